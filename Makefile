@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TOOLS := .tools/bin
+export REGAL_DISABLE_VERSION_CHECK := 1
+
+.PHONY: demo serve test lint bench policy constraints
+
+demo: .venv/.installed
+	$(BIN)/memwarden demo
+
+serve: .venv/.installed
+	$(BIN)/memwarden serve
+
+test: .tools/.installed
+	$(BIN)/pytest --numprocesses 2
+
+lint: .tools/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(TOOLS)/opa check --strict policies/rego
+	$(TOOLS)/opa test policies/rego
+	$(TOOLS)/regal lint policies/rego
+
+bench: .venv/.installed
+	$(BIN)/python bench/footprint.py
+
+# Compiles the Rego into the Wasm module that ships in the package.
+policy: .tools/.installed
+	$(BIN)/python -m tools.compile_policy policies/gate.wasm
+
+# Resolves every dependency afresh and pins the result.
+constraints:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --editable '.[all,dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all]'
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	touch $@
+
+.tools/.installed: .venv/.installed-dev tools/conda.py
+	$(BIN)/python -m tools.conda .tools opa regal
+	touch $@

@@ -1,0 +1,110 @@
+"""One tenant's audit log, on the caller's connection, so that a change and its event commit
+together."""
+
+import json
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import rfc8785
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from audit import merkle
+from audit.checkpoint import Checkpoint
+from audit.merkle import HASH_SIZE, Frontier, ProofError
+from audit.models import events, heads
+
+EVENT_FORMAT = 1
+
+_HEAD = select(heads).where(heads.c.tenant_id == bindparam("tenant"))
+_LOCKED_HEAD = _HEAD.with_for_update()
+_MOVE_HEAD = update(heads).where(heads.c.tenant_id == bindparam("tenant"))
+
+
+def create_log(connection: Connection, tenant: str) -> None:
+    origin = f"memwarden/audit/{secrets.token_hex(12)}"
+    connection.execute(insert(heads).values(tenant_id=tenant, origin=origin, size=0, peaks=b""))
+
+
+class AuditLog:
+    def __init__(self, connection: Connection, tenant: str, *, lock: bool) -> None:
+        """With `lock`, other writers of this tenant wait until the transaction ends."""
+        head = connection.execute(_LOCKED_HEAD if lock else _HEAD, {"tenant": tenant}).first()
+        if head is None:
+            raise LookupError("no such log")
+        self._connection = connection
+        self._tenant = tenant
+        self._origin: str = head.origin
+        self._frontier = Frontier(
+            head.size,
+            (head.peaks[at : at + HASH_SIZE] for at in range(0, len(head.peaks), HASH_SIZE)),
+        )
+        self._unsaved: list[dict[str, Any]] = []
+
+    @property
+    def size(self) -> int:
+        return self._frontier.size
+
+    def append(self, event: Mapping[str, Any]) -> int:
+        """Add an event and return its sequence number. `flush` writes it."""
+        seq = self.size
+        entry = rfc8785.dumps({**event, "format": EVENT_FORMAT, "seq": seq})
+        subtrees = b"".join(self._frontier.append(merkle.leaf_hash(entry)))
+        self._unsaved.append(
+            {"tenant_id": self._tenant, "seq": seq, "entry": entry, "subtrees": subtrees}
+        )
+        return seq
+
+    def flush(self) -> None:
+        if self._unsaved:
+            self._connection.execute(insert(events), self._unsaved)
+            peaks = b"".join(self._frontier.peaks)
+            self._connection.execute(
+                _MOVE_HEAD, {"tenant": self._tenant, "size": self.size, "peaks": peaks}
+            )
+            self._unsaved = []
+
+    def read(self, start: int, limit: int) -> list[dict[str, Any]]:
+        self.flush()
+        query = (
+            select(events.c.entry)
+            .where(events.c.tenant_id == self._tenant, events.c.seq >= start)
+            .order_by(events.c.seq)
+            .limit(limit)
+        )
+        return [json.loads(entry) for entry in self._connection.scalars(query)]
+
+    def checkpoint(self, key: Ed25519PrivateKey) -> str:
+        return Checkpoint(self._origin, self.size, self._frontier.root()).sign(key)
+
+    def prove_inclusion(self, seq: int) -> list[bytes]:
+        return merkle.prove_inclusion(self._subtree, seq, self.size)
+
+    def prove_consistency(self, old_size: int) -> list[bytes]:
+        return merkle.prove_consistency(self._subtree, old_size, self.size)
+
+    def _subtree(self, level: int, last_seq: int) -> bytes:
+        self.flush()
+        query = select(events.c.subtrees).filter_by(tenant_id=self._tenant, seq=last_seq)
+        subtrees: bytes = self._connection.execute(query).scalar_one()
+        return subtrees[level * HASH_SIZE : (level + 1) * HASH_SIZE]
+
+
+def event_hash(event: Mapping[str, Any]) -> bytes:
+    return merkle.leaf_hash(rfc8785.dumps(event))
+
+
+def verify_events(log: Iterable[Mapping[str, Any]], *checkpoints: Checkpoint) -> None:
+    """Raise unless the events, from the first, rebuild the tree of every checkpoint."""
+    if not checkpoints:
+        raise ProofError("there is no checkpoint to verify against")
+    frontier, remaining = Frontier(), iter(log)
+    for checkpoint in sorted(checkpoints, key=lambda each: each.size):
+        while frontier.size < checkpoint.size:
+            event = next(remaining, None)
+            if event is None:
+                raise ProofError(f"the log ends after {frontier.size} of {checkpoint.size} events")
+            frontier.append(event_hash(event))
+        if frontier.root() != checkpoint.root:
+            raise ProofError(f"the first {checkpoint.size} events do not match their checkpoint")

@@ -1,0 +1,26 @@
+"""The audit log's tables."""
+
+from sqlalchemy import BigInteger
+from sqlmodel import Field, SQLModel
+
+
+class AuditHead(SQLModel, table=True):
+    __tablename__ = "audit_heads"
+
+    tenant_id: str = Field(primary_key=True)
+    origin: str
+    size: int = Field(sa_type=BigInteger)
+    peaks: bytes
+
+
+class AuditEvent(SQLModel, table=True):
+    __tablename__ = "audit_events"
+
+    tenant_id: str = Field(primary_key=True)
+    seq: int = Field(sa_type=BigInteger, primary_key=True)
+    entry: bytes  # RFC 8785 JSON: the exact bytes of the leaf
+    subtrees: bytes  # the hashes of the full subtrees that end here, from the leaf upwards
+
+
+heads = SQLModel.metadata.tables["audit_heads"]
+events = SQLModel.metadata.tables["audit_events"]

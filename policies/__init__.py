@@ -1,0 +1,1 @@
+"""The write gate: Rego, its rule data, and the evaluator that runs it."""

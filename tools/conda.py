@@ -1,0 +1,22 @@
+"""Install programs from conda-forge into a folder: `python -m tools.conda PREFIX NAME...`."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+VERSIONS = {"opa": "1.17.0", "regal": "0.39.0", "postgresql": "18.*"}
+
+
+async def install(prefix: Path, names: list[str]) -> None:
+    records = await rattler.solve(
+        ["conda-forge"],
+        [f"{name} {VERSIONS[name]}" for name in names],
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, target_prefix=prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2:]))
