@@ -1,0 +1,1 @@
+"""Erases a person from stores, judges what happened in each, and signs the result."""

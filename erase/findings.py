@@ -1,0 +1,64 @@
+"""What was found of a person in one store. It is saved before anything is deleted, because
+afterwards the store can no longer say what to check."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from pydantic import BaseModel, ConfigDict
+
+from erase import residue
+from stores.contract import Reading, Record
+
+KeyedHash = Callable[[bytes], str]
+
+
+class Findings(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
+
+    count: int = 0
+    digests: dict[bytes, set[str]] = {}  # keyed hashes of the content, by record id
+    shared_ids: set[bytes] = set()  # ids that someone else's record had as well
+    caveats: set[str] = set()
+    needles: dict[bytes, set[bytes]] = {}  # by record id: what to search the files for
+    needles_seen: bool = False  # the search found some of them while the records were there
+
+    @property
+    def ids(self) -> list[str]:
+        return [each.decode(errors="surrogateescape") for each in self.digests]
+
+    def add(self, reading: Reading, digest: KeyedHash, *, with_needles: bool) -> None:
+        """Take in a reading made before the delete. Adding the same one twice changes nothing."""
+        new_ids = {_key(record) for record in reading.by_owner} - self.digests.keys()
+        self.shared_ids |= {_key(record) for record in _of_others(reading)} & new_ids
+        for record in reading.by_owner:
+            self.count += _key(record) in new_ids
+            self.digests.setdefault(_key(record), set()).add(digest(_content(record)))
+            if record.caveat:
+                self.caveats.add(record.caveat)
+            if with_needles and (needles := residue.content_needles(record)):
+                self.needles.setdefault(_key(record), set()).update(needles)
+
+    def remaining(self, reading: Reading, digest: KeyedHash) -> int:
+        """Count her records, and those that only lost her name.
+
+        A saved id that now has another owner and other content was given out again, as SQLite
+        does with row ids.
+        """
+        return len(reading.by_owner) + sum(
+            record.subject is None or digest(_content(record)) in self.digests[_key(record)]
+            for record in _of_others(reading)
+            if _key(record) in self.digests and _key(record) not in self.shared_ids
+        )
+
+
+def _of_others(reading: Reading) -> Counter[Record]:
+    return Counter(reading.by_id) - Counter(reading.by_owner)
+
+
+def _key(record: Record) -> bytes:
+    # File names and binary keys need not be valid Unicode.
+    return residue.encode(record.id)
+
+
+def _content(record: Record) -> bytes:
+    return residue.encode(record.text) if record.text else b"".join(record.vectors)

@@ -1,0 +1,127 @@
+"""The receipt: an in-toto Statement in a DSSE envelope, signed with Ed25519.
+
+It holds counts, states and keyed hashes, and the audit event that closed the erasure with that
+event's proof, so it can be verified with the public key alone.
+"""
+
+import hashlib
+import json
+from base64 import b64decode
+from datetime import datetime
+from typing import Any, Literal
+
+import rfc8785
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from pydantic import BaseModel, Field
+from securesystemslib.dsse import Envelope
+from securesystemslib.exceptions import FormatError, VerificationError
+from securesystemslib.signer import CryptoSigner, SSlibKey
+
+from audit import merkle
+from audit.checkpoint import open_checkpoint
+from erase.verdict import State, Status, overall
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "urn:memwarden:erasure:v1"
+
+
+class ReceiptError(Exception):
+    """The receipt does not verify."""
+
+
+class StoreResult(BaseModel):
+    name: str
+    kind: str
+    mode: Literal["governed", "attached"]
+    state: State
+    found: int = Field(description="How many of the person's records the store held.")
+    remaining: int = Field(description="How many are still there.")
+    detail: str
+
+
+class Outcome(BaseModel):
+    id: str
+    tenant: str
+    status: Status
+    attempt: int = Field(description="A receipt with a higher number supersedes this one.")
+    opened_at: datetime
+    finished_at: datetime
+    identifiers_kept_until: datetime
+    stores: list[StoreResult]
+
+
+class AuditProof(BaseModel):
+    event: dict[str, Any]
+    inclusion: list[str]
+    checkpoint: str
+
+
+def outcome_digest(outcome: Outcome) -> str:
+    """What the closing audit event records of the outcome."""
+    return _digest(outcome.model_dump(mode="json"))
+
+
+def sign(
+    outcome: Outcome, subject_hashes: list[str], proof: AuditProof, key: Ed25519PrivateKey
+) -> dict[str, Any]:
+    statement: dict[str, Any] = {
+        "_type": STATEMENT_TYPE,
+        "subject": [
+            {"name": "alias" if position else "subject", "digest": {"hmac-sha256": keyed_hash}}
+            for position, keyed_hash in enumerate(subject_hashes)
+        ],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": {**outcome.model_dump(mode="json"), "audit": proof.model_dump(mode="json")},
+    }
+    envelope = Envelope(rfc8785.dumps(statement), PAYLOAD_TYPE, {})
+    envelope.sign(CryptoSigner(key))
+    return envelope.to_dict()
+
+
+def verify(receipt: bytes, key: Ed25519PublicKey) -> Outcome:
+    """Return what a receipt attests, or raise."""
+    try:
+        return _verify(receipt, key)
+    except VerificationError:
+        raise ReceiptError("the receipt was altered, or was not signed with this key") from None
+    except merkle.ProofError as error:
+        raise ReceiptError(f"the receipt's audit proof fails: {error}") from None
+    except (AttributeError, FormatError, KeyError, RecursionError, TypeError, ValueError):
+        raise ReceiptError("the file is not an erasure receipt") from None
+
+
+def _verify(receipt: bytes, key: Ed25519PublicKey) -> Outcome:
+    # 1. The key signed this payload.
+    envelope = Envelope.from_dict(json.loads(receipt))
+    envelope.verify([SSlibKey.from_crypto(key)], threshold=1)
+
+    # 2. The payload is an erasure receipt, and not something else that the key signed.
+    statement = json.loads(envelope.payload)
+    types = (envelope.payload_type, statement["_type"], statement["predicateType"])
+    if types != (PAYLOAD_TYPE, STATEMENT_TYPE, PREDICATE_TYPE):
+        raise ReceiptError("the signed statement is not an erasure receipt of a known version")
+    predicate = statement["predicate"]
+    proof = AuditProof.model_validate(predicate.pop("audit"))
+    outcome = Outcome.model_validate(predicate)
+
+    # 3. The status follows from the stores' states.
+    if outcome.status != overall(store.state for store in outcome.stores):
+        raise ReceiptError("the receipt's status does not follow from its stores")
+
+    # 4. The audit log recorded this very outcome.
+    if proof.event["facts"]["outcome_sha256"] != _digest(predicate):
+        raise ReceiptError("the receipt's audit event is about another outcome")
+    checkpoint = open_checkpoint(proof.checkpoint, key)
+    merkle.verify_inclusion(
+        merkle.leaf_hash(rfc8785.dumps(proof.event)),
+        proof.event["seq"],
+        checkpoint.size,
+        [b64decode(step) for step in proof.inclusion],
+        checkpoint.root,
+    )
+    return outcome
+
+
+def _digest(document: dict[str, Any]) -> str:
+    return hashlib.sha256(rfc8785.dumps(document)).hexdigest()

@@ -1,0 +1,129 @@
+"""The rules that turn observations into a verdict. No I/O.
+
+- A delete's reply is not evidence, so it is not an input here.
+- An empty read counts only if nothing casts doubt on the reader.
+- `purged` needs a purge that reached everything and a search that found nothing.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class State(StrEnum):
+    PURGED = "purged"
+    DELETED = "deleted"
+    EXPIRING = "expiring"
+    ATTESTED = "attested"
+    HELD = "held"
+    REMAINING = "remaining"
+    UNCHECKED = "unchecked"
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    PLANNED = "planned"
+    INCOMPLETE = "incomplete"
+    HELD = "held"
+    COMPLETE = "complete"
+
+
+UNFINISHED = frozenset({State.REMAINING, State.UNCHECKED})
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: State
+    found: int
+    remaining: int
+    detail: str
+
+
+@dataclass(frozen=True)
+class Residue:
+    """What a search of the store's files showed after the purge."""
+
+    searched_records: int  # how many records' text or vectors were looked for
+    records: int = 0  # how many of them were found
+    places: frozenset[str] = frozenset()
+    live: bool = False  # found in rows that can still be queried
+    identifier_places: frozenset[str] = frozenset()
+
+
+@dataclass
+class Observations:
+    found: int = 0
+    remaining: int | None = None  # None until an exact read has succeeded
+    doubts: list[str] = field(default_factory=list)
+    refusal: str | None = None  # why the delete failed
+    purged: bool = False
+    unreached: list[str] = field(default_factory=list)  # where bytes may still be
+    residue: Residue | None = None  # None where no file was searched
+
+
+def judge(seen: Observations) -> Verdict:
+    def verdict(state: State, detail: str, remaining: int = 0) -> Verdict:
+        return Verdict(state, seen.found, remaining, detail)
+
+    doubts = f"Could not be checked: {_list(seen.doubts)}." if seen.doubts else ""
+    if seen.remaining:
+        cause = f"failed: {seen.refusal}" if seen.refusal else "was acknowledged"
+        detail = f"Exact reads still find {_records(seen.remaining)}. The delete {cause}. {doubts}"
+        return verdict(State.REMAINING, detail.strip(), seen.remaining)
+    if seen.doubts or seen.remaining is None:
+        return verdict(State.UNCHECKED, doubts or "Not checked yet.")
+
+    residue = seen.residue or Residue(0)
+    if residue.records and (residue.live or not seen.unreached):
+        detail = (
+            f"Exact reads find nothing, but the text or vectors of {_records(residue.records)} "
+            f"are still in {_list(sorted(residue.places))}."
+        )
+        return verdict(State.REMAINING, detail, residue.records)
+
+    unreached = [*seen.unreached, *sorted(residue.places)]
+    if residue.identifier_places:
+        places = _list(sorted(residue.identifier_places))
+        unreached.append(f"{places}, where a search found the subject's identifier")
+    if unreached or not seen.purged:
+        where = _list(unreached) or "the store's files"
+        return verdict(State.DELETED, f"Exact reads find nothing. Bytes may remain in {where}.")
+    return verdict(State.PURGED, f"Exact reads find nothing. {_purge_evidence(seen.residue)}")
+
+
+def foresee(seen: Observations) -> Verdict:
+    """The verdict of a dry run: how the store stands, with nothing done to it."""
+    if seen.doubts or seen.remaining is None:
+        detail = f"Could not be checked: {_list(seen.doubts)}."
+        return Verdict(State.UNCHECKED, seen.found, seen.found, detail)
+    leftovers = f" Bytes would remain in {_list(seen.unreached)}." if seen.unreached else ""
+    if seen.found:
+        detail = f"An erasure would delete {_records(seen.found)}.{leftovers}"
+        return Verdict(State.REMAINING, seen.found, seen.found, detail)
+    return Verdict(State.DELETED, 0, 0, "Exact reads find nothing. No file was searched.")
+
+
+def overall(states: Iterable[State]) -> Status:
+    present = set(states)
+    if not present or present & UNFINISHED:
+        return Status.INCOMPLETE
+    return Status.HELD if State.HELD in present else Status.COMPLETE
+
+
+def _purge_evidence(residue: Residue | None) -> str:
+    if residue is None:
+        return "The bytes were removed, or their key destroyed."
+    if residue.searched_records:
+        return (
+            "The files were rewritten, and a search of them finds no text or vector "
+            f"of the {_records(residue.searched_records)} looked for."
+        )
+    return "The files were rewritten from the live records. There was no text to search them for."
+
+
+def _records(count: int) -> str:
+    return f"{count:,} record{'' if count == 1 else 's'}"
+
+
+def _list(items: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(items))

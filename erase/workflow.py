@@ -1,0 +1,191 @@
+"""Takes waiting cases through their stores: find, delete, purge, verify.
+
+Every step can be repeated, so a run that was killed is simply run again. Each step is done in
+all stores before the next begins, because a delete in one may reach another through a trigger.
+A store that fails does not stop the others.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from erase import residue
+from erase.findings import Findings
+from erase.verdict import Observations, Verdict, foresee, judge
+from stores.contract import Person, Record, Store, StoreError
+
+
+class Case(Protocol):
+    """An open erasure, as its owner keeps it. The subject is already fenced."""
+
+    person: Person
+    dry_run: bool
+    waiting: list[str]  # the stores that have no verdict yet
+
+    def digest(self, content: bytes) -> str: ...
+    def load(self, store: str) -> Findings: ...
+    def save(self, store: str, findings: Findings) -> None: ...
+    def settle(self, store: str, verdict: Verdict) -> None: ...
+
+
+@dataclass
+class _Visit:
+    case: Case
+    findings: Findings
+    seen: Observations = field(default_factory=Observations)
+    reached: bool = False
+
+
+def run(
+    cases: Sequence[Case], stores: Mapping[str, Store], report: Callable[[str, str], None]
+) -> None:
+    """Give every waiting store of every case a verdict. `report` hears each store and step."""
+    rounds = [
+        _Round(name, stores, [case for case in cases if name in case.waiting])
+        for name in dict.fromkeys(name for case in cases for name in case.waiting)
+    ]
+    for step in (_Round.find, _Round.delete, _Round.purge, _Round.verify):
+        for each in rounds:
+            report(each.name, step.__name__)
+            step(each)
+
+
+class _Round:
+    """One store's work for all the cases that wait on it."""
+
+    def __init__(self, name: str, stores: Mapping[str, Store], cases: Sequence[Case]) -> None:
+        self.name = name
+        self._stores = stores
+        self._visits = [_Visit(case, case.load(name)) for case in cases]
+
+    @property
+    def _store(self) -> Store:
+        if self.name not in self._stores:
+            raise StoreError("the store is no longer in the config")
+        return self._stores[self.name]
+
+    @property
+    def _erasing(self) -> list[_Visit]:
+        return [visit for visit in self._visits if visit.reached and not visit.case.dry_run]
+
+    @property
+    def _searchable(self) -> bool:
+        return self._store.purges and self._store.files_id is not None
+
+    def find(self) -> None:
+        for visit, failure in self._each(self._visits, self._find):
+            visit.seen.doubts.append(failure)
+        if unproven := [
+            v for v in self._erasing if v.findings.needles and not v.findings.needles_seen
+        ]:
+            self._show_that_the_search_sees(unproven)
+        for visit in self._erasing:
+            visit.case.save(self.name, visit.findings)
+
+    def delete(self) -> None:
+        failures = self._each(self._erasing, lambda visit: self._store.delete(visit.case.person))
+        for visit, failure in failures:
+            visit.seen.refusal = failure
+
+    def purge(self) -> None:
+        # Also where nothing was found: the store's own delete may have left bytes earlier.
+        visits = [v for v in self._erasing if v.findings.count or not v.seen.doubts]
+        if not visits or not self._store.purges:
+            return
+        try:
+            unreached = self._store.purge()
+        except StoreError as error:
+            unreached = [f"{self._store.leftovers}, as the purge failed ({error})"]
+        for visit in visits:
+            visit.seen.purged = True
+            visit.seen.unreached += unreached
+
+    def verify(self) -> None:
+        for visit, failure in self._each(self._erasing, self._read_again):
+            visit.seen.doubts.append(failure)
+        purged = [v for v in self._erasing if v.seen.purged and v.seen.remaining == 0]
+        if purged and self._searchable:
+            self._search_for_residue(purged)
+        for visit in self._visits:
+            visit.seen.found = visit.findings.count
+            rule = foresee if visit.case.dry_run else judge
+            visit.case.settle(self.name, rule(visit.seen))
+
+    def _each(
+        self, visits: list[_Visit], action: Callable[[_Visit], None]
+    ) -> list[tuple[_Visit, str]]:
+        """Act for each case in one session. Returns those for which the store failed, and why."""
+        if not visits:
+            return []
+        failures = []
+        try:
+            with self._store.session():
+                for visit in visits:
+                    try:
+                        action(visit)
+                    except StoreError as error:
+                        failures.append((visit, str(error)))
+        except StoreError as error:
+            return [(visit, str(error)) for visit in visits]
+        return failures
+
+    def _find(self, visit: _Visit) -> None:
+        case, findings, seen = visit.case, visit.findings, visit.seen
+        ids = {*findings.ids, *(record.id for record in self._store.find(case.person))}
+        reading = self._store.verify(case.person, ids)
+        findings.add(reading, case.digest, with_needles=self._searchable and not case.dry_run)
+        visit.reached = True
+        seen.doubts += reading.doubts
+        seen.unreached += sorted(findings.caveats)
+        if not self._store.purges:
+            seen.unreached.append(
+                f"{self._store.leftovers}, until the store is erased from with purge = true"
+            )
+        if case.dry_run:
+            seen.remaining = findings.count
+
+    def _read_again(self, visit: _Visit) -> None:
+        reading = self._store.verify(visit.case.person, visit.findings.ids)
+        visit.seen.doubts += reading.doubts
+        visit.seen.remaining = visit.findings.remaining(reading, visit.case.digest)
+
+    def _show_that_the_search_sees(self, visits: list[_Visit]) -> None:
+        try:
+            hits = residue.search(_content_needles(visits), self._store.read_files())
+        except StoreError:
+            return  # needles_seen stays false, which rules out `purged`
+        for visit in visits:
+            visit.findings.needles_seen = not hits.keys().isdisjoint(_content_needles([visit]))
+
+    def _search_for_residue(self, visits: list[_Visit]) -> None:
+        identifiers = [residue.identifier_needles(visit.case.person.subjects) for visit in visits]
+        try:
+            needles = _content_needles(visits).union(*identifiers)
+            hits = residue.search(needles, self._store.read_files())
+            hits = residue.without_survivors(hits, self._survivors())
+        except StoreError as error:
+            for visit in visits:
+                visit.seen.unreached.append(f"the files, which could not be searched ({error})")
+            return
+        for visit, names in zip(visits, identifiers, strict=True):
+            findings = visit.findings
+            visit.seen.residue = residue.summarise(hits, findings.needles.values(), names)
+            if findings.needles and not findings.needles_seen:
+                visit.seen.unreached.append(
+                    "the files, in which the search could not see the records before the delete"
+                )
+
+    def _survivors(self) -> Iterator[Record]:
+        """The live records of every store that shares this one's files."""
+        for store in self._stores.values():
+            if store.files_id == self._store.files_id:
+                try:
+                    with store.session():
+                        yield from store.scan()
+                except StoreError:
+                    if store is self._store:  # a broken neighbour merely excuses nothing
+                        raise
+
+
+def _content_needles(visits: Sequence[_Visit]) -> set[bytes]:
+    return {each for v in visits for needles in v.findings.needles.values() for each in needles}

@@ -1,0 +1,1 @@
+"""The connector contract, and one connector for each kind of store."""

@@ -1,0 +1,129 @@
+"""What a connector must do. It states outcomes; each store reaches them its own way.
+
+A connector implements the private methods. The public ones turn any stray exception into a
+`StoreError` that names only its type, because a driver's message may quote personal data.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+
+class StoreError(Exception):
+    """The store could not do what was asked. The message goes into receipts: no personal data."""
+
+
+@dataclass(frozen=True)
+class Person:
+    tenant: str
+    subjects: tuple[str, ...]  # the subject, then each alias
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    subject: str | None = None
+    tenant: str | None = None  # None where the store has one tenant
+    text: str | None = None
+    vectors: tuple[bytes, ...] = ()  # little-endian float32
+    strings: tuple[str, ...] = ()  # every string that the record holds
+    caveat: str | None = None  # why its bytes may outlive it, whatever a purge does
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What exact reads saw."""
+
+    by_owner: list[Record]
+    by_id: list[Record]
+    doubts: list[str]  # why an empty read would not show that nothing is there
+
+
+@dataclass(frozen=True)
+class Chunk:
+    place: str  # for the verdict, so free of personal data
+    content: bytes
+    live: bool = False  # rows that anyone can still query, rather than leftover bytes
+
+
+class Store(ABC):
+    kind: str
+    purges: bool  # whether `purge` may be called
+    leftovers: str  # where a delete leaves bytes until a purge
+    # Set where `read_files` works. Stores that share files have the same value.
+    files_id: str | None = None
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Hold the store open for the calls below. A missing store is never created."""
+        with self._guard(), self._session():
+            yield
+
+    def find(self, person: Person) -> list[Record]:
+        with self._guard():
+            return self._find(person)
+
+    def delete(self, person: Person) -> None:
+        """Delete by owner, never by id alone: a saved id may since have gone to someone else."""
+        with self._guard():
+            self._delete(person)
+
+    def verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        """Read by owner and by id, and say whatever stands against trusting those reads."""
+        with self._guard():
+            return self._verify(person, saved_ids)
+
+    def scan(self) -> Iterator[Record]:
+        """Every live record, of every tenant."""
+        with self._guard():
+            yield from self._scan()
+
+    def purge(self) -> list[str]:
+        """Remove the bytes of all deleted records, and name what was out of reach.
+
+        Called outside a session. A kill at any point must leave every live record intact.
+        """
+        with self._guard():
+            return self._purge()
+
+    def read_files(self) -> Iterator[Chunk]:
+        """The store's files, decoded as far as needed to search them. Called outside a session."""
+        with self._guard():
+            yield from self._read_files()
+
+    @abstractmethod
+    def _session(self) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def _find(self, person: Person) -> list[Record]: ...
+
+    @abstractmethod
+    def _delete(self, person: Person) -> None: ...
+
+    @abstractmethod
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading: ...
+
+    @abstractmethod
+    def _purge(self) -> list[str]: ...
+
+    def _scan(self) -> Iterator[Record]:
+        raise StoreError("this store cannot be scanned")
+
+    def _read_files(self) -> Iterator[Chunk]:
+        raise StoreError("this store's files cannot be read")
+
+    def _explain(self, error: Exception) -> str:
+        """Describe a driver's exception without quoting it."""
+        if isinstance(error, OSError) and error.strerror:
+            return f"the system reported: {error.strerror}"
+        return f"the store failed with {type(error).__name__}"
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError:
+            raise
+        except Exception as error:
+            raise StoreError(self._explain(error)) from error

@@ -1,0 +1,59 @@
+"""Writes Milvus filters. Milvus Lite has no templates, so every value is escaped here."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pymilvus import DataType
+
+from stores.contract import StoreError
+from stores.mapped import as_integers
+
+DYNAMIC_FIELD = "$meta"
+_INTEGER_TYPES = {DataType.INT8, DataType.INT16, DataType.INT32, DataType.INT64}
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+
+
+def literal(value: str | int) -> str:
+    return f'"{value.translate(_ESCAPES)}"' if isinstance(value, str) else str(value)
+
+
+class Schema:
+    def __init__(self, description: Mapping[str, Any]) -> None:
+        fields = description["fields"]
+        self.types = {field["name"]: field["type"] for field in fields}
+        self.primary_key: str = next(field["name"] for field in fields if field.get("is_primary"))
+        if description.get("enable_dynamic_field"):
+            self.types[DYNAMIC_FIELD] = DataType.JSON
+
+    def locate(self, field: str) -> tuple[str, Any]:
+        """How a filter names a mapped field, and the type of the column that holds it."""
+        column, *keys = field.split(".")
+        if column not in self.types:
+            if DYNAMIC_FIELD not in self.types:
+                raise StoreError(f"the collection has no field {column}")
+            column, keys = DYNAMIC_FIELD, [column, *keys]
+        if keys and self.types[column] != DataType.JSON:
+            raise StoreError(f"the field {column} is not JSON")
+        return column + "".join(f"[{literal(key)}]" for key in keys), self.types[column]
+
+    def is_json(self, field: str) -> bool:
+        return bool(self.locate(field)[1] == DataType.JSON)
+
+    def matching(self, where: Mapping[str, Sequence[str]]) -> list[str] | None:
+        """One clause for each field, or None if no row can match."""
+        clauses = []
+        for field, texts in where.items():
+            name, column_type = self.locate(field)
+            if column_type not in {DataType.VARCHAR, DataType.JSON, *_INTEGER_TYPES}:
+                raise StoreError(f"the field {field} holds neither text nor integers")
+            strings = [] if column_type in _INTEGER_TYPES else texts
+            integers = [] if column_type == DataType.VARCHAR else as_integers(texts)
+            values = [literal(value) for value in (*strings, *integers)]
+            if column_type == DataType.JSON:  # Milvus Lite has no `in` for a path
+                tests = [f"{name} == {value}" for value in values]
+            else:
+                tests = [f"{name} in [{', '.join(values)}]"] if values else []
+            if not tests:
+                return None
+            clauses.append(f"({' or '.join(tests)})")
+        return clauses

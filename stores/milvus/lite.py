@@ -1,0 +1,68 @@
+"""Opens a Milvus Lite folder, which one process at a time may hold."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+from milvus_lite import MilvusLite
+from milvus_lite.adapter.grpc.server import start_server_in_thread
+from pyarrow import parquet
+
+from stores.contract import Chunk, StoreError
+from stores.rawfiles import read_raw
+
+
+@dataclass(frozen=True)
+class ClosedCollection:
+    folder: Path
+    primary_key: str
+    live_rows: int  # as the engine counts them
+
+
+def _require_database(path: Path) -> str:
+    # Milvus Lite would create whatever is missing, and then find nobody in it.
+    if not (path / "collections").is_dir():
+        raise StoreError("there is no Milvus Lite 3 database at the configured path")
+    return str(path)
+
+
+@contextmanager
+def serve(path: Path) -> Iterator[str]:
+    """Run the engine for pymilvus, on loopback, and give the folder back afterwards."""
+    server, database, port = start_server_in_thread(_require_database(path), host="127.0.0.1")
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.stop(grace=5).wait()
+        database.close()
+
+
+@contextmanager
+def at_rest(path: Path, name: str) -> Iterator[ClosedCollection]:
+    """Hold the folder's lock, with the collection's log flushed and its compactions over."""
+    with MilvusLite(_require_database(path)) as database:
+        collection = database.get_collection(name)
+        closed = ClosedCollection(
+            Path(collection.data_dir), collection.pk_field, collection.num_entities
+        )
+        collection.close()
+        yield closed
+
+
+def read_decoded(folder: Path) -> Iterator[Chunk]:
+    for path in sorted(folder.rglob("*")):
+        if path.is_file():
+            place = f"the collection's {path.parent.name if path.parent != folder else 'own'} files"
+            yield from read_raw(path, place)
+            if path.suffix == ".parquet":  # compressed, so its raw bytes hide most of it
+                for batch in parquet.ParquetFile(path).iter_batches(batch_size=4096):
+                    yield from (Chunk(place, _column_bytes(column)) for column in batch.columns)
+
+
+def _column_bytes(column: Any) -> bytes:
+    if pyarrow.types.is_string(column.type):
+        return "\0".join(column.drop_null().to_pylist()).encode()
+    return b"\0".join(buffer.to_pybytes() for buffer in column.buffers() if buffer)

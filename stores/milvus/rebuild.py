@@ -1,0 +1,128 @@
+"""Rebuilds a Milvus Lite collection's files without their dead rows.
+
+Milvus Lite's `compact()` does nothing. Copying the rows to a new collection would renumber
+automatic keys, and a kill between the drop and the rename would leave the application without
+its collection. So each segment is rewritten in place, in an order that leaves a whole, valid
+collection on disk after every step:
+
+1. A segment's indexes go first. They address rows by position; the engine rebuilds them on load.
+2. The segment is replaced, atomically, by a copy that has only its live rows.
+3. Once no dead row is left, the manifest drops the tombstones that hid them.
+4. Files that the manifest does not name are removed.
+"""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+from milvus_lite.index.files import parse_index_sidecar_name
+from milvus_lite.storage.manifest import Manifest
+from milvus_lite.storage.snapshots import list_snapshots
+from pyarrow import parquet
+
+from stores.contract import StoreError
+from stores.milvus.lite import ClosedCollection
+
+KNOWN_MANIFEST_FORMAT = 2
+
+
+def rebuild(collection: ClosedCollection) -> list[str]:
+    """Returns what was out of reach."""
+    folder = collection.folder
+    if list_snapshots(str(folder)):
+        return ["the segments that the collection's snapshots share; drop those and erase again"]
+    _require_known_format(folder)
+    manifest = Manifest.load(str(folder))
+    segments = _paths(folder, manifest.get_all_data_files())
+    tombstones = _paths(folder, manifest.get_all_delta_files())
+
+    live = _live_versions(collection, [*segments], [*tombstones])
+    for segment, (partition, name) in segments.items():
+        if not _rewrite(segment, collection.primary_key, live):
+            manifest.remove_data_files(partition, [name])
+    for partition, name in tombstones.values():
+        manifest.remove_delta_files(partition, [name])
+    manifest.save()
+    manifest.save()  # the engine falls back on the previous manifest, which must be valid too
+    _remove_unlisted(folder, set(_paths(folder, manifest.get_all_data_files())))
+
+    if any((folder / "wal").glob("*")):
+        return ["the collection's write-ahead log, which the engine did not flush"]
+    return []
+
+
+def _require_known_format(folder: Path) -> None:
+    path = folder / "manifest.json"
+    if path.exists():  # a collection that was never flushed has none
+        version = json.loads(path.read_bytes()).get("manifest_format_version")
+        if version != KNOWN_MANIFEST_FORMAT:
+            raise StoreError("the collection's file format is not one that memwarden can rewrite")
+
+
+def _paths(folder: Path, listed: dict[str, list[str]]) -> dict[Path, tuple[str, str]]:
+    return {
+        folder / "partitions" / partition / name: (partition, name)
+        for partition, names in listed.items()
+        for name in names
+    }
+
+
+def _versions(path: Path, key: str) -> list[tuple[Any, int]]:
+    table = parquet.ParquetFile(path).read([key, "_seq"])
+    return list(zip(table[key].to_pylist(), table["_seq"].to_pylist(), strict=True))
+
+
+def _live_versions(
+    collection: ClosedCollection, segments: list[Path], tombstones: list[Path]
+) -> dict[Any, int]:
+    """Each key's newest sequence number, unless a later tombstone covers it."""
+    live: dict[Any, int] = {}
+    for path in segments:
+        for key, seq in _versions(path, collection.primary_key):
+            live[key] = max(seq, live.get(key, seq))
+    for path in tombstones:
+        for key, seq in _versions(path, collection.primary_key):
+            if live.get(key, seq) < seq:
+                del live[key]
+    if len(live) != collection.live_rows:
+        raise StoreError("the files and the engine disagree on the live rows; nothing was changed")
+    return live
+
+
+def _rewrite(segment: Path, key: str, live: dict[Any, int]) -> bool:
+    """Leave only live rows in a segment. Returns False, changing nothing, if it has none."""
+    keep = [live.get(row_key) == seq for row_key, seq in _versions(segment, key)]
+    if not any(keep):
+        return False
+    if not all(keep):
+        indexes = segment.parent.parent / "indexes"
+        for index in indexes.glob(f"{segment.stem}.*"):
+            index.unlink()
+            _sync(indexes)
+        draft = segment.with_suffix(".draft")
+        parquet.write_table(parquet.ParquetFile(segment).read().filter(pyarrow.array(keep)), draft)
+        shutil.copymode(segment, draft)
+        _sync(draft)
+        draft.replace(segment)
+        _sync(segment.parent)
+    return True
+
+
+def _remove_unlisted(folder: Path, segments: set[Path]) -> None:
+    for path in sorted(folder.glob("partitions/*/*/*")):
+        index = parse_index_sidecar_name(path.name)
+        owner = path.parent.parent / "data" / f"{index.source_stem}.parquet" if index else path
+        if owner not in segments:
+            path.unlink()
+            _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

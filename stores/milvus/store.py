@@ -1,0 +1,130 @@
+"""Reads and deletes in a Milvus collection, through pymilvus."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy
+from milvus_lite import DataDirLockedError
+from pymilvus import DataType, MilvusClient, MilvusException
+
+from stores.contract import Chunk, StoreError
+from stores.mapped import Fields, MappedStore, Row, as_text, flatten
+from stores.milvus import lite
+from stores.milvus.filters import Schema, literal
+from stores.milvus.rebuild import rebuild
+
+CONNECT_SECONDS = 5
+CALL_SECONDS = 600
+# Most callers want one row. Later pages are larger, as Milvus Lite scans all rows for each.
+PAGE_SIZES = (100, 4000)
+MAX_JSON_COMPARISONS = 50
+
+# Both libraries log a failed call with its filter, which names the subject.
+for _library in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
+
+
+class MilvusStore(MappedStore):
+    kind = "milvus"
+    leftovers = "the collection's segments, indexes and logs"
+
+    def __init__(
+        self, address: Path | str, collection: str, fields: Fields, *, purges: bool
+    ) -> None:
+        """`address` is a Milvus Lite folder or a server's URL."""
+        super().__init__(fields, purges=purges)
+        self._address = address
+        self._collection = collection
+        if isinstance(address, Path):
+            self.files_id = f"{address}:{collection}"
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            address = self._address
+            uri = stack.enter_context(lite.serve(address)) if isinstance(address, Path) else address
+            try:
+                client = MilvusClient(uri, timeout=CONNECT_SECONDS, dedicated=True)
+            except MilvusException:
+                raise StoreError("the server cannot be reached, or refused the login") from None
+            self._client = stack.enter_context(closing(client))
+            if not client.has_collection(self._collection, timeout=CALL_SECONDS):
+                raise StoreError(f"collection {self._collection} does not exist")
+            self._schema = Schema(client.describe_collection(self._collection))
+            for field in self.fields.by_role().values():
+                self._schema.locate(field)
+            client.load_collection(self._collection, timeout=CALL_SECONDS)
+            yield
+
+    def _select(self, where: Mapping[str, Sequence[str]]) -> Iterator[Row]:
+        # Comparing a JSON key with hundreds of saved ids is quicker here than in a filter.
+        here = {
+            field: set(texts)
+            for field, texts in where.items()
+            if len(texts) > MAX_JSON_COMPARISONS and self._schema.is_json(field)
+        }
+        clauses = self._schema.matching({f: texts for f, texts in where.items() if f not in here})
+        for row in () if clauses is None else self._rows(clauses):
+            if all(as_text(row.values.get(field)) in texts for field, texts in here.items()):
+                yield row
+
+    def _rows(self, clauses: list[str]) -> Iterator[Row]:
+        # pymilvus's own iterator puts the last key into its next filter unescaped.
+        key, cursor, limit = self._schema.primary_key, list[str](), PAGE_SIZES[0]
+        while page := self._query(cursor + clauses, limit):
+            yield from map(self._row, page)
+            cursor = [f"{key} > {literal(max(entity[key] for entity in page))}"]
+            limit = PAGE_SIZES[1]
+
+    def _query(self, clauses: list[str], limit: int) -> list[dict[str, Any]]:
+        page = self._client.query(
+            self._collection,
+            filter=" and ".join(clauses),
+            output_fields=["*"],
+            limit=limit,
+            iterator="True",  # orders the rows by key
+            consistency_level="Strong",
+            timeout=CALL_SECONDS,
+        )
+        return list(page)
+
+    def _row(self, entity: dict[str, Any]) -> Row:
+        values, vectors = dict[str, Any](), []
+        for name, value in entity.items():
+            if self._schema.types.get(name) == DataType.FLOAT_VECTOR and value is not None:
+                vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
+            else:
+                values.update(flatten(name, value))
+                if isinstance(value, dict):
+                    values[name] = json.dumps(value, ensure_ascii=False)  # as it is stored
+        return Row(values, tuple(vectors))
+
+    def _remove(self, where: Mapping[str, Sequence[str]]) -> None:
+        if clauses := self._schema.matching(where):
+            self._client.delete(
+                self._collection,
+                filter=" and ".join(clauses),
+                consistency_level="Strong",
+                timeout=CALL_SECONDS,
+            )
+
+    def _purge(self) -> list[str]:
+        if not isinstance(self._address, Path):
+            return ["the server's segments and message queue, until it compacts and expires them"]
+        with lite.at_rest(self._address, self._collection) as collection:
+            return rebuild(collection)
+
+    def _read_files(self) -> Iterator[Chunk]:
+        if not isinstance(self._address, Path):
+            raise StoreError("a server's files cannot be read")
+        with lite.at_rest(self._address, self._collection) as collection:
+            yield from lite.read_decoded(collection.folder)
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, DataDirLockedError):
+            return "another program has this Milvus Lite database open; stop it and erase again"
+        return super()._explain(error)

@@ -1,0 +1,29 @@
+"""What the config block of every store has in common."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from stores.contract import Store
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class StoreSettings(Section):
+    tenants: list[Text] = Field(min_length=1)
+    purge: bool = False
+
+    @abstractmethod
+    def connector(self, base: Path) -> Store:
+        """Build the connector without touching the store. Relative paths start at `base`."""
+
+    def _require_one_tenant(self, missing: str) -> None:
+        # Otherwise one tenant's erasure would take the other's subject of the same name.
+        if len(set(self.tenants)) > 1:
+            raise ValueError(f"a store without {missing} must list exactly one tenant")

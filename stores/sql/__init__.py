@@ -1,0 +1,1 @@
+"""The kind `sql`: a table in a database."""

@@ -1,0 +1,58 @@
+"""Opens a SQLite file that belongs to another program, and reads its schema."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from stores.contract import StoreError
+
+LOCK_WAIT_SECONDS = 5.0
+
+
+@contextmanager
+def connect(path: Path) -> Iterator[sqlite3.Connection]:
+    if not path.is_file():
+        raise StoreError("the database file does not exist")
+    uri = f"{path.as_uri()}?mode=rw"
+    with closing(sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, uri=True)) as db:
+        db.text_factory = lambda raw: raw.decode(errors="surrogateescape")
+        db.execute("PRAGMA secure_delete = ON")  # the default differs between builds
+        yield db
+
+
+def quote(name: str) -> str:
+    # SQLite takes an unknown name in double quotes for a string. In backticks it is an error.
+    return "`" + name.replace("`", "``") + "`"
+
+
+@dataclass(frozen=True)
+class TextIndex:
+    """A full-text table. `content` is None if it keeps its own text and "" if none is kept."""
+
+    name: str
+    content: str | None
+    content_rowid: str
+
+
+def tables(db: sqlite3.Connection, kind: str) -> list[str]:
+    """The names of one kind: "table", "virtual", or "shadow" for a virtual table's storage."""
+    listed = db.execute("SELECT name FROM pragma_table_list WHERE schema='main' AND type=?", [kind])
+    return [name for (name,) in listed if not name.startswith("sqlite_")]
+
+
+def text_indexes(db: sqlite3.Connection) -> list[TextIndex]:
+    virtual = tables(db, "virtual")
+    return [
+        TextIndex(name, _option(sql, "content"), _option(sql, "content_rowid") or "rowid")
+        for name, sql in db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
+        if name in virtual and re.search(r"""\busing\s+["'`]?fts[345]\b""", sql, re.IGNORECASE)
+    ]
+
+
+def _option(sql: str, name: str) -> str | None:
+    value = r"""(?:'([^']*)'|"([^"]*)"|`([^`]*)`|\[([^]]*)]|(\w*))"""
+    found = re.search(rf"[(,]\s*{name}\s*=\s*{value}", sql, re.IGNORECASE)
+    return "".join(found.groups("")) if found else None
