@@ -1,0 +1,173 @@
+"""The blocking and the asyncio client. They have the same methods."""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import httpx
+
+from memwarden.errors import ApiError, Unreachable
+from memwarden.operations import Json, Operations
+
+DEFAULT_URL = "http://127.0.0.1:8750"
+POLL_SECONDS = 0.1
+
+
+class Client(Operations[Json]):
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        token: str | None = None,
+        *,
+        timeout: float | None = 30,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        """Without `token`, the variable MEMWARDEN_TOKEN is used."""
+        self._http = httpx.Client(
+            base_url=url, headers=_headers(token), timeout=timeout, transport=transport
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def signing_key(self) -> str:
+        """The public key that verifies receipts and checkpoints, as PEM."""
+        with _reaching():
+            return _accepted(self._http.get("/v1/signing-key")).text
+
+    def erase(
+        self,
+        tenant: str,
+        subject: str,
+        *,
+        aliases: Sequence[str] = (),
+        dry_run: bool = False,
+        on_progress: Callable[[Json], None] | None = None,
+    ) -> Json:
+        """Start an erasure and wait for its end. Check the `status` of what is returned."""
+        erasure = self.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run)
+        while _still_running(erasure, on_progress):
+            time.sleep(POLL_SECONDS)
+            erasure = self.erasure(tenant, erasure["id"])
+        return erasure
+
+    def every(self, listing: Callable[..., Json], *args: Any, **options: Any) -> Iterator[Json]:
+        """The items of all pages, as in `client.every(client.audit_events, "acme")`."""
+        while True:
+            page = listing(*args, **options)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            options["after"] = page["next"]
+
+    def _send(
+        self, method: str, path: str, body: Json | None = None, query: Json | None = None
+    ) -> Json:
+        with _reaching():
+            return _answer(self._http.request(method, path, content=_encode(body), params=query))
+
+
+class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        token: str | None = None,
+        *,
+        timeout: float | None = 30,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._http = httpx.AsyncClient(
+            base_url=url, headers=_headers(token), timeout=timeout, transport=transport
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def signing_key(self) -> str:
+        with _reaching():
+            return _accepted(await self._http.get("/v1/signing-key")).text
+
+    async def erase(
+        self,
+        tenant: str,
+        subject: str,
+        *,
+        aliases: Sequence[str] = (),
+        dry_run: bool = False,
+        on_progress: Callable[[Json], None] | None = None,
+    ) -> Json:
+        erasure = await self.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run)
+        while _still_running(erasure, on_progress):
+            await asyncio.sleep(POLL_SECONDS)
+            erasure = await self.erasure(tenant, erasure["id"])
+        return erasure
+
+    async def every(
+        self, listing: Callable[..., Awaitable[Json]], *args: Any, **options: Any
+    ) -> AsyncIterator[Json]:
+        while True:
+            page = await listing(*args, **options)
+            for item in page["items"]:
+                yield item
+            if page["next"] is None:
+                return
+            options["after"] = page["next"]
+
+    async def _send(
+        self, method: str, path: str, body: Json | None = None, query: Json | None = None
+    ) -> Json:
+        with _reaching():
+            sent = self._http.request(method, path, content=_encode(body), params=query)
+            return _answer(await sent)
+
+
+def _headers(token: str | None) -> dict[str, str]:
+    token = (token or os.environ.get("MEMWARDEN_TOKEN", "")).strip()
+    credentials = {"Authorization": f"Bearer {token}"} if token else {}
+    return {"Content-Type": "application/json", **credentials}
+
+
+def _encode(body: Json | None) -> bytes | None:
+    # ASCII escapes carry even a lone surrogate to the server, which names the field at fault.
+    return None if body is None else json.dumps(body).encode()
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except httpx.TransportError as error:
+        raise Unreachable(f"The server did not answer ({type(error).__name__}).") from error
+
+
+def _accepted(response: httpx.Response) -> httpx.Response:
+    if response.is_success:
+        return response
+    is_problem = response.headers.get("content-type") == "application/problem+json"
+    raise ApiError(response.status_code, response.json() if is_problem else {})
+
+
+def _answer(response: httpx.Response) -> Json:
+    return dict(response.json()) if _accepted(response).content else {}
+
+
+def _still_running(erasure: Json, on_progress: Callable[[Json], None] | None) -> bool:
+    if on_progress:
+        on_progress(erasure)
+    return bool(erasure["status"] == "running")

@@ -1,0 +1,25 @@
+"""What the SDK raises."""
+
+from typing import Any
+
+
+class MemwardenError(Exception):
+    """The base of every error of the SDK."""
+
+
+class Unreachable(MemwardenError):  # noqa: N818
+    """No answer came. A write may or may not have been made."""
+
+
+class ApiError(MemwardenError):
+    """The server answered with a problem. `code` is stable; `detail` is for people."""
+
+    def __init__(self, status: int, problem: dict[str, Any]) -> None:
+        super().__init__(status, problem)
+        self.status = status
+        self.code = str(problem.get("code", "unexpected_answer"))
+        self.detail = str(problem.get("detail", f"The server answered with status {status}."))
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.detail} ({self.code})"

@@ -1,0 +1,74 @@
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from audit.log import AuditLog
+from audit.merkle import ProofError
+from control.errors import invalid
+from control.http.access import TENANT, AnyOperator, Caller, Paging
+from control.paging import Page
+
+router = APIRouter(prefix=f"{TENANT}/audit", tags=["Audit log"])
+
+
+class Event(BaseModel, extra="allow"):
+    """In RFC 8785 form, this object is a leaf of the tenant's Merkle tree."""
+
+    format: int
+    seq: int
+    time: str
+    tenant: str
+    actor: str
+    token: str | None
+    action: str
+    facts: dict[str, Any]
+
+
+class SignedHead(BaseModel):
+    size: int
+    checkpoint: str = Field(description="A C2SP signed note.")
+
+
+class Proof(SignedHead):
+    proof: list[str] = Field(description="RFC 9162 hashes in base64, up to the checkpoint's root.")
+
+
+@router.get("/events")
+def list_events(caller: AnyOperator, cursor: Paging) -> Page[Event]:
+    """List the audit events in order."""
+    with caller.read() as tx:
+        events = [Event(**each) for each in tx.log.read(cursor.after_number() + 1, cursor.limit)]
+        more = bool(events) and events[-1].seq + 1 < tx.log.size
+    return Page(items=events, next=str(events[-1].seq) if more else None)
+
+
+@router.get("/checkpoint")
+def get_checkpoint(caller: AnyOperator) -> SignedHead:
+    """Sign the log's present size and root. Kept elsewhere, it exposes any later rewriting."""
+    with caller.read() as tx:
+        return SignedHead(size=tx.log.size, checkpoint=tx.log.checkpoint(caller.warden.signing_key))
+
+
+@router.get("/inclusion")
+def prove_inclusion(caller: AnyOperator, seq: int) -> Proof:
+    """Prove that an event is in the log."""
+    return _prove(caller, lambda log: log.prove_inclusion(seq))
+
+
+@router.get("/consistency")
+def prove_consistency(caller: AnyOperator, old_size: Annotated[int, Query(alias="from")]) -> Proof:
+    """Prove that the log extends the one of an earlier size."""
+    return _prove(caller, lambda log: log.prove_consistency(old_size))
+
+
+def _prove(caller: Caller, prove: Callable[[AuditLog], list[bytes]]) -> Proof:
+    with caller.read() as tx:
+        try:
+            proof = [b64encode(step).decode() for step in prove(tx.log)]
+        except ProofError as error:
+            raise invalid(str(error)) from None
+        checkpoint = tx.log.checkpoint(caller.warden.signing_key)
+        return Proof(size=tx.log.size, checkpoint=checkpoint, proof=proof)

@@ -1,0 +1,181 @@
+"""Commands for privacy officers."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from control.cli import output
+from control.cli.session import (
+    AsJson,
+    DryRun,
+    Json,
+    Session,
+    Subject,
+    Tenant,
+    read_file,
+    with_session,
+)
+from control.cli.status import Exit, UsageError, of_erasure
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+erasures = typer.Typer(help="Follow erasures, fetch receipts and reopen subjects.")
+ErasureId = Annotated[str, Argument(metavar="ID", help="The erasure's id.")]
+
+_STEPS = {
+    "find": "Finding records in",
+    "delete": "Deleting from",
+    "purge": "Purging",
+    "verify": "Verifying",
+}
+
+
+@with_session
+def erase(
+    session: Session,
+    tenant: Tenant,
+    subject: Subject,
+    alias: Annotated[list[str] | None, Option(help="Another id of hers. Repeatable.")] = None,
+    dry_run: DryRun = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask for confirmation.")] = False,
+    receipt: Annotated[Path | None, Option(help="Write the signed receipt to this file.")] = None,
+) -> None:
+    """Erase a person from every store of a tenant."""
+    if receipt and dry_run:
+        raise UsageError("A dry run has no receipt. Leave out --receipt.")
+    if receipt and not _can_write(receipt):
+        raise UsageError(f"The receipt cannot be written to {receipt}. Nothing was erased.")
+    if not (yes or dry_run):
+        if session.as_json or not sys.stdin.isatty():
+            raise UsageError("An erasure cannot be undone. Confirm with --yes, or use --dry-run.")
+        show(_run(session, tenant, subject, alias or [], dry_run=True), as_json=False)
+        typer.confirm("Erase this person for good?", abort=True, err=True)
+
+    erasure = _run(session, tenant, subject, alias or [], dry_run=dry_run)
+    show(erasure, as_json=session.as_json)
+    if receipt and erasure["status"] != "running":
+        receipt.write_text(json.dumps(session.api.receipt(tenant, erasure["id"]), indent=2) + "\n")
+        output.note(f"The receipt is in {receipt}.")
+    raise typer.Exit(of_erasure(erasure))
+
+
+def _can_write(file: Path) -> bool:
+    if file.exists():
+        return not file.is_dir() and os.access(file, os.W_OK)
+    return file.parent.is_dir() and os.access(file.parent, os.W_OK)
+
+
+def _run(session: Session, tenant: str, subject: str, aliases: list[str], *, dry_run: bool) -> Json:
+    with output.progress() as doing:
+
+        def watch(store: str, step: str) -> None:
+            if step == "find" or (step in _STEPS and not dry_run):
+                doing(f"{_STEPS[step]} {store}")
+
+        def follow(erasure: Json) -> None:
+            # Each step visits the stores in turn, so the last one at the furthest step is at work.
+            busy = [store for store in erasure["stores"] if store["step"] in _STEPS]
+            if busy:
+                now = max(busy, key=lambda each: ([*_STEPS].index(each["step"]), each["name"]))
+                watch(now["name"], now["step"])
+
+        if session.url is None:
+            return session.local.erase(tenant, subject, aliases, dry_run=dry_run, watch=watch)
+        return session.api.erase(
+            tenant, subject, aliases=aliases, dry_run=dry_run, on_progress=follow
+        )
+
+
+def show(erasure: Json, *, as_json: bool) -> None:
+    if as_json:
+        output.print_json(erasure)
+        return
+    output.print_table(erasure["stores"], ["name", "mode", "state", "found", "remaining", "detail"])
+    output.say(f"Erasure {erasure['id']} is {erasure['status']}.", "bold")
+    if len(erasure["stores"]) == 1:
+        output.say("The tenant has no attached stores, so only governed memory is covered.")
+    if erasure["status"] == "incomplete":
+        output.say("Mend what the details name, then run the same erasure again.")
+
+
+def verify(
+    receipt: Annotated[Path, Argument(help="The receipt's file.")],
+    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Verify a receipt offline. Exits 0 only if it is genuine and its erasure complete."""
+    from erase.receipt import ReceiptError
+    from erase.receipt import verify as verify_receipt
+
+    try:
+        outcome = verify_receipt(read_file(receipt), public_key(read_file(key)))
+    except ReceiptError as error:
+        if as_json:
+            output.print_json({"valid": False, "detail": str(error)})
+        output.note(f"Not verified: {error}.")
+        raise typer.Exit(Exit.FOUND) from None
+    erasure = outcome.model_dump(mode="json")
+    if as_json:
+        output.print_json({"valid": True, **erasure})
+    else:
+        output.say("Verified: the signature and the audit proof hold.")
+        output.say(f"Tenant {outcome.tenant}, ended {outcome.finished_at:%Y-%m-%d %H:%M} UTC.")
+        show(erasure, as_json=False)
+    raise typer.Exit(of_erasure(erasure))
+
+
+def public_key(pem: bytes) -> "Ed25519PublicKey":
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+    from cryptography.hazmat.primitives.serialization import load_pem_public_key
+
+    try:
+        key = load_pem_public_key(pem)
+    except ValueError:
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise UsageError("The key is not an Ed25519 public key in a PEM file saved as UTF-8.")
+    return key
+
+
+@with_session
+def signing_key(session: Session) -> None:
+    """Print the public key that verifies receipts, as PEM."""
+    pem = session.api.signing_key()
+    print(json.dumps({"pem": pem}) if session.as_json else pem.rstrip())
+
+
+@erasures.command("list")
+@with_session
+def list_erasures(session: Session, tenant: Tenant) -> None:
+    """List a tenant's erasures."""
+    found = session.api.every(session.api.erasures, tenant)
+    session.tabulate(found, ["id", "status", "attempt", "opened_at", "finished_at"])
+
+
+@erasures.command("show")
+@with_session
+def show_erasure(session: Session, erasure_id: ErasureId, tenant: Tenant) -> None:
+    """Show an erasure's verdicts."""
+    erasure = session.api.erasure(tenant, erasure_id)
+    show(erasure, as_json=session.as_json)
+    raise typer.Exit(of_erasure(erasure))
+
+
+@erasures.command("receipt")
+@with_session
+def print_receipt(session: Session, erasure_id: ErasureId, tenant: Tenant) -> None:
+    """Print an erasure's signed receipt."""
+    output.print_json(session.api.receipt(tenant, erasure_id))
+
+
+@erasures.command("reopen")
+@with_session
+def reopen(session: Session, tenant: Tenant, subject: Subject) -> None:
+    """Accept writes about an erased subject again. Nothing comes back."""
+    session.report(session.api.reopen(tenant, subject), "The subject is reopened.")

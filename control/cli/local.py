@@ -1,0 +1,69 @@
+"""Runs the app in this process, so that a command takes the same path with or without a server."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from control.config import Config
+from control.erasures import runner
+from control.http.app import create_app
+from control.jobs import job_lock
+from control.logs import configure_logging
+from control.tokens.principal import Principal
+from control.tokens.service import authenticate, new_secret
+from control.transaction import Actor
+from control.warden import Warden, open_warden
+from memwarden import Client
+
+# Whoever can open the data folder holds its keys, and is an admin in all but name.
+_OWNER = Principal(Actor("local"), "admin", tenant=None)
+
+
+class Local(httpx.BaseTransport):
+    def __init__(self, warden: Warden) -> None:
+        self.warden = warden
+        self.owner_token = new_secret()  # never stored, so it ends with the process
+        self.app = create_app(warden, self._authenticate)
+
+    def client(self, *, own_token: bool = False) -> Client:
+        """With `own_token`, the client acts as the holder of MEMWARDEN_TOKEN."""
+        return Client(token=None if own_token else self.owner_token, transport=self)
+
+    def erase(
+        self,
+        tenant: str,
+        subject: str,
+        aliases: Sequence[str] = (),
+        *,
+        dry_run: bool = False,
+        watch: Callable[[str, str], None] | None = None,
+    ) -> dict[str, Any]:
+        """Open an erasure and run it here, with any other that a crash left unfinished."""
+        client = self.client()
+        # Locked first, or a server with another config could take the case.
+        with job_lock(self.warden):
+            opened = client.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run)
+            runner.run_waiting(self.warden, only=opened["id"] if dry_run else None, watch=watch)
+        return client.erasure(tenant, opened["id"])
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        async def exchange() -> httpx.Response:
+            response = await httpx.ASGITransport(self.app).handle_async_request(request)
+            content = await response.aread()
+            return httpx.Response(response.status_code, headers=response.headers, content=content)
+
+        request.read()
+        return asyncio.run(exchange())
+
+    def _authenticate(self, secret: str) -> Principal | None:
+        return _OWNER if secret == self.owner_token else authenticate(self.warden, secret)
+
+
+@contextmanager
+def open_local(config: Config) -> Iterator[Local]:
+    configure_logging()
+    with open_warden(config) as warden:
+        yield Local(warden)

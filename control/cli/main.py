@@ -1,0 +1,109 @@
+"""The `memwarden` command."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from control.cli import auditlog, erasure, incidents, memories, output, setup
+from control.cli.session import ConfigFile, DataDir
+from control.cli.status import Exit, UsageError
+from control.errors import Problem, SetupError
+
+app = typer.Typer(
+    help="Govern agents' memory, roll back poison, and erase a person with signed proof.",
+    epilog="Exit status: 0 clean, 1 something remains or was refused, 2 wrong usage or config, "
+    "3 something could not be checked.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 100},
+)
+
+
+@app.command()
+def demo(
+    data_dir: Annotated[Path | None, Option(help="Keep the demo's files in this folder.")] = None,
+) -> None:
+    """Show a rollback and a proven erasure, on real stores."""
+    from control.demo.show import run
+
+    raise typer.Exit(Exit.CLEAN if run(data_dir) else Exit.FOUND)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535)] = 8750,
+    workers: Annotated[int, Option(min=1, max=64, help="How many processes to run.")] = 1,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run the HTTP API."""
+    from control.config import load_config
+    from control.http import server
+    from control.tokens.service import ADMIN_TOKEN_FILE
+
+    loaded = load_config(config, data_dir)
+
+    def announce() -> None:
+        output.note(f"Serving on http://{host}:{port}, with the API's reference at /docs.")
+        if (token_file := loaded.data_dir / ADMIN_TOKEN_FILE).exists():
+            output.note(f"The admin token is in {token_file}.")
+
+    server.serve(loaded, host, port, workers, announce)
+
+
+for command in (
+    erasure.erase,
+    erasure.verify,
+    erasure.signing_key,
+    incidents.diff,
+    incidents.rollback,
+):
+    app.command()(command)
+for name, group in {
+    "erasures": erasure.erasures,
+    "switches": incidents.switches,
+    "snapshots": incidents.snapshots,
+    "memories": memories.memories,
+    "banks": memories.banks,
+    "audit": auditlog.audit,
+    "tenants": setup.tenants,
+    "tokens": setup.tokens,
+    "purposes": setup.purposes,
+    "consents": setup.consents,
+}.items():
+    app.add_typer(group, name=name, no_args_is_help=True)
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # it reports every closed connection
+    try:
+        app(prog_name="memwarden")
+    except Exception as error:
+        status, message = _explain(error)
+        output.note(f"Error: {message}")
+        sys.exit(status)
+
+
+def _explain(error: Exception) -> tuple[Exit, str]:
+    from control.logs import configure_logging, log_failure
+    from memwarden import ApiError, Unreachable
+
+    match error:
+        case UsageError() | SetupError():
+            return Exit.USAGE, str(error)
+        case ApiError(status=403) if error.code != "role_forbidden":
+            return Exit.FOUND, str(error)
+        case ApiError() if error.status < 500:
+            return Exit.USAGE, str(error)
+        case ApiError() | Unreachable() | Problem() | ConnectionError():
+            return Exit.UNCHECKED, str(error)
+    configure_logging()
+    log_failure("command failed", error)
+    return Exit.UNCHECKED, f"memwarden stopped with {type(error).__name__}. Nothing is confirmed."

@@ -1,0 +1,93 @@
+"""Prints for people and for programs. Stored text is shown inert."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_STYLES = {
+    "purged": "green",
+    "deleted": "yellow",
+    "remaining": "bold red",
+    "unchecked": "bold magenta",
+    "quarantined": "yellow",
+}
+# Columns of prose give way. Others hold ids and counts, which must stay in one piece.
+_PROSE = {"detail", "text", "reason", "facts", "source", "parents"}
+_PIPE_WIDTH = 160
+
+
+def inert(value: object) -> str:
+    """Spell out control and formatting characters, so that none acts on the terminal."""
+    return "".join(
+        ascii(character)[1:-1]
+        if unicodedata.category(character) in {"Cc", "Cf", "Cs", "Zl", "Zp"}
+        else character
+        for character in str(value)
+    )
+
+
+def console() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+
+
+def say(message: str, style: str = "") -> None:
+    console().print(Text(inert(message), style), soft_wrap=True)
+
+
+def note(message: str) -> None:
+    print(inert(message), file=sys.stderr, flush=True)
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        heading = column.replace("_", " ").capitalize()
+        table.add_column(heading, overflow="fold", no_wrap=column not in _PROSE)
+    for row in rows:
+        table.add_row(*(_cell(column, row[column]) for column in columns))
+    console().print(table if table.row_count else "None.")
+
+
+def _cell(column: str, value: Any) -> Text:
+    if isinstance(value, dict):
+        value = " ".join(f"{key}={inner}" for key, inner in value.items())
+    elif isinstance(value, list):
+        value = ", ".join(value)
+    elif isinstance(value, bool):
+        value = "yes" if value else "no"
+    elif isinstance(value, float):
+        value = f"{value:.2f}"
+    elif value and (column == "time" or column.endswith("_at")):
+        value = f"{value[:19]}Z"
+    style = _STYLES.get(value, "") if column == "state" else ""
+    return Text("" if value is None else inert(value), style)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Say on standard error what is being done: a spinner on a terminal, else a line per step."""
+    errors = Console(stderr=True)
+    if errors.is_terminal:
+        with errors.status("Starting") as status:
+            yield lambda step: status.update(Text(inert(step)))
+        return
+    said: set[str] = set()
+
+    def say_once(step: str) -> None:
+        if step not in said:
+            said.add(step)
+            note(step)
+
+    yield say_once

@@ -1,0 +1,104 @@
+"""The options that commands share, and the API client that those options lead to."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from control.cli import output
+from control.cli.status import UsageError
+
+if TYPE_CHECKING:
+    from control.cli.local import Local
+    from memwarden import Client
+
+Json = dict[str, Any]
+Tenant = Annotated[str, Option(help="The tenant's id.")]
+Bank = Annotated[str, Option(help="The bank's name.")]
+Subject = Annotated[str, Option(help="The person's id, compared exactly.")]
+Purpose = Annotated[str, Option(help="A declared purpose.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
+ConfigFile = Annotated[
+    Path | None,
+    Option(
+        envvar="MEMWARDEN_CONFIG", help="The config file. By default, memwarden.toml if present."
+    ),
+]
+DataDir = Annotated[Path | None, Option(help="The data folder. By default, memwarden-data.")]
+Url = Annotated[str | None, Option(help="Use this server, with the token in MEMWARDEN_TOKEN.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@dataclass
+class Session:
+    resources: ExitStack
+    config: ConfigFile = None
+    data_dir: DataDir = None
+    url: Url = None
+    as_json: AsJson = False
+
+    @cached_property
+    def local(self) -> "Local":
+        from control.cli.local import open_local
+        from control.config import load_config
+
+        config = load_config(self.config, self.data_dir)
+        if not config.data_dir.exists():
+            output.note(f"Creating a new, empty data folder: {config.data_dir}")
+        return self.resources.enter_context(open_local(config))
+
+    @cached_property
+    def api(self) -> "Client":
+        return self.local.client() if self.url is None else self._remote(self.url)
+
+    @cached_property
+    def agent(self) -> "Client":
+        """An agent's scope comes from its token, with or without a server."""
+        return self.local.client(own_token=True) if self.url is None else self._remote(self.url)
+
+    def report(self, answer: Json, message: str) -> None:
+        if self.as_json:
+            output.print_json(answer)
+        else:
+            output.say(message)
+
+    def tabulate(self, items: Iterable[Json], columns: Sequence[str]) -> None:
+        if self.as_json:
+            output.print_json({"items": list(items), "next": None})
+        else:
+            output.print_table(items, columns)
+
+    def _remote(self, url: str) -> "Client":
+        from memwarden import Client
+
+        if not url.startswith(("http://", "https://")):
+            raise UsageError("--url must start with http:// or https://.")
+        return self.resources.enter_context(Client(url, timeout=600))
+
+
+def with_session(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the shared options. It takes the session as its first argument."""
+    own = list(inspect.signature(command).parameters.values())[1:]
+    shared = list(inspect.signature(Session).parameters.values())[1:]
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        with ExitStack() as resources:
+            session = Session(resources, *(options.pop(each.name) for each in shared))
+            command(session, **options)
+
+    run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in own + shared}
+    return run
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None

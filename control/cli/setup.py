@@ -1,0 +1,111 @@
+"""Commands that set a tenant up."""
+
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from control.cli import output
+from control.cli.session import Purpose, Session, Subject, Tenant, with_session
+
+tenants = typer.Typer(help="Create and list tenants.")
+tokens = typer.Typer(help="Issue, list and revoke API tokens.")
+purposes = typer.Typer(help="Declare and list purposes.")
+consents = typer.Typer(help="Record a subject's consent.")
+
+
+@tenants.command("create")
+@with_session
+def create_tenant(session: Session, tenant: Annotated[str, Argument(metavar="ID")]) -> None:
+    """Create a tenant."""
+    session.report(session.api.create_tenant(tenant), f"Tenant {tenant} is created.")
+
+
+@tenants.command("list")
+@with_session
+def list_tenants(session: Session) -> None:
+    """List the tenants."""
+    session.tabulate(session.api.every(session.api.tenants), ["id", "created_at"])
+
+
+@tokens.command("create")
+@with_session
+def create_token(
+    session: Session,
+    tenant: Tenant,
+    name: Annotated[str, Option(help="Recorded as the writer or the actor.")],
+    role: Annotated[Literal["admin", "privacy", "responder", "auditor", "agent"], Option()],
+    bank: Annotated[list[str] | None, Option(help="An agent's bank, or *. Repeatable.")] = None,
+    purpose: Annotated[list[str] | None, Option(help="An agent's purpose. Repeatable.")] = None,
+    subject: Annotated[str | None, Option(help="An agent's subject, or *.")] = None,
+    source_kind: Annotated[
+        list[str] | None, Option(help="Repeatable. By default, all but curated.")
+    ] = None,
+) -> None:
+    """Issue a token and print it, this once."""
+    issued = session.api.create_token(
+        tenant,
+        name=name,
+        role=role,
+        banks=bank,
+        purposes=purpose,
+        subject=subject,
+        source_kinds=source_kind,
+    )
+    session.report(issued, issued["token"])
+    output.note(f"Token {issued['id']} is shown this once.")
+
+
+@tokens.command("list")
+@with_session
+def list_tokens(session: Session, tenant: Tenant) -> None:
+    """List a tenant's tokens."""
+    found = session.api.every(session.api.tokens, tenant)
+    session.tabulate(found, ["id", "name", "role", "banks", "purposes", "revoked_at"])
+
+
+@tokens.command("revoke")
+@with_session
+def revoke_token(
+    session: Session, token_id: Annotated[str, Argument(metavar="ID")], tenant: Tenant
+) -> None:
+    """Revoke a token."""
+    session.api.revoke_token(tenant, token_id)
+    session.report({"id": token_id}, f"Token {token_id} is revoked.")
+
+
+@purposes.command("declare")
+@with_session
+def declare_purpose(
+    session: Session,
+    name: str,
+    tenant: Tenant,
+    basis: Annotated[str, Option(help="consent, contract, legitimate_interests, and so on.")],
+) -> None:
+    """Declare a purpose and its lawful basis."""
+    purpose = session.api.declare_purpose(tenant, name, basis=basis)
+    session.report(purpose, f"Purpose {name} rests on {basis}.")
+
+
+@purposes.command("list")
+@with_session
+def list_purposes(session: Session, tenant: Tenant) -> None:
+    """List a tenant's purposes."""
+    session.tabulate(session.api.every(session.api.purposes, tenant), ["name", "basis"])
+
+
+@consents.command("record")
+@with_session
+def record_consent(
+    session: Session,
+    tenant: Tenant,
+    subject: Subject,
+    purpose: Purpose,
+    granted: Annotated[bool, Option("--granted/--withdrawn")],
+    category: Annotated[str | None, Option(help="By default, every category.")] = None,
+) -> None:
+    """Record a grant or a withdrawal."""
+    consent = session.api.record_consent(
+        tenant, subject=subject, purpose=purpose, granted=granted, category=category
+    )
+    session.report(consent, f"Consent is {'granted' if granted else 'withdrawn'}.")

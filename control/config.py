@@ -1,0 +1,130 @@
+"""Reads the config file and the MEMWARDEN_* variables, which override it."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from control.errors import SetupError, describe
+from control.inputs import Name
+from stores.kinds import AnyStoreSettings
+
+DEFAULT_FILE = Path("memwarden.toml")
+LEDGER = "ledger"
+
+
+def _database_url(url: str) -> str:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise ValueError("is not a database URL") from None
+    if parsed.get_backend_name() not in {"sqlite", "postgresql"} or not parsed.database:
+        raise ValueError("must name a SQLite file or a PostgreSQL database")
+    return url
+
+
+DatabaseUrl = Annotated[str, AfterValidator(_database_url)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    data_dir: Path = Path("memwarden-data")
+    database_url: DatabaseUrl | None = None
+    key_store_url: DatabaseUrl | None = None
+    recheck_days: int = Field(90, ge=1, le=3650)
+    stores: dict[Name, AnyStoreSettings] = {}
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if LEDGER in self.stores:
+            raise ValueError(f"stores.{LEDGER}: this name belongs to memwarden's own store")
+        if self.database_url and self.database_url == self.key_store_url:
+            raise ValueError("key_store_url: must differ from database_url, or backups hold keys")
+        for name, store in self.stores.items():
+            try:
+                TypeAdapter(list[Name]).validate_python(store.tenants)
+            except ValidationError as error:
+                raise ValueError(f"stores.{name}.tenants.{describe(error.errors())}") from None
+        return self
+
+
+class Config(BaseModel):
+    settings: Settings
+    base: Path  # where relative paths start
+    data_dir: Path
+
+
+class _StoreVariables(BaseModel, extra="allow"):
+    tenants: list[str] = []
+    fields: dict[str, str] = {}
+
+
+class _Variables(BaseSettings):
+    """The variables as text. They are validated together with the file."""
+
+    data_dir: str | None = None
+    database_url: str | None = None
+    key_store_url: str | None = None
+    recheck_days: str | None = None
+    stores: dict[str, _StoreVariables] = {}
+
+
+def load_config(
+    file: Path | None = None, data_dir: Path | None = None, *, environment: bool = True
+) -> Config:
+    if file is None and DEFAULT_FILE.exists():
+        file = DEFAULT_FILE
+    values = _overlay(_read(file) if file else {}, _variables() if environment else {})
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as error:
+        raise SetupError(f"The config is not valid: {describe(error.errors())}") from None
+    base = (file.parent if file else Path()).resolve()
+    folder = (data_dir or base / settings.data_dir).resolve()
+    return Config(settings=settings, base=base, data_dir=folder)
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"The config {file} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"The config {file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"The config {file} is not valid TOML: {error}.") from None
+
+
+def _variables() -> dict[str, Any]:
+    try:
+        return EnvSettingsSource(
+            _Variables, env_prefix="MEMWARDEN_", env_nested_delimiter="__", env_ignore_empty=True
+        )()
+    except SettingsError:
+        raise SetupError(
+            "A MEMWARDEN_STORES variable must hold a list or a table as JSON."
+        ) from None
+
+
+def _overlay(values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(values)
+    # A shell cannot put "-" in a variable's name, so SUPPORT_VECTORS means support-vectors.
+    spelling = {key.lower().replace("-", "_"): key for key in values}
+    for name, value in overrides.items():
+        key = spelling.get(name, name)
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _overlay(merged[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,81 @@
+"""Connections to memwarden's own two databases, on SQLite or PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from sqlalchemy import URL, BigInteger, Connection, Integer, create_engine, event, make_url
+
+LOCK_WAIT_SECONDS = 30
+# SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
+SERIAL = BigInteger().with_variant(Integer(), "sqlite")
+
+Value = TypeVar("Value")
+
+
+class Database:
+    def __init__(self, url: str | None, base: Path, default_file: Path) -> None:
+        address = make_url(url) if url else URL.create("sqlite", database=str(default_file))
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        if self.is_sqlite:
+            file = base / str(address.database)
+            if not file.exists():  # opening it here would cancel this process's locks on it
+                file.touch(mode=0o600)
+            address = address.set(database=str(file))
+        else:
+            address = address.set(drivername="postgresql+psycopg")
+        # Parameters are hidden so that no exception or log line can carry a stored value.
+        self.engine = create_engine(address, hide_parameters=True, max_overflow=40)
+        # SQLite makes a waiting writer sleep and poll. Threads queue here instead.
+        self._turn: AbstractContextManager[object] = nullcontext()
+        if self.is_sqlite:
+            self._turn = threading.Lock()
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._turn, self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def scrub(self) -> bool:
+        """Rewrite the files without the bytes of deleted rows. False if some may remain."""
+        if not self.is_sqlite:
+            return False
+        with self._turn, self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # transactions are begun explicitly
+    for setting in (
+        f"busy_timeout = {LOCK_WAIT_SECONDS * 1000}",
+        "journal_mode = WAL",
+        "synchronous = FULL",
+        "foreign_keys = ON",
+        "secure_delete = ON",
+    ):
+        connection.execute(f"PRAGMA {setting}")
+
+
+def in_batches(values: Iterable[Value]) -> Iterator[list[Value]]:
+    """Split the values of an IN list, as a statement can bind only so many."""
+    remaining = iter(values)
+    while batch := list(islice(remaining, 5000)):
+        yield batch

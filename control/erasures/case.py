@@ -1,0 +1,84 @@
+"""Keeps what the erase workflow learns of a person, sealed, in the case's own rows.
+
+Her identifiers and saved ids are under the case's key, which ends with the re-check window. Pieces
+of her text, kept to search files with, are under a key for each store, which ends as soon as that
+store is clean.
+"""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Row, select, update
+
+from control.erasures.models import steps
+from control.keys.cipher import key_unavailable
+from control.transaction import SYSTEM, Tx
+from control.warden import Warden
+from erase.findings import Findings
+from erase.verdict import Verdict
+from stores.contract import Person
+
+
+def case_owner(erasure_id: str) -> str:
+    return f"erasure:{erasure_id}"
+
+
+def needles_owner(erasure_id: str, store: str) -> str:
+    return f"needles:{erasure_id}:{store}"
+
+
+def seal_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> bytes:
+    key = tx.keys.find_or_create(case_owner(erasure_id)).key
+    return key.seal(json.dumps(subjects).encode(), ("subjects", erasure_id))
+
+
+class StoredCase:
+    def __init__(self, warden: Warden, erasure: Row[Any]) -> None:
+        self._warden = warden
+        self.id: str = erasure.id
+        self.dry_run: bool = erasure.dry_run
+        with warden.read(erasure.tenant_id) as tx:
+            owned = tx.keys.find(case_owner(self.id))
+            stores = select(steps.c.store).filter_by(erasure_id=self.id).order_by(steps.c.store)
+            self.waiting = list(tx.db.scalars(stores.where(steps.c.step != "done")))
+        if owned is None:
+            raise key_unavailable()
+        self._key = owned.key
+        subjects = self._key.unseal(erasure.sealed_subjects, ("subjects", self.id))
+        self.person = Person(erasure.tenant_id, tuple(json.loads(subjects)))
+
+    def digest(self, content: bytes) -> str:
+        return self._key.digest("content", content)[:16].hex()
+
+    def load(self, store: str) -> Findings:
+        with self._warden.read(self.person.tenant) as tx:
+            row = tx.db.execute(select(steps).filter_by(erasure_id=self.id, store=store)).one()
+            needles_key = tx.keys.find(needles_owner(self.id, store))
+        if row.sealed_findings is None:
+            return Findings()
+        saved = self._key.unseal(row.sealed_findings, ("findings", self.id, store))
+        findings = Findings.model_validate_json(saved)
+        if row.sealed_needles and needles_key:
+            saved = needles_key.key.unseal(row.sealed_needles, ("needles", self.id, store))
+            findings.needles = Findings.model_validate_json(saved).needles
+        return findings
+
+    def save(self, store: str, findings: Findings) -> None:
+        plain = findings.model_dump_json(exclude={"needles"}).encode()
+        values = {"sealed_findings": self._key.seal(plain, ("findings", self.id, store))}
+        with self._warden.write(self.person.tenant, SYSTEM) as tx:
+            if findings.needles:
+                key = tx.keys.find_or_create(needles_owner(self.id, store)).key
+                plain = findings.model_dump_json(include={"needles"}).encode()
+                values["sealed_needles"] = key.seal(plain, ("needles", self.id, store))
+            self._update(tx, store, **values, found=findings.count)
+
+    def settle(self, store: str, verdict: Verdict) -> None:
+        with self._warden.write(self.person.tenant, SYSTEM) as tx:
+            self._update(tx, store, **asdict(verdict), step="done")
+            counts = {"found": verdict.found, "remaining": verdict.remaining}
+            tx.record("erasure.verdict", id=self.id, store=store, state=verdict.state, **counts)
+
+    def _update(self, tx: Tx, store: str, **values: object) -> None:
+        tx.db.execute(update(steps).filter_by(erasure_id=self.id, store=store).values(values))

@@ -1,0 +1,97 @@
+"""Ends a case whose stores all have a verdict, and later forgets whom it was about."""
+
+import json
+from base64 import b64encode
+from datetime import datetime, timedelta
+
+from sqlalchemy import insert, select, update
+
+from control.erasures import service
+from control.erasures.case import StoredCase, case_owner, needles_owner
+from control.erasures.models import erasures, receipts, steps
+from control.transaction import SYSTEM, Tx
+from control.warden import Warden
+from erase import receipt
+from erase.receipt import AuditProof, Outcome, StoreResult
+from erase.verdict import UNFINISHED, Status, overall
+
+
+def close(warden: Warden, cases: list[StoredCase]) -> None:
+    # The last pieces of her text go before anything is signed.
+    destroyed = [_destroy_needles(warden, case) for case in cases if not case.dry_run]
+    if any(destroyed):
+        warden.key_store.database.scrub()
+    for case in cases:
+        with warden.write(case.person.tenant, SYSTEM) as tx:
+            if case.dry_run:
+                _end(tx, case.id, Status.PLANNED, forget_at=tx.now)
+            else:
+                _sign(warden, tx, case)
+
+
+def _destroy_needles(warden: Warden, case: StoredCase) -> bool:
+    clean = select(steps.c.store).where(
+        steps.c.erasure_id == case.id,
+        steps.c.state.not_in(UNFINISHED),
+        steps.c.sealed_needles.is_not(None),
+    )
+    with warden.write(case.person.tenant, SYSTEM) as tx:
+        stores = list(tx.db.scalars(clean))
+        for store in stores:
+            tx.keys.destroy(needles_owner(case.id, store))
+    return bool(stores)
+
+
+def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
+    erasure = service.get(tx, case.id)
+    outcome = Outcome(
+        id=case.id,
+        tenant=tx.tenant,
+        status=overall(store.state for store in erasure.stores),
+        attempt=erasure.attempt,
+        opened_at=erasure.opened_at,
+        finished_at=tx.now,
+        identifiers_kept_until=tx.now + timedelta(days=warden.config.settings.recheck_days),
+        stores=[StoreResult(**store.model_dump()) for store in erasure.stores],
+    )
+    digest = receipt.outcome_digest(outcome)
+    seq = _end(tx, case.id, outcome.status, outcome.identifiers_kept_until, outcome_sha256=digest)
+    proof = AuditProof(
+        event=tx.log.read(seq, 1)[0],
+        inclusion=[b64encode(step).decode() for step in tx.log.prove_inclusion(seq)],
+        checkpoint=tx.log.checkpoint(warden.signing_key),
+    )
+    hashes = [tx.keys.subject_hash(subject) for subject in case.person.subjects]
+    envelope = json.dumps(receipt.sign(outcome, hashes, proof, warden.signing_key))
+    row = {"tenant_id": tx.tenant, "erasure_id": case.id, "attempt": erasure.attempt}
+    tx.db.execute(insert(receipts).values(**row, envelope=envelope))
+
+
+def _end(tx: Tx, erasure_id: str, status: Status, forget_at: datetime, **facts: str) -> int:
+    ended = {"status": status, "finished_at": tx.now, "forget_at": forget_at}
+    tx.db.execute(update(erasures).filter_by(id=erasure_id).values(ended))
+    return tx.record("erasure.ended", id=erasure_id, status=status, **facts)
+
+
+def forget_identifiers(warden: Warden, now: datetime) -> None:
+    """Destroy the keys of cases whose re-check window is over. Keyed hashes alone remain."""
+    due = select(*erasures.c["id", "tenant_id", "dry_run"]).where(erasures.c.forget_at <= now)
+    with warden.data.read() as connection:
+        cases = connection.execute(due).all()
+    for erasure_id, tenant, _ in cases:
+        with warden.write(tenant, SYSTEM) as tx:
+            if tx.db.execute(due.filter_by(id=erasure_id)).first():  # unless it was just retried
+                _forget(tx, erasure_id)
+    if not all(case.dry_run for case in cases):
+        warden.key_store.database.scrub()
+
+
+def _forget(tx: Tx, erasure_id: str) -> None:
+    tx.keys.destroy(case_owner(erasure_id))
+    emptied = update(steps).filter_by(erasure_id=erasure_id)
+    emptied = emptied.values(sealed_findings=None, sealed_needles=None)
+    for store in tx.db.scalars(emptied.returning(steps.c.store)).all():
+        tx.keys.destroy(needles_owner(erasure_id, store))
+    forgotten = {"sealed_subjects": None, "forget_at": None}
+    tx.db.execute(update(erasures).filter_by(id=erasure_id).values(forgotten))
+    tx.record("erasure.identifiers_forgotten", id=erasure_id)

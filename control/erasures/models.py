@@ -1,0 +1,61 @@
+from datetime import datetime
+
+from sqlalchemy import BigInteger
+from sqlmodel import Field, SQLModel
+
+
+class Erasure(SQLModel, table=True):
+    __tablename__ = "erasures"
+
+    id: str = Field(primary_key=True)
+    tenant_id: str = Field(foreign_key="tenants.id", index=True)
+    status: str = Field(index=True)
+    dry_run: bool
+    attempt: int
+    person_hash: str = Field(index=True)  # of the whole set of identifiers
+    sealed_subjects: bytes | None  # under the case's key; None once the re-check window is over
+    opened_at: datetime
+    finished_at: datetime | None
+    forget_at: datetime | None = Field(index=True)
+
+
+class ErasureStep(SQLModel, table=True):
+    """One store's part of a case."""
+
+    __tablename__ = "erasure_steps"
+
+    erasure_id: str = Field(primary_key=True, foreign_key="erasures.id")
+    store: str = Field(primary_key=True)
+    tenant_id: str
+    kind: str
+    step: str
+    state: str
+    found: int
+    remaining: int
+    detail: str
+    sealed_findings: bytes | None  # under the case's key
+    sealed_needles: bytes | None  # pieces of her text, under a key that ends with the step
+
+
+class Receipt(SQLModel, table=True):
+    __tablename__ = "receipts"
+
+    erasure_id: str = Field(primary_key=True, foreign_key="erasures.id")
+    attempt: int = Field(primary_key=True)
+    tenant_id: str
+    envelope: str
+
+
+class Fence(SQLModel, table=True):
+    __tablename__ = "fences"
+
+    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
+    subject_hash: str = Field(primary_key=True)
+    key_id: int | None = Field(sa_type=BigInteger, index=True)  # None if she had no key
+    erasure_id: str = Field(foreign_key="erasures.id")
+
+
+erasures = SQLModel.metadata.tables["erasures"]
+steps = SQLModel.metadata.tables["erasure_steps"]
+receipts = SQLModel.metadata.tables["receipts"]
+fences = SQLModel.metadata.tables["fences"]

@@ -1,0 +1,55 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from control.erasures import service
+from control.erasures.schemas import Envelope, Erasure, NewErasure, NewReopening, Reopening
+from control.http.access import TENANT, Paging, Privacy, PrivacyOrAuditor
+from control.inputs import Name
+from control.paging import Page
+
+router = APIRouter(prefix=TENANT, tags=["Erasure"])
+
+
+@router.post("/erasures", status_code=202)
+def start_erasure(caller: Privacy, body: NewErasure, request: Request) -> Erasure:
+    """Fence a person and start erasing her from every store of the tenant.
+
+    If her last erasure is running or incomplete, that one is taken up again.
+    """
+    with caller.write() as tx:
+        erasure = service.open_erasure(tx, caller.warden.config.settings, body)
+    request.app.state.work_waits.set()
+    return erasure
+
+
+@router.get("/erasures")
+def list_erasures(caller: PrivacyOrAuditor, cursor: Paging) -> Page[Erasure]:
+    """List the tenant's erasures, oldest first."""
+    with caller.read() as tx:
+        return service.listing(tx, cursor)
+
+
+@router.get("/erasures/{erasure_id}")
+def get_erasure(caller: PrivacyOrAuditor, erasure_id: Name) -> Erasure:
+    """Follow an erasure, store by store."""
+    with caller.read() as tx:
+        return service.get(tx, erasure_id)
+
+
+@router.get("/erasures/{erasure_id}/receipt")
+def get_receipt(
+    caller: PrivacyOrAuditor,
+    erasure_id: Name,
+    attempt: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: latest.")] = None,
+) -> Envelope:
+    """Get the signed receipt of an erasure that has ended, complete or not."""
+    with caller.read() as tx:
+        return service.receipt(tx, erasure_id, attempt)
+
+
+@router.post("/reopenings", status_code=201)
+def reopen_subject(caller: Privacy, body: NewReopening) -> Reopening:
+    """Accept writes about an erased subject again. Nothing that was erased comes back."""
+    with caller.write() as tx:
+        return service.reopen(tx, body.subject)

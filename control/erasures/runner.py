@@ -1,0 +1,63 @@
+"""Runs the erasures that are waiting. The caller holds the job lock."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+
+import structlog
+from sqlalchemy import or_, select, update
+
+from control.config import LEDGER
+from control.db import in_batches
+from control.erasures import closing
+from control.erasures.case import StoredCase
+from control.erasures.models import erasures, steps
+from control.errors import Problem
+from control.ledger.store import LedgerStore
+from control.warden import Warden
+from erase import workflow
+from erase.verdict import Status
+from stores.contract import Store
+
+_RUNNING = erasures.c.status == Status.RUNNING
+
+
+def has_work(warden: Warden) -> bool:
+    pending = or_(_RUNNING, erasures.c.forget_at <= datetime.now(UTC))
+    with warden.data.read() as connection:
+        return connection.execute(select(erasures.c.id).where(pending).limit(1)).first() is not None
+
+
+def run_waiting(
+    warden: Warden, *, only: str | None = None, watch: Callable[[str, str], None] | None = None
+) -> None:
+    """Cases that wait together share one purge of each store."""
+    cases = list(_waiting_cases(warden, only))
+
+    def report(store: str, step: str) -> None:
+        with warden.data.write() as connection:
+            for ids in in_batches(case.id for case in cases if store in case.waiting):
+                at_store = update(steps).where(steps.c.erasure_id.in_(ids), steps.c.store == store)
+                connection.execute(at_store.values(step=step))
+        if watch:
+            watch(store, step)
+
+    workflow.run(cases, _stores(warden), report)
+    closing.close(warden, cases)
+    closing.forget_identifiers(warden, datetime.now(UTC))
+
+
+def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
+    query = select(erasures).where(_RUNNING).order_by(erasures.c.id)
+    with warden.data.read() as connection:
+        rows = connection.execute(query.filter_by(id=only) if only else query).all()
+    for row in rows:
+        try:
+            yield StoredCase(warden, row)
+        except Problem as problem:  # one tenant's missing key must not hold up the others
+            structlog.get_logger().error("erasure cannot run", erasure=row.id, code=problem.code)
+
+
+def _stores(warden: Warden) -> dict[str, Store]:
+    config = warden.config
+    attached = {name: each.connector(config.base) for name, each in config.settings.stores.items()}
+    return {LEDGER: LedgerStore(warden), **attached}

@@ -1,0 +1,53 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from control.inputs import Identifier, Input
+from erase.receipt import StoreResult
+from erase.verdict import Status
+
+
+class NewErasure(Input):
+    subject: Identifier
+    aliases: list[Identifier] | None = Field(
+        None, max_length=100, description="Other ids of the same person. Each is erased everywhere."
+    )
+    dry_run: bool = False
+
+
+class StoreProgress(StoreResult):
+    step: Literal["waiting", "find", "delete", "purge", "verify", "done"] = Field(
+        description="Until it is `done`, the state is `unchecked`."
+    )
+
+
+class Erasure(BaseModel):
+    id: str
+    status: Status
+    dry_run: bool
+    attempt: int
+    opened_at: datetime
+    finished_at: datetime | None
+    stores: list[StoreProgress]
+
+
+class Signature(BaseModel):
+    keyid: str
+    sig: str
+
+
+class Envelope(BaseModel):
+    """A DSSE envelope around an in-toto Statement."""
+
+    payload: str
+    payloadType: str  # noqa: N815
+    signatures: list[Signature]
+
+
+class NewReopening(Input):
+    subject: Identifier
+
+
+class Reopening(BaseModel):
+    subject_hash: str

@@ -1,0 +1,44 @@
+"""The errors that the service explains to its callers. No message may quote what was sent."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+MAX_REPORTED_ERRORS = 5
+
+
+class Problem(Exception):  # noqa: N818
+    """An RFC 9457 problem. `code` is stable, and `detail` is for people."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.code = code
+        self.detail = detail
+
+
+class SetupError(Exception):
+    """The config or the data folder cannot be used as it is."""
+
+
+def not_found(what: str) -> Problem:
+    """The one answer for what does not exist and for what belongs to someone else."""
+    return Problem(404, "not_found", f"There is no such {what}.")
+
+
+def invalid(detail: str) -> Problem:
+    return Problem(422, "invalid_request", detail)
+
+
+def describe(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Turn pydantic's errors into one line that names fields and causes, but no values."""
+    lines = [_line(error) for error in errors]
+    more = len(lines) - MAX_REPORTED_ERRORS
+    return "; ".join(lines[:MAX_REPORTED_ERRORS]) + (f"; and {more} more" if more > 0 else "")
+
+
+def _line(error: Mapping[str, Any]) -> str:
+    # An unknown key is the sender's own text, so it is shown only if it looks like a field name.
+    parts = (part if re.fullmatch(r"[\w-]{1,40}", str(part)) else "?" for part in error["loc"])
+    cause = "unknown key" if error["type"] == "extra_forbidden" else error["msg"]
+    return f"{'.'.join(map(str, parts))}: {cause.removeprefix('Value error, ')}".removeprefix(": ")

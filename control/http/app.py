@@ -1,0 +1,58 @@
+"""Puts the routes together."""
+
+import threading
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from control.auditlog.routes import router as audit_routes
+from control.erasures.routes import router as erasure_routes
+from control.http import problems, reference
+from control.http.guard import Authenticator, Guard
+from control.http.public import router as public_routes
+from control.memories.routes import router as memory_routes
+from control.purposes.routes import router as purpose_routes
+from control.recall.routes import router as recall_routes
+from control.rollbacks.routes import router as rollback_routes
+from control.snapshots.routes import router as snapshot_routes
+from control.switches.routes import router as switch_routes
+from control.tenants.routes import router as tenant_routes
+from control.tenants.service import create_configured
+from control.tokens.routes import router as token_routes
+from control.warden import Warden
+
+ROUTERS = (
+    memory_routes,
+    recall_routes,
+    erasure_routes,
+    switch_routes,
+    snapshot_routes,
+    rollback_routes,
+    audit_routes,
+    purpose_routes,
+    token_routes,
+    tenant_routes,
+    public_routes,
+)
+
+
+def create_app(warden: Warden, authenticate: Authenticator) -> FastAPI:
+    create_configured(warden)
+    app = FastAPI(
+        title="memwarden",
+        version=version("memwarden"),
+        description=reference.DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.warden = warden
+    app.state.work_waits = threading.Event()
+    app.add_middleware(Guard, authenticate=authenticate)
+    problems.install(app)
+    reference.install(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    return app

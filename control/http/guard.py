@@ -1,0 +1,99 @@
+"""What every request passes first: a token, then a size limit. A path needs a token unless it is
+listed here, and no body is read for a caller without one."""
+
+from base64 import b64decode
+from collections.abc import Callable
+
+from sqlalchemy.exc import OperationalError
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from control.errors import Problem
+from control.http.problems import respond
+from control.logs import log_failure
+from control.tokens.principal import Principal
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
+PUBLIC_PATHS = frozenset({"/healthz", "/readyz", "/v1/signing-key"})
+# A browser cannot send a bearer token, so for these pages it may give one as a password.
+PAGE_PREFIXES = ("/docs", "/openapi.json")
+
+Authenticator = Callable[[str], Principal | None]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, authenticate: Authenticator) -> None:
+        self._app = app
+        self._authenticate = authenticate
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request = Request(scope, receive)
+        try:
+            if scope["path"] not in PUBLIC_PATHS:
+                request.state.principal = await self._identify(request)
+                receive = _replaying(await _read_body(request), receive)
+            await self._app(scope, receive, send)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            await _failure(request, error)(scope, receive, send)
+
+    async def _identify(self, request: Request) -> Principal:
+        secret = _secret(request)
+        principal = await run_in_threadpool(self._authenticate, secret) if secret else None
+        if principal is None:
+            raise Problem(401, "unauthenticated", "Send a valid token as Authorization: Bearer.")
+        return principal
+
+
+def _is_page(request: Request) -> bool:
+    return bool(request.scope["path"].startswith(PAGE_PREFIXES))
+
+
+def _secret(request: Request) -> str | None:
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic" and _is_page(request):
+        try:
+            return b64decode(credentials).decode().partition(":")[2].strip()
+        except ValueError:
+            return None
+    return credentials.strip() if scheme.lower() == "bearer" else None
+
+
+async def _read_body(request: Request) -> bytes:
+    too_large = Problem(413, "body_too_large", "The body is larger than the limit of 16 MiB.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, Problem):
+        basic = 'Basic realm="memwarden: give a token as the password"'
+        challenge = {"WWW-Authenticate": basic if _is_page(request) else "Bearer"}
+        return respond(error, challenge if error.status == 401 else None)
+    log_failure("request failed", error)
+    if isinstance(error, OperationalError):
+        return respond(Problem(503, "database_unavailable", "A database is busy, full or down."))
+    return respond(
+        Problem(500, "internal_error", "The request failed. The server's log says where.")
+    )

@@ -1,0 +1,45 @@
+"""The routes that need no token."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from control.keys.signing import public_pem
+from control.warden import Warden
+from policies.gate import shipped_gate
+
+router = APIRouter(tags=["Service"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(Health):
+    policy_revision: str
+    detectors: list[str] = Field(description="The content detectors in use. There are none.")
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """The process is up."""
+    return Health()
+
+
+@router.get("/readyz")
+def readiness(request: Request) -> Readiness:
+    """Both databases answer and the policy is loaded."""
+    warden: Warden = request.app.state.warden
+    for database in (warden.data, warden.key_store.database):
+        with database.read() as connection:
+            connection.execute(select(1))
+    return Readiness(policy_revision=shipped_gate().revision, detectors=[])
+
+
+@router.get("/v1/signing-key", response_class=PlainTextResponse)
+async def signing_key(request: Request) -> str:
+    """The public key that verifies receipts and checkpoints, as PEM."""
+    return public_pem(request.app.state.warden.signing_key)

@@ -1,0 +1,54 @@
+"""The kinds of string that the service accepts, and their limits."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+MAX_TEXT_BYTES = 64 * 1024
+MAX_IDENTIFIER_BYTES = 1024
+MAX_NAME_BYTES = 255
+
+
+class Input(BaseModel):
+    """A request body. An unknown key is an error, so that a typo cannot widen a request."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+def storable_size(text: str) -> int:
+    """A string's size in UTF-8. Raises on what a database or a terminal cannot carry."""
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    try:
+        return len(text.encode())
+    except UnicodeEncodeError:
+        raise ValueError("must not hold a lone surrogate") from None
+
+
+def _string(max_bytes: int, *, in_urls: bool = False) -> BeforeValidator:
+    def check(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if storable_size(value) > max_bytes:
+            raise ValueError(f"must be at most {max_bytes:,} bytes of UTF-8")
+        if not value.strip():
+            raise ValueError("must not be blank")
+        if in_urls and (value in {".", ".."} or re.search(r"[/\x00-\x1f\x7f]", value)):
+            raise ValueError("must not be . or .., nor hold / or a control character")
+        return value
+
+    return BeforeValidator(check)
+
+
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_BYTES), _string(MAX_TEXT_BYTES)]
+# May be personal, so it travels in bodies and is stored only sealed or as a keyed hash.
+Identifier = Annotated[
+    str, Field(min_length=1, max_length=MAX_IDENTIFIER_BYTES), _string(MAX_IDENTIFIER_BYTES)
+]
+# Chosen by operators, and stored and logged as it is.
+Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME_BYTES), _string(MAX_NAME_BYTES)]
+# A label that is also a segment of URLs.
+Name = Annotated[
+    str, Field(min_length=1, max_length=MAX_NAME_BYTES), _string(MAX_NAME_BYTES, in_urls=True)
+]

@@ -1,0 +1,51 @@
+"""A secret key's two uses: sealing with AES-256-GCM, and keyed hashing."""
+
+import hmac
+import json
+import secrets
+from typing import Self
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from control.errors import Problem
+
+_FORMAT = b"\x01"  # then a 12-byte nonce, then the ciphertext and its tag
+_NONCE_END = 13
+
+Context = tuple[str | int, ...]
+
+
+def key_unavailable() -> Problem:
+    return Problem(503, "key_unavailable", "A key is missing, or does not fit its data.")
+
+
+class Key:
+    def __init__(self, secret: bytes) -> None:
+        self.secret = secret
+        self._cipher = AESGCM(hmac.digest(secret, b"seal", "sha256"))
+        self._hash_key = hmac.digest(secret, b"hash", "sha256")
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(secrets.token_bytes(32))
+
+    def seal(self, plain: bytes, context: Context) -> bytes:
+        """The result opens only in the same context, so it cannot be moved to another row."""
+        nonce = secrets.token_bytes(12)
+        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, _FORMAT + _encode(context))
+
+    def unseal(self, sealed: bytes, context: Context) -> bytes:
+        version, nonce, body = sealed[:1], sealed[1:_NONCE_END], sealed[_NONCE_END:]
+        try:
+            return self._cipher.decrypt(nonce, body, version + _encode(context))
+        except (InvalidTag, ValueError):
+            raise key_unavailable() from None
+
+    def digest(self, use: str, value: bytes) -> bytes:
+        """Hashes of one value for different uses are unrelated."""
+        return hmac.digest(self._hash_key, use.encode() + b"\0" + value, "sha256")
+
+
+def _encode(context: Context) -> bytes:
+    return json.dumps(context, separators=(",", ":")).encode()

@@ -1,0 +1,66 @@
+"""The key store's tables. They live in a database of their own, so no data backup holds them."""
+
+from datetime import datetime
+
+from sqlalchemy import BigInteger, Column, UniqueConstraint
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+from control.db import SERIAL
+
+
+class KeyStoreModel(SQLModel, registry=registry()):
+    pass
+
+
+class TenantKey(KeyStoreModel, table=True):
+    __tablename__ = "tenant_keys"
+
+    tenant_id: str = Field(primary_key=True)
+    kms_provider: str
+    kms_key_id: str
+    wrapped: bytes
+    # Keys the hashes of subjects and sources. It is a key apart, so that it outlives a rotation.
+    wrapped_index_key: bytes
+    created_at: datetime
+
+
+class DataKey(KeyStoreModel, table=True):
+    __tablename__ = "data_keys"
+    __table_args__ = (UniqueConstraint("tenant_id", "owner", name="uq_data_keys_owner"),)
+
+    # Random. It is all that the data knows of an owner, so without this row her rows are nobody's.
+    id: int = Field(sa_column=Column(BigInteger, primary_key=True, autoincrement=False))
+    tenant_id: str = Field(foreign_key="tenant_keys.tenant_id")
+    owner: str
+    wrapped: bytes
+    created_at: datetime
+
+
+class SigningKey(KeyStoreModel, table=True):
+    __tablename__ = "signing_keys"
+
+    id: str = Field(primary_key=True)
+    kms_provider: str
+    kms_key_id: str
+    wrapped: bytes
+    public: bytes
+    created_at: datetime
+
+
+class JournalEntry(KeyStoreModel, table=True):
+    """A decision that must outlive a restore of the data."""
+
+    __tablename__ = "journal"
+
+    seq: int = Field(sa_column=Column(SERIAL, primary_key=True))
+    tenant_id: str
+    kind: str
+    facts: str  # JSON of opaque ids
+    at: datetime
+
+
+tenant_keys = KeyStoreModel.metadata.tables["tenant_keys"]
+data_keys = KeyStoreModel.metadata.tables["data_keys"]
+signing_keys = KeyStoreModel.metadata.tables["signing_keys"]
+journal = KeyStoreModel.metadata.tables["journal"]

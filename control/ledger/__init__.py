@@ -1,0 +1,1 @@
+"""The ledger of governed memory: its tables, its history and who may see what."""

@@ -1,0 +1,120 @@
+"""The ledger's tables. Whatever could be personal is sealed, or is a keyed hash."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import BigInteger, Column, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from control.db import SERIAL
+
+MemoryState = Literal["active", "quarantined"]
+Trust = Literal["trusted", "untrusted"]
+
+
+class Bank(SQLModel, table=True):
+    __tablename__ = "banks"
+
+    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
+    name: str = Field(primary_key=True)
+    created_at: datetime
+
+
+class Memory(SQLModel, table=True):
+    __tablename__ = "memories"
+    __table_args__ = (UniqueConstraint("key_id", "bank", "key_hash", name="uq_memories_key"),)
+
+    id: str = Field(primary_key=True)
+    tenant_id: str = Field(foreign_key="tenants.id")
+    bank: str
+    key_id: int = Field(sa_type=BigInteger)  # the data key of its subject, or of its bank
+    key_hash: bytes | None  # of the `key` that its writer gave
+    last_revision: int
+
+
+class Revision(SQLModel, table=True):
+    """Only `standing` and `live` ever change."""
+
+    __tablename__ = "revisions"
+    __table_args__ = (
+        UniqueConstraint("memory_id", "number", name="uq_revisions_number"),
+        Index("ix_revisions_owner", "key_id", "bank", "fingerprint"),
+        Index("ix_revisions_source", "tenant_id", "source_hash", "position"),
+        Index("ix_revisions_writer", "tenant_id", "writer", "position"),
+    )
+
+    id: int = Field(sa_column=Column(SERIAL, primary_key=True))
+    tenant_id: str
+    bank: str
+    memory_id: str = Field(foreign_key="memories.id")
+    number: int
+    key_id: int = Field(sa_type=BigInteger)
+    personal: bool  # False for a memory about nobody
+    position: int = Field(sa_type=BigInteger)
+    standing: bool  # not undone by a rollback
+    live: bool  # one of its memory's heads
+    state: str
+    trust: str
+    purpose: str
+    category: str | None
+    writer: str
+    source_kind: str
+    source_hash: str
+    policy_revision: str
+    fingerprint: bytes  # equal for writes that differ in nothing
+    term_count: int
+    created_at: datetime
+    sealed: bytes
+
+
+class Lineage(SQLModel, table=True):
+    __tablename__ = "lineage"
+
+    revision_id: int = Field(sa_type=BigInteger, primary_key=True, foreign_key="revisions.id")
+    parent_id: int = Field(
+        sa_type=BigInteger, primary_key=True, foreign_key="revisions.id", index=True
+    )
+
+
+class Term(SQLModel, table=True):
+    """The keyword index: a projection of the revisions, which only proposes ids."""
+
+    __tablename__ = "terms"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    key_id: int = Field(sa_type=BigInteger, primary_key=True)
+    term_hash: int = Field(sa_type=BigInteger, primary_key=True)
+    revision_id: int = Field(sa_type=BigInteger, primary_key=True)
+    occurrences: int
+
+
+class Change(SQLModel, table=True):
+    """A revision began or ceased to stand. It holds ids alone, and so outlives an erasure."""
+
+    __tablename__ = "changes"
+    __table_args__ = (Index("ix_changes_position", "tenant_id", "bank", "position"),)
+
+    memory_id: str = Field(primary_key=True)
+    position: int = Field(sa_type=BigInteger, primary_key=True)
+    number: int = Field(primary_key=True)
+    tenant_id: str
+    bank: str
+    state: str
+    standing: bool
+
+
+class PendingScrub(SQLModel, table=True):
+    """Rows were deleted whose key lives on, so the database's files must be rewritten."""
+
+    __tablename__ = "pending_scrubs"
+
+    id: str = Field(primary_key=True)
+
+
+banks = SQLModel.metadata.tables["banks"]
+memories = SQLModel.metadata.tables["memories"]
+revisions = SQLModel.metadata.tables["revisions"]
+lineage = SQLModel.metadata.tables["lineage"]
+terms = SQLModel.metadata.tables["terms"]
+changes = SQLModel.metadata.tables["changes"]
+pending_scrubs = SQLModel.metadata.tables["pending_scrubs"]

@@ -1,0 +1,85 @@
+"""The one rule that decides what an agent may see, or build on.
+
+A revision is visible if it is a head of its memory, was written for the purpose at hand, and
+neither it nor anything that it derives from is barred. It is barred if it is
+
+- under a kill switch,
+- about a subject who is being erased,
+- without the consent that its purpose needs, or
+- undone by a rollback.
+
+The rule reads the current state, so each of those holds from the next request.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    FromClause,
+    Select,
+    and_,
+    bindparam,
+    exists,
+    or_,
+    select,
+)
+
+from control.erasures.models import fences
+from control.ledger.models import lineage, revisions
+from control.purposes import consent
+from control.purposes.service import needs_consent
+from control.switches.models import SWITCHED_COLUMN, switches
+from control.transaction import Tx
+
+Scope = Callable[[FromClause], ColumnElement[bool]]
+
+
+def parameters(tx: Tx, purpose: str) -> dict[str, Any]:
+    """What a statement built on `visible` must be run with. Raises for an undeclared purpose."""
+    return {"tenant": tx.tenant, "purpose": purpose, "needs_consent": needs_consent(tx, purpose)}
+
+
+def visible(scope: Scope) -> Select[Any]:
+    """The visible revisions among those that `scope` picks."""
+
+    def candidate(revision: FromClause) -> ColumnElement[bool]:
+        # The scope holds the tenant already: its keys and ids were looked up within it.
+        return and_(scope(revision), revision.c.live, revision.c.purpose == bindparam("purpose"))
+
+    child, parent = revisions.alias("child"), revisions.alias("parent")
+    edges = select(lineage).join(child, child.c.id == lineage.c.revision_id).where(candidate(child))
+    ancestry = edges.cte("ancestry", recursive=True)
+    ancestry = ancestry.union(
+        select(lineage).join(ancestry, lineage.c.revision_id == ancestry.c.parent_id)
+    )
+    tainted = (
+        select(ancestry.c.revision_id)
+        .join(parent, parent.c.id == ancestry.c.parent_id)
+        .where(_barred(parent))
+        .cte("tainted", recursive=True)
+    )
+    tainted = tainted.union(
+        select(lineage.c.revision_id).join(tainted, lineage.c.parent_id == tainted.c.revision_id)
+    )
+    return select(revisions.c.id, revisions.c.term_count).where(
+        candidate(revisions),
+        ~_barred(revisions),
+        revisions.c.id.not_in(select(tainted.c.revision_id)),
+    )
+
+
+def _barred(revision: FromClause) -> ColumnElement[bool]:
+    targets = select(switches.c.target).filter_by(tenant_id=bindparam("tenant"), lifted_at=None)
+    killed = (
+        revision.c[column].in_(targets.filter_by(scope=scope))
+        for scope, column in SWITCHED_COLUMN.items()
+    )
+    fenced = exists().where(fences.c.key_id == revision.c.key_id)
+    unconsented = and_(
+        bindparam("needs_consent", type_=Boolean),
+        revision.c.personal,
+        ~consent.stands(revision.c.key_id, revision.c.purpose, revision.c.category),
+    )
+    return or_(*killed, fenced, unconsented, ~revision.c.standing)

@@ -1,0 +1,1 @@
+"""Writing memories, and reading their history."""

@@ -1,0 +1,46 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, Row, Select
+
+from control.errors import invalid
+from control.inputs import Identifier
+
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="Pass as `after` for the next page. Null on the last.")
+
+
+class Cursor(BaseModel):
+    after: Identifier | None = Field(None, description="The `next` of the page before.")
+    limit: int = Field(100, ge=1, le=1000, description="How many items a page may hold.")
+
+    def after_number(self) -> int:
+        """The cursor of a list that is ordered by number. The start is -1."""
+        if self.after is None:
+            return -1
+        if not (self.after.isascii() and self.after.isdigit() and len(self.after) < 19):
+            raise invalid("after: is not a cursor of this list")
+        return int(self.after)
+
+
+def page_of(
+    connection: Connection,
+    query: Select[Any],
+    key: ColumnElement[Any],
+    cursor: Cursor,
+    present: Callable[[Row[Any]], Item],
+) -> Page[Item]:
+    if cursor.after is not None:
+        numbered = key.type.python_type is int
+        query = query.where(key > (cursor.after_number() if numbered else cursor.after))
+    rows = connection.execute(query.order_by(key).limit(cursor.limit + 1)).all()
+    shown = rows[: cursor.limit]
+    last = str(shown[-1]._mapping[key]) if len(rows) > len(shown) else None
+    return Page(items=[present(row) for row in shown], next=last)

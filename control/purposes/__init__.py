@@ -1,0 +1,1 @@
+"""Declared purposes, and subjects' consent to them."""

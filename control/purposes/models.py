@@ -1,0 +1,32 @@
+from datetime import datetime
+
+from sqlalchemy import BigInteger, Index
+from sqlmodel import Field, SQLModel
+
+
+class Purpose(SQLModel, table=True):
+    __tablename__ = "purposes"
+
+    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
+    name: str = Field(primary_key=True)
+    basis: str
+
+
+class Consent(SQLModel, table=True):
+    """A grant or a withdrawal. The latest one that covers a category decides."""
+
+    __tablename__ = "consents"
+    __table_args__ = (Index("ix_consents_subject", "key_id", "purpose", "position"),)
+
+    id: str = Field(primary_key=True)
+    tenant_id: str = Field(foreign_key="tenants.id")
+    key_id: int = Field(sa_type=BigInteger)
+    purpose: str
+    category: str | None  # None covers every category
+    granted: bool
+    position: int = Field(sa_type=BigInteger)
+    recorded_at: datetime
+
+
+purposes = SQLModel.metadata.tables["purposes"]
+consents = SQLModel.metadata.tables["consents"]

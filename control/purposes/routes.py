@@ -1,0 +1,31 @@
+from fastapi import APIRouter
+
+from control.http.access import TENANT, AnyOperator, Paging, Privacy
+from control.inputs import Name
+from control.paging import Page
+from control.purposes import consent, service
+from control.purposes.consent import Consent, NewConsent
+from control.purposes.service import Declaration, Purpose
+
+router = APIRouter(prefix=TENANT, tags=["Purposes and consent"])
+
+
+@router.put("/purposes/{name}")
+def declare_purpose(caller: Privacy, name: Name, body: Declaration) -> Purpose:
+    """Declare a purpose, or change its lawful basis."""
+    with caller.write() as tx:
+        return service.declare(tx, name, body.basis)
+
+
+@router.get("/purposes")
+def list_purposes(caller: AnyOperator, cursor: Paging) -> Page[Purpose]:
+    """List the declared purposes."""
+    with caller.read() as tx:
+        return service.listing(tx, cursor)
+
+
+@router.post("/consents", status_code=201)
+def record_consent(caller: Privacy, body: NewConsent) -> Consent:
+    """Record a grant or a withdrawal. A grant also reopens an erased subject."""
+    with caller.write() as tx:
+        return consent.record(tx, body)

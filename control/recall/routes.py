@@ -1,0 +1,14 @@
+from fastapi import APIRouter
+
+from control.http.access import Agent
+from control.recall import service
+from control.recall.schemas import Query, Recall
+
+router = APIRouter(tags=["Memories"])
+
+
+@router.post("/v1/recall")
+def recall(caller: Agent, body: Query) -> Recall:
+    """Recall the subject's and the bank's shared memories that match the query, best first."""
+    with caller.write() as tx:
+        return service.recall(tx, caller.principal, body)

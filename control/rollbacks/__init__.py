@@ -1,0 +1,1 @@
+"""Whole-bank and selective rollback."""

@@ -1,0 +1,1 @@
+"""Snapshots of a bank, and the differences between them."""

@@ -1,0 +1,29 @@
+from datetime import datetime
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel
+
+# The column of a revision that a switch's target is compared with, by scope.
+SWITCHED_COLUMN = {
+    "source": "source_hash",
+    "writer": "writer",
+    "memory": "memory_id",
+    "bank": "bank",
+}
+
+
+class Switch(SQLModel, table=True):
+    __tablename__ = "switches"
+    __table_args__ = (Index("ix_switches_on", "tenant_id", "lifted_at", "scope", "target"),)
+
+    id: str = Field(primary_key=True)
+    tenant_id: str = Field(foreign_key="tenants.id")
+    scope: str
+    target: str  # a source's id is kept as its keyed hash
+    sealed: bytes  # the target as it was given, and the reason
+    created_by: str
+    created_at: datetime
+    lifted_at: datetime | None
+
+
+switches = SQLModel.metadata.tables["switches"]

@@ -1,0 +1,30 @@
+from fastapi import APIRouter
+
+from control.http.access import TENANT, Paging, Responder
+from control.inputs import Name
+from control.paging import Page
+from control.switches import service
+from control.switches.schemas import NewSwitch, Switch, ThrownSwitch
+
+router = APIRouter(prefix=f"{TENANT}/kill-switches", tags=["Incidents"])
+
+
+@router.post("", status_code=201)
+def throw_switch(caller: Responder, body: NewSwitch) -> ThrownSwitch:
+    """Refuse the target's writes, and hide its memories and all that derives from them."""
+    with caller.write() as tx:
+        return service.throw(tx, body)
+
+
+@router.get("")
+def list_switches(caller: Responder, cursor: Paging) -> Page[Switch]:
+    """List the kill switches, lifted ones included."""
+    with caller.read() as tx:
+        return service.listing(tx, cursor)
+
+
+@router.delete("/{switch_id}", status_code=204)
+def lift_switch(caller: Responder, switch_id: Name) -> None:
+    """Lift a switch. What it hid is recalled again, unless that was rolled back."""
+    with caller.write() as tx:
+        service.lift(tx, switch_id)

@@ -1,0 +1,20 @@
+from fastapi import APIRouter
+
+from control.http.access import Paging, Root
+from control.paging import Page
+from control.tenants import service
+from control.tenants.service import NewTenant, Tenant
+
+router = APIRouter(prefix="/v1/tenants", tags=["Tenants"])
+
+
+@router.post("", status_code=201)
+def create_tenant(caller: Root, body: NewTenant) -> Tenant:
+    """Create a tenant with its key and its audit log."""
+    return service.create(caller.warden, caller.principal.actor, body.id)
+
+
+@router.get("")
+def list_tenants(caller: Root, cursor: Paging) -> Page[Tenant]:
+    """List every tenant."""
+    return service.listing(caller.warden, cursor)

@@ -1,0 +1,56 @@
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+from sqlalchemy import insert, select
+from sqlalchemy.exc import IntegrityError
+
+from audit.log import create_log
+from control.errors import Problem
+from control.inputs import Input, Name
+from control.paging import Cursor, Page, page_of
+from control.tenants.models import tenants
+from control.transaction import SYSTEM, Actor
+from control.warden import Warden
+
+
+class NewTenant(Input):
+    id: Name
+
+
+class Tenant(BaseModel):
+    id: str
+    created_at: datetime
+
+
+def create(warden: Warden, actor: Actor, tenant_id: str) -> Tenant:
+    tenant = Tenant(id=tenant_id, created_at=datetime.now(UTC))
+    with warden.data.write() as connection:
+        try:
+            connection.execute(insert(tenants).values(tenant.model_dump()))
+        except IntegrityError:
+            raise Problem(409, "tenant_exists", "That tenant exists already.") from None
+        create_log(connection, tenant_id)
+        warden.key_store.create_tenant_keys(tenant_id)
+        with warden.within(connection, tenant_id, actor) as tx:
+            tx.record("tenant.created")
+    return tenant
+
+
+def create_configured(warden: Warden) -> None:
+    """A tenant that a store names exists from then on."""
+    named = {tenant for store in warden.config.settings.stores.values() for tenant in store.tenants}
+    with warden.data.read() as connection:
+        missing = named - set(connection.scalars(select(tenants.c.id)))
+    for tenant in sorted(missing):
+        try:
+            create(warden, SYSTEM, tenant)
+        except Problem as problem:
+            if problem.code != "tenant_exists":  # another process may be starting too
+                raise
+
+
+def listing(warden: Warden, cursor: Cursor) -> Page[Tenant]:
+    with warden.data.read() as connection:
+        return page_of(
+            connection, select(tenants), tenants.c.id, cursor, lambda row: Tenant(**row._mapping)
+        )

@@ -1,0 +1,108 @@
+import hashlib
+import secrets
+from datetime import UTC, datetime
+from typing import get_args
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from control.errors import not_found
+from control.ids import new_id
+from control.keys.kms import write_private_file
+from control.paging import Cursor, Page, page_of
+from control.tokens.models import tokens
+from control.tokens.principal import ANY, Principal, SourceKind
+from control.tokens.schemas import IssuedToken, NewToken, Token
+from control.transaction import Actor, Tx
+from control.warden import Warden
+
+ADMIN_TOKEN_FILE = "admin.token"
+DEFAULT_SOURCE_KINDS = [kind for kind in get_args(SourceKind) if kind != "curated"]
+
+_LIVE_TOKEN = select(tokens).where(
+    tokens.c.secret_hash == bindparam("hash"), tokens.c.revoked_at.is_(None)
+)
+
+
+def new_secret() -> str:
+    return f"mw_{secrets.token_urlsafe(32)}"
+
+
+def _hash(secret: str) -> bytes:
+    # 256 random bits cannot be guessed, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).digest()
+
+
+def authenticate(warden: Warden, secret: str) -> Principal | None:
+    """Reads the database on every call, so a revocation holds from the next request."""
+    with warden.data.read() as connection:
+        row = connection.execute(_LIVE_TOKEN, {"hash": _hash(secret)}).first()
+    if row is None:
+        return None
+    return Principal(
+        Actor(row.name, row.id),
+        row.role,
+        row.tenant_id,
+        frozenset(row.banks),
+        frozenset(row.purposes),
+        frozenset(row.source_kinds),
+        row.subject_hash,
+    )
+
+
+def issue(tx: Tx, request: NewToken) -> IssuedToken:
+    subject, secret = request.subject, new_secret()
+    kinds = DEFAULT_SOURCE_KINDS if request.source_kinds is None else request.source_kinds
+    token = Token(
+        id=new_id("tok"),
+        name=request.name,
+        role=request.role,
+        banks=request.banks or [],
+        purposes=request.purposes or [],
+        source_kinds=list(kinds) if request.role == "agent" else [],
+        subject_hash=subject if subject in (None, ANY) else tx.keys.subject_hash(str(subject)),
+        created_at=tx.now,
+        revoked_at=None,
+    )
+    row = token.model_dump()
+    tx.db.execute(insert(tokens).values(**row, tenant_id=tx.tenant, secret_hash=_hash(secret)))
+    tx.record("token.issued", **token.model_dump(exclude={"created_at", "revoked_at"}))
+    return IssuedToken(**row, token=secret)
+
+
+def revoke(tx: Tx, token_id: str) -> None:
+    live = update(tokens).filter_by(tenant_id=tx.tenant, id=token_id, revoked_at=None)
+    if not tx.db.execute(live.values(revoked_at=tx.now)).rowcount:
+        raise not_found("live token")
+    tx.keys.journal("token_revoked", token=token_id)
+    tx.record("token.revoked", id=token_id)
+
+
+def listing(tx: Tx, cursor: Cursor) -> Page[Token]:
+    query = select(tokens).filter_by(tenant_id=tx.tenant)
+    return page_of(tx.db, query, tokens.c.id, cursor, lambda row: Token(**row._mapping))
+
+
+def install_admin_token(warden: Warden, given: str | None) -> None:
+    """Set the installation's admin token: the one given, else the one it has, else a new one."""
+    file = warden.config.data_dir / ADMIN_TOKEN_FILE
+    with warden.data.write() as connection:
+        current = connection.scalar(select(tokens.c.secret_hash).filter_by(tenant_id=None))
+        if current and (not given or current == _hash(given)):
+            return
+        secret = given or new_secret()
+        file.unlink(missing_ok=True)
+        if not given:
+            write_private_file(file, f"{secret}\n".encode())
+        connection.execute(delete(tokens).filter_by(tenant_id=None))
+        connection.execute(
+            insert(tokens).values(
+                id=new_id("tok"),
+                secret_hash=_hash(secret),
+                name="admin",
+                role="admin",
+                banks=[],
+                purposes=[],
+                source_kinds=[],
+                created_at=datetime.now(UTC),
+            )
+        )

@@ -1,0 +1,43 @@
+"""One tenant's unit of work. Its changes and their audit events commit together."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from audit.log import AuditLog
+from control.keys.keyring import Keyring
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    token_id: str | None = None
+
+
+SYSTEM = Actor("memwarden")
+
+
+@dataclass(frozen=True)
+class Tx:
+    db: Connection
+    tenant: str
+    actor: Actor
+    now: datetime
+    keys: Keyring
+    log: AuditLog
+
+    def record(self, action: str, **facts: Any) -> int:
+        """Add an audit event of opaque ids, labels and counts. Returns its sequence number,
+        which is also the position in the ledger of whatever the event changed."""
+        return self.log.append(
+            {
+                "time": self.now.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+                "tenant": self.tenant,
+                "actor": self.actor.name,
+                "token": self.actor.token_id,
+                "action": action,
+                "facts": facts,
+            }
+        )

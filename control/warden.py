@@ -1,0 +1,92 @@
+"""An open installation: its databases, its keys and its config."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from filelock import FileLock
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import DBAPIError
+
+from audit.log import AuditLog
+from control.config import Config
+from control.db import Database
+from control.errors import SetupError, not_found
+from control.keys import signing
+from control.keys.keyring import Keyring
+from control.keys.kms import LocalKms
+from control.keys.store import KeyStore
+from control.migrations.upgrade import upgrade
+from control.tenants.models import tenants
+from control.transaction import SYSTEM, Actor, Tx
+
+
+class Warden:
+    def __init__(
+        self, config: Config, data: Database, key_store: KeyStore, signing_key: Ed25519PrivateKey
+    ) -> None:
+        self.config = config
+        self.data = data
+        self.key_store = key_store
+        self.signing_key = signing_key
+
+    @contextmanager
+    def read(self, tenant: str) -> Iterator[Tx]:
+        with self.data.read() as connection:
+            yield self._begin(connection, tenant, SYSTEM, lock=False)
+
+    @contextmanager
+    def write(self, tenant: str, actor: Actor) -> Iterator[Tx]:
+        """A tenant's writes run one at a time, so a check made in one holds until it commits."""
+        with self.data.write() as connection, self.within(connection, tenant, actor) as tx:
+            yield tx
+
+    @contextmanager
+    def within(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:
+        """As `write`, in a database transaction that is already open."""
+        tx = self._begin(connection, tenant, actor, lock=True)
+        yield tx
+        tx.log.flush()
+        tx.keys.flush()  # before the data commits: a spare key is harmless, a missing one is not
+
+    def _begin(self, connection: Connection, tenant: str, actor: Actor, *, lock: bool) -> Tx:
+        try:
+            log = AuditLog(connection, tenant, lock=lock)
+        except LookupError:
+            raise not_found("tenant") from None
+        keys = Keyring(self.key_store, tenant)
+        return Tx(connection, tenant, actor, datetime.now(UTC), keys, log)
+
+
+@contextmanager
+def open_warden(config: Config) -> Iterator[Warden]:
+    """Open the data folder, creating and migrating what it needs."""
+    settings, folder = config.settings, config.data_dir
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(folder / "start.lock"):
+                data = Database(settings.database_url, config.base, folder / "memwarden.db")
+                stack.enter_context(closing(data))
+                keys = Database(settings.key_store_url, config.base, folder / "keys.db")
+                stack.enter_context(closing(keys))
+                upgrade(data, "data")
+                upgrade(keys, "keys")
+                key_store = KeyStore(keys, LocalKms(folder / "kms"))
+                signing_key = _signing_key(data, key_store)
+        except OSError as error:
+            raise SetupError(f"{error.filename} cannot be used: {error.strerror}.") from None
+        except DBAPIError as error:
+            raise ConnectionError(f"A database cannot be opened: {error.orig}") from None
+        yield Warden(config, data, key_store, signing_key)
+
+
+def _signing_key(data: Database, key_store: KeyStore) -> Ed25519PrivateKey:
+    if key := signing.current_key(key_store):
+        return key
+    with data.read() as connection:
+        if connection.execute(select(tenants).limit(1)).first():
+            # With new keys every subject would look unknown, and so already erased.
+            raise SetupError("The data has tenants but the key store is empty. Restore the keys.")
+    return signing.create_key(key_store)
