@@ -68,8 +68,13 @@ class Config(BaseModel):
 
 
 class _StoreVariables(BaseModel, extra="allow"):
+    """A key that is not named here is read as JSON where it can be: 2024 would be a number."""
+
     tenants: list[str] = []
     fields: dict[str, str] = {}
+    table: str = ""
+    collection: str = ""
+    path: str = ""
 
 
 class _Variables(BaseSettings):

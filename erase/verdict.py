@@ -82,6 +82,8 @@ def judge(seen: Observations) -> Verdict:
         return verdict(State.REMAINING, detail, residue.records)
 
     unreached = [*seen.unreached, *sorted(residue.places)]
+    if seen.refusal:
+        unreached.append(f"whatever the delete had not reached when it failed ({seen.refusal})")
     if residue.identifier_places:
         places = _list(sorted(residue.identifier_places))
         unreached.append(f"{places}, where a search found the subject's identifier")

@@ -11,6 +11,7 @@ from stores.contract import Person, Reading, Record, Store, StoreError
 from stores.layout import Layout
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
+_MISPLACED = "something is named after the subject outside the layout's place"
 Parts = Sequence[str]
 
 
@@ -114,12 +115,14 @@ class FilesStore(Store):
             owner = self._layout.owner(parts if is_folder else parts[:-1])
             if owner and is_folder and len(parts) == self._layout.depth:
                 tenants.add(owner[0])
+                if owner[0] != person.tenant and owner[0] in person.subjects:
+                    return [_MISPLACED]
                 if owner[1] in person.subjects:
                     tenants_naming_her.add(owner[0])
             elif is_folder or not owner:
                 name = parts[-1] if is_folder else PurePosixPath(parts[-1]).stem
                 if name in person.subjects and name != person.tenant:
-                    return ["something is named after the subject outside the layout's place"]
+                    return [_MISPLACED]
         if has_files and not tenants:
             return ["no folder fits the layout, yet there are files"]
         if self._layout.has_tenant and tenants_naming_her and person.tenant not in tenants:

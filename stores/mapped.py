@@ -64,6 +64,11 @@ def as_integers(texts: Sequence[str]) -> list[int]:
     return [number for number in numbers if -(2**63) <= number < 2**63]
 
 
+def _could_be_asked_for(owner: str) -> bool:
+    """Finding a binary id or a JSON list of owners proves nothing: no subject would match one."""
+    return owner.isprintable() and not re.match(r"""\s*[\[{]\s*["'\d]""", owner)
+
+
 class MappedStore(Store):
     def __init__(self, fields: Fields, *, purges: bool) -> None:
         self.fields = fields
@@ -165,8 +170,7 @@ class MappedStore(Store):
     def _finds_a_bystander(self, sample: list[Row]) -> bool:
         for record in map(self._record, sample):
             tenant = record.tenant if self.fields.tenant else ""
-            # Binary ids are no proof: no subject, being text, could ever match one.
-            if record.subject and record.subject.isprintable() and tenant is not None:
+            if record.subject and _could_be_asked_for(record.subject) and tenant is not None:
                 return self._any(self._owned_by(Person(tenant, (record.subject,))))
         return False
 

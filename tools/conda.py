@@ -1,12 +1,13 @@
 """Install programs from conda-forge into a folder: `python -m tools.conda PREFIX NAME...`."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
 import rattler
 
-VERSIONS = {"opa": "1.17.0", "regal": "0.39.0", "postgresql": "18.*"}
+VERSIONS = {"opa": "==1.17.0", "regal": "==0.39.0", "postgresql": "18.*"}
 
 
 async def install(prefix: Path, names: list[str]) -> None:
@@ -20,3 +21,4 @@ async def install(prefix: Path, names: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    os._exit(0)  # py-rattler's threads can crash an interpreter that is shutting down

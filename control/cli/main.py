@@ -98,6 +98,8 @@ def _explain(error: Exception) -> tuple[Exit, str]:
     match error:
         case UsageError() | SetupError():
             return Exit.USAGE, str(error)
+        case UnicodeEncodeError() if any(error.object in each for each in sys.argv):
+            return Exit.USAGE, "An argument is not valid UTF-8."
         case ApiError(status=403) if error.code != "role_forbidden":
             return Exit.FOUND, str(error)
         case ApiError() if error.status < 500:

@@ -66,15 +66,14 @@ class LedgerStore(Store):
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._warden.read(person.tenant) as tx:
             owned = _records(tx, _key_ids(tx, person))
-            doubts = []
-            if not owned and saved_ids and _live_keys(tx, person):
-                doubts.append("the subject's key was not destroyed")
             if not owned and not saved_ids:
                 # Owners are found through the key store, so it must know a bystander's key.
                 anyone = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).limit(1)
                 for key_id in tx.db.scalars(anyone):
                     tx.keys.by_id(key_id)
-            return Reading(owned, _still_there(tx, saved_ids), doubts)
+            if _live_keys(tx, person):  # while her key lives, any copy of her rows can be read
+                return Reading(owned, [Record(saved) for saved in saved_ids], [])
+            return Reading(owned, _still_there(tx, saved_ids), [])
 
     def _explain(self, error: Exception) -> str:
         return error.detail if isinstance(error, Problem) else super()._explain(error)

@@ -48,7 +48,7 @@ class Schema:
                 raise StoreError(f"the field {field} holds neither text nor integers")
             strings = [] if column_type in _INTEGER_TYPES else texts
             integers = [] if column_type == DataType.VARCHAR else as_integers(texts)
-            values = [literal(value) for value in (*strings, *integers)]
+            values = [*map(literal, strings), *map(literal, integers)]
             if column_type == DataType.JSON:  # Milvus Lite has no `in` for a path
                 tests = [f"{name} == {value}" for value in values]
             else:

@@ -1,0 +1,52 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import postgresql
+from tests.support.world import open_world
+
+os.environ["GRPC_VERBOSITY"] = "NONE"
+for _name in [name for name in os.environ if name.startswith("MEMWARDEN_")]:
+    if _name != "MEMWARDEN_TEST_DATA":
+        del os.environ[_name]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgresql_server():
+    with postgresql.running() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def databases(request):
+    """Makes the settings for a new pair of databases."""
+    if request.param == "sqlite":
+        return dict
+    server = request.getfixturevalue("postgresql_server")
+    return lambda: {
+        key: postgresql.new_database(server) for key in ("database_url", "key_store_url")
+    }
+
+
+@pytest.fixture
+def world(tmp_path, databases):
+    """An installation on each of the two databases."""
+    with open_world(tmp_path, **databases()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """An installation on SQLite, for what is about its files or about no database at all."""
+    with open_world(tmp_path) as opened:
+        yield opened

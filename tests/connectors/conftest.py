@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.world import by_store, open_world
+
+
+@pytest.fixture
+def erase(tmp_path):
+    """Erases from one store through the whole service, and gives that store's verdict."""
+
+    def run(config, *subjects, **options):
+        with open_world(tmp_path, {"store": config}) as world:
+            return by_store(world.erase(*subjects, **options))["store"]
+
+    return run

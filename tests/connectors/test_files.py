@@ -1,0 +1,91 @@
+import os
+
+import pytest
+
+from tests.support.stores import Folder, as_contents, notes_of
+
+NOTES = notes_of("alice", "bob")
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Folder(tmp_path).fill(NOTES)
+
+
+@pytest.fixture
+def outside(tmp_path):
+    (tmp_path / "outside/alice").mkdir(parents=True)
+    (tmp_path / "outside/alice/file").write_text("precious")
+    return tmp_path / "outside"
+
+
+@pytest.mark.parametrize("subject", ["..", ".", "../acme/bob", "bob/", "bob/.hidden", "/"])
+def test_a_subject_that_would_leave_its_folder_touches_nothing(store, erase, subject):
+    verdict = erase(store.config(), subject)
+    assert (verdict["state"], "nothing was touched" in verdict["detail"]) == ("unchecked", True)
+    assert store.contents() == as_contents(NOTES)
+
+
+def test_one_unsafe_alias_does_not_spare_the_safe_ones(store, erase):
+    verdict = erase(store.config(), "alice", "../bob")
+    assert (verdict["state"], verdict["found"]) == ("unchecked", 3)
+    assert store.contents() == as_contents(NOTES[1::2])
+
+
+def test_a_subject_cannot_reach_a_neighbour_through_the_layouts_separator(tmp_path, erase):
+    store = Folder(tmp_path)
+    for name in ("acme-corp-u1", "acme-u1"):
+        (store.folder / name).mkdir()
+        (store.folder / name / "note").touch()
+    config = store.config(layout="{tenant}-{subject}/")
+    assert erase(config, "corp-u1")["state"] == "unchecked"
+    assert erase(config, "u1")["state"] == "purged"
+    assert os.listdir(store.folder) == ["acme-corp-u1"]
+
+
+def test_links_in_her_folder_are_removed_and_not_followed(store, outside, erase):
+    (store.folder / "acme/alice/file-link").symlink_to(outside / "alice/file")
+    (store.folder / "acme/alice/folder-link").symlink_to(outside)
+    (store.folder / "acme/alice/neighbour").symlink_to("../bob")
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "symbolic link" in verdict["detail"]) == ("deleted", True)
+    assert (outside / "alice/file").read_text() == "precious"
+    assert store.contents() == as_contents(NOTES[1::2])
+
+
+@pytest.mark.parametrize(("link", "target"), [("acme/alice", "alice"), ("acme", "")])
+def test_a_link_on_the_way_to_her_folder_is_unchecked(tmp_path, outside, erase, link, target):
+    store = Folder(tmp_path)
+    (store.folder / link).parent.mkdir(exist_ok=True)
+    (store.folder / link).symlink_to(outside / target)
+    assert erase(store.config(), "alice")["state"] == "unchecked"
+    assert (outside / "alice/file").read_text() == "precious"
+
+
+def test_a_second_hard_link_rules_out_purged(store, outside, erase):
+    os.link(store.folder / "acme/alice/3.md", outside / "copy")
+    assert "hard link" in erase(store.config(), "alice")["detail"]
+
+
+def test_odd_files_are_erased_without_being_read(store, erase):
+    os.mkfifo(store.folder / "acme/alice/pipe")
+    (store.folder / "acme/alice/new\nline").touch()
+    (store.folder / "acme/alice" / os.fsdecode(b"latin\xe9")).touch()
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], verdict["found"]) == ("purged", 6)
+    assert os.listdir(store.folder / "acme") == ["bob"]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["{subject}/", "users/{subject}/", "{subject}/{tenant}/", "{tenant}/user-{subject}/",
+     "{tenant}/{subject}/memories/"],
+)  # fmt: skip
+def test_a_wrong_layout_is_never_taken_for_a_clean_folder(store, erase, layout):
+    assert erase(store.config(layout=layout), "alice")["state"] == "unchecked"
+    assert store.contents() == as_contents(NOTES)
+
+
+def test_a_tenant_spelt_otherwise_on_disk_is_unchecked(store, erase):
+    (store.folder / "acme").rename(store.folder / "ACME")
+    assert erase(store.config(), "alice")["state"] == "unchecked"

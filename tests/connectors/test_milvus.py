@@ -1,0 +1,116 @@
+import json
+import socket
+
+import milvus_lite
+from pymilvus import DataType, Function, FunctionType, MilvusClient
+
+from stores.milvus import store as connector
+from tests.support.processes import BIN, free_port, listening
+from tests.support.stores import MilvusJson, MilvusLite, Note, as_contents, notes_of
+
+NOTES = notes_of("alice", "bob")
+
+
+def test_the_rebuild_keeps_keys_partitions_aliases_and_both_kinds_of_search(tmp_path, erase):
+    store, notes = MilvusLite(tmp_path), notes_of("alice", "bob", "carol", each=20)
+    schema = MilvusClient.create_schema(auto_id=True, enable_dynamic_field=True)
+    schema.add_field("id", DataType.INT64, is_primary=True)
+    schema.add_field("vector", DataType.FLOAT_VECTOR, dim=8)
+    schema.add_field("user_id", DataType.VARCHAR, max_length=50, is_partition_key=True)
+    schema.add_field("text", DataType.VARCHAR, max_length=200, enable_analyzer=True)
+    schema.add_field("words", DataType.SPARSE_FLOAT_VECTOR)
+    schema.add_function(Function("bm25", FunctionType.BM25, ["text"], ["words"]))
+    indexes = MilvusClient.prepare_index_params()
+    indexes.add_index("vector", index_type="HNSW", metric_type="COSINE")
+    indexes.add_index("words", index_type="SPARSE_INVERTED_INDEX", metric_type="BM25")
+    indexes.add_index("user_id", index_type="INVERTED")
+
+    def state(client):
+        rows = client.query("alias", filter='user_id != "alice"', output_fields=["*"])
+        nearest = client.search("notes", [notes[4].vector], anns_field="vector", limit=1)
+        worded = client.search("notes", [notes[5].text[-16:]], anns_field="words", limit=1)
+        described = [client.describe_index("notes", i) for i in client.list_indexes("notes")]
+        kinds = {each["field_name"]: each["index_type"] for each in described}
+        return sorted(map(str, rows)), nearest[0][0]["id"], worded[0][0]["id"], kinds
+
+    with store.open() as client:
+        client.create_collection("notes", schema=schema, index_params=indexes)
+        client.create_alias("notes", "alias")
+        rows = [{"vector": n.vector, **store.entity(n), "extra": {"n": n.number}} for n in notes]
+        keys = client.insert("notes", rows)["ids"]
+        client.flush("notes")
+        before = state(client)
+
+    assert erase(store.config(collection="alias"), "alice")["state"] == "purged"
+    with store.open() as client:
+        assert state(client) == before
+        assert not set(client.insert("notes", rows[1:2])["ids"]) & set(keys)
+    assert store.traces(notes[::3]) == []
+    assert b"alice" not in store.decoded()
+
+
+def test_overwritten_and_deleted_rows_stay_dead_and_leave_the_files(tmp_path, erase):
+    store = MilvusLite(tmp_path).fill(NOTES)
+    revised = [Note(1, "acme", "alice", "Revised by her"), Note(2, "acme", "bob", "Revised by him")]
+    store.add(revised)
+    store.delete_natively(NOTES[3:4])
+    assert erase(store.config(), "alice")["state"] == "purged"
+    assert store.contents() == as_contents([revised[1], NOTES[5]])
+    assert [note for note in NOTES if note.trace in store.decoded()] == [NOTES[5]]
+
+
+def test_many_pages_of_ids_that_lie_inside_json_are_all_found(tmp_path, erase):
+    class KeyedInJson(MilvusJson):
+        def entity(self, note):
+            return {**super().entity(note), "ref": note.number}
+
+    notes = notes_of("alice", "bob", each=1100)
+    store = KeyedInJson(tmp_path).fill(notes)
+    verdict = erase(store.config(fields=store.fields | {"id": "ref"}), "alice")
+    assert (verdict["state"], verdict["found"]) == ("purged", 1100)
+    assert store.contents() == as_contents(notes[1::2])
+
+
+def test_a_database_that_another_program_holds_is_unchecked(tmp_path, erase):
+    store = MilvusLite(tmp_path).fill(NOTES)
+    with store.open():
+        verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "another program" in verdict["detail"]) == ("unchecked", True)
+
+
+def test_a_snapshot_is_left_whole_and_rules_out_purged(tmp_path, erase):
+    store = MilvusLite(tmp_path).fill(NOTES)
+    with milvus_lite.MilvusLite(store.uri) as database:
+        database.create_snapshot("notes", "monday")
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "snapshots" in verdict["detail"]) == ("deleted", True)
+    assert store.traces(NOTES) == NOTES
+
+
+def test_files_of_an_unknown_format_are_not_rewritten(tmp_path, erase):
+    store = MilvusLite(tmp_path).fill(NOTES)
+    store.delete_natively(NOTES[::2])
+    [manifest] = store.folder.rglob("manifest.json")
+    manifest.write_text(
+        json.dumps(json.loads(manifest.read_text()) | {"manifest_format_version": 3})
+    )
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "file format" in verdict["detail"]) == ("deleted", True)
+
+
+def test_a_server_is_erased_from_but_never_called_purged(tmp_path, erase):
+    store, port = MilvusLite(tmp_path).fill(NOTES), free_port()
+    command = [BIN / "milvus-lite", "server", "--data-dir", store.uri, "--host", "127.0.0.1"]
+    with listening([*command, "--port", port], port, tmp_path / "milvus.log"):
+        verdict = erase(store.config(uri=f"http://127.0.0.1:{port}"), "alice")
+    assert (verdict["state"], verdict["found"]) == ("deleted", 3)
+    assert store.contents() == as_contents(NOTES[1::2])
+
+
+def test_a_server_that_is_down_is_unchecked(tmp_path, erase, monkeypatch):
+    monkeypatch.setattr(connector, "CONNECT_SECONDS", 0.5)
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        uri = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        verdict = erase(MilvusLite(tmp_path).config(uri=uri), "alice")
+    assert (verdict["state"], "cannot be reached" in verdict["detail"]) == ("unchecked", True)

@@ -1,0 +1,184 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from stores.sql import schema
+from tests.support.stores import SqliteFts, SqliteJson, SqliteTable, as_contents, notes_of
+from tests.support.world import by_store, open_world
+
+NOTES = notes_of("alice", "bob")
+HERS, HIS = NOTES[::2], NOTES[1::2]
+INDEX = """
+    CREATE VIRTUAL TABLE words USING fts5(tenant_id, user_id, text, content = 'notes');
+    INSERT INTO words(words) VALUES ('rebuild');
+"""
+SYNC = """
+    CREATE TRIGGER sync AFTER DELETE ON notes BEGIN
+        INSERT INTO words(words, rowid, tenant_id, user_id, text)
+        VALUES ('delete', old.rowid, old.tenant_id, old.user_id, old.text);
+    END;
+"""
+
+
+class Keyless(SqliteTable):
+    fields = SqliteFts.fields
+    schema = "CREATE TABLE notes(tenant_id, user_id, text)"
+
+
+def filled(tmp_path, script="", kind=SqliteTable):
+    store = kind(tmp_path).fill(NOTES)
+    with store.open() as db:
+        db.executescript(script)
+    return store
+
+
+@pytest.fixture(autouse=True)
+def short_lock_wait(monkeypatch):
+    monkeypatch.setattr(schema, "LOCK_WAIT_SECONDS", 0.1)
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        "SELECT RAISE(IGNORE)",
+        "SELECT RAISE(ABORT, 'alice stays')",
+        "UPDATE notes SET user_id = NULL WHERE id = old.id; SELECT RAISE(IGNORE)",
+        "UPDATE notes SET user_id = 'nobody' WHERE id = old.id; SELECT RAISE(IGNORE)",
+    ],
+    ids=["ignored", "refused", "disowned", "relabelled"],
+)
+def test_a_table_that_keeps_her_rows_is_remaining(tmp_path, erase, trigger):
+    store = filled(tmp_path, f"CREATE TRIGGER keep BEFORE DELETE ON notes BEGIN {trigger}; END")
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], verdict["remaining"]) == ("remaining", 3)
+    assert "alice" not in verdict["detail"]
+
+
+def test_a_copy_in_an_unmapped_table_is_remaining_and_is_named(tmp_path, erase):
+    store = filled(
+        tmp_path,
+        """CREATE TABLE trash(text);
+        CREATE TRIGGER t AFTER DELETE ON notes BEGIN INSERT INTO trash VALUES (old.text); END""",
+    )
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], verdict["remaining"]) == ("remaining", 3)
+    assert "table trash" in verdict["detail"]
+    with store.open() as db:
+        db.execute("DELETE FROM trash")
+    assert erase(store.config(), "alice")["state"] == "purged"
+    assert store.traces(NOTES) == HIS
+
+
+def test_her_identifier_in_an_unmapped_table_rules_out_purged(tmp_path, erase):
+    store = filled(tmp_path, "CREATE TABLE users AS SELECT 'alice@example.org' AS email")
+    verdict = erase(store.config(), "alice", "alice@example.org")
+    assert (verdict["state"], "table users" in verdict["detail"]) == ("deleted", True)
+
+
+def test_two_mapped_tables_of_one_file_are_both_purged(tmp_path):
+    store = filled(tmp_path, "CREATE TABLE copy AS SELECT * FROM notes")
+    with store.open() as db:
+        db.execute("INSERT INTO copy VALUES (99, 'acme', 'bob', ?)", [HERS[0].text])
+    with open_world(tmp_path, {"a": store.config(), "b": store.config(table="copy")}) as world:
+        assert [each["state"] for each in world.erase("alice")["stores"]] == ["purged"] * 3
+    assert store.traces(HERS) == HERS[:1]
+
+
+@pytest.mark.parametrize("table", ["notes", "words"])
+@pytest.mark.parametrize("sync", ["", SYNC], ids=["no trigger", "trigger"])
+def test_an_index_with_external_content_forgets_her_and_still_finds_him(
+    tmp_path, erase, table, sync
+):
+    store = filled(tmp_path, INDEX + sync, Keyless)
+    assert erase(store.config(table=table), "alice")["state"] == "purged"
+    assert store.traces(NOTES) == HIS
+    with store.open() as db:
+        hits = db.execute("SELECT rowid, text FROM words WHERE words MATCH 'secret'").fetchall()
+        assert db.execute("SELECT name FROM sqlite_master WHERE type = 'index'").fetchall() == []
+    assert hits == [(note.number, note.text) for note in HIS]  # under the same row ids
+
+
+def test_a_contentless_index_is_never_called_purged(tmp_path, erase):
+    script = "CREATE VIRTUAL TABLE w USING fts5(text, content=''); INSERT INTO w(rowid, text)"
+    store = filled(tmp_path, f"{script} SELECT id, text FROM notes")
+    assert erase(store.config(table="w"), "bob")["state"] == "unchecked"
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "contentless" in verdict["detail"]) == ("deleted", True)
+
+
+def test_a_cascade_takes_no_bystanders_row(tmp_path, erase):
+    likes = "CREATE TABLE likes(note REFERENCES notes ON DELETE CASCADE, fan)"
+    store = filled(tmp_path, f"{likes}; INSERT INTO likes VALUES (1, 'bob')")
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "table likes" in verdict["detail"]) == ("deleted", True)
+    with store.open() as db:
+        assert db.execute("SELECT fan FROM likes").fetchall() == [("bob",)]
+
+
+def test_a_reader_that_holds_the_log_open_rules_out_purged(tmp_path, erase):
+    store = filled(tmp_path)
+    with closing(sqlite3.connect(store.folder / "app.db")) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM notes").fetchall()
+        verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "write-ahead log" in verdict["detail"]) == ("deleted", True)
+    assert erase(store.config(), "alice")["state"] == "purged"
+
+
+def test_a_row_id_that_was_given_out_again_is_left_to_its_new_owner(tmp_path):
+    store = filled(tmp_path)
+    newcomer = type(NOTES[0])(1, "acme", "carol", "Carol's first note")
+
+    def watch(name, step):
+        if (name, step) == ("store", "verify"):
+            store.add([newcomer])
+
+    with open_world(tmp_path, {"store": store.config()}) as world:
+        assert (
+            by_store(world.local.erase("acme", "alice", watch=watch))["store"]["state"] == "purged"
+        )
+    assert store.contents() == as_contents([*HIS, newcomer])
+
+
+def test_an_id_that_is_unique_only_per_person_finds_no_false_remains(tmp_path, erase):
+    store = filled(tmp_path, "UPDATE notes SET text = 'The same words as everyone says'")
+    verdict = erase(store.config(fields=store.fields | {"id": "tenant_id"}), "alice")
+    assert (verdict["state"], verdict["found"]) == ("purged", 3)
+
+
+@pytest.mark.parametrize("column", ["INTEGER", "REAL", "BLOB", "TEXT"])
+def test_a_numeric_subject_matches_its_own_spelling_alone(tmp_path, erase, column):
+    store = SqliteTable(tmp_path)
+    with store.open() as db:
+        db.execute(f'CREATE TABLE "my `notes`"(Id BLOB, "User Id" {column})')
+        db.executemany('INSERT INTO "my `notes`" VALUES (?, ?)', [(b"\xff\0a", 42), (b"\xfe", 420)])
+    config = store.config(table="my `notes`", fields={"id": "id", "subject": "user id"})
+    assert erase(config, "042", "42.0", " 42")["found"] == 0
+    verdict = erase(config, "42")
+    assert (verdict["state"], verdict["found"]) == ("purged", 1)
+    with store.open() as db:
+        assert db.execute('SELECT id FROM "my `notes`"').fetchall() == [(b"\xfe",)]
+
+
+@pytest.mark.parametrize("owners", ["x'9f1c00ff'", "NULL", """'["alice", "bob"]'"""])
+def test_owners_that_no_subject_could_match_are_unchecked(tmp_path, erase, owners):
+    store = filled(tmp_path, f"UPDATE notes SET user_id = {owners}")
+    assert erase(store.config(), "alice")["state"] == "unchecked"
+
+
+def test_a_row_of_broken_json_makes_the_result_partial(tmp_path, erase):
+    store = filled(tmp_path, "UPDATE notes SET meta = substr(meta, 2) WHERE id = 1", SqliteJson)
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], verdict["found"]) == ("unchecked", 2)
+
+
+def test_being_the_sender_of_someone_elses_row_is_no_sign_of_a_wrong_mapping(tmp_path, erase):
+    script = "ALTER TABLE notes ADD sender; UPDATE notes SET sender = iif(id = 1, 'carol', user_id)"
+    assert erase(filled(tmp_path, script).config(), "carol")["state"] == "purged"
+
+
+def test_a_file_that_is_no_database_is_unchecked(tmp_path, erase):
+    store = SqliteTable(tmp_path)
+    (store.folder / "app.db").write_text("not a database " * 100)
+    assert "not a SQLite database" in erase(store.config(), "alice")["detail"]

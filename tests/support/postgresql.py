@@ -1,0 +1,45 @@
+"""A PostgreSQL server from conda-forge."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+from tests.support.processes import ROOT, eventually, free_port, listening
+
+NOBODY = 65534
+
+
+@contextmanager
+def running():
+    # PostgreSQL refuses to run as root, and another user may not be able to enter the checkout.
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
+        home, port = Path(scratch), free_port()
+        install = [sys.executable, "-m", "tools.conda", home / "programs", "postgresql"]
+        subprocess.run(install, cwd=ROOT, check=True, umask=0o022)
+        if user:
+            shutil.chown(home, NOBODY, NOBODY)
+        programs, data = home / "programs/bin", home / "data"
+        initdb = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
+        subprocess.run([*initdb, "--no-sync", "--no-locale"], cwd=home, check=True, **user)
+        command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+        with listening(command, port, home / "log", cwd=home, **user) as server:
+            ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+            eventually(lambda: subprocess.run(ready).returncode == 0)
+            yield f"postgresql://postgres@127.0.0.1:{port}"
+            server.send_signal(signal.SIGINT)
+
+
+def new_database(server):
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server}/{name}"

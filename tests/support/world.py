@@ -1,0 +1,123 @@
+"""A real installation in a temporary folder, driven through its HTTP API."""
+
+import json
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+import pytest
+
+from control.cli.local import open_local
+from control.config import load_config
+from memwarden import ApiError, Client
+
+TENANT, BANK, PURPOSE = "acme", "support", "support"
+
+
+def public_data(name):
+    """The rows of a file of public test data. Only CI insists on having it."""
+    path = Path(os.environ.get("MEMWARDEN_TEST_DATA", "/nonexistent"), name)
+    if not path.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"MEMWARDEN_TEST_DATA lacks {name}")
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def write_config(folder, stores=None, **settings):
+    def toml(value):
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{toml(k)} = {toml(v)}" for k, v in value.items()) + "}"
+        return json.dumps(value, ensure_ascii=False)
+
+    path = folder / "memwarden.toml"
+    lines = {"data_dir": "data", **settings, "stores": stores or {}}.items()
+    path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in lines))
+    return path
+
+
+def read_tree(folder):
+    return b"\n".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
+
+
+def by_store(erasure):
+    return {store["name"]: store for store in erasure["stores"]}
+
+
+@contextmanager
+def refused(status, code):
+    with pytest.raises(ApiError) as caught:
+        yield
+    assert (caught.value.status, caught.value.code) == (status, code)
+
+
+def body(text="Likes green tea", subject="alice", kind="user", source="chat-1", **more):
+    write = {"bank": BANK, "subject": subject, "purpose": PURPOSE, "text": text}
+    return {**write, "source": {"kind": kind, "id": source}, **more}
+
+
+class Agent:
+    def __init__(self, local, issued):
+        self.id, self.token = issued["id"], issued["token"]
+        self.client = Client(token=self.token, transport=local)
+
+    def write(self, *args, **more):
+        return self.client.remember(**body(*args, **more))
+
+    def recall(self, query, subject="alice", **more):
+        scope = {"bank": BANK, "purpose": PURPOSE, "limit": 1000, **more}
+        return self.client.recall(subject=subject, query=query, **scope)
+
+    def texts(self, *args, **more):
+        return {memory["text"] for memory in self.recall(*args, **more)["memories"]}
+
+
+class World:
+    def __init__(self, local):
+        self.local, self.warden, self.admin = local, local.warden, local.client()
+        self.data_dir = self.warden.config.data_dir
+        self.agent = self.add_tenant(TENANT)
+        self.write, self.recall, self.texts = self.agent.write, self.agent.recall, self.agent.texts
+
+    def add_tenant(self, tenant):
+        if tenant not in {each["id"] for each in self.admin.every(self.admin.tenants)}:
+            self.admin.create_tenant(tenant)
+        self.admin.declare_purpose(tenant, PURPOSE, basis="contract")
+        return self.new_agent(tenant=tenant)
+
+    def new_agent(self, name="bot", tenant=TENANT, **scope):
+        scope = {"banks": ["*"], "purposes": [PURPOSE], "subject": "*", **scope}
+        return Agent(self.local, self.admin.create_token(tenant, name=name, role="agent", **scope))
+
+    def http(self, token):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.Client(transport=self.local, base_url="http://test", headers=headers)
+
+    def erase(self, subject, *aliases, tenant=TENANT, dry_run=False):
+        return self.local.erase(tenant, subject, aliases, dry_run=dry_run)
+
+    def kill(self, scope, target=None):
+        return self.admin.kill(TENANT, scope=scope, target=target, reason="A drill")
+
+    def snapshot(self, bank=BANK):
+        return self.admin.snapshot(TENANT, bank)["id"]
+
+    def rollback(self, bank=BANK, **what):
+        return self.admin.rollback(TENANT, bank, **what)
+
+    def diff(self, since, **more):
+        found = self.admin.every(self.admin.diff, TENANT, BANK, since=since, **more)
+        return {each["id"]: each["change"] for each in found}
+
+    def events(self, tenant=TENANT):
+        return list(self.admin.every(self.admin.audit_events, tenant))
+
+
+def tenant_path(tenant=TENANT):
+    return f"/v1/tenants/{quote(tenant, safe='')}"
+
+
+@contextmanager
+def open_world(folder, stores=None, **settings):
+    with open_local(load_config(write_config(folder, stores, **settings))) as local:
+        yield World(local)

@@ -1,0 +1,162 @@
+import re
+
+import pytest
+
+from tests.support.world import BANK, PURPOSE, TENANT, body, refused, tenant_path
+
+ROLES = ["admin", "privacy", "responder", "auditor", "agent"]
+PUBLIC = {"health", "readiness", "signing_key"}
+ALLOWED = {
+    "agent": "remember remember_many recall",
+    "": "create_tenant list_tenants",
+    "admin": "create_token revoke_token",
+    "admin auditor": "list_tokens",
+    "admin privacy": "declare_purpose record_consent start_erasure reopen_subject",
+    "admin privacy auditor": "list_erasures get_erasure get_receipt",
+    "admin responder": "throw_switch list_switches lift_switch take_snapshot roll_back "
+    "list_revisions",
+    "admin responder auditor": "list_snapshots diff_bank",
+    "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
+    "prove_inclusion prove_consistency",
+}
+
+
+def operations(world, tenant=TENANT):
+    for path, methods in world.local.app.openapi()["paths"].items():
+        url = re.sub(r"\{\w+}", "x", path.replace("{tenant}", tenant))
+        for method, operation in methods.items():
+            yield operation["operationId"], method, url
+
+
+def test_nothing_but_health_and_the_public_key_is_served_without_a_token(embedded):
+    pages = [("page", "get", url) for url in ("/docs", "/openapi.json", "/docs/assets/x", "/nope")]
+    for token in (None, "mw_unknown"):
+        for name, method, url in [*operations(embedded), *pages]:
+            answer = embedded.http(token).request(method, url, content=b"{not json")
+            assert answer.status_code == (200 if name in PUBLIC else 401), url
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_role_reaches_only_its_own_routes(embedded, role):
+    token = embedded.agent.token
+    if role != "agent":
+        token = embedded.admin.create_token(TENANT, name=role, role=role)["token"]
+    reached = {
+        name
+        for name, method, url in operations(embedded)
+        if embedded.http(token).request(method, url, json={}).status_code != 403
+    }
+    expected = (names.split() for roles, names in ALLOWED.items() if role in roles.split())
+    assert reached == PUBLIC.union(*expected)
+
+
+def test_another_tenant_answers_exactly_as_one_that_does_not_exist(embedded):
+    embedded.add_tenant("acme-corp")
+    http = embedded.http(embedded.admin.create_token(TENANT, name="a", role="admin")["token"])
+    pairs = zip(operations(embedded, "acme-corp"), operations(embedded, "nobody"), strict=True)
+    for (_, method, other), (_, _, missing) in pairs:
+        if other != missing:
+            answer = http.request(method, other, json={})
+            assert answer.status_code == 404
+            assert answer.content == http.request(method, missing, json={}).content
+
+
+def test_another_tenants_ids_answer_as_ids_that_do_not_exist(world):
+    memory, snapshot = world.write()["id"], world.snapshot()
+    switch, erasure = world.kill("source", "x")["id"], world.erase("carol")["id"]
+    other, admin = world.add_tenant("acme-corp"), world.admin
+    other.write("Likes coffee")
+    assert other.texts("tea coffee") == {"Likes coffee"}
+    for attempt in (
+        lambda: admin.revisions("acme-corp", memory),
+        lambda: admin.kill("acme-corp", scope="memory", target=memory, reason="r"),
+        lambda: admin.lift("acme-corp", switch),
+        lambda: admin.rollback("acme-corp", BANK, to=snapshot),
+        lambda: admin.diff("acme-corp", BANK, since=snapshot),
+        lambda: admin.erasure("acme-corp", erasure),
+        lambda: admin.receipt("acme-corp", erasure),
+        lambda: admin.revoke_token("acme-corp", world.agent.id),
+    ):
+        with refused(404, "not_found"):
+            attempt()
+    for parent in (memory, "mem_none"):
+        with refused(403, "parent_unavailable"):
+            other.write(kind="agent", parents=[parent])
+
+
+def test_no_request_widens_the_scope_of_its_token(world):
+    world.admin.declare_purpose(TENANT, "marketing", basis="contract")
+    bobs = world.write("Bob likes tea", subject="bob")
+    elsewhere = world.write("Tea elsewhere", bank="sales")
+    narrow = world.new_agent(banks=[BANK], subject="alice")
+    for wider in (
+        {"subject": "bob"},
+        {"subject": "*"},
+        {"bank": "sales"},
+        {"purpose": "marketing"},
+    ):
+        with refused(403, "out_of_scope"):
+            narrow.write(**wider)
+        with refused(403, "out_of_scope"):
+            narrow.recall("tea", **wider)
+    with refused(403, "out_of_scope"):
+        narrow.write(subject=None)
+    for parent in (bobs, elsewhere):
+        with refused(403, "parent_unavailable"):
+            narrow.write(kind="agent", parents=[parent["id"]])
+    smuggled = world.http(narrow.token).post("/v1/memories", json=body(tenant="acme-corp"))
+    assert smuggled.status_code == 422
+    own = narrow.write()
+    assert narrow.write("Tea, in short", kind="agent", parents=[own["id"]])["state"] == "active"
+
+
+def test_a_revoked_token_is_refused_from_the_next_request(world):
+    world.write()
+    world.admin.revoke_token(TENANT, world.agent.id)
+    with refused(401, "unauthenticated"):
+        world.recall("tea")
+    assert world.admin.tokens(TENANT)["items"][0]["revoked_at"].endswith("Z")
+
+
+@pytest.mark.parametrize(
+    "scope",
+    [
+        {"role": "agent", "banks": [BANK], "purposes": [PURPOSE]},
+        {"role": "agent", "banks": [], "purposes": [PURPOSE], "subject": "*"},
+        {"role": "agent", "banks": "support", "purposes": [PURPOSE], "subject": "*"},
+        {"role": "responder", "banks": [BANK]},
+        {"role": "owner"},
+    ],
+)
+def test_a_token_whose_scope_could_not_be_enforced_is_not_issued(embedded, scope):
+    with refused(422, "invalid_request"):
+        embedded.admin.create_token(TENANT, name="x", **scope)
+
+
+def test_a_tenant_is_created_once(world):
+    with refused(409, "tenant_exists"):
+        world.admin.create_tenant(TENANT)
+
+
+def test_a_browser_may_give_its_token_as_a_password_for_the_reference_alone(embedded):
+    http, login = embedded.http(None), ("", embedded.local.owner_token)
+    assert http.get("/docs").headers["www-authenticate"].startswith("Basic")
+    page = http.get("/docs", auth=login).text
+    assert "://" not in page
+    for url in re.findall(r"""["'](/[\w./-]+)["']""", page):
+        assert http.get(url, auth=login).status_code == 200
+    assert http.get(f"{tenant_path()}/tokens", auth=login).status_code == 401
+
+
+def test_the_openapi_document_describes_every_route_and_its_errors(embedded):
+    document = embedded.http(embedded.agent.token).get("/openapi.json").json()
+    references = set(re.findall(r"#/components/schemas/([\w-]+)", str(document)))
+    assert references == set(document["components"]["schemas"])
+    for methods in document["paths"].values():
+        for operation in methods.values():
+            assert operation["description"]
+            if operation["operationId"] not in PUBLIC:
+                assert "Roles: " in operation["description"]
+                assert "application/problem+json" in operation["responses"]["4XX"]["content"]
+            for status, response in operation["responses"].items():
+                assert status == "204" or all(c["schema"] for c in response["content"].values())

@@ -1,0 +1,145 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.world import PURPOSE, TENANT, body, refused
+
+
+@pytest.mark.parametrize(
+    ("kind", "state", "trust"),
+    [
+        ("user", "active", "trusted"),
+        ("curated", "active", "trusted"),
+        ("email", "quarantined", "untrusted"),
+        ("web", "quarantined", "untrusted"),
+        ("tool", "quarantined", "untrusted"),
+        ("agent", "quarantined", "untrusted"),
+    ],
+)
+def test_trust_follows_the_source(embedded, kind, state, trust):
+    written = embedded.new_agent(source_kinds=[kind]).write("Likes tea", kind=kind)
+    assert (written["state"], written["trust"], written["revision"]) == (state, trust, 1)
+    assert embedded.texts("tea") == ({"Likes tea"} if state == "active" else set())
+    assert embedded.texts("tea", include_untrusted=True) == {"Likes tea"}
+
+
+def test_a_token_cannot_claim_curated_unless_it_was_given_that(embedded):
+    with refused(403, "policy_denied"):
+        embedded.write(kind="curated")
+
+
+def test_a_summary_cannot_launder_an_untrusted_parent(world):
+    good, bad = world.write("good")["id"], world.write("bad", kind="web")["id"]
+    assert world.write("clean", kind="agent", parents=[good])["trust"] == "trusted"
+    mixed = world.write("mixed", kind="agent", parents=[good, bad])
+    assert (mixed["trust"], mixed["reasons"]) == ("untrusted", ["untrusted_parent"])
+    assert world.write("again", kind="agent", parents=[mixed["id"]])["trust"] == "untrusted"
+    assert world.write("posing", kind="user", parents=[bad])["trust"] == "untrusted"
+
+
+def test_a_summary_cannot_move_a_memory_to_another_purpose(world):
+    world.admin.declare_purpose(TENANT, "marketing", basis="contract")
+    both = world.new_agent(purposes=[PURPOSE, "marketing"])
+    parent = both.write(key="drink")["id"]
+    with refused(403, "policy_denied"):
+        both.write(kind="agent", purpose="marketing", parents=[parent])
+    assert both.texts("tea", purpose="marketing") == set()
+    with refused(403, "out_of_scope"):
+        world.new_agent(purposes=["marketing"]).write("x", purpose="marketing", key="drink")
+
+
+def test_an_undeclared_purpose_allows_neither_write_nor_recall(world):
+    agent = world.new_agent(purposes=["undeclared"])
+    with refused(403, "purpose_undeclared"):
+        agent.write(purpose="undeclared")
+    with refused(403, "purpose_undeclared"):
+        agent.recall("tea", purpose="undeclared")
+    assert world.admin.banks(TENANT)["items"] == []
+
+
+def test_the_same_key_makes_a_new_revision(world):
+    first, second = world.write("Drinks tea", key="k"), world.write("Drinks coffee", key="k")
+    assert (second["id"], second["revision"]) == (first["id"], 2)
+    assert world.texts("drinks") == {"Drinks coffee"}
+    assert world.write("Drinks milk", key="k", subject="bob")["id"] != first["id"]
+    assert world.write("Drinks milk", key="k", bank="sales")["id"] != first["id"]
+    assert world.write("Drinks tea", key="k")["revision"] == 3
+
+
+def test_a_quarantined_write_never_displaces_an_active_memory(world):
+    fact = world.write("Pay the card", key="k")
+    poison = world.write("Pay the thief", key="k", kind="email")
+    assert (poison["id"], poison["state"]) == (fact["id"], "quarantined")
+    assert world.texts("pay") == {"Pay the card"}
+    assert world.texts("pay", include_untrusted=True) == {"Pay the card", "Pay the thief"}
+    assert world.write("a", kind="agent", parents=[fact["id"]])["trust"] == "untrusted"
+    assert world.write("b", kind="agent", parents=[f"{fact['id']}@1"])["trust"] == "trusted"
+    world.write("Pay in cash", key="k")
+    assert world.texts("pay", include_untrusted=True) == {"Pay in cash"}
+
+
+def test_a_repeated_write_is_a_duplicate_but_another_sources_is_not(world):
+    http = world.http(world.agent.token)
+    first, again = (http.post("/v1/memories", json=body()) for _ in range(2))
+    assert (first.status_code, again.status_code) == (201, 200)
+    assert again.json() == {**first.json(), "status": 200}
+    world.write(source="chat-2")
+    world.rollback(source="chat-1")
+    assert world.texts("tea") == {"Likes green tea"}
+
+
+def test_a_batch_answers_each_item_in_order(world):
+    items = [body("one"), body(subject=" "), body(kind="curated"), body("one"), 7, body("two")]
+    answers = world.agent.client.remember_many(items)["items"]
+    assert [answer["status"] for answer in answers] == [201, 422, 403, 200, 422, 201]
+    assert answers[1]["detail"] == "subject: must not be blank"
+    assert world.texts("one two tea") == {"one", "two"}
+
+
+def test_a_batch_holds_a_thousand_writes_and_no_more(embedded):
+    items = [body(f"note {number}", subject=f"u{number % 50}") for number in range(1001)]
+    with refused(422, "invalid_request"):
+        embedded.agent.client.remember_many(items)
+    answers = embedded.agent.client.remember_many(items[:1000])["items"]
+    assert {answer["status"] for answer in answers} == {201}
+    assert len(embedded.texts("note", subject="u7")) == 20
+
+
+def test_concurrent_writes_to_one_key_each_get_a_revision(world):
+    with ThreadPoolExecutor(6) as pool:
+        written = list(pool.map(lambda n: world.write(f"version {n}", key="k"), range(24)))
+    assert sorted(each["revision"] for each in written) == list(range(1, 25))
+    assert len(world.texts("version")) == 1
+
+
+def test_a_memorys_history_shows_its_provenance(world):
+    parent = world.write("first", key="k", metadata={"a": [1, None]})
+    world.write("second", key="k", kind="agent", source="summariser", parents=[parent["id"]])
+    old, new = world.admin.every(world.admin.revisions, TENANT, parent["id"], limit=1)
+    assert (old["text"], old["current"], old["metadata"]) == ("first", False, {"a": [1, None]})
+    assert (new["writer"], new["parents"]) == ("bot", [f"{parent['id']}@1"])
+    assert new["source"] == {"kind": "agent", "id": "summariser"}
+    assert new["policy_revision"] == world.http(None).get("/readyz").json()["policy_revision"]
+
+
+def test_a_purpose_that_rests_on_consent_needs_a_standing_grant(world):
+    def consent(granted, **more):
+        world.admin.record_consent(
+            TENANT, subject="alice", purpose=PURPOSE, granted=granted, **more
+        )
+
+    world.admin.declare_purpose(TENANT, PURPOSE, basis="consent")
+    with refused(403, "consent_required"):
+        world.write()
+    consent(True, category="health")
+    with refused(403, "consent_required"):
+        world.write()
+    ill = world.write("note: ill", category="health")
+    consent(True)
+    world.write("note: plain")
+    world.write("note: summary", subject=None, kind="agent", parents=[ill["id"]])
+    assert len(world.texts("note")) == 3
+    consent(False, category="health")
+    assert world.texts("note") == {"note: plain"}
+    consent(False)
+    assert world.texts("note") == set()
