@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
 TOOLS := .tools/bin
 export REGAL_DISABLE_VERSION_CHECK := 1
@@ -18,7 +18,7 @@ lint: .tools/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(TOOLS)/opa check --strict policies/rego
 	$(TOOLS)/opa test policies/rego
 	$(TOOLS)/regal lint policies/rego

@@ -1,18 +1,22 @@
 """Wakes the work. A job's state is in its own rows, so a worker only has to look for it."""
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from multiprocessing import get_context, parent_process
 
 from filelock import FileLock, Timeout
 
+from control.config import Config
 from control.erasures import runner
-from control.logs import log_failure
-from control.warden import Warden
+from control.logs import configure_logging, log_failure
+from control.warden import Warden, open_warden
 
 # How often a worker looks for what another process left, or what failed.
 POLL_SECONDS = 2.0
 SHUTDOWN_SECONDS = 10.0
+_FAILED = "job failed and will be retried"
 
 
 def job_lock(warden: Warden) -> FileLock:
@@ -43,8 +47,35 @@ def working(warden: Warden, work_waits: threading.Event) -> Iterator[None]:
 
 def _run_once(warden: Warden) -> None:
     try:
-        if runner.has_work(warden):
-            with suppress(Timeout), job_lock(warden).acquire(blocking=False):
+        if not runner.has_work(warden):
+            return
+        with job_lock(warden).acquire(blocking=False):
+            if not runner.needs_a_heavy_store(warden):
                 runner.run_waiting(warden)
+                return
+        child = get_context("spawn").Process(target=_run_apart, args=[warden.config], daemon=True)
+        child.start()
+        child.join()
+        if child.exitcode:
+            raise ChildProcessError
+    except Timeout:
+        pass  # another process is on it
     except Exception as error:
-        log_failure("job failed and will be retried", error)
+        log_failure(_FAILED, error)
+
+
+def _run_apart(config: Config) -> None:
+    """The child takes the lock itself, so that the lock lasts exactly as long as the work."""
+    configure_logging()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        with open_warden(config) as warden, job_lock(warden):
+            runner.run_waiting(warden)
+    except Exception as error:
+        log_failure(_FAILED, error)
+
+
+def _end_with_parent() -> None:
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)

@@ -87,6 +87,8 @@ def verify(receipt: bytes, key: Ed25519PublicKey) -> Outcome:
         raise ReceiptError("the receipt was altered, or was not signed with this key") from None
     except merkle.ProofError as error:
         raise ReceiptError(f"the receipt's audit proof fails: {error}") from None
+    except json.JSONDecodeError as error:
+        raise ReceiptError(f"the file is not valid JSON ({error})") from None
     except (AttributeError, FormatError, KeyError, RecursionError, TypeError, ValueError):
         raise ReceiptError("the file is not an erasure receipt") from None
 

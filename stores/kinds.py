@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
@@ -26,6 +26,8 @@ class MappedSettings(StoreSettings):
 
 
 class MilvusSettings(MappedSettings):
+    heavy = True
+
     kind: Literal["milvus"]
     uri: Text
     collection: Text
@@ -72,6 +74,14 @@ class FilesSettings(StoreSettings):
         return FilesStore(base / self.path, Layout(self.layout))
 
 
+def _kind_in_any_case(block: object) -> object:
+    if isinstance(block, dict) and isinstance(block.get("kind"), str):
+        return {**block, "kind": block["kind"].strip().lower()}
+    return block
+
+
 AnyStoreSettings = Annotated[
-    FilesSettings | MilvusSettings | SqlSettings, Field(discriminator="kind")
+    FilesSettings | MilvusSettings | SqlSettings,
+    Field(discriminator="kind"),
+    BeforeValidator(_kind_in_any_case),
 ]

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,6 +16,9 @@ class Section(BaseModel):
 
 
 class StoreSettings(Section):
+    # Its client holds much memory once loaded, so a server erases from it in a child process.
+    heavy: ClassVar[bool] = False
+
     tenants: list[Text] = Field(min_length=1)
     purge: bool = False
 

@@ -21,4 +21,4 @@ async def install(prefix: Path, names: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2:]))
-    os._exit(0)  # py-rattler's threads can crash an interpreter that is shutting down
+    os._exit(0)  # skips the interpreter's shutdown, which py-rattler's native threads outlive

@@ -16,13 +16,6 @@ def _path(tenant: str, *parts: str) -> str:
 
 
 def _given(**fields: Any) -> Json:
-    for name, value in fields.items():
-        if (
-            name in {"aliases", "banks", "parents", "purposes", "source_kinds"}
-            and value is not None
-        ):
-            # A bare string is sent as it is, for the server to refuse, and not letter by letter.
-            fields[name] = value if isinstance(value, str) else list(value)
     return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -93,13 +93,13 @@ def _run(session: Session, tenant: str, subject: str, aliases: list[str], *, dry
 
 
 def show(erasure: Json, *, as_json: bool) -> None:
+    if len(erasure["stores"]) == 1:
+        output.note("The tenant has no attached stores, so only governed memory is covered.")
     if as_json:
         output.print_json(erasure)
         return
     output.print_table(erasure["stores"], ["name", "mode", "state", "found", "remaining", "detail"])
     output.say(f"Erasure {erasure['id']} is {erasure['status']}.", "bold")
-    if len(erasure["stores"]) == 1:
-        output.say("The tenant has no attached stores, so only governed memory is covered.")
     if erasure["status"] == "incomplete":
         output.say("Mend what the details name, then run the same erasure again.")
 

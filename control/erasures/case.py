@@ -33,6 +33,14 @@ def seal_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> bytes:
     return key.seal(json.dumps(subjects).encode(), ("subjects", erasure_id))
 
 
+def unseal_subjects(tx: Tx, erasure: Row[Any]) -> tuple[str, ...]:
+    """Empty once the re-check window is over."""
+    owned = tx.keys.find(case_owner(erasure.id))
+    if owned is None:
+        return ()
+    return tuple(json.loads(owned.key.unseal(erasure.sealed_subjects, ("subjects", erasure.id))))
+
+
 class StoredCase:
     def __init__(self, warden: Warden, erasure: Row[Any]) -> None:
         self._warden = warden
@@ -40,13 +48,12 @@ class StoredCase:
         self.dry_run: bool = erasure.dry_run
         with warden.read(erasure.tenant_id) as tx:
             owned = tx.keys.find(case_owner(self.id))
+            self.person = Person(erasure.tenant_id, unseal_subjects(tx, erasure))
             stores = select(steps.c.store).filter_by(erasure_id=self.id).order_by(steps.c.store)
             self.waiting = list(tx.db.scalars(stores.where(steps.c.step != "done")))
         if owned is None:
             raise key_unavailable()
         self._key = owned.key
-        subjects = self._key.unseal(erasure.sealed_subjects, ("subjects", self.id))
-        self.person = Person(erasure.tenant_id, tuple(json.loads(subjects)))
 
     def digest(self, content: bytes) -> str:
         return self._key.digest("content", content)[:16].hex()

@@ -15,6 +15,13 @@ def is_fenced(tx: Tx, subject: str) -> bool:
     return tx.db.execute(_FENCE, parameters).first() is not None
 
 
+def cases_of(tx: Tx, subjects: list[str]) -> list[str]:
+    """The ids of the erasures that fenced these subjects."""
+    hashes = [tx.keys.subject_hash(subject) for subject in subjects]
+    query = select(fences.c.erasure_id).filter_by(tenant_id=tx.tenant)
+    return list(tx.db.scalars(query.where(fences.c.subject_hash.in_(hashes))))
+
+
 def put_up(tx: Tx, subject: str, erasure_id: str) -> None:
     identity = {"tenant_id": tx.tenant, "subject_hash": tx.keys.subject_hash(subject)}
     earlier_key_id = tx.db.scalar(delete(fences).filter_by(**identity).returning(fences.c.key_id))

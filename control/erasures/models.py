@@ -12,7 +12,6 @@ class Erasure(SQLModel, table=True):
     status: str = Field(index=True)
     dry_run: bool
     attempt: int
-    person_hash: str = Field(index=True)  # of the whole set of identifiers
     sealed_subjects: bytes | None  # under the case's key; None once the re-check window is over
     opened_at: datetime
     finished_at: datetime | None

@@ -27,6 +27,13 @@ def has_work(warden: Warden) -> bool:
         return connection.execute(select(erasures.c.id).where(pending).limit(1)).first() is not None
 
 
+def needs_a_heavy_store(warden: Warden) -> bool:
+    heavy = [name for name, store in warden.config.settings.stores.items() if store.heavy]
+    visits = select(steps.c.store).join(erasures).where(_RUNNING, steps.c.store.in_(heavy))
+    with warden.data.read() as connection:
+        return connection.execute(visits.limit(1)).first() is not None
+
+
 def run_waiting(
     warden: Warden, *, only: str | None = None, watch: Callable[[str, str], None] | None = None
 ) -> None:

@@ -1,6 +1,5 @@
 """Opens erasures and reports on them. `runner` does the work."""
 
-import json
 from typing import Any
 
 from sqlalchemy import Row, insert, select, update
@@ -22,11 +21,10 @@ def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
     """Open a case. Asking again for a person whose case is not complete takes that case up again,
     because it alone remembers what was found of her."""
     subjects = list(dict.fromkeys([request.subject, *(request.aliases or [])]))
-    person_hash = tx.keys.index_key.digest("person", json.dumps(sorted(subjects)).encode()).hex()
-    earlier = None if request.dry_run else _unfinished_case(tx, person_hash)
+    earlier = None if request.dry_run else _unfinished_case(tx, subjects)
     if earlier and earlier.status == Status.RUNNING:
         return _present(tx, earlier)
-    erasure_id = _retry(tx, earlier) if earlier else _create(tx, request, subjects, person_hash)
+    erasure_id = _retry(tx, earlier, subjects) if earlier else _create(tx, request, subjects)
 
     kinds = {name: s.kind for name, s in settings.stores.items() if tx.tenant in s.tenants}
     visited = _freeze_stores(tx, erasure_id, {LEDGER: LEDGER, **kinds})
@@ -43,14 +41,21 @@ def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
     return get(tx, erasure_id)
 
 
-def _unfinished_case(tx: Tx, person_hash: str) -> Row[Any] | None:
-    query = select(erasures).filter_by(tenant_id=tx.tenant, person_hash=person_hash, dry_run=False)
-    unfinished = erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE])
-    row = tx.db.execute(query.where(unfinished, erasures.c.sealed_subjects.is_not(None))).first()
-    return row if row and tx.keys.find(case.case_owner(row.id)) else None
+def _unfinished_case(tx: Tx, subjects: list[str]) -> Row[Any] | None:
+    """One that names nobody else. An alias that is now left out may have been a bystander's."""
+    query = select(erasures).where(
+        erasures.c.id.in_(fences.cases_of(tx, subjects)),
+        erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE]),
+    )
+    for row in tx.db.execute(query.order_by(erasures.c.id)).all():
+        named = set(case.unseal_subjects(tx, row))
+        can_grow = row.status == Status.INCOMPLETE
+        if named == set(subjects) or (can_grow and named and named < set(subjects)):
+            return row
+    return None
 
 
-def _create(tx: Tx, request: NewErasure, subjects: list[str], person_hash: str) -> str:
+def _create(tx: Tx, request: NewErasure, subjects: list[str]) -> str:
     erasure_id = new_id("era")
     tx.db.execute(
         insert(erasures).values(
@@ -59,7 +64,6 @@ def _create(tx: Tx, request: NewErasure, subjects: list[str], person_hash: str) 
             status=Status.RUNNING,
             dry_run=request.dry_run,
             attempt=1,
-            person_hash=person_hash,
             sealed_subjects=case.seal_subjects(tx, erasure_id, subjects),
             opened_at=tx.now,
         )
@@ -67,11 +71,15 @@ def _create(tx: Tx, request: NewErasure, subjects: list[str], person_hash: str) 
     return erasure_id
 
 
-def _retry(tx: Tx, earlier: Row[Any]) -> str:
-    again = {"status": Status.RUNNING, "finished_at": None, "forget_at": None}
-    tx.db.execute(
-        update(erasures).filter_by(id=earlier.id).values(**again, attempt=earlier.attempt + 1)
-    )
+def _retry(tx: Tx, earlier: Row[Any], subjects: list[str]) -> str:
+    again = {
+        "status": Status.RUNNING,
+        "attempt": earlier.attempt + 1,
+        "sealed_subjects": case.seal_subjects(tx, earlier.id, subjects),
+        "finished_at": None,
+        "forget_at": None,
+    }
+    tx.db.execute(update(erasures).filter_by(id=earlier.id).values(again))
     tx.db.execute(update(steps).filter_by(erasure_id=earlier.id).values(_NOT_STARTED))
     return str(earlier.id)
 

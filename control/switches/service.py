@@ -7,7 +7,7 @@ from sqlalchemy import Row, bindparam, func, insert, select, update
 from control.errors import Problem, not_found
 from control.ids import new_id
 from control.ledger import banks
-from control.ledger.models import revisions
+from control.ledger.models import memories, revisions
 from control.paging import Cursor, Page, page_of
 from control.switches.models import SWITCHED_COLUMN, switches
 from control.switches.schemas import NewSwitch, Switch, ThrownSwitch
@@ -72,6 +72,9 @@ def _matches(tx: Tx, scope: str, target: str) -> int:
     if scope not in SWITCHED_COLUMN:
         return 0
     named = {"tenant_id": tx.tenant, SWITCHED_COLUMN[scope]: target}
-    return tx.db.execute(
-        select(func.count()).select_from(revisions).filter_by(**named)
-    ).scalar_one()
+    if scope == "memory":  # with the tenant in the filter, SQLite would read all of its revisions
+        ours = select(memories.c.id).filter_by(tenant_id=named.pop("tenant_id"), id=target)
+        if not tx.db.scalar(ours):
+            return 0
+    count = select(func.count()).select_from(revisions).filter_by(**named)
+    return tx.db.execute(count).scalar_one()

@@ -10,7 +10,7 @@ _PIN_PREFIX = "memwarden_pin_"
 
 def purge(db: sqlite3.Connection, table: str) -> list[str]:
     """Returns what was out of reach."""
-    unreached = _rebuild_text_indexes(db) + _dangling_rows(db, table)
+    unreached = _rebuild_text_indexes(db) + _dangling_rows(db, table) + _foreign_tables(db)
     _vacuum(db)
     (busy, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     if busy:
@@ -24,9 +24,24 @@ def _rebuild_text_indexes(db: sqlite3.Connection) -> list[str]:
     for index in schema.text_indexes(db):
         name = quote(index.name)
         command = "optimize" if index.content == "" else "rebuild"
-        db.execute(f"INSERT INTO {name}({name}) VALUES (?)", [command])
+        try:
+            db.execute(f"INSERT INTO {name}({name}) VALUES (?)", [command])
+        except sqlite3.OperationalError:  # most often a tokenizer that only the application has
+            unreached.append(f"the full-text index {index.name}, which could not be rebuilt")
         if index.content == "":
             unreached.append(f"the contentless full-text index {index.name}")
+    return unreached
+
+
+def _foreign_tables(db: sqlite3.Connection) -> list[str]:
+    """An extension such as a vector index keeps its own copies, in a form that is unknown here."""
+    known = {index.name for index in schema.text_indexes(db)}
+    unreached = []
+    for name in sorted(set(schema.tables(db, "virtual")) - known):
+        try:
+            db.execute(f"SELECT 1 FROM {quote(name)} LIMIT 0")
+        except sqlite3.OperationalError:
+            unreached.append(f"table {name}, which needs an extension")
     return unreached
 
 

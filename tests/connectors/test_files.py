@@ -26,6 +26,12 @@ def test_a_subject_that_would_leave_its_folder_touches_nothing(store, erase, sub
     assert store.contents() == as_contents(NOTES)
 
 
+def test_an_alias_that_is_left_out_of_a_retry_is_not_erased(store, erase):
+    assert erase(store.config(path="typo"), "alice", "bob")["state"] == "unchecked"
+    assert erase(store.config(), "alice")["state"] == "purged"
+    assert store.contents() == as_contents(NOTES[1::2])
+
+
 def test_one_unsafe_alias_does_not_spare_the_safe_ones(store, erase):
     verdict = erase(store.config(), "alice", "../bob")
     assert (verdict["state"], verdict["found"]) == ("unchecked", 3)

@@ -64,9 +64,10 @@ def test_a_copy_in_an_unmapped_table_is_remaining_and_is_named(tmp_path, erase):
     verdict = erase(store.config(), "alice")
     assert (verdict["state"], verdict["remaining"]) == ("remaining", 3)
     assert "table trash" in verdict["detail"]
+    assert erase(store.config(), "alice", "a new alias")["state"] == "remaining"
     with store.open() as db:
         db.execute("DELETE FROM trash")
-    assert erase(store.config(), "alice")["state"] == "purged"
+    assert erase(store.config(), "alice", "a new alias")["state"] == "purged"
     assert store.traces(NOTES) == HIS
 
 
@@ -105,6 +106,19 @@ def test_a_contentless_index_is_never_called_purged(tmp_path, erase):
     assert erase(store.config(table="w"), "bob")["state"] == "unchecked"
     verdict = erase(store.config(), "alice")
     assert (verdict["state"], "contentless" in verdict["detail"]) == ("deleted", True)
+
+
+@pytest.mark.parametrize("module", ["vec0(embedding)", "fts5(text, tokenize = custom)"])
+def test_a_table_that_needs_an_extension_is_named_and_the_rest_is_purged(tmp_path, erase, module):
+    store = filled(
+        tmp_path,
+        f"""CREATE VIRTUAL TABLE extra USING fts5(text); PRAGMA writable_schema = ON;
+        UPDATE sqlite_master SET sql = 'CREATE VIRTUAL TABLE extra USING {module}'
+        WHERE name = 'extra'""",
+    )
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], "extra" in verdict["detail"]) == ("deleted", True)
+    assert store.traces(NOTES) == HIS
 
 
 def test_a_cascade_takes_no_bystanders_row(tmp_path, erase):

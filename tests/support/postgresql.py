@@ -24,7 +24,8 @@ def running():
     with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
         home, port = Path(scratch), free_port()
         install = [sys.executable, "-m", "tools.conda", home / "programs", "postgresql"]
-        subprocess.run(install, cwd=ROOT, check=True, umask=0o022)
+        # py-rattler can crash on a loaded machine, and installing again is harmless.
+        assert any(subprocess.run(install, cwd=ROOT, umask=0o022).returncode == 0 for _ in range(2))
         if user:
             shutil.chown(home, NOBODY, NOBODY)
         programs, data = home / "programs/bin", home / "data"

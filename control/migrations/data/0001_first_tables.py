@@ -91,7 +91,6 @@ def upgrade() -> None:
         sa.Column("status", sa.String(), nullable=False),
         sa.Column("dry_run", sa.Boolean(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
-        sa.Column("person_hash", sa.String(), nullable=False),
         sa.Column("sealed_subjects", sa.LargeBinary(), nullable=True),
         sa.Column("opened_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
@@ -103,7 +102,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_erasures_forget_at", "erasures", ["forget_at"])
-    op.create_index("ix_erasures_person_hash", "erasures", ["person_hash"])
     op.create_index("ix_erasures_status", "erasures", ["status"])
     op.create_index("ix_erasures_tenant_id", "erasures", ["tenant_id"])
     op.create_table(
