@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 MAX_TEXT_BYTES = 64 * 1024
 MAX_IDENTIFIER_BYTES = 1024
@@ -14,6 +14,16 @@ class Input(BaseModel):
     """A request body. An unknown key is an error, so that a typo cannot widen a request."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_leaves_an_option_out(cls, body: object) -> object:
+        if not isinstance(body, dict):
+            return body
+        options = {name for name, field in cls.model_fields.items() if not field.is_required()}
+        return {
+            key: value for key, value in body.items() if value is not None or key not in options
+        }
 
 
 def storable_size(text: str) -> int:

@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict
 from erase import residue
 from stores.contract import Reading, Record
 
+# The files are searched for at most so many of a person's records, spread evenly over all.
+MAX_SEARCHED_RECORDS = 2000
+
 KeyedHash = Callable[[bytes], str]
 
 
@@ -35,7 +38,9 @@ class Findings(BaseModel):
             self.digests.setdefault(_key(record), set()).add(digest(_content(record)))
             if record.caveat:
                 self.caveats.add(record.caveat)
-            if with_needles and (needles := residue.content_needles(record)):
+        stride = len(reading.by_owner) // MAX_SEARCHED_RECORDS + 1
+        for record in reading.by_owner[::stride] if with_needles else ():
+            if needles := residue.content_needles(record):
                 self.needles.setdefault(_key(record), set()).update(needles)
 
     def remaining(self, reading: Reading, digest: KeyedHash) -> int:

@@ -5,7 +5,7 @@
 - `purged` needs a purge that reached everything and a search that found nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -41,7 +41,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Residue:
-    """What a search of the store's files showed after the purge."""
+    """What a search of the store's unmapped rows and purged files showed."""
 
     searched_records: int  # how many records' text or vectors were looked for
     records: int = 0  # how many of them were found
@@ -55,6 +55,8 @@ class Observations:
     found: int = 0
     remaining: int | None = None  # None until an exact read has succeeded
     doubts: list[str] = field(default_factory=list)
+    orphans: Mapping[str, int] = field(default_factory=dict)  # live rows that hung on hers
+    remark: str | None = None
     refusal: str | None = None  # why the delete failed
     purged: bool = False
     unreached: list[str] = field(default_factory=list)  # where bytes may still be
@@ -63,7 +65,7 @@ class Observations:
 
 def judge(seen: Observations) -> Verdict:
     def verdict(state: State, detail: str, remaining: int = 0) -> Verdict:
-        return Verdict(state, seen.found, remaining, detail)
+        return Verdict(state, seen.found, remaining, f"{detail} {seen.remark or ''}".strip())
 
     doubts = f"Could not be checked: {_list(seen.doubts)}." if seen.doubts else ""
     if seen.remaining:
@@ -72,6 +74,13 @@ def judge(seen: Observations) -> Verdict:
         return verdict(State.REMAINING, detail.strip(), seen.remaining)
     if seen.doubts or seen.remaining is None:
         return verdict(State.UNCHECKED, doubts or "Not checked yet.")
+
+    if seen.orphans:
+        detail = (
+            f"The records are gone, but rows that refer to them are in {_list(seen.orphans)}. "
+            "Delete those before the ids are given out again."
+        )
+        return verdict(State.REMAINING, detail, sum(seen.orphans.values()))
 
     residue = seen.residue or Residue(0)
     if residue.records and (residue.live or not seen.unreached):
@@ -102,7 +111,8 @@ def foresee(seen: Observations) -> Verdict:
     if seen.found:
         detail = f"An erasure would delete {_records(seen.found)}.{leftovers}"
         return Verdict(State.REMAINING, seen.found, seen.found, detail)
-    return Verdict(State.DELETED, 0, 0, "Exact reads find nothing. No file was searched.")
+    detail = f"Exact reads find nothing. {seen.remark or 'No file was searched.'}"
+    return Verdict(State.DELETED, 0, 0, detail)
 
 
 def overall(states: Iterable[State]) -> Status:
@@ -120,7 +130,7 @@ def _purge_evidence(residue: Residue | None) -> str:
             "The files were rewritten, and a search of them finds no text or vector "
             f"of the {_records(residue.searched_records)} looked for."
         )
-    return "The files were rewritten from the live records. There was no text to search them for."
+    return "The files were rewritten from the live records. No text was known to search them for."
 
 
 def _records(count: int) -> str:

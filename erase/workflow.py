@@ -7,10 +7,12 @@ A store that fails does not stop the others.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from erase import residue
 from erase.findings import Findings
+from erase.residue import Hits
 from erase.verdict import Observations, Verdict, foresee, judge
 from stores.contract import Person, Record, Store, StoreError
 
@@ -70,14 +72,13 @@ class _Round:
 
     @property
     def _searchable(self) -> bool:
-        return self._store.purges and self._store.files_id is not None
+        return self._store.files_id is not None
 
     def find(self) -> None:
         for visit, failure in self._each(self._visits, self._find):
             visit.seen.doubts.append(failure)
-        if unproven := [
-            v for v in self._erasing if v.findings.needles and not v.findings.needles_seen
-        ]:
+        if self._erasing and self._store.purges:
+            unproven = [visit for visit in self._erasing if not visit.findings.needles_seen]
             self._show_that_the_search_sees(unproven)
         for visit in self._erasing:
             visit.case.save(self.name, visit.findings)
@@ -103,9 +104,9 @@ class _Round:
     def verify(self) -> None:
         for visit, failure in self._each(self._erasing, self._read_again):
             visit.seen.doubts.append(failure)
-        purged = [v for v in self._erasing if v.seen.purged and v.seen.remaining == 0]
-        if purged and self._searchable:
-            self._search_for_residue(purged)
+        emptied = [v for v in self._erasing if v.seen.remaining == 0 and not v.seen.doubts]
+        if emptied and self._searchable:
+            self._search_for_residue(emptied)
         for visit in self._visits:
             visit.seen.found = visit.findings.count
             rule = foresee if visit.case.dry_run else judge
@@ -136,6 +137,7 @@ class _Round:
         findings.add(reading, case.digest, with_needles=self._searchable and not case.dry_run)
         visit.reached = True
         seen.doubts += reading.doubts
+        seen.remark = reading.remark
         seen.unreached += sorted(findings.caveats)
         if not self._store.purges:
             seen.unreached.append(
@@ -147,11 +149,14 @@ class _Round:
     def _read_again(self, visit: _Visit) -> None:
         reading = self._store.verify(visit.case.person, visit.findings.ids)
         visit.seen.doubts += reading.doubts
+        visit.seen.orphans = reading.orphans
         visit.seen.remaining = visit.findings.remaining(reading, visit.case.digest)
 
     def _show_that_the_search_sees(self, visits: list[_Visit]) -> None:
         try:
-            hits = residue.search(_content_needles(visits), self._store.read_files())
+            hits = residue.search(
+                residue.in_files(_content_needles(visits)), self._store.read_files
+            )
         except StoreError:
             return  # needles_seen stays false, which rules out `purged`
         for visit in visits:
@@ -160,28 +165,39 @@ class _Round:
     def _search_for_residue(self, visits: list[_Visit]) -> None:
         identifiers = [residue.identifier_needles(visit.case.person.subjects) for visit in visits]
         try:
-            needles = _content_needles(visits).union(*identifiers)
-            hits = residue.search(needles, self._store.read_files())
-            hits = residue.without_survivors(hits, self._survivors())
+            in_rows, on_disk = self._search(_content_needles(visits).union(*identifiers))
         except StoreError as error:
             for visit in visits:
                 visit.seen.unreached.append(f"the files, which could not be searched ({error})")
             return
         for visit, names in zip(visits, identifiers, strict=True):
-            findings = visit.findings
-            visit.seen.residue = residue.summarise(hits, findings.needles.values(), names)
-            if findings.needles and not findings.needles_seen:
+            by_record = visit.findings.needles.values()
+            visit.seen.residue = found = residue.summarise(in_rows, on_disk, by_record, names)
+            if visit.seen.purged and found.searched_records and not visit.findings.needles_seen:
                 visit.seen.unreached.append(
                     "the files, in which the search could not see the records before the delete"
                 )
 
-    def _survivors(self) -> Iterator[Record]:
+    def _search(self, needles: set[bytes]) -> tuple[Hits, Hits]:
+        """What no survivor explains: in unmapped rows, and, after a purge, in the files."""
+        in_rows = residue.search(needles, self._store.read_unmapped)
+        purged = residue.in_files(needles) if self._store.purges else set()
+        on_disk = residue.search(purged, self._store.read_files)
+        hers = {*in_rows, *on_disk}
+        for vectors in (False, True):  # vectors are slow to read, and seldom needed
+            hers = residue.not_held_by(hers, partial(self._survivors, vectors=vectors))
+        return (
+            {needle: places for needle, places in in_rows.items() if needle in hers},
+            {needle: places for needle, places in on_disk.items() if needle in hers},
+        )
+
+    def _survivors(self, *, vectors: bool) -> Iterator[Record]:
         """The live records of every store that shares this one's files."""
         for store in self._stores.values():
             if store.files_id == self._store.files_id:
                 try:
                     with store.session():
-                        yield from store.scan()
+                        yield from store.scan(vectors=vectors)
                 except StoreError:
                     if store is self._store:  # a broken neighbour merely excuses nothing
                         raise

@@ -5,9 +5,12 @@ A connector implements the private methods. The public ones turn any stray excep
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+# Stands before and after each value in a chunk of rows. UTF-8 text never holds these bytes.
+VALUE_MARK = b"\xff\xfe"
 
 
 class StoreError(Exception):
@@ -38,13 +41,15 @@ class Reading:
     by_owner: list[Record]
     by_id: list[Record]
     doubts: list[str]  # why an empty read would not show that nothing is there
+    # By place, how many live rows elsewhere in the store still belong to the saved ids.
+    orphans: Mapping[str, int] = field(default_factory=dict)
+    remark: str | None = None  # what a reader of the verdict should know, whatever it is
 
 
 @dataclass(frozen=True)
 class Chunk:
     place: str  # for the verdict, so free of personal data
     content: bytes
-    live: bool = False  # rows that anyone can still query, rather than leftover bytes
 
 
 class Store(ABC):
@@ -74,10 +79,10 @@ class Store(ABC):
         with self._guard():
             return self._verify(person, saved_ids)
 
-    def scan(self) -> Iterator[Record]:
-        """Every live record, of every tenant."""
+    def scan(self, *, vectors: bool = True) -> Iterator[Record]:
+        """Every live record, of every tenant. Without `vectors`, a store may leave those out."""
         with self._guard():
-            yield from self._scan()
+            yield from self._scan(vectors=vectors)
 
     def purge(self) -> list[str]:
         """Remove the bytes of all deleted records, and name what was out of reach.
@@ -91,6 +96,11 @@ class Store(ABC):
         """The store's files, decoded as far as needed to search them. Called outside a session."""
         with self._guard():
             yield from self._read_files()
+
+    def read_unmapped(self) -> Iterator[Chunk]:
+        """Live rows that share the store's files but not its mapping. Called outside a session."""
+        with self._guard():
+            yield from self._read_unmapped()
 
     @abstractmethod
     def _session(self) -> AbstractContextManager[None]: ...
@@ -107,11 +117,14 @@ class Store(ABC):
     @abstractmethod
     def _purge(self) -> list[str]: ...
 
-    def _scan(self) -> Iterator[Record]:
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
         raise StoreError("this store cannot be scanned")
 
     def _read_files(self) -> Iterator[Chunk]:
         raise StoreError("this store's files cannot be read")
+
+    def _read_unmapped(self) -> Iterator[Chunk]:
+        return iter(())
 
     def _explain(self, error: Exception) -> str:
         """Describe a driver's exception without quoting it."""

@@ -1,11 +1,13 @@
 """The kind `files`: a folder for each person under one root. Links are never followed."""
 
 import os
+import re
 import shutil
 import stat
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from stores.contract import Person, Reading, Record, Store, StoreError
 from stores.layout import Layout
@@ -62,7 +64,7 @@ class FilesStore(Store):
     def _purge(self) -> list[str]:
         return []
 
-    def _scan(self) -> Iterator[Record]:
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
         return (self._record(*entry) for entry in self._everything() if _is_record(entry[1]))
 
     def _folders(self, person: Person) -> tuple[list[Parts], list[str]]:
@@ -108,26 +110,45 @@ class FilesStore(Store):
 
     def _blindness(self, person: Person) -> list[str]:
         """Nothing of this person was ever found. Show that it would have been, or say why not."""
-        tenants, tenants_naming_her, has_files = set(), set(), False
+        names = "|".join(re.escape(each) for each in person.subjects if each != person.tenant)
+        as_a_word = re.compile(rf"(?<![^\W_])(?:{names or '(?!)'})(?![^\W_])")
+        owners: dict[str | None, set[str]] = defaultdict(set)
+        has_files = False
         for parts, status in self._everything():
             is_folder = stat.S_ISDIR(status.st_mode)
             has_files |= not is_folder
             owner = self._layout.owner(parts if is_folder else parts[:-1])
             if owner and is_folder and len(parts) == self._layout.depth:
-                tenants.add(owner[0])
-                if owner[0] != person.tenant and owner[0] in person.subjects:
+                owners[owner[0]].add(owner[1])
+                if as_a_word.fullmatch(owner[0] or ""):
                     return [_MISPLACED]
-                if owner[1] in person.subjects:
-                    tenants_naming_her.add(owner[0])
-            elif is_folder or not owner:
-                name = parts[-1] if is_folder else PurePosixPath(parts[-1]).stem
-                if name in person.subjects and name != person.tenant:
-                    return [_MISPLACED]
-        if has_files and not tenants:
+            elif (is_folder and as_a_word.fullmatch(parts[-1])) or (
+                not is_folder and not owner and as_a_word.search(parts[-1])
+            ):
+                return [_MISPLACED]
+        if has_files and not owners:
             return ["no folder fits the layout, yet there are files"]
-        if self._layout.has_tenant and tenants_naming_her and person.tenant not in tenants:
+        own = owners.pop(person.tenant if self._layout.has_tenant else None, set())
+        if not own and any(not others.isdisjoint(person.subjects) for others in owners.values()):
             return ["this tenant has no folders, yet the subject has one under another name"]
+        if _share_a_frame(own, as_a_word):
+            return ["every folder's name has a prefix or suffix that the layout lacks"]
         return []
+
+
+def _share_a_frame(folders: set[str], her_name: re.Pattern[str]) -> bool:
+    """Whether her name is in `user_alice` while the others are `user_bob` and so on."""
+    shown = [name for name in folders if not name.startswith(".")]
+    frames = (
+        (name[: found.start()], name[found.end() :])
+        for name in shown
+        if (found := her_name.search(name)) and found[0] != name
+    )
+    return any(
+        all(name.startswith(before) and name.endswith(after) for name in shown)
+        and not all(map(her_name.search, shown))
+        for before, after in frames
+    )
 
 
 def _is_record(status: os.stat_result) -> bool:

@@ -10,7 +10,7 @@ from sqlalchemy.exc import ArgumentError
 from stores.contract import Store
 from stores.files import FilesStore
 from stores.layout import Layout
-from stores.mapped import Fields
+from stores.rows import Fields
 from stores.settings import StoreSettings, Text
 from stores.sql.sqlite import SqliteStore
 

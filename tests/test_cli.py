@@ -197,6 +197,13 @@ def test_an_incident_is_handled_from_the_command_line(run, tmp_path, monkeypatch
     assert run(f"audit verify {tenant}")[0] == 1
 
 
+def test_a_narrow_terminal_cuts_no_id_short(run, monkeypatch):
+    run("tenants create acme")
+    token = json.loads(run("tokens create --tenant acme --name auditor --role auditor --json")[1])
+    monkeypatch.setattr("control.cli.output._PIPE_WIDTH", 50)
+    assert token["id"] in run("tokens list --tenant acme")[1]
+
+
 def test_help_loads_none_of_the_service():
     script = "import sys, control.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).split()

@@ -60,7 +60,9 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
 def test_a_file_typed_and_saved_on_windows_reads_the_same(tmp_path):
     file = write_config(tmp_path, {"notes": FILES})
     clean = load_config(file)
-    file.write_text(file.read_text().replace("files", "Files"), encoding="utf-8-sig", newline="\r\n")
+    file.write_text(
+        file.read_text().replace("files", "Files"), encoding="utf-8-sig", newline="\r\n"
+    )
     assert load_config(file) == clean
     assert clean.data_dir == tmp_path / "data"
 

@@ -96,6 +96,12 @@ def test_a_failing_store_stops_no_other_and_a_retry_finishes_the_same_case(tmp_p
     assert table.contents() == folder.contents() == as_contents(notes[1::2])
 
 
+def test_a_ledger_that_was_never_used_says_so(embedded):
+    assert "never held" in embedded.erase("carol")["stores"][0]["detail"]
+    embedded.write()
+    assert "never held" not in embedded.erase("carol")["stores"][0]["detail"]
+
+
 def test_an_erasure_visits_only_its_tenants_stores(tmp_path):
     notes = notes_of("alice")
     store = SqliteTable(tmp_path).fill(notes)

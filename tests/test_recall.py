@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from tests.support.world import body, public_data
+from control.recall.service import rank
+from tests.support.world import BANK, PURPOSE, body, public_data
 
 
 def ranking(world, query):
@@ -46,12 +47,32 @@ def test_a_sentence_finds_its_own_memory_among_many_subjects(embedded):
 @pytest.mark.parametrize(
     ("text", "query"),
     [("Café STRASSE", "cafe"), ("Die Straße", "strasse"), ("See INC-48213", "inc-48213"),
-     ("我喜欢绿茶", "绿茶"), ("मुझे चाय पसंद है", "चाय"), ("100% OR NEAR(x)", '"or" near(*')],
+     ("我喜欢绿茶", "绿茶"), ("मुझे चाय पसंद है", "चाय"), ("ฉันชอบชาเขียว", "ชาเขียว"),
+     ("ガラス", "ｶﾞ"), ("100% OR NEAR(x)", '"or" near(*')],
 )  # fmt: skip
 def test_words_match_whatever_their_case_accents_or_script(embedded, text, query):
     embedded.write(text)
-    embedded.write("something else")
+    embedded.write("something else, च य, カ")
     assert embedded.texts(query) == {text}
+
+
+def test_a_switch_thrown_while_a_recall_is_ranking_still_holds(embedded, monkeypatch):
+    def rank_then_kill(*arguments):
+        scores = rank(*arguments)
+        embedded.kill("source", "chat-1")
+        return scores
+
+    embedded.write()
+    monkeypatch.setattr("control.recall.service.rank", rank_then_kill)
+    assert embedded.texts("tea") == set()
+
+
+def test_null_leaves_an_option_at_its_default(embedded):
+    embedded.write()
+    query = {"bank": BANK, "subject": "alice", "purpose": PURPOSE, "query": "tea"}
+    nulls = dict.fromkeys(["limit", "max_tokens", "include_untrusted", "trace_id"])
+    answer = embedded.http(embedded.agent.token).post("/v1/recall", json=query | nulls)
+    assert len(answer.json()["memories"]) == 1
 
 
 def test_no_text_can_close_the_context_fence(embedded):

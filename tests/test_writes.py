@@ -105,6 +105,13 @@ def test_a_batch_holds_a_thousand_writes_and_no_more(embedded):
     assert len(embedded.texts("note", subject="u7")) == 20
 
 
+def test_a_batch_of_much_text_is_stored_whole_and_in_order(embedded):
+    items = [body(f"note {number} " + "x" * 60_000, key="k") for number in range(12)]
+    answers = embedded.agent.client.remember_many(items)["items"]
+    assert [answer["revision"] for answer in answers] == list(range(1, 13))
+    assert embedded.agent.client.remember_many([])["items"] == []
+
+
 def test_concurrent_writes_to_one_key_each_get_a_revision(world):
     with ThreadPoolExecutor(6) as pool:
         written = list(pool.map(lambda n: world.write(f"version {n}", key="k"), range(24)))

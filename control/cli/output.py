@@ -9,7 +9,7 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 _STYLES = {
@@ -21,6 +21,7 @@ _STYLES = {
 }
 # Columns of prose give way. Others hold ids and counts, which must stay in one piece.
 _PROSE = {"detail", "text", "reason", "facts", "source", "parents"}
+_PROSE_WIDTH = 24
 _PIPE_WIDTH = 160
 
 
@@ -51,13 +52,27 @@ def print_json(document: object) -> None:
 
 
 def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in columns:
-        heading = column.replace("_", " ").capitalize()
-        table.add_column(heading, overflow="fold", no_wrap=column not in _PROSE)
-    for row in rows:
-        table.add_row(*(_cell(column, row[column]) for column in columns))
-    console().print(table if table.row_count else "None.")
+    """Where the terminal is too narrow for the columns, each row becomes a list of its own."""
+    screen, cells = console(), [[_cell(column, row[column]) for column in columns] for row in rows]
+    headings = [column.replace("_", " ").capitalize() for column in columns]
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    needed = sum(
+        2 + (min(width, _PROSE_WIDTH) if column in _PROSE else width)
+        for column, width in zip(columns, widths, strict=True)
+    )
+    if needed <= screen.width + 2:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column, heading in zip(columns, headings, strict=True):
+            table.add_column(heading, overflow="fold", no_wrap=column not in _PROSE)
+        for row in cells:
+            table.add_row(*row)
+    else:
+        table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+        for row in cells:
+            for heading, cell in zip(headings, row, strict=True):
+                table.add_row(heading, cell)
+            table.add_row()
+    screen.print(table if cells else "None.")
 
 
 def _cell(column: str, value: Any) -> Text:

@@ -16,11 +16,14 @@ from control.errors import Problem
 from control.ids import new_id
 from control.ledger import history
 from control.ledger.descent import with_descendants
-from control.ledger.models import lineage, memories, pending_scrubs, revisions, terms
+from control.ledger.models import banks, lineage, memories, pending_scrubs, revisions, terms
 from control.purposes.models import consents
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from stores.contract import Person, Reading, Record, Store
+
+# Shows in the receipt, in case the command was pointed at the wrong data folder.
+_NEVER_USED = "This data folder has never held a governed memory of the tenant."
 
 
 class LedgerStore(Store):
@@ -71,6 +74,8 @@ class LedgerStore(Store):
                 anyone = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).limit(1)
                 for key_id in tx.db.scalars(anyone):
                     tx.keys.by_id(key_id)
+                if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
+                    return Reading([], [], [], remark=_NEVER_USED)
             if _live_keys(tx, person):  # while her key lives, any copy of her rows can be read
                 return Reading(owned, [Record(saved) for saved in saved_ids], [])
             return Reading(owned, _still_there(tx, saved_ids), [])

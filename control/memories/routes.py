@@ -1,3 +1,5 @@
+import time
+from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Response
@@ -15,6 +17,10 @@ from control.paging import Page
 from policies.gate import shipped_gate
 
 router = APIRouter(tags=["Memories"])
+
+# A transaction holds up other writers, so a batch of much text commits in parts and lets them in.
+BATCH_PART_CHARACTERS = 250_000
+BATCH_PAUSE_SECONDS = 0.1
 
 
 class Batch(Input):
@@ -44,13 +50,18 @@ def remember(caller: Agent, body: Write, response: Response) -> Written:
 
 @router.post("/v1/memories/batch")
 def remember_many(caller: Agent, body: Batch) -> BatchAnswer:
-    """Write memories in order, in one transaction. Each item is answered with its own status."""
-    policy, writes = shipped_gate(), [_validated(item) for item in body.items]
-    with caller.write() as tx:
-        results = [
-            write_memory(tx, policy, caller.principal, each) if isinstance(each, Write) else each
-            for each in writes
-        ]
+    """Write memories in order. Each item is answered with its own status."""
+    policy, results = shipped_gate(), list[Written | Problem]()
+    for part in _parts([_validated(item) for item in body.items]):
+        if results:
+            time.sleep(BATCH_PAUSE_SECONDS)
+        with caller.write() as tx:
+            results += [
+                write_memory(tx, policy, caller.principal, each)
+                if isinstance(each, Write)
+                else each
+                for each in part
+            ]
     return BatchAnswer(items=[r if isinstance(r, Written) else ProblemBody.of(r) for r in results])
 
 
@@ -66,6 +77,15 @@ def list_banks(caller: AnyOperator, cursor: Paging) -> Page[banks.Bank]:
     """List the tenant's banks."""
     with caller.read() as tx:
         return banks.listing(tx, cursor)
+
+
+def _parts(writes: list[Write | Problem]) -> Iterator[list[Write | Problem]]:
+    start = size = 0
+    for end, write in enumerate(writes, 1):
+        size += len(write.text) if isinstance(write, Write) else 0
+        if size >= BATCH_PART_CHARACTERS or end == len(writes):
+            yield writes[start:end]
+            start, size = end, 0
 
 
 def _validated(item: object) -> Write | Problem:

@@ -10,5 +10,7 @@ router = APIRouter(tags=["Memories"])
 @router.post("/v1/recall")
 def recall(caller: Agent, body: Query) -> Recall:
     """Recall the subject's and the bank's shared memories that match the query, best first."""
+    with caller.read() as tx:
+        scores = service.rank(tx, caller.principal, body)
     with caller.write() as tx:
-        return service.recall(tx, caller.principal, body)
+        return service.serve(tx, body, scores)

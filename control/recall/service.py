@@ -4,7 +4,7 @@ nothing hidden, can move a score."""
 import heapq
 from typing import Any
 
-from sqlalchemy import Boolean, ColumnElement, FromClause, and_, bindparam, func, or_, select
+from sqlalchemy import Boolean, ColumnElement, FromClause, and_, bindparam, func, or_
 
 from control.db import in_batches
 from control.keys.keyring import OwnedKey
@@ -32,17 +32,25 @@ _POSTINGS = (
     .join(terms, terms.c.revision_id == revisions.c.id)
     .where(terms.c.key_id.in_(bindparam("key_ids")), terms.c.term_hash.in_(bindparam("hashes")))
 )
-_REVISIONS = select(revisions).where(revisions.c.id.in_(bindparam("ids")))
+_STILL_VISIBLE = visibility.visible(
+    lambda revision: and_(revision.c.id.in_(bindparam("ids")), _in_scope(revision))
+).with_only_columns(revisions)
 
 
-def recall(tx: Tx, agent: Principal, query: Query) -> Recall:
+def rank(tx: Tx, agent: Principal, query: Query) -> dict[int, float]:
+    """The scores of the best revisions, in order. It only reads, so no write waits for it."""
     agent.require_scope(tx.keys, query.bank, query.subject, query.purpose)
-    found = (tx.keys.find(tx.keys.memory_owner(query.bank, s)) for s in {query.subject, None})
-    owners = {owner.id: owner for owner in found if owner}
-    scores = _keyword_scores(tx, query, owners)
+    scores = _keyword_scores(tx, query, _owners(tx, query))
     best = heapq.nlargest(query.limit, scores, key=lambda each: (scores[each], each))
+    return {each: scores[each] for each in best}
 
-    rows = {row.id: row for row in tx.db.execute(_REVISIONS, {"ids": best})}
+
+def serve(tx: Tx, query: Query, scores: dict[int, float]) -> Recall:
+    """Apply the rule once more, in the transaction that records what is served."""
+    owners = _owners(tx, query)
+    parameters = {**_parameters(tx, query, owners), "ids": list(scores)}
+    rows = {row.id: row for row in tx.db.execute(_STILL_VISIBLE, parameters)}
+    best = [each for each in scores if each in rows]
     ranked = (_present(rows[each], owners[rows[each].key_id], scores[each]) for each in best)
     memories = context.within_budget(ranked, query.max_tokens)
     trace = query.trace_id and tx.keys.index_key.digest("trace", query.trace_id.encode()).hex()
@@ -51,13 +59,22 @@ def recall(tx: Tx, agent: Principal, query: Query) -> Recall:
     return Recall(memories=memories, context=context.render(memories), arms=["keyword"])
 
 
-def _keyword_scores(tx: Tx, query: Query, owners: dict[int, OwnedKey]) -> dict[int, float]:
-    parameters = {
+def _owners(tx: Tx, query: Query) -> dict[int, OwnedKey]:
+    found = (tx.keys.find(tx.keys.memory_owner(query.bank, s)) for s in {query.subject, None})
+    return {owner.id: owner for owner in found if owner}
+
+
+def _parameters(tx: Tx, query: Query, owners: dict[int, OwnedKey]) -> dict[str, Any]:
+    return {
         **visibility.parameters(tx, query.purpose),
         "key_ids": list(owners),
         "bank": query.bank,
         "include_untrusted": query.include_untrusted,
     }
+
+
+def _keyword_scores(tx: Tx, query: Query, owners: dict[int, OwnedKey]) -> dict[int, float]:
+    parameters = _parameters(tx, query, owners)
     words = {
         index.term_hash(owner, query.bank, term): term
         for term in index.count_terms(query.query)

@@ -1,12 +1,12 @@
 """Writes Milvus filters. Milvus Lite has no templates, so every value is escaped here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from pymilvus import DataType
 
 from stores.contract import StoreError
-from stores.mapped import as_integers
+from stores.rows import Where, as_integers
 
 DYNAMIC_FIELD = "$meta"
 _INTEGER_TYPES = {DataType.INT8, DataType.INT16, DataType.INT32, DataType.INT64}
@@ -24,6 +24,7 @@ class Schema:
         self.primary_key: str = next(field["name"] for field in fields if field.get("is_primary"))
         if description.get("enable_dynamic_field"):
             self.types[DYNAMIC_FIELD] = DataType.JSON
+        self.scalars = [name for name, kind in self.types.items() if "VECTOR" not in kind.name]
 
     def locate(self, field: str) -> tuple[str, Any]:
         """How a filter names a mapped field, and the type of the column that holds it."""
@@ -39,7 +40,7 @@ class Schema:
     def is_json(self, field: str) -> bool:
         return bool(self.locate(field)[1] == DataType.JSON)
 
-    def matching(self, where: Mapping[str, Sequence[str]]) -> list[str] | None:
+    def matching(self, where: Where) -> list[str] | None:
         """One clause for each field, or None if no row can match."""
         clauses = []
         for field, texts in where.items():

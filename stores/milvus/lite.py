@@ -19,7 +19,7 @@ from stores.rawfiles import read_raw
 class ClosedCollection:
     folder: Path
     primary_key: str
-    live_rows: int  # as the engine counts them
+    live_rows: int  # as the engine counts them, partition by partition
 
 
 def _require_database(path: Path) -> str:
@@ -45,9 +45,8 @@ def at_rest(path: Path, name: str) -> Iterator[ClosedCollection]:
     """Hold the folder's lock, with the collection's log flushed and its compactions over."""
     with MilvusLite(_require_database(path)) as database:
         collection = database.get_collection(name)
-        closed = ClosedCollection(
-            Path(collection.data_dir), collection.pk_field, collection.num_entities
-        )
+        live_rows = sum(map(collection.partition_num_entities, collection.list_partitions()))
+        closed = ClosedCollection(Path(collection.data_dir), collection.pk_field, live_rows)
         collection.close()
         yield closed
 

@@ -14,6 +14,7 @@ collection on disk after every step:
 import json
 import os
 import shutil
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +40,9 @@ def rebuild(collection: ClosedCollection) -> list[str]:
     segments = _paths(folder, manifest.get_all_data_files())
     tombstones = _paths(folder, manifest.get_all_delta_files())
 
-    live = _live_versions(collection, [*segments], [*tombstones])
+    live = _live_versions(collection, segments, [*tombstones])
     for segment, (partition, name) in segments.items():
-        if not _rewrite(segment, collection.primary_key, live):
+        if not _rewrite(segment, collection.primary_key, live[partition]):
             manifest.remove_data_files(partition, [name])
     for partition, name in tombstones.values():
         manifest.remove_delta_files(partition, [name])
@@ -76,18 +77,22 @@ def _versions(path: Path, key: str) -> list[tuple[Any, int]]:
 
 
 def _live_versions(
-    collection: ClosedCollection, segments: list[Path], tombstones: list[Path]
-) -> dict[Any, int]:
-    """Each key's newest sequence number, unless a later tombstone covers it."""
-    live: dict[Any, int] = {}
-    for path in segments:
-        for key, seq in _versions(path, collection.primary_key):
-            live[key] = max(seq, live.get(key, seq))
+    collection: ClosedCollection, segments: dict[Path, tuple[str, str]], tombstones: list[Path]
+) -> dict[str, dict[Any, int]]:
+    """By partition, each key's newest sequence number, unless a later tombstone covers it.
+
+    Partitions may each have a live row with the same key. A tombstone reaches all of them.
+    """
+    deleted: dict[Any, int] = {}
     for path in tombstones:
         for key, seq in _versions(path, collection.primary_key):
-            if live.get(key, seq) < seq:
-                del live[key]
-    if len(live) != collection.live_rows:
+            deleted[key] = max(seq, deleted.get(key, seq))
+    live: dict[str, dict[Any, int]] = defaultdict(dict)
+    for path, (partition, _) in segments.items():
+        for key, seq in _versions(path, collection.primary_key):
+            if seq >= max(deleted.get(key, 0), live[partition].get(key, 0)):
+                live[partition][key] = seq
+    if sum(map(len, live.values())) != collection.live_rows:
         raise StoreError("the files and the engine disagree on the live rows; nothing was changed")
     return live
 

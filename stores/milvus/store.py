@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,16 @@ from milvus_lite import DataDirLockedError
 from pymilvus import DataType, MilvusClient, MilvusException
 
 from stores.contract import Chunk, StoreError
-from stores.mapped import Fields, MappedStore, Row, as_text, flatten
+from stores.mapped import MappedStore
 from stores.milvus import lite
 from stores.milvus.filters import Schema, literal
 from stores.milvus.rebuild import rebuild
+from stores.rows import Fields, Row, Where, flatten
 
 CONNECT_SECONDS = 5
 CALL_SECONDS = 600
 # Most callers want one row. Later pages are larger, as Milvus Lite scans all rows for each.
-PAGE_SIZES = (100, 4000)
+FIRST_PAGE, PAGE, PAGE_WITH_VECTORS = 100, 8000, 1000
 MAX_JSON_COMPARISONS = 50
 
 # Both libraries log a failed call with its filter, which names the subject.
@@ -58,9 +60,13 @@ class MilvusStore(MappedStore):
             for field in self.fields.by_role().values():
                 self._schema.locate(field)
             client.load_collection(self._collection, timeout=CALL_SECONDS)
+            # Where partitions share a key, Milvus Lite's unscoped query shows only the newest row.
+            self._scopes: list[list[str] | None] = [None]
+            if isinstance(address, Path):
+                self._scopes = [[name] for name in client.list_partitions(self._collection)]
             yield
 
-    def _select(self, where: Mapping[str, Sequence[str]]) -> Iterator[Row]:
+    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
         # Comparing a JSON key with hundreds of saved ids is quicker here than in a filter.
         here = {
             field: set(texts)
@@ -68,23 +74,30 @@ class MilvusStore(MappedStore):
             if len(texts) > MAX_JSON_COMPARISONS and self._schema.is_json(field)
         }
         clauses = self._schema.matching({f: texts for f, texts in where.items() if f not in here})
-        for row in () if clauses is None else self._rows(clauses):
-            if all(as_text(row.values.get(field)) in texts for field, texts in here.items()):
+        for row in () if clauses is None else self._rows(clauses, vectors):
+            if all(row.text_of(field) in texts for field, texts in here.items()):
                 yield row
 
-    def _rows(self, clauses: list[str]) -> Iterator[Row]:
+    def _rows(self, clauses: list[str], vectors: bool) -> Iterator[Row]:
         # pymilvus's own iterator puts the last key into its next filter unescaped.
-        key, cursor, limit = self._schema.primary_key, list[str](), PAGE_SIZES[0]
-        while page := self._query(cursor + clauses, limit):
-            yield from map(self._row, page)
-            cursor = [f"{key} > {literal(max(entity[key] for entity in page))}"]
-            limit = PAGE_SIZES[1]
+        key = self._schema.primary_key
+        for scope in self._scopes:
+            cursor, limit = list[str](), FIRST_PAGE
+            while page := self._query(cursor + clauses, scope, limit, vectors):
+                yield from map(self._row, page)
+                if scope and len(page) < limit:  # only a server may end a page early
+                    break
+                cursor = [f"{key} > {literal(max(entity[key] for entity in page))}"]
+                limit = PAGE_WITH_VECTORS if vectors else PAGE
 
-    def _query(self, clauses: list[str], limit: int) -> list[dict[str, Any]]:
+    def _query(
+        self, clauses: list[str], scope: list[str] | None, limit: int, vectors: bool
+    ) -> list[dict[str, Any]]:
         page = self._client.query(
             self._collection,
             filter=" and ".join(clauses),
-            output_fields=["*"],
+            output_fields=["*"] if vectors else self._schema.scalars,
+            partition_names=scope,
             limit=limit,
             iterator="True",  # orders the rows by key
             consistency_level="Strong",
@@ -103,14 +116,33 @@ class MilvusStore(MappedStore):
                     values[name] = json.dumps(value, ensure_ascii=False)  # as it is stored
         return Row(values, tuple(vectors))
 
-    def _remove(self, where: Mapping[str, Sequence[str]]) -> None:
-        if clauses := self._schema.matching(where):
-            self._client.delete(
-                self._collection,
-                filter=" and ".join(clauses),
-                consistency_level="Strong",
-                timeout=CALL_SECONDS,
+    def _remove(self, where: Where) -> None:
+        clauses = self._schema.matching(where)
+        if not clauses:
+            return
+        if shared := self._keys_shared_with_others(where):
+            clauses.append(f"{self._schema.primary_key} not in [{', '.join(map(literal, shared))}]")
+        self._client.delete(
+            self._collection,
+            filter=" and ".join(clauses),
+            consistency_level="Strong",
+            timeout=CALL_SECONDS,
+        )
+        if shared:
+            raise StoreError(
+                "other people's rows in other partitions have the same primary keys, "
+                "and Milvus would delete those too"
             )
+
+    def _keys_shared_with_others(self, where: Where) -> list[str | int]:
+        if len(self._scopes) == 1:
+            return []
+        key = self._schema.primary_key
+        hers = Counter(row.values[key] for row in self._select(where))
+        if not hers:
+            return []
+        anyones = Counter(row.values[key] for row in self._select({key: list(map(str, hers))}))
+        return list(anyones - hers)
 
     def _purge(self) -> list[str]:
         if not isinstance(self._address, Path):

@@ -28,6 +28,19 @@ def quote(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+class NeedsExtensionError(Exception):
+    """A table uses a module, a tokenizer or a function that only its application has."""
+
+
+def read_all(db: sqlite3.Connection, table: str) -> sqlite3.Cursor:
+    try:
+        return db.execute(f"SELECT * FROM {quote(table)}")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+            raise NeedsExtensionError from None
+        raise
+
+
 @dataclass(frozen=True)
 class TextIndex:
     """A full-text table. `content` is None if it keeps its own text and "" if none is kept."""

@@ -2,15 +2,16 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from stores.contract import Chunk, StoreError
-from stores.mapped import Fields, MappedStore, Row, as_integers, flatten
+from stores.contract import VALUE_MARK, Chunk, StoreError
+from stores.mapped import MappedStore
 from stores.rawfiles import read_raw
-from stores.sql import schema
+from stores.rows import Fields, Row, Where, as_integers, flatten
+from stores.sql import fulltext, references, schema
 from stores.sql.purge import purge
 from stores.sql.schema import quote
 
@@ -70,19 +71,35 @@ class SqliteStore(MappedStore):
         others = {name: name for name in names if name not in mapped.values()}
         self._columns = {key: quote(name) for key, name in (others | mapped).items()}
 
-    def _select(self, where: Mapping[str, Sequence[str]]) -> Iterator[Row]:
-        condition, parameters = self._condition(where)
+    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
+        return self._rows(*self._condition(where))
+
+    def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
+        names = "(SELECT value FROM json_each(?1))"
+        tests = (
+            f"{_as_text(column)} IN {names} OR EXISTS (SELECT 1 FROM json_tree("
+            f"iif(json_valid({column}), {column}, NULL)) WHERE CAST(atom AS TEXT) IN {names})"
+            for column in (f"{quote(self._table)}.{name}" for name in self._columns.values())
+        )
+        yield from self._rows(" OR ".join(f"({test})" for test in tests), [json.dumps(subjects)])
+
+    def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
         columns = ", ".join(self._columns.values())
         query = f"SELECT {columns} FROM {quote(self._table)} WHERE {condition}"
         for values in self._db.execute(query, parameters):
             yield _row(dict(zip(self._columns, values, strict=True)))
 
-    def _remove(self, where: Mapping[str, Sequence[str]]) -> None:
+    def _remove(self, where: Where) -> None:
         # Foreign keys stay off, as SQLite leaves them: a cascade could take other people's rows.
         condition, parameters = self._condition(where)
-        self._db.execute(f"DELETE FROM {quote(self._table)} WHERE {condition}", parameters)
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db, fulltext.unindexing(self._db, self._table, condition, parameters):
+            self._db.execute(f"DELETE FROM {quote(self._table)} WHERE {condition}", parameters)
 
-    def _condition(self, where: Mapping[str, Sequence[str]]) -> tuple[str, list[Any]]:
+    def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
+        return references.orphans(self._db, self._table, self.fields.id, saved_ids)
+
+    def _condition(self, where: Where) -> tuple[str, list[Any]]:
         clauses, parameters = ["1"], list[Any]()
         for field, texts in where.items():
             value = self._expression(field)
@@ -92,7 +109,7 @@ class SqliteStore(MappedStore):
             # under which "U1" may equal "u1" and "042" may equal 42. The second is exact.
             clauses.append(f"{value} IN ({', '.join('?' * len(spellings))})")
             clauses.append(
-                f"CAST(iif(typeof({value}) = 'real', CAST({value} AS INTEGER), {value}) AS TEXT)"
+                f"{_as_text(value)}"
                 f" COLLATE BINARY IN ({', '.join(['CAST(? AS TEXT)'] * len(texts))})"
             )
             parameters += spellings + [
@@ -125,14 +142,16 @@ class SqliteStore(MappedStore):
         with self._session():
             return purge(self._db, self._table)
 
-    def _read_files(self) -> Iterator[Chunk]:
-        # Other tables are also read as rows, so that a copy in one of them can be named.
+    def _read_unmapped(self) -> Iterator[Chunk]:
         with self._session():
-            for table in schema.tables(self._db, "table") + [
-                index.name for index in schema.text_indexes(self._db) if index.content is None
-            ]:
+            full_text = [i.name for i in schema.text_indexes(self._db) if i.content is None]
+            for table in schema.tables(self._db, "table") + full_text:
                 if table.lower() != self._table.lower():
-                    yield from self._read_table(table)
+                    # One that needs an extension is named by the purge.
+                    with suppress(schema.NeedsExtensionError):
+                        yield from self._read_table(table)
+
+    def _read_files(self) -> Iterator[Chunk]:
         for suffix, place in (
             ("", "the database file"),
             ("-wal", "the write-ahead log"),
@@ -142,16 +161,25 @@ class SqliteStore(MappedStore):
                 yield from read_raw(Path(f"{self._path}{suffix}"), place)
 
     def _read_table(self, table: str) -> Iterator[Chunk]:
-        cursor = self._db.execute(f"SELECT * FROM {quote(table)}")
+        cursor = schema.read_all(self._db, table)
         while rows := cursor.fetchmany(1000):
-            texts = (value for row in rows for value in row if isinstance(value, str))
-            content = "\0".join(texts).encode(errors="surrogateescape")
-            yield Chunk(f"table {table}", content, live=True)
+            values = (
+                value.encode(errors="surrogateescape") if isinstance(value, str) else value
+                for row in rows
+                for value in row
+                if isinstance(value, str | bytes)
+            )
+            yield Chunk(f"table {table}", VALUE_MARK.join([b"", *values, b""]))
 
     def _explain(self, error: Exception) -> str:
         if code := getattr(error, "sqlite_errorcode", None):
             return _FAILURES.get(code & 0xFF, f"SQLite failed with error code {code}")
         return super()._explain(error)
+
+
+def _as_text(value: str) -> str:
+    whole = f"typeof({value}) = 'real' AND {value} = CAST({value} AS INTEGER)"
+    return f"CAST(iif({whole}, CAST({value} AS INTEGER), {value}) AS TEXT)"
 
 
 def _is_unicode(text: str) -> bool:

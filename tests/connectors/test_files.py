@@ -92,6 +92,24 @@ def test_a_wrong_layout_is_never_taken_for_a_clean_folder(store, erase, layout):
     assert store.contents() == as_contents(NOTES)
 
 
+@pytest.mark.parametrize(
+    ("files", "state"),
+    [
+        (["user_alice/a", "user_bob/a"], "unchecked"),
+        (["alice.memory.json", ".cache/a"], "unchecked"),
+        (["alice-smith/a", "bob/alice.md"], "purged"),
+    ],
+)
+def test_her_name_inside_another_is_a_doubt_only_where_the_layout_seems_wrong(
+    tmp_path, erase, files, state
+):
+    store = Folder(tmp_path)
+    for path in (store.folder / "acme" / name for name in files):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert erase(store.config(), "alice")["state"] == state
+
+
 def test_a_tenant_spelt_otherwise_on_disk_is_unchecked(store, erase):
     (store.folder / "acme").rename(store.folder / "ACME")
     assert erase(store.config(), "alice")["state"] == "unchecked"

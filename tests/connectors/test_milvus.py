@@ -71,6 +71,31 @@ def test_many_pages_of_ids_that_lie_inside_json_are_all_found(tmp_path, erase):
     assert store.contents() == as_contents(notes[1::2])
 
 
+def test_a_key_that_two_partitions_share_costs_no_bystander_his_row(tmp_path, erase):
+    store = MilvusLite(tmp_path).fill(NOTES[1:2])
+    placed = [
+        ("b", "k1", NOTES[3]),
+        ("a", "k1", NOTES[0]),
+        ("a", "k2", NOTES[2]),
+        ("b", "k2", NOTES[5]),
+    ]
+    with store.open() as client:
+        for name in "ab":
+            client.create_partition("notes", name)
+        for partition, key, note in [*placed, ("a", "k3", NOTES[4])]:
+            row = {"id": key, "vector": note.vector, **store.entity(note)}
+            client.insert("notes", [row], partition_name=partition)
+            client.flush("notes")
+
+    assert erase(store.config(), "carol")["state"] == "purged"
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], verdict["found"], verdict["remaining"]) == ("remaining", 3, 2)
+    assert "same primary keys" in verdict["detail"]
+    with store.open() as client:
+        his = client.query("notes", filter='id != ""', partition_names=["b"])
+    assert {row["text"] for row in his} == {NOTES[3].text, NOTES[5].text}
+
+
 def test_a_database_that_another_program_holds_is_unchecked(tmp_path, erase):
     store = MilvusLite(tmp_path).fill(NOTES)
     with store.open():

@@ -55,6 +55,15 @@ def test_a_table_that_keeps_her_rows_is_remaining(tmp_path, erase, trigger):
     assert "alice" not in verdict["detail"]
 
 
+@pytest.mark.parametrize("text", ["text", "'Is ill, ' || id"], ids=["long", "short"])
+def test_a_live_copy_is_remaining_even_without_leave_to_purge(tmp_path, erase, text):
+    copy = "CREATE VIRTUAL TABLE copy USING fts5(text); INSERT INTO copy SELECT text FROM notes"
+    store = filled(tmp_path, f"UPDATE notes SET text = {text}; {copy}")
+    for purge in (False, True):
+        verdict = erase(store.config(purge=purge), "alice")
+        assert (verdict["state"], "table copy" in verdict["detail"]) == ("remaining", True)
+
+
 def test_a_copy_in_an_unmapped_table_is_remaining_and_is_named(tmp_path, erase):
     store = filled(
         tmp_path,
@@ -71,8 +80,9 @@ def test_a_copy_in_an_unmapped_table_is_remaining_and_is_named(tmp_path, erase):
     assert store.traces(NOTES) == HIS
 
 
-def test_her_identifier_in_an_unmapped_table_rules_out_purged(tmp_path, erase):
-    store = filled(tmp_path, "CREATE TABLE users AS SELECT 'alice@example.org' AS email")
+@pytest.mark.parametrize("value", ["alice", "Mail alice@example.org"])
+def test_her_identifier_in_an_unmapped_table_rules_out_purged(tmp_path, erase, value):
+    store = filled(tmp_path, f"CREATE TABLE users AS SELECT '{value}' AS name")
     verdict = erase(store.config(), "alice", "alice@example.org")
     assert (verdict["state"], "table users" in verdict["detail"]) == ("deleted", True)
 
@@ -100,6 +110,55 @@ def test_an_index_with_external_content_forgets_her_and_still_finds_him(
     assert hits == [(note.number, note.text) for note in HIS]  # under the same row ids
 
 
+@pytest.mark.parametrize("sync", ["", SYNC], ids=["no trigger", "trigger"])
+def test_a_delete_without_a_purge_leaves_an_external_index_sound(tmp_path, erase, sync):
+    store = filled(tmp_path, INDEX + sync, Keyless)
+    assert erase(store.config(table="words", purge=False), "alice")["state"] == "deleted"
+    with store.open() as db:
+        db.execute("INSERT INTO words(words, rank) VALUES ('integrity-check', 1)")
+        hits = db.execute("SELECT text FROM words WHERE words MATCH 'secret'").fetchall()
+    assert hits == [(note.text,) for note in HIS]
+
+
+def test_the_purge_does_not_change_what_another_tables_index_finds(tmp_path, erase):
+    store = filled(
+        tmp_path,
+        """CREATE TABLE pages(body); INSERT INTO pages VALUES ('public page'), ('private page');
+        CREATE VIRTUAL TABLE w USING fts5(body, content = pages);
+        INSERT INTO w(rowid, body) VALUES (1, 'public page')""",
+    )
+    assert erase(store.config(), "alice")["state"] == "purged"
+    with store.open() as db:
+        assert db.execute("SELECT rowid FROM w WHERE w MATCH 'page'").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("script", "fields", "subject"),
+    [
+        ("UPDATE notes SET user_id = 40 + id % 2", {"subject": "session"}, "41"),
+        ("", {"subject": "session", "source": "user_id"}, "alice"),
+        ("UPDATE notes SET session = user_id, user_id = nullif(user_id, 'alice')", {}, "alice"),
+        ("UPDATE notes SET tenant_id = NULL WHERE id = 1", {}, "alice"),
+        ("UPDATE notes SET user_id = 'carol' WHERE id = 6", {"subject": "session"}, "carol"),
+    ],
+    ids=["numeric", "swapped", "moved", "no tenant", "past the sample"],
+)
+def test_rows_of_hers_that_the_mapping_misses_are_unchecked(
+    tmp_path, erase, monkeypatch, script, fields, subject
+):
+    monkeypatch.setattr("stores.sight.SAMPLE_SIZE", 3)
+    sessions = "ALTER TABLE notes ADD session; UPDATE notes SET session = 's' || id"
+    store = filled(tmp_path, f"{sessions}; {script}")
+    assert erase(store.config(fields=store.fields | fields), subject)["state"] == "unchecked"
+
+
+def test_a_json_key_that_her_rows_spell_otherwise_is_unchecked(tmp_path, erase):
+    renamed = "UPDATE notes SET meta = json_set(meta, '$.userId', 'bob') WHERE id % 2 = 0"
+    store = filled(tmp_path, renamed, SqliteJson)
+    config = store.config(fields=store.fields | {"subject": "meta.userId"})
+    assert erase(config, "alice")["state"] == "unchecked"
+
+
 def test_a_contentless_index_is_never_called_purged(tmp_path, erase):
     script = "CREATE VIRTUAL TABLE w USING fts5(text, content=''); INSERT INTO w(rowid, text)"
     store = filled(tmp_path, f"{script} SELECT id, text FROM notes")
@@ -125,9 +184,10 @@ def test_a_cascade_takes_no_bystanders_row(tmp_path, erase):
     likes = "CREATE TABLE likes(note REFERENCES notes ON DELETE CASCADE, fan)"
     store = filled(tmp_path, f"{likes}; INSERT INTO likes VALUES (1, 'bob')")
     verdict = erase(store.config(), "alice")
-    assert (verdict["state"], "table likes" in verdict["detail"]) == ("deleted", True)
+    assert (verdict["state"], "table likes" in verdict["detail"]) == ("remaining", True)
     with store.open() as db:
         assert db.execute("SELECT fan FROM likes").fetchall() == [("bob",)]
+    assert erase(store.config(), "carol")["state"] == "deleted"  # the row was never hers
 
 
 def test_a_reader_that_holds_the_log_open_rules_out_purged(tmp_path, erase):

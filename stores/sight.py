@@ -1,0 +1,104 @@
+"""A wrong mapping finds nothing, just as a clean store does. These checks tell the two apart."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+
+from stores.contract import Person
+from stores.rows import Fields, Row, Where, as_text
+
+# How many rows are read to learn what a store's fields usually hold.
+SAMPLE_SIZE = 20_000
+# A short number turns up anywhere, so it counts only in a field that sounds like a person's id.
+_SHORT_NUMBER = re.compile(r"\d{1,5}")
+_PERSONAL_FIELD = re.compile("user|owner|customer|subject|person|account|member|uid", re.IGNORECASE)
+_JSON_COLLECTION = re.compile(r"""\s*[\[{]\s*["'\d]""")
+
+
+class MappingCheck:
+    def __init__(
+        self, fields: Fields, person: Person, select: Callable[[Where], Iterator[Row]]
+    ) -> None:
+        self._fields = fields
+        self._person = person
+        self._select = select
+
+    def absent_fields(self, owned: list[Row]) -> list[str]:
+        """A JSON key cannot be checked against a schema, so some row must have it."""
+        absent: dict[str, str] = {}
+        for position, row in enumerate(chain(owned, self._sample())):
+            wanted = absent if position else self._fields.by_role()
+            absent = {role: name for role, name in wanted.items() if name not in row.values}
+            if not absent:
+                break
+        return [f"no record has the {role} field {name}" for role, name in absent.items()]
+
+    def rows_without_a_tenant(self) -> list[str]:
+        tenant = self._fields.tenant
+        if tenant and not all(row.text_of(tenant) for row in self._in_any_tenant()):
+            return [f"a record of this subject has nothing in {tenant}, so whose it is is unknown"]
+        return []
+
+    def blindness(self, mentions: Iterable[Row]) -> list[str]:
+        """The filter never found this person. Show that it would have, or say why not."""
+        subject, tenant = self._fields.subject, self._fields.tenant
+        if not any(self._select({})):
+            return []
+        if not self._finds_a_bystander():
+            return [f"the filter on {subject} finds nobody, yet there are records"]
+        if (
+            tenant
+            and not any(self._select({tenant: [self._person.tenant]}))
+            and any(self._in_any_tenant())
+        ):
+            return [f"the subject has records, but none has this tenant in {tenant}"]
+        if self._owner_is_elsewhere(mentions):
+            return [f"the subject is not in {subject}, but is in another field"]
+        return []
+
+    def _sample(self) -> Iterator[Row]:
+        return islice(self._select({}), SAMPLE_SIZE)
+
+    def _in_any_tenant(self) -> Iterator[Row]:
+        return self._select({self._fields.subject: self._person.subjects})
+
+    def _finds_a_bystander(self) -> bool:
+        for row in self._sample():
+            owner = row.text_of(self._fields.subject)
+            tenant = row.text_of(self._fields.tenant) if self._fields.tenant else ""
+            # Finding a binary id or a list of owners proves nothing: no subject would match one.
+            askable = owner and owner.isprintable() and not _JSON_COLLECTION.match(owner)
+            if askable and tenant is not None:
+                return any(self._select(self._fields.owned_by(Person(tenant, (str(owner),)))))
+        return False
+
+    def _owner_is_elsewhere(self, mentions: Iterable[Row]) -> bool:
+        """Whether she is named by a row that has no owner, or by a field that shares no value with
+        the subject field. One that does share values, such as a sender, only mentions her."""
+        suspects: set[str] = set()
+        for row in mentions:
+            if row.text_of(self._fields.tenant) in (None, self._person.tenant):
+                naming = set(self._fields_naming_her(row))
+                if naming and row.text_of(self._fields.subject) is None:
+                    return True
+                suspects |= naming
+        if not suspects:
+            return False
+        values: dict[str, set[str | None]] = {
+            name: set() for name in (*suspects, self._fields.subject)
+        }
+        for row in self._sample():
+            for name, seen in values.items():
+                seen.add(row.text_of(name))
+        owners = values[self._fields.subject] - {None}
+        return any(owners.isdisjoint(values[name]) for name in suspects)
+
+    def _fields_naming_her(self, row: Row) -> Iterator[str]:
+        for name, value in row.values.items():
+            text = as_text(value)
+            if text not in self._person.subjects:
+                continue
+            if name in (self._fields.id, self._fields.tenant, self._fields.text):
+                continue
+            if _PERSONAL_FIELD.search(name) or not _SHORT_NUMBER.fullmatch(str(text)):
+                yield name

@@ -1,0 +1,58 @@
+"""Keeps the full-text indexes of a SQLite file in step with an erasure."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from stores.sql import schema
+from stores.sql.schema import TextIndex, quote
+
+
+@contextmanager
+def unindexing(
+    db: sqlite3.Connection, table: str, condition: str, parameters: list[Any]
+) -> Iterator[None]:
+    """Around a delete, take its rows out of each FTS5 index whose triggers did not.
+
+    Left there, they would break searches, and match whichever row is given their id next.
+    """
+    shadows, doomed = schema.tables(db, "shadow"), []
+    for index in schema.text_indexes(db):
+        is_fts5_with_sizes = {f"{index.name}_config", f"{index.name}_docsize"} <= {*shadows}
+        if _is_fed_by(index, table) and is_fts5_with_sizes:
+            listed = db.execute("SELECT name FROM pragma_table_info(?)", [index.name])
+            columns = ", ".join(quote(name) for (name,) in listed)
+            query = f"SELECT {quote(index.content_rowid)}, {columns} FROM {quote(table)}"
+            rows = db.execute(f"{query} WHERE {condition}", parameters).fetchall()
+            doomed += [(index, columns, row) for row in rows]
+    yield
+    for index, columns, row in doomed:
+        name, rowid = quote(index.name), quote(index.content_rowid)
+        db.execute(
+            f"INSERT INTO {name}({name}, rowid, {columns}) SELECT 'delete'{', ?' * len(row)}"
+            f" WHERE EXISTS (SELECT 1 FROM {quote(index.name + '_docsize')} WHERE id = ?1)"
+            f" AND NOT EXISTS (SELECT 1 FROM {quote(table)} WHERE {rowid} = ?1)",
+            row,
+        )
+
+
+def purge(db: sqlite3.Connection, table: str) -> list[str]:
+    """Drop the words of deleted rows from every index. Returns those that may keep some."""
+    unreached, tables = [], {name.lower() for name in schema.tables(db, "table")}
+    for index in schema.text_indexes(db):
+        # Rebuilding an index of some other table could change what the application finds there.
+        command = "rebuild" if index.content is None or _is_fed_by(index, table) else "optimize"
+        try:
+            db.execute(
+                f"INSERT INTO {quote(index.name)}({quote(index.name)}) VALUES (?)", [command]
+            )
+        except sqlite3.OperationalError:  # most often a tokenizer that only the application has
+            unreached.append(f"the full-text index {index.name}, which could not be rebuilt")
+        if index.content is not None and index.content.lower() not in tables:
+            unreached.append(f"the full-text index {index.name}, contentless or fed by a view")
+    return unreached
+
+
+def _is_fed_by(index: TextIndex, table: str) -> bool:
+    return index.content is not None and index.content.lower() == table.lower()
