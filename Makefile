@@ -12,7 +12,7 @@ serve: .venv/.installed
 	$(BIN)/memwarden serve
 
 test: .tools/.installed
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .tools/.installed
 	$(BIN)/ruff check .

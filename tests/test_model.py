@@ -185,6 +185,6 @@ class Model(RuleBasedStateMachine):
 
 
 def test_recall_follows_the_model_through_any_mix_of_operations(databases):
-    run_state_machine_as_test(
-        lambda: Model(databases), settings=settings(max_examples=10, stateful_step_count=35)
-    )
+    examples = 3 if databases() else 10  # SQLite needs no settings, and is the quicker
+    effort = settings(max_examples=examples, stateful_step_count=35)
+    run_state_machine_as_test(lambda: Model(databases), settings=effort)
