@@ -73,8 +73,13 @@ class Model(RuleBasedStateMachine):
 
     @initialize()
     def start_the_bank(self):
+        """Starts with history, since few short runs would build much of it by chance."""
         for subject in SUBJECTS:
             self.write(subject, "a", "w1", "k", "user", [])
+        self.take_snapshot()
+        self.write("u1", "b", "w1", "k", "email", [])
+        self.write("u10", "b", "w2", "k", "user", [2])
+        self.write(None, "c", "w2", None, "agent", [1])
 
     @rule(
         subject=st.sampled_from(SUBJECTS),

@@ -54,6 +54,15 @@ def test_a_later_good_revision_is_kept_and_never_falls_back_on_the_poison(world)
     assert world.texts("note") == {"note old"}
 
 
+def test_a_quarantined_revision_that_a_rollback_uncovers_displaces_nothing(world):
+    world.write("note fact", key="k")
+    world.write("note rumour", key="k", kind="email")
+    world.write("note bad", key="k", source="bad")
+    world.rollback(source="bad")
+    assert world.texts("note") == {"note fact"}
+    assert world.texts("note", include_untrusted=True) == {"note fact", "note rumour"}
+
+
 def test_a_summary_is_bound_to_the_revision_that_it_was_made_from(world):
     fact = world.write("note fact", key="k")
     world.write("note early summary", kind="agent", parents=[fact["id"]])
