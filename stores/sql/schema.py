@@ -17,7 +17,8 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.is_file():
         raise StoreError("the database file does not exist")
     uri = f"{path.as_uri()}?mode=rw"
-    with closing(sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, uri=True)) as db:
+    db = sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
+    with closing(db):
         db.text_factory = lambda raw: raw.decode(errors="surrogateescape")
         db.execute("PRAGMA secure_delete = ON")  # the default differs between builds
         yield db

@@ -171,7 +171,8 @@ def test_a_contentless_index_is_never_called_purged(tmp_path, erase):
 def test_a_table_that_needs_an_extension_is_named_and_the_rest_is_purged(tmp_path, erase, module):
     store = filled(
         tmp_path,
-        f"""CREATE VIRTUAL TABLE extra USING fts5(text); PRAGMA writable_schema = ON;
+        f"""CREATE VIRTUAL TABLE extra USING fts5(text); INSERT INTO extra VALUES ('a word');
+        PRAGMA writable_schema = ON;
         UPDATE sqlite_master SET sql = 'CREATE VIRTUAL TABLE extra USING {module}'
         WHERE name = 'extra'""",
     )
