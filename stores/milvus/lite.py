@@ -12,7 +12,10 @@ from milvus_lite.adapter.grpc.server import start_server_in_thread
 from pyarrow import parquet
 
 from stores.contract import Chunk, StoreError
+from stores.milvus import atomic_indexes
 from stores.rawfiles import read_raw
+
+atomic_indexes.install()
 
 
 @dataclass(frozen=True)

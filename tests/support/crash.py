@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 
+import faiss
 from sqlalchemy import Engine, event
 
 import stores.milvus.store  # noqa: F401  (loaded once, by the parent of every victim)
@@ -28,6 +29,13 @@ def erase_and_die(config_file, subject, kinds, nth):
         db.set_trace_callback(lambda sql: sql.startswith(SQL_EVENTS) and step("sql"))
         return db
 
+    def torn_first(index, path):
+        real_write(index, path)
+        os.truncate(path, os.path.getsize(path) // 2)
+        step("file")
+        real_write(index, path)
+
+    real_write, faiss.write_index = faiss.write_index, torn_first
     with open_local(load_config(config_file)) as local:
         local.client().start_erasure("acme", subject)
         real_connect, schema.sqlite3.connect = schema.sqlite3.connect, traced
