@@ -3,7 +3,7 @@ together."""
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import rfc8785
@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from audit import merkle
 from audit.checkpoint import Checkpoint
-from audit.merkle import HASH_SIZE, Frontier, ProofError
+from audit.merkle import HASH_SIZE, Frontier
 from audit.models import events, heads
 
 EVENT_FORMAT = 1
@@ -89,22 +89,3 @@ class AuditLog:
         query = select(events.c.subtrees).filter_by(tenant_id=self._tenant, seq=last_seq)
         subtrees: bytes = self._connection.execute(query).scalar_one()
         return subtrees[level * HASH_SIZE : (level + 1) * HASH_SIZE]
-
-
-def event_hash(event: Mapping[str, Any]) -> bytes:
-    return merkle.leaf_hash(rfc8785.dumps(event))
-
-
-def verify_events(log: Iterable[Mapping[str, Any]], *checkpoints: Checkpoint) -> None:
-    """Raise unless the events, from the first, rebuild the tree of every checkpoint."""
-    if not checkpoints:
-        raise ProofError("there is no checkpoint to verify against")
-    frontier, remaining = Frontier(), iter(log)
-    for checkpoint in sorted(checkpoints, key=lambda each: each.size):
-        while frontier.size < checkpoint.size:
-            event = next(remaining, None)
-            if event is None:
-                raise ProofError(f"the log ends after {frontier.size} of {checkpoint.size} events")
-            frontier.append(event_hash(event))
-        if frontier.root() != checkpoint.root:
-            raise ProofError(f"the first {checkpoint.size} events do not match their checkpoint")

@@ -19,6 +19,7 @@ from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from audit import merkle
 from audit.checkpoint import open_checkpoint
+from audit.verify import event_hash
 from erase.verdict import State, Status, overall
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -116,7 +117,7 @@ def _verify(receipt: bytes, key: Ed25519PublicKey) -> Outcome:
         raise ReceiptError("the receipt's audit event is about another outcome")
     checkpoint = open_checkpoint(proof.checkpoint, key)
     merkle.verify_inclusion(
-        merkle.leaf_hash(rfc8785.dumps(proof.event)),
+        event_hash(proof.event),
         proof.event["seq"],
         checkpoint.size,
         [b64decode(step) for step in proof.inclusion],

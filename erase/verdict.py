@@ -1,6 +1,6 @@
 """The rules that turn observations into a verdict. No I/O.
 
-- A delete's reply is not evidence, so it is not an input here.
+- A delete's reply is not evidence. Only its failure is an input here.
 - An empty read counts only if nothing casts doubt on the reader.
 - `purged` needs a purge that reached everything and a search that found nothing.
 """

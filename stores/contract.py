@@ -27,7 +27,6 @@ class Person:
 class Record:
     id: str
     subject: str | None = None
-    tenant: str | None = None  # None where the store has one tenant
     text: str | None = None
     vectors: tuple[bytes, ...] = ()  # little-endian float32
     strings: tuple[str, ...] = ()  # every string that the record holds
@@ -53,7 +52,6 @@ class Chunk:
 
 
 class Store(ABC):
-    kind: str
     purges: bool  # whether `purge` may be called
     leftovers: str  # where a delete leaves bytes until a purge
     # Set where `read_files` works. Stores that share files have the same value.

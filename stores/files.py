@@ -18,7 +18,6 @@ Parts = Sequence[str]
 
 
 class FilesStore(Store):
-    kind = "files"
     purges = True  # a file's bytes go with it, so nothing is locked or rewritten
     leftovers = "other links to the files"
 
@@ -105,8 +104,8 @@ class FilesStore(Store):
             caveat = "the target of a symbolic link, which was removed but not followed"
         elif status.st_nlink > 1:
             caveat = "another hard link to one of the files"
-        tenant, subject = self._layout.owner(parts[:-1]) or (None, None)
-        return Record("/".join(parts), subject, tenant, caveat=caveat)
+        _, subject = self._layout.owner(parts[:-1]) or (None, None)
+        return Record("/".join(parts), subject, caveat=caveat)
 
     def _blindness(self, person: Person) -> list[str]:
         """Nothing of this person was ever found. Show that it would have been, or say why not."""

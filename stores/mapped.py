@@ -74,7 +74,6 @@ class MappedStore(Store):
         return Record(
             id=row.text_of(self.fields.id) or "",
             subject=row.text_of(self.fields.subject),
-            tenant=row.text_of(self.fields.tenant),
             text=text,
             vectors=row.vectors,
             strings=strings,

@@ -5,8 +5,9 @@ import pytest
 
 from audit import merkle
 from audit.checkpoint import open_checkpoint
-from audit.log import AuditLog, event_hash, verify_events
+from audit.log import AuditLog
 from audit.merkle import ProofError
+from audit.verify import event_hash, verify_events
 from control.cli.erasure import public_key
 from tests.support.world import TENANT, refused
 

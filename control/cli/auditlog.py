@@ -49,8 +49,8 @@ def verify_log(
 ) -> None:
     """Rebuild the tree from every event, and compare it with the signed checkpoints."""
     from audit.checkpoint import open_checkpoint
-    from audit.log import verify_events
     from audit.merkle import ProofError
+    from audit.verify import verify_events
 
     api = session.api
     public = public_key(read_file(key) if key else api.signing_key().encode())

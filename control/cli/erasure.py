@@ -75,7 +75,7 @@ def _run(session: Session, tenant: str, subject: str, aliases: list[str], *, dry
     with output.progress() as doing:
 
         def watch(store: str, step: str) -> None:
-            if step == "find" or (step in _STEPS and not dry_run):
+            if step == "find" or not dry_run:
                 doing(f"{_STEPS[step]} {store}")
 
         def follow(erasure: Json) -> None:

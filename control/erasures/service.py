@@ -44,7 +44,7 @@ def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
 def _unfinished_case(tx: Tx, subjects: list[str]) -> Row[Any] | None:
     """One that names nobody else. An alias that is now left out may have been a bystander's."""
     query = select(erasures).where(
-        erasures.c.id.in_(fences.cases_of(tx, subjects)),
+        erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)]),
         erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE]),
     )
     for row in tx.db.execute(query.order_by(erasures.c.id)).all():

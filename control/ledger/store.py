@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from sqlalchemy import delete, exists, insert, select
 
 from control.db import in_batches
-from control.erasures.models import fences
+from control.erasures import fences
 from control.errors import Problem
 from control.ids import new_id
 from control.ledger import history
@@ -27,7 +27,6 @@ _NEVER_USED = "This data folder has never held a governed memory of the tenant."
 
 
 class LedgerStore(Store):
-    kind = "ledger"
     purges = True
     leftovers = "the key store's files"
 
@@ -91,13 +90,8 @@ def _live_keys(tx: Tx, person: Person) -> set[int]:
 
 def _key_ids(tx: Tx, person: Person) -> set[int]:
     """Her keys' ids. The fence remembers them after the keys are destroyed."""
-    hashes = [tx.keys.subject_hash(subject) for subject in person.subjects]
-    fenced = select(fences.c.key_id).where(
-        fences.c.tenant_id == tx.tenant,
-        fences.c.subject_hash.in_(hashes),
-        fences.c.key_id.is_not(None),
-    )
-    return _live_keys(tx, person) | set(tx.db.scalars(fenced))
+    fenced = {fence.key_id for fence in fences.around(tx, person.subjects)}
+    return _live_keys(tx, person) | (fenced - {None})
 
 
 def _own_and_derived(tx: Tx, key_ids: set[int]) -> tuple[set[int], set[int]]:

@@ -4,7 +4,6 @@ It writes them in place, and will not load a collection that has half of one. A 
 many, so a kill at that moment would lock the application out of its own records.
 """
 
-import os
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +11,8 @@ from typing import Any
 
 from milvus_lite.index.protocol import VectorIndex
 from milvus_lite.index.scalar import ScalarInvertedIndex
+
+from stores import durable
 
 _VECTOR_MODULES = ("brute_force", "faiss_hnsw", "faiss_hnsw_sq", "faiss_ivf_flat", "faiss_ivf_sq8")
 
@@ -29,8 +30,6 @@ def _atomically(save: Save) -> Save:
     def save_whole(index: Any, path: str) -> None:
         draft = Path(f"{path}.draft")  # the engine ignores it, and the next purge removes it
         save(index, str(draft))
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+        durable.replace(Path(path), draft=draft)
 
     return save_whole

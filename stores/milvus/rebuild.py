@@ -12,7 +12,6 @@ collection on disk after every step:
 """
 
 import json
-import os
 import shutil
 from collections import defaultdict
 from pathlib import Path
@@ -24,6 +23,7 @@ from milvus_lite.storage.manifest import Manifest
 from milvus_lite.storage.snapshots import list_snapshots
 from pyarrow import parquet
 
+from stores import durable
 from stores.contract import StoreError
 from stores.milvus.lite import ClosedCollection
 
@@ -103,16 +103,12 @@ def _rewrite(segment: Path, key: str, live: dict[Any, int]) -> bool:
     if not any(keep):
         return False
     if not all(keep):
-        indexes = segment.parent.parent / "indexes"
-        for index in indexes.glob(f"{segment.stem}.*"):
-            index.unlink()
-            _sync(indexes)
+        for index in (segment.parent.parent / "indexes").glob(f"{segment.stem}.*"):
+            durable.remove(index)
         draft = segment.with_suffix(".draft")
         parquet.write_table(parquet.ParquetFile(segment).read().filter(pyarrow.array(keep)), draft)
         shutil.copymode(segment, draft)
-        _sync(draft)
-        draft.replace(segment)
-        _sync(segment.parent)
+        durable.replace(segment, draft=draft)
     return True
 
 
@@ -121,13 +117,4 @@ def _remove_unlisted(folder: Path, segments: set[Path]) -> None:
         index = parse_index_sidecar_name(path.name)
         owner = path.parent.parent / "data" / f"{index.source_stem}.parquet" if index else path
         if owner not in segments:
-            path.unlink()
-            _sync(path.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            durable.remove(path)

@@ -31,7 +31,6 @@ for _library in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
 
 
 class MilvusStore(MappedStore):
-    kind = "milvus"
     leftovers = "the collection's segments, indexes and logs"
 
     def __init__(

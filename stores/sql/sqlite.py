@@ -27,7 +27,6 @@ _FAILURES = {
 
 
 class SqliteStore(MappedStore):
-    kind = "sql"
     leftovers = "the database file, its write-ahead log and its full-text indexes"
 
     def __init__(self, path: Path, table: str, fields: Fields, *, purges: bool) -> None:
