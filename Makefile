@@ -1,9 +1,10 @@
 PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
 TOOLS := .tools/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 export REGAL_DISABLE_VERSION_CHECK := 1
 
-.PHONY: demo serve test lint bench policy constraints
+.PHONY: demo serve test test-all lint bench policy constraints
 
 demo: .venv/.installed
 	$(BIN)/memwarden demo
@@ -12,7 +13,11 @@ serve: .venv/.installed
 	$(BIN)/memwarden serve
 
 test: .tools/.installed
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+# Adds the tests that install packages, download models or take long.
+test-all: .tools/.installed
+	$(PYTEST) $(ONLY)
 
 lint: .tools/.installed
 	$(BIN)/ruff check .
