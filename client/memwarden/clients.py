@@ -10,8 +10,9 @@ from typing import Any, Self
 
 import httpx
 
+from memwarden.base import Json
 from memwarden.errors import ApiError, Unreachable
-from memwarden.operations import Json, Operations
+from memwarden.operations import Operations
 
 DEFAULT_URL = "http://127.0.0.1:8750"
 POLL_SECONDS = 0.1
@@ -71,10 +72,18 @@ class Client(Operations[Json]):
             options["after"] = page["next"]
 
     def _send(
-        self, method: str, path: str, body: Json | None = None, query: Json | None = None
+        self,
+        method: str,
+        route: str,
+        body: Json | None = None,
+        query: Json | None = None,
+        headers: Json | None = None,
     ) -> Json:
         with _reaching():
-            return _answer(self._http.request(method, path, content=_encode(body), params=query))
+            content = _encode(body)
+            return _answer(
+                self._http.request(method, route, content=content, params=query, headers=headers)
+            )
 
 
 class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
@@ -130,10 +139,16 @@ class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
             options["after"] = page["next"]
 
     async def _send(
-        self, method: str, path: str, body: Json | None = None, query: Json | None = None
+        self,
+        method: str,
+        route: str,
+        body: Json | None = None,
+        query: Json | None = None,
+        headers: Json | None = None,
     ) -> Json:
         with _reaching():
-            sent = self._http.request(method, path, content=_encode(body), params=query)
+            content = _encode(body)
+            sent = self._http.request(method, route, content=content, params=query, headers=headers)
             return _answer(await sent)
 
 
