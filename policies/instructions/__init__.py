@@ -1,0 +1,1 @@
+"""Finds text that tells an agent what to do."""

@@ -1,0 +1,74 @@
+"""Runs many rules over a text in one pass."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import re2
+
+from policies.instructions.letters import plain
+from policies.instructions.rules import Rule
+from policies.patterns import compiled
+
+# One search is linear, but a search from every position need not be.
+_MOST_SEARCHES = 64
+_PATTERN_PIECE = re.compile(
+    r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|\\.|\(\?P?<\w+>"
+    r"|(?P<set>\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\])|(?P<letter>[^\x00-\x7f])",
+    re.DOTALL,
+)
+_CASED_ALPHABETS = "".join(map(chr, range(0xC0, 0x530)))  # Latin, Greek and Cyrillic
+
+
+class Matcher:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = tuple(rules)
+        self._patterns = ["(?i)" + _PATTERN_PIECE.sub(_as_normalised, r.pattern) for r in rules]
+        options = re2.Options()
+        options.log_errors = False
+        self._set = re2.Set.SearchSet(options)
+        try:
+            for pattern in self._patterns:
+                self._set.Add(pattern)
+            self._set.Compile()
+        except re2.error:  # too large for one automaton, so each rule is searched for alone
+            self._set = None
+
+    def types_in(self, sentence: str) -> set[str]:
+        return {
+            self._rules[index].type
+            for index in self._candidates(sentence)
+            if any(self._spans(index, sentence))
+        }
+
+    def across_sentences(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """A pattern that starts with ^ is about one sentence, and is left out."""
+        for index in self._candidates(text):
+            rule = self._rules[index]
+            if not rule.pattern.startswith("^"):
+                yield from ((start, end, rule.type) for start, end in self._spans(index, text))
+
+    def _candidates(self, text: str) -> Sequence[int]:
+        return range(len(self._rules)) if self._set is None else self._set.Match(text) or ()
+
+    def _spans(self, index: int, text: str) -> Iterator[tuple[int, int]]:
+        matches = islice(compiled(self._patterns[index]).finditer(text), _MOST_SEARCHES)
+        return (match.span() for match in matches if match.end() > match.start())
+
+
+def _as_normalised(piece: re.Match[str]) -> str:
+    """Text loses its accents and look-alikes, so a pattern's letters must lose theirs too."""
+    if piece["letter"]:
+        return _any_form(piece["letter"])
+    if piece["quoted"]:
+        return "".join(map(_any_form, piece["quoted"]))
+    if piece["set"] and not piece["set"].isascii() and not piece["set"].startswith("[^"):
+        listed = "".join(letter for letter in piece["set"] if not letter.isascii())
+        members = "".join(compiled(piece["set"]).findall(_CASED_ALPHABETS + listed))
+        return f"(?:{piece['set']}|{_any_form(members)})"
+    return piece[0]
+
+
+def _any_form(letters: str) -> str:
+    cases = {case for each in letters for case in (each, each.swapcase()) if len(case) == 1}
+    return f"(?:{'|'.join(sorted({re2.escape(plain(case).casefold()) for case in cases}))})"

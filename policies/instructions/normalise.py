@@ -1,0 +1,78 @@
+"""Undoes the disguises of a text, and remembers where each character came from."""
+
+import html
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from policies.instructions.letters import plain
+
+_DISGUISE = re.compile(
+    r"""(?=[^ -%'-\[\]-~\n])(?:  # lets the search pass quickly over plain ASCII
+      (?P<smuggled>[\U000e0020-\U000e007e]{8,})
+    | (?P<escape>\\{1,4}(?:[nrt"']|x[0-9a-f]{2}|U000[0-9a-f]{5}
+        |u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}))
+    | (?P<entity>&\#?\w{2,8};)
+    | \r\n
+    | [^ -~\n]
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Normalised:
+    """Case is kept here because it shows where sentences start. They are lower-cased once cut."""
+
+    text: str
+    starts: Sequence[int]
+    ends: Sequence[int]
+
+    def as_sent(self, start: int, end: int) -> tuple[int, int]:
+        return self.starts[start], self.ends[end - 1]
+
+
+def normalise(sent: str) -> Normalised:
+    if not _DISGUISE.search(sent):
+        return Normalised(sent, range(len(sent)), range(1, len(sent) + 1))
+    pieces: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+
+    def one_for_one(piece: str, start: int) -> None:
+        pieces.append(piece)
+        starts.extend(range(start, start + len(piece)))
+        ends.extend(range(start + 1, start + len(piece) + 1))
+
+    def stands_for(piece: str, start: int, end: int) -> None:
+        pieces.append(piece)
+        starts.extend([start] * len(piece))
+        ends.extend([end] * len(piece))
+
+    done = 0
+    for match in _DISGUISE.finditer(sent):
+        start, end = match.span()
+        if start > done:
+            one_for_one(sent[done:start], done)
+        revealed = "".join(map(plain, _decoded(match)))
+        if match.lastgroup == "smuggled":  # a message of its own, wherever it was put
+            stands_for("\n\n", start, start)
+            one_for_one(revealed, start)
+            stands_for("\n\n", end, end)
+        else:
+            stands_for(revealed, start, end)
+        done = end
+    one_for_one(sent[done:], done)
+    return Normalised("".join(pieces), starts, ends)
+
+
+def _decoded(match: re.Match[str]) -> str:
+    if match.lastgroup == "entity":
+        return html.unescape(match[0])
+    if match.lastgroup != "escape":
+        return match[0].removeprefix("\r") or "\n"
+    code = match[0].lstrip("\\")
+    if code[0] in "xU":
+        return chr(int(code[1:], 16))
+    return code if code == "'" else str(json.loads(f'"\\{code}"'))
