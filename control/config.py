@@ -17,7 +17,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from control.alerts.settings import AlertSettings
 from control.errors import SetupError, describe
+from control.identity.settings import Issuers, IssuerSettings, ProxySettings, RateLimitSettings
 from control.inputs import Name
 from stores.kinds import AnyStoreSettings
 
@@ -46,6 +48,10 @@ class Settings(BaseModel):
     key_store_url: DatabaseUrl | None = None
     recheck_days: int = Field(90, ge=1, le=3650)
     stores: dict[Name, AnyStoreSettings] = {}
+    oidc: Issuers = {}
+    proxy: ProxySettings | None = None
+    rate_limit: RateLimitSettings = RateLimitSettings()
+    alerts: AlertSettings = AlertSettings()
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -85,6 +91,10 @@ class _Variables(BaseSettings):
     key_store_url: str | None = None
     recheck_days: str | None = None
     stores: dict[str, _StoreVariables] = {}
+    oidc: dict[str, IssuerSettings] = {}
+    proxy: ProxySettings | None = None
+    rate_limit: RateLimitSettings | None = None
+    alerts: AlertSettings | None = None
 
 
 def load_config(
@@ -119,9 +129,7 @@ def _variables() -> dict[str, Any]:
             _Variables, env_prefix="MEMWARDEN_", env_nested_delimiter="__", env_ignore_empty=True
         )()
     except SettingsError:
-        raise SetupError(
-            "A MEMWARDEN_STORES variable must hold a list or a table as JSON."
-        ) from None
+        raise SetupError("A MEMWARDEN_ variable for a list or a table must hold JSON.") from None
 
 
 def _overlay(values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,13 @@ MAX_REPORTED_ERRORS = 5
 class Problem(Exception):  # noqa: N818
     """An RFC 9457 problem. `code` is stable, and `detail` is for people."""
 
-    def __init__(self, status: int, code: str, detail: str) -> None:
+    def __init__(self, status: int, code: str, detail: str, retry_after: int | None = None) -> None:
         super().__init__(detail)
         self.status = status
         self.code = code
         self.detail = detail
+        self.retry_after = retry_after  # seconds
+        self.counted = False  # towards an alert
 
 
 class SetupError(Exception):
@@ -24,6 +26,10 @@ class SetupError(Exception):
 def not_found(what: str) -> Problem:
     """The one answer for what does not exist and for what belongs to someone else."""
     return Problem(404, "not_found", f"There is no such {what}.")
+
+
+def unauthenticated(detail: str = "Send a valid token as Authorization: Bearer.") -> Problem:
+    return Problem(401, "unauthenticated", detail)
 
 
 def invalid(detail: str) -> Problem:

@@ -1,6 +1,7 @@
 """Runs the app in this process, so that a command takes the same path with or without a server."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,21 +13,16 @@ from control.erasures import runner
 from control.http.app import create_app
 from control.jobs import job_lock
 from control.logs import configure_logging
-from control.tokens.principal import Principal
-from control.tokens.service import authenticate, new_secret
-from control.transaction import Actor
+from control.tokens.service import new_secret
 from control.warden import Warden, open_warden
 from memwarden import Client
 
-# Whoever can open the data folder holds its keys, and is an admin in all but name.
-_OWNER = Principal(Actor("local"), "admin", tenant=None)
-
 
 class Local(httpx.BaseTransport):
-    def __init__(self, warden: Warden) -> None:
+    def __init__(self, warden: Warden, clock: Callable[[], float] = time.monotonic) -> None:
         self.warden = warden
         self.owner_token = new_secret()  # never stored, so it ends with the process
-        self.app = create_app(warden, self._authenticate)
+        self.app = create_app(warden, self.owner_token, clock)
 
     def client(self, *, own_token: bool = False) -> Client:
         """With `own_token`, the client acts as the holder of MEMWARDEN_TOKEN."""
@@ -57,9 +53,6 @@ class Local(httpx.BaseTransport):
 
         request.read()
         return asyncio.run(exchange())
-
-    def _authenticate(self, secret: str) -> Principal | None:
-        return _OWNER if secret == self.owner_token else authenticate(self.warden, secret)
 
 
 @contextmanager

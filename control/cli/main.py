@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from control.cli import auditlog, erasure, incidents, memories, output, setup
+from control.cli import auditlog, erasure, identity, incidents, memories, output, setup
 from control.cli.session import ConfigFile, DataDir
 from control.cli.status import Exit, UsageError
 from control.errors import Problem, SetupError
@@ -68,6 +68,7 @@ for command in (
     app.command()(command)
 for name, group in {
     "erasures": erasure.erasures,
+    "alerts": identity.alerts,
     "switches": incidents.switches,
     "snapshots": incidents.snapshots,
     "memories": memories.memories,
@@ -75,6 +76,7 @@ for name, group in {
     "audit": auditlog.audit,
     "tenants": setup.tenants,
     "tokens": setup.tokens,
+    "identities": identity.identities,
     "purposes": setup.purposes,
     "consents": setup.consents,
 }.items():
@@ -102,7 +104,7 @@ def _explain(error: Exception) -> tuple[Exit, str]:
             return Exit.USAGE, "An argument is not valid UTF-8."
         case ApiError(status=403) if error.code != "role_forbidden":
             return Exit.FOUND, str(error)
-        case ApiError() if error.status < 500:
+        case ApiError() if error.status < 500 and error.status != 429:
             return Exit.USAGE, str(error)
         case ApiError() | Unreachable() | Problem() | ConnectionError():
             return Exit.UNCHECKED, str(error)

@@ -1,15 +1,20 @@
 """Puts the routes together."""
 
 import threading
+import time
+from collections.abc import Callable
 from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from control.alerts.routes import router as alert_routes
 from control.auditlog.routes import router as audit_routes
 from control.erasures.routes import router as erasure_routes
 from control.http import problems, reference
-from control.http.guard import Authenticator, Guard
+from control.http.guard import Guard
 from control.http.public import router as public_routes
+from control.identity.authentication import Authenticator
+from control.identity.routes import router as identity_routes
 from control.memories.routes import router as memory_routes
 from control.purposes.routes import router as purpose_routes
 from control.recall.routes import router as recall_routes
@@ -25,18 +30,23 @@ ROUTERS = (
     memory_routes,
     recall_routes,
     erasure_routes,
+    alert_routes,
     switch_routes,
     snapshot_routes,
     rollback_routes,
     audit_routes,
     purpose_routes,
     token_routes,
+    identity_routes,
     tenant_routes,
     public_routes,
 )
 
 
-def create_app(warden: Warden, authenticate: Authenticator) -> FastAPI:
+def create_app(
+    warden: Warden, owner_token: str | None = None, clock: Callable[[], float] = time.monotonic
+) -> FastAPI:
+    """`owner_token` is for a command that runs the app in its own process."""
     create_configured(warden)
     app = FastAPI(
         title="memwarden",
@@ -50,7 +60,7 @@ def create_app(warden: Warden, authenticate: Authenticator) -> FastAPI:
     )
     app.state.warden = warden
     app.state.work_waits = threading.Event()
-    app.add_middleware(Guard, authenticate=authenticate)
+    app.add_middleware(Guard, authenticator=Authenticator(warden, owner_token, clock))
     problems.install(app)
     reference.install(app)
     for router in ROUTERS:

@@ -1,32 +1,28 @@
-"""What every request passes first: a token, then a size limit. A path needs a token unless it is
-listed here, and no body is read for a caller without one."""
+"""What every request passes first: an identity, its rate limit, then a size limit. A path needs an
+identity unless it is listed here, and no body is read for a caller who is turned away."""
 
 from base64 import b64decode
-from collections.abc import Callable
 
 from sqlalchemy.exc import OperationalError
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from control.errors import Problem
+from control.errors import Problem, unauthenticated
 from control.http.problems import respond
+from control.identity.authentication import Authenticator
 from control.logs import log_failure
-from control.tokens.principal import Principal
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 PUBLIC_PATHS = frozenset({"/healthz", "/readyz", "/v1/signing-key"})
 # A browser cannot send a bearer token, so for these pages it may give one as a password.
 PAGE_PREFIXES = ("/docs", "/openapi.json")
 
-Authenticator = Callable[[str], Principal | None]
-
 
 class Guard:
-    def __init__(self, app: ASGIApp, authenticate: Authenticator) -> None:
+    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
         self._app = app
-        self._authenticate = authenticate
+        self._authenticator = authenticator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -35,7 +31,7 @@ class Guard:
         request = Request(scope, receive)
         try:
             if scope["path"] not in PUBLIC_PATHS:
-                request.state.principal = await self._identify(request)
+                request.state.principal = await self._authenticator.admit(request, _secret(request))
                 receive = _replaying(await _read_body(request), receive)
             await self._app(scope, receive, send)
         except ClientDisconnect:
@@ -43,19 +39,14 @@ class Guard:
         except Exception as error:
             await _failure(request, error)(scope, receive, send)
 
-    async def _identify(self, request: Request) -> Principal:
-        secret = _secret(request)
-        principal = await run_in_threadpool(self._authenticate, secret) if secret else None
-        if principal is None:
-            raise Problem(401, "unauthenticated", "Send a valid token as Authorization: Bearer.")
-        return principal
-
 
 def _is_page(request: Request) -> bool:
     return bool(request.scope["path"].startswith(PAGE_PREFIXES))
 
 
 def _secret(request: Request) -> str | None:
+    if len(request.headers.getlist("authorization")) > 1:
+        raise unauthenticated("Send Authorization once.")
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic" and _is_page(request):
         try:

@@ -8,8 +8,10 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from control.alerts import hooks as alerts
 from control.errors import Problem, describe, invalid
 
 MEDIA_TYPE = "application/problem+json"
@@ -21,20 +23,32 @@ class ProblemBody(BaseModel):
     status: int
     code: str = Field(description="Stable, for programs.")
     detail: str = Field(description="For people. It never quotes a value that was sent.")
+    retry_after: int | None = Field(
+        None, exclude_if=lambda seconds: seconds is None, description="As the header, in seconds."
+    )
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
         title = HTTPStatus(problem.status).phrase
-        return cls(title=title, status=problem.status, code=problem.code, detail=problem.detail)
+        return cls(
+            title=title,
+            status=problem.status,
+            code=problem.code,
+            detail=problem.detail,
+            retry_after=problem.retry_after,
+        )
 
 
 def respond(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    if problem.retry_after is not None:
+        headers = {**(headers or {}), "Retry-After": str(problem.retry_after)}
     return JSONResponse(ProblemBody.of(problem).model_dump(), problem.status, headers, MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(Problem)
-    async def refused(_: Request, problem: Problem) -> JSONResponse:
+    async def refused(request: Request, problem: Problem) -> JSONResponse:
+        await _count(request, problem)
         return respond(problem)
 
     @app.exception_handler(RequestValidationError)
@@ -42,8 +56,16 @@ def install(app: FastAPI) -> None:
         return respond(_from_validation(error))
 
     @app.exception_handler(HTTPException)
-    async def unroutable(_: Request, error: HTTPException) -> JSONResponse:
-        return respond(_from_framework(error), error.headers)
+    async def unroutable(request: Request, error: HTTPException) -> JSONResponse:
+        problem = _from_framework(error)
+        await _count(request, problem)
+        return respond(problem, error.headers)
+
+
+async def _count(request: Request, problem: Problem) -> None:
+    who = getattr(request.state, "principal", None)  # a public path has none
+    if who and alerts.is_one_miss_too_many(who, problem):
+        await run_in_threadpool(alerts.raise_for_misses, request.app.state.warden, who)
 
 
 def _from_validation(error: RequestValidationError) -> Problem:

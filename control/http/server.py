@@ -4,7 +4,6 @@ import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -15,7 +14,7 @@ from control.errors import SetupError
 from control.http.app import create_app
 from control.jobs import working
 from control.logs import configure_logging
-from control.tokens.service import authenticate, install_admin_token
+from control.tokens.service import install_admin_token
 from control.warden import open_warden
 from policies.gate import shipped_gate
 
@@ -25,7 +24,7 @@ def running(config: Config) -> Iterator[ASGIApp]:
     configure_logging()
     shipped_gate()
     with open_warden(config) as warden:
-        app = create_app(warden, partial(authenticate, warden))
+        app = create_app(warden)
         with working(warden, app.state.work_waits):
             yield app
 
@@ -54,7 +53,13 @@ def serve(config: Config, host: str, port: int, workers: int, announce: Callable
     with open_warden(config) as warden:
         install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
     settings = uvicorn.Config(
-        _Process(config), host, port, workers=workers, lifespan="on", server_header=False
+        _Process(config),
+        host,
+        port,
+        workers=workers,
+        lifespan="on",
+        server_header=False,
+        proxy_headers=False,  # or X-Forwarded-For could pass a caller off as the listed proxy
     )
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, insert, select, update
 
+from control.alerts import hooks as alerts
 from control.errors import Problem
 from control.ids import new_id
 from control.keys.keyring import OwnedKey
@@ -33,6 +34,7 @@ def write_memory(tx: Tx, policy: WasmGate, agent: Principal, write: Write) -> Wr
         if problem.status != 403:
             raise
         tx.record("memory.refused", code=problem.code, source_kind=write.source.kind)
+        alerts.refused(tx, agent, problem)
         return problem
 
 
@@ -93,6 +95,8 @@ def _store(tx: Tx, agent: Principal, write: Write, admission: Admission) -> Writ
         edges = [{"revision_id": revision_id, "parent_id": row.id} for row in admission.parents]
         tx.db.execute(insert(lineage), edges)
     index.add(tx, owner, write.bank, revision_id, words)
+    if state == "quarantined":
+        alerts.quarantined(tx, agent, labels["source_hash"], memory_id, number)
     return _answer(revision, body, status=201)
 
 

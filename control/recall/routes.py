@@ -1,5 +1,6 @@
 from fastapi import APIRouter
 
+from control.alerts import hooks as alerts
 from control.http.access import Agent
 from control.recall import service
 from control.recall.schemas import Query, Recall
@@ -13,4 +14,5 @@ def recall(caller: Agent, body: Query) -> Recall:
     with caller.read() as tx:
         scores = service.rank(tx, caller.principal, body)
     with caller.write() as tx:
+        alerts.asked_about(tx, caller.principal, body.subject)
         return service.serve(tx, body, scores)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from control.alerts.watch import Watch
 from control.errors import Problem
 from control.keys.keyring import Keyring
 from control.transaction import Actor
@@ -17,10 +18,16 @@ class Principal:
     actor: Actor
     role: Role
     tenant: str | None  # None for the installation's admin
+    watch: Watch  # counts what the caller does, for alerts
     banks: frozenset[str] = frozenset()
     purposes: frozenset[str] = frozenset()
     source_kinds: frozenset[str] = frozenset()
     subject_hash: str | None = None
+
+    @property
+    def id(self) -> str:
+        """Unique to the identity, where two API tokens may share a name."""
+        return self.actor.token_id or self.actor.name
 
     @property
     def any_subject(self) -> bool:

@@ -5,6 +5,7 @@ from typing import get_args
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
+from control.alerts.watch import Watch
 from control.errors import not_found
 from control.ids import new_id
 from control.keys.kms import write_private_file
@@ -32,7 +33,7 @@ def _hash(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-def authenticate(warden: Warden, secret: str) -> Principal | None:
+def authenticate(warden: Warden, watch: Watch, secret: str) -> Principal | None:
     """Reads the database on every call, so a revocation holds from the next request."""
     with warden.data.read() as connection:
         row = connection.execute(_LIVE_TOKEN, {"hash": _hash(secret)}).first()
@@ -42,6 +43,7 @@ def authenticate(warden: Warden, secret: str) -> Principal | None:
         Actor(row.name, row.id),
         row.role,
         row.tenant_id,
+        watch,
         frozenset(row.banks),
         frozenset(row.purposes),
         frozenset(row.source_kinds),

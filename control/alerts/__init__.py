@@ -1,0 +1,1 @@
+"""Alerts on enumeration and on bursts of quarantined writes."""

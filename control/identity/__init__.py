@@ -1,0 +1,1 @@
+"""Callers known to an OIDC issuer or a proxy, their revocation, and rate limits."""

@@ -1,0 +1,6 @@
+from fastapi import APIRouter
+
+import control.identity.models  # noqa: F401
+from control.http.access import TENANT
+
+router = APIRouter(prefix=TENANT, tags=["Identities"])
