@@ -7,11 +7,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from control.alerts.watch import Watch
-from control.errors import unauthenticated
+from control.errors import Problem, unauthenticated
+from control.identity import names, oidc, proxy, revocations
 from control.identity.limits import RateLimiter
+from control.identity.mapping import Access, Assertion, access_of, unmapped
+from control.identity.settings import IssuerSettings
 from control.tokens import service as tokens
-from control.tokens.principal import Principal
-from control.transaction import Actor
+from control.tokens.principal import Principal, subject_scope
+from control.transaction import Actor, Tx
 from control.warden import Warden
 
 
@@ -22,21 +25,58 @@ class Authenticator:
         self._owner_token = owner_token
         self._watch = Watch(settings.alerts, clock)
         self._limiter = RateLimiter(settings.rate_limit, clock)
+        self._proxy = settings.proxy
+        self._issuers = {
+            each.issuer: oidc.Issuer(each, warden.config.base, clock)
+            for each in settings.oidc.values()
+        }
 
     async def admit(self, request: Request, secret: str | None) -> Principal:
+        """A token that is sent decides alone: a bad one does not fall back on a proxy's headers."""
         if secret and self._is_owners(secret):
             # Whoever can open the data folder holds its keys, and is an admin in all but name.
             return Principal(Actor("local"), "admin", None, self._watch)
-        principal = await self._identify(request, secret)
+        principal = await (self._by_token(secret) if secret else self._by_proxy(request))
+        if principal is None:
+            raise unauthenticated()
         self._limiter.spend(principal.id)
         return principal
 
     def _is_owners(self, secret: str) -> bool:
         return secrets.compare_digest(secret.encode(), (self._owner_token or "").encode())
 
-    async def _identify(self, request: Request, secret: str | None) -> Principal:
-        if secret and (
-            found := await run_in_threadpool(tokens.authenticate, self._warden, self._watch, secret)
-        ):
-            return found
-        raise unauthenticated()
+    async def _by_token(self, secret: str) -> Principal | None:
+        if (token := oidc.parse(secret)) and (issuer := self._issuers.get(token.issuer)):
+            return await run_in_threadpool(self._by_assertion, await issuer.verify(token))
+        return await run_in_threadpool(tokens.authenticate, self._warden, self._watch, secret)
+
+    async def _by_proxy(self, request: Request) -> Principal | None:
+        said = proxy.asserted(self._proxy, request) if self._proxy else None
+        return await run_in_threadpool(self._by_assertion, said) if said else None
+
+    def _by_assertion(self, said: Assertion) -> Principal:
+        access = access_of(said)
+        try:
+            with self._warden.read(access.tenant) as tx:
+                return self._principal(tx, said, access)
+        except Problem as problem:
+            if problem.code != "not_found":
+                raise
+            raise unmapped("its tenant has not been created") from None
+
+    def _principal(self, tx: Tx, said: Assertion, access: Access) -> Principal:
+        name = names.actor_name(tx.keys, said.provider, access.id)
+        revocable = [name]
+        if said.jwt_id and isinstance(said.provider, IssuerSettings):
+            revocable.append(names.jwt_name(tx.keys, said.provider, said.jwt_id))
+        revocations.require_none(tx, revocable)
+        return Principal(
+            Actor(name, token_id=name),
+            access.role,
+            access.tenant,
+            self._watch,
+            access.banks,
+            access.purposes,
+            access.source_kinds,
+            subject_scope(tx.keys, access.subject),
+        )

@@ -1,6 +1,37 @@
 from fastapi import APIRouter
 
-import control.identity.models  # noqa: F401
-from control.http.access import TENANT
+from control.http.access import TENANT, Admin, AdminOrAuditor, Paging, ResponderOrAuditor
+from control.identity import revocations
+from control.identity.schemas import Lookup, Named, NewRevocation, Revocation
+from control.inputs import Name
+from control.paging import Page
 
 router = APIRouter(prefix=TENANT, tags=["Identities"])
+
+
+@router.post("/revocations", status_code=201)
+def revoke_identity(caller: Admin, body: NewRevocation) -> Revocation:
+    """Refuse an OIDC or proxy identity, or one JWT, from the next request on."""
+    with caller.write() as tx:
+        return revocations.revoke(tx, caller.warden.config.settings, body)
+
+
+@router.get("/revocations")
+def list_revocations(caller: AdminOrAuditor, cursor: Paging) -> Page[Revocation]:
+    """List the revocations, lifted ones included."""
+    with caller.read() as tx:
+        return revocations.listing(tx, cursor)
+
+
+@router.delete("/revocations/{revocation_id}", status_code=204)
+def lift_revocation(caller: Admin, revocation_id: Name) -> None:
+    """Lift a revocation. JWTs from before it work again, unless they have expired."""
+    with caller.write() as tx:
+        revocations.lift(tx, revocation_id)
+
+
+@router.post("/identities/lookup")
+def look_up_identity(caller: ResponderOrAuditor, body: Lookup) -> Named:
+    """Give the name under which an OIDC or proxy identity is recorded. The look-up is audited."""
+    with caller.write() as tx:
+        return revocations.look_up(tx, caller.warden.config.settings, body)

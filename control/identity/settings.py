@@ -36,6 +36,9 @@ class Claims(Section):
     purposes: Label | None = None
     source_kinds: Label | None = None
 
+    def named(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
+
 
 class Headers(Claims):
     id: Label = Field()

@@ -1,7 +1,8 @@
 """Who is calling. Scope comes from here, and nothing in a request can widen it."""
 
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from control.alerts.watch import Watch
 from control.errors import Problem
@@ -11,6 +12,9 @@ from control.transaction import Actor
 Role = Literal["admin", "privacy", "responder", "auditor", "agent"]
 SourceKind = Literal["user", "curated", "email", "web", "tool", "agent"]
 ANY = "*"
+DEFAULT_SOURCE_KINDS = [kind for kind in get_args(SourceKind) if kind != "curated"]
+# The names of identities from an issuer or a proxy. No API token may take one.
+OUTSIDE_NAME = re.compile(r"(oidc|proxy):[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,11 @@ class Principal:
             raise out_of_scope("use that purpose")
         if subject is not None and self.subject_hash not in (ANY, keys.subject_hash(subject)):
             raise out_of_scope("act for that subject")
+
+
+def subject_scope(keys: Keyring, subject: str | None) -> str | None:
+    """A principal's `subject_hash`."""
+    return subject if subject is None or subject == ANY else keys.subject_hash(subject)
 
 
 def out_of_scope(act: str) -> Problem:

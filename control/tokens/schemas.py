@@ -1,10 +1,10 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from control.inputs import Identifier, Input, Label, Name
-from control.tokens.principal import ANY, Role, SourceKind
+from control.tokens.principal import ANY, OUTSIDE_NAME, Role, SourceKind
 
 
 class NewToken(Input):
@@ -16,6 +16,13 @@ class NewToken(Input):
     source_kinds: list[SourceKind] | None = Field(
         None, max_length=100, description="By default, all but `curated`."
     )
+
+    @field_validator("name")
+    @classmethod
+    def _passes_for_nobody_else(cls, name: str) -> str:
+        if OUTSIDE_NAME.fullmatch(name):
+            raise ValueError("has the form of an OIDC or proxy identity's name")
+        return name
 
     @model_validator(mode="after")
     def _scope_fits_the_role(self) -> Self:

@@ -1,7 +1,6 @@
 import hashlib
 import secrets
 from datetime import UTC, datetime
-from typing import get_args
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -11,13 +10,12 @@ from control.ids import new_id
 from control.keys.kms import write_private_file
 from control.paging import Cursor, Page, page_of
 from control.tokens.models import tokens
-from control.tokens.principal import ANY, Principal, SourceKind
+from control.tokens.principal import DEFAULT_SOURCE_KINDS, Principal, subject_scope
 from control.tokens.schemas import IssuedToken, NewToken, Token
 from control.transaction import Actor, Tx
 from control.warden import Warden
 
 ADMIN_TOKEN_FILE = "admin.token"
-DEFAULT_SOURCE_KINDS = [kind for kind in get_args(SourceKind) if kind != "curated"]
 
 _LIVE_TOKEN = select(tokens).where(
     tokens.c.secret_hash == bindparam("hash"), tokens.c.revoked_at.is_(None)
@@ -52,7 +50,7 @@ def authenticate(warden: Warden, watch: Watch, secret: str) -> Principal | None:
 
 
 def issue(tx: Tx, request: NewToken) -> IssuedToken:
-    subject, secret = request.subject, new_secret()
+    secret = new_secret()
     kinds = DEFAULT_SOURCE_KINDS if request.source_kinds is None else request.source_kinds
     token = Token(
         id=new_id("tok"),
@@ -61,7 +59,7 @@ def issue(tx: Tx, request: NewToken) -> IssuedToken:
         banks=request.banks or [],
         purposes=request.purposes or [],
         source_kinds=list(kinds) if request.role == "agent" else [],
-        subject_hash=subject if subject in (None, ANY) else tx.keys.subject_hash(str(subject)),
+        subject_hash=subject_scope(tx.keys, request.subject),
         created_at=tx.now,
         revoked_at=None,
     )

@@ -1,0 +1,29 @@
+"""An installation whose rate limits, alert windows and key caches follow a clock moved by hand."""
+
+from contextlib import contextmanager
+
+from control.cli.local import Local
+from control.config import load_config
+from control.logs import configure_logging
+from control.warden import open_warden
+from tests.support.world import World, write_config
+
+
+class Clock:
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, seconds):
+        self.now += seconds
+
+
+@contextmanager
+def clocked_world(folder, **settings):
+    configure_logging()
+    clock = Clock()
+    with open_warden(load_config(write_config(folder, **settings))) as warden:
+        world = World(Local(warden, clock))
+        world.clock = clock
+        yield world
