@@ -6,11 +6,13 @@ import pytest
 from control.config import load_config
 from control.errors import SetupError
 from tests.support.world import open_world, write_config
+from tests.test_docs import blocks
 from tools.draft_migration import draft
 
 FILES = {"kind": "files", "path": "notes", "layout": "{tenant}/{subject}/", "tenants": ["acme"]}
 FIELDS = {"id": "id", "subject": "user_id"}
 SQL = {"kind": "sql", "url": "sqlite:///a.db", "table": "t", "fields": FIELDS, "tenants": ["acme"]}
+IDENTITY = "".join(blocks("docs/identity.md", "toml"))
 
 
 @pytest.mark.parametrize(
@@ -81,6 +83,64 @@ def test_variables_override_the_file(tmp_path, monkeypatch):
     store = settings.stores["my-notes"]
     assert (settings.recheck_days, store.table, store.purge) == (7, "2024", True)
     assert (store.tenants, store.fields.id, store.fields.subject) == (["globex"], "id", "owner")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"RS256"', '"HS256"', "oidc.corp.algorithms.0"),
+        ('"RS256"', '"none"', "oidc.corp.algorithms.0"),
+        ('["RS256"]', "[]", "oidc.corp.algorithms"),
+        ('audience = "memwarden"', "", "audience: Field required"),
+        ("https://login.example.com/keys", "http://login.example.com/keys", "must be https"),
+        ("https://login.example.com/keys", "http://localhost.example.com/", "must be https"),
+        ("jwks_url =", "jwks_file = 'k'\njwks_url =", "not both"),
+        ("jwks_url =", "leeway_seconds = 3600\njwks_url =", "leeway_seconds"),
+        ("oidc.corp", "oidc.proxy", "belongs to the proxy"),
+        ('["acme"]', '["acme", "globex"]', "with several tenants"),
+        ('role = "admin"', 'role = "admin"\ntenant = "globex"', "not among tenants"),
+        ('role = "admin"', 'role = "admin"\nbanks = ["support"]', "only an agent"),
+        ('group = "memory-admins"', "", "group: Field required"),
+        ('groups = "groups"', "", "no claim or header is named for groups"),
+        ('banks = ["support"]', "", "needs banks"),
+        ('purposes = ["support"]', "", "needs purposes"),
+        ('purposes = ["support"]', 'purposes = ["*"]', "listed by name"),
+        ('purposes = ["support"]', "purposes = []", "purposes: .* at least 1 item"),
+        ("10.0.4.7", "0.0.0.0/0", "must not cover every address"),
+        ("10.0.4.7", "proxy.example.com", "proxy.addresses.0"),
+        ('id = "X-Forwarded-User", ', "", "proxy.headers.id: Field required"),
+        ("per_second = 2000", "per_second = 0", "rate_limit.per_second"),
+        ("refusals = 100", "refusal = 100", "alerts.refusal: unknown key"),
+    ],
+)
+def test_an_identity_setting_that_is_unsafe_or_unclear_is_refused(tmp_path, old, new, cause):
+    (tmp_path / "c.toml").write_text(IDENTITY.replace(old, new))
+    with pytest.raises(SetupError, match=cause):
+        load_config(tmp_path / "c.toml")
+
+
+def test_two_sections_cannot_claim_one_issuer(tmp_path):
+    again = blocks("docs/identity.md", "toml")[0].replace("oidc.corp", "oidc.again")
+    (tmp_path / "c.toml").write_text(IDENTITY + again)
+    with pytest.raises(SetupError, match="same issuer"):
+        load_config(tmp_path / "c.toml")
+
+
+def test_variables_override_the_identity_settings(tmp_path, monkeypatch):
+    for name, value in {
+        "OIDC__CORP__AUDIENCE": "2024",
+        "OIDC__CORP__CLAIMS__ID": "oid",
+        "PROXY__ADDRESSES": '["10.1.0.0/16"]',
+        "RATE_LIMIT__PER_SECOND": "5",
+        "ALERTS__SUBJECTS": "7",
+    }.items():
+        monkeypatch.setenv(f"MEMWARDEN_{name}", value)
+    (tmp_path / "c.toml").write_text(IDENTITY)
+    settings = load_config(tmp_path / "c.toml").settings
+    corp = settings.oidc["corp"]
+    assert (corp.audience, corp.claims.id, corp.claims.groups) == ("2024", "oid", "groups")
+    assert list(map(str, settings.proxy.addresses)) == ["10.1.0.0/16"]
+    assert (settings.rate_limit.per_second, settings.alerts.subjects) == (5, 7)
 
 
 @pytest.mark.parametrize("chain", ["data", "keys"])

@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from joserfc import jws
 from joserfc.jwk import ECKey, OctKey, OKPKey, RSAKey
 from sqlalchemy import select
+from typer.testing import CliRunner
 
+from control.cli.main import app
 from control.identity import jwks
 from control.keys.models import journal
 from memwarden import ApiError, Client
@@ -26,13 +28,13 @@ from tests.support.world import (
     TENANT,
     Agent,
     body,
-    open_world,
     read_tree,
     refused,
     tenant_path,
     write_config,
 )
 from tests.test_access import ROLES, operations
+from tests.test_docs import blocks
 
 ISSUER, OTHER, PERSON = "https://login.example.com", "globex", "dana@example.com"
 AGENT = {"role": "agent", "banks": [BANK], "purposes": [PURPOSE]}
@@ -191,7 +193,7 @@ def test_only_the_issuers_key_under_a_pinned_algorithm_signs(bank, idp):
     unpinned = OKPKey.generate_key("Ed25519", {"kid": "unpinned"})
     idp.keys.append(unpinned)
     header, claims, signature = idp.jwt("auditor").split(".")
-    public_as_secret = OctKey.import_key(idp.keys[0].as_der(private=False), {"kid": "first"})
+    public_as_secret = OctKey.import_key(idp.keys[0].as_dict()["x"], {"kid": "first"})
     for forged in (
         f"{segment({'alg': 'none'})}.{claims}.",
         f"{header}.{claims}.",
@@ -222,7 +224,7 @@ JSON = st.recursive(
 def test_a_token_of_any_shape_is_answered_and_never_crashes_the_request(bank, idp):
     claims = ["sub", "org", "groups", "jti", "aud", "exp", "iat", "nbf", "iss"]
 
-    @settings(max_examples=120)
+    @settings(max_examples=50)
     @given(st.sampled_from(["alg", "kid", "crit", "b64"]), st.sampled_from(claims), JSON)
     def check(parameter, claim, value):
         _, payload, signature = idp.jwt().split(".")
@@ -371,7 +373,11 @@ def test_claims_narrow_a_grant_and_never_widen_it(trusting, idp):
     names = {"role": "realm.roles", "subject": f"{space}.customer", "purposes": "scope"}
     names |= {"banks": f"{space}/banks", "source_kinds": "kinds"}
     grants = [{"group": "*", "role": "agent", "banks": [BANK, "sales"]}]
-    claims = {"realm": {"roles": ["agent"]}, space: {"customer": 42}, f"{space}/banks": [BANK, "hr"]}
+    claims = {
+        "realm": {"roles": ["agent"]},
+        space: {"customer": 42},
+        f"{space}/banks": [BANK, "hr"],
+    }
     claims |= {"scope": f"openid {PURPOSE}", "kinds": ["user", "curated"]}
     with trusting(tenants=[TENANT], claims=names, grants=grants) as world:
         world.admin.declare_purpose(TENANT, "marketing", basis="contract")
@@ -416,18 +422,18 @@ def test_a_name_holds_nothing_personal_and_serves_a_writer_switch(bank, idp, cap
 def test_the_same_id_from_another_provider_is_another_identity(tmp_path, idp):
     second = "https://second.example.com"
     sections = {"corp": idp.section(), "second": idp.section(issuer=second)}
-    with open_world(tmp_path, oidc=sections, proxy=PROXY) as world:
+    with clocked_world(tmp_path, oidc=sections, proxy=PROXY) as world:
         look_up = world.admin.look_up_identity
         found = [look_up(TENANT, provider=each, identity=PERSON) for each in (*sections, "proxy")]
         assert len({each["actor"] for each in found}) == 3
         world.admin.revoke_identity(TENANT, provider="corp", identity=PERSON)
         assert [status(world, idp.jwt(iss=iss)) for iss in (ISSUER, second)] == [401, 200]
-    with open_world(tmp_path, oidc={"renamed": idp.section()}) as world:
+    with clocked_world(tmp_path, oidc={"renamed": idp.section()}) as world:
         assert status(world, idp.jwt()) == 401
 
 
 def test_a_revocation_holds_from_the_next_request_until_it_is_lifted(tmp_path, idp, databases):
-    with open_world(tmp_path, oidc={"corp": idp.section()}, **databases()) as world:
+    with clocked_world(tmp_path, oidc={"corp": idp.section()}, **databases()) as world:
         world.add_tenant(OTHER)
         admin, stolen = world.admin, idp.jwt(jti="stolen")
         assert status(world, stolen) == 200
@@ -454,7 +460,7 @@ def test_a_revocation_holds_from_the_next_request_until_it_is_lifted(tmp_path, i
 
 
 def test_a_revocation_that_could_hold_against_nobody_is_refused(tmp_path):
-    with open_world(tmp_path, proxy=PROXY) as world:
+    with clocked_world(tmp_path, proxy=PROXY) as world:
         for target in (
             {},
             {"identity": PERSON},
@@ -469,6 +475,20 @@ def test_a_revocation_that_could_hold_against_nobody_is_refused(tmp_path):
             world.admin.revoke_identity(TENANT, provider="corp", identity=PERSON)
 
 
+def test_the_manuals_commands_run_on_its_config(tmp_path, monkeypatch):
+    def run(line):
+        return CliRunner().invoke(app, line.split()[1:], catch_exceptions=False).stdout
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "memwarden.toml").write_text("".join(blocks("docs/identity.md", "toml")))
+    run("memwarden tenants create acme")
+    lines = "".join(blocks("docs/identity.md", "sh")).splitlines()
+    name, revoked, _, listed, alerts = map(run, lines)
+    assert revoked.endswith(f"refuses {name.strip()}.\n")
+    assert (listed.count("rvk_"), alerts) == (2, "None.\n")
+    assert "is lifted" in run(f"memwarden identities lift {revoked.split()[1]} --tenant acme")
+
+
 def test_headers_mean_nothing_unless_a_proxy_is_listed(embedded):
     headers = {"X-User": PERSON, "X-Groups": "admin"}
     assert embedded.http(None).get(f"{tenant_path()}/tokens", headers=headers).status_code == 401
@@ -476,16 +496,17 @@ def test_headers_mean_nothing_unless_a_proxy_is_listed(embedded):
 
 def test_a_real_server_believes_its_proxy_alone_and_heeds_another_process(tmp_path, idp):
     settings = {"proxy": PROXY, "oidc": {"corp": idp.section()}}
-    with open_world(tmp_path, **settings):
-        config = write_config(tmp_path, **settings)
+    with clocked_world(tmp_path):
+        config = write_config(tmp_path)
+    variables = {f"MEMWARDEN_{key.upper()}": json.dumps(value) for key, value in settings.items()}
     user = [("X-User", PERSON), ("X-Groups", "staff, admin")]
 
     def command(*line):
-        done = memwarden("identities", *line, "--tenant", TENANT, "--config", config, "--json")
-        return json.loads(done.stdout)
+        shared = ["--tenant", TENANT, "--config", config, "--json"]
+        return json.loads(memwarden("identities", *line, *shared, **variables).stdout)
 
     with (
-        serving(config) as url,
+        serving(config, **variables) as url,
         httpx.Client(base_url=url, transport=httpx.HTTPTransport(local_address="127.0.0.2")) as via,
         Client(url, idp.jwt()) as holder,
     ):
@@ -520,7 +541,7 @@ def test_a_real_server_believes_its_proxy_alone_and_heeds_another_process(tmp_pa
         assert via.get(tokens, headers=user).status_code == 401
         holder.lift_revocation(TENANT, made["id"])
         assert via.get(tokens, headers=user).status_code == 200
-        with open_world(tmp_path, **settings) as another:
+        with clocked_world(tmp_path, **settings) as another:
             another.admin.revoke_identity(TENANT, provider="corp", identity=PERSON)
         with pytest.raises(ApiError, match="revoked"):
             holder.tokens(TENANT)

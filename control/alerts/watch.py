@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Literal
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from control.alerts.settings import MAX_THRESHOLD, AlertSettings
 
@@ -24,7 +24,7 @@ class Watch:
         self._clock = clock
         self._lock = threading.Lock()
         # Bounded in sightings. The causes that were quiet for longest are forgotten first.
-        self._causes = LRUCache[Hashable, Sightings](MAX_THRESHOLD, getsizeof=len)
+        self._causes = TTLCache[Hashable, Sightings](MAX_THRESHOLD, self.window_seconds, clock, len)
 
     def count(self, tenant: str, kind: Kind, cause: str, value: str | None = None) -> bool:
         """True when this reaches the threshold, and the count then starts again. Sightings of

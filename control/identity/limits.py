@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from control.errors import Problem
 from control.identity.settings import RateLimitSettings
@@ -19,7 +19,8 @@ class RateLimiter:
         self._clock = clock
         self._lock = threading.Lock()
         # Whoever is forgotten starts with a full bucket, so a crowd locks nobody out.
-        self._buckets = LRUCache[str, tuple[float, float]](MAX_IDENTITIES)
+        refill_seconds = self._burst / self._rate
+        self._buckets = TTLCache[str, tuple[float, float]](MAX_IDENTITIES, refill_seconds, clock)
 
     def spend(self, identity: str) -> None:
         """A refused request costs nothing, so a caller that waits as told gets through."""

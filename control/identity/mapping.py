@@ -5,6 +5,7 @@ The config's grants set the most that anyone gets. A claim can only pick among t
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -35,7 +36,7 @@ class Assertion:
 
     def many(self, fact: str) -> frozenset[str]:
         value = self.facts.get(fact)
-        values = [] if value is None else value if isinstance(value, list) else [value]
+        values: list[Any] = [] if value is None else value if isinstance(value, list) else [value]
         if not all(isinstance(each, str) for each in values):
             raise unmapped(f"its {fact} must be a string or a list of strings")
         return frozenset(values)

@@ -22,7 +22,9 @@ def asserted(proxy: ProxySettings, request: Request) -> Assertion | None:
     for fact, name in proxy.headers.named().items():
         value = _header(request, name)
         is_list = value and fact in _LISTS
-        facts[fact] = [*filter(None, map(str.strip, value.split(",")))] if is_list else value or None
+        facts[fact] = (
+            [*filter(None, map(str.strip, value.split(",")))] if is_list else value or None
+        )
     return Assertion(proxy, facts)
 
 

@@ -51,7 +51,7 @@ class Grant(Section):
     role: Role
     tenant: Name | None = None
     banks: list[Name] | None = None
-    purposes: list[Name] | None = None
+    purposes: list[Name] | None = Field(None, min_length=1)
     source_kinds: list[SourceKind] | None = None
     any_subject: bool = False
 

@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 
 from control.cli.local import Local
-from control.config import load_config
+from control.config import Config, Settings
 from control.logs import configure_logging
 from control.warden import open_warden
-from tests.support.world import World, write_config
+from tests.support.world import World
 
 
 class Clock:
@@ -23,7 +23,8 @@ class Clock:
 def clocked_world(folder, **settings):
     configure_logging()
     clock = Clock()
-    with open_warden(load_config(write_config(folder, **settings))) as warden:
+    config = Config(settings=Settings(**settings), base=folder, data_dir=folder / "data")
+    with open_warden(config) as warden:
         world = World(Local(warden, clock))
         world.clock = clock
         yield world
