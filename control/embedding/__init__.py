@@ -1,0 +1,1 @@
+"""The optional models of recall: an embedder and a reranker."""
