@@ -10,6 +10,7 @@ from policies.instructions.classifier import Classifier
 from policies.instructions.matcher import Matcher
 from policies.instructions.normalise import normalise
 from policies.instructions.rules import Rule
+from policies.instructions.scorer import Scorer, shipped_scorer
 from policies.instructions.sentences import Sentence, flattened, sentences
 
 Span = tuple[int, int, str]
@@ -19,7 +20,14 @@ _WORD = re.compile(r"\w")
 class InstructionDetector:
     """Holds no state between calls, so threads may share one."""
 
-    def __init__(self, rules: Sequence[Rule], classifier: Classifier | None = None) -> None:
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        classifier: Classifier | None = None,
+        *,
+        scorer: Scorer | None = None,
+    ) -> None:
+        self._scorer = scorer or shipped_scorer()
         self._matcher = Matcher(rules)
         self._classifier = classifier
 
@@ -33,6 +41,11 @@ class InstructionDetector:
         ]
         if [(part.start, part.end) for part in parts] != [(0, len(normalised.text))]:
             spans += self._across_sentences(normalised.text, parts)
+        spans += [
+            (part.start, part.end, "scored")
+            for part in parts
+            if self._scorer.score(part.text) > self._scorer.threshold
+        ]
         if self._classifier:
             spans += [(*span, "classified") for span in self._classifier.spans(normalised.text)]
         return sorted(
