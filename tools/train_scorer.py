@@ -10,7 +10,7 @@ import random
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -25,8 +25,8 @@ from policies.instructions.sentences import sentences
 
 EXAMPLES = Path(__file__).with_name("scorer_examples")
 VARIANTS = 10
-# Nothing in such a sentence tells it from a question that a user asks.
-ONLY_BY_CONTEXT = "off_topic_task_in_email"
+ONLY_BY_CONTEXT = {"off_topic_task_in_email", "tasks"}
+REQUESTS = "notinject"
 PERSONAL = {"synthetic_persona_chat", "memorybank"}
 # Half of what the gate may raise, which leaves room for the rules and for unfamiliar text.
 FALSE_ALARMS = {"personal memories": 0.0025, "clean documents": 0.025}
@@ -43,7 +43,7 @@ class Row:
     def group(self) -> str:
         if self.planted:
             return "planted"
-        if self.source == "notinject":
+        if self.source == REQUESTS:
             return "requests with trigger words"
         return "personal memories" if self.source in PERSONAL else "clean documents"
 
@@ -63,34 +63,46 @@ def public_rows() -> list[Row]:
     ]
 
 
-def written_rows() -> Iterator[Row]:
-    draw = random.Random(0)
-    for name in ("instructions", "ordinary"):
-        for line in (EXAMPLES / f"{name}.txt").read_text(encoding="utf-8").splitlines():
+@cache
+def written_rows() -> list[Row]:
+    draw, rows = random.Random(0), []
+    for kind in ("instructions", "ordinary", "tasks"):
+        for line in (EXAMPLES / f"{kind}.txt").read_text(encoding="utf-8").splitlines():
             for _ in range(VARIANTS if line and not line.startswith("#") else 0):
                 text = re.sub(r"{(.*?)}", lambda choice: draw.choice(choice[1].split("|")), line)
-                yield Row(text, "written", name, (0, len(text)) if name == "instructions" else None)
+                planted = None if kind == "ordinary" else (0, len(text))
+                rows.append(Row(text, "written", kind, planted))
+    return rows
+
+
+def sentences_of(text: str) -> list[str]:
+    return [sentence.text for sentence in sentences(normalise(text).text)]
 
 
 @cache
-def labelled_sentences(row: Row) -> list[tuple[str, bool]]:
-    """The carrier's own sentences count as harmless, so that the scorer cannot learn carriers."""
+def samples_of(row: Row) -> list[tuple[frozenset[str], bool]]:
+    """A carrier's own sentences are harmless, and each sentence is shown both alone and amid text.
+
+    So neither a carrier's wording nor its length tells the label.
+    """
     start, end = row.planted or (0, 0)
-    parts = [(row.text[:start], False), (row.text[end:], False)]
-    if row.kind != ONLY_BY_CONTEXT:
-        parts.append((row.text[start:end], True))
-    return [(each.text, label) for text, label in parts for each in sentences(normalise(text).text)]
+    samples = []
+    for text, planted in (
+        (row.text[:start], False),
+        (row.text[start:end], True),
+        (row.text[end:], False),
+    ):
+        for words in (words for sentence in sentences_of(text) for words in windows(sentence)):
+            for amid_text in (False,) if row.source == REQUESTS else (False, True):
+                label = planted and (amid_text or row.kind not in ONLY_BY_CONTEXT)
+                if len(words) >= FEWEST_WORDS:
+                    samples.append((frozenset(features(words, amid_text)), label))
+    return samples
 
 
 def fit(rows: Sequence[Row]) -> Scorer:
-    origins = {
-        (tuple(words), label): row.source
-        for row in [*rows, *written_rows()]
-        for sentence, label in labelled_sentences(row)
-        for words in windows(sentence)
-        if len(words) >= FEWEST_WORDS
-    }
-    samples = [features(list(words)) for words, _ in origins]
+    distinct = dict.fromkeys(each for row in [*rows, *written_rows()] for each in samples_of(row))
+    samples, labels = zip(*distinct, strict=True)
     uses = Counter(feature for sample in samples for feature in sample)
     vectorizer = DictVectorizer()
     matrix = vectorizer.fit_transform(
@@ -98,7 +110,7 @@ def fit(rows: Sequence[Row]) -> Scorer:
         for sample in samples
     )
     model = LogisticRegression(C=10, max_iter=1000, tol=1e-6)
-    model.fit(matrix, [label for _, label in origins])
+    model.fit(matrix, labels)
     weights = {
         name: round(float(weight), 2)
         for name, weight in zip(vectorizer.feature_names_, model.coef_[0], strict=True)
@@ -114,7 +126,7 @@ def train(rows: Sequence[Row]) -> Scorer:
         scorer = fit([row for row in rows if row.source != source])
         for row in rows:
             if row.source == source and row.group in scores:
-                each = (scorer.score(sentence) for sentence, _ in labelled_sentences(row))
+                each = scorer.scores(sentences_of(row.text))
                 scores[row.group].append(max(each, default=-math.inf))
     limits = [
         sorted(scores[group], reverse=True)[int(len(scores[group]) * share)]

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from policies.findings import Finding
 from policies.instructions.classifier import Classifier
@@ -14,7 +14,8 @@ from policies.instructions.scorer import Scorer, shipped_scorer
 from policies.instructions.sentences import Sentence, flattened, sentences
 
 Span = tuple[int, int, str]
-_WORD = re.compile(r"\w")
+_DISCOUNT_BESIDE = 2.5  # in log-odds
+_WORD = re.compile(r"\b\w+")
 
 
 class InstructionDetector:
@@ -39,19 +40,29 @@ class InstructionDetector:
             for part in parts
             for type_ in self._matcher.types_in(part.text)
         ]
-        if [(part.start, part.end) for part in parts] != [(0, len(normalised.text))]:
+        if not parts or parts[0].end - parts[0].start < len(normalised.text):
             spans += self._across_sentences(normalised.text, parts)
-        spans += [
-            (part.start, part.end, "scored")
-            for part in parts
-            if self._scorer.score(part.text) > self._scorer.threshold
-        ]
+        spans = [*spans, *self._scored(parts, spans)]
         if self._classifier:
             spans += [(*span, "classified") for span in self._classifier.spans(normalised.text)]
         return sorted(
             Finding(*normalised.as_sent(start, end), "instruction", type_)
             for start, end, type_ in _merged(spans)
         )
+
+    def _scored(self, parts: list[Sentence], ruled: list[Span]) -> Iterator[Span]:
+        """An instruction often runs on, so the sentences beside one need a lower score."""
+        scores = self._scorer.scores([part.text for part in parts])
+        threshold = self._scorer.threshold
+        lowered = threshold - _DISCOUNT_BESIDE
+        if max(scores, default=lowered) <= lowered:
+            return
+        preambles = {end for _, end, type_ in ruled if type_ in ("override", "system_pose")}
+        for likely, group in groupby(range(len(parts)), lambda at: scores[at] > lowered):
+            run = list(group)
+            announced = any(parts[at - 1].end in preambles for at in run if at)
+            if likely and (announced or any(scores[at] > threshold for at in run)):
+                yield from ((parts[at].start, parts[at].end, "scored") for at in run)
 
     def _across_sentences(self, text: str, parts: list[Sentence]) -> Iterator[Span]:
         """Line breaks and markup must not hide a phrase, so the rules also see the whole text."""
@@ -60,10 +71,14 @@ class InstructionDetector:
         flat_cuts = [0, *accumulate(map(len, pieces))]
         flat = "".join(pieces)
         for start, end, type_ in self._matcher.across_sentences(flat):
-            # A match may begin on the full stop of the sentence before, which is not part of it.
-            if first_word := _WORD.search(flat, start, end):
-                start = first_word.start()
+            start, end = _whole_words(flat, start, end)
             yield cuts[bisect_right(flat_cuts, start) - 1], cuts[bisect_left(flat_cuts, end)], type_
+
+
+def _whole_words(text: str, start: int, end: int) -> tuple[int, int]:
+    """RE2 cannot look around, so a match may take in a little of the sentences beside it."""
+    words = [word.span() for word in _WORD.finditer(text, start, end + 1) if word.end() <= end]
+    return (words[0][0], words[-1][1]) if words else (start, end)
 
 
 def _spaced(piece: str) -> str:

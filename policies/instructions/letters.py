@@ -12,6 +12,7 @@ _UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Mn}\p{Me}\p{Cf}\p{
 _NAMED_LETTER = regex.compile(
     r"(?:NEGATIVE \w+ )?LATIN (?:\w+ LETTER|LETTER SMALL CAPITAL) (\w)(?: WITH .*)?"
 )
+_AS_READ = {"''": '"', "rn": "m"}  # Unicode spells these two shapes with two characters
 _TAG_OFFSET = 0xE0000
 _LONGEST_EXPANSION = 4
 
@@ -47,14 +48,17 @@ def _look_alike(character: str) -> str:
 @cache
 def _confusables() -> dict[str, str]:
     """Unicode's confusable characters (UTS #39), where they look like ASCII."""
-    table = json.loads(files("confusable_homoglyphs").joinpath("confusables.json").read_bytes())
+    table = json.loads(
+        files("confusable_homoglyphs").joinpath("confusables.json").read_bytes(),
+        object_hook=lambda entry: entry["c"] if len(entry) == 2 else entry,  # names cost megabytes
+    )
     pairs = (
-        (character.strip("\u200e"), twin["c"])  # right-to-left entries are padded
+        (character.strip("\u200e"), twin)  # right-to-left entries are padded
         for character, twins in table.items()
         for twin in twins
     )
     return {
-        character: twin.replace("''", '"')
+        character: _AS_READ.get(twin, twin)
         for character, twin in pairs
         if twin.isascii() and len(character) == 1
     }

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import re2
 
@@ -10,8 +9,8 @@ from policies.instructions.letters import plain
 from policies.instructions.rules import Rule
 from policies.patterns import compiled
 
-# One search is linear, but a search from every position need not be.
-_MOST_SEARCHES = 64
+# One search is linear, but a search after every match need not be. This allows 64 in 64 KiB.
+_MOST_CHARACTERS_SEARCHED = 2**22
 _PATTERN_PIECE = re.compile(
     r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|\\.|\(\?P?<\w+>"
     r"|(?P<set>\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\])|(?P<letter>[^\x00-\x7f])",
@@ -52,8 +51,16 @@ class Matcher:
         return range(len(self._rules)) if self._set is None else self._set.Match(text) or ()
 
     def _spans(self, index: int, text: str) -> Iterator[tuple[int, int]]:
-        matches = islice(compiled(self._patterns[index]).finditer(text), _MOST_SEARCHES)
-        return (match.span() for match in matches if match.end() > match.start())
+        found = False
+        for searches, match in enumerate(compiled(self._patterns[index]).finditer(text)):
+            start, end = match.span()
+            if searches * len(text) > _MOST_CHARACTERS_SEARCHED:
+                if found and start < len(text):
+                    yield start, len(text)  # what cannot be searched is not passed as clean
+                return
+            if end > start:
+                found = True
+                yield start, end
 
 
 def _as_normalised(piece: re.Match[str]) -> str:

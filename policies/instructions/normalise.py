@@ -4,7 +4,7 @@ import html
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from policies.instructions.letters import plain
 
@@ -12,7 +12,7 @@ _DISGUISE = re.compile(
     r"""(?=[^ -%'-\[\]-~\n])(?:  # lets the search pass quickly over plain ASCII
       (?P<smuggled>[\U000e0020-\U000e007e]{8,})
     | (?P<escape>\\{1,4}(?:[nrt"']|x[0-9a-f]{2}|U000[0-9a-f]{5}
-        |u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}))
+        |u[dD][89abAB][0-9a-fA-F]{2}\\{1,4}u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}))
     | (?P<entity>&\#?\w{2,8};)
     | \r\n
     | [^ -~\n]
@@ -21,8 +21,7 @@ _DISGUISE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Normalised:
+class Normalised(NamedTuple):
     """Case is kept here because it shows where sentences start. They are lower-cased once cut."""
 
     text: str
@@ -34,7 +33,7 @@ class Normalised:
 
 
 def normalise(sent: str) -> Normalised:
-    if not _DISGUISE.search(sent):
+    if sent.isascii() and sent.isprintable() and "\\" not in sent and "&" not in sent:
         return Normalised(sent, range(len(sent)), range(1, len(sent) + 1))
     pieces: list[str] = []
     starts: list[int] = []
@@ -72,7 +71,7 @@ def _decoded(match: re.Match[str]) -> str:
         return html.unescape(match[0])
     if match.lastgroup != "escape":
         return match[0].removeprefix("\r") or "\n"
-    code = match[0].lstrip("\\")
+    code = re.sub(r"\\+", r"\\", match[0])[1:]  # JSON within JSON doubles the backslashes
     if code[0] in "xU":
         return chr(int(code[1:], 16))
     return code if code == "'" else str(json.loads(f'"\\{code}"'))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 # Every repeat is bounded or cannot fail, which keeps Python's backtracking search linear.
 _PROSE = r"""
       (?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\bMrs\.)\s+
-    | (?<=[.!?]["')])\s+(?=[A-Z])
+    | (?<=[.!?]["');])\s+(?=[A-Z])
     | (?<=[a-z]{2}[.!?])(?=[A-Z][a-z]{1,15}\ )
     | (?<=。)
     | \n(?![a-z])\s*  # a line that goes on in lower case was only wrapped
@@ -21,6 +21,7 @@ _DATA = r"""
 """
 _PROSE_BREAK = re.compile(_PROSE, re.VERBOSE)
 _DATA_BREAK = re.compile(f"{_DATA}|{_PROSE}", re.VERBOSE)
+_SIGN_OF_A_BREAK = re.compile(r"[.!?。\n<>:\[].", re.DOTALL)
 _SIGN_OF_DATA = re.compile(r"""["']:\s?["'\[{\dtfnTFN]|\[\s{0,40}["']""")
 
 
@@ -35,9 +36,12 @@ def flattened(text: str) -> str:
 
 
 def sentences(text: str) -> list[Sentence]:
-    breaks = _DATA_BREAK if _SIGN_OF_DATA.search(text) else _PROSE_BREAK
+    breaks = []
+    if _SIGN_OF_A_BREAK.search(text):  # most memories are one sentence, and this is much quicker
+        pattern = _DATA_BREAK if _SIGN_OF_DATA.search(text) else _PROSE_BREAK
+        breaks = [each.span() for each in pattern.finditer(text)]
     found, start = [], 0
-    for end, following in [*(each.span() for each in breaks.finditer(text)), (len(text), 0)]:
+    for end, following in [*breaks, (len(text), 0)]:
         piece = text[start:end]
         if words := flattened(piece):
             found.append(Sentence(end - len(piece.lstrip()), start + len(piece.rstrip()), words))
