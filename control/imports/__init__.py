@@ -1,0 +1,1 @@
+"""Bulk import of memories from a file."""
