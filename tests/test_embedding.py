@@ -14,6 +14,7 @@ from control.embedding.embedders import BATCH, ModelUnavailable, open_embedder
 from control.embedding.reranker import open_reranker
 from control.embedding.settings import EmbedderSettings, RerankerSettings
 from control.errors import SetupError, describe
+from tests.support.cross_encoder import export_cross_encoder
 from tests.support.embedding import MINILM, in_child, minilm_folder, model_server
 
 PRIVATE = ["Maria has diabetes", "Maria lives in Lisbon"]
@@ -234,3 +235,11 @@ settings = LocalEmbedderSettings(kind="fastembed", model=sys.argv[1], download=T
 print(open_embedder(settings, None).embed(["tea"]).shape)
 """
     assert in_child(code, name) == "(1, 384)"
+
+
+@pytest.mark.slow
+def test_a_local_cross_encoder_ranks_the_answer_first(tmp_path):
+    export_cross_encoder(tmp_path)
+    model = reranker(kind="fastembed", model="Xenova/ms-marco-MiniLM-L-6-v2", path=tmp_path)
+    illness, home, noise = model.score("Which city is Maria's home?", [*PRIVATE, "word " * 13_000])
+    assert home > 0 > max(illness, noise)
