@@ -7,7 +7,12 @@ from pathlib import Path
 
 import rattler
 
-VERSIONS = {"opa": "==1.17.0", "regal": "==0.39.0", "postgresql": "18.*"}
+VERSIONS = {
+    "opa": "==1.17.0",
+    "regal": "==0.39.0",
+    "postgresql": "18.*",
+    "spacy-model-en_core_web_sm": "3.8.*",
+}
 
 
 async def install(prefix: Path, names: list[str]) -> None:

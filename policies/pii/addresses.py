@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import regex
 
 from policies.pii import context, presidio
-from policies.pii.candidates import EMAIL_DOMAIN, IBAN, IPV4, IPV6
-
-Span = tuple[int, int]
+from policies.pii.candidates import EMAIL_DOMAIN, IBAN, IPV4, IPV6, Span, is_iban_shaped
 
 # Scripts written without spaces would lend an address the rest of their sentence.
 _LOCAL_PART = regex.compile(
@@ -16,6 +15,10 @@ _LOCAL_PART = regex.compile(
     r"[[\w.%+'&-]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]*|\w+"
 )
 _URL_USER = regex.compile(r"(?r)://[^\s/:\"]*:[^\s/\",]*")
+# Neither a slice such as [1::2], nor a name such as Face::add, nor a fingerprint in pairs.
+_IPV6_SHAPE = re.compile(
+    r"(?=(?:.{0,35}:)?(?=\w{0,3}\d)\w{4}:|::1$|::ffff:)[0-9a-f:.]{3,45}", re.IGNORECASE
+)
 _SHORTEST_IBAN = 15
 
 
@@ -40,23 +43,26 @@ def ip_addresses(text: str) -> Iterator[Span]:
         if presidio.is_ip(address) and not context.VERSION.precedes(text, match.start()):
             yield match.span()
     for match in IPV6.finditer(text):
-        # A label may lead it, and a colon or a port follow.
-        start, end = match.span()
-        for first in (start, text.index(":", start) + 1):
-            lasts = (end, text.rindex(":", first - 1 if first > start else first, end))
-            if last := next((last for last in lasts if _is_ipv6(text[first:last])), None):
-                yield first, last
-                break
+        if span := _ipv6_within(match[0]):
+            yield match.start() + span[0], match.start() + span[1]
 
 
-def _is_ipv6(candidate: str) -> bool:
-    """Valid, and not a slice such as [1::2] or a name such as Face::add."""
-    plausible = re.search(r"(?=\w{0,3}\d)\w{4}:|^::(?:1$|ffff:)|:.*:.*:.*\d", candidate, re.I)
-    return bool(plausible) and ":" in candidate and presidio.is_ip(candidate)
+def _ipv6_within(run: str) -> Span | None:
+    """The address in a run of colons and words: labels may lead it, and a port or a word follow."""
+    if "::" not in run and run.count(":") < 7:
+        return None
+    starts = [0, *(colon.end() for colon in islice(re.finditer(":", run), 2))]
+    for start in starts:
+        for end in (len(run), run.rindex(":")):
+            if _IPV6_SHAPE.fullmatch(run, start, end) and presidio.is_ip(run[start:end]):
+                return start, end
+    return None
 
 
 def ibans(text: str) -> Iterator[Span]:
     for match in IBAN.finditer(text):
+        if not is_iban_shaped(match[1]):
+            continue
         start, compact = match.start(), ""
         # What follows an IBAN may look like more of it, so each end of a group is tried.
         for group in re.finditer(r"\w+", match[1]):

@@ -1,19 +1,25 @@
-"""What the words just before a value say about it."""
+"""What the text around a value says about it."""
+
+import re
 
 import regex
 
 _REACH = 80
 _START = r"(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"  # of a word, also in snake_case and camelCase
 _GAP = r"""[\s_:=#*"'`\\(\[/.>?-]{0,8}"""
+# A label that keeps a value does not reach past the end of its sentence or line.
+_TIGHT_GAP = (
+    r"""(?:(?<=no|nr|num|ref|inv|ver|rev|\bv)\.)?[ \t_:=#*"'`\\(\[/>-]{0,8}(?:(?<=:)\s+)?"""
+)
 _FILLER = r"(?:numbers?|num|no|nr|code|is|was|are)"
 
 
 class Label:
     """Words that name the value after them, as in `order no. 5` or `"orderNumber": 5`."""
 
-    def __init__(self, words: str, filler: str = _FILLER) -> None:
+    def __init__(self, words: str, filler: str = _FILLER, gap: str = _GAP) -> None:
         # Matched backwards from the value. The words of a placeholder are no label.
-        pattern = rf"(?r)(?<!<(?-i:[A-Z_]*)){_START}(?:{words})s?(?:{_GAP}{filler}){{0,4}}{_GAP}"
+        pattern = rf"(?r)(?<!<(?-i:[A-Z_]*)){_START}(?:{words})s?(?:{gap}{filler}){{0,4}}{gap}"
         self._pattern = regex.compile(pattern, regex.IGNORECASE)
 
     def precedes(self, text: str, position: int) -> bool:
@@ -27,20 +33,40 @@ SSN = Label(
     rf"ssn|ss#|social{_GAP}sec(?:urity)?|social|i?tin|tax{_GAP}(?:payer{_GAP})?id",
     rf"(?:{_FILLER}|card|id|on file|of \w+|for \w+)",
 )
+_PHONE_WORDS = (
+    r"(?:tele|cell)?phone|tel|telefon|t[ée]l[ée](?:phone|fono)|mobile|mob|cell|fax|landline"
+    r"|whatsapp|msisdn"
+)
+PHONE_FIELD = Label(_PHONE_WORDS)
 PHONE = Label(
-    r"(?:tele|cell)?phone|tel|telefon|t[ée]l[ée](?:phone|fono)|mobile|mob|cell|fax|landline|desk"
-    r"|whatsapp|msisdn|sms|call(?:ed|ing)?|dial|ring|text|reach(?:ed)?|contact|messages? to"
+    rf"{_PHONE_WORDS}|desk|sms|call(?:ed|ing)?|dial|ring|text|reach(?:ed)?|contact|messages? to"
     r"|(?:my|his|her|their|our|your|home|work|office) number",
-    rf"(?:{_FILLER}|me|us|him|her|them|back|at|on|home|work|\w+(?= (?:at|on) ))",
+    rf"(?:{_FILLER}|me|us|him|her|them|back|at|on|home|work|(?<= )[a-z]{{2,20}} (?:at|on))",
 )
-IDENTIFIER = Label(
-    r"id|order|invoice|inv|tracking|ticket|case|incident|issue|ref|reference|transaction|txn"
-    r"|confirmation|booking|receipt|shipment|parcel|serial|sku|isbn|ean|upc|imei|po|part|build"
-    r"|commit|hash|seed|nonce|timestamp|ts|epoch|(?:creat|updat)ed_?at|fedex|ups|usps|dhl"
-    r"|tracking\D{1,12}(?:\d{4} ){1,6}"
+ORDER = Label(
+    r"(?:order|invoice|inv|tracking|ticket|incident|ref|txn|shipment|parcel|serial|sku|isbn|ean"
+    r"|upc|imei|po|commit|timestamp|epoch|(?:creat|updat)ed_?at|fedex|ups|usps|dhl"
+    # "Just in case" and "for your reference" name nothing.
+    r"|(?<!\b(?:in|for|for your) )"
+    r"(?:case|issue|reference|transaction|confirmation|booking|receipt|part|build)"
+    r")(?:[ _-]?id)?|tracking\D{1,12}(?:\d{4} ){1,6}",
+    gap=_TIGHT_GAP,
 )
+# These say too little to keep a number that is written like an SSN or a phone number.
+RECORD = Label(r"id|hash|seed|nonce|ts|time", gap=_TIGHT_GAP)
 VERSION = Label(
     r"version|ver|v|release|build|firmware|section|clause|chapter|oid|rev|revision"
-    r"|\w(?:==|>=|<=|~=)|(?:upgrad|updat|downgrad|bump)(?:e|ed|ing)? (?:from|to)"
-    r"|version [\d.]+ (?:to|and|or)"
+    r"|(?:chrome|edg|opr|safari|firefox)/|[a-z][a-z0-9]{1,30}(?<!ip|addr|host|src|dst)(?:==|>=|<=|~=)$"
+    r"|version [\d.]{7,15} (?:to|and|or)",
+    gap=_TIGHT_GAP,
 )
+
+_GLUED_BEFORE = re.compile(r"(?:[A-Za-z0-9$€£¥₹]|[A-Z]{2}[-_]|\d[._-])\Z")
+GLUED_AFTER = re.compile(r"[A-Za-z0-9]|\.(?!0\b)\d|[_-]\d| ?[€£](?! ?\d)|%(?!\w)")
+
+
+def is_glued(text: str, start: int, end: int) -> bool:
+    """Part of a hash, a ticket number, a decimal or a price."""
+    return bool(
+        _GLUED_BEFORE.search(text, max(0, start - 3), start) or GLUED_AFTER.match(text, end)
+    )

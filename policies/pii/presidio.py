@@ -9,7 +9,6 @@ from presidio_analyzer.predefined_recognizers import (
     EmailRecognizer,
     IbanRecognizer,
     IpRecognizer,
-    PhoneRecognizer,
     UsSsnRecognizer,
 )
 from tldextract import TLDExtract
@@ -26,7 +25,6 @@ class _OfflineEmailRecognizer(EmailRecognizer):
 
 _card, _email, _iban = CreditCardRecognizer(), _OfflineEmailRecognizer(), IbanRecognizer()
 _ip, _ssn = IpRecognizer(), UsSsnRecognizer()
-_phone = PhoneRecognizer(supported_regions=("US",), leniency=0)
 
 
 def is_card(digits: str) -> bool:
@@ -47,7 +45,3 @@ def is_ip(candidate: str) -> bool:
 
 def is_ssn(candidate: str) -> bool:
     return not _ssn.invalidate_result(candidate)
-
-
-def is_international_phone(candidate: str) -> bool:
-    return bool(_phone.analyze(candidate, ["PHONE_NUMBER"]))

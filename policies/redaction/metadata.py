@@ -12,6 +12,7 @@ from policies.redaction.text import redact
 
 Leaf = tuple[str, str]  # the key that says what a value is, and the value as text
 
+BETWEEN_LEAVES = "\n;\n"
 _LABEL_CHARACTERS = 32
 _NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 
@@ -79,7 +80,7 @@ def _search(
             forms.append(("", leaf[1], ""))
         for before, shown, after in forms:
             places.append((length + len(before), length + len(before) + len(shown), leaf))
-            lines.append(f"{before}{shown}{after}\n;\n")
+            lines.append(f"{before}{shown}{after}{BETWEEN_LEAVES}")
             length += len(lines[-1])
 
     found: dict[Leaf, set[Finding]] = defaultdict(set)

@@ -6,7 +6,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+import regex
+
 from policies.patterns import compiled
+from policies.redaction.metadata import BETWEEN_LEAVES
 
 # The library's other plugins look for a keyword, which labelled.py does, or guess from entropy.
 _PLUGINS = {
@@ -52,11 +55,15 @@ _LONG_RUN = re.compile(r"(?<![\w+/~-])[\w+/~-]{16}", re.ASCII)
 _KEY_LINE = r"(?:\s++(?:[\w-]++: [^\n\v\"]*+|(?:> )?[\w+/=]{16,}+))"
 _PRIVATE_KEY = re.compile(
     r"(?:-{1,5} ?)?BEGIN (?:[A-Z0-9]+ ){0,3}PRIVATE KEY(?: BLOCK)?(?: ?-++)?"
-    r"(?:(?:(?!BEGIN |\n;\n|\"\s*+[,:\]}]\s*+\"\w+\":)[\s\S])*?"
+    rf"(?:(?:(?!BEGIN |{BETWEEN_LEAVES}|\"\s*+[,:\]}}]\s*+\"\w+\":)[\s\S])*?"
     r"END (?:[A-Z0-9]+ ){0,3}PRIVATE KEY(?: BLOCK)?(?: ?-++)?"
     # Cut short, it ends with its last line of base64.
     rf"|[\w+/=]*+{_KEY_LINE}*+(?:\s++[\w+/=]++(?![^\S\n\v]\w))?)"
     rf"|PuTTY-User-Key-File-\d: [\w-]++{_KEY_LINE}*+(?:\s++[\w+/=]++{_KEY_LINE}++)*+"
+)
+# Searched backwards: the end of a key whose beginning was cut off.
+_PRIVATE_KEY_TAIL = regex.compile(
+    r"(?r)(?:[\w+/=]{16,}+\s++)*+[\w+/=]++\s*+-----END (?:[A-Z0-9]+ ){0,3}PRIVATE KEY(?: BLOCK)?-----"
 )
 _AWS_SECRET_KEY = re.compile(r"(?<![\w+/])(?![0-9a-f]{40})[A-Za-z0-9+/]{40}(?![\w+/=])", re.ASCII)
 _AWS = re.compile(r"(?<![A-Za-z])(?:aws|AWS|AKIA|ASIA)")
@@ -64,7 +71,8 @@ _AWS = re.compile(r"(?<![A-Za-z])(?:aws|AWS|AKIA|ASIA)")
 
 def known_formats(text: str) -> Iterator[tuple[int, int, str]]:
     if "PRIVATE KEY" in text or "PuTTY" in text:
-        yield from ((*match.span(), "PRIVATE_KEY") for match in _PRIVATE_KEY.finditer(text))
+        for block in (_PRIVATE_KEY, _PRIVATE_KEY_TAIL):
+            yield from ((*match.span(), "PRIVATE_KEY") for match in block.finditer(text))
     if not _LONG_RUN.search(text):
         return
     any_format, formats = _formats()

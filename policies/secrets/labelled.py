@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from policies.redaction.reading import PLACEHOLDER
 
-_HINT = re.compile(r"pass|pw|secret|token|key|bearer|basic|auth|credential|sig|contrase|curl|://")
+_HINT = re.compile(
+    r"pass|pw|secret|token|key|bearer|basic|auth|credential|sig|contrase|curl|://|\bpin|_pin|sess|@"
+)
 
 _PASSWORD = r"pass[ _-]?(?:word|wd|wort|phrase|code)s?|contrase[nñ]a|mot de passe|[_.-]pass|pwd|_pw"
 _KEY = (
@@ -14,25 +16,33 @@ _KEY = (
     r"|(?:access|api|auth|bearer|bot|refresh|session)[ _-]?tokens?|(?:api|app|client)[ _-]?secret"
     r"|_secret"
 )
-_VAGUE = r"secret|token|credentials?|(?<![a-z])pass|(?<![a-z])auth|(?<=[?&])(?:sig|key)|-signature"
+# These name a secret only if the value looks random.
+_VAGUE = (
+    r"secret|token|credentials?|(?<![a-z])(?:pass|pw|auth)|(?<=[?&])(?:sig|key)|-signature"
+    r"|(?-i:_KEY)|sess(?:ion)?id"
+)
 _LABEL = re.compile(
     rf"(?:(?P<password>{_PASSWORD})|(?P<key>{_KEY})|{_VAGUE})(?:[_-]?(?:\d|confirmation|value))?"
     r"(?:(?:\\*+[\"'`]|\*\*)?\]?[ \t]*+(?P<sign>:=|=>|={1,3}|:(?!:))(?:\*\*(?= ))?"
     r"|(?P<verb>(?: (?:for|to|of|on|at)(?: [\w@.'-]{1,40}){1,4}?)? (?:is|was)(?: now| still)?"
     r"(?: set to)?| to(?= \S*\d))(?::|(?=\s))"
-    r"|(?P<tag>>(?=[^<>\s]{1,200}</))|(?= ))[ \t]*+(?:\r?\n(?=\S++[ \t]*+(?:[\r\n]|$))(?<=:\n))?",
+    r"|(?P<tag>>(?=[^<>\s]{1,200}</))|(?= ))"
+    # A word that stands alone on the next line is the value too.
+    r"(?:(?<=:)\s++(?=[^\s\"]{1,200}+(?<!:)(?:[\r\n\v\"]|$))|[ \t]*+)",
     re.IGNORECASE,
 )
 _VALUE = re.compile(
     r'"((?:[^"\\\n]|\\.)*+)"|\\"((?:[^"\\\n]|\\\\\\"|\\[^"])*+)\\"'
     r"|'([^'\n]*+)'(?!\w)|`([^`\n]*+)`|\u201c([^\u201c\u201d\n]*+)\u201d"
+    r"|(?<==)(\{(?!\{)[^{}\"\n]*+\})(?=;)"  # ODBC
     # Without quotes, it runs to white space, the next parameter or the end of a JSON value.
     r"|(?![;,]|[\[{][\s\"\\\[\]{}])"
-    r"((?:(?!\\{0,7}\"(?:[,:\]}\s]|$)|[\]}]{0,9},\\{0,7}\"|[;&][\w ]{1,40}=|</)\S)++)"
+    r"((?:(?!\\{0,7}\"(?:[,:\]}\s]|$)|[\]}]{0,9},\\{0,7}\"|[;&][\w ]{1,40}=|</)[^\s。、])++)"
 )
 _NO_SECRET = re.compile(
-    rf"(?:(?:Bearer|Basic|Token) )?{PLACEHOLDER}\W*|\W*|(?i:true|false|null|none|bearer|basic|x+)"
-    r"|\$[A-Z_]+|\$?\{\{? ?[\w.]+ ?\}\}?|<[a-z _-]+>|\[REDACTED\]"
+    rf"(?:(?:Bearer|Basic|Token) )?{PLACEHOLDER}\W*|[\s*•.?\"'`,;()\[\]{{}}\\|>-]*"
+    r"|(?i:true|false|null|none|bearer|basic|x+|str|string|required|optional)"
+    r"|\$[A-Z_]+|\$?\{\{? ?[\w.]+ ?\}\}?|<[a-z _-]+>|\[REDACTED\]|/(?:home|Users|tmp|var|usr|root|opt)\b[\w/.-]*"
     r"|(?:os\.environ|os\.getenv|process\.env)\b[^=:]*"
 )
 # What a sentence says about a password, rather than what the password is.
@@ -45,16 +55,30 @@ _PROSE = re.compile(
     |weak|strong|long|short|safe|unsafe|secure|insecure|wrong|incorrect|correct(?![ ]horse)|valid
     |invalid|good|bad|easy|hard|simple|complex|old|new|empty|blank|private|secret|optional|fine|ok
     |important|essential|different|unique|due|case-\w+|(?:some|any|no)(?:thing|where)|here|there
-    |one|two|string|str|[a-z]{3,}(?:ed|ing|ly|ble|er(?=[ ]than)))(?:'[a-z]+)?[.,;:!?)]*(?!\S)""",
+    |one|two|required|expired|expiring|changed|updated|compromised|leaked|hacked|missing|saved
+    |encrypted|hashed|rejected|accepted|working|case[ ]sensitive
+    |(?-i:[a-z]{3,}(?:ed|ing|ly|ble|er(?=[ ]than)))(?=[ ](?!and|but|so)[a-z]))
+    (?:'[a-z]+)?[.,;:!?)]*(?![^\s"])""",
     re.IGNORECASE | re.VERBOSE,
 )
 _NEXT_WORD = re.compile(r" ([a-z]++[0-9]*+)(?![^\s.,;\"\\])")
+# Letters with digits, or letters that change case often. It reads only so far, to stay linear.
+_RANDOM_START = re.compile(
+    r"\\?[\"'`]?(?!\w{1,10}://|/)(?:(?=[^\s\"',;&]{0,40}\d)[^\s\"',;&]{0,40}[A-Za-z]"
+    r"|(?:\w{0,8}?[a-z][A-Z]){4})"
+)
+_MORE_WORDS = re.compile(r",? \w")
 _WORDS = re.compile(r"[^\W\d_]+(?:[ '_-][^\W\d_]+)*[?!:]*")
 
 _ENCLOSED = {
     "PASSWORD": re.compile(
         # The last @ ends a password that holds one. A port followed by a path is none.
-        r"://[^\s:/?#\"]*+:(?!\d+[/?#,])((?:[^\s\"@:]|:(?!//))++(?:@[^\s\"@/?#,]*+(?=@))*+)@"
+        r"://[^\s:/?#\"]*+:(?!\d+[/?#,])((?:[^\s\"@:]|:(?!//))++"
+        r"(?:@(?:[^\s\"@/?#,]*+|\w++[/?#][^\s\"@,]*+)(?=@))*+)@"
+        r"|(?<![^\s\"'=])\w{1,64}:([^\s\"]{1,200}?)@(?:tcp|unix)\("  # Go's MySQL driver
+        r"|oracle:(?:thin|oci):\w{1,64}/([^\s\"@]{1,200})@"
+        r"|(?<![A-Za-z])(?i:pin(?:[ _]?(?:code|number))?(?: is|\\*+[\"']? ?[:=]) ?)"
+        r"\\*+[\"']?(\d{4,8})(?![\w-])"
         r"|\bcurl (?:(?!curl )[^\n]){0,200}?(?<!\S)(?:-u|--user) ['\"]?[^\s:]{1,99}:([^\s'\"\\]++)"
     ),
     "AUTHORIZATION": re.compile(
@@ -84,37 +108,37 @@ def labelled_secrets(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _secret_after(label: re.Match[str], text: str) -> tuple[int, int] | None:
+    stated = label["sign"] or label["verb"] or label["tag"]
+    doubtful = not stated or not (label["password"] or label["key"])
+    if doubtful and not _RANDOM_START.match(text, label.end()):
+        return None
     match = _VALUE.match(text, label.end())
     if not match or not match.lastindex:
         return None
-    start, quoted = match.start(match.lastindex), match.start(match.lastindex) > match.start()
-    if _NO_SECRET.fullmatch(value := match[match.lastindex]):
-        return None
+    start, value = match.start(match.lastindex), match[match.lastindex]
+    quoted = match.lastindex < _VALUE.groups
     value = value if quoted else value.rstrip(".,;)]}")
-    if _NO_SECRET.fullmatch(value):
+    if _NO_SECRET.fullmatch(value) or _NO_SECRET.fullmatch(match[match.lastindex]):
         return None
     end = start + len(value)
-    stated = label["sign"] or label["verb"] or label["tag"]
-    if not stated or not (label["password"] or label["key"]):
-        least = 6 if label["password"] or stated else 16
-        return (start, end) if len(value) >= least and _looks_random(value) else None
+    if doubtful:
+        return (start, end) if len(value) >= (6 if label["password"] or stated else 16) else None
     if quoted or label["tag"] or label["sign"] not in (None, ":"):
         return start, end
-    if _PROSE.match(text, start):
+    return _secret_in_sentence(label, text, start, end)
+
+
+def _secret_in_sentence(
+    label: re.Match[str], text: str, start: int, end: int
+) -> tuple[int, int] | None:
+    # After a colon, a lone word is the value, however common it is.
+    if _PROSE.match(text, start) and (label["verb"] or _MORE_WORDS.match(text, end)):
         return None
-    if not _WORDS.fullmatch(value):
+    if not _WORDS.fullmatch(text, start, end):
         return start, end
     if label["key"]:
-        return (start, end) if label["sign"] or len(value) >= 16 else None
+        return (start, end) if label["sign"] or end - start >= 16 else None
     # A passphrase of plain words runs until the sentence goes on.
     while (word := _NEXT_WORD.match(text, end)) and not _PROSE.match(text, word.start(1)):
         end = word.end()
     return start, end
-
-
-def _looks_random(value: str) -> bool:
-    if " " in value or "://" in value:
-        return False
-    if re.search(r"\d", value):
-        return bool(re.search(r"[A-Za-z]", value))
-    return len(re.findall(r"[a-z][A-Z]", value)) >= 4
