@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from policies.pii.detector import CONTACT_TYPES, PiiDetector
-from policies.redaction import redact
+from policies.redaction import redact, redact_json
 from tests.support.processes import ROOT
 from tests.support.world import public_data
 
@@ -73,6 +73,8 @@ ANYWHERE = [
     ("IBAN_CODE", "DE89 3704 0044 0532 0130 00"),
     ("IBAN_CODE", "gb82west12345698765432"),
     ("IBAN_CODE", "fr14 2004 1010 0505 0001 3m02 606"),
+    ("IBAN_CODE", "RU03 0445 2522 5408 1781 0538 0913 1041 9"),
+    ("IBAN_CODE", "SV62CENR00000000000000700025"),
     ("IBAN_CODE", "NO9386011117947"),
     ("IBAN_CODE", "BE68-5390-0754-7034"),
     ("IBAN_CODE", "UA213223130000026007233566001"),
@@ -141,6 +143,14 @@ def test_a_value_goes_however_it_was_typed(name, value):
         ("order 12345 §", "4111 1111 1111 1111", "CREDIT_CARD"),
         ("Use this card for my order: §", "4111 1111 1111 1111", "CREDIT_CARD"),
         ("I placed an order. § is what I used", "4111111111111111", "CREDIT_CARD"),
+        ("The card for this order is §", "4111111111111111", "CREDIT_CARD"),
+        ("§", "4111   1111   1111   1111", "CREDIT_CARD"),
+        ('{"ssn": ["§", "§"]}', "536221987", "US_SSN"),
+        ("The SSN for Jo Smith is §", "536221987", "US_SSN"),
+        ("DE89370400440532013001 §", "GB82 WEST 1234 5698 7654 32", "IBAN_CODE"),
+        ("server==§", "10.0.0.1", "IP_ADDRESS"),
+        ("http://example.com:8080?user=§", "jo@example.com", "EMAIL_ADDRESS"),
+        ("Write to §", '"jo smith"@example.com', "EMAIL_ADDRESS"),
         ("card_id=§", "4111111111111111", "CREDIT_CARD"),
         ("VISA-§", "4111111111111111", "CREDIT_CARD"),
         ("card§exp", "4111111111111111", "CREDIT_CARD"),
@@ -149,6 +159,9 @@ def test_a_value_goes_however_it_was_typed(name, value):
         ("§", "4111 1111\n1111 1111", "CREDIT_CARD"),
         ("§.0", "4111111111111111", "CREDIT_CARD"),
         ("My social security number is §", "536221987", "US_SSN"),
+        ("<SSN>§</SSN>", "536221987", "US_SSN"),
+        ("§ 536221987", "536-22-1987", "US_SSN"),
+        ("§ 5550142", "+1 212 555 0142", "PHONE_NUMBER"),
         ("SSN#§", "536221987", "US_SSN"),
         ("employee id §", "536-22-1987", "US_SSN"),
         ("IBAN§", "DE89370400440532013000", "IBAN_CODE"),
@@ -161,6 +174,7 @@ def test_a_value_goes_however_it_was_typed(name, value):
         ("https://example.com/?to=§", "jo%40example.com", "EMAIL_ADDRESS"),
         ("Jo <§>", "jo@example.com", "EMAIL_ADDRESS"),
         ("Write to §.Thanks", "jo@example.com", "EMAIL_ADDRESS"),
+        ("§-see.below", "jo@example.com", "EMAIL_ADDRESS"),
         ("§--she replies", "jo@example.com", "EMAIL_ADDRESS"),
         ("Call me at §", "2125550142", "PHONE_NUMBER"),
         ("Call me at § 2 times", "212-555-0142", "PHONE_NUMBER"),
@@ -168,6 +182,7 @@ def test_a_value_goes_however_it_was_typed(name, value):
         ("§ §", "020 7946 0958", "PHONE_NUMBER"),
         ("§ §", "212-555-0142", "PHONE_NUMBER"),
         ("§ 2024 was the year", "+1 212 555 0142", "PHONE_NUMBER"),
+        ("Flat B1 §", "212-555-0142", "PHONE_NUMBER"),
         ("Tel.: §", "612 345 678", "PHONE_NUMBER"),
         ('{"mobilePhone": "§"}', "13800138000", "PHONE_NUMBER"),
     ],
@@ -182,6 +197,7 @@ def test_a_value_goes_and_its_neighbours_stay(frame, value, name):
         "INC-48213, order 112-4567890-1234567, order #4839201756, invoice 2024-000123",
         "order 212-555-0142, ticket no. 536-22-1987, PO-536-22-1987",
         "version 1.2.3.4, v10.0.0.1, numpy==1.26.4.1, 10.0.19045.3803, 1.3.6.1.4.1.311",
+        '{"ids": [4111111111111111, 4111111111111111], "text": "4839201756", "at": +37.7749290}',
         "Chrome/120.0.0.0 Safari/537.36",
         "It costs $1,234,567.89, 1 234 567,89 €, 212.555.014 or +1234567.89",
         "lodash@4.17.21, logo@2x.png, git@github.com:org/app.git, @jo.example",
@@ -309,6 +325,11 @@ def test_names_and_places_go_with_a_model(tmp_path):
     assert [finding.type for finding in detector.find(text)] == ["EMAIL_ADDRESS"]
     assert detector.find(expected, names=True) == []
     assert json.loads(without_names(json.dumps({"a": f"Hi.\n{text}"}))) == {"a": f"Hi.\n{expected}"}
+    metadata = {"owner": "Maria Gonzalez", "count": 3, "note": "Lives in Chicago", "tags": ["tea"]}
+    assert redact_json(metadata, lambda text: detector.find(text, names=True))[0] == metadata | {
+        "owner": "<PERSON>",
+        "note": "Lives in <LOCATION>",
+    }
     long_texts = [" " * shift + text * 150 for shift in range(0, 60, 5)]  # across windows' edges
     with ThreadPoolExecutor(4) as pool:
         assert {result.lstrip() for result in pool.map(without_names, long_texts)} == {

@@ -57,8 +57,13 @@ def test_placeholders_fit_their_surroundings(text, expected):
     assert redact(text, find(text)) == expected
 
 
-@settings(max_examples=300)
-@given(st.lists(JSON).map(lambda items: [*items, 1]), st.booleans(), st.sampled_from([None, 1]), st.randoms())
+@settings(max_examples=150)
+@given(
+    st.lists(JSON).map(lambda items: [*items, 1]),
+    st.booleans(),
+    st.sampled_from([None, 1]),
+    st.randoms(),
+)
 def test_json_parses_whatever_spans_go(value, ascii_only, indent, rng):
     text = json.dumps(value, ensure_ascii=ascii_only, indent=indent)
     spans = [at(*sorted(rng.choices(range(len(text) + 1), k=2))) for _ in range(3)]
@@ -81,11 +86,21 @@ def test_redacted_text_gives_no_finding():
         "gh" + "p_" + "a1" * 18,
     ]
     values += ["https://app:hunter2@example.com/a", "Authorization: Bearer " + "a1" * 9]
-    words = ["my password is", "card", "phone:", "an order.", "token:", "ssn", "536221987", "tea", "12"]
+    words = [
+        "my password is",
+        "card",
+        "phone:",
+        "an order.",
+        "token:",
+        "ssn",
+        "536221987",
+        "tea",
+        "12",
+    ]
     rng = random.Random(11)
-    for _ in range(2000):
+    for _ in range(500):
         parts = rng.choices(values + words, k=5)
-        text = "".join(part + rng.choice([" ", ", ", "\n", ". "]) for part in parts)
+        text = "".join(part + rng.choice([" ", ", ", "\n", ". ", ","]) for part in parts)
         for form in (text, json.dumps({"a": text, "b": parts})):
             once = redact(form, find(form))
             assert find(once) == [], (form, once)

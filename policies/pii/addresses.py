@@ -7,19 +7,21 @@ from itertools import islice
 import regex
 
 from policies.pii import context, presidio
-from policies.pii.candidates import EMAIL_DOMAIN, IBAN, IPV4, IPV6, Span, is_iban_shaped
+from policies.pii.candidates import EMAIL_DOMAIN, IBAN, IPV4, IPV6, Span
 
 # Scripts written without spaces would lend an address the rest of their sentence.
 _LOCAL_PART = regex.compile(
     r"(?rV1)[\w--\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
-    r"[[\w.%+'&-]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]*|\w+"
+    r"[[\w.%+'&-]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]*"
+    r'|\w+|(?<![^\s<])"\w[\w .]{0,62}"'
 )
-_URL_USER = regex.compile(r"(?r)://[^\s/:\"]*:[^\s/\",]*")
+_URL_USER = regex.compile(r"(?r)://[^\s/:?#\"]*:[^\s/?#\",]*")  # what precedes this @ is a password
 # Neither a slice such as [1::2], nor a name such as Face::add, nor a fingerprint in pairs.
 _IPV6_SHAPE = re.compile(
     r"(?=(?:.{0,35}:)?(?=\w{0,3}\d)\w{4}:|::1$|::ffff:)[0-9a-f:.]{3,45}", re.IGNORECASE
 )
-_SHORTEST_IBAN = 15
+_TOP_LEVEL = re.compile(r"\.(?:xn--[a-z0-9-]+|[^\W\d_]{2,})")
+_IBAN_GAP = re.compile(r"\W")
 
 
 def emails(text: str) -> Iterator[Span]:
@@ -31,8 +33,9 @@ def emails(text: str) -> Iterator[Span]:
         if local[0] == "git" and text.startswith(":", end):
             continue
         # The next sentence may follow without a space.
-        for last in (end, text.rfind(".", at, end)):
-            if "." in text[at:last] and presidio.is_email(text[local.start() : last]):
+        ends = [label.end() for label in _TOP_LEVEL.finditer(text, at, end)]
+        for last in reversed(ends[-3:]):
+            if presidio.is_email(text[local.start() : last]):
                 yield local.start(), last
                 break
 
@@ -40,11 +43,18 @@ def emails(text: str) -> Iterator[Span]:
 def ip_addresses(text: str) -> Iterator[Span]:
     for match in IPV4.finditer(text):
         address = ".".join(str(int(part)) for part in match[0].split("."))
-        if presidio.is_ip(address) and not context.VERSION.precedes(text, match.start()):
+        if presidio.is_ip(address) and not _is_version(text, match.start()):
             yield match.span()
     for match in IPV6.finditer(text):
         if span := _ipv6_within(match[0]):
             yield match.start() + span[0], match.start() + span[1]
+
+
+def _is_version(text: str, start: int) -> bool:
+    one_digit = text[start + 1] == "."
+    return context.VERSION.precedes(text, start) or (
+        one_digit and context.LOW_VERSION.precedes(text, start)
+    )
 
 
 def _ipv6_within(run: str) -> Span | None:
@@ -61,12 +71,7 @@ def _ipv6_within(run: str) -> Span | None:
 
 def ibans(text: str) -> Iterator[Span]:
     for match in IBAN.finditer(text):
-        if not is_iban_shaped(match[1]):
-            continue
-        start, compact = match.start(), ""
-        # What follows an IBAN may look like more of it, so each end of a group is tried.
-        for group in re.finditer(r"\w+", match[1]):
-            compact += group[0]
-            if len(compact) >= _SHORTEST_IBAN and presidio.is_iban(compact):
-                yield start, start + group.end()
-                break
+        # What follows an IBAN may look like more of it. Its country says where it ends.
+        if length := presidio.iban_length(_IBAN_GAP.sub("", match[1]).upper()):
+            places = [place for place in range(*match.span(1)) if text[place].isalnum()]
+            yield places[0], places[length - 1] + 1

@@ -16,7 +16,7 @@ IBAN = re.compile(
 )
 # Seven digits or more, with what people put between them.
 NUMBER = re.compile(
-    r"(?:\(?\+ ?)?(?:\((?=\d{1,5}\)))?\d(?:(?:\)[ -]?|\s?\(|[./]|\s?-\s?|\s{1,2})?\d){6,}+"
+    r"(?:\(?\+ ?)?(?:\((?=\d{1,5}\)))?\d(?:(?:\)[ -]?|\s?\(|[./_]|\s?-\s?|\s{1,4})?\d){6,}+"
 )
 EPOCH = re.compile(r"1\d{9}(?:\d{3}){0,3}")
 
@@ -45,9 +45,9 @@ def has_candidate(text: str) -> bool:
     if any("::" in run or run.count(":") >= 7 for run in IPV6.findall(text)):
         return True
     rest = without_times_and_ids(text)
-    return bool(NUMBER.search(rest) or any(map(is_iban_shaped, IBAN.findall(rest))))
+    return bool(NUMBER.search(rest) or any(map(_is_iban_shaped, IBAN.findall(rest))))
 
 
-def is_iban_shaped(candidate: str) -> bool:
+def _is_iban_shaped(candidate: str) -> bool:
     """Every IBAN has more digits than a sentence such as "at 10 we walk the dogs"."""
     return sum(map(str.isdigit, candidate)) >= 7

@@ -13,7 +13,7 @@ _RANGES = re.compile(
     r"|(?:5[06-9]|6\d)\d{10,17}"  # Maestro, Discover, UnionPay, RuPay, Elo, Verve
     r"|(?:8[12]\d\d|8600|9112|9704|9792|9860)\d{12,15}"  # UnionPay, RuPay, national schemes
 )
-_GAP = r"(?:[.-]|\s{1,2}|\s-\s)"
+_GAP = r"(?:[./_-]|\s{1,4}|\s-\s)"
 # They look ahead, so that a card is also found among other groups of digits.
 _GROUPINGS = [
     re.compile(rf"(?<!\d)(?=({_GAP.join(groups.split())})(?!\d))")
@@ -63,4 +63,6 @@ def _is_identifier(text: str, start: int, end: int) -> bool:
         return context.ORDER.precedes(text, start)
     if context.is_glued(text, start, end) and not _EXPIRY.match(text, end):
         return True
+    if context.CARD_FOR.precedes(text, start):
+        return False
     return context.ORDER.precedes(text, start) or context.RECORD.precedes(text, start)

@@ -4,13 +4,15 @@ import re
 
 import regex
 
-_REACH = 80
+_REACH = 160
 _START = r"(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"  # of a word, also in snake_case and camelCase
 _GAP = r"""[\s_:=#*"'`\\(\[/.>?-]{0,8}"""
 # A label that keeps a value does not reach past the end of its sentence or line.
 _TIGHT_GAP = (
     r"""(?:(?<=no|nr|num|ref|inv|ver|rev|\bv)\.)?[ \t_:=#*"'`\\(\[/>-]{0,8}(?:(?<=:)\s+)?"""
 )
+_NO_PLACEHOLDER = r"(?-i:(?<!<[A-Z_]*_)(?!(?<=<)[A-Z]+_))"
+_EARLIER_ITEMS = r"""(?:(?<=\[\s*["']?)(?:[\d-]++["']?+,\s*+["']?+)++)?"""
 _FILLER = r"(?:numbers?|num|no|nr|code|is|was|are)"
 
 
@@ -18,9 +20,9 @@ class Label:
     """Words that name the value after them, as in `order no. 5` or `"orderNumber": 5`."""
 
     def __init__(self, words: str, filler: str = _FILLER, gap: str = _GAP) -> None:
-        # Matched backwards from the value. The words of a placeholder are no label.
-        pattern = rf"(?r)(?<!<(?-i:[A-Z_]*)){_START}(?:{words})s?(?:{gap}{filler}){{0,4}}{gap}"
-        self._pattern = regex.compile(pattern, regex.IGNORECASE)
+        # Matched backwards from the value.
+        pattern = rf"(?r){_NO_PLACEHOLDER}{_START}(?:{words})s?(?:{gap}{filler}){{0,4}}{gap}"
+        self._pattern = regex.compile(pattern + _EARLIER_ITEMS, regex.IGNORECASE)
 
     def precedes(self, text: str, position: int) -> bool:
         return bool(self._pattern.match(text, max(0, position - _REACH), position))
@@ -29,9 +31,13 @@ class Label:
 _CARD_WORDS = "card|cc|pan|visa|mastercard|amex|maestro|discover|diners|jcb|unionpay|rupay|mir"
 CARD = Label(f"(?:credit|debit)?(?:{_CARD_WORDS})", rf"(?:{_FILLER}|id|ref)")
 CARD_NEARBY = Label(rf"(?:{_CARD_WORDS}|pay|charge)\b[^\d\n<]{{0,40}}")
+CARD_FOR = Label(  # "the card for this order is"
+    rf"(?:{_CARD_WORDS})\b[^\d\n<]{{0,30}} (?:the|this|that|my|your|our) [a-z]+(?=:| is| was)",
+    "(?:is|was)",
+)
 SSN = Label(
     rf"ssn|ss#|social{_GAP}sec(?:urity)?|social|i?tin|tax{_GAP}(?:payer{_GAP})?id",
-    rf"(?:{_FILLER}|card|id|on file|of \w+|for \w+)",
+    rf"(?:{_FILLER}|card|id|on file|,(?= )|(?:of|for)(?: [a-z]+){{1,3}})",
 )
 _PHONE_WORDS = (
     r"(?:tele|cell)?phone|tel|telefon|t[ée]l[ée](?:phone|fono)|mobile|mob|cell|fax|landline"
@@ -39,7 +45,8 @@ _PHONE_WORDS = (
 )
 PHONE_FIELD = Label(_PHONE_WORDS)
 PHONE = Label(
-    rf"{_PHONE_WORDS}|desk|sms|call(?:ed|ing)?|dial|ring|text|reach(?:ed)?|contact|messages? to"
+    rf"{_PHONE_WORDS}|desk|sms|call(?:ed|ing)?|dial|ring|reach(?:ed)?|contact"
+    r"|text (?:me|us|him|her|them)|messages? to"
     r"|(?:my|his|her|their|our|your|home|work|office) number",
     rf"(?:{_FILLER}|me|us|him|her|them|back|at|on|home|work|(?<= )[a-z]{{2,20}} (?:at|on))",
 )
@@ -55,9 +62,14 @@ ORDER = Label(
 # These say too little to keep a number that is written like an SSN or a phone number.
 RECORD = Label(r"id|hash|seed|nonce|ts|time", gap=_TIGHT_GAP)
 VERSION = Label(
-    r"version|ver|v|release|build|firmware|section|clause|chapter|oid|rev|revision"
-    r"|(?:chrome|edg|opr|safari|firefox)/|[a-z][a-z0-9]{1,30}(?<!ip|addr|host|src|dst)(?:==|>=|<=|~=)$"
+    r"version|ver|v|firmware|section|clause|chapter|oid|(?:chrome|edg|opr|safari|firefox)/"
     r"|version [\d.]{7,15} (?:to|and|or)",
+    gap=_TIGHT_GAP,
+)
+# These also stand before addresses, so they count only for numbers such as 2.4.1.3.
+LOW_VERSION = Label(
+    r"release|build|rev|revision|(?:up|down)grad(?:e|ed|ing) (?:from|to)"
+    r"|[a-z][a-z0-9]{1,30}(?<!ip|addr|host|src|dst|dns)[=><~]=$",
     gap=_TIGHT_GAP,
 )
 

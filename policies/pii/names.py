@@ -8,7 +8,7 @@ import spacy
 from presidio_analyzer.nlp_engine import SpacyNlpEngine
 from presidio_analyzer.predefined_recognizers import SpacyRecognizer
 
-from policies.redaction.reading import PLACEHOLDER
+from policies.redaction.reading import PLACEHOLDER, Reading
 
 _TYPES = ["PERSON", "LOCATION"]
 _UNUSED = ["attribute_ruler", "lemmatizer", "morphologizer", "parser", "senter", "tagger"]
@@ -16,6 +16,7 @@ _WINDOW, _MARGIN = 4000, 200
 # Placeholders are no names, and spaCy's tokenizer is slow on long runs without a space.
 _NOT_PROSE = re.compile(rf"{PLACEHOLDER}|[\"{{}}\[\]\\=|]")
 _LONG_RUN = re.compile(r"\S{60,}")
+_NO_LETTERS = re.compile(r"[\W\d_]{8,}")
 
 
 class NameFinder:
@@ -36,8 +37,11 @@ class NameFinder:
         self._lock = threading.Lock()
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
-        text = _NOT_PROSE.sub(lambda match: " " * len(match[0]), text)
-        text = _LONG_RUN.sub(lambda match: re.sub(r"[\W_]", " ", match[0]), text)
+        prose = _prose(text)
+        for start, end, name in self._entities(prose.text):
+            yield *prose.in_source(start, end), name
+
+    def _entities(self, text: str) -> Iterator[tuple[int, int, str]]:
         for core in range(0, len(text), _WINDOW):
             offset = max(0, core - _MARGIN)
             window = text[offset : core + _WINDOW + _MARGIN]
@@ -46,6 +50,15 @@ class NameFinder:
                 artifacts = self._engine.process_text(window, "en")
                 results = self._recognizer.analyze(window, _TYPES, artifacts)
             for result in results:
-                start, end = offset + result.start, offset + result.end
-                if end > core and start < core + _WINDOW:
-                    yield start, start + len(text[start:end].rstrip()), result.entity_type
+                start = offset + result.start
+                end = start + len(window[result.start : result.end].rstrip("; \n"))
+                if max(start, core) < min(end, core + _WINDOW):
+                    yield start, end, result.entity_type
+
+
+def _prose(text: str) -> Reading:
+    """The model's time goes by tokens, so a stretch without letters shrinks to a semicolon."""
+    text = _NOT_PROSE.sub(lambda match: " " * len(match[0]), text)
+    text = _LONG_RUN.sub(lambda match: re.sub(r"[\W_]", " ", match[0]), text)
+    gaps = [match.span() for match in _NO_LETTERS.finditer(text)]
+    return Reading.of(text, [e for a, b in gaps for e in ((a, a + 1, ";"), (a + 1, b, " "))])

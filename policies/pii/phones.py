@@ -9,7 +9,9 @@ from policies.pii import context
 from policies.pii.candidates import EPOCH, Span
 
 _FORMS = re.compile(
-    r"(?<![\d+])(?:(?:(?:00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|[2-9]\d\d[ .-]\d{3}[ .-])\d{4}"
+    r"(?<![A-Za-z\d+])"
+    r"(?:(?:(?:00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|[2-9]\d\d[ .-]\d{3}[ .-])\d{4}"
+    r"|\d{3}-\d{3}-\d{4}"
     r"|\(\d{2,5}\) ?\d{3,5}[ -]?\d{3,4}"  # an area code in brackets
     r"|0[1-9](?:\.\d\d){4}"  # France
     r"|(?=0[1-9]\d{0,3}[ /-]\d\d)\d(?:[ /-]?\d){9,11}(?<=\d\d)"  # a trunk prefix
@@ -20,6 +22,7 @@ _FORMS = re.compile(
 _INTERNATIONAL = re.compile(r"(?:\((?=\+[\d ]{1,5}\)))?\+ ?[1-9](?:[ ()./-]{0,3}\d){6,15}(?!\d)")
 _ANY_FORM = re.compile(r"\d(?:[.-]?\d){9,14}(?!\d)|\(?\+?\d(?:[ ()./-]{0,3}\d){6,14}(?!\d)")
 _EXTENSION = re.compile(r" ?(?:x|ext\.? ?)\d{1,6}(?![a-z0-9])", re.IGNORECASE)
+_SIGNED_DECIMAL = re.compile(r"\+(?:[\d ]+\.\d{1,8}|[2-689]\.\d+)")
 _IN_FOURS = re.compile(r"\d{4}(?:[ -]\d{4}){3}")
 
 
@@ -38,12 +41,12 @@ def phones(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _international(text: str, start: int, end: int) -> Span | None:
     match = _INTERNATIONAL.search(text, start, end)
-    if not match or (match[0].count(".") == 1 and re.search(r"\.\d{1,6}$", match[0])):
-        return None  # an amount with a sign
+    if not match or _SIGNED_DECIMAL.fullmatch(match[0]):
+        return None
     # The last groups may be the next number. Presidio's recognizer wraps this same library,
     # but searches inside each candidate again, at many times the cost.
     for number in dict.fromkeys(match[0].rsplit(" ", dropped)[0] for dropped in range(3)):
-        if phonenumbers.is_possible_number_string(number, None):
+        if phonenumbers.is_possible_number_string(number, phonenumbers.UNKNOWN_REGION):
             span = match.start(), _with_extension(text, match.start() + len(number))
             return None if context.is_glued(text, span[0] + 1, span[1]) else span
     return None

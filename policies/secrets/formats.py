@@ -63,7 +63,8 @@ _PRIVATE_KEY = re.compile(
 )
 # Searched backwards: the end of a key whose beginning was cut off.
 _PRIVATE_KEY_TAIL = regex.compile(
-    r"(?r)(?:[\w+/=]{16,}+\s++)*+[\w+/=]++\s*+-----END (?:[A-Z0-9]+ ){0,3}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?r)(?:[\w+/=]{16,}+\s++)*+[\w+/=]++\s*+"
+    r"-----END (?:[A-Z0-9]+ ){0,3}PRIVATE KEY(?: BLOCK)?-----"
 )
 _AWS_SECRET_KEY = re.compile(r"(?<![\w+/])(?![0-9a-f]{40})[A-Za-z0-9+/]{40}(?![\w+/=])", re.ASCII)
 _AWS = re.compile(r"(?<![A-Za-z])(?:aws|AWS|AKIA|ASIA)")

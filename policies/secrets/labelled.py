@@ -21,20 +21,21 @@ _VAGUE = (
     r"secret|token|credentials?|(?<![a-z])(?:pass|pw|auth)|(?<=[?&])(?:sig|key)|-signature"
     r"|(?-i:_KEY)|sess(?:ion)?id"
 )
+_WHOSE = r"(?: (?:for|to|of|on|at)(?: [\w@.'-]{1,40}){1,4}?| \([\w .-]{1,30}\))"
 _LABEL = re.compile(
     rf"(?:(?P<password>{_PASSWORD})|(?P<key>{_KEY})|{_VAGUE})(?:[_-]?(?:\d|confirmation|value))?"
     r"(?:(?:\\*+[\"'`]|\*\*)?\]?[ \t]*+(?P<sign>:=|=>|={1,3}|:(?!:))(?:\*\*(?= ))?"
-    r"|(?P<verb>(?: (?:for|to|of|on|at)(?: [\w@.'-]{1,40}){1,4}?)? (?:is|was)(?: now| still)?"
-    r"(?: set to)?| to(?= \S*\d))(?::|(?=\s))"
-    r"|(?P<tag>>(?=[^<>\s]{1,200}</))|(?= ))"
+    rf"|(?P<verb>{_WHOSE}? (?:is|was)(?: now| still)?(?: set to)?|(?: to|'s| -)(?= \S{{0,40}}\d))"
+    rf"(?::|(?=\s))|(?P<tag>>(?=[^<>\s]{{1,200}}</))|{_WHOSE} ?[:=]|(?= ))"
     # A word that stands alone on the next line is the value too.
-    r"(?:(?<=:)\s++(?=[^\s\"]{1,200}+(?<!:)(?:[\r\n\v\"]|$))|[ \t]*+)",
+    r"(?:(?<=:)(?: [|>]-?)?\s++(?=[^\s\"]{1,200}+(?<!:)(?:[\r\n\v\"]|$))|[ \t]*+)",
     re.IGNORECASE,
 )
 _VALUE = re.compile(
     r'"((?:[^"\\\n]|\\.)*+)"|\\"((?:[^"\\\n]|\\\\\\"|\\[^"])*+)\\"'
-    r"|'([^'\n]*+)'(?!\w)|`([^`\n]*+)`|\u201c([^\u201c\u201d\n]*+)\u201d"
+    r"|'((?:[^'\n]|'')*+)'(?!\w)|`([^`\n]*+)`|\u201c([^\u201c\u201d\n]*+)\u201d"
     r"|(?<==)(\{(?!\{)[^{}\"\n]*+\})(?=;)"  # ODBC
+    rf"|({PLACEHOLDER})(?=[,;])"
     # Without quotes, it runs to white space, the next parameter or the end of a JSON value.
     r"|(?![;,]|[\[{][\s\"\\\[\]{}])"
     r"((?:(?!\\{0,7}\"(?:[,:\]}\s]|$)|[\]}]{0,9},\\{0,7}\"|[;&][\w ]{1,40}=|</)[^\s。、])++)"
@@ -42,7 +43,8 @@ _VALUE = re.compile(
 _NO_SECRET = re.compile(
     rf"(?:(?:Bearer|Basic|Token) )?{PLACEHOLDER}\W*|[\s*•.?\"'`,;()\[\]{{}}\\|>-]*"
     r"|(?i:true|false|null|none|bearer|basic|x+|str|string|required|optional)"
-    r"|\$[A-Z_]+|\$?\{\{? ?[\w.]+ ?\}\}?|<[a-z _-]+>|\[REDACTED\]|/(?:home|Users|tmp|var|usr|root|opt)\b[\w/.-]*"
+    r"|\$[A-Z_]+|\$?\{\{? ?[\w.]+ ?\}\}?|<[a-z _-]+>|\[REDACTED\]"
+    r"|/(?:home|Users|tmp|var|usr|root|opt)\b[\w/.-]*"
     r"|(?:os\.environ|os\.getenv|process\.env)\b[^=:]*"
 )
 # What a sentence says about a password, rather than what the password is.
@@ -61,12 +63,15 @@ _PROSE = re.compile(
     (?:'[a-z]+)?[.,;:!?)]*(?![^\s"])""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NEXT_WORD = re.compile(r" ([a-z]++[0-9]*+)(?![^\s.,;\"\\])")
+_NEXT_WORD = re.compile(r" ([a-z0-9]++!?)(?![^\s.,;\"\\])")
 # Letters with digits, or letters that change case often. It reads only so far, to stay linear.
 _RANDOM_START = re.compile(
     r"\\?[\"'`]?(?!\w{1,10}://|/)(?:(?=[^\s\"',;&]{0,40}\d)[^\s\"',;&]{0,40}[A-Za-z]"
-    r"|(?:\w{0,8}?[a-z][A-Z]){4})"
+    r"|(?:\w{0,8}?[a-z][A-Z]){4}|[A-Za-z]{20}|\d{16})"
 )
+_ASSIGNED_SECRET = re.compile(r"secret(?:\\*[\"']| ?=)", re.IGNORECASE)
+_LIST_OPENING = re.compile(r"\[\s*+(?=\\?[\"'])")
+_LIST_COMMA = re.compile(r"\\?[\"']\s*+,\s*+(?=\\?[\"'])")
 _MORE_WORDS = re.compile(r",? \w")
 _WORDS = re.compile(r"[^\W\d_]+(?:[ '_-][^\W\d_]+)*[?!:]*")
 
@@ -85,7 +90,8 @@ _ENCLOSED = {
         r"authorization\\*+[\"']?\s*+[:=]\s*+\\*+[\"']?"
         r"(?:bearer|basic|token|apikey|bot|negotiate|ntlm) ++([\w.~+/:-]*[\w~+/-]=*)"
         r"|authorization\\*+[\"']?\s*+[:=]\s*+\\*+[\"']?(?=[a-z]*+\d)([\w.~+/-]{16,}+=*)"
-        r"|\bbearer ++(?=[\w.~+/-]{0,40}(?:\d|(?-i:[a-z][A-Z])))([\w.~+/-]{7,}[\w~+/-]=*)"
+        r"|\bbearer ++(?=[\w.~+/-]{0,40}(?:\d|(?-i:[a-z][A-Z]))|[a-z]{20})"
+        r"([\w.~+/-]{7,}[\w~+/-]=*)"
         r"|\bbasic ++(?=\w{0,40}(?-i:[a-z][A-Z0-9]{2}))((?:[a-z0-9+/]{4}){2,}+[a-z0-9+/]*+=*)",
         re.IGNORECASE,
     ),
@@ -102,17 +108,23 @@ def labelled_secrets(text: str) -> Iterator[tuple[int, int, str]]:
     position = 0
     while label := _LABEL.search(text, position):
         position = label.end()
-        if span := _secret_after(label, text):
+        in_list = _LIST_OPENING.match(text, position)
+        start = in_list.end() if in_list else position
+        while span := _secret_at(text, start, label):
             yield *span, "PASSWORD" if label["password"] else "SECRET"
             position = span[1]
+            if not (comma := in_list and _LIST_COMMA.match(text, position)):
+                break
+            start = comma.end()
 
 
-def _secret_after(label: re.Match[str], text: str) -> tuple[int, int] | None:
+def _secret_at(text: str, position: int, label: re.Match[str]) -> tuple[int, int] | None:
     stated = label["sign"] or label["verb"] or label["tag"]
-    doubtful = not stated or not (label["password"] or label["key"])
-    if doubtful and not _RANDOM_START.match(text, label.end()):
+    sure = label["password"] or label["key"] or _ASSIGNED_SECRET.match(label[0])
+    doubtful = not stated or not sure
+    if doubtful and not _RANDOM_START.match(text, position):
         return None
-    match = _VALUE.match(text, label.end())
+    match = _VALUE.match(text, position)
     if not match or not match.lastindex:
         return None
     start, value = match.start(match.lastindex), match[match.lastindex]
