@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 import regex
@@ -45,8 +46,9 @@ def ip_addresses(text: str) -> Iterator[Span]:
         address = ".".join(str(int(part)) for part in match[0].split("."))
         if presidio.is_ip(address) and not _is_version(text, match.start()):
             yield match.span()
+    within = cache(_ipv6_within)  # for this text only, so that no address is kept
     for match in IPV6.finditer(text):
-        if span := _ipv6_within(match[0]):
+        if span := within(match[0]):
             yield match.start() + span[0], match.start() + span[1]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from policies.pii import context, presidio
 from policies.pii.candidates import EPOCH, Span
@@ -42,17 +43,16 @@ def cards(text: str, start: int, end: int) -> Iterator[Span]:
     spans = {match.span(1) for form in _GROUPINGS for match in form.finditer(text, start, end)}
     if labelled and _ANY_GROUPING.fullmatch(text, start, end):
         spans.add((start, end))
-    for first, last in spans:
+    passes_luhn = cache(presidio.is_card)  # for this run only, so that no number is kept
+    covered = start
+    for first, last in sorted(spans, key=lambda span: (span[0], -span[1])):
         digits = _NOT_DIGIT.sub("", text[first:last])
-        if labelled and first == start and not EPOCH.fullmatch(digits):
-            if presidio.is_card(digits):
-                yield first, last
-        elif (
-            _RANGES.fullmatch(digits)
-            and presidio.is_card(digits)
-            and not _is_identifier(text, first, last)
-        ):
+        named = labelled and first == start and not EPOCH.fullmatch(digits)
+        if last <= covered or not (named or _RANGES.fullmatch(digits)) or not passes_luhn(digits):
+            continue
+        if named or first < covered or not _is_identifier(text, first, last):
             yield first, last
+            covered = last
 
 
 def _is_identifier(text: str, start: int, end: int) -> bool:
