@@ -28,8 +28,10 @@ lint: .tools/.installed
 	$(TOOLS)/opa test policies/rego
 	$(TOOLS)/regal lint policies/rego
 
-bench: .venv/.installed
-	$(BIN)/python bench/footprint.py
+BENCHMARKS ?= footprint gate instructions redaction recall hybrid
+bench: .venv/.installed-dev
+	missed=0; for name in $(BENCHMARKS); do $(BIN)/python -m bench.$$name || missed=1; done; \
+	exit $$missed
 
 # Compiles the Rego into the Wasm module that ships in the package.
 policy: .tools/.installed

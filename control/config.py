@@ -18,9 +18,11 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from control.alerts.settings import AlertSettings
+from control.embedding.settings import EmbedderSettings, RerankerSettings
 from control.errors import SetupError, describe
 from control.identity.settings import Issuers, IssuerSettings, ProxySettings, RateLimitSettings
 from control.inputs import Name
+from control.policy.settings import GateSettings, OpaSettings
 from stores.kinds import AnyStoreSettings
 
 DEFAULT_FILE = Path("memwarden.toml")
@@ -52,6 +54,11 @@ class Settings(BaseModel):
     proxy: ProxySettings | None = None
     rate_limit: RateLimitSettings = RateLimitSettings()
     alerts: AlertSettings = AlertSettings()
+    gate: GateSettings = GateSettings()
+    opa: OpaSettings | None = None
+    embedder: EmbedderSettings | None = None
+    reranker: RerankerSettings | None = None
+    sweep_seconds: float = Field(300, ge=0.1, le=86400)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -95,6 +102,11 @@ class _Variables(BaseSettings):
     proxy: ProxySettings | None = None
     rate_limit: RateLimitSettings | None = None
     alerts: AlertSettings | None = None
+    gate: GateSettings | None = None
+    opa: OpaSettings | None = None
+    embedder: dict[str, str] = {}
+    reranker: dict[str, str] = {}
+    sweep_seconds: str | None = None
 
 
 def load_config(

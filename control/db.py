@@ -76,8 +76,8 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {setting}")
 
 
-def in_batches(values: Iterable[Value]) -> Iterator[list[Value]]:
+def in_batches(values: Iterable[Value], size: int = 5000) -> Iterator[list[Value]]:
     """Split the values of an IN list, as a statement can bind only so many."""
     remaining = iter(values)
-    while batch := list(islice(remaining, 5000)):
+    while batch := list(islice(remaining, size)):
         yield batch

@@ -1,9 +1,18 @@
-"""The kinds of string that the service accepts, and their limits."""
+"""The kinds of value that the service accepts, and their limits."""
 
 import re
+from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
 
 MAX_TEXT_BYTES = 64 * 1024
 MAX_IDENTIFIER_BYTES = 1024
@@ -36,6 +45,12 @@ def storable_size(text: str) -> int:
         raise ValueError("must not hold a lone surrogate") from None
 
 
+def _in_utc(time: datetime) -> datetime:
+    if not 1970 < time.year < 9999:
+        raise ValueError("must be between the years 1970 and 9999")
+    return time.astimezone(UTC)
+
+
 def _string(max_bytes: int, *, in_urls: bool = False) -> BeforeValidator:
     def check(value: object) -> object:
         if not isinstance(value, str):
@@ -62,3 +77,4 @@ Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME_BYTES), _string(M
 Name = Annotated[
     str, Field(min_length=1, max_length=MAX_NAME_BYTES), _string(MAX_NAME_BYTES, in_urls=True)
 ]
+Time = Annotated[AwareDatetime, Field(strict=False), AfterValidator(_in_utc)]

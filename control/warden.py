@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from audit.log import AuditLog
 from control.config import Config
 from control.db import Database
+from control.engines import Engines
 from control.errors import SetupError, not_found
 from control.keys import signing
 from control.keys.keyring import Keyring
@@ -30,6 +31,7 @@ class Warden:
         self.data = data
         self.key_store = key_store
         self.signing_key = signing_key
+        self.engines = Engines(config)
 
     @contextmanager
     def read(self, tenant: str) -> Iterator[Tx]:
@@ -79,7 +81,9 @@ def open_warden(config: Config) -> Iterator[Warden]:
             raise SetupError(f"{error.filename} cannot be used: {error.strerror}.") from None
         except DBAPIError as error:
             raise ConnectionError(f"A database cannot be opened: {error.orig}") from None
-        yield Warden(config, data, key_store, signing_key)
+        warden = Warden(config, data, key_store, signing_key)
+        stack.enter_context(closing(warden.engines))
+        yield warden
 
 
 def _signing_key(data: Database, key_store: KeyStore) -> Ed25519PrivateKey:

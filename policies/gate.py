@@ -1,13 +1,12 @@
-"""Evaluates the gate's Rego, compiled to Wasm, in process. Without a sound answer it raises."""
+"""What the policy is asked, and what it must answer. A question holds labels and no text, so equal
+questions share an answer and OPA's decision log is not one more copy to erase."""
 
-import hashlib
-import json
-from functools import cache, lru_cache
-from importlib.resources import files
-from typing import Literal
+from abc import ABC, abstractmethod
+from typing import Any, Literal, Self, TypeVar
 
-from opapywasm import OpaWasmPolicy, PolicyConfig
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, StrictBool
+
+_SEVERITY = ["allow", "quarantine", "deny"]
 
 
 class PolicyError(Exception):
@@ -23,13 +22,36 @@ class Parent(_Labels):
     purpose: str
 
 
-class Provenance(_Labels):
-    """All that the policy learns of a write. It holds no text, so equal inputs share an answer."""
+class Found(_Labels):
+    kind: str
+    type: str
 
+
+class WriteRules(_Labels):
+    """The part of a tenant's rule data that bears on one write."""
+
+    tolerated_instructions: tuple[str, ...] = ()
+    on_instruction: str = "quarantine"
+    distrusted_sources: tuple[str, ...] = ()
+    denied_sources: tuple[str, ...] = ()
+    denied_categories: tuple[str, ...] = ()
+
+
+class Provenance(_Labels):
     purpose: str
     source_kind: str
     permitted_source_kinds: frozenset[str]
     parents: frozenset[Parent]
+    findings: frozenset[Found] = frozenset()
+    rules: WriteRules = WriteRules()
+    # The rest is for custom Rego.
+    tenant: str | None = None
+    bank: str | None = None
+    writer: str | None = None
+    category: str | None = None
+    memory_type: str | None = None
+    explicit: bool = False
+    personal: bool = False
 
 
 class Decision(_Labels):
@@ -37,27 +59,67 @@ class Decision(_Labels):
     trust: Literal["trusted", "untrusted"]
     reasons: tuple[str, ...]
 
+    def and_also(self, other: Self) -> "Decision":
+        """The stricter of two. What either distrusts is never allowed."""
+        action = max(self.action, other.action, key=_SEVERITY.index)
+        trusted = action == "allow" and self.trust == other.trust == "trusted"
+        return Decision(
+            action="quarantine" if action == "allow" and not trusted else action,
+            trust="trusted" if trusted else "untrusted",
+            reasons=tuple(sorted({*self.reasons, *other.reasons})),
+        )
 
-class WasmGate:
-    def __init__(self, module: bytes, rules: bytes) -> None:
-        self.revision = hashlib.sha256(module + rules).hexdigest()[:16]
-        config = PolicyConfig(pool_size=1, default_entrypoint="gate/decision")
-        self._policy = OpaWasmPolicy.from_wasm_bytes(module, config=config)
-        self._policy.set_data({"rules": json.loads(rules)})
-        self.decide = lru_cache(maxsize=4096)(self._evaluate)
 
-    def _evaluate(self, provenance: Provenance) -> Decision:
+class Ground(_Labels):
+    """A memory that is cited for a tool call."""
+
+    available: bool
+    trust: str | None = None
+    source_kind: str | None = None
+
+
+class ToolRules(_Labels):
+    permitted: bool = True
+    identities: tuple[str, ...] | None = None
+    source_kinds: tuple[str, ...] | None = None
+
+
+class ToolCall(_Labels):
+    tool: str
+    identity: str
+    memories: frozenset[Ground]
+    rules: ToolRules = ToolRules()
+    tenant: str | None = None
+    purpose: str | None = None
+
+
+class Permission(_Labels):
+    allowed: StrictBool
+    reasons: tuple[str, ...]
+
+    def and_also(self, other: Self) -> "Permission":
+        reasons = tuple(sorted({*self.reasons, *other.reasons}))
+        return Permission(allowed=self.allowed and other.allowed, reasons=reasons)
+
+
+Answer = TypeVar("Answer", Decision, Permission)
+
+
+class Evaluator(ABC):
+    revision: str
+
+    def decide(self, write: Provenance) -> Decision:
+        return self._ask("gate", write, Decision)
+
+    def permit(self, call: ToolCall) -> Permission:
+        return self._ask("actions", call, Permission)
+
+    def _ask(self, package: str, question: _Labels, answer: type[Answer]) -> Answer:
         try:
-            answer = self._policy.evaluate(provenance.model_dump(mode="json"))
-            return Decision.model_validate(answer)
+            return answer.model_validate(self._evaluate(package, question.model_dump(mode="json")))
         except Exception as error:
             raise PolicyError("the policy gave no usable decision") from error
 
-
-@cache
-def shipped_gate() -> WasmGate:
-    package = files("policies")
-    return WasmGate(
-        package.joinpath("gate.wasm").read_bytes(),
-        package.joinpath("rego/rules/data.json").read_bytes(),
-    )
+    @abstractmethod
+    def _evaluate(self, package: str, question: dict[str, Any]) -> object:
+        """The value of the package's rule `decision`."""

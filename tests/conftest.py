@@ -1,8 +1,12 @@
 import os
+import shlex
+import sys
+from datetime import datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from control.cli.main import main
 from tests.support import postgresql
 from tests.support.world import open_world
 
@@ -39,6 +43,20 @@ def databases(request):
 
 
 @pytest.fixture
+def days_pass(monkeypatch):
+    """Moves forward the time that transactions see."""
+    passed = []
+
+    class Later(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(sum(passed))
+
+    monkeypatch.setattr("control.warden.datetime", Later)
+    return passed.append
+
+
+@pytest.fixture
 def world(tmp_path, databases):
     """An installation on each of the two databases."""
     with open_world(tmp_path, **databases()) as opened:
@@ -50,3 +68,17 @@ def embedded(tmp_path):
     """An installation on SQLite, for what is about its files or about no database at all."""
     with open_world(tmp_path) as opened:
         yield opened
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in this process, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["memwarden", *shlex.split(line)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return exit_.value.code, *capsys.readouterr()
+
+    return run

@@ -1,23 +1,27 @@
 import re
+from functools import partial
 
 import pytest
 
-from tests.support.world import BANK, PURPOSE, TENANT, body, refused, tenant_path
+from tests.support.world import BANK, PLACE, PURPOSE, TENANT, body, refused, tenant_path
 
 ROLES = ["admin", "privacy", "responder", "auditor", "agent"]
 PUBLIC = {"health", "readiness", "signing_key"}
 ALLOWED = {
-    "agent": "remember remember_many recall",
+    "agent": "remember remember_many import_memories update_memory forget_memory recall look_up "
+    "get_memory summary_candidates write_summary check_write admit filter_memories check_action",
     "": "create_tenant list_tenants",
-    "admin": "create_token revoke_token",
-    "admin auditor": "list_tokens",
-    "admin privacy": "declare_purpose record_consent start_erasure reopen_subject",
+    "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings",
+    "admin auditor": "list_tokens list_revocations",
+    "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
+    "retract_purpose list_consents set_retention run_sweep",
     "admin privacy auditor": "list_erasures get_erasure get_receipt",
     "admin responder": "throw_switch list_switches lift_switch take_snapshot roll_back "
-    "list_revisions",
-    "admin responder auditor": "list_snapshots diff_bank",
+    "list_revisions acknowledge_alert replay_policy list_quarantine release_memory reject_memory",
+    "admin responder auditor": "list_snapshots diff_bank list_alerts look_up_identity get_policy "
+    "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
-    "prove_inclusion prove_consistency",
+    "prove_inclusion prove_consistency get_retention",
 }
 
 
@@ -64,6 +68,7 @@ def test_another_tenant_answers_exactly_as_one_that_does_not_exist(embedded):
 def test_another_tenants_ids_answer_as_ids_that_do_not_exist(world):
     memory, snapshot = world.write()["id"], world.snapshot()
     switch, erasure = world.kill("source", "x")["id"], world.erase("carol")["id"]
+    waiting = world.write(kind="web")["id"]
     other, admin = world.add_tenant("acme-corp"), world.admin
     other.write("Likes coffee")
     assert other.texts("tea coffee") == {"Likes coffee"}
@@ -75,6 +80,11 @@ def test_another_tenants_ids_answer_as_ids_that_do_not_exist(world):
         lambda: admin.diff("acme-corp", BANK, since=snapshot),
         lambda: admin.erasure("acme-corp", erasure),
         lambda: admin.receipt("acme-corp", erasure),
+        lambda: admin.release("acme-corp", waiting),
+        lambda: admin.reject("acme-corp", waiting),
+        lambda: other.client.memory(memory),
+        lambda: other.client.forget(memory),
+        lambda: other.client.update(memory, text="x", source={"kind": "user", "id": "x"}),
         lambda: admin.revoke_token("acme-corp", world.agent.id),
     ):
         with refused(404, "not_found"):
@@ -99,11 +109,24 @@ def test_no_request_widens_the_scope_of_its_token(world):
             narrow.write(**wider)
         with refused(403, "out_of_scope"):
             narrow.recall("tea", **wider)
+        for ask in (
+            partial(narrow.client.check, **body()),
+            partial(narrow.client.admit, **body()),
+            partial(narrow.client.look_up, key="k", **PLACE),
+            partial(narrow.client.summary_candidates, **PLACE),
+            partial(narrow.client.filter, [], **PLACE),
+            partial(narrow.client.check_action, tool="pay", memories=[bobs["id"]], **PLACE),
+        ):
+            with refused(403, "out_of_scope"):
+                ask(**wider)
     with refused(403, "out_of_scope"):
         narrow.write(subject=None)
     for parent in (bobs, elsewhere):
         with refused(403, "parent_unavailable"):
             narrow.write(kind="agent", parents=[parent["id"]])
+        for ask in (narrow.client.memory, narrow.client.forget):
+            with refused(404, "not_found"):
+                ask(parent["id"])
     smuggled = world.http(narrow.token).post("/v1/memories", json=body(tenant="acme-corp"))
     assert smuggled.status_code == 422
     own = narrow.write()

@@ -2,13 +2,11 @@ import json
 import os
 import pty
 import re
-import shlex
 import subprocess
 import sys
 
 import pytest
 
-from control.cli.main import main
 from tests.support.processes import BIN, ROOT, memwarden
 from tests.support.stores import (
     Folder,
@@ -22,20 +20,6 @@ from tests.support.stores import (
 from tests.support.world import TENANT, public_data, write_config
 
 ERASE = "erase --tenant acme --subject alice"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command line in this process, and gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["memwarden", *shlex.split(line)])
-        with pytest.raises(SystemExit) as exit_:
-            main()
-        return exit_.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_command_erases_a_person_from_stores_that_another_program_filled(tmp_path):

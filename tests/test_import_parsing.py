@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from control.imports.parsing import parse
-from control.imports.sections import MAX_LINES
+from control.imports.sections import MAX_CHARACTERS
 from control.inputs import MAX_IDENTIFIER_BYTES
 
 NOTES = """\
@@ -116,7 +116,7 @@ def test_a_broken_line_is_named_by_its_number():
         ("jsonl", SAMPLES["json"], "Import it as JSON"),
         pytest.param("json", "[" * 100_000, "nested", id="deep json"),
         pytest.param("markdown", "- " * 100 + "a\n# Maria\nb", "nested", id="deep markdown"),
-        pytest.param("markdown", "a\n" * (MAX_LINES + 1), "lines", id="many lines"),
+        pytest.param("markdown", "a\n" * MAX_CHARACTERS, "characters", id="too long"),
     ],
 )
 def test_an_unreadable_file_is_refused_before_any_entry(kind, content, cause):

@@ -10,7 +10,7 @@ import pytest
 from control.erasures.closing import forget_identifiers
 from control.errors import SetupError
 from tests.support.stores import SqliteTable, notes_of
-from tests.support.world import PURPOSE, TENANT, open_world, read_tree, refused
+from tests.support.world import PLACE, PURPOSE, TENANT, body, open_world, read_tree, refused
 
 
 def query(file, sql):
@@ -24,7 +24,15 @@ def test_nothing_personal_is_readable_in_the_data_folder_events_or_receipts(tmp_
     with open_world(tmp_path, {"notes": store.config()}) as world:
         agent = world.new_agent(subject=her)
         secret = {"source": "canary-source", "key": "canary-key", "metadata": {"k": "canary-meta"}}
-        agent.write("canary text", subject=her, **secret)
+        world.admin.save_policy(TENANT, {"pii": {"allow": ["canary@example.org"]}})
+        labels = [{"name": "canary-label"}]
+        agent.write("Canary Text", subject=her, **secret, labels=labels, idempotency_key="canary")
+        agent.client.admit(**body("canary outside", subject=her, kind="web"))
+        place = {**PLACE, "subject": her}
+        agent.client.look_up(**place, key="canary-key", label="canary-label")
+        agent.client.check_action(**place, tool="pay", memories=["canary-id"])
+        agent.client.filter([{"text": "canary item"}], **place, include_untrusted=True)
+        world.admin.quarantine(TENANT)
         agent.recall("canary query", subject=her, trace_id="canary-trace")
         world.admin.record_consent(TENANT, subject=her, purpose=PURPOSE, granted=True)
         world.admin.kill(TENANT, scope="source", target="canary-source", reason="canary reason")
@@ -36,6 +44,7 @@ def test_nothing_personal_is_readable_in_the_data_folder_events_or_receipts(tmp_
     assert b"memory.written" in before  # the files are not hidden from this search
     for private in (b"canary", agent.token.encode(), *(note.trace for note in notes)):
         assert private not in seen
+        assert private.title() not in seen
         assert private.hex().encode() not in seen
 
 
@@ -43,8 +52,9 @@ def test_one_word_hashes_differently_for_each_subject(embedded):
     for subject in ("alice", "bob", None):
         embedded.write("tea", subject=subject)
     assert query(
-        embedded.data_dir / "memwarden.db", "SELECT count(DISTINCT term_hash) FROM terms"
-    ) == [(3,)]
+        embedded.data_dir / "memwarden.db",
+        "SELECT count(DISTINCT key_id), count(DISTINCT term_hash) = count(*) FROM terms",
+    ) == [(3, True)]
 
 
 def test_an_old_copy_of_the_data_does_not_bring_an_erased_person_back(tmp_path):

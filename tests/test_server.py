@@ -75,3 +75,10 @@ def test_a_server_that_is_down_is_its_own_error():
     assert (
         memwarden("erase", "--url", url, "--tenant", "t", "--subject", "s", "--yes").returncode == 3
     )
+
+
+def test_a_server_whose_detector_cannot_load_does_not_start(tmp_path):
+    config = write_config(tmp_path, gate={"spacy_model": "no_such_model"})
+    done = memwarden("serve", "--config", config, "--port", free_port())
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1].startswith("Error: gate.spacy_model")

@@ -78,14 +78,51 @@ def test_a_quarantined_write_never_displaces_an_active_memory(world):
     assert world.texts("pay", include_untrusted=True) == {"Pay in cash"}
 
 
-def test_a_repeated_write_is_a_duplicate_but_another_sources_is_not(world):
+def test_a_repeated_write_is_a_duplicate(world):
     http = world.http(world.agent.token)
     first, again = (http.post("/v1/memories", json=body()) for _ in range(2))
     assert (first.status_code, again.status_code) == (201, 200)
     assert again.json() == {**first.json(), "status": 200}
-    world.write(source="chat-2")
-    world.rollback(source="chat-1")
-    assert world.texts("tea") == {"Likes green tea"}
+    assert world.count("revisions") == 1
+
+
+@pytest.mark.parametrize("bad", ["chat-1", "chat-2"])
+def test_a_merged_duplicate_outlives_either_of_its_sources(world, bad):
+    first, before = world.write(source="chat-1"), world.snapshot()
+    again = world.write(source="chat-2")
+    assert (again["id"], again["status"], world.diff(before)) == (first["id"], 200, {})
+    assert len(world.recall("tea")["memories"]) == 1
+    world.kill("source", bad)
+    assert world.write("Tea", kind="agent", source="s", parents=[first["id"]])["state"] == "active"
+    assert world.rollback(source=bad)["removed"] == 0
+    assert world.texts("tea") == {"Likes green tea", "Tea"}
+    world.rollback(source={"chat-1": "chat-2", "chat-2": "chat-1"}[bad])
+    assert world.texts("tea") == set()
+
+
+def test_a_duplicate_neither_raises_nor_lowers_trust(world):
+    planted = world.write(kind="email")
+    echo = world.write(kind="web", source="elsewhere")
+    assert (echo["id"], echo["trust"], world.texts("tea")) == (planted["id"], "untrusted", set())
+    hers = world.write()
+    assert world.write(kind="email", source="third")["id"] == planted["id"] != hers["id"]
+    found = world.recall("tea", include_untrusted=True)["memories"]
+    assert {m["id"]: m["trust"] for m in found} == {
+        planted["id"]: "untrusted",
+        hers["id"]: "trusted",
+    }
+
+
+def test_near_duplicates_and_conflicts_are_flagged_within_what_the_writer_may_see(world):
+    paris = world.write("I live in Paris")["id"]
+    world.write("I live in Rome", subject="bob")
+    world.write("I live in Oslo", source="bad")
+    world.kill("source", "bad")
+    assert world.write("i live in Paris!")["flags"] == [{"kind": "near_duplicate", "id": paris}]
+    berlin = world.write("I live in Berlin")
+    assert (berlin["state"], berlin["flags"][0]) == ("active", {"kind": "conflict", "id": paris})
+    assert len(berlin["flags"]) == 2
+    assert world.write("I like hiking")["flags"] == []
 
 
 def test_a_batch_answers_each_item_in_order(world):
@@ -127,26 +164,3 @@ def test_a_memorys_history_shows_its_provenance(world):
     assert (new["writer"], new["parents"]) == ("bot", [f"{parent['id']}@1"])
     assert new["source"] == {"kind": "agent", "id": "summariser"}
     assert new["policy_revision"] == world.http(None).get("/readyz").json()["policy_revision"]
-
-
-def test_a_purpose_that_rests_on_consent_needs_a_standing_grant(world):
-    def consent(granted, **more):
-        world.admin.record_consent(
-            TENANT, subject="alice", purpose=PURPOSE, granted=granted, **more
-        )
-
-    world.admin.declare_purpose(TENANT, PURPOSE, basis="consent")
-    with refused(403, "consent_required"):
-        world.write()
-    consent(True, category="health")
-    with refused(403, "consent_required"):
-        world.write()
-    ill = world.write("note: ill", category="health")
-    consent(True)
-    world.write("note: plain")
-    world.write("note: summary", subject=None, kind="agent", parents=[ill["id"]])
-    assert len(world.texts("note")) == 3
-    consent(False, category="health")
-    assert world.texts("note") == {"note: plain"}
-    consent(False)
-    assert world.texts("note") == set()

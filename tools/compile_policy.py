@@ -12,11 +12,10 @@ ROOT = Path(__file__).parent.parent
 def compile_policy() -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch, "bundle.tar.gz")
-        build = ["build", "--target", "wasm", "--output", bundle, "gate.rego"]
+        sources = ["actions/actions.rego", "gate/gate.rego"]
+        build = ["build", "--target", "wasm", "--output", bundle, *sources]
         # The module embeds the source's path, so it is given relative to the working folder.
-        subprocess.run(
-            [ROOT / ".tools/bin/opa", *build], cwd=ROOT / "policies/rego/gate", check=True
-        )
+        subprocess.run([ROOT / ".tools/bin/opa", *build], cwd=ROOT / "policies/rego", check=True)
         with tarfile.open(bundle) as archive:
             module = archive.extractfile("/policy.wasm")
             assert module is not None

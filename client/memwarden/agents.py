@@ -1,47 +1,167 @@
 """What an agent calls. Its tenant comes from its token."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Required, TypedDict, Unpack
 
-from memwarden.base import Base, Reply, given
+from memwarden.base import Base, Json, Reply, given, segment
+
+
+class Place(TypedDict):
+    bank: str
+    subject: str | None
+    purpose: str
+
+
+class Statement(TypedDict, total=False):
+    text: Required[str]
+    source: Required[Mapping[str, str]]  # {"kind": ..., "id": ...}
+    category: str | None
+    type: str | None
+    labels: Sequence[Mapping[str, Any]] | None  # each {"name": ..., "confidence": ...}
+    explicit: bool | None
+    parents: Sequence[str] | None
+    metadata: Mapping[str, Any] | None
+
+
+class Write(Place, Statement, total=False):
+    key: str | None
+
+
+class Reading(Place, total=False):
+    max_tokens: int | None
+    include_untrusted: bool | None
+    trace_id: str | None
+
+
+def _body(fields: Mapping[str, Any], **more: Any) -> Json:
+    """A null subject means something, so it alone is sent when it is None."""
+    body = given(**fields, **more) | {name: fields[name] for name in fields.keys() & {"subject"}}
+    return body | ({"source": dict(body["source"])} if "source" in body else {})
+
+
+def _once(idempotency_key: str | None, if_match: int | None = None) -> Json:
+    tag = None if if_match is None else f'"{if_match}"'
+    return given(**{"Idempotency-Key": idempotency_key, "If-Match": tag})
 
 
 class AgentOperations(Base[Reply]):
+    """An `idempotency_key` makes a call safe to repeat. `if_match` is the revision you read."""
+
     def remember(
         self,
         *,
-        bank: str,
-        subject: str | None,
-        purpose: str,
-        text: str,
-        source: Mapping[str, str],
-        category: str | None = None,
-        explicit: bool | None = None,
-        key: str | None = None,
-        parents: Sequence[str] | None = None,
-        metadata: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        if_match: int | None = None,
+        **write: Unpack[Write],
     ) -> Reply:
-        """Write a memory. `source` is `{"kind": ..., "id": ...}`."""
-        body = given(bank=bank, purpose=purpose, text=text, source=dict(source), key=key)
-        body |= given(category=category, explicit=explicit, parents=parents, metadata=metadata)
-        return self._send("POST", "/v1/memories", {**body, "subject": subject})
+        headers = _once(idempotency_key, if_match)
+        return self._send("POST", "/v1/memories", _body(write), headers=headers)
 
-    def remember_many(self, writes: Sequence[Mapping[str, Any]]) -> Reply:
+    def remember_many(
+        self, writes: Sequence[Mapping[str, Any]], *, idempotency_key: str | None = None
+    ) -> Reply:
         """Write up to 1,000 memories. A refused one does not raise: check each item's `status`."""
-        return self._send("POST", "/v1/memories/batch", {"items": list(writes)})
+        body = {"items": list(writes)}
+        return self._send("POST", "/v1/memories/batch", body, headers=_once(idempotency_key))
+
+    def import_memories(
+        self, content: str, *, file_format: str, idempotency_key: str | None = None, **defaults: Any
+    ) -> Reply:
+        """Write the entries of a `json`, `jsonl` or `markdown` file. Check its `errors`."""
+        body = {"format": file_format, "content": content, "defaults": given(**defaults)}
+        return self._send("POST", "/v1/memories/import", body, headers=_once(idempotency_key))
+
+    def memory(self, memory_id: str, *, include_untrusted: bool | None = None) -> Reply:
+        query = given(include_untrusted=include_untrusted)
+        return self._send("GET", f"/v1/memories/{segment(memory_id)}", query=query)
+
+    def update(
+        self,
+        memory_id: str,
+        *,
+        idempotency_key: str | None = None,
+        if_match: int | None = None,
+        **statement: Unpack[Statement],
+    ) -> Reply:
+        route, headers = f"/v1/memories/{segment(memory_id)}", _once(idempotency_key, if_match)
+        return self._send("PUT", route, _body(statement), headers=headers)
+
+    def forget(
+        self, memory_id: str, *, idempotency_key: str | None = None, if_match: int | None = None
+    ) -> Reply:
+        headers = _once(idempotency_key, if_match)
+        return self._send("DELETE", f"/v1/memories/{segment(memory_id)}", headers=headers)
 
     def recall(
         self,
         *,
-        bank: str,
-        subject: str | None,
-        purpose: str,
         query: str,
         limit: int | None = None,
-        max_tokens: int | None = None,
-        include_untrusted: bool | None = None,
-        trace_id: str | None = None,
+        hops: int | None = None,
+        recency: float | None = None,
+        rerank: bool | None = None,
+        **reading: Unpack[Reading],
     ) -> Reply:
-        body = given(bank=bank, purpose=purpose, query=query, limit=limit, max_tokens=max_tokens)
-        body |= given(include_untrusted=include_untrusted, trace_id=trace_id)
-        return self._send("POST", "/v1/recall", {**body, "subject": subject})
+        body = _body(reading, query=query, limit=limit, hops=hops, recency=recency, rerank=rerank)
+        return self._send("POST", "/v1/recall", body)
+
+    def look_up(
+        self,
+        *,
+        key: str | None = None,
+        label: str | None = None,
+        min_confidence: float | None = None,
+        limit: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> Reply:
+        body = _body(reading, key=key, label=label, min_confidence=min_confidence, limit=limit)
+        return self._send("POST", "/v1/lookup", body)
+
+    def summary_candidates(
+        self,
+        *,
+        older_than_days: float | None = None,
+        category: str | None = None,
+        limit: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> Reply:
+        body = _body(reading, older_than_days=older_than_days, category=category, limit=limit)
+        return self._send("POST", "/v1/summaries/candidates", body)
+
+    def write_summary(
+        self,
+        *,
+        text: str,
+        parents: Sequence[str],
+        category: str | None = None,
+        key: str | None = None,
+        labels: Sequence[Mapping[str, Any]] | None = None,
+        idempotency_key: str | None = None,
+        if_match: int | None = None,
+        **place: Unpack[Place],
+    ) -> Reply:
+        body = _body(place, text=text, parents=parents, category=category, key=key, labels=labels)
+        return self._send("POST", "/v1/summaries", body, headers=_once(idempotency_key, if_match))
+
+    def check(self, **write: Unpack[Write]) -> Reply:
+        """What would become of a write. Nothing is stored."""
+        return self._send("POST", "/v1/gate/check", _body(write))
+
+    def admit(
+        self,
+        *,
+        idempotency_key: str | None = None,
+        if_match: int | None = None,
+        **write: Unpack[Write],
+    ) -> Reply:
+        """Gate a write for a store of your own. Store the `text` answered, with its `id`."""
+        headers = _once(idempotency_key, if_match)
+        return self._send("POST", "/v1/gate/admit", _body(write), headers=headers)
+
+    def filter(self, items: Sequence[Mapping[str, Any]], **reading: Unpack[Reading]) -> Reply:
+        """Keep those of your own store's results, each `{"id", "text"}`, that may be seen now."""
+        return self._send("POST", "/v1/gate/filter", _body(reading, items=list(items)))
+
+    def check_action(self, *, tool: str, memories: Sequence[str], **place: Unpack[Place]) -> Reply:
+        """Whether these memories may justify a call of the tool. Check the answer's `allowed`."""
+        return self._send("POST", "/v1/gate/action", _body(place, tool=tool, memories=memories))

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from memwarden.agents import AgentOperations
 from memwarden.base import Reply, given, path
+from memwarden.governance import GovernanceOperations
 from memwarden.identity import IdentityOperations
 
 
-class Operations(AgentOperations[Reply], IdentityOperations[Reply]):
+class Operations(AgentOperations[Reply], GovernanceOperations[Reply], IdentityOperations[Reply]):
     def create_tenant(self, tenant: str) -> Reply:
         return self._send("POST", "/v1/tenants", {"id": tenant})
 
@@ -33,18 +34,6 @@ class Operations(AgentOperations[Reply], IdentityOperations[Reply]):
 
     def revoke_token(self, tenant: str, token_id: str) -> Reply:
         return self._send("DELETE", path(tenant, "tokens", token_id))
-
-    def declare_purpose(self, tenant: str, name: str, *, basis: str) -> Reply:
-        return self._send("PUT", path(tenant, "purposes", name), {"basis": basis})
-
-    def purposes(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
-        return self._list(path(tenant, "purposes"), after, limit)
-
-    def record_consent(
-        self, tenant: str, *, subject: str, purpose: str, granted: bool, category: str | None = None
-    ) -> Reply:
-        body = given(subject=subject, purpose=purpose, granted=granted, category=category)
-        return self._send("POST", path(tenant, "consents"), body)
 
     def banks(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
         return self._list(path(tenant, "banks"), after, limit)

@@ -17,6 +17,7 @@ from control.cli.session import (
     Session,
     Subject,
     Tenant,
+    Yes,
     read_file,
     with_session,
 )
@@ -43,7 +44,7 @@ def erase(
     subject: Subject,
     alias: Annotated[list[str] | None, Option(help="Another id of hers. Repeatable.")] = None,
     dry_run: DryRun = False,
-    yes: Annotated[bool, Option("--yes", help="Do not ask for confirmation.")] = False,
+    yes: Yes = False,
     receipt: Annotated[Path | None, Option(help="Write the signed receipt to this file.")] = None,
 ) -> None:
     """Erase a person from every store of a tenant."""

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from control.cli import auditlog, erasure, identity, incidents, memories, output, setup
+from control.cli import auditlog, erasure, governance, identity, incidents, memories, output, setup
 from control.cli.session import ConfigFile, DataDir
 from control.cli.status import Exit, UsageError
 from control.errors import Problem, SetupError
@@ -64,6 +64,7 @@ for command in (
     erasure.signing_key,
     incidents.diff,
     incidents.rollback,
+    governance.apply,
 ):
     app.command()(command)
 for name, group in {
@@ -72,6 +73,7 @@ for name, group in {
     "switches": incidents.switches,
     "snapshots": incidents.snapshots,
     "memories": memories.memories,
+    "quarantine": governance.quarantine,
     "banks": memories.banks,
     "audit": auditlog.audit,
     "tenants": setup.tenants,
@@ -79,6 +81,8 @@ for name, group in {
     "identities": identity.identities,
     "purposes": setup.purposes,
     "consents": setup.consents,
+    "policy": governance.policy,
+    "retention": governance.retention,
 }.items():
     app.add_typer(group, name=name, no_args_is_help=True)
 

@@ -1,16 +1,24 @@
 """Commands that write, recall and inspect governed memory."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from control.cli import output
-from control.cli.session import Bank, Purpose, Session, Tenant, with_session
-from control.cli.status import UsageError
+from control.cli.session import Bank, Purpose, Session, Tenant, read_text, with_session
+from control.cli.status import Exit, UsageError
 
 memories = typer.Typer(help="Write, recall and inspect governed memory.")
 banks = typer.Typer(help="List banks.")
+
+SourceKind = Literal["user", "curated", "email", "web", "tool", "agent"]
+_FORMATS = {
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".md", ".markdown"], "markdown"),
+    ".json": "json",
+}
 
 
 @memories.command("write")
@@ -20,18 +28,20 @@ def write(
     text: str,
     bank: Bank,
     purpose: Purpose,
-    source_kind: Annotated[Literal["user", "curated", "email", "web", "tool", "agent"], Option()],
+    source_kind: Annotated[SourceKind, Option()],
     source_id: Annotated[str, Option(help="What a switch or a rollback by source will name.")],
     subject: Annotated[str | None, Option(help="Whom it is about.")] = None,
     shared: Annotated[bool, Option("--shared", help="It is about nobody.")] = False,
     key: Annotated[str | None, Option(help="Revise the memory that has this key.")] = None,
     category: Annotated[str | None, Option()] = None,
     parent: Annotated[list[str] | None, Option(help="A memory it derives from.")] = None,
+    explicit: Annotated[bool, Option("--explicit", help="The user asked for this.")] = False,
+    check: Annotated[bool, Option("--check", help="Ask the gate, and store nothing.")] = False,
 ) -> None:
     """Write a memory as the agent whose token is in MEMWARDEN_TOKEN."""
     if shared == (subject is not None):
         raise UsageError("Give either --subject or --shared.")
-    written = session.agent.remember(
+    answer = (session.agent.check if check else session.agent.remember)(
         bank=bank,
         subject=subject,
         purpose=purpose,
@@ -40,8 +50,63 @@ def write(
         key=key,
         category=category,
         parents=parent,
+        explicit=explicit,
     )
-    session.report(written, "{id} revision {revision} is {state} and {trust}.".format(**written))
+    outcome = "{action}: {text}" if check else "{id} revision {revision} is {state} and {trust}."
+    reasons = f" ({', '.join(answer['reasons'])})" if answer["reasons"] else ""
+    session.report(answer, outcome.format(**answer) + reasons)
+    if check and answer["action"] != "allow":
+        raise typer.Exit(Exit.FOUND)
+
+
+@memories.command("import")
+@with_session
+def import_file(
+    session: Session,
+    file: Path,
+    bank: Annotated[str | None, Option()] = None,
+    purpose: Annotated[str | None, Option()] = None,
+    subject: Annotated[str | None, Option()] = None,
+    shared: Annotated[bool, Option("--shared", help="Without a subject, about nobody.")] = False,
+    source_kind: Annotated[SourceKind | None, Option(help="No entry may claim another.")] = None,
+    source_id: Annotated[str | None, Option(help="By default, the file's path.")] = None,
+    category: Annotated[str | None, Option()] = None,
+    file_format: Annotated[
+        Literal["json", "jsonl", "markdown"] | None,
+        Option("--format", help="By default, what the file's name says."),
+    ] = None,
+) -> None:
+    """Write a file's entries through the gate. The options fill in what an entry leaves out."""
+    if not (chosen := file_format or _FORMATS.get(file.suffix.lower())):
+        raise UsageError("The file's name does not say its format. Give --format.")
+    if source_id and not source_kind:
+        raise UsageError("--source-id needs --source-kind.")
+    imported = session.agent.import_memories(
+        read_text(file),
+        file_format=chosen,
+        bank=bank,
+        purpose=purpose,
+        subject=subject,
+        shared=shared,
+        source=source_kind and {"kind": source_kind, "id": source_id or str(file)},
+        category=category,
+    )
+    items, errors = imported["items"], imported["errors"]
+    known = sum(item["status"] == 200 for item in items)
+    held = sum(item["state"] == "quarantined" for item in items)
+    counts = f"{len(items) - known} written, {known} known already, {len(errors)} failed"
+    session.report(imported, f"{counts}. {held} in quarantine.")
+    if errors and not session.as_json:
+        output.print_table(errors, ["where", "code", "detail"])
+    raise typer.Exit(Exit.FOUND if errors else Exit.CLEAN)
+
+
+@memories.command("forget")
+@with_session
+def forget(session: Session, memory_id: Annotated[str, Argument(metavar="ID")]) -> None:
+    """Forget a memory as the agent whose token is in MEMWARDEN_TOKEN."""
+    session.agent.forget(memory_id)
+    session.report({"id": memory_id}, f"{memory_id} is forgotten.")
 
 
 @memories.command("recall")

@@ -20,7 +20,7 @@ _STYLES = {
     "quarantined": "yellow",
 }
 # Columns of prose give way. Others hold ids and counts, which must stay in one piece.
-_PROSE = {"detail", "text", "reason", "facts", "source", "parents"}
+_PROSE = {"detail", "text", "reason", "facts", "source", "parents", "reasons"}
 _PROSE_WIDTH = 24
 _PIPE_WIDTH = 160
 

@@ -22,6 +22,7 @@ Tenant = Annotated[str, Option(help="The tenant's id.")]
 Bank = Annotated[str, Option(help="The bank's name.")]
 Subject = Annotated[str, Option(help="The person's id, compared exactly.")]
 Purpose = Annotated[str, Option(help="A declared purpose.")]
+Yes = Annotated[bool, Option("--yes", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 ConfigFile = Annotated[
     Path | None,
@@ -95,6 +96,13 @@ def with_session(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in own + shared}
     return run
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_file(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_file(path: Path) -> bytes:

@@ -11,7 +11,7 @@ from control.cli.session import Purpose, Session, Subject, Tenant, with_session
 tenants = typer.Typer(help="Create and list tenants.")
 tokens = typer.Typer(help="Issue, list and revoke API tokens.")
 purposes = typer.Typer(help="Declare and list purposes.")
-consents = typer.Typer(help="Record a subject's consent.")
+consents = typer.Typer(help="Record and list a subject's consent.")
 
 
 @tenants.command("create")
@@ -81,9 +81,16 @@ def declare_purpose(
     name: str,
     tenant: Tenant,
     basis: Annotated[str, Option(help="consent, contract, legitimate_interests, and so on.")],
+    training: Annotated[bool | None, Option(help="Memories are used to train models.")] = None,
+    agreement: Annotated[
+        str | None, Option(help="The reference of the tenant's agreement to model training.")
+    ] = None,
 ) -> None:
     """Declare a purpose and its lawful basis."""
-    purpose = session.api.declare_purpose(tenant, name, basis=basis)
+    agreed = None if agreement is None else {"reference": agreement}
+    purpose = session.api.declare_purpose(
+        tenant, name, basis=basis, training=training, agreement=agreed
+    )
     session.report(purpose, f"Purpose {name} rests on {basis}.")
 
 
@@ -91,7 +98,8 @@ def declare_purpose(
 @with_session
 def list_purposes(session: Session, tenant: Tenant) -> None:
     """List a tenant's purposes."""
-    session.tabulate(session.api.every(session.api.purposes, tenant), ["name", "basis"])
+    found = session.api.every(session.api.purposes, tenant)
+    session.tabulate(found, ["name", "basis", "training", "agreement"])
 
 
 @consents.command("record")
@@ -103,9 +111,27 @@ def record_consent(
     purpose: Purpose,
     granted: Annotated[bool, Option("--granted/--withdrawn")],
     category: Annotated[str | None, Option(help="By default, every category.")] = None,
+    expires_at: Annotated[
+        str | None, Option(help="When a grant ends, as in 2030-01-31T00:00:00Z.")
+    ] = None,
 ) -> None:
     """Record a grant or a withdrawal."""
     consent = session.api.record_consent(
-        tenant, subject=subject, purpose=purpose, granted=granted, category=category
+        tenant,
+        subject=subject,
+        purpose=purpose,
+        granted=granted,
+        category=category,
+        expires_at=expires_at,
     )
     session.report(consent, f"Consent is {'granted' if granted else 'withdrawn'}.")
+
+
+@consents.command("list")
+@with_session
+def list_consents(session: Session, tenant: Tenant, subject: Subject) -> None:
+    """List a subject's grants and withdrawals, oldest first."""
+    found = session.api.every(session.api.consents, tenant, subject=subject)
+    session.tabulate(
+        found, ["recorded_at", "purpose", "category", "granted", "expires_at", "in_force"]
+    )

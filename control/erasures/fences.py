@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Row, bindparam, delete, insert, select
+from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, insert, select
 
 from control.erasures.models import erasures, fences
 from control.errors import Problem
@@ -24,6 +24,10 @@ def around(tx: Tx, subjects: Iterable[str]) -> Sequence[Row[Any]]:
 
 def is_fenced(tx: Tx, subject: str) -> bool:
     return bool(around(tx, [subject]))
+
+
+def surround(key_id: ColumnElement[Any]) -> ColumnElement[bool]:
+    return exists().where(fences.c.key_id == key_id)
 
 
 def put_up(tx: Tx, subject: str, erasure_id: str) -> None:

@@ -10,16 +10,23 @@ from fastapi import FastAPI
 from control.alerts.routes import router as alert_routes
 from control.auditlog.routes import router as audit_routes
 from control.erasures.routes import router as erasure_routes
+from control.gate.routes import router as gate_routes
 from control.http import problems, reference
 from control.http.guard import Guard
 from control.http.public import router as public_routes
 from control.identity.authentication import Authenticator
 from control.identity.routes import router as identity_routes
+from control.imports.routes import router as import_routes
 from control.memories.routes import router as memory_routes
+from control.policy.routes import router as policy_routes
 from control.purposes.routes import router as purpose_routes
+from control.quarantine.routes import router as quarantine_routes
 from control.recall.routes import router as recall_routes
+from control.reconcile.routes import router as reconcile_routes
+from control.retention.routes import router as retention_routes
 from control.rollbacks.routes import router as rollback_routes
 from control.snapshots.routes import router as snapshot_routes
+from control.summaries.routes import router as summary_routes
 from control.switches.routes import router as switch_routes
 from control.tenants.routes import router as tenant_routes
 from control.tenants.service import create_configured
@@ -29,6 +36,11 @@ from control.warden import Warden
 ROUTERS = (
     memory_routes,
     recall_routes,
+    summary_routes,
+    import_routes,
+    gate_routes,
+    quarantine_routes,
+    policy_routes,
     erasure_routes,
     alert_routes,
     switch_routes,
@@ -36,6 +48,8 @@ ROUTERS = (
     rollback_routes,
     audit_routes,
     purpose_routes,
+    retention_routes,
+    reconcile_routes,
     token_routes,
     identity_routes,
     tenant_routes,

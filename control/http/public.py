@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from control.keys.signing import public_pem
+from control.policy.rulings import require_answering
 from control.warden import Warden
-from policies.gate import shipped_gate
 
 router = APIRouter(tags=["Service"])
 
@@ -20,7 +20,7 @@ class Health(BaseModel):
 
 class Readiness(Health):
     policy_revision: str
-    detectors: list[str] = Field(description="The content detectors in use. There are none.")
+    detectors: list[str] = Field(description="The content detectors in use.")
 
 
 @router.get("/healthz")
@@ -31,12 +31,13 @@ async def health() -> Health:
 
 @router.get("/readyz")
 def readiness(request: Request) -> Readiness:
-    """Both databases answer and the policy is loaded."""
+    """Both databases and the policy answer. The detectors are loaded before any request."""
     warden: Warden = request.app.state.warden
     for database in (warden.data, warden.key_store.database):
         with database.read() as connection:
             connection.execute(select(1))
-    return Readiness(policy_revision=shipped_gate().revision, detectors=[])
+    engines = warden.engines
+    return Readiness(policy_revision=require_answering(engines), detectors=engines.detectors)
 
 
 @router.get("/v1/signing-key", response_class=PlainTextResponse)

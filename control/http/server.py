@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -14,18 +14,18 @@ from control.errors import SetupError
 from control.http.app import create_app
 from control.jobs import working
 from control.logs import configure_logging
+from control.retention.sweeper import sweeping
 from control.tokens.service import install_admin_token
 from control.warden import open_warden
-from policies.gate import shipped_gate
 
 
 @contextmanager
 def running(config: Config) -> Iterator[ASGIApp]:
     configure_logging()
-    shipped_gate()
     with open_warden(config) as warden:
+        warden.engines.load()
         app = create_app(warden)
-        with working(warden, app.state.work_waits):
+        with working(warden, app.state.work_waits), sweeping(warden):
             yield app
 
 
@@ -33,6 +33,7 @@ class _Process:
     """The app, opened within each worker process. Until then it holds only the config."""
 
     _app: ASGIApp
+    failure: SetupError | None = None
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -42,7 +43,13 @@ class _Process:
             await self._app(scope, receive, send)
             return
         await receive()
-        with running(self._config) as self._app:
+        with ExitStack() as resources:
+            try:
+                self._app = resources.enter_context(running(self._config))
+            except SetupError as error:
+                self.failure = error
+                await send({"type": "lifespan.startup.failed", "message": str(error)})
+                return
             await send({"type": "lifespan.startup.complete"})
             await receive()
         await send({"type": "lifespan.shutdown.complete"})
@@ -52,13 +59,15 @@ def serve(config: Config, host: str, port: int, workers: int, announce: Callable
     # Opened here first, so that what would fail in every worker is reported once and plainly.
     with open_warden(config) as warden:
         install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
+    process = _Process(config)
     settings = uvicorn.Config(
-        _Process(config),
+        process,
         host,
         port,
         workers=workers,
         lifespan="on",
         server_header=False,
+        timeout_worker_healthcheck=120,  # a worker is silent while it imports the detectors
         proxy_headers=False,  # or X-Forwarded-For could pass a caller off as the listed proxy
     )
     try:
@@ -70,6 +79,10 @@ def serve(config: Config, host: str, port: int, workers: int, announce: Callable
     with listener, suppress(KeyboardInterrupt):
         announce()
         if workers == 1:
-            uvicorn.Server(settings).run([listener])
+            try:
+                uvicorn.Server(settings).run([listener])
+            finally:
+                if process.failure:
+                    raise process.failure
         else:
             Multiprocess(settings, sockets=[listener]).run()

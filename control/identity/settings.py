@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, HttpUrl, IPvAnyNetwork, model_validator
 
 from control.inputs import Identifier, Label, Name
-from control.tokens.principal import ANY, Role, SourceKind
+from control.tokens.principal import ANY, Role
+from policies.rules import SourceKind
 from stores.settings import Section
 
 PROXY = "proxy"

@@ -11,7 +11,7 @@ from markdown_it.token import Token
 
 from control.imports.entry import Entry
 
-MAX_LINES = 1_000_000
+MAX_CHARACTERS = 2_000_000
 MAX_NESTING = 40  # a list takes two levels
 MAX_HEADING_BYTES = 150  # in a key, so that six levels fit
 TOP = "(top)"  # the key of what comes before any heading
@@ -47,8 +47,8 @@ _PARSER.block.ruler.at("blockquote", _quoted_line, {"alt": ["paragraph", "list"]
 
 
 def markdown_entries(text: str) -> Iterator[Entry]:
-    if text.count("\n") > MAX_LINES:
-        raise ValueError(f"The file has more than {MAX_LINES:,} lines. Split it.")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"The file has more than {MAX_CHARACTERS:,} characters. Split it.")
     text = "\n".join(line.rstrip() for line in text.split("\n"))
     if front_matter := _FRONT_MATTER.match(text):
         text = "\n" * front_matter[0].count("\n") + text[front_matter.end() :]

@@ -58,7 +58,8 @@ class Keyring:
         return self._known[owner]
 
     def by_id(self, key_id: int) -> Key:
-        if found := self._load(_BY_ID, key_id):
+        known = (each for each in self._known.values() if each and each.id == key_id)
+        if found := next(known, None) or self._load(_BY_ID, key_id):
             return found.key
         raise key_unavailable()
 

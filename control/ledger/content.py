@@ -1,11 +1,18 @@
 """The part of a revision that is encrypted, bound to its tenant, memory and number."""
 
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
 from control.keys.cipher import Key
+
+RELEASED = "released"  # the reason of a revision that a reviewer let out of quarantine
+
+
+class Flag(BaseModel):
+    kind: Literal["near_duplicate", "conflict"]
+    id: str = Field(description="The earlier memory.")
 
 
 class Content(BaseModel):
@@ -16,6 +23,13 @@ class Content(BaseModel):
     explicit: bool
     metadata: dict[str, Any]
     reasons: list[str]
+    labels: dict[str, float] = {}  # confidence by name
+    flags: list[Flag] = []
+    disarmed: str | None = None  # what is recalled of an untrusted write that holds an instruction
+
+    @property
+    def recalled_text(self) -> str:
+        return self.text if self.disarmed is None else self.disarmed
 
 
 def seal(content: Content, key: Key, tenant: str, memory_id: str, number: int) -> bytes:

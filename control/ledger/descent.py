@@ -1,21 +1,36 @@
-"""Follows lineage forwards, across banks and subjects."""
+"""Follows lineage, across banks and subjects."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Select, bindparam, select
 
 from control.db import in_batches
 from control.ledger.models import lineage
 from control.transaction import Tx
 
 
+def _walk(start: str, end: str) -> Select[Any]:
+    step = select(lineage.c[end])
+    tree = step.where(lineage.c[start].in_(bindparam("ids"))).cte(recursive=True)
+    tree = tree.union(step.join(tree, lineage.c[start] == tree.c[end]))
+    return select(tree.c[end])
+
+
+_DESCENDANTS = _walk("parent_id", "revision_id")
+_ANCESTORS = _walk("revision_id", "parent_id")
+
+
 def with_descendants(tx: Tx, revision_ids: Iterable[int]) -> set[int]:
+    return _reach(tx, _DESCENDANTS, revision_ids)
+
+
+def with_ancestors(tx: Tx, revision_ids: Iterable[int]) -> set[int]:
+    return _reach(tx, _ANCESTORS, revision_ids)
+
+
+def _reach(tx: Tx, walk: Select[Any], revision_ids: Iterable[int]) -> set[int]:
     reached = set(revision_ids)
     for ids in in_batches(list(reached)):
-        children = select(lineage.c.revision_id).where(lineage.c.parent_id.in_(ids))
-        tree = children.cte(recursive=True)
-        tree = tree.union(
-            select(lineage.c.revision_id).join(tree, lineage.c.parent_id == tree.c.revision_id)
-        )
-        reached.update(tx.db.scalars(select(tree.c.revision_id)))
+        reached.update(tx.db.scalars(walk, {"ids": ids}))
     return reached

@@ -1,12 +1,13 @@
 """Which revisions of a memory are current, and how that is changed.
 
-A revision stands from when it is written until a rollback undoes it. A memory's heads follow from
-its standing revisions alone, so undoing one brings back whatever it had replaced.
+A revision stands from when it is written until it is rolled back or forgotten. A memory's heads
+follow from its standing revisions alone, so undoing one brings back whatever it had replaced.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, insert, select, update
@@ -15,17 +16,33 @@ from control.db import in_batches
 from control.ledger.models import changes, revisions
 from control.transaction import Tx
 
-_COLUMNS = revisions.c["id", "memory_id", "bank", "number", "state", "standing", "live"]
+COLUMNS = revisions.c[
+    "id",
+    "memory_id",
+    "bank",
+    "number",
+    "edition",
+    "state",
+    "standing",
+    "live",
+    "ends_at",
+    "emptied",
+]
 
 
-def heads(standing: Mapping[int, str]) -> frozenset[int]:
-    """From the states of the standing revisions by number, the numbers that are current.
+def heads(standing: Iterable[Row[Any]]) -> frozenset[int]:
+    """The editions that are current, given a memory's standing revisions.
 
-    They are the latest active revision, and the latest of all if that one is quarantined: a
-    quarantined write waits beside an active memory and never displaces it.
+    They are the latest active one, and the latest of all if that one is quarantined: a quarantined
+    write waits beside an active memory and never displaces it.
     """
-    active = [number for number, state in standing.items() if state == "active"]
-    return frozenset(max(numbers) for numbers in (active, list(standing)) if numbers)
+    states = {revision.edition: revision.state for revision in standing}
+    active = [edition for edition, state in states.items() if state == "active"]
+    return frozenset(max(editions) for editions in (active, list(states)) if editions)
+
+
+def is_over(revision: Row[Any], now: datetime) -> bool:
+    return bool(revision.emptied or (revision.ends_at and revision.ends_at <= now))
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,8 @@ class Shift:
     flipped: list[Row[Any]]  # revisions that begin or cease to stand
     entering: list[int]  # ids of revisions that become heads
     leaving: list[int]
+    gains: bool  # it says something that it did not say before
+    loses: bool
 
 
 def plan(tx: Tx, standing: Mapping[int, bool]) -> list[Shift]:
@@ -42,42 +61,49 @@ def plan(tx: Tx, standing: Mapping[int, bool]) -> list[Shift]:
     chains: dict[str, dict[int, Row[Any]]] = defaultdict(dict)
     for ids in in_batches(standing):
         touched = select(revisions.c.memory_id).where(revisions.c.id.in_(ids)).correlate(None)
-        for row in tx.db.execute(select(*_COLUMNS).where(revisions.c.memory_id.in_(touched))):
+        for row in tx.db.execute(select(*COLUMNS).where(revisions.c.memory_id.in_(touched))):
             chains[row.memory_id][row.id] = row
-    shifts = (_shift(list(chain.values()), standing) for chain in chains.values())
+    shifts = (_shift(list(chain.values()), standing, tx.now) for chain in chains.values())
     return [shift for shift in shifts if shift.flipped]
 
 
-def _shift(chain: list[Row[Any]], standing: Mapping[int, bool]) -> Shift:
-    after = heads({row.number: row.state for row in chain if standing.get(row.id, row.standing)})
+def _shift(chain: list[Row[Any]], wanted: Mapping[int, bool], now: datetime) -> Shift:
+    def will_stand(row: Row[Any]) -> bool:
+        return bool(wanted.get(row.id, row.standing) and (row.standing or not is_over(row, now)))
+
+    current = heads(filter(will_stand, chain))
+    live = {row.id for row in chain if will_stand(row) and row.edition in current}
+    before = {row.edition for row in chain if row.live and not is_over(row, now)}
+    after = {row.edition for row in chain if row.id in live and not is_over(row, now)}
     return Shift(
-        flipped=[row for row in chain if standing.get(row.id, row.standing) != row.standing],
-        entering=[row.id for row in chain if row.number in after and not row.live],
-        leaving=[row.id for row in chain if row.number not in after and row.live],
+        flipped=[row for row in chain if will_stand(row) != row.standing],
+        entering=[row.id for row in chain if row.id in live and not row.live],
+        leaving=[row.id for row in chain if row.id not in live and row.live],
+        gains=bool(after - before),
+        loses=bool(before - after),
     )
 
 
 def apply(tx: Tx, shifts: list[Shift], position: int) -> None:
     flipped = [row for shift in shifts for row in shift.flipped]
-    _set(tx, (row.id for row in flipped), standing=~revisions.c.standing)
-    _set(tx, (each for shift in shifts for each in shift.entering), live=True)
-    _set(tx, (each for shift in shifts for each in shift.leaving), live=False)
-    entries = [
-        {
-            "tenant_id": tx.tenant,
-            "bank": row.bank,
-            "position": position,
-            "memory_id": row.memory_id,
-            "number": row.number,
-            "state": row.state,
-            "standing": not row.standing,
-        }
-        for row in flipped
-    ]
-    if entries:
+    back = [row for row in flipped if not row.standing]
+    undone = [row for row in flipped if row.standing]
+    change(tx, (row.id for row in undone), standing=False)
+    change(tx, (row.id for row in back), standing=True, forgotten_at=None, forgotten_by=None)
+    change(tx, (each for shift in shifts for each in shift.entering), live=True, retired_at=None)
+    change(tx, (each for shift in shifts for each in shift.leaving), live=False, retired_at=tx.now)
+    note(tx, undone, position, standing=False)
+    note(tx, back, position, standing=True)
+
+
+def note(tx: Tx, rows: Iterable[Row[Any]], position: int, *, standing: bool) -> None:
+    """Enter in the bank's history that these revisions came or went."""
+    entry = {"tenant_id": tx.tenant, "position": position, "standing": standing}
+    copied = ("bank", "memory_id", "number", "edition", "state")
+    if entries := [entry | {name: getattr(row, name) for name in copied} for row in rows]:
         tx.db.execute(insert(changes), entries)
 
 
-def _set(tx: Tx, revision_ids: Iterable[int], **values: object) -> None:
+def change(tx: Tx, revision_ids: Iterable[int], **values: object) -> None:
     for ids in in_batches(revision_ids):
         tx.db.execute(update(revisions).where(revisions.c.id.in_(ids)).values(values))

@@ -3,13 +3,24 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import BigInteger, Column, Index, UniqueConstraint
+from sqlalchemy import BigInteger, Column, Index, UniqueConstraint, text
 from sqlmodel import Field, SQLModel
 
 from control.db import SERIAL
 
 MemoryState = Literal["active", "quarantined"]
 Trust = Literal["trusted", "untrusted"]
+
+
+def _where_set(column: str) -> Index:
+    """For the sweep, whose work is the few rows that have a value here and still have content."""
+    pending = text(f"{column} IS NOT NULL")
+    return Index(
+        f"ix_revisions_{column}",
+        *("tenant_id", "emptied", column),
+        sqlite_where=pending,
+        postgresql_where=pending,
+    )
 
 
 class Bank(SQLModel, table=True):
@@ -30,10 +41,12 @@ class Memory(SQLModel, table=True):
     key_id: int = Field(sa_type=BigInteger)  # the data key of its subject, or of its bank
     key_hash: bytes | None  # of the `key` that its writer gave
     last_revision: int
+    uses: int  # how often it was recalled or cited
+    used_at: datetime | None
 
 
 class Revision(SQLModel, table=True):
-    """Only `standing` and `live` ever change."""
+    """What it says and where it came from never change, until a sweep empties it."""
 
     __tablename__ = "revisions"
     __table_args__ = (
@@ -41,6 +54,9 @@ class Revision(SQLModel, table=True):
         Index("ix_revisions_owner", "key_id", "bank", "fingerprint"),
         Index("ix_revisions_source", "tenant_id", "source_hash", "position"),
         Index("ix_revisions_writer", "tenant_id", "writer", "position"),
+        Index("ix_revisions_content", "key_id", "content_hash"),
+        _where_set("ends_at"),
+        _where_set("retired_at"),
     )
 
     id: int = Field(sa_column=Column(SERIAL, primary_key=True))
@@ -48,6 +64,7 @@ class Revision(SQLModel, table=True):
     bank: str
     memory_id: str = Field(foreign_key="memories.id")
     number: int
+    edition: int  # the number of the first revision that says the same; merged copies share it
     key_id: int = Field(sa_type=BigInteger)
     personal: bool  # False for a memory about nobody
     position: int = Field(sa_type=BigInteger)
@@ -65,6 +82,16 @@ class Revision(SQLModel, table=True):
     term_count: int
     created_at: datetime
     sealed: bytes
+    content_hash: bytes | None  # equal for writes that differ only in where they came from
+    memory_type: str | None
+    external: bool  # admitted for an application's own store, so recall leaves it out
+    retired_at: datetime | None  # when it ceased to be a head
+    forgotten_at: datetime | None
+    forgotten_by: str | None  # only if it stood until then
+    withdrawn_at: datetime | None  # when a sweep found that its consent had ended
+    ends_at: datetime | None  # once this has passed, nothing brings it back
+    end_cause: str | None
+    emptied: bool  # its content is gone; the row stays for the lineage of others
 
 
 class Lineage(SQLModel, table=True):
@@ -77,7 +104,7 @@ class Lineage(SQLModel, table=True):
 
 
 class Term(SQLModel, table=True):
-    """The keyword index: a projection of the revisions, which only proposes ids."""
+    """The index of words, entities and labels. It is a projection, and only proposes ids."""
 
     __tablename__ = "terms"
     __table_args__ = ({"sqlite_with_rowid": False},)
@@ -86,6 +113,15 @@ class Term(SQLModel, table=True):
     term_hash: int = Field(sa_type=BigInteger, primary_key=True)
     revision_id: int = Field(sa_type=BigInteger, primary_key=True)
     occurrences: int
+
+
+class Vector(SQLModel, table=True):
+    __tablename__ = "vectors"
+
+    revision_id: int = Field(sa_type=BigInteger, primary_key=True, foreign_key="revisions.id")
+    key_id: int = Field(sa_type=BigInteger, index=True)
+    model: str
+    sealed: bytes
 
 
 class Change(SQLModel, table=True):
@@ -97,6 +133,7 @@ class Change(SQLModel, table=True):
     memory_id: str = Field(primary_key=True)
     position: int = Field(sa_type=BigInteger, primary_key=True)
     number: int = Field(primary_key=True)
+    edition: int
     tenant_id: str
     bank: str
     state: str
@@ -116,5 +153,6 @@ memories = SQLModel.metadata.tables["memories"]
 revisions = SQLModel.metadata.tables["revisions"]
 lineage = SQLModel.metadata.tables["lineage"]
 terms = SQLModel.metadata.tables["terms"]
+vectors = SQLModel.metadata.tables["vectors"]
 changes = SQLModel.metadata.tables["changes"]
 pending_scrubs = SQLModel.metadata.tables["pending_scrubs"]

@@ -14,9 +14,17 @@ from control.db import in_batches
 from control.erasures import fences
 from control.errors import Problem
 from control.ids import new_id
-from control.ledger import history
+from control.ledger import disposal, history
 from control.ledger.descent import with_descendants
-from control.ledger.models import banks, lineage, memories, pending_scrubs, revisions, terms
+from control.ledger.models import (
+    banks,
+    lineage,
+    memories,
+    pending_scrubs,
+    revisions,
+    terms,
+    vectors,
+)
 from control.purposes.models import consents
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
@@ -131,7 +139,7 @@ def _delete_rows(tx: Tx, key_ids: set[int]) -> None:
     history.apply(tx, history.plan(tx, dict.fromkeys(own | derived, False)), position)
     for ids in in_batches(own | derived):
         tx.db.execute(delete(lineage).where(lineage.c.revision_id.in_(ids)))
-    for table in (terms, revisions, memories):
+    for table in (terms, vectors, revisions, memories):
         tx.db.execute(delete(table).where(table.c.key_id.in_(key_ids)))
     if derived:
         _delete_derived(tx, derived)
@@ -140,10 +148,8 @@ def _delete_rows(tx: Tx, key_ids: set[int]) -> None:
 
 def _delete_derived(tx: Tx, revision_ids: Iterable[int]) -> None:
     for ids in in_batches(revision_ids):
-        gone = delete(revisions).where(revisions.c.id.in_(ids))
-        rows = tx.db.execute(gone.returning(revisions.c.key_id, revisions.c.memory_id)).all()
-        owners = terms.c.key_id.in_({row.key_id for row in rows})
-        tx.db.execute(delete(terms).where(owners, terms.c.revision_id.in_(ids)))
-        emptied = ~exists().where(revisions.c.memory_id == memories.c.id)
-        touched = memories.c.id.in_({row.memory_id for row in rows})
-        tx.db.execute(delete(memories).where(touched, emptied))
+        disposal.unindex(tx, ids)
+        gone = delete(revisions).where(revisions.c.id.in_(ids)).returning(revisions.c.memory_id)
+        touched = memories.c.id.in_(set(tx.db.scalars(gone)))
+        unused = ~exists().where(revisions.c.memory_id == memories.c.id)
+        tx.db.execute(delete(memories).where(touched, unused))

@@ -5,13 +5,14 @@ neither it nor anything that it derives from is barred. It is barred if it is
 
 - under a kill switch,
 - about a subject who is being erased,
-- without the consent that its purpose needs, or
-- undone by a rollback.
+- without the consent that its purpose needs,
+- rolled back or forgotten, or
+- past its end: expired, lapsed in quarantine or rejected.
 
 The rule reads the current state, so each of those holds from the next request.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sqlalchemy import (
@@ -21,12 +22,12 @@ from sqlalchemy import (
     Select,
     and_,
     bindparam,
-    exists,
     or_,
     select,
 )
 
-from control.erasures.models import fences
+from control.db import in_batches
+from control.erasures import fences
 from control.ledger.models import lineage, revisions
 from control.purposes import consent
 from control.purposes.service import needs_consent
@@ -38,7 +39,23 @@ Scope = Callable[[FromClause], ColumnElement[bool]]
 
 def parameters(tx: Tx, purpose: str) -> dict[str, Any]:
     """What a statement built on `visible` must be run with. Raises for an undeclared purpose."""
-    return {"tenant": tx.tenant, "purpose": purpose, "needs_consent": needs_consent(tx, purpose)}
+    consent_based = needs_consent(tx, purpose)
+    return {"tenant": tx.tenant, "now": tx.now, "purpose": purpose, "needs_consent": consent_based}
+
+
+def has_ended(revision: FromClause) -> ColumnElement[bool]:
+    return and_(revision.c.ends_at.is_not(None), revision.c.ends_at <= bindparam("now"))
+
+
+def is_current(revision: FromClause) -> ColumnElement[bool]:
+    """A head that still has something to say. Whether anyone may hear it is for `visible`."""
+    return and_(revision.c.live, ~revision.c.emptied, ~has_ended(revision))
+
+
+def among(tx: Tx, purpose: str, revision_ids: Iterable[int]) -> set[int]:
+    given = parameters(tx, purpose)
+    batches = (tx.db.scalars(_AMONG, {**given, "ids": ids}) for ids in in_batches(revision_ids))
+    return {each for batch in batches for each in batch}
 
 
 def visible(scope: Scope) -> Select[Any]:
@@ -46,7 +63,9 @@ def visible(scope: Scope) -> Select[Any]:
 
     def candidate(revision: FromClause) -> ColumnElement[bool]:
         # The scope holds the tenant already: its keys and ids were looked up within it.
-        return and_(scope(revision), revision.c.live, revision.c.purpose == bindparam("purpose"))
+        return and_(
+            scope(revision), is_current(revision), revision.c.purpose == bindparam("purpose")
+        )
 
     child, parent = revisions.alias("child"), revisions.alias("parent")
     edges = select(lineage).join(child, child.c.id == lineage.c.revision_id).where(candidate(child))
@@ -63,7 +82,7 @@ def visible(scope: Scope) -> Select[Any]:
     tainted = tainted.union(
         select(lineage.c.revision_id).join(tainted, lineage.c.parent_id == tainted.c.revision_id)
     )
-    return select(revisions.c.id, revisions.c.term_count).where(
+    return select(revisions.c.id).where(
         candidate(revisions),
         ~_barred(revisions),
         revisions.c.id.not_in(select(tainted.c.revision_id)),
@@ -76,10 +95,13 @@ def _barred(revision: FromClause) -> ColumnElement[bool]:
         revision.c[column].in_(targets.filter_by(scope=scope))
         for scope, column in SWITCHED_COLUMN.items()
     )
-    fenced = exists().where(fences.c.key_id == revision.c.key_id)
+    fenced = fences.surround(revision.c.key_id)
     unconsented = and_(
         bindparam("needs_consent", type_=Boolean),
         revision.c.personal,
         ~consent.stands(revision.c.key_id, revision.c.purpose, revision.c.category),
     )
-    return or_(*killed, fenced, unconsented, ~revision.c.standing)
+    return or_(*killed, fenced, unconsented, ~revision.c.standing, has_ended(revision))
+
+
+_AMONG = visible(lambda revision: revision.c.id.in_(bindparam("ids")))

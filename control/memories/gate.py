@@ -8,58 +8,83 @@ from sqlalchemy import Row
 
 from control.erasures import fences
 from control.errors import Problem
-from control.memories import parents as lineage
-from control.memories.schemas import Write
+from control.memories import references
+from control.memories.schemas import Observed, Write
+from control.policy.rulings import Policy
 from control.purposes import consent
 from control.purposes.service import needs_consent
 from control.switches import service as switches
 from control.tokens.principal import Principal, out_of_scope
 from control.transaction import Tx
-from policies.gate import Decision, Parent, PolicyError, Provenance, WasmGate
+from policies.gate import Decision, Parent, Provenance
+from policies.screening import Screened
+
+_REMOVALS = {"secret": "secret_removed", "pii": "pii_removed"}
 
 
 @dataclass(frozen=True)
 class Admission:
     decision: Decision
-    policy_revision: str
+    reasons: list[str]  # the decision's, and what was removed
+    observed: Observed | None
     parents: list[Row[Any]]
 
 
-def admit(tx: Tx, policy: WasmGate, agent: Principal, write: Write) -> Admission:
+def screen(policy: Policy, write: Write) -> Screened:
+    """The slow part of the gate. It needs no transaction."""
+    return policy.screen.inspect(
+        write.text,
+        source_kind=write.source.kind,
+        explicit=bool(write.explicit),
+        metadata=write.metadata,
+        labels=[label.name for label in write.labels or []],
+    )
+
+
+def require_access(tx: Tx, agent: Principal, write: Write) -> None:
     agent.require_scope(tx.keys, write.bank, write.subject, write.purpose)
     consent_based = needs_consent(tx, write.purpose)
     if write.subject is None:
-        if not agent.any_subject:
-            raise out_of_scope("write what every subject's recall would see")
+        require_any_subject(agent)
     elif fences.is_fenced(tx, write.subject):
         raise Problem(403, "subject_erased", "The subject was erased and has not been reopened.")
     elif consent_based:
-        key = tx.keys.find(tx.keys.subject_owner(write.subject))
-        consent.require(tx, key, write.purpose, write.category)
-    switches.require_off(
-        tx,
-        tenant_writes=switches.WHOLE_TENANT,
-        bank=write.bank,
-        writer=agent.actor.name,
-        source=tx.keys.source_hash(write.source.id),
-    )
-    parents = lineage.bind(tx, agent, write.parents or [])
-    decision = _decide(policy, agent, write, parents)
-    lineage.require_visible(tx, parents, write.purpose)
-    return Admission(decision, policy.revision, parents)
+        consent.require(tx, write.subject, write.purpose, write.category)
+    source = tx.keys.source_hash(write.source.id)
+    switches.require_writable(tx, bank=write.bank, writer=agent.actor.name, source=source)
 
 
-def _decide(policy: WasmGate, agent: Principal, write: Write, parents: list[Row[Any]]) -> Decision:
-    provenance = Provenance(
+def require_any_subject(agent: Principal) -> None:
+    if not agent.any_subject:
+        raise out_of_scope("write what every subject's recall would see")
+
+
+def judge(tx: Tx, policy: Policy, agent: Principal, write: Write, screened: Screened) -> Admission:
+    parents = _bind(tx, agent, write.parents or [])
+    origin = Provenance(
         purpose=write.purpose,
         source_kind=write.source.kind,
         permitted_source_kinds=agent.source_kinds,
         parents=frozenset(Parent(trust=row.trust, purpose=row.purpose) for row in parents),
+        tenant=tx.tenant,
+        bank=write.bank,
+        writer=agent.actor.name,
+        category=write.category,
+        memory_type=write.type,
+        explicit=bool(write.explicit),
+        personal=write.subject is not None,
     )
-    try:
-        decision = policy.decide(provenance)
-    except PolicyError:
-        raise Problem(503, "policy_unavailable", "The policy gave no decision.") from None
-    if decision.action == "deny":
-        raise Problem(403, "policy_denied", f"The policy refused: {', '.join(decision.reasons)}.")
-    return decision
+    ruling = policy.rule_on(origin, screened)
+    kinds = {each.kind for each in (*screened.findings, *screened.other_findings)}
+    removals = [reason for kind, reason in _REMOVALS.items() if kind in kinds]
+    observed = Observed(**ruling.observed.model_dump()) if ruling.observed else None
+    return Admission(ruling.enforced, [*ruling.enforced.reasons, *removals], observed, parents)
+
+
+def _bind(tx: Tx, agent: Principal, parents: list[str]) -> list[Row[Any]]:
+    named = references.resolve(tx, agent, parents).values()
+    if not all(heads and all(each.visible for each in heads) for heads in named):
+        raise Problem(
+            403, "parent_unavailable", "A parent is not a memory that this token can recall."
+        )
+    return list({each.revision.id: each.revision for heads in named for each in heads}.values())

@@ -7,6 +7,7 @@ from sqlalchemy import Row, select
 from control.erasures.models import fences
 from control.errors import not_found
 from control.ledger import content
+from control.ledger.history import is_over
 from control.ledger.models import lineage, memories, revisions
 from control.memories.schemas import Revision, Source
 from control.paging import Cursor, Page, page_of
@@ -21,7 +22,7 @@ def history(tx: Tx, memory_id: str, cursor: Cursor) -> Page[Revision]:
     tx.record("memory.inspected", id=memory_id)
 
     def present(row: Row[Any]) -> Revision:
-        body = content.unseal(row, key)
+        body = None if row.emptied else content.unseal(row, key)
         parents = (
             select(revisions.c.memory_id, revisions.c.number)
             .join(lineage, lineage.c.parent_id == revisions.c.id)
@@ -30,12 +31,14 @@ def history(tx: Tx, memory_id: str, cursor: Cursor) -> Page[Revision]:
         return Revision(
             **row._mapping,
             revision=row.number,
-            current=row.live,
-            rolled_back=not row.standing,
-            source=Source(kind=row.source_kind, id=body.source_id),
+            current=row.live and not is_over(row, tx.now),
+            rolled_back=not (row.standing or row.forgotten_by),
+            source=Source(kind=row.source_kind, id=body.source_id) if body else None,
             parents=sorted(f"{memory}@{number}" for memory, number in tx.db.execute(parents)),
-            text=body.text,
-            metadata=body.metadata,
+            text=body.text if body else None,
+            metadata=body.metadata if body else {},
+            reasons=body.reasons if body else [],
+            flags=body.flags if body else [],
         )
 
     query = select(revisions).filter_by(memory_id=memory_id)

@@ -1,26 +1,25 @@
-import time
-from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel, Field, SkipValidation, ValidationError
+from pydantic import BaseModel, Field, SkipValidation
 
-from control.errors import Problem, describe, invalid
 from control.http.access import TENANT, Agent, AnyOperator, Paging, Responder
+from control.http.headers import IdempotencyKey, IfMatch
 from control.http.problems import ProblemBody
 from control.inputs import Input, Name
 from control.ledger import banks
-from control.memories import inspection
-from control.memories.schemas import Revision, Write, Written
-from control.memories.writing import write_memory
+from control.memories import editing, inspection, intake
+from control.memories.preconditions import entity_tag
+from control.memories.retries import Attempts, Retry
+from control.memories.schemas import Revision, Statement, Write, Written
+from control.memories.writing import Submission
 from control.paging import Page
-from policies.gate import shipped_gate
 
 router = APIRouter(tags=["Memories"])
 
-# A transaction holds up other writers, so a batch of much text commits in parts and lets them in.
-BATCH_PART_CHARACTERS = 250_000
-BATCH_PAUSE_SECONDS = 0.1
+DUPLICATE: dict[int | str, dict[str, Any]] = {
+    200: {"model": Written, "description": "The memory was there already."}
+}
 
 
 class Batch(Input):
@@ -32,37 +31,55 @@ class BatchAnswer(BaseModel):
     items: list[Written | ProblemBody]
 
 
-@router.post(
-    "/v1/memories",
-    status_code=201,
-    responses={200: {"model": Written, "description": "This very write was stored already."}},
-)
-def remember(caller: Agent, body: Write, response: Response) -> Written:
+def answer(response: Response, written: Written) -> Written:
+    response.status_code = written.status
+    response.headers["ETag"] = entity_tag(written.revision)
+    return written
+
+
+@router.post("/v1/memories", status_code=201, responses=DUPLICATE)
+def remember(
+    caller: Agent, body: Write, response: Response, key: IdempotencyKey, if_match: IfMatch = None
+) -> Written:
     """Write a memory through the gate. A refused write answers 403."""
-    policy = shipped_gate()
-    with caller.write() as tx:
-        result = write_memory(tx, policy, caller.principal, body)
-    if isinstance(result, Problem):
-        raise result
-    response.status_code = result.status
-    return result
+    submission, retry = Submission(body, if_match=if_match), Retry.of(key, "write", body)
+    return answer(response, intake.take_one(caller, submission, retry))
 
 
 @router.post("/v1/memories/batch")
-def remember_many(caller: Agent, body: Batch) -> BatchAnswer:
+def remember_many(caller: Agent, body: Batch, key: IdempotencyKey) -> BatchAnswer:
     """Write memories in order. Each item is answered with its own status."""
-    policy, results = shipped_gate(), list[Written | Problem]()
-    for part in _parts([_validated(item) for item in body.items]):
-        if results:
-            time.sleep(BATCH_PAUSE_SECONDS)
-        with caller.write() as tx:
-            results += [
-                write_memory(tx, policy, caller.principal, each)
-                if isinstance(each, Write)
-                else each
-                for each in part
-            ]
+    items = [intake.validated(item) for item in body.items]
+    results = intake.take(caller, items, Retry.of(key, "batch", body.items))
     return BatchAnswer(items=[r if isinstance(r, Written) else ProblemBody.of(r) for r in results])
+
+
+@router.put("/v1/memories/{memory_id}")
+def update_memory(
+    caller: Agent,
+    memory_id: Name,
+    body: Statement,
+    response: Response,
+    key: IdempotencyKey,
+    if_match: IfMatch = None,
+) -> Written:
+    """Write a new revision of a memory through the gate."""
+    with caller.read() as tx:
+        submission = editing.as_submission(tx, caller.principal, memory_id, body, if_match)
+    written = intake.take_one(caller, submission, Retry.of(key, "update", memory_id, body))
+    return answer(response, written.model_copy(update={"status": 200}))
+
+
+@router.delete("/v1/memories/{memory_id}", status_code=204)
+def forget_memory(
+    caller: Agent, memory_id: Name, key: IdempotencyKey, if_match: IfMatch = None
+) -> None:
+    """Hide a memory and all that derives from it now, and delete them after a grace period."""
+    agent, retry = caller.principal, Retry.of(key, "forget", memory_id)
+    with caller.write() as tx:
+        editing.forget(
+            tx, agent, memory_id, if_match, Attempts(tx, agent, retry) if retry else None
+        )
 
 
 @router.get(TENANT + "/memories/{memory_id}/revisions")
@@ -77,19 +94,3 @@ def list_banks(caller: AnyOperator, cursor: Paging) -> Page[banks.Bank]:
     """List the tenant's banks."""
     with caller.read() as tx:
         return banks.listing(tx, cursor)
-
-
-def _parts(writes: list[Write | Problem]) -> Iterator[list[Write | Problem]]:
-    start = size = 0
-    for end, write in enumerate(writes, 1):
-        size += len(write.text) if isinstance(write, Write) else 0
-        if size >= BATCH_PART_CHARACTERS or end == len(writes):
-            yield writes[start:end]
-            start, size = end, 0
-
-
-def _validated(item: object) -> Write | Problem:
-    try:
-        return Write.model_validate(item)
-    except ValidationError as error:
-        return invalid(describe(error.errors()))

@@ -1,12 +1,13 @@
 import json
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
 from control.inputs import MAX_TEXT_BYTES, Identifier, Input, Label, Name, Text, storable_size
+from control.ledger.content import Flag
 from control.ledger.models import MemoryState, Trust
-from control.tokens.principal import SourceKind
+from policies.rules import SourceKind
 
 MAX_METADATA_DEPTH = 16
 
@@ -39,23 +40,45 @@ class Source(Input):
     id: Identifier = Field(description="What a kill switch or a rollback by source will name.")
 
 
-class Write(Input):
+class MemoryLabel(Input):
+    name: Label
+    confidence: float = Field(1.0, ge=0, le=1)
+
+
+class Place(Input):
     bank: Name
     subject: Identifier | None = Field(description="Null for knowledge about nobody.")
     purpose: Name
+
+
+class Statement(Input):
+    """What a write says, and where that came from."""
+
     text: Text
     source: Source
-    category: Label | None = None
+    category: Label | None = Field(None, description="For consent and retention.")
+    type: Label | None = Field(None, description="For retention: `episodic`, say.")
+    labels: list[MemoryLabel] | None = Field(None, max_length=100)
     explicit: bool | None = Field(None, description="The user asked for this to be remembered.")
-    key: Identifier | None = Field(
-        None, description="The same bank, subject and key make a new revision of one memory."
-    )
     parents: list[Label] | None = Field(
         None,
         max_length=1000,
         description="Ids of the memories that this derives from. `id@3` names one revision.",
     )
     metadata: Annotated[dict[str, Any], AfterValidator(_storable_metadata)] | None = None
+
+
+class Write(Statement, Place):
+    key: Identifier | None = Field(
+        None, description="The same bank, subject and key make a new revision of one memory."
+    )
+
+
+class Observed(BaseModel):
+    """What the policy would have done, were it not in observe-only mode."""
+
+    action: Literal["allow", "quarantine", "deny"]
+    reasons: list[str]
 
 
 class Written(BaseModel):
@@ -65,22 +88,32 @@ class Written(BaseModel):
     trust: Trust
     text: str = Field(description="What is stored.")
     reasons: list[str]
-    status: int = Field(description="201, or 200 if this very write was stored already.")
+    metadata: dict[str, Any] = Field(description="As it is stored.")
+    flags: list[Flag] = Field(
+        description="Earlier memories that this nearly repeats or contradicts."
+    )
+    observed: Observed | None = None
+    status: int = Field(description="201, or 200 for a duplicate.")
 
 
 class Revision(BaseModel):
     revision: int
     current: bool
     rolled_back: bool
+    forgotten_at: datetime | None
     bank: str
     state: MemoryState
     trust: Trust
     purpose: str
     category: str | None
     writer: str
-    source: Source
+    source: Source | None
     parents: list[str] = Field(description="As `id@revision`.")
     policy_revision: str
     created_at: datetime
-    text: str
+    ends_at: datetime | None
+    end_cause: str | None
+    text: str | None = Field(description="Null once a sweep has emptied it.")
     metadata: dict[str, Any]
+    reasons: list[str]
+    flags: list[Flag]

@@ -1,156 +1,204 @@
-"""Appends admitted writes to the ledger."""
+"""Takes writes through the gate and into the ledger, within one transaction."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, bindparam, insert, select, update
+from sqlalchemy import Row, bindparam, select
 
 from control.alerts import hooks as alerts
-from control.errors import Problem
-from control.ids import new_id
+from control.errors import Problem, not_found
 from control.keys.keyring import OwnedKey
-from control.ledger import banks, content
+from control.ledger import content, visibility
 from control.ledger.content import Content
-from control.ledger.models import MemoryState, changes, lineage, memories, revisions
-from control.memories.gate import Admission, admit
+from control.ledger.history import is_over
+from control.ledger.models import memories, revisions
+from control.memories import appending, flags, gate
+from control.memories.appending import Labels
+from control.memories.gate import Admission
+from control.memories.preconditions import require_match
+from control.memories.retries import Attempts
 from control.memories.schemas import Write, Written
+from control.policy.rulings import Policy
 from control.recall import index
+from control.retention import schedule
 from control.switches import service as switches
 from control.tokens.principal import Principal, out_of_scope
 from control.transaction import Tx
-from policies.gate import WasmGate
+from policies.screening import Screened
 
-_OWNED: dict[str, Any] = {"key_id": bindparam("owner"), "bank": bindparam("in_bank")}
-_KEYED_MEMORY = select(memories).filter_by(**_OWNED, key_hash=bindparam("hash"))
-_TWIN = select(revisions).filter_by(**_OWNED, fingerprint=bindparam("hash"), live=True)
-_NEW_REVISION = insert(revisions).returning(revisions.c.id)
-
-
-def write_memory(tx: Tx, policy: WasmGate, agent: Principal, write: Write) -> Written | Problem:
-    """Store a write, or record and return its refusal. Any other failure is raised."""
-    try:
-        return _store(tx, agent, write, admit(tx, policy, agent, write))
-    except Problem as problem:
-        if problem.status != 403:
-            raise
-        tx.record("memory.refused", code=problem.code, source_kind=write.source.kind)
-        alerts.refused(tx, agent, problem)
-        return problem
+_KEYED = select(memories.c.id).filter_by(
+    key_id=bindparam("owner"), bank=bindparam("bank"), key_hash=bindparam("hash")
+)
+_CURRENT = select(
+    *revisions.c["id", "memory_id", "number", "edition", "state", "purpose", "fingerprint"]
+).where(visibility.is_current(revisions))
+_HEADS = _CURRENT.filter_by(memory_id=bindparam("memory"))
+_SAME_CONTENT = _CURRENT.filter_by(key_id=bindparam("owner"), content_hash=bindparam("hash"))
 
 
-def _store(tx: Tx, agent: Principal, write: Write, admission: Admission) -> Written:
-    owner = tx.keys.find_or_create(tx.keys.memory_owner(write.bank, write.subject))
-    place = {"owner": owner.id, "in_bank": write.bank}
-    fingerprint = _fingerprint(owner, agent, write, admission)
-    if twin := tx.db.execute(_TWIN, {**place, "hash": fingerprint}).first():
-        switches.require_off(tx, memory=twin.memory_id)
-        tx.record("memory.repeated", id=twin.memory_id, revision=twin.number)
-        return _answer(twin._asdict(), content.unseal(twin, owner.key), status=200)
-
-    state: MemoryState = "active" if admission.decision.action == "allow" else "quarantined"
-    key_hash = None if write.key is None else owner.key.digest("key", write.key.encode())
-    if key_hash and (memory := tx.db.execute(_KEYED_MEMORY, {**place, "hash": key_hash}).first()):
-        memory_id, number = memory.id, _supersede(tx, agent, memory, state)
-    else:
-        memory_id, number = _create_memory(tx, write.bank, owner, key_hash), 1
-
-    labels = {
-        "bank": write.bank,
-        "state": state,
-        "trust": admission.decision.trust,
-        "purpose": write.purpose,
-        "source_kind": write.source.kind,
-        "source_hash": tx.keys.source_hash(write.source.id),
-        "policy_revision": admission.policy_revision,
-    }
-    cited = sorted(f"{parent.memory_id}@{parent.number}" for parent in admission.parents)
-    position = tx.record("memory.written", id=memory_id, revision=number, parents=cited, **labels)
-    change = {
-        "tenant_id": tx.tenant,
-        "bank": write.bank,
-        "memory_id": memory_id,
-        "number": number,
-        "position": position,
-        "state": state,
-        "standing": True,
-    }
-    body = _content(write, admission)
-    words = index.count_terms(body.text)
-    revision = {
-        **labels,
-        **change,
-        "key_id": owner.id,
-        "personal": write.subject is not None,
-        "live": True,
-        "category": write.category,
-        "writer": agent.actor.name,
-        "fingerprint": fingerprint,
-        "term_count": words.total(),
-        "created_at": tx.now,
-        "sealed": content.seal(body, owner.key, tx.tenant, memory_id, number),
-    }
-    revision_id = tx.db.execute(_NEW_REVISION, revision).scalar_one()
-    tx.db.execute(insert(changes), change)
-    if admission.parents:
-        edges = [{"revision_id": revision_id, "parent_id": row.id} for row in admission.parents]
-        tx.db.execute(insert(lineage), edges)
-    index.add(tx, owner, write.bank, revision_id, words)
-    if state == "quarantined":
-        alerts.quarantined(tx, agent, labels["source_hash"], memory_id, number)
-    return _answer(revision, body, status=201)
+@dataclass(frozen=True)
+class Submission:
+    write: Write
+    external: bool = False  # the application keeps the memory in a store of its own
+    memory_id: str | None = None  # the memory to revise, if it is not found by its key
+    if_match: str | None = None
 
 
-def _fingerprint(owner: OwnedKey, agent: Principal, write: Write, admission: Admission) -> bytes:
-    # Provenance is part of it. Were the same words from two sources one memory, rolling back
-    # the bad source would lose the good one's write.
-    identity = [
-        write.model_dump(exclude={"parents"}, exclude_none=True),
-        agent.actor.name,
-        sorted(parent.id for parent in admission.parents),
-    ]
-    return owner.key.digest("write", json.dumps(identity, sort_keys=True).encode())
+class Writer:
+    def __init__(self, tx: Tx, policy: Policy, agent: Principal, attempts: Attempts | None) -> None:
+        self._tx, self._policy, self._agent, self._attempts = tx, policy, agent, attempts
+        self._retention = schedule.current(tx)
+        self._places: set[tuple[int, str]] = set()
+        self.appended: list[int] = []
+
+    def write(self, item: int, submission: Submission, screened: Screened) -> Written | Problem:
+        """Store a write, or return its refusal. A failure of the service is raised."""
+        try:
+            gate.require_access(self._tx, self._agent, submission.write)
+            if self._attempts and (earlier := self._attempts.earlier(item)):
+                return self._answer_again(earlier.id, earlier.status)
+            return self._admit(item, submission, screened)
+        except Problem as problem:
+            if problem.status >= 500:
+                raise
+            kind = submission.write.source.kind
+            self._tx.record("memory.refused", code=problem.code, source_kind=kind)
+            alerts.refused(self._tx, self._agent, problem)
+            return problem
+
+    def finish(self) -> None:
+        for key_id, bank in self._places:
+            schedule.evict(self._tx, self._retention, key_id, bank)
+
+    def _admit(self, item: int, submission: Submission, screened: Screened) -> Written:
+        tx, write = self._tx, submission.write
+        admission = gate.judge(tx, self._policy, self._agent, write, screened)
+        if admission.decision.action == "deny":
+            reasons = ", ".join(admission.decision.reasons)
+            raise Problem(403, "policy_denied", f"The policy refused: {reasons}.")
+        owner = tx.keys.find_or_create(tx.keys.memory_owner(write.bank, write.subject))
+        written = self._store(owner, submission, admission, _content(write, screened, admission))
+        if self._attempts:
+            self._attempts.note(item, owner.key, written.id, written.revision, written.status)
+        return written.model_copy(update={"observed": admission.observed})
+
+    def _store(
+        self, owner: OwnedKey, submission: Submission, admission: Admission, body: Content
+    ) -> Written:
+        tx, write = self._tx, submission.write
+        labels = self._labels(owner, submission, admission, body)
+        key_hash = None if write.key is None else index.key_hash(owner, write.key)
+        memory_id = submission.memory_id or self._keyed(owner, write.bank, key_hash)
+        self._require_revisable(memory_id, submission)
+
+        asked = {"owner": owner.id, "hash": labels.content_hash, "now": tx.now}
+        same = [r for r in tx.db.execute(_SAME_CONTENT, asked) if memory_id in (None, r.memory_id)]
+        if twin := next((row for row in same if row.fingerprint == labels.fingerprint), None):
+            switches.require_off(tx, memory=twin.memory_id)
+            tx.record("memory.repeated", id=twin.memory_id, revision=twin.number)
+            return self._answer_again(twin.id, status=200)
+
+        # The same words from another origin join the memory as a copy with its own provenance. So
+        # undoing one source loses no other's write. Trusted and untrusted words never merge.
+        if original := next((row for row in same if row.state == labels.state), None):
+            switches.require_off(tx, memory=original.memory_id)
+            slot = appending.next_slot(tx, original.memory_id, labels.state, original.edition)
+        elif memory_id:
+            slot = appending.next_slot(tx, memory_id, labels.state)
+        else:
+            slot = appending.first_slot(tx, owner, write.bank, key_hash)
+        body.flags = flags.for_write(tx, owner, write, body.text, slot.memory_id)
+        facts = {"observed": admission.observed.action} if admission.observed else {}
+        self.appended.append(
+            appending.append(
+                tx, self._retention, owner, slot, labels, body, admission.parents, **facts
+            )
+        )
+        if labels.state == "quarantined":
+            alerts.quarantined(tx, self._agent, labels.source_hash, slot.memory_id, slot.number)
+        else:
+            self._places.add((owner.id, write.bank))
+            schedule.count_use(tx, [parent.id for parent in admission.parents])
+        return _answer(slot.memory_id, slot.number, labels, body, 200 if original else 201)
+
+    def _keyed(self, owner: OwnedKey, bank: str, key_hash: bytes | None) -> str | None:
+        asked = {"owner": owner.id, "bank": bank, "hash": key_hash}
+        return self._tx.db.scalar(_KEYED, asked) if key_hash else None
+
+    def _require_revisable(self, memory_id: str | None, submission: Submission) -> None:
+        tx, heads = self._tx, list[Row[Any]]()
+        if memory_id:
+            switches.require_off(tx, memory=memory_id)
+            heads += tx.db.execute(_HEADS, {"memory": memory_id, "now": tx.now})
+        if submission.memory_id and not heads:
+            raise not_found("memory")
+        if not self._agent.purposes.issuperset(head.purpose for head in heads):
+            raise out_of_scope("replace a memory that is kept for another purpose")
+        require_match(submission.if_match, heads)
+
+    def _labels(
+        self, owner: OwnedKey, submission: Submission, admission: Admission, body: Content
+    ) -> Labels:
+        write, writer = submission.write, self._agent.actor.name
+        words = body.model_dump(include={"text", "key", "metadata", "labels"})
+        said = [words, write.bank, write.purpose, write.category, write.type, submission.external]
+        parents = sorted(parent.id for parent in admission.parents)
+        origin = [write.source.kind, write.source.id, body.explicit, writer, parents]
+        return Labels(
+            bank=write.bank,
+            personal=write.subject is not None,
+            external=submission.external,
+            state="active" if admission.decision.action == "allow" else "quarantined",
+            trust=admission.decision.trust,
+            purpose=write.purpose,
+            category=write.category,
+            memory_type=write.type,
+            writer=writer,
+            source_kind=write.source.kind,
+            source_hash=self._tx.keys.source_hash(write.source.id),
+            policy_revision=self._policy.revision,
+            fingerprint=owner.key.digest("write", _canonical(said, origin)),
+            content_hash=owner.key.digest("content", _canonical(said)),
+        )
+
+    def _answer_again(self, revision_id: int | None, status: int) -> Written:
+        tx = self._tx
+        row = tx.db.execute(select(revisions).filter_by(id=revision_id)).first()
+        if row is None or row.forgotten_at or is_over(row, tx.now):
+            raise Problem(410, "gone", "That request was carried out, and its memory has ended.")
+        body = content.unseal(row, tx.keys.by_id(row.key_id))
+        return _answer(row.memory_id, row.number, row, body, status)
 
 
-def _create_memory(tx: Tx, bank: str, owner: OwnedKey, key_hash: bytes | None) -> str:
-    banks.create_if_new(tx, bank)
-    memory_id = new_id("mem")
-    row = {"id": memory_id, "tenant_id": tx.tenant, "bank": bank, "key_id": owner.id}
-    tx.db.execute(insert(memories), {**row, "key_hash": key_hash, "last_revision": 1})
-    return memory_id
+def _canonical(*parts: object) -> bytes:
+    return json.dumps(parts, sort_keys=True).encode()
 
 
-def _supersede(tx: Tx, agent: Principal, memory: Row[Any], state: MemoryState) -> int:
-    """Retire the heads that a new revision replaces, and return its number."""
-    switches.require_off(tx, memory=memory.id)
-    heads = {"memory_id": memory.id, "live": True}
-    if not agent.purposes.issuperset(tx.db.scalars(select(revisions.c.purpose).filter_by(**heads))):
-        raise out_of_scope("replace a memory that is kept for another purpose")
-    replaced = heads if state == "active" else {**heads, "state": state}
-    tx.db.execute(update(revisions).filter_by(**replaced).values(live=False))
-    number: int = memory.last_revision + 1
-    tx.db.execute(update(memories).filter_by(id=memory.id).values(last_revision=number))
-    return number
-
-
-def _content(write: Write, admission: Admission) -> Content:
+def _content(write: Write, screened: Screened, admission: Admission) -> Content:
+    confidences = (label.confidence for label in write.labels or [])
     return Content(
-        text=write.text,
+        text=screened.text,
         source_id=write.source.id,
         subject=write.subject,
         key=write.key,
         explicit=bool(write.explicit),
-        metadata=write.metadata or {},
-        reasons=list(admission.decision.reasons),
+        metadata=screened.metadata,
+        reasons=admission.reasons,
+        labels=dict(zip(screened.labels, confidences, strict=True)),
+        disarmed=None if admission.decision.trust == "trusted" else screened.disarmed,
     )
 
 
-def _answer(revision: dict[str, Any], body: Content, status: int) -> Written:
+def _answer(memory_id: str, number: int, labels: Any, body: Content, status: int) -> Written:
     return Written(
-        id=revision["memory_id"],
-        revision=revision["number"],
-        state=revision["state"],
-        trust=revision["trust"],
+        id=memory_id,
+        revision=number,
+        state=labels.state,
+        trust=labels.trust,
         text=body.text,
         reasons=body.reasons,
+        metadata=body.metadata,
+        flags=body.flags,
         status=status,
     )

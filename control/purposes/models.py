@@ -10,22 +10,26 @@ class Purpose(SQLModel, table=True):
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     name: str = Field(primary_key=True)
     basis: str
+    training: bool
+    agreement_reference: str | None
+    agreement_expires_at: datetime | None
 
 
 class Consent(SQLModel, table=True):
-    """A grant or a withdrawal. The latest one that covers a category decides."""
+    """A grant or a withdrawal. Rows are only added, so they are also the history."""
 
     __tablename__ = "consents"
     __table_args__ = (Index("ix_consents_subject", "key_id", "purpose", "position"),)
 
     id: str = Field(primary_key=True)
-    tenant_id: str = Field(foreign_key="tenants.id")
+    tenant_id: str = Field(foreign_key="tenants.id", index=True)
     key_id: int = Field(sa_type=BigInteger)
     purpose: str
     category: str | None  # None covers every category
     granted: bool
     position: int = Field(sa_type=BigInteger)
     recorded_at: datetime
+    expires_at: datetime | None
 
 
 purposes = SQLModel.metadata.tables["purposes"]

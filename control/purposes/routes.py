@@ -4,7 +4,7 @@ from control.http.access import TENANT, AnyOperator, Paging, Privacy
 from control.inputs import Name
 from control.paging import Page
 from control.purposes import consent, service
-from control.purposes.consent import Consent, NewConsent
+from control.purposes.consent import Consent, NewConsent, PastConsent, Whose
 from control.purposes.service import Declaration, Purpose
 
 router = APIRouter(prefix=TENANT, tags=["Purposes and consent"])
@@ -12,9 +12,16 @@ router = APIRouter(prefix=TENANT, tags=["Purposes and consent"])
 
 @router.put("/purposes/{name}")
 def declare_purpose(caller: Privacy, name: Name, body: Declaration) -> Purpose:
-    """Declare a purpose, or change its lawful basis."""
+    """Declare a purpose, or change its lawful basis or its training agreement."""
     with caller.write() as tx:
-        return service.declare(tx, name, body.basis)
+        return service.declare(tx, service.resolve(tx, name, body))
+
+
+@router.delete("/purposes/{name}", status_code=204)
+def retract_purpose(caller: Privacy, name: Name) -> None:
+    """Stop all use for a purpose. Its memories are kept, and return if it is declared again."""
+    with caller.write() as tx:
+        service.retract(tx, name)
 
 
 @router.get("/purposes")
@@ -29,3 +36,10 @@ def record_consent(caller: Privacy, body: NewConsent) -> Consent:
     """Record a grant or a withdrawal. A grant also reopens an erased subject."""
     with caller.write() as tx:
         return consent.record(tx, body)
+
+
+@router.post("/consents/history")
+def list_consents(caller: Privacy, body: Whose, cursor: Paging) -> Page[PastConsent]:
+    """List a subject's grants and withdrawals, oldest first."""
+    with caller.read() as tx:
+        return consent.history(tx, body, cursor)

@@ -1,1 +1,1 @@
-"""Keyword recall."""
+"""Hybrid recall, and lookups."""

@@ -2,11 +2,21 @@
 
 import re
 import unicodedata
+from typing import Literal
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_PIECE = 256  # normalising takes quadratic time on a long run of combining marks
+# Normalising takes quadratic time on a long run of combining marks. A piece ends at a space where
+# it can, so that no letter is parted from its marks.
+_IN_PIECES = re.compile(r"(?s).{1,256}(?:\s|\Z)|.{256}")
 
 
 def without_accents(text: str) -> str:
-    pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
-    return _ACCENTS.sub("", "".join(unicodedata.normalize("NFKD", piece) for piece in pieces))
+    return _ACCENTS.sub("", _normalised("NFKD", _IN_PIECES.findall(text)))
+
+
+def composed(text: str) -> str:
+    return _normalised("NFC", _IN_PIECES.findall(text))
+
+
+def _normalised(form: Literal["NFC", "NFKD"], pieces: list[str]) -> str:
+    return "".join(unicodedata.normalize(form, piece) for piece in pieces)

@@ -1,9 +1,10 @@
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
-from control.alerts import hooks as alerts
 from control.http.access import Agent
-from control.recall import service
-from control.recall.schemas import Query, Recall
+from control.inputs import Name
+from control.memories.preconditions import entity_tag
+from control.recall import ranking, serving
+from control.recall.schemas import Lookup, Memory, Query, Recall
 
 router = APIRouter(tags=["Memories"])
 
@@ -11,8 +12,21 @@ router = APIRouter(tags=["Memories"])
 @router.post("/v1/recall")
 def recall(caller: Agent, body: Query) -> Recall:
     """Recall the subject's and the bank's shared memories that match the query, best first."""
-    with caller.read() as tx:
-        scores = service.rank(tx, caller.principal, body)
+    return serving.recall(caller, body, lambda view: ranking.search(view, caller.warden, body))
+
+
+@router.post("/v1/lookup")
+def look_up(caller: Agent, body: Lookup) -> Recall:
+    """Recall the memories that have a key or a label."""
+    return serving.recall(caller, body, lambda view: ranking.look_up(view, body))
+
+
+@router.get("/v1/memories/{memory_id}")
+def get_memory(
+    caller: Agent, memory_id: Name, response: Response, include_untrusted: bool = False
+) -> Memory:
+    """Read one memory. Its ETag is for If-Match."""
     with caller.write() as tx:
-        alerts.asked_about(tx, caller.principal, body.subject)
-        return service.serve(tx, body, scores)
+        memory = serving.one(tx, caller.principal, memory_id, include_untrusted)
+    response.headers["ETag"] = entity_tag(memory.revision)
+    return memory

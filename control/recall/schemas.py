@@ -1,16 +1,16 @@
-from pydantic import BaseModel, Field
+from datetime import datetime
+from typing import Any, Self
 
-from control.inputs import Identifier, Input, Name, Text
+from pydantic import BaseModel, Field, model_validator
+
+from control.inputs import Identifier, Label, Text
+from control.ledger.content import Flag
 from control.ledger.models import Trust
-from control.memories.schemas import Source
+from control.memories.schemas import MemoryLabel, Place, Source
 
 
-class Query(Input):
-    bank: Name
-    subject: Identifier | None = Field(description="Null recalls only knowledge about nobody.")
-    purpose: Name
-    query: Text
-    limit: int = Field(10, ge=1, le=1000)
+class Reading(Place):
+    subject: Identifier | None = Field(description="Null reads only knowledge about nobody.")
     max_tokens: int | None = Field(
         None, ge=1, description="A budget for `context`, counting four bytes as one token."
     )
@@ -18,16 +18,59 @@ class Query(Input):
     trace_id: Identifier | None = Field(None, description="Kept in the audit log as a keyed hash.")
 
 
-class Recalled(BaseModel):
+class Selection(Reading):
+    limit: int = Field(10, ge=1, le=1000)
+
+
+class Query(Selection):
+    query: Text
+    hops: int | None = Field(
+        None,
+        ge=0,
+        le=2,
+        description="Steps from memory to memory through shared entities. By default 1 with an "
+        "embedder, and 0 without.",
+    )
+    recency: float = Field(0.05, ge=0, le=1, description="The weight of age; keywords weigh 1.")
+    rerank: bool = Field(True, description="Use the reranker, if there is one.")
+
+
+class Lookup(Selection):
+    key: Identifier | None = None
+    label: Label | None = None
+    min_confidence: float = Field(0, ge=0, le=1, description="Of the label.")
+
+    @model_validator(mode="after")
+    def _says_what_to_find(self) -> Self:
+        if self.key is None and self.label is None:
+            raise ValueError("give key, label or both")
+        return self
+
+
+class Memory(BaseModel):
     id: str
     revision: int
-    text: str
+    text: str = Field(description="Instructions are stripped from an untrusted memory.")
     trust: Trust
     source: Source
+    key: str | None
+    category: str | None
+    type: str | None
+    labels: list[MemoryLabel]
+    metadata: dict[str, Any]
+    flags: list[Flag]
+    created_at: datetime
+
+
+class Recalled(Memory):
     score: float
+    scores: dict[str, float] = Field(description="What each arm that found it made of it.")
 
 
 class Recall(BaseModel):
     memories: list[Recalled]
     context: str = Field(description="The memories, fenced as data, for a prompt.")
     arms: list[str] = Field(description="The kinds of search that ran.")
+    arms_off: dict[str, str] = Field(
+        {}, description="Those that did not: `not_configured` or `unavailable`."
+    )

@@ -44,4 +44,4 @@ def _differences(rows: Iterable[Row[Any]], start: int, end: int) -> Iterator[Dif
 
 def _heads_at(history: list[Row[Any]], position: int) -> frozenset[int]:
     latest = {row.number: row for row in history if row.position <= position}
-    return heads({number: row.state for number, row in latest.items() if row.standing})
+    return heads(row for row in latest.values() if row.standing)

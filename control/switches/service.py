@@ -51,12 +51,19 @@ def lift(tx: Tx, switch_id: str) -> None:
     tx.record("switch.lifted", id=switch_id)
 
 
+def require_writable(tx: Tx, **targets: str) -> None:
+    require_off(tx, tenant_writes=WHOLE_TENANT, **targets)
+
+
 def require_off(tx: Tx, **targets: str) -> None:
     """Refuse a write if a switch is on for one of these targets, given by scope."""
-    parameters = {"tenant": tx.tenant, "targets": list(targets.values())}
-    for scope, target in tx.db.execute(_ON, parameters).all():
-        if targets.get(scope) == target:
-            raise Problem(403, "kill_switch", f"A kill switch of scope {scope} stops this write.")
+    if scope := first_on(tx, **targets):
+        raise Problem(403, "kill_switch", f"A kill switch of scope {scope} stops this write.")
+
+
+def first_on(tx: Tx, **targets: str) -> str | None:
+    found = tx.db.execute(_ON, {"tenant": tx.tenant, "targets": list(targets.values())}).all()
+    return next((scope for scope, target in found if targets.get(scope) == target), None)
 
 
 def listing(tx: Tx, cursor: Cursor) -> Page[Switch]:

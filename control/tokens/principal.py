@@ -8,9 +8,9 @@ from control.alerts.watch import Watch
 from control.errors import Problem
 from control.keys.keyring import Keyring
 from control.transaction import Actor
+from policies.rules import SourceKind
 
 Role = Literal["admin", "privacy", "responder", "auditor", "agent"]
-SourceKind = Literal["user", "curated", "email", "web", "tool", "agent"]
 ANY = "*"
 DEFAULT_SOURCE_KINDS = [kind for kind in get_args(SourceKind) if kind != "curated"]
 # The names of identities from an issuer or a proxy. No API token may take one.

@@ -4,7 +4,8 @@ from typing import Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from control.inputs import Identifier, Input, Label, Name
-from control.tokens.principal import ANY, OUTSIDE_NAME, Role, SourceKind
+from control.tokens.principal import ANY, OUTSIDE_NAME, Role
+from policies.rules import SourceKind
 
 
 class NewToken(Input):

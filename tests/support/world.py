@@ -11,9 +11,11 @@ import pytest
 
 from control.cli.local import open_local
 from control.config import load_config
+from control.ledger.content import unseal
 from memwarden import ApiError, Client
 
 TENANT, BANK, PURPOSE = "acme", "support", "support"
+PLACE = {"bank": BANK, "subject": "alice", "purpose": PURPOSE}
 
 
 def public_data(name):
@@ -68,6 +70,9 @@ class Agent:
         scope = {"bank": BANK, "purpose": PURPOSE, "limit": 1000, **more}
         return self.client.recall(subject=subject, query=query, **scope)
 
+    def check(self, *args, **more):
+        return self.client.check(**body(*args, **more))
+
     def texts(self, *args, **more):
         return {memory["text"] for memory in self.recall(*args, **more)["memories"]}
 
@@ -78,6 +83,7 @@ class World:
         self.data_dir = self.warden.config.data_dir
         self.agent = self.add_tenant(TENANT)
         self.write, self.recall, self.texts = self.agent.write, self.agent.recall, self.agent.texts
+        self.check = self.agent.check
 
     def add_tenant(self, tenant):
         if tenant not in {each["id"] for each in self.admin.every(self.admin.tenants)}:
@@ -108,6 +114,27 @@ class World:
     def diff(self, since, **more):
         found = self.admin.every(self.admin.diff, TENANT, BANK, since=since, **more)
         return {each["id"]: each["change"] for each in found}
+
+    def consent(self, granted, subject="alice", **more):
+        return self.admin.record_consent(
+            TENANT, subject=subject, purpose=PURPOSE, granted=granted, **more
+        )
+
+    def retain(self, *rules, **settings):
+        return self.admin.set_retention(TENANT, {"rules": rules, **settings})
+
+    def sweep(self):
+        return self.admin.sweep(TENANT)
+
+    def stored_texts(self):
+        """Every text that can still be decrypted, read without the service's own queries."""
+        with self.warden.read(TENANT) as tx:
+            rows = tx.db.exec_driver_sql("SELECT * FROM revisions WHERE length(sealed) > 0").all()
+            return {unseal(row, tx.keys.by_id(row.key_id)).text for row in rows}
+
+    def count(self, table):
+        with self.warden.data.read() as connection:
+            return connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar()
 
     def events(self, tenant=TENANT):
         return list(self.admin.every(self.admin.audit_events, tenant))

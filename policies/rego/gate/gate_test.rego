@@ -11,6 +11,14 @@ write(kind, parents) := {
 	"source_kind": kind,
 	"permitted_source_kinds": ["user", "email", "agent", "rumour"],
 	"parents": parents,
+	"findings": [],
+	"rules": {
+		"tolerated_instructions": [],
+		"on_instruction": "quarantine",
+		"distrusted_sources": [],
+		"denied_sources": [],
+		"denied_categories": [],
+	},
 }
 
 test_a_users_words_are_trusted if {

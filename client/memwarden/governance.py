@@ -1,0 +1,108 @@
+"""Purposes, consent, retention, gate rules and the review queue."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from memwarden.base import Base, Reply, given, path
+
+Document = Mapping[str, Any]
+
+
+class GovernanceOperations(Base[Reply]):
+    def declare_purpose(
+        self,
+        tenant: str,
+        name: str,
+        *,
+        basis: str,
+        training: bool | None = None,
+        agreement: Document | None = None,
+    ) -> Reply:
+        body = given(basis=basis, training=training, agreement=agreement)
+        return self._send("PUT", path(tenant, "purposes", name), body)
+
+    def retract_purpose(self, tenant: str, name: str) -> Reply:
+        return self._send("DELETE", path(tenant, "purposes", name))
+
+    def purposes(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+        return self._list(path(tenant, "purposes"), after, limit)
+
+    def record_consent(
+        self,
+        tenant: str,
+        *,
+        subject: str,
+        purpose: str,
+        granted: bool,
+        category: str | None = None,
+        expires_at: datetime | str | None = None,
+    ) -> Reply:
+        expiry = expires_at.isoformat() if isinstance(expires_at, datetime) else expires_at
+        body = given(subject=subject, purpose=purpose, granted=granted, category=category)
+        return self._send("POST", path(tenant, "consents"), body | given(expires_at=expiry))
+
+    def consents(
+        self,
+        tenant: str,
+        *,
+        subject: str,
+        purpose: str | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        body, page = given(subject=subject, purpose=purpose), given(after=after, limit=limit)
+        return self._send("POST", path(tenant, "consents", "history"), body, page)
+
+    def retention(self, tenant: str) -> Reply:
+        return self._send("GET", path(tenant, "retention"))
+
+    def set_retention(self, tenant: str, retention: Document) -> Reply:
+        return self._send("PUT", path(tenant, "retention"), dict(retention))
+
+    def sweep(self, tenant: str) -> Reply:
+        return self._send("POST", path(tenant, "sweeps"))
+
+    def policy(self, tenant: str) -> Reply:
+        return self._send("GET", path(tenant, "policy"))
+
+    def save_policy(self, tenant: str, rules: Document) -> Reply:
+        return self._send("PUT", path(tenant, "policy"), dict(rules))
+
+    def policy_versions(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        return self._list(path(tenant, "policy", "versions"), after, limit)
+
+    def shipped_rules(self, tenant: str) -> Reply:
+        return self._send("GET", path(tenant, "policy", "shipped-rules"))
+
+    def replay_policy(
+        self, tenant: str, rules: Document, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        """The past writes that would fare differently under draft rules. It pages like a list."""
+        page = given(after=after, limit=limit)
+        return self._send("POST", path(tenant, "policy", "replays"), dict(rules), page)
+
+    def apply(
+        self, tenant: str, settings: Document, *, dry_run: bool = False, plan: str | None = None
+    ) -> Reply:
+        """`settings` holds any of `purposes`, `retention` and `gate`. `plan` is from a dry run."""
+        body = dict(settings) | given(dry_run=dry_run, plan=plan)
+        return self._send("POST", path(tenant, "apply"), body)
+
+    def quarantine(
+        self,
+        tenant: str,
+        *,
+        bank: str | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        return self._list(path(tenant, "quarantine"), after, limit, bank=bank)
+
+    def release(self, tenant: str, memory_id: str) -> Reply:
+        return self._send("POST", path(tenant, "quarantine", memory_id, "release"))
+
+    def reject(self, tenant: str, memory_id: str) -> Reply:
+        return self._send("POST", path(tenant, "quarantine", memory_id, "reject"))

@@ -1,0 +1,148 @@
+"""Applies the visibility rule to what an application read from a store of its own."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from control.alerts import hooks as alerts
+from control.erasures import fences
+from control.http.access import Caller
+from control.inputs import MAX_TEXT_BYTES, Input, Label, storable_size
+from control.ledger.models import Trust
+from control.memories import references
+from control.memories.schemas import Source
+from control.policy.rulings import Policy
+from control.purposes import consent
+from control.purposes.service import needs_consent
+from control.recall import context, serving
+from control.recall.schemas import Reading
+from control.recall.view import View
+from control.switches import service as switches
+from control.tokens.principal import Principal
+from control.transaction import Tx
+
+Reason = Literal["unavailable", "quarantined", "altered", "origin_unknown", "over_budget"]
+
+
+class Item(Input):
+    id: Label | None = Field(None, description="What `admit` answered. `id@3` names a revision.")
+    text: str | None = Field(None, description="As your store holds it.")
+    source: Source | None = Field(None, description="For an item without an id, if it is known.")
+    category: Label | None = Field(None, description="For an item without an id.")
+
+    @model_validator(mode="after")
+    def _can_be_judged(self) -> Self:
+        # Placeholders can make an admitted text longer than a write may be.
+        if self.id is None and not 0 < storable_size(self.text or "") <= MAX_TEXT_BYTES:
+            raise ValueError(f"without an id, it needs a text of at most {MAX_TEXT_BYTES:,} bytes")
+        return self
+
+
+class Filter(Reading):
+    items: list[Item] = Field(max_length=1000)
+
+
+class Kept(BaseModel):
+    index: int = Field(description="Its place in the request.")
+    id: str | None = None
+    revision: int | None = None
+    text: str
+    trust: Trust
+    source: Source | None
+
+
+class Dropped(BaseModel):
+    index: int
+    reason: Reason
+
+
+class Filtered(BaseModel):
+    memories: list[Kept]
+    dropped: list[Dropped]
+    context: str = Field(description="The memories, fenced as data, for a prompt.")
+
+
+def filter_items(caller: Caller, request: Filter) -> Filtered:
+    agent, disarmed = caller.principal, _disarm_unadmitted(caller, request)
+    with caller.write() as tx:
+        view = View(tx, agent, request)
+        alerts.asked_about(tx, agent, request.subject)
+        verdicts, revision_ids = _judge_admitted(view, agent, request.items)
+        for at, item in enumerate(request.items):
+            if item.id is None:
+                verdicts[at] = _judge_unadmitted(tx, request, at, disarmed.get(at))
+        passed = (each for _, each in sorted(verdicts.items()) if isinstance(each, Kept))
+        kept = {each.index: each for each in context.within_budget(passed, request.max_tokens)}
+        served = {revision_ids[at]: f"{m.id}@{m.revision}" for at, m in kept.items() if m.id}
+        unadmitted = sum(each.id is None for each in kept.values())
+        serving.record(tx, request.purpose, served, request.trace_id, unadmitted=unadmitted)
+    dropped = [
+        Dropped(index=at, reason="over_budget" if isinstance(verdict, Kept) else verdict)
+        for at, verdict in sorted(verdicts.items())
+        if at not in kept
+    ]
+    memories = list(kept.values())
+    return Filtered(memories=memories, dropped=dropped, context=context.render(memories))
+
+
+def _disarm_unadmitted(caller: Caller, request: Filter) -> dict[int, str]:
+    texts = {at: item.text or "" for at, item in enumerate(request.items) if item.id is None}
+    if not (texts and request.include_untrusted):
+        return {}
+    with caller.read() as tx:
+        screen = Policy.in_force(tx, caller.warden.engines).screen
+    screened = {at: screen.inspect(text, source_kind="tool") for at, text in texts.items()}
+    return {at: each.disarmed or each.text for at, each in screened.items()}
+
+
+def _judge_admitted(
+    view: View, agent: Principal, items: Iterable[Item]
+) -> tuple[dict[int, Kept | Reason], dict[int, int]]:
+    admitted = {at: item for at, item in enumerate(items) if item.id}
+    cited = references.resolve(view.tx, agent, {str(item.id) for item in admitted.values()})
+    everything = View(view.tx, agent, view.reading.model_copy(update={"include_untrusted": True}))
+    ids = {each.revision.id for heads in cited.values() for each in heads}
+    opened = {row.id: (row, body) for row, body in everything.open(ids)}
+    verdicts: dict[int, Kept | Reason] = {}
+    revision_ids = {}
+    for at, item in admitted.items():
+        heads = [opened[i] for each in cited[str(item.id)] if (i := each.revision.id) in opened]
+        # Whoever can write to the application's store could put a good id on other words.
+        match = next((head for head in heads if item.text in (None, head[1].text)), None)
+        if match is None:
+            verdicts[at] = "altered" if heads else "unavailable"
+            continue
+        row, body = match
+        if row.state != "active" and not view.reading.include_untrusted:
+            verdicts[at] = "quarantined"
+            continue
+        revision_ids[at] = row.id
+        verdicts[at] = Kept(
+            index=at,
+            id=row.memory_id,
+            revision=row.number,
+            text=body.recalled_text,
+            trust=row.trust,
+            source=Source(kind=row.source_kind, id=body.source_id),
+        )
+    return verdicts, revision_ids
+
+
+def _judge_unadmitted(tx: Tx, request: Filter, at: int, disarmed: str | None) -> Kept | Reason:
+    """The gate never saw it, so it is untrusted whatever source it claims."""
+    item, subject = request.items[at], request.subject
+    targets = {"source": tx.keys.source_hash(item.source.id)} if item.source else {}
+    if switches.first_on(tx, bank=request.bank, **targets):
+        return "unavailable"
+    if subject is not None and (
+        fences.is_fenced(tx, subject)
+        or (
+            needs_consent(tx, request.purpose)
+            and not consent.is_given(tx, subject, request.purpose, item.category)
+        )
+    ):
+        return "unavailable"
+    if disarmed is None:
+        return "origin_unknown"
+    return Kept(index=at, text=disarmed, trust="untrusted", source=item.source)

@@ -1,0 +1,98 @@
+from itertools import islice
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from control.errors import Problem, invalid
+from control.http.access import Agent
+from control.http.headers import IdempotencyKey
+from control.imports.parsing import Entry, Format, parse
+from control.inputs import Identifier, Input, Label, Name
+from control.memories import intake
+from control.memories.retries import Retry
+from control.memories.schemas import Source, Written
+from control.memories.writing import Submission
+
+router = APIRouter(tags=["Memories"])
+
+MAX_ENTRIES = 10_000
+
+
+class Defaults(Input):
+    """For the entries that do not say."""
+
+    bank: Name | None = None
+    subject: Identifier | None = None
+    shared: bool = Field(False, description="An entry without a subject is about nobody.")
+    purpose: Name | None = None
+    source: Source | None = Field(None, description="No entry may claim another kind.")
+    category: Label | None = None
+    type: Label | None = None
+
+
+class Import(Input):
+    format: Format
+    content: str = Field(description="The file's text.")
+    defaults: Defaults = Defaults()
+
+
+class Stored(BaseModel):
+    where: str
+    id: str
+    revision: int
+    state: str
+    status: int
+
+
+class Failed(BaseModel):
+    where: str
+    code: str
+    detail: str
+
+
+class Imported(BaseModel):
+    items: list[Stored]
+    errors: list[Failed]
+
+
+@router.post("/v1/memories/import")
+def import_memories(caller: Agent, body: Import, key: IdempotencyKey) -> Imported:
+    """Write a file's entries through the gate. One that fails does not stop the others."""
+    try:
+        entries = list(islice(parse(body.content, body.format), MAX_ENTRIES + 1))
+    except ValueError as error:
+        raise invalid(f"content: {error}") from None
+    if len(entries) > MAX_ENTRIES:
+        raise invalid(f"content: holds more than {MAX_ENTRIES:,} entries, so split the file")
+    items = [_submission(entry, body) for entry in entries]
+    results = intake.take(caller, items, Retry.of(key, "import", body))
+    imported = Imported(items=[], errors=[])
+    for entry, result in zip(entries, results, strict=True):
+        if isinstance(result, Written):
+            imported.items.append(Stored(where=entry.where, **dict(result)))
+        else:
+            imported.errors.append(
+                Failed(where=entry.where, code=result.code, detail=result.detail)
+            )
+    return imported
+
+
+def _submission(entry: Entry, request: Import) -> Submission | Problem:
+    if entry.fields is None:
+        return invalid(str(entry.error))
+    defaults, source = request.defaults, request.defaults.source
+    fields: dict[str, Any] = {"subject": None} if defaults.shared else {}
+    fields |= defaults.model_dump(exclude={"shared"}, exclude_none=True)
+    # An exporter writes null for what it does not know, which must not share a memory with all.
+    fields |= {name: value for name, value in entry.fields.items() if value is not None}
+    if request.format == "markdown" and source and fields.get("key"):
+        fields["key"] = f"{source.id}#{fields['key']}"  # two files may have the same heading
+    submission = intake.validated(fields)
+    if (
+        source
+        and isinstance(submission, Submission)
+        and submission.write.source.kind != source.kind
+    ):
+        return invalid("source.kind: differs from the kind that the whole file was given")
+    return submission

@@ -1,0 +1,116 @@
+"""Adds a revision to the ledger, with its lineage, its index entries and its audit event."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Row, insert, update
+
+from control.ids import new_id
+from control.keys.keyring import OwnedKey
+from control.ledger import banks, content
+from control.ledger.content import Content
+from control.ledger.models import changes, lineage, memories, revisions
+from control.recall import index
+from control.retention.rules import Facts, Retention
+from control.transaction import Tx
+
+_NEW_REVISION = insert(revisions).returning(revisions.c.id)
+_AUDITED = ("bank", "state", "trust", "purpose", "source_kind", "source_hash", "policy_revision")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is stored of a revision in clear."""
+
+    bank: str
+    personal: bool
+    external: bool
+    state: str
+    trust: str
+    purpose: str
+    category: str | None
+    memory_type: str | None
+    writer: str
+    source_kind: str
+    source_hash: str
+    policy_revision: str
+    fingerprint: bytes
+    content_hash: bytes
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where in a memory's chain a revision goes."""
+
+    memory_id: str
+    number: int
+    edition: int
+    uses: int = 0
+
+
+def first_slot(tx: Tx, owner: OwnedKey, bank: str, key_hash: bytes | None) -> Slot:
+    banks.create_if_new(tx, bank)
+    row = {"id": new_id("mem"), "tenant_id": tx.tenant, "bank": bank, "key_id": owner.id}
+    tx.db.execute(insert(memories), {**row, "key_hash": key_hash, "last_revision": 1, "uses": 0})
+    return Slot(str(row["id"]), 1, 1)
+
+
+def next_slot(tx: Tx, memory_id: str, state: str, copy_of: int | None = None) -> Slot:
+    """A new edition retires the heads that it replaces. A copy of an edition joins them."""
+    if copy_of is None:
+        heads = update(revisions).filter_by(memory_id=memory_id, live=True)
+        replaced = heads if state == "active" else heads.filter_by(state=state)
+        tx.db.execute(replaced.values(live=False, retired_at=tx.now))
+    moved = update(memories).filter_by(id=memory_id)
+    moved = moved.values(last_revision=memories.c.last_revision + 1)
+    number, uses = tx.db.execute(moved.returning(*memories.c["last_revision", "uses"])).one()
+    return Slot(memory_id, number, copy_of or number, uses)
+
+
+def append(
+    tx: Tx,
+    retention: Retention,
+    owner: OwnedKey,
+    slot: Slot,
+    labels: Labels,
+    body: Content,
+    parents: list[Row[Any]],
+    **facts: object,
+) -> int:
+    """Returns the revision's id. `facts` go into its audit event."""
+    row = asdict(labels)
+    position = tx.record(
+        "memory.written",
+        id=slot.memory_id,
+        revision=slot.number,
+        parents=sorted(f"{parent.memory_id}@{parent.number}" for parent in parents),
+        **{name: row[name] for name in _AUDITED},
+        **facts,
+    )
+    change = {
+        "tenant_id": tx.tenant,
+        "bank": labels.bank,
+        "memory_id": slot.memory_id,
+        "number": slot.number,
+        "edition": slot.edition,
+        "position": position,
+        "state": labels.state,
+        "standing": True,
+    }
+    entries = index.entries(body, searchable=not labels.external)
+    row |= change | {
+        "key_id": owner.id,
+        "live": True,
+        "emptied": False,
+        "term_count": entries.length,
+        "created_at": tx.now,
+        "sealed": content.seal(body, owner.key, tx.tenant, slot.memory_id, slot.number),
+    }
+    end = retention.end_of(Facts.of({**row, "uses": slot.uses}))
+    revision_id: int = tx.db.execute(_NEW_REVISION, row | end).scalar_one()
+    tx.db.execute(insert(changes), change)
+    if parents:
+        edges = [{"revision_id": revision_id, "parent_id": parent.id} for parent in parents]
+        tx.db.execute(insert(lineage), edges)
+    index.add(tx, owner, labels.bank, revision_id, entries.terms)
+    return revision_id

@@ -1,0 +1,23 @@
+from datetime import datetime
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel
+
+
+class Retry(SQLModel, table=True):
+    """What one item of a request with an idempotency key did."""
+
+    __tablename__ = "retries"
+    __table_args__ = (Index("ix_retries_age", "tenant_id", "created_at"),)
+
+    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
+    key_hash: bytes = Field(primary_key=True)
+    item: int = Field(primary_key=True)
+    digest: bytes  # of the request, under the key of the memory's subject
+    memory_id: str
+    number: int
+    status: int
+    created_at: datetime
+
+
+retries = SQLModel.metadata.tables["retries"]

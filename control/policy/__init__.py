@@ -1,0 +1,1 @@
+"""A tenant's gate policy: its versions, its decisions, and trying a draft."""

@@ -1,0 +1,18 @@
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel
+
+
+class PolicyVersion(SQLModel, table=True):
+    """Rows are only added. The highest version is in force."""
+
+    __tablename__ = "policy_versions"
+
+    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
+    version: int = Field(primary_key=True)
+    sealed: bytes  # an allow-list may hold addresses
+    created_by: str
+    created_at: datetime
+
+
+policy_versions = SQLModel.metadata.tables["policy_versions"]

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from control.http.access import TENANT, Responder
+from control.inputs import Name
+from control.paging import Cursor, Page
+from control.quarantine import service
+from control.quarantine.service import Reviewed, Waiting
+from control.recall import dense
+
+router = APIRouter(prefix=f"{TENANT}/quarantine", tags=["Gate"])
+
+
+class QueuePage(Cursor):
+    bank: Name | None = None
+
+
+@router.get("")
+def list_quarantine(caller: Responder, page: Annotated[QueuePage, Query()]) -> Page[Waiting]:
+    """List what waits for review, oldest first, with its text. The read is audited."""
+    with caller.write() as tx:
+        return service.listing(tx, page.bank, page)
+
+
+@router.post("/{memory_id}/release")
+def release_memory(caller: Responder, memory_id: Name) -> Reviewed:
+    """Vouch for a quarantined memory. It becomes active and trusted, as it was written."""
+    with caller.write() as tx:
+        reviewed, revision_id = service.release(tx, memory_id)
+    dense.embed(caller.warden, caller.tenant, [revision_id])
+    return reviewed
+
+
+@router.post("/{memory_id}/reject")
+def reject_memory(caller: Responder, memory_id: Name) -> Reviewed:
+    """End a quarantined memory and all that derives from it. The next sweep deletes them."""
+    with caller.write() as tx:
+        return service.reject(tx, memory_id)

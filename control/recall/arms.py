@@ -1,0 +1,60 @@
+"""The kinds of search that need no model. Each scores revisions of a view; higher is better."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+from control.recall import bm25, index
+from control.recall.entities import entities, query_entities
+from control.recall.view import View
+
+# Bounds on a hop: how many memories it starts from, and how common an entity it follows.
+HOP_STARTS = 8
+MAX_HOLDERS = 25
+
+Scores = dict[int, float]
+
+
+def keyword(view: View, query: str) -> Scores:
+    postings = [
+        bm25.Posting(term, revision, occurrences, view.revisions[revision].term_count)
+        for term, revision, occurrences in view.postings(index.count_terms(query))
+    ]
+    if not postings:
+        return {}
+    total_length = sum(row.term_count for row in view.revisions.values())
+    return bm25.score(postings, len(view.revisions), total_length)
+
+
+def entity(view: View, query: str, hops: int) -> Scores:
+    """Memories that name what the query names, and below them their neighbours."""
+    followed = query_entities(query)
+    scores = reached = _naming(view, followed, math.inf)
+    for _ in range(hops):
+        starts = heapq.nlargest(HOP_STARTS, reached, key=lambda each: (reached[each], each))
+        named = {name for _, body in view.open(starts) for name in entities(body.recalled_text)}
+        found = _naming(view, named - followed, MAX_HOLDERS)
+        followed |= named
+        if not (found := {each: score for each, score in found.items() if each not in scores}):
+            break
+        scale = min(scores.values()) / max(found.values()) / 2
+        reached = {each: score * scale for each, score in found.items()}
+        scores = scores | reached
+    return scores
+
+
+def _naming(view: View, names: Iterable[str], max_holders: float) -> Scores:
+    holders = defaultdict(list)
+    for term, revision, _ in view.postings([index.entity_term(name) for name in names]):
+        holders[term].append(revision)
+    scores: Scores = defaultdict(float)
+    for _, found in sorted(holders.items()):
+        for revision in found if len(found) <= max_holders else []:
+            scores[revision] += math.log1p(len(view.revisions) / len(found))
+    return dict(scores)
+
+
+def recency(found: Iterable[int]) -> Scores:
+    """It orders what other arms found, and finds nothing itself. Ids rise with time."""
+    return {revision: 1 / place for place, revision in enumerate(sorted(found, reverse=True), 1)}

@@ -1,0 +1,88 @@
+"""Chooses and orders memories. It only reads, so no write waits for it."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+
+from sqlalchemy import select
+
+from control.embedding.embedders import ModelUnavailable
+from control.ledger.models import memories
+from control.policy.rulings import Policy
+from control.recall import arms, dense, index
+from control.recall.arms import Scores
+from control.recall.fusion import fuse
+from control.recall.schemas import Lookup, Query
+from control.recall.view import View
+from control.warden import Warden
+
+WEIGHTS = {"keyword": 1.0, "dense": 1.0, "entity": 0.3}
+RERANKED = 50
+
+
+@dataclass
+class Ranking:
+    best: Scores = field(default_factory=dict)  # in order
+    arms: dict[str, Scores] = field(default_factory=dict)
+    off: dict[str, str] = field(default_factory=dict)
+
+
+def search(view: View, warden: Warden, query: Query) -> Ranking:
+    engines, settings = warden.engines, warden.config.settings.embedder
+    embedder, reranker = engines.embedder, engines.reranker if query.rerank else None
+    hops = (1 if embedder else 0) if query.hops is None else query.hops
+    # A query can hold a card number too, and a model may be someone else's service.
+    for_models = ""
+    if embedder or reranker:
+        for_models = Policy.in_force(view.tx, engines).screen.redact(query.query)
+
+    found = Ranking()
+    found.arms["keyword"] = arms.keyword(view, query.query)
+    try:
+        if embedder and settings:
+            found.arms["dense"] = dense.similar(view, embedder, for_models, settings.min_similarity)
+        else:
+            found.off["dense"] = "not_configured"
+    except ModelUnavailable:
+        found.off["dense"] = "unavailable"
+    found.arms["entity"] = arms.entity(view, query.query, hops)
+    if query.recency:
+        found.arms["recency"] = arms.recency(set[int]().union(*found.arms.values()))
+    best = fuse(found.arms, {**WEIGHTS, "recency": query.recency})
+
+    try:
+        if reranker:
+            opened = list(view.open(islice(best, max(RERANKED, query.limit))))
+            scores = reranker.score(for_models, [body.recalled_text for _, body in opened])
+            reranked = zip((row.id for row, _ in opened), scores, strict=True)
+            best = found.arms["rerank"] = dict(sorted(reranked, key=lambda pair: -pair[1]))
+        elif query.rerank:
+            found.off["rerank"] = "not_configured"
+    except ModelUnavailable:
+        found.off["rerank"] = "unavailable"
+    found.best = dict(islice(best.items(), query.limit))
+    return found
+
+
+def look_up(view: View, lookup: Lookup) -> Ranking:
+    """The surest first, and then the newest."""
+    found = Ranking()
+    if lookup.key is not None:
+        found.arms["key"] = _keyed(view, lookup.key)
+    if lookup.label is not None:
+        postings = view.postings([index.label_term(lookup.label)])
+        sureness = {revision: count / index.FULL_CONFIDENCE for _, revision, count in postings}
+        found.arms["label"] = {r: c for r, c in sureness.items() if c >= lookup.min_confidence}
+    *others, scores = found.arms.values()
+    matches = [each for each in scores if all(each in other for other in others)]
+    matches.sort(key=lambda each: (scores[each], each), reverse=True)
+    found.best = {each: scores[each] for each in matches[: lookup.limit]}
+    return found
+
+
+def _keyed(view: View, key: str) -> Scores:
+    keyed = select(memories.c.id).filter_by(bank=view.reading.bank)
+    ids = {
+        view.tx.db.scalar(keyed.filter_by(key_id=owner.id, key_hash=index.key_hash(owner, key)))
+        for owner in view.owners.values()
+    }
+    return {revision: 1.0 for revision, row in view.revisions.items() if row.memory_id in ids}

@@ -1,0 +1,91 @@
+"""Hands memories to an agent, in the transaction that records it. The visibility rule is applied
+once more there, so whatever changed while they were being chosen still holds."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from control.alerts import hooks as alerts
+from control.errors import not_found
+from control.http.access import Caller
+from control.ledger import content
+from control.ledger.content import Content
+from control.ledger.models import revisions
+from control.memories import references
+from control.memories.schemas import MemoryLabel, Source
+from control.recall import context
+from control.recall.ranking import Ranking
+from control.recall.schemas import Memory, Reading, Recall, Recalled
+from control.recall.view import View
+from control.retention import schedule
+from control.tokens.principal import Principal
+from control.transaction import Tx
+
+
+def recall(
+    caller: Caller, reading: Reading, rank: Callable[[View], Ranking], *, is_use: bool = True
+) -> Recall:
+    with caller.read() as tx:
+        ranking = rank(View(tx, caller.principal, reading))
+    with caller.write() as tx:
+        alerts.asked_about(tx, caller.principal, reading.subject)
+        ids, ranked = {}, []
+        for row, body in View(tx, caller.principal, reading).open(ranking.best):
+            scores = {arm: found[row.id] for arm, found in ranking.arms.items() if row.id in found}
+            ids[row.memory_id, row.number] = row.id
+            ranked.append(Recalled(**_fields(row, body), score=ranking.best[row.id], scores=scores))
+        memories = context.within_budget(ranked, reading.max_tokens)
+        served = {ids[m.id, m.revision]: f"{m.id}@{m.revision}" for m in memories}
+        record(tx, reading.purpose, served, reading.trace_id, is_use=is_use)
+    return Recall(
+        memories=memories,
+        context=context.render(memories),
+        arms=list(ranking.arms),
+        arms_off=ranking.off,
+    )
+
+
+def one(tx: Tx, agent: Principal, reference: str, include_untrusted: bool) -> Memory:
+    for cited in references.resolve(tx, agent, [reference])[reference]:
+        if cited.visible and (cited.revision.state == "active" or include_untrusted):
+            row = tx.db.execute(select(revisions).filter_by(id=cited.revision.id)).one()
+            record(tx, row.purpose, {row.id: f"{row.memory_id}@{row.number}"}, None)
+            return Memory(**_fields(row, content.unseal(row, tx.keys.by_id(row.key_id))))
+    raise not_found("memory")
+
+
+def record(
+    tx: Tx,
+    purpose: str,
+    served: Mapping[int, str],
+    trace_id: str | None,
+    *,
+    is_use: bool = True,
+    **facts: object,
+) -> None:
+    trace = trace_id and tx.keys.index_key.digest("trace", trace_id.encode()).hex()
+    named = list(served.values())
+    tx.record("memory.recalled", purpose=purpose, memories=named, trace_hash=trace, **facts)
+    if is_use:
+        schedule.count_use(tx, served)
+
+
+def _fields(revision: Row[Any], body: Content) -> dict[str, Any]:
+    # An instruction may sit in the metadata or a label, so neither is given with disarmed text.
+    harmless = body.disarmed is None
+    labels = body.labels.items() if harmless else ()
+    return {
+        "id": revision.memory_id,
+        "revision": revision.number,
+        "text": body.recalled_text,
+        "trust": revision.trust,
+        "source": Source(kind=revision.source_kind, id=body.source_id),
+        "key": body.key,
+        "category": revision.category,
+        "type": revision.memory_type,
+        "labels": [MemoryLabel.model_construct(name=n, confidence=c) for n, c in labels],
+        "metadata": body.metadata if harmless else {},
+        "flags": body.flags,
+        "created_at": revision.created_at,
+    }

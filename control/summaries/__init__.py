@@ -1,0 +1,1 @@
+"""Routes for an agent that summarises memories."""

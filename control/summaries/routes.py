@@ -1,0 +1,40 @@
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from control.http.access import Agent
+from control.http.headers import IdempotencyKey, IfMatch
+from control.inputs import Identifier, Label, Text
+from control.memories import intake
+from control.memories.retries import Retry
+from control.memories.routes import DUPLICATE, answer
+from control.memories.schemas import MemoryLabel, Place, Source, Write, Written
+from control.memories.writing import Submission
+from control.recall import serving
+from control.recall.schemas import Recall
+from control.summaries.candidates import SUMMARY, Candidates, uncovered
+
+router = APIRouter(prefix="/v1/summaries", tags=["Memories"])
+
+
+class Summary(Place):
+    text: Text
+    parents: list[Label] = Field(min_length=1, max_length=1000)
+    category: Label | None = None
+    key: Identifier | None = None
+    labels: list[MemoryLabel] | None = Field(None, max_length=100)
+
+
+@router.post("/candidates")
+def summary_candidates(caller: Agent, body: Candidates) -> Recall:
+    """The subject's own memories that no summary covers yet, oldest first."""
+    return serving.recall(caller, body, lambda view: uncovered(view, body), is_use=False)
+
+
+@router.post("", status_code=201, responses=DUPLICATE)
+def write_summary(
+    caller: Agent, body: Summary, response: Response, key: IdempotencyKey, if_match: IfMatch = None
+) -> Written:
+    """Write a memory of type `summary` with the agent as its source. It has its parents' trust."""
+    source = Source(kind="agent", id=caller.principal.actor.name)
+    submission = Submission(Write(**dict(body), source=source, type=SUMMARY), if_match=if_match)
+    return answer(response, intake.take_one(caller, submission, Retry.of(key, SUMMARY, body)))

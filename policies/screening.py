@@ -1,0 +1,97 @@
+"""Runs the detectors over a write, as a tenant's rules ask, and removes what must not be kept."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from policies.findings import Finding
+from policies.instructions.classifier import Classifier
+from policies.instructions.detector import InstructionDetector
+from policies.patterns import compiled
+from policies.pii.detector import CONTACT_TYPES, PiiDetector
+from policies.redaction import redact, redact_json
+from policies.rules import TenantRules
+from policies.secrets import find_secrets
+
+_STRIPPED = "INSTRUCTION_REMOVED"
+# One takes megabytes, so tenants with the same rules share it.
+_detector: Callable[..., InstructionDetector] = lru_cache(maxsize=64)(InstructionDetector)
+
+
+@dataclass(frozen=True)
+class Screened:
+    text: str
+    findings: list[Finding]
+    disarmed: str | None  # the text without its instructions; None if nothing holds one
+    metadata: dict[str, Any]
+    labels: list[str]
+    other_findings: list[Finding]  # in metadata and labels; their offsets mean nothing
+
+
+class Screen:
+    def __init__(self, rules: TenantRules, pii: PiiDetector, classifier: Classifier | None) -> None:
+        self._rules = rules.pii
+        self._allowed = {value.casefold() for value in rules.pii.allow}
+        self._pii = pii
+        self._instructions = _detector(tuple(rules.instructions.in_use()), classifier)
+
+    def inspect(
+        self,
+        text: str,
+        *,
+        source_kind: str,
+        explicit: bool = False,
+        metadata: dict[str, Any] | None = None,
+        labels: list[str] | None = None,
+    ) -> Screened:
+        keep_contacts = source_kind == "curated" or (source_kind == "user" and explicit)
+        sensitive, orders = self._sensitive(text, keep_contacts), self._instructions.find(text)
+        rest: Any = [metadata or {}, labels or []]
+        other_orders, other_sensitive = list[Finding](), list[Finding]()
+        if metadata or labels:
+            other_orders = [
+                each for s in set(_strings(rest)) for each in self._instructions.find(s)
+            ]
+            rest, other_sensitive = redact_json(rest, lambda s: self._sensitive(s, keep_contacts))
+        stripped = [Finding(each.start, each.end, each.kind, _STRIPPED) for each in orders]
+        return Screened(
+            text=redact(text, sensitive),
+            findings=sorted(sensitive + orders),
+            disarmed=redact(text, sensitive + stripped) if orders or other_orders else None,
+            metadata=rest[0],
+            labels=rest[1],
+            other_findings=other_sensitive + other_orders,
+        )
+
+    def redact(self, text: str) -> str:
+        """For what is sent to a model but not stored, such as a query."""
+        return redact(text, self._sensitive(text, keep_contacts=False))
+
+    def _sensitive(self, text: str, keep_contacts: bool) -> list[Finding]:
+        personal = [
+            each
+            for each in self._pii.find(text, names=self._rules.names)
+            if not (keep_contacts and each.type in CONTACT_TYPES)
+            and not self._is_allowed(text[each.start : each.end])
+        ]
+        personal += [
+            Finding(match.start(), match.end(), "pii", each.type)
+            for each in self._rules.patterns
+            for match in compiled(each.pattern).finditer(text)
+            if match.end() > match.start()
+        ]
+        return find_secrets(text) + personal
+
+    def _is_allowed(self, value: str) -> bool:
+        return value.casefold() in self._allowed or any(
+            compiled(pattern).fullmatch(value) for pattern in self._rules.allow_patterns
+        )
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _strings(inner)
