@@ -34,13 +34,25 @@ def test_the_erasure_examples_run(tmp_path):
     assert printed.count("Verified") == 2
 
 
-def test_the_sdk_example_runs(tmp_path):
-    config = write_config(tmp_path)
-    with serving(config) as url:
-        example = blocks("docs/memory.md", "python")[0].replace("http://127.0.0.1:8750", url)
-        (tmp_path / "agent.py").write_text(example)
-        printed = shell(f"{blocks('docs/memory.md', 'sh')[0]}{sys.executable} agent.py", tmp_path)
+def test_the_examples_of_governed_memory_run(tmp_path):
+    for name, page in (("shop", "gate"), ("retention", "retention")):
+        (tmp_path / f"{name}.yaml").write_text(blocks(f"docs/{page}.md", "yaml")[0])
+    script = [*blocks("docs/memory.md", "sh"), *blocks("docs/gate.md", "sh")]
+    script += ["memwarden apply -f retention.yaml --yes\n", f"{sys.executable} agent.py"]
+    with serving(write_config(tmp_path)) as url:
+        examples = blocks("docs/memory.md", "python") + blocks("docs/gate.md", "python")
+        (tmp_path / "agent.py").write_text("".join(examples).replace("http://127.0.0.1:8750", url))
+        printed = shell("".join(script), tmp_path)
+    assert printed.count("change(s) applied") == 2
     assert "Prefers refunds by card</memory>" in printed
+    assert printed.endswith("Card &lt;CREDIT_CARD&gt; expired</memory>\n</memories>\nTrue\n")
+
+
+def test_the_example_models_and_opa_are_a_valid_config(tmp_path):
+    pages = blocks("docs/recall.md", "toml") + blocks("docs/gate.md", "toml")
+    (tmp_path / "c.toml").write_text("".join(pages))
+    settings = load_config(tmp_path / "c.toml").settings
+    assert None not in (settings.embedder, settings.reranker, settings.opa)
 
 
 def test_the_example_stores_are_a_valid_config(tmp_path):
