@@ -54,7 +54,7 @@ class Instructions(_Data):
 
 
 class PiiPattern(_Data):
-    type: str = Field(pattern=r"^[A-Z][A-Z0-9_]{0,63}$", description="Names the placeholder.")
+    type: str = Field(pattern=r"^[A-Z][A-Z_]{0,63}$", description="Names the placeholder.")
     pattern: Pattern
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from policies.findings import Finding
@@ -11,6 +11,7 @@ from policies.instructions.detector import InstructionDetector
 from policies.patterns import compiled
 from policies.pii.detector import CONTACT_TYPES, PiiDetector
 from policies.redaction import redact, redact_json
+from policies.redaction.reading import find_as_read
 from policies.rules import TenantRules
 from policies.secrets import find_secrets
 
@@ -46,14 +47,15 @@ class Screen:
         labels: list[str] | None = None,
     ) -> Screened:
         keep_contacts = source_kind == "curated" or (source_kind == "user" and explicit)
-        sensitive, orders = self._sensitive(text, keep_contacts), self._instructions.find(text)
+        built_in = partial(self._built_in, keep_contacts=keep_contacts)
+        sensitive, orders = built_in(text) + self._own(text), self._instructions.find(text)
         rest: Any = [metadata or {}, labels or []]
         other_orders, other_sensitive = list[Finding](), list[Finding]()
         if metadata or labels:
             other_orders = [
                 each for s in set(_strings(rest)) for each in self._instructions.find(s)
             ]
-            rest, other_sensitive = redact_json(rest, lambda s: self._sensitive(s, keep_contacts))
+            rest, other_sensitive = redact_json(rest, built_in, self._own)
         stripped = [Finding(each.start, each.end, each.kind, _STRIPPED) for each in orders]
         return Screened(
             text=redact(text, sensitive),
@@ -66,22 +68,30 @@ class Screen:
 
     def redact(self, text: str) -> str:
         """For what is sent to a model but not stored, such as a query."""
-        return redact(text, self._sensitive(text, keep_contacts=False))
+        return redact(text, self._built_in(text, keep_contacts=False) + self._own(text))
 
-    def _sensitive(self, text: str, keep_contacts: bool) -> list[Finding]:
+    def _built_in(self, text: str, keep_contacts: bool) -> list[Finding]:
         personal = [
             each
             for each in self._pii.find(text, names=self._rules.names)
             if not (keep_contacts and each.type in CONTACT_TYPES)
             and not self._is_allowed(text[each.start : each.end])
         ]
-        personal += [
+        return find_secrets(text) + personal
+
+    def _own(self, text: str) -> list[Finding]:
+        """The tenant's patterns see the text as sent, and as it reads without escapes."""
+        if not self._rules.patterns:
+            return []
+        return sorted({*self._matches(text), *find_as_read(text, self._matches)})
+
+    def _matches(self, text: str) -> list[Finding]:
+        return [
             Finding(match.start(), match.end(), "pii", each.type)
             for each in self._rules.patterns
             for match in compiled(each.pattern).finditer(text)
             if match.end() > match.start()
         ]
-        return find_secrets(text) + personal
 
     def _is_allowed(self, value: str) -> bool:
         return value.casefold() in self._allowed or any(

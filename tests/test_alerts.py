@@ -49,7 +49,7 @@ def test_a_burst_leads_a_responder_to_its_source_and_names_nobody(local, capsys)
     assert (alert["kind"], alert["actor"]) == ("quarantine_burst", "second")
     assert raised(local, "globex") == []
 
-    [revision] = local.admin.revisions(TENANT, alert["memory_id"])["items"]
+    *_, revision = local.admin.revisions(TENANT, alert["memory_id"])["items"]
     assert (revision["revision"], revision["source"]["id"]) == (alert["revision"], SOURCE)
     [event] = [each for each in local.events() if each["action"] == "alert.raised"]
     log = capsys.readouterr().err

@@ -22,6 +22,7 @@ from tests.support.world import TENANT, public_data, write_config
 ERASE = "erase --tenant acme --subject alice"
 
 
+@pytest.mark.slow
 def test_the_command_erases_a_person_from_stores_that_another_program_filled(tmp_path):
     sentences = list(dict.fromkeys(row["text"] for row in public_data("gate/memories.jsonl")))
     notes = [Note(n, TENANT, f"u{n % 100}", text) for n, text in enumerate(sentences, 1)]

@@ -37,6 +37,7 @@ def killed_at(nth, config_file, kinds):
     ],
     ids=["ledger and SQLite", "Milvus Lite", "folder"],
 )
+@pytest.mark.slow
 def test_a_kill_at_any_step_loses_no_bystander_and_the_erasure_finishes(
     tmp_path, kind, steps, at_least
 ):

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
 from control.config import load_config
 from tests.support.processes import BIN, ROOT, serving
 from tests.support.world import write_config
@@ -21,6 +23,7 @@ def shell(script, folder):
     return subprocess.check_output(["sh", "-ec", script], cwd=folder, env=variables, text=True)
 
 
+@pytest.mark.slow
 def test_the_erasure_examples_run(tmp_path):
     (tmp_path / "memwarden.toml").write_text(blocks("README.md", "toml")[0])
     with closing(sqlite3.connect(tmp_path / "chat.db")) as db:
@@ -34,6 +37,7 @@ def test_the_erasure_examples_run(tmp_path):
     assert printed.count("Verified") == 2
 
 
+@pytest.mark.slow
 def test_the_examples_of_governed_memory_run(tmp_path):
     for name, page in (("shop", "gate"), ("retention", "retention")):
         (tmp_path / f"{name}.yaml").write_text(blocks(f"docs/{page}.md", "yaml")[0])

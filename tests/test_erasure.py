@@ -29,7 +29,8 @@ def test_she_goes_under_every_alias_with_all_that_derived_from_her(world):
     # PostgreSQL keeps old row versions, so her key's bytes cannot be vouched for there.
     assert ledger["state"] == ("purged" if world.warden.data.is_sqlite else "deleted")
     assert world.texts("note", subject="bob", include_untrusted=True) == {"note bobs"}
-    assert rows_in(world, "memories", "revisions", "terms", "lineage") == [1, 1, 2, 0]
+    assert rows_in(world, "memories", "revisions", "lineage") == [1, 1, 0]
+    assert rows_in(world, "(SELECT DISTINCT revision_id FROM terms) AS indexed") == [1]
 
 
 def test_the_fence_holds_from_the_moment_the_case_opens(world):

@@ -96,7 +96,10 @@ def test_metadata_and_labels_pass_the_same_gate(embedded):
 
 def test_a_tenants_patterns_always_go_and_its_allow_list_keeps_no_secret(embedded):
     pii = {
-        "patterns": [{"type": "STAFF_ID", "pattern": r"\bE-\d{5}\b"}],
+        "patterns": [
+            {"type": "STAFF_ID", "pattern": r"\bE-\d{5}\b"},
+            {"type": "DESK", "pattern": "^D-7$"},
+        ],
         "allow": ["Help@Acme.example.com", "E-12345", KEY],
         "allow_patterns": [r"10\.0\.0\.\d+"],
     }
@@ -105,7 +108,8 @@ def test_a_tenants_patterns_always_go_and_its_allow_list_keeps_no_secret(embedde
     assert embedded.write(text)["text"] == (
         "é <STAFF_ID> help@acme.example.com <EMAIL_ADDRESS> 10.0.0.7 <IP_ADDRESS> <AWS_ACCESS_KEY>"
     )
-    assert embedded.write("E-12345", explicit=True)["text"] == "<STAFF_ID>"
+    hidden = embedded.write("E-12\u200b345", explicit=True, metadata={"at": "D-7"})
+    assert (hidden["text"], hidden["metadata"]) == ("<STAFF_ID>", {"at": "<DESK>"})
     assert embedded.add_tenant("acme-corp").write("E-12345")["text"] == "E-12345"
 
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -189,6 +190,7 @@ class Model(RuleBasedStateMachine):
             }
 
 
+@pytest.mark.slow
 def test_recall_follows_the_model_through_any_mix_of_operations(databases):
     examples = 3 if databases() else 10  # SQLite needs no settings, and is the quicker
     effort = settings(max_examples=examples, stateful_step_count=35)

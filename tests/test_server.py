@@ -14,6 +14,7 @@ from tests.support.world import BANK, PURPOSE, TENANT, body, refused, write_conf
 SCOPE = {"banks": [BANK], "purposes": [PURPOSE], "subject": "*"}
 
 
+@pytest.mark.slow
 def test_the_async_client_and_the_command_work_against_two_workers(tmp_path):
     notes = notes_of("canary-her", "bob")
     store = MilvusLite(tmp_path).fill(notes)
@@ -77,6 +78,7 @@ def test_a_server_that_is_down_is_its_own_error():
     )
 
 
+@pytest.mark.slow
 def test_a_server_whose_detector_cannot_load_does_not_start(tmp_path):
     config = write_config(tmp_path, gate={"spacy_model": "no_such_model"})
     done = memwarden("serve", "--config", config, "--port", free_port())

@@ -11,19 +11,26 @@ from policies.findings import Finding
 from policies.redaction.text import redact
 
 Leaf = tuple[str, str]  # the key that says what a value is, and the value as text
+Find = Callable[[str], list[Finding]]
 
 BETWEEN_LEAVES = "\n;\n"
 _LABEL_CHARACTERS = 32
 _NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 
 
-def redact_json(value: Any, find: Callable[[str], list[Finding]]) -> tuple[Any, list[Finding]]:
+def redact_json(
+    value: Any, find: Find, find_alone: Find | None = None
+) -> tuple[Any, list[Finding]]:
     """A redacted copy, and the findings. Their offsets count within the key or value they lie in.
 
     A number with a finding becomes a string. Keys that come out alike are numbered.
+    `find_alone` is given each key and value by itself, for patterns that are anchored.
     """
     leaves = list(_leaves(value))
     found = _search(dict.fromkeys(leaves), find)
+    for leaf in set(leaves):
+        if find_alone and (more := find_alone(leaf[1])):
+            found[leaf] = sorted([*found.get(leaf, ()), *more])
     redacted = {leaf: redact(leaf[1], findings) for leaf, findings in found.items()}
     root = [value]
     pending: list[tuple[Any, Any, str]] = [(root, 0, "")]
@@ -66,9 +73,7 @@ def _labels(entries: dict[str, Any], inherited: str) -> list[str]:
     return [vague.get(key, key)[-_LABEL_CHARACTERS:] for key in entries]
 
 
-def _search(
-    leaves: Iterable[Leaf], find: Callable[[str], list[Finding]]
-) -> dict[Leaf, list[Finding]]:
+def _search(leaves: Iterable[Leaf], find: Find) -> dict[Leaf, list[Finding]]:
     lines: list[str] = []
     places: list[tuple[int, int, Leaf]] = []
     length = 0
