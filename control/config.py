@@ -21,7 +21,9 @@ from control.alerts.settings import AlertSettings
 from control.embedding.settings import EmbedderSettings, RerankerSettings
 from control.errors import SetupError, describe
 from control.identity.settings import Issuers, IssuerSettings, ProxySettings, RateLimitSettings
+from control.indexes.settings import IndexSettings
 from control.inputs import Name
+from control.keys.settings import KmsSettings
 from control.policy.settings import GateSettings, OpaSettings
 from stores.kinds import AnyStoreSettings
 
@@ -58,6 +60,8 @@ class Settings(BaseModel):
     opa: OpaSettings | None = None
     embedder: EmbedderSettings | None = None
     reranker: RerankerSettings | None = None
+    kms: KmsSettings = KmsSettings()
+    index: IndexSettings | None = None
     sweep_seconds: float = Field(300, ge=0.1, le=86400)
 
     @model_validator(mode="after")
@@ -106,6 +110,8 @@ class _Variables(BaseSettings):
     opa: OpaSettings | None = None
     embedder: dict[str, str] = {}
     reranker: dict[str, str] = {}
+    kms: KmsSettings | None = None
+    index: IndexSettings | None = None
     sweep_seconds: str | None = None
 
 

@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
 
 # Stands before and after each value in a chunk of rows. UTF-8 text never holds these bytes.
 VALUE_MARK = b"\xff\xfe"
@@ -17,10 +19,29 @@ class StoreError(Exception):
     """The store could not do what was asked. The message goes into receipts: no personal data."""
 
 
+class PurgePending(StoreError):  # noqa: N818
+    """The purge must wait, for the reason given. It is called again, and the receipt superseded."""
+
+    def __init__(self, reason: str, *, seconds: float) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
 @dataclass(frozen=True)
 class Person:
     tenant: str
     subjects: tuple[str, ...]  # the subject, then each alias
+    # Her records from these sources are under a legal hold. Only a store that knows its records'
+    # sources is given any.
+    held_sources: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Lock:
+    """The store itself forbids a record's deletion."""
+
+    reason: str
+    until: datetime | None = None  # None if it lasts until someone lifts it
 
 
 @dataclass(frozen=True)
@@ -31,6 +52,18 @@ class Record:
     vectors: tuple[bytes, ...] = ()  # little-endian float32
     strings: tuple[str, ...] = ()  # every string that the record holds
     caveat: str | None = None  # why its bytes may outlive it, whatever a purge does
+    tenant: str | None = None  # None where the store does not record one
+    source: str | None = None
+    lock: Lock | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """One finding of a preflight."""
+
+    name: str  # see, delete, purge, versions, replicas, locks, or one of the connector's own
+    outcome: Literal["ok", "warning", "failed"]
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -56,6 +89,7 @@ class Store(ABC):
     leftovers: str  # where a delete leaves bytes until a purge
     # Set where `read_files` works. Stores that share files have the same value.
     files_id: str | None = None
+    knows_sources = False  # it sets `Record.source`, and its delete spares `Person.held_sources`
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -72,6 +106,16 @@ class Store(ABC):
         with self._guard():
             self._delete(person)
 
+    def delete_tenant(self, tenant: str) -> None:
+        """Delete all of a tenant's records, those without a subject included."""
+        with self._guard():
+            self._delete_tenant(tenant)
+
+    def check(self) -> list[Check]:
+        """Say whether it may delete and purge, and what would keep bytes. Changes nothing."""
+        with self._guard():
+            return self._check()
+
     def verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         """Read by owner and by id, and say whatever stands against trusting those reads."""
         with self._guard():
@@ -86,6 +130,7 @@ class Store(ABC):
         """Remove the bytes of all deleted records, and name what was out of reach.
 
         Called outside a session. A kill at any point must leave every live record intact.
+        Raises `PurgePending` if it can only be finished later.
         """
         with self._guard():
             return self._purge()
@@ -114,6 +159,15 @@ class Store(ABC):
 
     @abstractmethod
     def _purge(self) -> list[str]: ...
+
+    def _delete_tenant(self, tenant: str) -> None:
+        records = self._scan(vectors=False)
+        subjects = {each.subject for each in records if each.tenant in (tenant, None)}
+        for subject in filter(None, subjects):
+            self._delete(Person(tenant, (subject,)))
+
+    def _check(self) -> list[Check]:
+        return [Check("delete", "warning", "This connector has no preflight of its own.")]
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         raise StoreError("this store cannot be scanned")

@@ -8,9 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Self
 
-from stores.contract import Person, Reading, Record, Store, StoreError
+from pydantic import model_validator
+
+from stores.contract import Check, Person, Reading, Record, Store, StoreError
 from stores.layout import Layout
+from stores.settings import StoreSettings, Text
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _MISPLACED = "something is named after the subject outside the layout's place"
@@ -104,8 +108,13 @@ class FilesStore(Store):
             caveat = "the target of a symbolic link, which was removed but not followed"
         elif status.st_nlink > 1:
             caveat = "another hard link to one of the files"
-        _, subject = self._layout.owner(parts[:-1]) or (None, None)
-        return Record("/".join(parts), subject, caveat=caveat)
+        tenant, subject = self._layout.owner(parts[:-1]) or (None, None)
+        return Record("/".join(parts), subject, caveat=caveat, tenant=tenant)
+
+    def _check(self) -> list[Check]:
+        if os.access(self._root, os.W_OK | os.X_OK):
+            return [Check("delete", "ok", "The folder can be written to.")]
+        return [Check("delete", "failed", "The folder cannot be written to.")]
 
     def _blindness(self, person: Person) -> list[str]:
         """Nothing of this person was ever found. Show that it would have been, or say why not."""
@@ -171,3 +180,17 @@ def _walk(parent: int, parts: Parts) -> Iterator[tuple[Parts, os.stat_result]]:
         with _opened(parts[-1], _FOLDER | os.O_NOFOLLOW, parent) as folder:
             for name in os.listdir(folder):
                 yield from _walk(folder, [*parts, name])
+
+
+class FilesSettings(StoreSettings):
+    path: Text
+    layout: Text
+
+    @model_validator(mode="after")
+    def _layout_is_safe(self) -> Self:
+        if not Layout(self.layout).has_tenant:
+            self._require_one_tenant("{tenant} in its layout")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        return FilesStore(base / self.path, Layout(self.layout))

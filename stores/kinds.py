@@ -1,87 +1,50 @@
-"""The config block of each kind of store. A store's client is imported only when it is used."""
+"""Finds the settings class of each kind of store. Only the kinds in use are imported."""
 
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from importlib.metadata import EntryPoint, entry_points
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-from sqlalchemy import make_url
-from sqlalchemy.exc import ArgumentError
+from pydantic import PlainValidator
 
-from stores.contract import Store
-from stores.files import FilesStore
-from stores.layout import Layout
-from stores.rows import Fields
-from stores.settings import StoreSettings, Text
-from stores.sql.sqlite import SqliteStore
+from stores.settings import StoreSettings
 
-
-class MappedSettings(StoreSettings):
-    fields: Fields
-
-    @model_validator(mode="after")
-    def _tenants_can_be_told_apart(self) -> Self:
-        if self.fields.tenant is None:
-            self._require_one_tenant("a tenant field")
-        return self
+ENTRY_POINT_GROUP = "memwarden.stores"
+_BUILT_IN = {
+    "files": "stores.files:FilesSettings",
+    "ladybug": "stores.ladybug.settings:LadybugSettings",
+    "milvus": "stores.milvus.settings:MilvusSettings",
+    "opensearch": "stores.opensearch.settings:OpenSearchSettings",
+    "redis": "stores.redis.settings:RedisSettings",
+    "s3": "stores.s3.settings:S3Settings",
+    "sql": "stores.sql.settings:SqlSettings",
+}
 
 
-class MilvusSettings(MappedSettings):
-    heavy = True
-
-    kind: Literal["milvus"]
-    uri: Text
-    collection: Text
-
-    def connector(self, base: Path) -> Store:
-        from stores.milvus.store import MilvusStore
-
-        address = self.uri if "://" in self.uri else (base / self.uri).resolve()
-        return MilvusStore(address, self.collection, self.fields, purges=self.purge)
-
-
-def _sqlite_url(url: str) -> str:
+def settings_class(kind: str) -> type[StoreSettings]:
+    """Raises ValueError. Another package cannot take over a built-in kind."""
+    if kind in _BUILT_IN:
+        entry = EntryPoint(kind, _BUILT_IN[kind], ENTRY_POINT_GROUP)
+    else:
+        installed = entry_points(group=ENTRY_POINT_GROUP)
+        if kind not in installed.names:
+            known = ", ".join(sorted({*_BUILT_IN, *installed.names}))
+            raise ValueError(f"kind: {kind!r} is none of {known}")
+        entry = installed[kind]
     try:
-        parsed = make_url(url)
-    except (ArgumentError, ValueError):
-        raise ValueError("must be a URL such as sqlite:///notes.db") from None
-    if parsed.get_backend_name() != "sqlite" or not parsed.database:
-        raise ValueError("must name a SQLite file; no other database can be attached yet")
-    return url
+        found = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"kind: the connector {kind!r} does not load ({error})") from None
+    if not (isinstance(found, type) and issubclass(found, StoreSettings)):
+        raise ValueError(f"kind: the connector {kind!r} does not name a StoreSettings class")
+    return found
 
 
-class SqlSettings(MappedSettings):
-    kind: Literal["sql"]
-    url: Annotated[str, AfterValidator(_sqlite_url)]
-    table: Text
-
-    def connector(self, base: Path) -> Store:
-        path = (base / str(make_url(self.url).database)).resolve()
-        return SqliteStore(path, self.table, self.fields, purges=self.purge)
-
-
-class FilesSettings(StoreSettings):
-    kind: Literal["files"]
-    path: Text
-    layout: Text
-
-    @model_validator(mode="after")
-    def _layout_is_safe(self) -> Self:
-        if not Layout(self.layout).has_tenant:
-            self._require_one_tenant("{tenant} in its layout")
-        return self
-
-    def connector(self, base: Path) -> Store:
-        return FilesStore(base / self.path, Layout(self.layout))
+def _parse(block: object) -> StoreSettings:
+    if isinstance(block, StoreSettings):
+        return block
+    if not isinstance(block, dict) or not isinstance(block.get("kind"), str):
+        raise ValueError("must be a table with a kind")
+    kind = block["kind"].strip().lower()
+    return settings_class(kind).model_validate({**block, "kind": kind})
 
 
-def _kind_in_any_case(block: object) -> object:
-    if isinstance(block, dict) and isinstance(block.get("kind"), str):
-        return {**block, "kind": block["kind"].strip().lower()}
-    return block
-
-
-AnyStoreSettings = Annotated[
-    FilesSettings | MilvusSettings | SqlSettings,
-    Field(discriminator="kind"),
-    BeforeValidator(_kind_in_any_case),
-]
+AnyStoreSettings = Annotated[StoreSettings, PlainValidator(_parse)]

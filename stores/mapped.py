@@ -3,16 +3,31 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
+from typing import Self
+
+from pydantic import model_validator
 
 from stores.contract import Person, Reading, Record, Store
 from stores.rows import Fields, Row, Where, as_text
+from stores.settings import StoreSettings
 from stores.sight import MappingCheck
+
+
+class MappedSettings(StoreSettings):
+    fields: Fields
+
+    @model_validator(mode="after")
+    def _tenants_can_be_told_apart(self) -> Self:
+        if self.fields.tenant is None:
+            self._require_one_tenant("a tenant field")
+        return self
 
 
 class MappedStore(Store):
     def __init__(self, fields: Fields, *, purges: bool) -> None:
         self.fields = fields
         self.purges = purges
+        self.knows_sources = fields.source is not None
 
     @abstractmethod
     def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
@@ -20,7 +35,7 @@ class MappedStore(Store):
 
     @abstractmethod
     def _remove(self, where: Where) -> None:
-        """Delete the rows that `_select` gives."""
+        """Delete the rows that `_select` gives. For an empty `where`, that is all of them."""
 
     def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
         """At least the rows in which any field equals one of these."""
@@ -39,7 +54,19 @@ class MappedStore(Store):
         ]
 
     def _delete(self, person: Person) -> None:
-        self._remove(self.fields.owned_by(person))
+        owned = self.fields.owned_by(person)
+        if not person.held_sources:
+            self._remove(owned)
+            return
+        free, held = set[str](), set[str]()
+        for record in map(self._record, self._select(owned)):
+            (held if record.source in person.held_sources else free).add(record.id)
+        ids = iter(sorted(free - held))
+        while batch := list(islice(ids, 1000)):
+            self._remove({self.fields.id: batch, **owned})
+
+    def _delete_tenant(self, tenant: str) -> None:
+        self._remove({self.fields.tenant: [tenant]} if self.fields.tenant else {})
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         return map(self._record, self._select({}, vectors=vectors))
@@ -77,4 +104,6 @@ class MappedStore(Store):
             text=text,
             vectors=row.vectors,
             strings=strings,
+            tenant=row.text_of(self.fields.tenant),
+            source=row.text_of(self.fields.source),
         )

@@ -10,7 +10,9 @@ from control.cli.main import main
 from tests.support import postgresql
 from tests.support.world import open_world
 
-os.environ["GRPC_VERBOSITY"] = "NONE"
+pytest.register_assert_rewrite("tests.connectors.conformance")
+os.environ |= {"GRPC_VERBOSITY": "NONE", "AWS_EC2_METADATA_DISABLED": "true"}
+os.environ |= {"AWS_ACCESS_KEY_ID": "testkey", "AWS_SECRET_ACCESS_KEY": "testsecret123"}
 for _name in [name for name in os.environ if name.startswith("MEMWARDEN_")]:
     if _name != "MEMWARDEN_TEST_DATA":
         del os.environ[_name]

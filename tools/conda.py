@@ -11,6 +11,11 @@ VERSIONS = {
     "opa": "==1.17.0",
     "regal": "==0.39.0",
     "postgresql": "18.*",
+    "pgvector": "0.8.*",
+    "opensearch": "3.*",
+    "seaweedfs": "*",
+    "valkey-server": "9.*",
+    "vault": "*",
     "spacy-model-en_core_web_sm": "3.8.*",
 }
 

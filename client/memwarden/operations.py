@@ -6,9 +6,17 @@ from memwarden.agents import AgentOperations
 from memwarden.base import Reply, given, path
 from memwarden.governance import GovernanceOperations
 from memwarden.identity import IdentityOperations
+from memwarden.indexes import IndexOperations
+from memwarden.keys import KeyOperations
 
 
-class Operations(AgentOperations[Reply], GovernanceOperations[Reply], IdentityOperations[Reply]):
+class Operations(
+    AgentOperations[Reply],
+    GovernanceOperations[Reply],
+    IdentityOperations[Reply],
+    IndexOperations[Reply],
+    KeyOperations[Reply],
+):
     def create_tenant(self, tenant: str) -> Reply:
         return self._send("POST", "/v1/tenants", {"id": tenant})
 

@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from control.cli import auditlog, erasure, governance, identity, incidents, memories, output, setup
+from control.cli import (
+    auditlog,
+    backups,
+    erasure,
+    governance,
+    identity,
+    incidents,
+    indexes,
+    keys,
+    memories,
+    output,
+    setup,
+)
 from control.cli.session import ConfigFile, DataDir
 from control.cli.status import Exit, UsageError
 from control.errors import Problem, SetupError
@@ -76,6 +88,9 @@ for name, group in {
     "quarantine": governance.quarantine,
     "banks": memories.banks,
     "audit": auditlog.audit,
+    "backup": backups.backup,
+    "keys": keys.keys,
+    "index": indexes.index,
     "tenants": setup.tenants,
     "tokens": setup.tokens,
     "identities": identity.identities,

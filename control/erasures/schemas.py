@@ -20,6 +20,9 @@ class StoreProgress(StoreResult):
     step: Literal["waiting", "find", "delete", "purge", "verify", "done"] = Field(
         description="Until it is `done`, the state is `unchecked`."
     )
+    resumes_at: datetime | None = Field(
+        None, description="When a purge that had to wait, or a lock that ends, is taken up again."
+    )
 
 
 class Erasure(BaseModel):

@@ -17,6 +17,8 @@ from control.http.public import router as public_routes
 from control.identity.authentication import Authenticator
 from control.identity.routes import router as identity_routes
 from control.imports.routes import router as import_routes
+from control.indexes.routes import router as index_routes
+from control.keys.routes import router as key_routes
 from control.memories.routes import router as memory_routes
 from control.policy.routes import router as policy_routes
 from control.purposes.routes import router as purpose_routes
@@ -50,6 +52,8 @@ ROUTERS = (
     purpose_routes,
     retention_routes,
     reconcile_routes,
+    index_routes,
+    key_routes,
     token_routes,
     identity_routes,
     tenant_routes,

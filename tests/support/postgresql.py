@@ -5,14 +5,14 @@ import secrets
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 
-from tests.support.processes import ROOT, eventually, free_port, listening
+from tests.support.processes import eventually, free_port, listening
+from tests.support.programs import installed
 
 NOBODY = 65534
 
@@ -23,12 +23,9 @@ def running():
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
         home, port = Path(scratch), free_port()
-        install = [sys.executable, "-m", "tools.conda", home / "programs", "postgresql"]
-        # py-rattler can crash on a loaded machine, and installing again is harmless.
-        assert any(subprocess.run(install, cwd=ROOT, umask=0o022).returncode == 0 for _ in range(2))
         if user:
             shutil.chown(home, NOBODY, NOBODY)
-        programs, data = home / "programs/bin", home / "data"
+        programs, data = installed("postgresql", "pgvector") / "bin", home / "data"
         initdb = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
         subprocess.run([*initdb, "--no-sync", "--no-locale"], cwd=home, check=True, **user)
         command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]

@@ -47,11 +47,20 @@ def notes_of(*owners, each=3, start=1):
 
 
 class Filled:
-    """A store under `folder`. `contents` gives (tenant, subject, text) of every record."""
+    """A store under `folder`. A subclass has `config`, `fill` and `contents`, which gives (tenant,
+    subject, text) of every record. One of rows also has `fields`, `place` and `delete_natively`."""
+
+    best = "purged"  # the state of an erasure that went as well as it can
 
     def __init__(self, folder):
         self.folder = folder / type(self).__name__
         self.folder.mkdir()
+
+    def remove(self):
+        """Takes away whatever of the store exists before it is filled."""
+
+    def exists(self):
+        return any(self.folder.iterdir())
 
     def traces(self, notes):
         """Those of the notes whose text or vector is in the store's files."""
@@ -67,6 +76,7 @@ def as_contents(notes):
 
 
 class SqliteTable(Filled):
+    place = "table"
     fields = FIELDS
     schema = """
         CREATE TABLE notes(id INTEGER PRIMARY KEY, tenant_id, user_id TEXT COLLATE NOCASE, text);
@@ -129,6 +139,7 @@ class SqliteJson(SqliteTable):
 
 
 class MilvusLite(Filled):
+    place = "collection"
     fields = FIELDS
 
     @property
@@ -211,6 +222,12 @@ class MilvusJson(MilvusLite):
 
 
 class Folder(Filled):
+    def remove(self):
+        self.folder.rmdir()
+
+    def exists(self):
+        return self.folder.exists()
+
     def config(self, **more):
         block = {"kind": "files", "path": str(self.folder), "layout": "{tenant}/{subject}/"}
         return {**block, "tenants": [TENANT], **more}
@@ -229,7 +246,3 @@ class Folder(Filled):
     def contents(self):
         files = (path for path in self.folder.rglob("*") if path.is_file())
         return sorted((*f.relative_to(self.folder).parts[:2], f.read_text()) for f in files)
-
-
-MAPPED = [SqliteTable, SqliteFts, SqliteJson, MilvusLite, MilvusJson]
-ATTACHED = [*MAPPED, Folder]

@@ -11,8 +11,10 @@ import pytest
 
 from control.cli.local import open_local
 from control.config import load_config
+from control.erasures import runner
 from control.ledger.content import unseal
 from memwarden import ApiError, Client
+from tests.support.processes import eventually
 
 TENANT, BANK, PURPOSE = "acme", "support", "support"
 PLACE = {"bank": BANK, "subject": "alice", "purpose": PURPOSE}
@@ -101,6 +103,17 @@ class World:
 
     def erase(self, subject, *aliases, tenant=TENANT, dry_run=False):
         return self.local.erase(tenant, subject, aliases, dry_run=dry_run)
+
+    def finished(self, erasure, tenant=TENANT):
+        """Waits, as a server would, for a purge that could only be finished later."""
+
+        def is_finished():
+            runner.run_waiting(self.warden)
+            steps = self.admin.erasure(tenant, erasure["id"])["stores"]
+            return not any(each["resumes_at"] and each["state"] != "held" for each in steps)
+
+        eventually(is_finished, 300)
+        return self.admin.erasure(tenant, erasure["id"])
 
     def kill(self, scope, target=None):
         return self.admin.kill(TENANT, scope=scope, target=target, reason="A drill")

@@ -1,0 +1,7 @@
+"""The vector index of governed memory."""
+
+from memwarden.base import Base, Reply
+
+
+class IndexOperations(Base[Reply]):
+    pass

@@ -1,0 +1,1 @@
+"""The vector index of governed memory, in Milvus or pgvector."""

@@ -1,0 +1,5 @@
+from stores.settings import Section
+
+
+class IndexSettings(Section):
+    pass

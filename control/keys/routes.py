@@ -1,0 +1,5 @@
+from fastapi import APIRouter
+
+from control.http.access import TENANT
+
+router = APIRouter(prefix=TENANT, tags=["Keys"])
