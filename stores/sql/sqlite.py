@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from stores.contract import VALUE_MARK, Chunk, StoreError
+from stores.contract import VALUE_MARK, Check, Chunk, StoreError
+from stores.guessing import SAMPLE_SIZE, guess_fields
 from stores.mapped import MappedStore
 from stores.rawfiles import read_raw
 from stores.rows import Fields, Row, Where, as_integers, flatten
-from stores.sql import fulltext, references, schema
+from stores.sql import fulltext, preflight, references, schema
 from stores.sql.purge import purge
 from stores.sql.schema import quote
 
@@ -137,6 +138,13 @@ class SqliteStore(MappedStore):
                 reasons.append(f"{column} is not JSON in {count} row(s), whose owner is unknown")
         return reasons
 
+    def _check(self) -> list[Check]:
+        return [
+            preflight.may_delete(self._db, self._path, [self._table]),
+            preflight.may_purge(self._db, self._path, purges=self.purges),
+            preflight.locks(self._db),
+        ]
+
     def _purge(self) -> list[str]:
         with self._session():
             return purge(self._db, self._table)
@@ -174,6 +182,30 @@ class SqliteStore(MappedStore):
         if code := getattr(error, "sqlite_errorcode", None):
             return _FAILURES.get(code & 0xFF, f"SQLite failed with error code {code}")
         return super()._explain(error)
+
+
+def guess_tables(path: Path) -> dict[str, dict[str, str]]:
+    """A likely mapping for each table that seems to have owners."""
+    guesses = {}
+    try:
+        with schema.connect(path) as db:
+            full_text = [each.name for each in schema.text_indexes(db) if each.content is None]
+            for table in sorted(schema.tables(db, "table") + full_text):
+                with suppress(schema.NeedsExtensionError):
+                    if fields := _guess(db, table):
+                        guesses[table] = fields
+    except sqlite3.Error as error:
+        cause = _FAILURES.get(error.sqlite_errorcode & 0xFF, "the database cannot be read")
+        raise StoreError(cause) from None
+    return guesses
+
+
+def _guess(db: sqlite3.Connection, table: str) -> dict[str, str] | None:
+    cursor = schema.read_all(db, table)
+    names = [name for name, *_ in cursor.description]
+    rows = [_row(dict(zip(names, each, strict=True))) for each in cursor.fetchmany(SAMPLE_SIZE)]
+    keys = db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
+    return guess_fields(rows, names=names, key=(keys.fetchone() or ["rowid"])[0])
 
 
 def _as_text(value: str) -> str:

@@ -3,7 +3,9 @@ from contextlib import closing
 
 import pytest
 
+from stores.contract import StoreError
 from stores.sql import schema
+from stores.sql.settings import SqlSettings
 from tests.support.stores import SqliteFts, SqliteJson, SqliteTable, as_contents, notes_of
 from tests.support.world import by_store, open_world
 
@@ -257,3 +259,24 @@ def test_a_file_that_is_no_database_is_unchecked(tmp_path, erase):
     store = SqliteTable(tmp_path)
     (store.folder / "app.db").write_text("not a database " * 100)
     assert "not a SQLite database" in erase(store.config(), "alice")["detail"]
+
+
+@pytest.mark.parametrize("kind", [SqliteTable, SqliteJson, SqliteFts])
+def test_inspection_proposes_the_mapping_of_each_table_with_owners(tmp_path, kind):
+    store = filled(tmp_path, "CREATE TABLE colours(id, name)", kind)
+    assert SqlSettings.propose("app.db", store.folder) == [
+        {"url": "sqlite:///app.db", "table": "notes", "fields": store.fields}
+    ]
+    (store.folder / "other").write_text("not a database " * 100)
+    with pytest.raises(StoreError, match="not a SQLite database"):
+        SqlSettings.propose("other", store.folder)
+
+
+def test_a_preflight_names_a_view_a_lock_and_an_index_that_cannot_be_purged(tmp_path):
+    script = "CREATE VIEW v AS SELECT * FROM notes; CREATE VIRTUAL TABLE w USING fts5(a,content='')"
+    store = filled(tmp_path, script)
+    connector = SqlSettings(**store.config(table="v")).connector(tmp_path)
+    with store.open() as db, connector.session():
+        db.execute("BEGIN IMMEDIATE")
+        outcomes = {each.name: each.outcome for each in connector.check()}
+    assert outcomes == {"delete": "failed", "purge": "warning", "locks": "warning"}
