@@ -20,11 +20,18 @@ def literal(value: str | int) -> str:
 class Schema:
     def __init__(self, description: Mapping[str, Any]) -> None:
         fields = description["fields"]
+        self.name: str = description["collection_name"]
         self.types = {field["name"]: field["type"] for field in fields}
         self.primary_key: str = next(field["name"] for field in fields if field.get("is_primary"))
         if description.get("enable_dynamic_field"):
             self.types[DYNAMIC_FIELD] = DataType.JSON
         self.scalars = [name for name, kind in self.types.items() if "VECTOR" not in kind.name]
+
+    @property
+    def nothing(self) -> str:
+        """A filter that no row matches."""
+        value = literal("" if self.types[self.primary_key] == DataType.VARCHAR else 0)
+        return f"{self.primary_key} == {value} and {self.primary_key} != {value}"
 
     def locate(self, field: str) -> tuple[str, Any]:
         """How a filter names a mapped field, and the type of the column that holds it."""

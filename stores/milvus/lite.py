@@ -1,5 +1,6 @@
 """Opens a Milvus Lite folder, which one process at a time may hold."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ from typing import Any
 import pyarrow
 from milvus_lite import MilvusLite
 from milvus_lite.adapter.grpc.server import start_server_in_thread
+from milvus_lite.storage.snapshots import list_snapshots
 from pyarrow import parquet
 
-from stores.contract import Chunk, StoreError
+from stores.contract import Check, Chunk, StoreError
 from stores.milvus import atomic_indexes
 from stores.rawfiles import read_raw
 
@@ -52,6 +54,15 @@ def at_rest(path: Path, name: str) -> Iterator[ClosedCollection]:
         closed = ClosedCollection(Path(collection.data_dir), collection.pk_field, live_rows)
         collection.close()
         yield closed
+
+
+def check_purge(path: Path, collection: str) -> Check:
+    folder = path / "collections" / collection
+    if not all(os.access(each, os.W_OK) for each in (folder, *folder.rglob("*/"))):
+        return Check("purge", "failed", "The collection's folders cannot be written to.")
+    if list_snapshots(str(folder)):
+        return Check("purge", "warning", "The collection has snapshots, which keep its segments.")
+    return Check("purge", "ok", "The collection's files can be rewritten.")
 
 
 def read_decoded(folder: Path) -> Iterator[Chunk]:

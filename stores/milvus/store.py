@@ -1,33 +1,28 @@
 """Reads and deletes in a Milvus collection, through pymilvus."""
 
 import json
-import logging
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy
 from milvus_lite import DataDirLockedError
-from pymilvus import DataType, MilvusClient, MilvusException
+from pymilvus import DataType
 
-from stores.contract import Chunk, StoreError
+from stores.contract import Check, Chunk, StoreError
 from stores.mapped import MappedStore
 from stores.milvus import lite
+from stores.milvus.connection import connect
 from stores.milvus.filters import Schema, literal
 from stores.milvus.rebuild import rebuild
 from stores.rows import Fields, Row, Where, flatten
 
-CONNECT_SECONDS = 5
 CALL_SECONDS = 600
 # Most callers want one row. Later pages are larger, as Milvus Lite scans all rows for each.
 FIRST_PAGE, PAGE, PAGE_WITH_VECTORS = 100, 8000, 1000
 MAX_JSON_COMPARISONS = 50
-
-# Both libraries log a failed call with its filter, which names the subject.
-for _library in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
-    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
 
 
 class MilvusStore(MappedStore):
@@ -45,14 +40,8 @@ class MilvusStore(MappedStore):
 
     @contextmanager
     def _session(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            address = self._address
-            uri = stack.enter_context(lite.serve(address)) if isinstance(address, Path) else address
-            try:
-                client = MilvusClient(uri, timeout=CONNECT_SECONDS, dedicated=True)
-            except MilvusException:
-                raise StoreError("the server cannot be reached, or refused the login") from None
-            self._client = stack.enter_context(closing(client))
+        with connect(self._address) as client:
+            self._client = client
             if not client.has_collection(self._collection, timeout=CALL_SECONDS):
                 raise StoreError(f"collection {self._collection} does not exist")
             self._schema = Schema(client.describe_collection(self._collection))
@@ -61,7 +50,7 @@ class MilvusStore(MappedStore):
             client.load_collection(self._collection, timeout=CALL_SECONDS)
             # Where partitions share a key, Milvus Lite's unscoped query shows only the newest row.
             self._scopes: list[list[str] | None] = [None]
-            if isinstance(address, Path):
+            if isinstance(self._address, Path):
                 self._scopes = [[name] for name in client.list_partitions(self._collection)]
             yield
 
@@ -142,6 +131,15 @@ class MilvusStore(MappedStore):
             return []
         anyones = Counter(row.values[key] for row in self._select({key: list(map(str, hers))}))
         return list(anyones - hers)
+
+    def _check(self) -> list[Check]:
+        self._client.delete(self._collection, filter=self._schema.nothing, timeout=CALL_SECONDS)
+        checks = [Check("delete", "ok", "A delete that matches nothing was accepted.")]
+        if not self.purges:
+            return [*checks, Check("purge", "warning", "Without purge = true, bytes stay.")]
+        if isinstance(self._address, Path):
+            return [*checks, lite.check_purge(self._address, self._schema.name)]
+        return [*checks, Check("purge", "warning", "A server's files are out of reach.")]
 
     def _purge(self) -> list[str]:
         if not isinstance(self._address, Path):

@@ -4,7 +4,8 @@ import socket
 import milvus_lite
 from pymilvus import DataType, Function, FunctionType, MilvusClient
 
-from stores.milvus import store as connector
+from stores.milvus import connection
+from stores.milvus.settings import MilvusSettings
 from tests.support.processes import BIN, free_port, listening
 from tests.support.stores import MilvusJson, MilvusLite, Note, as_contents, notes_of
 
@@ -133,9 +134,17 @@ def test_a_server_is_erased_from_but_never_called_purged(tmp_path, erase):
 
 
 def test_a_server_that_is_down_is_unchecked(tmp_path, erase, monkeypatch):
-    monkeypatch.setattr(connector, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.5)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         uri = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
         verdict = erase(MilvusLite(tmp_path).config(uri=uri), "alice")
     assert (verdict["state"], "cannot be reached" in verdict["detail"]) == ("unchecked", True)
+
+
+def test_a_collection_with_owners_is_proposed(tmp_path):
+    store = MilvusJson(tmp_path).fill(NOTES)
+    with store.open() as client:
+        client.create_collection("products", dimension=8)
+    proposed = {"uri": store.uri, "collection": "notes", "fields": store.fields}
+    assert MilvusSettings.propose(store.uri, tmp_path) == [proposed]
