@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, Column, Index, UniqueConstraint, text
 from sqlmodel import Field, SQLModel
 
 from control.db import SERIAL
+from control.indexes.models import vectors as vectors
 
 MemoryState = Literal["active", "quarantined"]
 Trust = Literal["trusted", "untrusted"]
@@ -115,15 +116,6 @@ class Term(SQLModel, table=True):
     occurrences: int
 
 
-class Vector(SQLModel, table=True):
-    __tablename__ = "vectors"
-
-    revision_id: int = Field(sa_type=BigInteger, primary_key=True, foreign_key="revisions.id")
-    key_id: int = Field(sa_type=BigInteger, index=True)
-    model: str
-    sealed: bytes
-
-
 class Change(SQLModel, table=True):
     """A revision began or ceased to stand. It holds ids alone, and so outlives an erasure."""
 
@@ -153,6 +145,5 @@ memories = SQLModel.metadata.tables["memories"]
 revisions = SQLModel.metadata.tables["revisions"]
 lineage = SQLModel.metadata.tables["lineage"]
 terms = SQLModel.metadata.tables["terms"]
-vectors = SQLModel.metadata.tables["vectors"]
 changes = SQLModel.metadata.tables["changes"]
 pending_scrubs = SQLModel.metadata.tables["pending_scrubs"]
