@@ -34,21 +34,23 @@ class ReceiptError(Exception):
 class StoreResult(BaseModel):
     name: str
     kind: str
-    mode: Literal["governed", "attached"]
+    mode: Literal["governed", "attached", "outside"]
     state: State
     found: int = Field(description="How many of the person's records the store held.")
     remaining: int = Field(description="How many are still there.")
     detail: str
+    until: datetime | None = Field(None, description="When a lock ends, or a backup lapses.")
 
 
 class Outcome(BaseModel):
     id: str
     tenant: str
+    scope: Literal["person", "tenant"] = "person"
     status: Status
     attempt: int = Field(description="A receipt with a higher number supersedes this one.")
     opened_at: datetime
     finished_at: datetime
-    identifiers_kept_until: datetime
+    identifiers_kept_until: datetime | None = Field(description="Null while anything is held.")
     stores: list[StoreResult]
 
 

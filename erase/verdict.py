@@ -6,8 +6,11 @@
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
+
+from stores.contract import Lock
 
 
 class State(StrEnum):
@@ -29,6 +32,7 @@ class Status(StrEnum):
 
 
 UNFINISHED = frozenset({State.REMAINING, State.UNCHECKED})
+LEGAL_HOLD = Lock("a legal hold")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Verdict:
     found: int
     remaining: int
     detail: str
+    until: datetime | None = None  # when a lock ends, or a backup lapses
+    resumes_at: datetime | None = None  # when the store is to be visited again
 
 
 @dataclass(frozen=True)
@@ -61,11 +67,15 @@ class Observations:
     purged: bool = False
     unreached: list[str] = field(default_factory=list)  # where bytes may still be
     residue: Residue | None = None  # None where no file was searched
+    hold: bool = False  # a legal hold covers the whole person, so nothing was deleted
+    locks: list[Lock] = field(default_factory=list)  # one for each record that must be kept
+    purge_resumes_at: datetime | None = None
 
 
 def judge(seen: Observations) -> Verdict:
     def verdict(state: State, detail: str, remaining: int = 0) -> Verdict:
-        return Verdict(state, seen.found, remaining, f"{detail} {seen.remark or ''}".strip())
+        detail = f"{detail} {seen.remark or ''}".strip()
+        return Verdict(state, seen.found, remaining, detail, resumes_at=seen.purge_resumes_at)
 
     doubts = f"Could not be checked: {_list(seen.doubts)}." if seen.doubts else ""
     if seen.remaining:
@@ -74,6 +84,8 @@ def judge(seen: Observations) -> Verdict:
         return verdict(State.REMAINING, detail.strip(), seen.remaining)
     if seen.doubts or seen.remaining is None:
         return verdict(State.UNCHECKED, doubts or "Not checked yet.")
+    if seen.hold or seen.locks:
+        return _held(seen, "Nothing was deleted" if seen.hold else "The rest is deleted")
 
     if seen.orphans:
         detail = (
@@ -107,9 +119,14 @@ def foresee(seen: Observations) -> Verdict:
     if seen.doubts or seen.remaining is None:
         detail = f"Could not be checked: {_list(seen.doubts)}."
         return Verdict(State.UNCHECKED, seen.found, seen.found, detail)
+    if seen.hold or (seen.locks and len(seen.locks) == seen.found):
+        return replace(_held(seen, "An erasure would delete nothing"), resumes_at=None)
+    kept = f" It would keep {_records(len(seen.locks))} under a hold." if seen.locks else ""
     leftovers = f" Bytes would remain in {_list(seen.unreached)}." if seen.unreached else ""
     if seen.found:
-        detail = f"An erasure would delete {_records(seen.found)}.{leftovers}"
+        detail = (
+            f"An erasure would delete {_records(seen.found - len(seen.locks))}.{kept}{leftovers}"
+        )
         return Verdict(State.REMAINING, seen.found, seen.found, detail)
     detail = f"Exact reads find nothing. {seen.remark or 'No file was searched.'}"
     return Verdict(State.DELETED, 0, 0, detail)
@@ -120,6 +137,18 @@ def overall(states: Iterable[State]) -> Status:
     if not present or present & UNFINISHED:
         return Status.INCOMPLETE
     return Status.HELD if State.HELD in present else Status.COMPLETE
+
+
+def _held(seen: Observations, outcome: str) -> Verdict:
+    ends = [lock.until for lock in seen.locks if lock.until]
+    until = max(ends) if ends and len(ends) == len(seen.locks) else None
+    reasons = _list(sorted({lock.reason for lock in seen.locks})) or LEGAL_HOLD.reason
+    ending = f", until {until:%Y-%m-%d}" if until else ""
+    detail = f"Kept under {reasons}{ending}: {_records(len(seen.locks))}. {outcome}."
+    visits = [*ends, *filter(None, [seen.purge_resumes_at])]
+    return Verdict(
+        State.HELD, seen.found, len(seen.locks), detail, until, min(visits, default=None)
+    )
 
 
 def _purge_evidence(residue: Residue | None) -> str:

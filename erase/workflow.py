@@ -6,15 +6,24 @@ A store that fails does not stop the others.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Protocol
 
 from erase import residue
 from erase.findings import Findings
 from erase.residue import Hits
-from erase.verdict import Observations, Verdict, foresee, judge
-from stores.contract import Person, Record, Store, StoreError
+from erase.verdict import LEGAL_HOLD, Observations, Verdict, foresee, judge
+from stores.contract import Person, PurgePending, Reading, Record, Store, StoreError
+
+
+@dataclass(frozen=True)
+class Holds:
+    """The legal holds that bear on a case at this moment."""
+
+    person: bool = False
+    sources: frozenset[str] = frozenset()
 
 
 class Case(Protocol):
@@ -24,6 +33,7 @@ class Case(Protocol):
     dry_run: bool
     waiting: list[str]  # the stores that have no verdict yet
 
+    def holds(self) -> Holds: ...
     def digest(self, content: bytes) -> str: ...
     def load(self, store: str) -> Findings: ...
     def save(self, store: str, findings: Findings) -> None: ...
@@ -36,6 +46,7 @@ class _Visit:
     findings: Findings
     seen: Observations = field(default_factory=Observations)
     reached: bool = False
+    holds: Holds = field(default_factory=Holds)
 
 
 def run(
@@ -84,27 +95,32 @@ class _Round:
             visit.case.save(self.name, visit.findings)
 
     def delete(self) -> None:
-        failures = self._each(self._erasing, lambda visit: self._store.delete(visit.case.person))
-        for visit, failure in failures:
+        for visit, failure in self._each(self._erasing, self._delete):
             visit.seen.refusal = failure
 
     def purge(self) -> None:
         # Also where nothing was found: the store's own delete may have left bytes earlier.
-        visits = [v for v in self._erasing if v.findings.count or not v.seen.doubts]
+        free = (visit for visit in self._erasing if not visit.holds.person)
+        visits = [visit for visit in free if visit.findings.count or not visit.seen.doubts]
         if not visits or not self._store.purges:
             return
+        resumes_at = None
         try:
             unreached = self._store.purge()
+        except PurgePending as wait:
+            unreached = [f"{self._store.leftovers}, until a purge that must wait is done ({wait})"]
+            resumes_at = datetime.now(UTC) + timedelta(seconds=wait.seconds)
         except StoreError as error:
             unreached = [f"{self._store.leftovers}, as the purge failed ({error})"]
         for visit in visits:
-            visit.seen.purged = True
+            visit.seen.purged, visit.seen.purge_resumes_at = True, resumes_at
             visit.seen.unreached += unreached
 
     def verify(self) -> None:
         for visit, failure in self._each(self._erasing, self._read_again):
             visit.seen.doubts.append(failure)
         emptied = [v for v in self._erasing if v.seen.remaining == 0 and not v.seen.doubts]
+        emptied = [v for v in emptied if not (v.seen.hold or v.seen.locks)]
         if emptied and self._searchable:
             self._search_for_residue(emptied)
         for visit in self._visits:
@@ -144,13 +160,22 @@ class _Round:
                 f"{self._store.leftovers}, until the store is erased from with purge = true"
             )
         if case.dry_run:
-            seen.remaining = findings.count
+            seen.remaining, visit.holds = findings.count, case.holds()
+            _note_what_is_held(visit, reading)
+
+    def _delete(self, visit: _Visit) -> None:
+        visit.holds = holds = visit.case.holds()  # asked at the last moment
+        if not holds.person:
+            sources = holds.sources if self._store.knows_sources else frozenset()
+            self._store.delete(replace(visit.case.person, held_sources=sources))
 
     def _read_again(self, visit: _Visit) -> None:
         reading = self._store.verify(visit.case.person, visit.findings.ids)
         visit.seen.doubts += reading.doubts
         visit.seen.orphans = reading.orphans
-        visit.seen.remaining = visit.findings.remaining(reading, visit.case.digest)
+        _note_what_is_held(visit, reading)
+        left = visit.findings.remaining(reading, visit.case.digest)
+        visit.seen.remaining = 0 if visit.seen.hold else left - len(visit.seen.locks)
 
     def _show_that_the_search_sees(self, visits: list[_Visit]) -> None:
         try:
@@ -201,6 +226,15 @@ class _Round:
                 except StoreError:
                     if store is self._store:  # a broken neighbour merely excuses nothing
                         raise
+
+
+def _note_what_is_held(visit: _Visit, reading: Reading) -> None:
+    holds = visit.holds
+    locks = (
+        LEGAL_HOLD if holds.person or record.source in holds.sources else record.lock
+        for record in reading.by_owner
+    )
+    visit.seen.hold, visit.seen.locks = holds.person, list(filter(None, locks))
 
 
 def _content_needles(visits: Sequence[_Visit]) -> set[bytes]:

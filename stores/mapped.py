@@ -16,6 +16,10 @@ from stores.sight import MappingCheck
 class MappedSettings(StoreSettings):
     fields: Fields
 
+    @property
+    def maps_source(self) -> bool:
+        return self.fields.source is not None
+
     @model_validator(mode="after")
     def _tenants_can_be_told_apart(self) -> Self:
         if self.fields.tenant is None:

@@ -23,6 +23,10 @@ class StoreSettings(Section):
     tenants: list[Text] = Field(min_length=1)
     purge: bool = False
 
+    @property
+    def maps_source(self) -> bool:
+        return False
+
     @abstractmethod
     def connector(self, base: Path) -> Store:
         """Build the connector without touching the store. Relative paths start at `base`."""

@@ -14,8 +14,10 @@ ALLOWED = {
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings",
     "admin auditor": "list_tokens list_revocations",
     "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
+    "attest_step release_hold register_place unregister_place "
     "retract_purpose list_consents set_retention run_sweep",
-    "admin privacy auditor": "list_erasures get_erasure get_receipt",
+    "admin privacy auditor": "list_erasures get_erasure get_receipt list_register",
+    "admin privacy responder": "place_hold list_holds",
     "admin responder": "throw_switch list_switches lift_switch take_snapshot roll_back "
     "list_revisions acknowledge_alert replay_policy list_quarantine release_memory reject_memory",
     "admin responder auditor": "list_snapshots diff_bank list_alerts look_up_identity get_policy "

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.processes import eventually, serving
-from tests.support.world import TENANT, open_world, refused
+from tests.support.world import PURPOSE, TENANT, open_world, refused
 
 
 def ttl(days, **selector):
@@ -145,3 +145,21 @@ def test_a_server_sweeps_by_itself(tmp_path):
         world.write("kept")
         world.write("brief", category="brief")
         eventually(lambda: world.stored_texts() == {"kept"})
+
+
+@pytest.mark.parametrize("cause", ["ttl", "forget", "withdrawal"])
+def test_what_cites_an_emptied_revision_still_ends_and_is_erased_with_it(world, days_pass, cause):
+    world.retain(ttl(365, tier="user"), on_withdrawal="hard_delete")
+    memory = world.write("note one", key="k")["id"]
+    world.write("note report", subject=None, kind="agent", parents=[memory])
+    world.write("note two", key="k")
+    days_pass(91)
+    assert world.sweep()["deleted"] == {"superseded": 1}
+    if cause == "forget":
+        world.agent.client.forget(memory)
+    elif cause == "withdrawal":
+        world.admin.declare_purpose(TENANT, PURPOSE, basis="consent")
+        world.consent(False)
+    days_pass(300 if cause == "ttl" else 8)
+    assert world.sweep()["deleted"]["derived"] == 1
+    assert (world.texts("note"), world.count("revisions")) == (set(), 0)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from memwarden.agents import AgentOperations
 from memwarden.base import Reply, given, path
+from memwarden.erasure import ErasureOperations
 from memwarden.governance import GovernanceOperations
 from memwarden.identity import IdentityOperations
 from memwarden.indexes import IndexOperations
@@ -12,6 +13,7 @@ from memwarden.keys import KeyOperations
 
 class Operations(
     AgentOperations[Reply],
+    ErasureOperations[Reply],
     GovernanceOperations[Reply],
     IdentityOperations[Reply],
     IndexOperations[Reply],
@@ -98,26 +100,6 @@ class Operations(
     ) -> Reply:
         body = given(to=to, source=source, writer=writer, dry_run=dry_run)
         return self._send("POST", path(tenant, "banks", bank, "rollbacks"), body)
-
-    def start_erasure(
-        self, tenant: str, subject: str, *, aliases: Sequence[str] = (), dry_run: bool = False
-    ) -> Reply:
-        body = given(subject=subject, aliases=aliases, dry_run=dry_run)
-        return self._send("POST", path(tenant, "erasures"), body)
-
-    def erasure(self, tenant: str, erasure_id: str) -> Reply:
-        return self._send("GET", path(tenant, "erasures", erasure_id))
-
-    def erasures(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
-        return self._list(path(tenant, "erasures"), after, limit)
-
-    def receipt(self, tenant: str, erasure_id: str, *, attempt: int | None = None) -> Reply:
-        route = path(tenant, "erasures", erasure_id, "receipt")
-        return self._send("GET", route, query=given(attempt=attempt))
-
-    def reopen(self, tenant: str, subject: str) -> Reply:
-        """Let an erased subject be written about again. Nothing that was erased comes back."""
-        return self._send("POST", path(tenant, "reopenings"), {"subject": subject})
 
     def audit_events(
         self, tenant: str, *, after: str | None = None, limit: int | None = None

@@ -45,6 +45,11 @@ class Local(httpx.BaseTransport):
             runner.run_waiting(self.warden, only=opened["id"] if dry_run else None, watch=watch)
         return client.erasure(tenant, opened["id"])
 
+    def run_jobs(self) -> None:
+        """Do what a server's worker would."""
+        with job_lock(self.warden):
+            runner.run_waiting(self.warden)
+
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         async def exchange() -> httpx.Response:
             response = await httpx.ASGITransport(self.app).handle_async_request(request)

@@ -7,17 +7,22 @@ store is clean.
 
 import json
 from dataclasses import asdict
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Row, select, update
 
 from control.erasures.models import steps
+from control.holds import service as holds
 from control.keys.cipher import key_unavailable
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from erase.findings import Findings
 from erase.verdict import Verdict
+from erase.workflow import Holds
 from stores.contract import Person
+
+LONGEST_PAUSE = timedelta(hours=6)
 
 
 def case_owner(erasure_id: str) -> str:
@@ -46,7 +51,10 @@ class StoredCase:
         self._warden = warden
         self.id: str = erasure.id
         self.dry_run: bool = erasure.dry_run
+        self.whole_tenant: bool = erasure.whole_tenant
+        self._opened_at: datetime = erasure.opened_at
         with warden.read(erasure.tenant_id) as tx:
+            self.started_at = tx.now
             owned = tx.keys.find(case_owner(self.id))
             self.person = Person(erasure.tenant_id, unseal_subjects(tx, erasure))
             stores = select(steps.c.store).filter_by(erasure_id=self.id).order_by(steps.c.store)
@@ -54,6 +62,12 @@ class StoredCase:
         if owned is None:
             raise key_unavailable()
         self._key = owned.key
+
+    def holds(self) -> Holds:
+        with self._warden.read(self.person.tenant) as tx:
+            if self.whole_tenant:
+                return Holds(person=holds.has_any(tx))
+            return Holds(holds.covers_person(tx, self.person.subjects), holds.held_sources(tx))
 
     def digest(self, content: bytes) -> str:
         return self._key.digest("content", content)[:16].hex()
@@ -83,7 +97,10 @@ class StoredCase:
 
     def settle(self, store: str, verdict: Verdict) -> None:
         with self._warden.write(self.person.tenant, SYSTEM) as tx:
-            self._update(tx, store, **asdict(verdict), step="done")
+            # Each visit signs a receipt, so a purge that keeps waiting is tried ever less often.
+            pause = min((tx.now - self._opened_at) / 4, LONGEST_PAUSE)
+            resumes_at = verdict.resumes_at and max(verdict.resumes_at, tx.now + pause)
+            self._update(tx, store, **{**asdict(verdict), "resumes_at": resumes_at}, step="done")
             counts = {"found": verdict.found, "remaining": verdict.remaining}
             tx.record("erasure.verdict", id=self.id, store=store, state=verdict.state, **counts)
 

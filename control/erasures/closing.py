@@ -6,33 +6,49 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import insert, select, update
 
-from control.erasures import service
+from control.erasures import resuming, service
 from control.erasures.case import StoredCase, case_owner, needles_owner
 from control.erasures.models import erasures, receipts, steps
+from control.holds import service as holds
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from erase import receipt
 from erase.receipt import AuditProof, Outcome, StoreResult
-from erase.verdict import UNFINISHED, Status, overall
+from erase.verdict import UNFINISHED, State, Status, overall
 
 
-def close(warden: Warden, cases: list[StoredCase]) -> None:
+def close(warden: Warden, cases: list[StoredCase]) -> bool:
+    """Returns whether a case was taken up again while it ran, and so stays open."""
+    stays_open = False
     # The last pieces of her text go before anything is signed.
     destroyed = [_destroy_needles(warden, case) for case in cases if not case.dry_run]
     if any(destroyed):
         warden.key_store.database.scrub()
     for case in cases:
         with warden.write(case.person.tenant, SYSTEM) as tx:
+            if not case.dry_run and holds.released_since(tx, case.started_at):
+                resuming.revisit_held(tx, case.id)
+            if _has_steps_left(tx, case.id):
+                stays_open = True
+                continue
+            service.consult_register(tx, case.id)
             if case.dry_run:
                 _end(tx, case.id, Status.PLANNED, forget_at=tx.now)
             else:
                 _sign(warden, tx, case)
+    return stays_open
+
+
+def _has_steps_left(tx: Tx, erasure_id: str) -> bool:
+    left = select(steps.c.store).filter_by(erasure_id=erasure_id).where(steps.c.step != "done")
+    return bool(tx.db.execute(left).first())
 
 
 def _destroy_needles(warden: Warden, case: StoredCase) -> bool:
     clean = select(steps.c.store).where(
         steps.c.erasure_id == case.id,
-        steps.c.state.not_in(UNFINISHED),
+        steps.c.state.not_in([*UNFINISHED, State.HELD]),
+        steps.c.resumes_at.is_(None),
         steps.c.sealed_needles.is_not(None),
     )
     with warden.write(case.person.tenant, SYSTEM) as tx:
@@ -44,14 +60,17 @@ def _destroy_needles(warden: Warden, case: StoredCase) -> bool:
 
 def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
     erasure = service.get(tx, case.id)
+    held = any(store.state == State.HELD for store in erasure.stores)
+    window = timedelta(days=warden.config.settings.recheck_days)
     outcome = Outcome(
         id=case.id,
         tenant=tx.tenant,
+        scope=erasure.scope,
         status=overall(store.state for store in erasure.stores),
         attempt=erasure.attempt,
         opened_at=erasure.opened_at,
         finished_at=tx.now,
-        identifiers_kept_until=tx.now + timedelta(days=warden.config.settings.recheck_days),
+        identifiers_kept_until=None if held else tx.now + window,
         stores=[StoreResult(**store.model_dump()) for store in erasure.stores],
     )
     digest = receipt.outcome_digest(outcome)
@@ -67,7 +86,7 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
     tx.db.execute(insert(receipts).values(**row, envelope=envelope))
 
 
-def _end(tx: Tx, erasure_id: str, status: Status, forget_at: datetime, **facts: str) -> int:
+def _end(tx: Tx, erasure_id: str, status: Status, forget_at: datetime | None, **facts: str) -> int:
     ended = {"status": status, "finished_at": tx.now, "forget_at": forget_at}
     tx.db.execute(update(erasures).filter_by(id=erasure_id).values(ended))
     return tx.record("erasure.ended", id=erasure_id, status=status, **facts)
@@ -89,7 +108,7 @@ def forget_identifiers(warden: Warden, now: datetime) -> None:
 def _forget(tx: Tx, erasure_id: str) -> None:
     tx.keys.destroy(case_owner(erasure_id))
     emptied = update(steps).filter_by(erasure_id=erasure_id)
-    emptied = emptied.values(sealed_findings=None, sealed_needles=None)
+    emptied = emptied.values(sealed_findings=None, sealed_needles=None, resumes_at=None)
     for store in tx.db.scalars(emptied.returning(steps.c.store)).all():
         tx.keys.destroy(needles_owner(erasure_id, store))
     forgotten = {"sealed_subjects": None, "forget_at": None}

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, insert, select
 
-from control.erasures.models import erasures, fences
+from control.erasures.models import erasures, fences, steps
 from control.errors import Problem
 from control.transaction import Tx
-from erase.verdict import Status
+from erase.verdict import State, Status
 
 _FENCES = (
     select(fences)
@@ -47,7 +47,12 @@ def lift(tx: Tx, subject: str) -> bool:
     [fence] = found
     subject_hash = fence.subject_hash
     status = tx.db.scalar(select(erasures.c.status).filter_by(id=fence.erasure_id))
-    if status == Status.RUNNING or tx.keys.find(tx.keys.subject_owner(subject)):
+    held = select(steps.c.store).filter_by(erasure_id=fence.erasure_id, state=State.HELD)
+    if (
+        status == Status.RUNNING
+        or tx.db.execute(held).first()
+        or tx.keys.find(tx.keys.subject_owner(subject))
+    ):
         raise Problem(409, "erasure_unfinished", "The subject's erasure has not finished yet.")
     tx.db.execute(delete(fences).filter_by(tenant_id=tx.tenant, subject_hash=subject_hash))
     tx.keys.journal("reopened", subject_hash=subject_hash)

@@ -11,6 +11,7 @@ class Erasure(SQLModel, table=True):
     tenant_id: str = Field(foreign_key="tenants.id", index=True)
     status: str = Field(index=True)
     dry_run: bool
+    whole_tenant: bool
     attempt: int
     sealed_subjects: bytes | None  # under the case's key; None once the re-check window is over
     opened_at: datetime
@@ -32,6 +33,8 @@ class ErasureStep(SQLModel, table=True):
     found: int
     remaining: int
     detail: str
+    until: datetime | None
+    resumes_at: datetime | None = Field(index=True)
     sealed_findings: bytes | None  # under the case's key
     sealed_needles: bytes | None  # pieces of her text, under a key that ends with the step
 

@@ -3,7 +3,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from control.erasures import service
-from control.erasures.schemas import Envelope, Erasure, NewErasure, NewReopening, Reopening
+from control.erasures.schemas import (
+    Attestation,
+    Envelope,
+    Erasure,
+    NewErasure,
+    NewReopening,
+    Reopening,
+)
 from control.http.access import TENANT, Paging, Privacy, PrivacyOrAuditor
 from control.inputs import Name
 from control.paging import Page
@@ -15,7 +22,7 @@ router = APIRouter(prefix=TENANT, tags=["Erasure"])
 def start_erasure(caller: Privacy, body: NewErasure, request: Request) -> Erasure:
     """Fence a person and start erasing her from every store of the tenant.
 
-    If her last erasure is running or incomplete, that one is taken up again.
+    If her last erasure is running, held or incomplete, that one is taken up again.
     """
     with caller.write() as tx:
         erasure = service.open_erasure(tx, caller.warden.config.settings, body)
@@ -46,6 +53,15 @@ def get_receipt(
     """Get the signed receipt of an erasure that has ended, complete or not."""
     with caller.read() as tx:
         return service.receipt(tx, erasure_id, attempt)
+
+
+@router.post("/erasures/{erasure_id}/attestations", status_code=202)
+def attest_step(caller: Privacy, erasure_id: Name, body: Attestation, request: Request) -> Erasure:
+    """Confirm a manual step in someone's name. A new receipt supersedes the last."""
+    with caller.write() as tx:
+        erasure = service.attest(tx, erasure_id, body)
+    request.app.state.work_waits.set()
+    return erasure
 
 
 @router.post("/reopenings", status_code=201)

@@ -8,7 +8,7 @@ from sqlalchemy import or_, select, update
 
 from control.config import LEDGER
 from control.db import in_batches
-from control.erasures import closing
+from control.erasures import closing, resuming
 from control.erasures.case import StoredCase
 from control.erasures.models import erasures, steps
 from control.errors import Problem
@@ -24,12 +24,14 @@ _RUNNING = erasures.c.status == Status.RUNNING
 def has_work(warden: Warden) -> bool:
     pending = or_(_RUNNING, erasures.c.forget_at <= datetime.now(UTC))
     with warden.data.read() as connection:
-        return connection.execute(select(erasures.c.id).where(pending).limit(1)).first() is not None
+        queries = (select(erasures.c.id).where(pending), resuming.due_steps())
+        return any(connection.execute(query.limit(1)).first() for query in queries)
 
 
 def needs_a_heavy_store(warden: Warden) -> bool:
     heavy = [name for name, store in warden.config.settings.stores.items() if store.heavy]
-    visits = select(steps.c.store).join(erasures).where(_RUNNING, steps.c.store.in_(heavy))
+    due = or_(_RUNNING, steps.c.resumes_at <= datetime.now(UTC))
+    visits = select(steps.c.store).join(erasures).where(due, steps.c.store.in_(heavy))
     with warden.data.read() as connection:
         return connection.execute(visits.limit(1)).first() is not None
 
@@ -38,6 +40,8 @@ def run_waiting(
     warden: Warden, *, only: str | None = None, watch: Callable[[str, str], None] | None = None
 ) -> None:
     """Cases that wait together share one purge of each store."""
+    if only is None:
+        resuming.resume_due(warden)
     cases = list(_waiting_cases(warden, only))
 
     def report(store: str, step: str) -> None:
@@ -49,8 +53,10 @@ def run_waiting(
             watch(store, step)
 
     workflow.run(cases, _stores(warden), report)
-    closing.close(warden, cases)
+    taken_up_again = closing.close(warden, cases)
     closing.forget_identifiers(warden, datetime.now(UTC))
+    if taken_up_again:
+        run_waiting(warden, only=only, watch=watch)
 
 
 def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:

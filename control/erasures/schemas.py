@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from control.inputs import Identifier, Input
+from control.inputs import Identifier, Input, Label
 from erase.receipt import StoreResult
 from erase.verdict import Status
 
@@ -27,12 +27,18 @@ class StoreProgress(StoreResult):
 
 class Erasure(BaseModel):
     id: str
+    scope: Literal["person", "tenant"]
     status: Status
     dry_run: bool
     attempt: int
     opened_at: datetime
     finished_at: datetime | None
     stores: list[StoreProgress]
+
+
+class Attestation(Input):
+    store: Identifier = Field(description="The manual step, as the erasure names it.")
+    by: Label = Field(description="Who did it. The name goes into the receipt.")
 
 
 class Signature(BaseModel):

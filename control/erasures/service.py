@@ -1,20 +1,30 @@
 """Opens erasures and reports on them. `runner` does the work."""
 
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Row, insert, select, update
 
 from control.config import LEDGER, Settings
-from control.erasures import case, fences
+from control.erasures import case, fences, resuming
 from control.erasures.models import erasures, receipts, steps
-from control.erasures.schemas import Envelope, Erasure, NewErasure, Reopening, StoreProgress
+from control.erasures.resuming import NOT_STARTED
+from control.erasures.schemas import (
+    Attestation,
+    Envelope,
+    Erasure,
+    NewErasure,
+    Reopening,
+    StoreProgress,
+)
 from control.errors import Problem, not_found
 from control.ids import new_id
 from control.paging import Cursor, Page, page_of
+from control.register import service as register
 from control.transaction import Tx
 from erase.verdict import State, Status
 
-_NOT_STARTED = {"step": "waiting", "state": State.UNCHECKED, "remaining": 0, "detail": "Not done."}
+_MODES = {LEDGER: "governed", **dict.fromkeys(register.KINDS, "outside")}
 
 
 def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
@@ -24,10 +34,13 @@ def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
     earlier = None if request.dry_run else _unfinished_case(tx, subjects)
     if earlier and earlier.status == Status.RUNNING:
         return _present(tx, earlier)
-    erasure_id = _retry(tx, earlier, subjects) if earlier else _create(tx, request, subjects)
+    if earlier:
+        sealed = case.seal_subjects(tx, earlier.id, subjects)
+        tx.db.execute(update(erasures).filter_by(id=earlier.id).values(sealed_subjects=sealed))
+        resuming.take_up(tx, earlier)
+    erasure_id = earlier.id if earlier else create(tx, subjects, dry_run=request.dry_run)
 
-    kinds = {name: s.kind for name, s in settings.stores.items() if tx.tenant in s.tenants}
-    visited = _freeze_stores(tx, erasure_id, {LEDGER: LEDGER, **kinds})
+    visited = freeze_stores(tx, settings, erasure_id)
     if not request.dry_run:
         for subject in subjects:
             fences.put_up(tx, subject, erasure_id)
@@ -45,24 +58,25 @@ def _unfinished_case(tx: Tx, subjects: list[str]) -> Row[Any] | None:
     """One that names nobody else. An alias that is now left out may have been a bystander's."""
     query = select(erasures).where(
         erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)]),
-        erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE]),
+        erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE, Status.HELD]),
     )
     for row in tx.db.execute(query.order_by(erasures.c.id)).all():
         named = set(case.unseal_subjects(tx, row))
-        can_grow = row.status == Status.INCOMPLETE
+        can_grow = row.status != Status.RUNNING
         if named == set(subjects) or (can_grow and named and named < set(subjects)):
             return row
     return None
 
 
-def _create(tx: Tx, request: NewErasure, subjects: list[str]) -> str:
+def create(tx: Tx, subjects: list[str], *, dry_run: bool, whole_tenant: bool = False) -> str:
     erasure_id = new_id("era")
     tx.db.execute(
         insert(erasures).values(
             id=erasure_id,
             tenant_id=tx.tenant,
             status=Status.RUNNING,
-            dry_run=request.dry_run,
+            dry_run=dry_run,
+            whole_tenant=whole_tenant,
             attempt=1,
             sealed_subjects=case.seal_subjects(tx, erasure_id, subjects),
             opened_at=tx.now,
@@ -71,33 +85,49 @@ def _create(tx: Tx, request: NewErasure, subjects: list[str]) -> str:
     return erasure_id
 
 
-def _retry(tx: Tx, earlier: Row[Any], subjects: list[str]) -> str:
-    again = {
-        "status": Status.RUNNING,
-        "attempt": earlier.attempt + 1,
-        "sealed_subjects": case.seal_subjects(tx, earlier.id, subjects),
-        "finished_at": None,
-        "forget_at": None,
-    }
-    tx.db.execute(update(erasures).filter_by(id=earlier.id).values(again))
-    tx.db.execute(update(steps).filter_by(erasure_id=earlier.id).values(_NOT_STARTED))
-    return str(earlier.id)
-
-
-def _freeze_stores(tx: Tx, erasure_id: str, kinds: dict[str, str]) -> list[str]:
+def freeze_stores(tx: Tx, settings: Settings, erasure_id: str) -> list[str]:
     """A store can join a case that is retried, but none ever leaves it."""
+    attached = {name: s.kind for name, s in settings.stores.items() if tx.tenant in s.tenants}
+    kinds = {LEDGER: LEDGER, **attached}
+    wanted = {name: {"kind": kind, **NOT_STARTED} for name, kind in kinds.items()}
+    for name, (kind, verdict) in register.verdicts(tx).items():
+        wanted[name] = {"kind": kind, "step": "done", **asdict(verdict)}
     frozen = set(tx.db.scalars(select(steps.c.store).filter_by(erasure_id=erasure_id)))
-    for name in kinds.keys() - frozen:
+    for name in wanted.keys() - frozen:
         step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": name, "found": 0}
-        tx.db.execute(insert(steps).values(**step, **_NOT_STARTED, kind=kinds[name]))
-    return sorted(frozen | kinds.keys())
+        tx.db.execute(insert(steps).values(step | wanted[name]))
+    return sorted(frozen | wanted.keys())
+
+
+def consult_register(tx: Tx, erasure_id: str) -> None:
+    """A series of backups may hold her until its retention has passed since the last delete."""
+    backups = update(steps).filter_by(erasure_id=erasure_id, kind="backup")
+    for name, (_, verdict) in register.verdicts(tx).items():
+        tx.db.execute(backups.filter_by(store=name).values(asdict(verdict)))
+
+
+def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
+    erasure = _row(tx, erasure_id)
+    if erasure.dry_run or erasure.sealed_subjects is None:
+        raise Problem(409, "erasure_closed", "That is a dry run, or is too old to be changed.")
+    detail = f"{attestation.by} confirmed this on {tx.now:%Y-%m-%d}. memwarden did not check."
+    step = update(steps).filter_by(erasure_id=erasure_id, store=attestation.store, kind="manual")
+    if not tx.db.execute(step.values(state=State.ATTESTED, detail=detail)).rowcount:
+        raise not_found("manual step of that erasure")
+    tx.record("erasure.attested", id=erasure_id, store=attestation.store)
+    resuming.take_up(tx, erasure, stores=[])
+    return get(tx, erasure_id)
 
 
 def get(tx: Tx, erasure_id: str) -> Erasure:
+    return _present(tx, _row(tx, erasure_id))
+
+
+def _row(tx: Tx, erasure_id: str) -> Row[Any]:
     row = tx.db.execute(select(erasures).filter_by(tenant_id=tx.tenant, id=erasure_id)).first()
     if row is None:
         raise not_found("erasure")
-    return _present(tx, row)
+    return row
 
 
 def listing(tx: Tx, cursor: Cursor) -> Page[Erasure]:
@@ -126,11 +156,12 @@ def reopen(tx: Tx, subject: str) -> Reopening:
 
 def _present(tx: Tx, erasure: Row[Any]) -> Erasure:
     columns = steps.c["store", "kind", "step", "state", "found", "remaining", "detail"]
-    rows = tx.db.execute(select(*columns).filter_by(erasure_id=erasure.id)).all()
+    query = select(*columns, *steps.c["until", "resumes_at"])
+    rows = tx.db.execute(query.filter_by(erasure_id=erasure.id)).all()
     stores = [
-        StoreProgress(
-            **row._mapping, name=row.store, mode="governed" if row.store == LEDGER else "attached"
-        )
+        StoreProgress(**row._mapping, name=row.store, mode=_MODES.get(row.kind, "attached"))
         for row in sorted(rows, key=lambda row: (row.store != LEDGER, row.store))
     ]
-    return Erasure(**erasure._mapping, stores=stores)
+    return Erasure(
+        **erasure._mapping, scope="tenant" if erasure.whole_tenant else "person", stores=stores
+    )

@@ -11,6 +11,7 @@ from control.alerts.routes import router as alert_routes
 from control.auditlog.routes import router as audit_routes
 from control.erasures.routes import router as erasure_routes
 from control.gate.routes import router as gate_routes
+from control.holds.routes import router as hold_routes
 from control.http import problems, reference
 from control.http.guard import Guard
 from control.http.public import router as public_routes
@@ -25,6 +26,7 @@ from control.purposes.routes import router as purpose_routes
 from control.quarantine.routes import router as quarantine_routes
 from control.recall.routes import router as recall_routes
 from control.reconcile.routes import router as reconcile_routes
+from control.register.routes import router as register_routes
 from control.retention.routes import router as retention_routes
 from control.rollbacks.routes import router as rollback_routes
 from control.snapshots.routes import router as snapshot_routes
@@ -44,6 +46,8 @@ ROUTERS = (
     quarantine_routes,
     policy_routes,
     erasure_routes,
+    hold_routes,
+    register_routes,
     alert_routes,
     switch_routes,
     snapshot_routes,

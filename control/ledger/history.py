@@ -41,8 +41,13 @@ def heads(standing: Iterable[Row[Any]]) -> frozenset[int]:
     return frozenset(max(editions) for editions in (active, list(states)) if editions)
 
 
+def is_ended(revision: Row[Any], now: datetime) -> bool:
+    return bool(revision.ends_at and revision.ends_at <= now)
+
+
 def is_over(revision: Row[Any], now: datetime) -> bool:
-    return bool(revision.emptied or (revision.ends_at and revision.ends_at <= now))
+    """It has ended, or it only stays as a link in the lineage of others."""
+    return revision.emptied or is_ended(revision, now)
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ def plan(tx: Tx, standing: Mapping[int, bool]) -> list[Shift]:
 
 def _shift(chain: list[Row[Any]], wanted: Mapping[int, bool], now: datetime) -> Shift:
     def will_stand(row: Row[Any]) -> bool:
-        return bool(wanted.get(row.id, row.standing) and (row.standing or not is_over(row, now)))
+        return bool(wanted.get(row.id, row.standing) and (row.standing or not is_ended(row, now)))
 
     current = heads(filter(will_stand, chain))
     live = {row.id for row in chain if will_stand(row) and row.edition in current}

@@ -2,30 +2,24 @@
 
 A person's own revisions are deleted and her key destroyed, which also ends every copy of them.
 Revisions that derive from hers are deleted too. They are sealed under other keys, so for them the
-database's files are rewritten.
+database's files are rewritten. A revision under a legal hold stays, and so does its key.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import delete, select
 
 from control.db import in_batches
 from control.erasures import fences
 from control.errors import Problem
-from control.ids import new_id
-from control.ledger import disposal, history
-from control.ledger.descent import with_descendants
+from control.holds import service as holds
+from control.ledger import erasing
 from control.ledger.models import (
     banks,
-    lineage,
-    memories,
     pending_scrubs,
     revisions,
-    terms,
-    vectors,
 )
-from control.purposes.models import consents
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from stores.contract import Person, Reading, Record, Store
@@ -46,15 +40,17 @@ class LedgerStore(Store):
 
     def _find(self, person: Person) -> list[Record]:
         with self._warden.read(person.tenant) as tx:
-            return _records(tx, _key_ids(tx, person))
+            return erasing.records(tx, _key_ids(tx, person))
 
     def _delete(self, person: Person) -> None:
         with self._warden.write(person.tenant, SYSTEM) as tx:
-            _delete_rows(tx, _key_ids(tx, person))
+            if holds.covers_person(tx, person.subjects):
+                return
+            erasing.delete_rows(tx, _key_ids(tx, person))
         # Only once the rows are gone: until then the key is how a repeat finds them.
         with self._warden.write(person.tenant, SYSTEM) as tx:
             for owner in map(tx.keys.subject_owner, person.subjects):
-                if key := tx.keys.find(owner):
+                if (key := tx.keys.find(owner)) and not _is_needed(tx, key.id, person):
                     tx.keys.destroy(owner)
                     tx.keys.journal("key_destroyed", key_id=key.id)
                     tx.record("subject.key_destroyed", owner=owner)
@@ -75,7 +71,7 @@ class LedgerStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._warden.read(person.tenant) as tx:
-            owned = _records(tx, _key_ids(tx, person))
+            owned = erasing.records(tx, _key_ids(tx, person))
             if not owned and not saved_ids:
                 # Owners are found through the key store, so it must know a bystander's key.
                 anyone = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).limit(1)
@@ -83,9 +79,10 @@ class LedgerStore(Store):
                     tx.keys.by_id(key_id)
                 if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
                     return Reading([], [], [], remark=_NEVER_USED)
-            if _live_keys(tx, person):  # while her key lives, any copy of her rows can be read
-                return Reading(owned, [Record(saved) for saved in saved_ids], [])
-            return Reading(owned, _still_there(tx, saved_ids), [])
+            # While her key lives, any copy of her rows can be read. Only a hold excuses that.
+            in_the_clear = _live_keys(tx, person) and not any(each.lock for each in owned)
+            ids = set(saved_ids) if in_the_clear else erasing.still_there(tx, saved_ids)
+            return Reading(owned, [Record(each) for each in ids - {r.id for r in owned}], [])
 
     def _explain(self, error: Exception) -> str:
         return error.detail if isinstance(error, Problem) else super()._explain(error)
@@ -102,54 +99,6 @@ def _key_ids(tx: Tx, person: Person) -> set[int]:
     return _live_keys(tx, person) | (fenced - {None})
 
 
-def _own_and_derived(tx: Tx, key_ids: set[int]) -> tuple[set[int], set[int]]:
-    own = set(tx.db.scalars(select(revisions.c.id).where(revisions.c.key_id.in_(key_ids))))
-    return own, with_descendants(tx, own) - own
-
-
-def _records(tx: Tx, key_ids: set[int]) -> list[Record]:
-    """Her memories, as `id`, and others' revisions that derive from them, as `id@number`."""
-    ids = list(tx.db.scalars(select(memories.c.id).where(memories.c.key_id.in_(key_ids))))
-    for batch in in_batches(_own_and_derived(tx, key_ids)[1]):
-        derived = select(*revisions.c["memory_id", "number"]).where(revisions.c.id.in_(batch))
-        ids += [f"{memory}@{number}" for memory, number in tx.db.execute(derived)]
-    return [Record(each) for each in ids]
-
-
-def _still_there(tx: Tx, saved_ids: Collection[str]) -> list[Record]:
-    present = set()
-    for batch in in_batches({saved.partition("@")[0] for saved in saved_ids}):
-        query = select(*revisions.c["memory_id", "number"]).where(revisions.c.memory_id.in_(batch))
-        for memory, number in tx.db.execute(query):
-            present |= {memory, f"{memory}@{number}"}
-    return [Record(saved) for saved in saved_ids if saved in present]
-
-
-def _delete_rows(tx: Tx, key_ids: set[int]) -> None:
-    own, derived = _own_and_derived(tx, key_ids)
-    consents_deleted = tx.db.execute(
-        delete(consents).where(consents.c.key_id.in_(key_ids))
-    ).rowcount
-    if not own and not consents_deleted:
-        return
-    position = tx.record(
-        "ledger.erased", revisions=len(own), derived=len(derived), consents=consents_deleted
-    )
-    # A memory of someone else's falls back on its last revision that owes nothing to her.
-    history.apply(tx, history.plan(tx, dict.fromkeys(own | derived, False)), position)
-    for ids in in_batches(own | derived):
-        tx.db.execute(delete(lineage).where(lineage.c.revision_id.in_(ids)))
-    for table in (terms, vectors, revisions, memories):
-        tx.db.execute(delete(table).where(table.c.key_id.in_(key_ids)))
-    if derived:
-        _delete_derived(tx, derived)
-        tx.db.execute(insert(pending_scrubs).values(id=new_id("scr")))
-
-
-def _delete_derived(tx: Tx, revision_ids: Iterable[int]) -> None:
-    for ids in in_batches(revision_ids):
-        disposal.unindex(tx, ids)
-        gone = delete(revisions).where(revisions.c.id.in_(ids)).returning(revisions.c.memory_id)
-        touched = memories.c.id.in_(set(tx.db.scalars(gone)))
-        unused = ~exists().where(revisions.c.memory_id == memories.c.id)
-        tx.db.execute(delete(memories).where(touched, unused))
+def _is_needed(tx: Tx, key_id: int, person: Person) -> bool:
+    held = select(revisions.c.id).filter_by(key_id=key_id, emptied=False).limit(1)
+    return holds.covers_person(tx, person.subjects) or bool(tx.db.execute(held).first())

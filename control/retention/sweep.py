@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, and_, bindparam, exists, or_, select
 
 from control.db import in_batches
+from control.holds import service as holds
 from control.ledger import disposal, history
-from control.ledger.models import revisions
+from control.ledger.models import lineage, revisions
 from control.ledger.visibility import has_ended
 from control.memories import retries
 from control.purposes import consent
@@ -23,6 +24,17 @@ from control.transaction import Actor, Tx
 from control.warden import Warden
 
 REVISIONS_PER_TRANSACTION = 500
+
+_child = revisions.alias("child")
+# A superseded revision loses its content early. When its own time is up, its children's is too.
+_NEEDS_DISPOSAL = or_(
+    ~revisions.c.emptied,
+    exists().where(
+        lineage.c.parent_id == revisions.c.id,
+        _child.c.id == lineage.c.revision_id,
+        ~has_ended(_child),
+    ),
+)
 
 
 class Swept(BaseModel):
@@ -59,7 +71,8 @@ def _run_step(
     def due(tx: Tx, *among: ColumnElement[bool]) -> list[int]:
         if (condition := is_due(tx)) is None:
             return []
-        query = select(revisions.c.id).where(condition, ~revisions.c.emptied, *among)
+        query = select(revisions.c.id).where(condition, _NEEDS_DISPOSAL, *among)
+        query = query.where(~holds.covers_revision(tx))
         return list(tx.db.scalars(query, {"tenant": tx.tenant, "now": tx.now}))
 
     with warden.read(tenant) as tx:
@@ -130,7 +143,9 @@ def _superseded(tx: Tx) -> ColumnElement[bool]:
     )
     grace = timedelta(schedule.current(tx).superseded_days)
     old = revisions.c.retired_at <= tx.now - grace
-    return and_(_OF_TENANT, old, revisions.c.forgotten_at.is_(None), ~in_a_snapshot)
+    return and_(
+        _OF_TENANT, ~revisions.c.emptied, old, revisions.c.forgotten_at.is_(None), ~in_a_snapshot
+    )
 
 
 def _soft_delete(tx: Tx, ids: Collection[int]) -> Counter[str]:

@@ -11,7 +11,6 @@ import pytest
 
 from control.cli.local import open_local
 from control.config import load_config
-from control.erasures import runner
 from control.ledger.content import unseal
 from memwarden import ApiError, Client
 from tests.support.processes import eventually
@@ -108,12 +107,19 @@ class World:
         """Waits, as a server would, for a purge that could only be finished later."""
 
         def is_finished():
-            runner.run_waiting(self.warden)
+            self.local.run_jobs()
             steps = self.admin.erasure(tenant, erasure["id"])["stores"]
             return not any(each["resumes_at"] and each["state"] != "held" for each in steps)
 
         eventually(is_finished, 300)
         return self.admin.erasure(tenant, erasure["id"])
+
+    def hold(self, **target):
+        return self.admin.place_hold(TENANT, **target, reason="A lawsuit")["id"]
+
+    def release_hold(self, hold):
+        self.admin.release_hold(TENANT, hold)
+        self.local.run_jobs()
 
     def kill(self, scope, target=None):
         return self.admin.kill(TENANT, scope=scope, target=target, reason="A drill")

@@ -1,0 +1,80 @@
+"""Erasures, holds, the register and attached stores."""
+
+from collections.abc import Sequence
+
+from memwarden.base import Base, Reply, given, path
+
+
+class ErasureOperations(Base[Reply]):
+    def start_erasure(
+        self, tenant: str, subject: str, *, aliases: Sequence[str] = (), dry_run: bool = False
+    ) -> Reply:
+        body = given(subject=subject, aliases=aliases, dry_run=dry_run)
+        return self._send("POST", path(tenant, "erasures"), body)
+
+    def erasure(self, tenant: str, erasure_id: str) -> Reply:
+        return self._send("GET", path(tenant, "erasures", erasure_id))
+
+    def erasures(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+        return self._list(path(tenant, "erasures"), after, limit)
+
+    def receipt(self, tenant: str, erasure_id: str, *, attempt: int | None = None) -> Reply:
+        route = path(tenant, "erasures", erasure_id, "receipt")
+        return self._send("GET", route, query=given(attempt=attempt))
+
+    def reopen(self, tenant: str, subject: str) -> Reply:
+        """Let an erased subject be written about again. Nothing that was erased comes back."""
+        return self._send("POST", path(tenant, "reopenings"), {"subject": subject})
+
+    def attest(self, tenant: str, erasure_id: str, *, store: str, by: str) -> Reply:
+        route = path(tenant, "erasures", erasure_id, "attestations")
+        return self._send("POST", route, {"store": store, "by": by})
+
+    def replay_erasures(self, tenant: str, store: str) -> Reply:
+        """Apply past erasures again to an attached store that was restored."""
+        return self._send("POST", path(tenant, "erasure-replays"), {"store": store})
+
+    def offboard(self, tenant: str, *, confirm: str) -> Reply:
+        """Erase the tenant everywhere, then destroy its key. `confirm` repeats its id."""
+        return self._send("POST", path(tenant, "offboarding"), {"confirm": confirm})
+
+    def place_hold(
+        self,
+        tenant: str,
+        *,
+        reason: str,
+        subject: str | None = None,
+        bank: str | None = None,
+        source: str | None = None,
+    ) -> Reply:
+        body = given(reason=reason, subject=subject, bank=bank, source=source)
+        return self._send("POST", path(tenant, "holds"), body)
+
+    def holds(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+        return self._list(path(tenant, "holds"), after, limit)
+
+    def release_hold(self, tenant: str, hold_id: str) -> Reply:
+        return self._send("DELETE", path(tenant, "holds", hold_id))
+
+    def register_place(
+        self,
+        tenant: str,
+        name: str,
+        *,
+        kind: str,
+        expires_at: str | None = None,
+        retention_days: int | None = None,
+        instructions: str | None = None,
+    ) -> Reply:
+        body = given(kind=kind, expires_at=expires_at, retention_days=retention_days)
+        body |= given(instructions=instructions)
+        return self._send("PUT", path(tenant, "register", name), body)
+
+    def register(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+        return self._list(path(tenant, "register"), after, limit)
+
+    def unregister_place(self, tenant: str, name: str) -> Reply:
+        return self._send("DELETE", path(tenant, "register", name))
+
+    def check_stores(self, *, store: str | None = None) -> Reply:
+        return self._send("POST", "/v1/store-checks", given(store=store))

@@ -1,0 +1,88 @@
+"""Takes a case up again. It then signs a receipt that supersedes its last one."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Row, Select, select, update
+
+from control.erasures import case, fences
+from control.erasures.models import erasures, steps
+from control.errors import Problem
+from control.holds import service as holds
+from control.register.service import KINDS as OUTSIDE
+from control.transaction import SYSTEM, Tx
+from control.warden import Warden
+from erase.verdict import State, Status
+
+NOT_STARTED = {
+    "step": "waiting",
+    "state": State.UNCHECKED,
+    "remaining": 0,
+    "detail": "Not done.",
+    "until": None,
+    "resumes_at": None,
+}
+
+
+def take_up(tx: Tx, erasure: Row[Any], stores: Collection[str] | None = None) -> None:
+    """Visit these stores again, or all of them."""
+    if erasure.status != Status.RUNNING:
+        again = {"attempt": erasure.attempt + 1, "finished_at": None, "forget_at": None}
+        running = update(erasures).filter_by(id=erasure.id).values(**again, status=Status.RUNNING)
+        tx.db.execute(running)
+    visits = update(steps).filter_by(erasure_id=erasure.id).where(steps.c.kind.not_in(OUTSIDE))
+    if stores is not None:
+        visits = visits.where(steps.c.store.in_(stores))
+    tx.db.execute(visits.values(NOT_STARTED))
+
+
+def may_delete_again(tx: Tx, erasure: Row[Any]) -> bool:
+    """Not once she is reopened: what a store holds of her from then on is hers to keep."""
+    subjects = case.unseal_subjects(tx, erasure)
+    fenced = erasure.whole_tenant or len(fences.around(tx, subjects)) == len(subjects)
+    return bool(subjects) and fenced
+
+
+def after_release(tx: Tx) -> None:
+    """Resume what a released hold may have stopped. One person's hold can stop another's case."""
+    has_held = erasures.c.id.in_(select(steps.c.erasure_id).filter_by(state=State.HELD))
+    cases = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False)
+    for erasure in tx.db.execute(cases.where(has_held, erasures.c.status != Status.RUNNING)).all():
+        still_held = holds.covers_person(tx, case.unseal_subjects(tx, erasure))
+        if not still_held and may_delete_again(tx, erasure):
+            resume(tx, erasure, "hold_released")
+
+
+def revisit_held(tx: Tx, erasure_id: str) -> None:
+    """For a case that was still running when a hold was released."""
+    held = update(steps).filter_by(erasure_id=erasure_id, state=State.HELD)
+    tx.db.execute(held.values(NOT_STARTED))
+
+
+def resume(tx: Tx, erasure: Row[Any], cause: str, stores: Collection[str] | None = None) -> None:
+    take_up(tx, erasure, stores)
+    tx.record("erasure.resumed", id=erasure.id, cause=cause)
+
+
+def due_steps() -> Select[Any]:
+    due = steps.c.resumes_at <= datetime.now(UTC)
+    columns = steps.c["tenant_id", "erasure_id", "store"]
+    return select(*columns).join(erasures).where(due, erasures.c.status != Status.RUNNING)
+
+
+def resume_due(warden: Warden) -> None:
+    with warden.data.read() as connection:
+        cases = {(row.tenant_id, row.erasure_id) for row in connection.execute(due_steps())}
+    for tenant, erasure_id in sorted(cases):
+        with suppress(Problem), warden.write(tenant, SYSTEM) as tx:  # its key may be disabled
+            due = tx.db.execute(due_steps().where(steps.c.erasure_id == erasure_id))
+            stores = [row.store for row in due]
+            erasure = tx.db.execute(select(erasures).filter_by(id=erasure_id)).one()
+            if not may_delete_again(tx, erasure):
+                tx.db.execute(
+                    update(steps).filter_by(erasure_id=erasure_id).values(resumes_at=None)
+                )
+            elif stores:
+                resume(tx, erasure, "due", stores)

@@ -1,0 +1,1 @@
+"""Legal holds, which outrank every destruction."""

@@ -1,0 +1,150 @@
+"""A hold hides nothing by itself. Every path that destroys data asks here first."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+from sqlalchemy import ColumnElement, Row, Select, insert, or_, select, update
+
+from control.errors import Problem, not_found
+from control.holds.models import holds
+from control.ids import new_id
+from control.inputs import Identifier, Input, Name, Text
+from control.ledger import banks
+from control.ledger.models import revisions
+from control.paging import Cursor, Page, page_of
+from control.transaction import Tx
+
+
+class NewHold(Input):
+    subject: Identifier | None = None
+    bank: Name | None = None
+    source: Identifier | None = Field(None, description="A `source.id`.")
+    reason: Text
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if [self.subject, self.bank, self.source].count(None) != 2:
+            raise ValueError("give one of subject, bank and source")
+        return self
+
+
+class Hold(BaseModel):
+    id: str
+    scope: Literal["subject", "bank", "source"]
+    target: str | None = Field(description="A subject's name is not kept after the release.")
+    reason: str
+    created_by: str
+    created_at: datetime
+    released_at: datetime | None
+
+
+def place(tx: Tx, request: NewHold) -> Hold:
+    if request.bank:
+        banks.require(tx, request.bank)
+        scope, name, target = "bank", request.bank, request.bank
+    elif request.source:
+        scope, name, target = "source", request.source, tx.keys.source_hash(request.source)
+    else:
+        scope, name = "subject", str(request.subject)
+        target = tx.keys.subject_hash(name)
+    facts = {"id": new_id("hold"), "scope": scope, "target": target}
+    _insert(tx, facts, _seal(tx, facts["id"], name, request.reason))
+    tx.record("hold.placed", **facts)
+    # The journal outlives an erasure, so it gets no more than a restore needs.
+    bare = _seal(tx, facts["id"], None if request.subject else name, "Placed again by a restore.")
+    tx.keys.journal("hold_placed", **facts, sealed=bare.hex())
+    return _present(tx, _row(tx, facts["id"]))
+
+
+def release(tx: Tx, hold_id: str) -> None:
+    row = _row(tx, hold_id)
+    if row.released_at:
+        raise not_found("hold in force")
+    _release(tx, row)
+    tx.record("hold.released", id=hold_id)
+    tx.keys.journal("hold_released", id=hold_id)
+
+
+def replay(tx: Tx, kind: str, facts: dict[str, Any]) -> None:
+    """Apply an entry of the journal to data that may not have it."""
+    row = tx.db.execute(select(holds).filter_by(tenant_id=tx.tenant, id=facts["id"])).first()
+    if kind == "hold_placed" and row is None:
+        named = {name: facts[name] for name in ("id", "scope", "target")}
+        _insert(tx, named, bytes.fromhex(facts["sealed"]))
+    elif kind == "hold_released" and row and not row.released_at:
+        _release(tx, row)
+
+
+def listing(tx: Tx, cursor: Cursor) -> Page[Hold]:
+    query = select(holds).filter_by(tenant_id=tx.tenant)
+    return page_of(tx.db, query, holds.c.id, cursor, lambda row: _present(tx, row))
+
+
+def has_any(tx: Tx) -> bool:
+    return bool(tx.db.execute(_in_force(tx).limit(1)).first())
+
+
+def require_none(tx: Tx) -> None:
+    if has_any(tx):
+        raise Problem(409, "held", "The tenant has a legal hold, which must be released first.")
+
+
+def released_since(tx: Tx, time: datetime) -> bool:
+    released = select(holds.c.id).filter_by(tenant_id=tx.tenant).where(holds.c.released_at >= time)
+    return bool(tx.db.execute(released.limit(1)).first())
+
+
+def covers_person(tx: Tx, subjects: Iterable[str]) -> bool:
+    named = holds.c.target.in_([tx.keys.subject_hash(subject) for subject in subjects])
+    return bool(tx.db.execute(_in_force(tx).filter_by(scope="subject").where(named)).first())
+
+
+def held_sources(tx: Tx) -> frozenset[str]:
+    rows = tx.db.execute(_in_force(tx).filter_by(scope="source"))
+    return frozenset(str(_present(tx, row).target) for row in rows)
+
+
+def covers_revision(tx: Tx) -> ColumnElement[bool]:
+    def targets(scope: str) -> Select[Any]:
+        return _in_force(tx).filter_by(scope=scope).with_only_columns(holds.c.target)
+
+    owners = map(tx.keys.hashed_subject_owner, tx.db.scalars(targets("subject")).all())
+    return or_(
+        revisions.c.key_id.in_([key.id for key in map(tx.keys.find, owners) if key]),
+        revisions.c.bank.in_(targets("bank")),
+        revisions.c.source_hash.in_(targets("source")),
+    )
+
+
+def _in_force(tx: Tx) -> Select[Any]:
+    return select(holds).filter_by(tenant_id=tx.tenant, released_at=None)
+
+
+def _row(tx: Tx, hold_id: str) -> Row[Any]:
+    if row := tx.db.execute(select(holds).filter_by(tenant_id=tx.tenant, id=hold_id)).first():
+        return row
+    raise not_found("hold in force")
+
+
+def _insert(tx: Tx, facts: dict[str, str], sealed: bytes) -> None:
+    made = {"tenant_id": tx.tenant, "created_by": tx.actor.name, "created_at": tx.now}
+    tx.db.execute(insert(holds).values(**facts, **made, sealed=sealed))
+
+
+def _release(tx: Tx, row: Row[Any]) -> None:
+    hold = _present(tx, row)
+    sealed = _seal(tx, row.id, None if row.scope == "subject" else hold.target, hold.reason)
+    tx.db.execute(update(holds).filter_by(id=row.id).values(released_at=tx.now, sealed=sealed))
+
+
+def _seal(tx: Tx, hold_id: str, name: str | None, reason: str) -> bytes:
+    plain = json.dumps({"target": name, "reason": reason}).encode()
+    return tx.keys.index_key.seal(plain, ("hold", hold_id))
+
+
+def _present(tx: Tx, row: Row[Any]) -> Hold:
+    given = json.loads(tx.keys.index_key.unseal(row.sealed, ("hold", row.id)))
+    return Hold(**{**row._asdict(), **given})

@@ -1,0 +1,1 @@
+"""The register of places that memwarden cannot reach: outside backups and manual steps."""
