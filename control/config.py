@@ -66,8 +66,9 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if LEDGER in self.stores:
-            raise ValueError(f"stores.{LEDGER}: this name belongs to memwarden's own store")
+        for name in self.stores:
+            if name in (LEDGER, "index") or name.startswith(("backup:", "manual:")):
+                raise ValueError(f"stores.{name}: this name belongs to memwarden's own stores")
         if self.database_url and self.database_url == self.key_store_url:
             raise ValueError("key_store_url: must differ from database_url, or backups hold keys")
         for name, store in self.stores.items():

@@ -12,6 +12,7 @@ from control.erasures import closing, resuming
 from control.erasures.case import StoredCase
 from control.erasures.models import erasures, steps
 from control.errors import Problem
+from control.indexes import hooks as index
 from control.ledger.store import LedgerStore
 from control.warden import Warden
 from erase import workflow
@@ -73,4 +74,4 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
 def _stores(warden: Warden) -> dict[str, Store]:
     config = warden.config
     attached = {name: each.connector(config.base) for name, each in config.settings.stores.items()}
-    return {LEDGER: LedgerStore(warden), **attached}
+    return {LEDGER: LedgerStore(warden), **index.erasure_stores(warden), **attached}

@@ -1,7 +1,7 @@
 """Opens erasures and reports on them. `runner` does the work."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Row, insert, select, update
 
@@ -19,12 +19,11 @@ from control.erasures.schemas import (
 )
 from control.errors import Problem, not_found
 from control.ids import new_id
+from control.indexes import hooks as index
 from control.paging import Cursor, Page, page_of
 from control.register import service as register
 from control.transaction import Tx
 from erase.verdict import State, Status
-
-_MODES = {LEDGER: "governed", **dict.fromkeys(register.KINDS, "outside")}
 
 
 def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
@@ -88,7 +87,7 @@ def create(tx: Tx, subjects: list[str], *, dry_run: bool, whole_tenant: bool = F
 def freeze_stores(tx: Tx, settings: Settings, erasure_id: str) -> list[str]:
     """A store can join a case that is retried, but none ever leaves it."""
     attached = {name: s.kind for name, s in settings.stores.items() if tx.tenant in s.tenants}
-    kinds = {LEDGER: LEDGER, **attached}
+    kinds = {LEDGER: LEDGER, **index.erasure_kinds(settings), **attached}
     wanted = {name: {"kind": kind, **NOT_STARTED} for name, kind in kinds.items()}
     for name, (kind, verdict) in register.verdicts(tx).items():
         wanted[name] = {"kind": kind, "step": "done", **asdict(verdict)}
@@ -154,12 +153,18 @@ def reopen(tx: Tx, subject: str) -> Reopening:
     return Reopening(subject_hash=tx.keys.subject_hash(subject))
 
 
+def _mode(step: Row[Any]) -> Literal["governed", "attached", "outside"]:
+    if step.store in (LEDGER, index.INDEX):
+        return "governed"
+    return "outside" if step.kind in register.KINDS else "attached"
+
+
 def _present(tx: Tx, erasure: Row[Any]) -> Erasure:
     columns = steps.c["store", "kind", "step", "state", "found", "remaining", "detail"]
     query = select(*columns, *steps.c["until", "resumes_at"])
     rows = tx.db.execute(query.filter_by(erasure_id=erasure.id)).all()
     stores = [
-        StoreProgress(**row._mapping, name=row.store, mode=_MODES.get(row.kind, "attached"))
+        StoreProgress(**row._mapping, name=row.store, mode=_mode(row))
         for row in sorted(rows, key=lambda row: (row.store != LEDGER, row.store))
     ]
     return Erasure(

@@ -14,6 +14,7 @@ from sqlalchemy import Row, delete, exists, insert, or_, select
 from control.db import in_batches
 from control.holds import service as holds
 from control.ids import new_id
+from control.indexes import hooks as index
 from control.ledger import history
 from control.ledger.descent import with_ancestors, with_descendants
 from control.ledger.models import lineage, memories, pending_scrubs, revisions, terms, vectors
@@ -55,7 +56,9 @@ def unindex(tx: Tx, revision_ids: list[int]) -> None:
     owners = select(revisions.c.key_id).where(revisions.c.id.in_(revision_ids))
     postings = delete(terms).where(terms.c.key_id.in_(owners))
     tx.db.execute(postings.where(terms.c.revision_id.in_(revision_ids)))
-    tx.db.execute(delete(vectors).where(vectors.c.revision_id.in_(revision_ids)))
+    theirs = vectors.c.revision_id.in_(revision_ids)
+    index.before_vectors_go(tx, theirs)
+    tx.db.execute(delete(vectors).where(theirs))
 
 
 def _rows(tx: Tx, revision_ids: Iterable[int]) -> list[Row[Any]]:

@@ -11,13 +11,13 @@ from sqlalchemy import ColumnElement, and_, bindparam, exists, or_, select
 
 from control.db import in_batches
 from control.holds import service as holds
+from control.indexes import hooks as index
 from control.ledger import disposal, history
 from control.ledger.models import lineage, revisions
 from control.ledger.visibility import has_ended
 from control.memories import retries
 from control.purposes import consent
 from control.purposes.models import consents, purposes
-from control.recall import dense
 from control.retention import schedule
 from control.snapshots.models import snapshots
 from control.transaction import Actor, Tx
@@ -55,7 +55,7 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
         soft_deleted=marks["soft_deleted"],
         restored=marks["restored"],
         deleted=deleted,
-        embedded=dense.backfill(warden, tenant),
+        embedded=index.tend(warden, tenant),
     )
 
 
