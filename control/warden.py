@@ -16,7 +16,7 @@ from control.engines import Engines
 from control.errors import SetupError, not_found
 from control.keys import signing
 from control.keys.keyring import Keyring
-from control.keys.kms import LocalKms
+from control.keys.providers import Providers
 from control.keys.store import KeyStore
 from control.migrations.upgrade import upgrade
 from control.tenants.models import tenants
@@ -75,7 +75,7 @@ def open_warden(config: Config) -> Iterator[Warden]:
                 stack.enter_context(closing(keys))
                 upgrade(data, "data")
                 upgrade(keys, "keys")
-                key_store = KeyStore(keys, LocalKms(folder / "kms"))
+                key_store = KeyStore(keys, Providers(settings.kms, config.base, folder / "kms"))
                 signing_key = _signing_key(data, key_store)
         except OSError as error:
             raise SetupError(f"{error.filename} cannot be used: {error.strerror}.") from None

@@ -16,8 +16,8 @@ _NONCE_END = 13
 Context = tuple[str | int, ...]
 
 
-def key_unavailable() -> Problem:
-    return Problem(503, "key_unavailable", "A key is missing, or does not fit its data.")
+def key_unavailable(detail: str = "A key is missing, or does not fit its data.") -> Problem:
+    return Problem(503, "key_unavailable", detail)
 
 
 class Key:
@@ -33,12 +33,13 @@ class Key:
     def seal(self, plain: bytes, context: Context) -> bytes:
         """The result opens only in the same context, so it cannot be moved to another row."""
         nonce = secrets.token_bytes(12)
-        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, _FORMAT + _encode(context))
+        bound = _FORMAT + encode_context(context)
+        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, bound)
 
     def unseal(self, sealed: bytes, context: Context) -> bytes:
         version, nonce, body = sealed[:1], sealed[1:_NONCE_END], sealed[_NONCE_END:]
         try:
-            return self._cipher.decrypt(nonce, body, version + _encode(context))
+            return self._cipher.decrypt(nonce, body, version + encode_context(context))
         except (InvalidTag, ValueError):
             raise key_unavailable() from None
 
@@ -47,5 +48,5 @@ class Key:
         return hmac.digest(self._hash_key, use.encode() + b"\0" + value, "sha256")
 
 
-def _encode(context: Context) -> bytes:
+def encode_context(context: Context) -> bytes:
     return json.dumps(context, separators=(",", ":")).encode()

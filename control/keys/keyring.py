@@ -4,17 +4,33 @@ import json
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Select, bindparam, delete, insert, select
+from sqlalchemy import Select, and_, bindparam, delete, insert, select
 
-from control.keys.cipher import Key, key_unavailable
-from control.keys.models import data_keys, journal
-from control.keys.store import KeyStore
+from control.keys.cipher import Context, Key, key_unavailable
+from control.keys.models import data_keys, journal, tenant_keys
+from control.keys.store import KeyStore, TenantKeys
 
-_OF_TENANT = select(data_keys).where(data_keys.c.tenant_id == bindparam("tenant"))
-_BY_OWNER = _OF_TENANT.where(data_keys.c.owner == bindparam("value"))
-_BY_ID = _OF_TENANT.where(data_keys.c.id == bindparam("value"))
+
+def _by(column: str) -> Select[Any]:
+    """A data key, read in one statement with the state of the tenant key that wraps it."""
+    match = and_(
+        data_keys.c.tenant_id == tenant_keys.c.tenant_id, data_keys.c[column] == bindparam("value")
+    )
+    return (
+        select(*tenant_keys.c["kms_key_id", "state"], *data_keys.c["id", "owner", "wrapped"])
+        .select_from(tenant_keys.outerjoin(data_keys, match))
+        .where(tenant_keys.c.tenant_id == bindparam("tenant"))
+    )
+
+
+_BY_OWNER, _BY_ID = _by("owner"), _by("id")
+
+
+def wrapped_as(key_id: int, owner: str) -> Context:
+    return ("data key", key_id, owner)
 
 
 @dataclass(frozen=True)
@@ -25,16 +41,16 @@ class OwnedKey:
 
 class Keyring:
     def __init__(self, store: KeyStore, tenant: str) -> None:
-        self._store = store
+        self.store = store
         self._tenant = tenant
         self._known: dict[str, OwnedKey | None] = {}
-        self._new_keys: list[dict[str, Any]] = []
+        self._new_keys: list[tuple[str, OwnedKey]] = []
         self._new_entries: list[dict[str, Any]] = []
         self._doomed: list[str] = []
 
     @property
     def index_key(self) -> Key:
-        return self._store.tenant_keys(self._tenant).index
+        return self._keys.index
 
     def subject_hash(self, subject: str) -> str:
         return self.index_key.digest("subject", subject.encode()).hex()
@@ -67,16 +83,7 @@ class Keyring:
         if found := self.find(owner):
             return found
         created = self._known[owner] = OwnedKey(secrets.randbits(63), Key.generate())
-        wrapping = self._store.tenant_keys(self._tenant).wrapping
-        self._new_keys.append(
-            {
-                "id": created.id,
-                "tenant_id": self._tenant,
-                "owner": owner,
-                "wrapped": wrapping.seal(created.key.secret, ("data key", created.id, owner)),
-                "created_at": datetime.now(UTC),
-            }
-        )
+        self._new_keys.append((owner, created))
         return created
 
     def destroy(self, owner: str) -> None:
@@ -91,17 +98,40 @@ class Keyring:
     def flush(self) -> None:
         if not (self._new_keys or self._new_entries or self._doomed):
             return
-        with self._store.database.write() as connection:
+        rows = [self._row(owner, owned) for owner, owned in self._new_keys]
+        with self.store.database.write() as connection:
+            if rows:  # the tenant's lock keeps a rotation out, unless its connection was lost
+                held = {"tenant_id": self._tenant, "kms_key_id": self._keys.kms_key_id}
+                same = select(tenant_keys.c.state).filter_by(**held).with_for_update(read=True)
+                if connection.scalar(same) != "enabled":
+                    raise key_unavailable("The tenant's key has just changed. Try again.")
             for owner in self._doomed:
                 connection.execute(delete(data_keys).filter_by(tenant_id=self._tenant, owner=owner))
-            for table, rows in ((data_keys, self._new_keys), (journal, self._new_entries)):
-                if rows:
-                    connection.execute(insert(table), rows)
+            for table, new in ((data_keys, rows), (journal, self._new_entries)):
+                if new:
+                    connection.execute(insert(table), new)
+
+    @cached_property
+    def _keys(self) -> TenantKeys:
+        return self.store.tenant_keys(self._tenant)
+
+    def _row(self, owner: str, owned: OwnedKey) -> dict[str, Any]:
+        return {
+            "id": owned.id,
+            "tenant_id": self._tenant,
+            "owner": owner,
+            "wrapped": self._keys.wrapping.seal(owned.key.secret, wrapped_as(owned.id, owner)),
+            "created_at": datetime.now(UTC),
+        }
 
     def _load(self, query: Select[Any], value: str | int) -> OwnedKey | None:
-        wrapping = self._store.tenant_keys(self._tenant).wrapping
-        with self._store.database.read() as connection:
-            row = connection.execute(query, {"tenant": self._tenant, "value": value}).first()
-        if row is None:
+        keys = self._keys
+        with self.store.database.read() as connection:
+            row = connection.execute(query, {"tenant": self._tenant, "value": value}).one()
+        if (row.kms_key_id, row.state) != (keys.kms_key_id, "enabled"):
+            del self._keys  # it was rotated or stopped while this transaction was reading
+            return self._load(query, value)
+        if row.id is None:
             return None
-        return OwnedKey(row.id, Key(wrapping.unseal(row.wrapped, ("data key", row.id, row.owner))))
+        secret = keys.wrapping.unseal(row.wrapped, wrapped_as(row.id, row.owner))
+        return OwnedKey(row.id, Key(secret))

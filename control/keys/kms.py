@@ -1,25 +1,62 @@
-"""The root of the key hierarchy."""
+"""The root of the key hierarchy: what a KMS must do, and the one that keeps keys in files."""
 
 import os
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Protocol
+from typing import Literal
 
+from control.errors import invalid
 from control.ids import new_id
 from control.keys.cipher import Context, Key, key_unavailable
+from control.keys.settings import LOCAL
+from stores import durable
 
 
-class Kms(Protocol):
-    provider: str
+@dataclass(frozen=True)
+class Condition:
+    """What a KMS says of a key. `missing` proves nothing: the wrong account says it too."""
 
+    state: Literal["enabled", "disabled", "pending_deletion", "destroyed", "missing"]
+    deletion_date: datetime | None = None
+
+
+class Kms(ABC):
+    """Every failure is the problem `key_unavailable`."""
+
+    name: str
+    waiting_days = 0  # from `destroy` until the key is gone
+
+    @abstractmethod
     def create_key(self) -> str: ...
+
+    @abstractmethod
+    def adopt(self, key_id: str) -> str:
+        """Check that someone else's key will do, and give the one id that it always goes by."""
+
+    @abstractmethod
     def wrap(self, key_id: str, secret: bytes, context: Context) -> bytes: ...
+
+    @abstractmethod
     def unwrap(self, key_id: str, wrapped: bytes, context: Context) -> bytes: ...
 
+    @abstractmethod
+    def condition(self, key_id: str) -> Condition: ...
 
-class LocalKms:
+    @abstractmethod
+    def destroy(self, key_id: str) -> Condition:
+        """Can be repeated."""
+
+    def set_enabled(self, key_id: str, enabled: bool) -> None:  # noqa: B027
+        """For a KMS that has a switch of its own. The key store's switch holds without it."""
+
+
+class LocalKms(Kms):
     """Keeps each key in a file that only its owner can read."""
 
-    provider = "local"
+    name = LOCAL
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -30,11 +67,25 @@ class LocalKms:
         write_private_file(self._folder / key_id, Key.generate().secret)
         return key_id
 
+    def adopt(self, key_id: str) -> str:
+        raise invalid("key_id: a key can be brought only at AWS KMS or Vault")
+
     def wrap(self, key_id: str, secret: bytes, context: Context) -> bytes:
         return self._key(key_id).seal(secret, context)
 
     def unwrap(self, key_id: str, wrapped: bytes, context: Context) -> bytes:
         return self._key(key_id).unseal(wrapped, context)
+
+    def condition(self, key_id: str) -> Condition:
+        return Condition("enabled" if (self._folder / key_id).exists() else "missing")
+
+    def destroy(self, key_id: str) -> Condition:
+        try:
+            with suppress(FileNotFoundError):
+                durable.remove(self._folder / key_id)
+        except OSError as error:
+            raise key_unavailable(f"A key's file cannot be removed: {error.strerror}.") from None
+        return Condition("destroyed")
 
     def _key(self, key_id: str) -> Key:
         try:

@@ -22,7 +22,25 @@ class TenantKey(KeyStoreModel, table=True):
     wrapped: bytes
     # Keys the hashes of subjects and sources. It is a key apart, so that it outlives a rotation.
     wrapped_index_key: bytes
-    created_at: datetime
+    created_at: datetime  # of the present KMS key and tenant key
+    # enabled, disabled, or wiped: the row then holds no key, and keeps the id from being reused.
+    state: str = Field(sa_column_kwargs={"server_default": "enabled"})
+    # default, chosen (the provider was named) or brought (the KMS key is not memwarden's).
+    origin: str = Field(sa_column_kwargs={"server_default": "default"})
+
+
+class RetiredKey(KeyStoreModel, table=True):
+    """A KMS key that is out of use. Older copies of the key store open for as long as it lives."""
+
+    __tablename__ = "retired_keys"
+
+    kms_key_id: str = Field(primary_key=True)
+    kms_provider: str
+    tenant_id: str = Field(index=True)
+    brought: bool
+    state: str
+    retired_at: datetime
+    deletion_date: datetime | None
 
 
 class DataKey(KeyStoreModel, table=True):
@@ -61,6 +79,7 @@ class JournalEntry(KeyStoreModel, table=True):
 
 
 tenant_keys = KeyStoreModel.metadata.tables["tenant_keys"]
+retired_keys = KeyStoreModel.metadata.tables["retired_keys"]
 data_keys = KeyStoreModel.metadata.tables["data_keys"]
 signing_keys = KeyStoreModel.metadata.tables["signing_keys"]
 journal = KeyStoreModel.metadata.tables["journal"]

@@ -16,21 +16,22 @@ def current_key(store: KeyStore) -> Ed25519PrivateKey | None:
         row = connection.execute(select(signing_keys).order_by(signing_keys.c.id.desc())).first()
     if row is None:
         return None
-    secret = store.kms.unwrap(row.kms_key_id, row.wrapped, ("signing key", row.id))
+    kms = store.kms.named(row.kms_provider)
+    secret = kms.unwrap(row.kms_key_id, row.wrapped, ("signing key", row.id))
     return Ed25519PrivateKey.from_private_bytes(secret)
 
 
 def create_key(store: KeyStore) -> Ed25519PrivateKey:
-    key, key_id, kms_key_id = Ed25519PrivateKey.generate(), new_id("sig"), store.kms.create_key()
+    kms = store.kms.named(store.kms.settings.default)
+    key, key_id, kms_key_id = Ed25519PrivateKey.generate(), new_id("sig"), kms.create_key()
+    wrapped = kms.wrap(kms_key_id, key.private_bytes_raw(), ("signing key", key_id))
     with store.database.write() as connection:
         connection.execute(
             insert(signing_keys).values(
                 id=key_id,
-                kms_provider=store.kms.provider,
+                kms_provider=kms.name,
                 kms_key_id=kms_key_id,
-                wrapped=store.kms.wrap(
-                    kms_key_id, key.private_bytes_raw(), ("signing key", key_id)
-                ),
+                wrapped=wrapped,
                 public=key.public_key().public_bytes_raw(),
                 created_at=datetime.now(UTC),
             )

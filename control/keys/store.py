@@ -1,60 +1,67 @@
 """The key store, and the tenant keys in it."""
 
-import time
+import threading
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import insert, select
+from cachetools import TTLCache, cached
+from sqlalchemy import Row, bindparam, select
 
 from control.db import Database
+from control.errors import Problem
 from control.keys.cipher import Key, key_unavailable
-from control.keys.kms import Kms
 from control.keys.models import tenant_keys
+from control.keys.providers import Providers
 
-TENANT_KEY_CACHE_SECONDS = 60
+_CACHED_TENANTS = 100_000
+_OF_TENANT = select(tenant_keys).where(tenant_keys.c.tenant_id == bindparam("tenant"))
+STOPPED = {
+    "disabled": "The tenant's key is disabled.",
+    "wiped": "The tenant's key has been removed for good.",
+}
 
 
 @dataclass(frozen=True)
 class TenantKeys:
     wrapping: Key
     index: Key
-    expires: float
+    kms_key_id: str  # changes with every rotation
 
 
 class KeyStore:
-    def __init__(self, database: Database, kms: Kms) -> None:
+    def __init__(self, database: Database, kms: Providers) -> None:
         self.database = database
         self.kms = kms
-        self._cache: dict[str, TenantKeys] = {}
+        self._cache = TTLCache[Any, TenantKeys](_CACHED_TENANTS, kms.settings.cache_seconds)
+        self._open_cached = cached(
+            self._cache,
+            key=lambda row: (row.tenant_id, row.wrapped),
+            condition=threading.Condition(),
+        )(self.open_row)
 
-    def create_tenant_keys(self, tenant: str) -> None:
-        """Keeps the keys that an interrupted attempt left."""
-        with self.database.write() as connection:
-            if connection.execute(select(tenant_keys).filter_by(tenant_id=tenant)).first():
-                return
-            kms_key_id, key = self.kms.create_key(), Key.generate()
-            connection.execute(
-                insert(tenant_keys).values(
-                    tenant_id=tenant,
-                    kms_provider=self.kms.provider,
-                    kms_key_id=kms_key_id,
-                    wrapped=self.kms.wrap(kms_key_id, key.secret, ("tenant key", tenant)),
-                    wrapped_index_key=key.seal(Key.generate().secret, ("index key", tenant)),
-                    created_at=datetime.now(UTC),
-                )
-            )
-
-    def tenant_keys(self, tenant: str) -> TenantKeys:
-        keys = self._cache.get(tenant)
-        if keys is None or keys.expires < time.monotonic():
-            keys = self._cache[tenant] = self._unwrap(tenant)
-        return keys
-
-    def _unwrap(self, tenant: str) -> TenantKeys:
+    def row(self, tenant: str) -> Row[Any]:
         with self.database.read() as connection:
-            row = connection.execute(select(tenant_keys).filter_by(tenant_id=tenant)).first()
+            row = connection.execute(_OF_TENANT, {"tenant": tenant}).first()
         if row is None:
             raise key_unavailable()
-        key = Key(self.kms.unwrap(row.kms_key_id, row.wrapped, ("tenant key", tenant)))
+        return row
+
+    def tenant_keys(self, tenant: str) -> TenantKeys:
+        """Only the KMS's answer is cached. The row is read each time, so that a disable or a
+        rotation by any process holds at once."""
+        row = self.row(tenant)
+        if row.state != "enabled":
+            raise key_unavailable(STOPPED[row.state])
+        try:
+            return self._open_cached(row)
+        except Problem:
+            if self.row(tenant) == row:
+                raise
+        return self.tenant_keys(tenant)  # a rotation destroyed the KMS key in between
+
+    def open_row(self, row: Any) -> TenantKeys:
+        """Ask the KMS to open a row of `tenant_keys`, which may come from a backup."""
+        tenant, kms = row.tenant_id, self.kms.named(row.kms_provider)
+        key = Key(kms.unwrap(row.kms_key_id, row.wrapped, ("tenant key", tenant)))
         index = Key(key.unseal(row.wrapped_index_key, ("index key", tenant)))
-        return TenantKeys(key, index, time.monotonic() + TENANT_KEY_CACHE_SECONDS)
+        return TenantKeys(key, index, row.kms_key_id)

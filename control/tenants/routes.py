@@ -10,8 +10,8 @@ router = APIRouter(prefix="/v1/tenants", tags=["Tenants"])
 
 @router.post("", status_code=201)
 def create_tenant(caller: Root, body: NewTenant) -> Tenant:
-    """Create a tenant with its key and its audit log."""
-    return service.create(caller.warden, caller.principal.actor, body.id)
+    """Create a tenant with its audit log and its key, by default a new one at the default KMS."""
+    return service.create(caller.warden, caller.principal.actor, body.id, body.key)
 
 
 @router.get("")

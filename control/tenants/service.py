@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import structlog
 from pydantic import BaseModel
 from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
@@ -7,6 +8,9 @@ from sqlalchemy.exc import IntegrityError
 from audit.log import create_log
 from control.errors import Problem
 from control.inputs import Input, Name
+from control.keys import changes
+from control.keys.minting import first_pair
+from control.keys.schemas import KeyChoice
 from control.paging import Cursor, Page, page_of
 from control.tenants.models import tenants
 from control.transaction import SYSTEM, Actor
@@ -15,6 +19,7 @@ from control.warden import Warden
 
 class NewTenant(Input):
     id: Name
+    key: KeyChoice | None = None
 
 
 class Tenant(BaseModel):
@@ -22,17 +27,23 @@ class Tenant(BaseModel):
     created_at: datetime
 
 
-def create(warden: Warden, actor: Actor, tenant_id: str) -> Tenant:
+def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None = None) -> Tenant:
+    exists = Problem(409, "tenant_exists", "That tenant exists already.")
+    with warden.data.read() as connection:
+        if connection.execute(select(tenants).filter_by(id=tenant_id)).first():
+            raise exists
     tenant = Tenant(id=tenant_id, created_at=datetime.now(UTC))
-    with warden.data.write() as connection:
+    with (
+        first_pair(warden.key_store, tenant_id, key or KeyChoice()) as values,
+        warden.data.write() as connection,
+    ):
         try:
             connection.execute(insert(tenants).values(tenant.model_dump()))
         except IntegrityError:
-            raise Problem(409, "tenant_exists", "That tenant exists already.") from None
+            raise exists from None
         create_log(connection, tenant_id)
-        warden.key_store.create_tenant_keys(tenant_id)
         with warden.within(connection, tenant_id, actor) as tx:
-            tx.record("tenant.created")
+            tx.record("tenant.created", **changes.add(tx, values) if values else {})
     return tenant
 
 
@@ -45,7 +56,9 @@ def create_configured(warden: Warden) -> None:
         try:
             create(warden, SYSTEM, tenant)
         except Problem as problem:
-            if problem.code != "tenant_exists":  # another process may be starting too
+            if problem.code == "key_unavailable":  # the other tenants need not wait for its KMS
+                structlog.get_logger().error("tenant not created", id=tenant, cause=problem.detail)
+            elif problem.code != "tenant_exists":  # another process may be starting too
                 raise
 
 
