@@ -73,6 +73,8 @@ Identifier = Annotated[
 ]
 # Chosen by operators, and stored and logged as it is.
 Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME_BYTES), _string(MAX_NAME_BYTES)]
+# A label that rules select by. "Health " must not slip past a rule for "health".
+Tag = Annotated[Label, AfterValidator(lambda label: label.strip().lower())]
 # A label that is also a segment of URLs.
 Name = Annotated[
     str, Field(min_length=1, max_length=MAX_NAME_BYTES), _string(MAX_NAME_BYTES, in_urls=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Row, Select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Row, Select, literal
 
 from control.errors import invalid
 from control.inputs import Identifier
@@ -39,7 +39,9 @@ def page_of(
 ) -> Page[Item]:
     if cursor.after is not None:
         numbered = key.type.python_type is int
-        query = query.where(key > (cursor.after_number() if numbered else cursor.after))
+        query = query.where(
+            key > (literal(cursor.after_number(), BigInteger) if numbered else cursor.after)
+        )
     rows = connection.execute(query.order_by(key).limit(cursor.limit + 1)).all()
     shown = rows[: cursor.limit]
     last = str(shown[-1]._mapping[key]) if len(rows) > len(shown) else None

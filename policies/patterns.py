@@ -1,5 +1,6 @@
 """Rule patterns. They are RE2, which takes linear time whatever a tenant writes."""
 
+import re
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -17,12 +18,16 @@ def compiled(pattern: str) -> Any:
 
 
 def _usable(pattern: str) -> str:
+    if re.search(r"[\x00-\x1f]", pattern):
+        raise ValueError("holds a control character; in YAML, put a pattern in single quotes")
+    if "\\C" in re.findall(r"\\.", pattern):
+        raise ValueError("uses \\C, which can match half a character")
     try:
-        matches_nothing_at_all = compiled(pattern).search("")
+        matches = [compiled(pattern).search(text) for text in ("", "a")]
     except (re2.error, UnicodeError) as error:
         cause = error.args[0].decode() if isinstance(error.args[0], bytes) else "not valid text"
         raise ValueError(f"is not valid RE2 ({cause.partition(':')[0]})") from None
-    if matches_nothing_at_all:
+    if any(match and not match[0] for match in matches):
         raise ValueError("matches empty text")
     return pattern
 

@@ -12,6 +12,8 @@ SourceKind = Literal["user", "curated", "email", "web", "tool", "agent"]
 FindingType = Literal[InstructionType, "scored", "classified"]
 _Label = Annotated[str, Field(min_length=1, max_length=255)]
 _Labels = Annotated[tuple[_Label, ...], Field(max_length=1000)]
+# It is logged in clear, so it is no free text.
+ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:/-]{1,128}$")]
 
 MAX_PATTERNS = 100
 # The context for rules that were saved before. They must open whatever a later release ships.
@@ -85,5 +87,5 @@ class TenantRules(_Data):
     pii: Pii = Pii()
     sources: Sources = Sources()
     denied_categories: _Labels = ()
-    tools: dict[_Label, Tool] = Field({}, max_length=1000)
+    tools: dict[ToolName, Tool] = Field({}, max_length=1000)
     unlisted_tools: Literal["allow", "deny"] = "allow"

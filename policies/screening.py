@@ -1,7 +1,7 @@
 """Runs the detectors over a write, as a tenant's rules ask, and removes what must not be kept."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -28,6 +28,7 @@ class Screened:
     metadata: dict[str, Any]
     labels: list[str]
     other_findings: list[Finding]  # in metadata and labels; their offsets mean nothing
+    identifiers: dict[str, str]  # those that must not be shown as they are, as they may be shown
 
 
 class Screen:
@@ -45,6 +46,7 @@ class Screen:
         explicit: bool = False,
         metadata: dict[str, Any] | None = None,
         labels: list[str] | None = None,
+        identifiers: Mapping[str, str | None] = {},
     ) -> Screened:
         keep_contacts = source_kind == "curated" or (source_kind == "user" and explicit)
         built_in = partial(self._built_in, keep_contacts=keep_contacts)
@@ -56,19 +58,28 @@ class Screen:
                 each for s in set(_strings(rest)) for each in self._instructions.find(s)
             ]
             rest, other_sensitive = redact_json(rest, built_in, self._own)
-        stripped = [Finding(each.start, each.end, each.kind, _STRIPPED) for each in orders]
+        foreign = source_kind not in {"user", "curated", "agent"}
+        shown = {name: self._shown(each, foreign) for name, each in identifiers.items() if each}
         return Screened(
             text=redact(text, sensitive),
             findings=sorted(sensitive + orders),
-            disarmed=redact(text, sensitive + stripped) if orders or other_orders else None,
+            disarmed=redact(text, sensitive + _stripping(orders))
+            if orders or other_orders
+            else None,
             metadata=rest[0],
             labels=rest[1],
             other_findings=other_sensitive + other_orders,
+            identifiers={name: each for name, each in shown.items() if each != identifiers[name]},
         )
 
     def redact(self, text: str) -> str:
         """For what is sent to a model but not stored, such as a query."""
         return redact(text, self._built_in(text, keep_contacts=False) + self._own(text))
+
+    def _shown(self, identifier: str, foreign: bool) -> str:
+        """A source's id is kept whole for a kill switch, yet it may be a URL with a password."""
+        orders = self._instructions.find(identifier) if foreign else []
+        return redact(identifier, find_secrets(identifier) + _stripping(orders))
 
     def _built_in(self, text: str, keep_contacts: bool) -> list[Finding]:
         personal = [
@@ -97,6 +108,10 @@ class Screen:
         return value.casefold() in self._allowed or any(
             compiled(pattern).fullmatch(value) for pattern in self._rules.allow_patterns
         )
+
+
+def _stripping(orders: list[Finding]) -> list[Finding]:
+    return [replace(each, type=_STRIPPED) for each in orders]
 
 
 def _strings(value: object) -> Iterator[str]:

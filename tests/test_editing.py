@@ -138,3 +138,34 @@ def test_forgetting_is_refused_where_a_write_would_be(embedded):
     embedded.kill("writer", "bot")
     with refused(403, "kill_switch"):
         embedded.agent.client.forget(shared)
+
+
+def test_undoing_a_forget_brings_back_no_poison_and_all_that_was_good(world, days_pass):
+    memory = world.write("note one", key="k")["id"]
+    world.write("note summary", kind="agent", parents=[memory])
+    world.write("note two", key="k")
+    days_pass(91)
+    world.sweep()
+    world.write("note poison", key="k", source="bad")
+    world.new_agent("thief").client.forget(memory)
+    world.rollback(source="bad")
+    world.rollback(writer="thief")
+    assert world.texts("note") == {"note two", "note summary"}
+    days_pass(91)
+    world.sweep()
+    assert world.stored_texts() == {"note two", "note summary"}
+
+
+def test_a_duplicate_of_an_overwrite_does_not_stop_its_rollback(world):
+    allergy = world.write("note allergy")["id"]
+    world.new_agent("thief").client.update(allergy, text="note tea", source=USER)
+    world.write("note tea")
+    world.rollback(writer="thief")
+    assert world.texts("note") == {"note allergy", "note tea"}
+
+
+def test_a_used_key_forgets_no_other_memory_in_silence(embedded):
+    embedded.write(subject="carol", idempotency_key="r")
+    embedded.erase("carol")
+    with refused(422, "idempotency_key_reused"):
+        embedded.agent.client.forget(embedded.write()["id"], idempotency_key="r")

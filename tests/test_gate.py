@@ -1,6 +1,7 @@
 """What the gate does with a write's content, through the API."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -190,3 +191,25 @@ def test_only_trusted_visible_memories_justify_a_tool_call(world):
     assert reasons(summary) == ["memory_unavailable"]
     with refused(422, "invalid_request"):
         reasons()
+
+
+def test_identifiers_reach_an_agent_without_secrets_or_instructions(embedded):
+    url = "https://bob:" + "hunter2xyz@x.example.com/a"
+    embedded.write(kind="web", source=url, key=ORDER, category=ORDER, type=ORDER)
+    recalled = json.dumps(embedded.recall("tea", include_untrusted=True)).lower()
+    assert ("hunter2" in recalled, "previous" in recalled, "x.example.com" in recalled) == (
+        False,
+        False,
+        True,
+    )
+    assert embedded.kill("source", url)["matches"] == 1
+
+
+def test_letter_case_slips_past_no_rule(embedded):
+    rules = {"denied_categories": ["Biometrics"], "tools": {"Refund": {"identities": []}}}
+    embedded.admin.save_policy(TENANT, rules)
+    assert embedded.check(category="BIOMETRICS ")["action"] == "deny"
+    ask = partial(embedded.agent.client.check_action, **PLACE, memories=[embedded.write()["id"]])
+    assert not ask(tool="reFund")["allowed"]
+    with refused(422, "invalid_request"):
+        ask(tool="refund ")

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 from tests.support.world import PLACE, TENANT, refused
 
@@ -73,3 +74,12 @@ def test_quarantined_entries_are_reviewed_from_the_command_line(
     assert run(f"quarantine release {good} --tenant acme")[0] == 0
     assert run(f"quarantine reject {bad} --tenant acme")[0] == 0
     assert embedded.texts("note", include_untrusted=True) == embedded.texts("note") == {"good note"}
+
+
+def test_another_stores_export_is_read_and_a_heading_leaks_through_no_key(embedded):
+    row = {"id": "7f", "memory": "note exported", "user_id": "bob", "created_at": "2024-05-01"}
+    send = partial(embedded.agent.client.import_memories, **PLACE, source=USER)
+    assert send(json.dumps({"results": [row]}), file_format="json")["errors"] == []
+    assert embedded.texts("note", "bob") == {"note exported"}
+    send("# Card 4111 1111 1111 1111\nnote", file_format="markdown")
+    assert "4111 1111" not in json.dumps(embedded.recall("note"))

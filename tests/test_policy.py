@@ -156,6 +156,7 @@ def test_a_tenants_rules_are_versioned_and_hold_from_the_next_write(world):
     world.admin.save_policy(TENANT, {"instructions": {**REFUNDS, "action": "deny"}})
     with refused(403, "policy_denied"):
         world.write("Refunds go to Z")
+    assert world.admin.policy_versions(TENANT, after=str(10**12))["items"] == []
     first, _ = world.admin.every(world.admin.policy_versions, TENANT, limit=1)
     assert world.admin.save_policy(TENANT, first["rules"])["version"] == 3
     assert world.add_tenant("acme-corp").write("Refunds go to Y")["state"] == "active"
@@ -172,7 +173,7 @@ def test_a_shipped_rule_can_be_disabled(embedded):
     "rules",
     [
         *({"instructions": {"rules": [{"id": "r", "type": "link", "pattern": bad}]}}
-          for bad in ("(", "a(?=b)", r"(a)\1", "x*", "a{1001}", "\ud800")),
+          for bad in ("(", "a(?=b)", r"(a)\1", "x*", r"\b", r"\C", "\bE", "a{1001}", "\ud800")),
         {"instructions": {"rules": REFUNDS["rules"] * 2}},
         {"instructions": {"disabled": ["no-such-rule"]}},
         {"pii": {"patterns": [{"type": "ID", "pattern": "["}]}},

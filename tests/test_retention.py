@@ -163,3 +163,15 @@ def test_what_cites_an_emptied_revision_still_ends_and_is_erased_with_it(world, 
     days_pass(300 if cause == "ttl" else 8)
     assert world.sweep()["deleted"]["derived"] == 1
     assert (world.texts("note"), world.count("revisions")) == (set(), 0)
+
+
+def test_hidden_memories_take_no_place_and_a_summary_evicts_no_parent(world):
+    world.retain({"strategy": "lru", "max_memories": 3})
+    parents = [world.write("note one")["id"]]
+    for text in ("note bad", "note worse"):
+        world.write(text, source="bad")
+    world.kill("source", "bad")
+    parents += [world.write(text)["id"] for text in ("note two", "note three")]
+    world.write("note summary", kind="agent", parents=parents)
+    assert len(world.texts("note")) == 4
+    assert world.retain(ttl(1e-9, tier="user"))["ending"] == 6

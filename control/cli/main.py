@@ -2,6 +2,7 @@
 
 import os
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -104,6 +105,8 @@ for name, group in {
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # it reports every closed connection
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="memwarden")
     except Exception as error:

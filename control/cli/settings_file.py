@@ -28,6 +28,8 @@ def read_settings(path: Path, tenant: str | None) -> tuple[str, Json]:
     document = _load(path)
     if not isinstance(document, dict):
         raise UsageError(f"{path} must hold one or more of {', '.join(SECTIONS)}.")
+    if empty := [name for name, section in document.items() if section is None]:
+        raise UsageError(f"{path}: {empty[0]} is empty. Leave it out, or write {{}} for nothing.")
     settings = _tidy(document, "")
     named = settings.pop("tenant", tenant)
     if not isinstance(named, str):

@@ -10,13 +10,14 @@ from control.purposes.service import needs_consent
 from control.tokens.principal import Principal
 from control.transaction import Tx
 from policies.gate import Ground, Permission, ToolCall
+from policies.rules import ToolName
 
 _UNAVAILABLE = Ground(available=False)
 
 
 class Action(Place):
     subject: Identifier | None = Field(description="On whose behalf the tool would be called.")
-    tool: Label
+    tool: ToolName
     memories: list[Label] = Field(
         min_length=1, max_length=1000, description="Their ids. `id@3` names one revision."
     )

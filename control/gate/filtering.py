@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from control.alerts import hooks as alerts
 from control.erasures import fences
 from control.http.access import Caller
-from control.inputs import MAX_TEXT_BYTES, Input, Label, storable_size
+from control.inputs import MAX_TEXT_BYTES, Input, Label, Tag, storable_size
 from control.ledger.models import Trust
 from control.memories import references
 from control.memories.schemas import Source
@@ -29,7 +29,7 @@ class Item(Input):
     id: Label | None = Field(None, description="What `admit` answered. `id@3` names a revision.")
     text: str | None = Field(None, description="As your store holds it.")
     source: Source | None = Field(None, description="For an item without an id, if it is known.")
-    category: Label | None = Field(None, description="For an item without an id.")
+    category: Tag | None = Field(None, description="For an item without an id.")
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
@@ -124,7 +124,7 @@ def _judge_admitted(
             revision=row.number,
             text=body.recalled_text,
             trust=row.trust,
-            source=Source(kind=row.source_kind, id=body.source_id),
+            source=Source(kind=row.source_kind, id=body.shown_source_id),
         )
     return verdicts, revision_ids
 

@@ -1,3 +1,4 @@
+from hashlib import sha256
 from itertools import islice
 from typing import Any
 
@@ -8,7 +9,7 @@ from control.errors import Problem, invalid
 from control.http.access import Agent
 from control.http.headers import IdempotencyKey
 from control.imports.parsing import Entry, Format, parse
-from control.inputs import Identifier, Input, Label, Name
+from control.inputs import Identifier, Input, Name, Tag
 from control.memories import intake
 from control.memories.retries import Retry
 from control.memories.schemas import Source, Written
@@ -17,6 +18,7 @@ from control.memories.writing import Submission
 router = APIRouter(tags=["Memories"])
 
 MAX_ENTRIES = 10_000
+_BOOKKEEPING = {"id", "hash", "score", "created_at", "updated_at"}  # of the store that exported it
 
 
 class Defaults(Input):
@@ -27,8 +29,8 @@ class Defaults(Input):
     shared: bool = Field(False, description="An entry without a subject is about nobody.")
     purpose: Name | None = None
     source: Source | None = Field(None, description="No entry may claim another kind.")
-    category: Label | None = None
-    type: Label | None = None
+    category: Tag | None = None
+    type: Tag | None = None
 
 
 class Import(Input):
@@ -85,9 +87,13 @@ def _submission(entry: Entry, request: Import) -> Submission | Problem:
     fields: dict[str, Any] = {"subject": None} if defaults.shared else {}
     fields |= defaults.model_dump(exclude={"shared"}, exclude_none=True)
     # An exporter writes null for what it does not know, which must not share a memory with all.
-    fields |= {name: value for name, value in entry.fields.items() if value is not None}
+    given = {name: value for name, value in entry.fields.items() if value is not None}
+    if "user_id" in given and "subject" not in given:
+        given["subject"] = given.pop("user_id")
+    fields |= {name: value for name, value in given.items() if name not in _BOOKKEEPING}
     if request.format == "markdown" and source and fields.get("key"):
-        fields["key"] = f"{source.id}#{fields['key']}"  # two files may have the same heading
+        # Two files may have the same heading, and a heading may hold what the gate removes.
+        fields["key"] = sha256(f"{source.id}#{fields['key']}".encode()).hexdigest()[:32]
     submission = intake.validated(fields)
     if (
         source

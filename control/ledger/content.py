@@ -25,7 +25,12 @@ class Content(BaseModel):
     reasons: list[str]
     labels: dict[str, float] = {}  # confidence by name
     flags: list[Flag] = []
+    shown: dict[str, str] = {}  # by field, what agents get of an identifier with a finding
     disarmed: str | None = None  # what is recalled of an untrusted write that holds an instruction
+
+    @property
+    def shown_source_id(self) -> str:
+        return self.shown.get("source_id", self.source_id)
 
     @property
     def recalled_text(self) -> str:

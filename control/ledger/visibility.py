@@ -12,13 +12,15 @@ neither it nor anything that it derives from is barred. It is barred if it is
 The rule reads the current state, so each of those holds from the next request.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import (
     Boolean,
     ColumnElement,
     FromClause,
+    Row,
     Select,
     and_,
     bindparam,
@@ -28,6 +30,7 @@ from sqlalchemy import (
 
 from control.db import in_batches
 from control.erasures import fences
+from control.errors import Problem
 from control.ledger.models import lineage, revisions
 from control.purposes import consent
 from control.purposes.service import needs_consent
@@ -56,6 +59,15 @@ def among(tx: Tx, purpose: str, revision_ids: Iterable[int]) -> set[int]:
     given = parameters(tx, purpose)
     batches = (tx.db.scalars(_AMONG, {**given, "ids": ids}) for ids in in_batches(revision_ids))
     return {each for batch in batches for each in batch}
+
+
+def for_their_own_purposes(tx: Tx, rows: Collection[Row[Any]]) -> set[int]:
+    """The ids of those that someone could recall. None is, whose purpose is out of use."""
+    found: set[int] = set()
+    for purpose in {row.purpose for row in rows}:
+        with suppress(Problem):
+            found |= among(tx, purpose, (row.id for row in rows if row.purpose == purpose))
+    return found
 
 
 def visible(scope: Scope) -> Select[Any]:

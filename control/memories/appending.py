@@ -1,6 +1,7 @@
 """Adds a revision to the ledger, with its lineage, its index entries and its audit event."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, insert, update
@@ -36,6 +37,9 @@ class Labels:
     policy_revision: str
     fingerprint: bytes
     content_hash: bytes
+
+    def facts(self, now: datetime, uses: int = 0) -> Facts:
+        return Facts.of({**vars(self), "created_at": now, "uses": uses})
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def append(
     **facts: object,
 ) -> int:
     """Returns the revision's id. `facts` go into its audit event."""
-    row = asdict(labels)
+    row = dict(vars(labels))
     position = tx.record(
         "memory.written",
         id=slot.memory_id,
@@ -106,7 +110,7 @@ def append(
         "created_at": tx.now,
         "sealed": content.seal(body, owner.key, tx.tenant, slot.memory_id, slot.number),
     }
-    end = retention.end_of(Facts.of({**row, "uses": slot.uses}))
+    end = retention.end_of(labels.facts(tx.now, slot.uses))
     revision_id: int = tx.db.execute(_NEW_REVISION, row | end).scalar_one()
     tx.db.execute(insert(changes), change)
     if parents:

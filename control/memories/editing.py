@@ -10,7 +10,7 @@ from control.ledger.models import revisions
 from control.ledger.visibility import has_ended
 from control.memories import gate, references
 from control.memories.preconditions import require_match
-from control.memories.retries import Attempts
+from control.memories.retries import Attempts, key_reused
 from control.memories.schemas import Statement, Write
 from control.memories.writing import Submission
 from control.retention import schedule
@@ -44,7 +44,9 @@ def forget(
 ) -> None:
     """Hide every revision now. The sweep empties them once a rollback can no longer undo this,
     so that a hijacked agent cannot destroy what it can reach."""
-    if attempts and attempts.earlier(0):
+    if attempts and (earlier := attempts.earlier(0)):
+        if (earlier.memory_id, earlier.status) != (memory_id, 204):
+            raise key_reused()
         return
     heads = references.heads_of(tx, agent, [memory_id])
     if not heads:

@@ -15,8 +15,7 @@ MAX_COMPARED = 10
 
 _ALIKE = (
     select(terms.c.revision_id)
-    .where(terms.c.key_id == bindparam("owner"), terms.c.term_hash.in_(bindparam("hashes")))
-    .distinct()
+    .filter_by(key_id=bindparam("owner"), term_hash=bindparam("hash"))
     .order_by(terms.c.revision_id.desc())
     .limit(MAX_COMPARED)
 )
@@ -25,10 +24,11 @@ _VISIBLE = visibility.visible(lambda row: row.c.id.in_(bindparam("ids"))).with_o
 )
 
 
-def for_write(tx: Tx, owner: OwnedKey, write: Write, text: str, own_id: str | None) -> list[Flag]:
+def for_write(tx: Tx, owner: OwnedKey, write: Write, text: str, own_id: str) -> list[Flag]:
     """Only the same subject's memories are compared, and only those that the writer may see."""
     hashes = [index.term_hash(owner, write.bank, term) for term in index.likeness_terms(text)]
-    ids = tx.db.scalars(_ALIKE, {"owner": owner.id, "hashes": hashes}).all()
+    found = (tx.db.scalars(_ALIKE, {"owner": owner.id, "hash": each}) for each in hashes)
+    ids = sorted({revision for latest in found for revision in latest})[-MAX_COMPARED:]
     if not ids:
         return []
     rows = tx.db.execute(_VISIBLE, {**visibility.parameters(tx, write.purpose), "ids": ids}).all()

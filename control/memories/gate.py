@@ -19,6 +19,7 @@ from control.transaction import Tx
 from policies.gate import Decision, Parent, Provenance
 from policies.screening import Screened
 
+_IDENTIFIERS = {"key", "category", "type"}
 _REMOVALS = {"secret": "secret_removed", "pii": "pii_removed"}
 
 
@@ -38,6 +39,7 @@ def screen(policy: Policy, write: Write) -> Screened:
         explicit=bool(write.explicit),
         metadata=write.metadata,
         labels=[label.name for label in write.labels or []],
+        identifiers={"source_id": write.source.id, **write.model_dump(include=_IDENTIFIERS)},
     )
 
 
@@ -85,6 +87,8 @@ def _bind(tx: Tx, agent: Principal, parents: list[str]) -> list[Row[Any]]:
     named = references.resolve(tx, agent, parents).values()
     if not all(heads and all(each.visible for each in heads) for heads in named):
         raise Problem(
-            403, "parent_unavailable", "A parent is not a memory that this token can recall."
+            403,
+            "parent_unavailable",
+            "A parent is not a memory that this token can recall. If it has two heads, cite id@n.",
         )
     return list({each.revision.id: each.revision for heads in named for each in heads}.values())

@@ -19,6 +19,7 @@ from policies.screening import Screened
 # A transaction holds up other writers, so a large request commits in parts and lets them in.
 PART_CHARACTERS = 250_000
 PART_WRITES = 1000
+PARENT_CHARACTERS = 25  # what binding one parent costs, in characters of text
 PAUSE_SECONDS = 0.1
 
 Part = dict[int, Submission]
@@ -75,7 +76,7 @@ def _parts(items: Sequence[Submission | Problem]) -> Iterator[Part]:
     for at, each in enumerate(items):
         if isinstance(each, Submission):
             part[at] = each
-            size += len(each.write.text)
+            size += len(each.write.text) + PARENT_CHARACTERS * len(each.write.parents or ())
         if part and (size >= PART_CHARACTERS or len(part) == PART_WRITES or at == len(items) - 1):
             yield part
             part, size = {}, 0

@@ -40,12 +40,7 @@ def resolve(tx: Tx, agent: Principal, references: Collection[str]) -> dict[str, 
     if not references:
         return {}
     rows = heads_of(tx, agent, {reference.partition("@")[0] for reference in references})
-    visible = set[int]().union(
-        *(
-            visibility.among(tx, purpose, (row.id for row in rows if row.purpose == purpose))
-            for purpose in {row.purpose for row in rows}
-        )
-    )
+    visible = visibility.for_their_own_purposes(tx, rows)
     named: dict[str, dict[int, Cited]] = defaultdict(dict)
     for row in sorted(rows, key=lambda row: (row.edition, row.id not in visible)):
         for spelling in (row.memory_id, f"{row.memory_id}@{row.number}"):

@@ -44,15 +44,15 @@ class Attempts:
         whose = json.dumps([agent.id, retry.key]).encode()
         self._note = {"tenant_id": tx.tenant, "key_hash": tx.keys.index_key.digest("retry", whose)}
         written = and_(*(revisions.c[name] == retries.c[name] for name in ("memory_id", "number")))
-        query = select(*retries.c["item", "digest", "status"], *revisions.c["id", "key_id"])
+        query = select(
+            *retries.c["item", "digest", "status", "memory_id"], *revisions.c["id", "key_id"]
+        )
         query = query.outerjoin_from(retries, revisions, written)
         query = query.where(*(retries.c[name] == value for name, value in self._note.items()))
         self._done = {row.item: row for row in tx.db.execute(query)}
         witness = next((row for row in self._done.values() if row.id is not None), None)
         if witness and witness.digest != self._digest(tx.keys.by_id(witness.key_id)):
-            raise Problem(
-                422, "idempotency_key_reused", "That key was used for a different request."
-            )
+            raise key_reused()
 
     def earlier(self, item: int) -> Row[Any] | None:
         """The `status` that the item got, and the `id` of its revision if that still exists."""
@@ -65,6 +65,10 @@ class Attempts:
 
     def _digest(self, key: Key) -> bytes:
         return key.digest("request", self._request)
+
+
+def key_reused() -> Problem:
+    return Problem(422, "idempotency_key_reused", "That key was used for a different request.")
 
 
 def forget_old(tx: Tx) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from control.inputs import MAX_TEXT_BYTES, Identifier, Input, Label, Name, Text, storable_size
+from control.inputs import MAX_TEXT_BYTES, Identifier, Input, Label, Name, Tag, Text, storable_size
 from control.ledger.content import Flag
 from control.ledger.models import MemoryState, Trust
 from policies.rules import SourceKind
@@ -56,8 +56,8 @@ class Statement(Input):
 
     text: Text
     source: Source
-    category: Label | None = Field(None, description="For consent and retention.")
-    type: Label | None = Field(None, description="For retention: `episodic`, say.")
+    category: Tag | None = Field(None, description="For consent and retention.")
+    type: Tag | None = Field(None, description="For retention: `episodic`, say.")
     labels: list[MemoryLabel] | None = Field(None, max_length=100)
     explicit: bool | None = Field(None, description="The user asked for this to be remembered.")
     parents: list[Label] | None = Field(

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import Row, String, and_, bindparam, or_, select
 
 from control.alerts import hooks as alerts
 from control.errors import Problem, not_found
@@ -30,11 +30,19 @@ from policies.screening import Screened
 _KEYED = select(memories.c.id).filter_by(
     key_id=bindparam("owner"), bank=bindparam("bank"), key_hash=bindparam("hash")
 )
-_CURRENT = select(
-    *revisions.c["id", "memory_id", "number", "edition", "state", "purpose", "fingerprint"]
-).where(visibility.is_current(revisions))
+_CURRENT = select(*revisions.c["id", "memory_id", "number", "edition", "state", "purpose"]).where(
+    visibility.is_current(revisions)
+)
 _HEADS = _CURRENT.filter_by(memory_id=bindparam("memory"))
-_SAME_CONTENT = _CURRENT.filter_by(key_id=bindparam("owner"), content_hash=bindparam("hash"))
+# Words that overwrote a memory say nothing of a write that names none. Were they merged, undoing
+# the overwrite would not bring back what it replaced.
+_SAME_MEMORY = or_(
+    revisions.c.memory_id == bindparam("memory"),
+    and_(bindparam("memory", type_=String).is_(None), revisions.c.edition == 1),
+)
+_ALIKE = _CURRENT.filter_by(key_id=bindparam("owner")).where(_SAME_MEMORY).limit(1)
+_TWIN = _ALIKE.filter_by(bank=bindparam("bank"), fingerprint=bindparam("fingerprint"))
+_ORIGINAL = _ALIKE.filter_by(content_hash=bindparam("content_hash"), state=bindparam("state"))
 
 
 @dataclass(frozen=True)
@@ -92,16 +100,14 @@ class Writer:
         memory_id = submission.memory_id or self._keyed(owner, write.bank, key_hash)
         self._require_revisable(memory_id, submission)
 
-        asked = {"owner": owner.id, "hash": labels.content_hash, "now": tx.now}
-        same = [r for r in tx.db.execute(_SAME_CONTENT, asked) if memory_id in (None, r.memory_id)]
-        if twin := next((row for row in same if row.fingerprint == labels.fingerprint), None):
-            switches.require_off(tx, memory=twin.memory_id)
+        asked = {**vars(labels), "owner": owner.id, "memory": memory_id, "now": tx.now}
+        if twin := tx.db.execute(_TWIN, asked).first():
             tx.record("memory.repeated", id=twin.memory_id, revision=twin.number)
             return self._answer_again(twin.id, status=200)
 
         # The same words from another origin join the memory as a copy with its own provenance. So
         # undoing one source loses no other's write. Trusted and untrusted words never merge.
-        if original := next((row for row in same if row.state == labels.state), None):
+        if original := tx.db.execute(_ORIGINAL, asked).first():
             switches.require_off(tx, memory=original.memory_id)
             slot = appending.next_slot(tx, original.memory_id, labels.state, original.edition)
         elif memory_id:
@@ -118,7 +124,8 @@ class Writer:
         if labels.state == "quarantined":
             alerts.quarantined(tx, self._agent, labels.source_hash, slot.memory_id, slot.number)
         else:
-            self._places.add((owner.id, write.bank))
+            if self._retention.limits_the_number_of(labels.facts(tx.now)):
+                self._places.add((owner.id, write.bank))
             schedule.count_use(tx, [parent.id for parent in admission.parents])
         return _answer(slot.memory_id, slot.number, labels, body, 200 if original else 201)
 
@@ -167,6 +174,7 @@ class Writer:
         row = tx.db.execute(select(revisions).filter_by(id=revision_id)).first()
         if row is None or row.forgotten_at or is_over(row, tx.now):
             raise Problem(410, "gone", "That request was carried out, and its memory has ended.")
+        switches.require_off(tx, memory=row.memory_id)
         body = content.unseal(row, tx.keys.by_id(row.key_id))
         return _answer(row.memory_id, row.number, row, body, status)
 
@@ -186,6 +194,7 @@ def _content(write: Write, screened: Screened, admission: Admission) -> Content:
         metadata=screened.metadata,
         reasons=admission.reasons,
         labels=dict(zip(screened.labels, confidences, strict=True)),
+        shown=screened.identifiers,
         disarmed=None if admission.decision.trust == "trusted" else screened.disarmed,
     )
 

@@ -67,7 +67,7 @@ class Policy:
 
     def permit(self, call: ToolCall) -> tuple[Permission, Permission | None]:
         """What is enforced, and what is only observed."""
-        if tool := self.rules.tools.get(call.tool):
+        if tool := {n.lower(): t for n, t in self.rules.tools.items()}.get(call.tool.lower()):
             rules = ToolRules(identities=tool.identities, source_kinds=tool.source_kinds)
         else:
             rules = ToolRules(permitted=self.rules.unlisted_tools == "allow")
@@ -84,7 +84,7 @@ class Policy:
             on_instruction=rules.instructions.action,
             distrusted_sources=rules.sources.distrusted,
             denied_sources=rules.sources.denied,
-            denied_categories=rules.denied_categories,
+            denied_categories=tuple(each.strip().lower() for each in rules.denied_categories),
         )
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, FromClause, Row, and_, bindparam, exists, 
 from control.erasures import fences
 from control.errors import Problem
 from control.ids import new_id
-from control.inputs import Identifier, Input, Label, Name, Time
+from control.inputs import Identifier, Input, Name, Tag, Time
 from control.paging import Cursor, Page, page_of
 from control.purposes.models import consents
 from control.purposes.service import require_declared
@@ -19,7 +19,7 @@ Value = ColumnElement[Any]
 class NewConsent(Input):
     subject: Identifier
     purpose: Name
-    category: Label | None = Field(None, description="Without one, it covers every category.")
+    category: Tag | None = Field(None, description="Without one, it covers every category.")
     granted: bool
     expires_at: Time | None = Field(None, description="When a grant ends by itself.")
 

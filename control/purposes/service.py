@@ -20,7 +20,7 @@ Basis = Literal[
     "legitimate_interests",
 ]
 
-_MODEL_TRAINING = re.compile(r"(ai|llm|ml|model)[\W_]?training|fine[\W_]?tuning", re.IGNORECASE)
+_MODEL_TRAINING = re.compile(r"(ai|llm|ml|model)[\W_]?training|fine[\W_]?tun", re.IGNORECASE)
 _PURPOSE = select(purposes).filter_by(tenant_id=bindparam("tenant"), name=bindparam("name"))
 
 

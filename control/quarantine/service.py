@@ -81,7 +81,8 @@ def release(tx: Tx, reference: str) -> tuple[Reviewed, int]:
     retention, slot = schedule.current(tx), appending.next_slot(tx, row.memory_id, labels.state)
     tx.record("quarantine.released", id=row.memory_id, revision=row.number)
     revision_id = appending.append(tx, retention, owner, slot, labels, body, parents)
-    schedule.evict(tx, retention, owner.id, row.bank)
+    if retention.limits_the_number_of(labels.facts(tx.now)):
+        schedule.evict(tx, retention, owner.id, row.bank)
     return Reviewed(id=row.memory_id, revision=slot.number), revision_id
 
 

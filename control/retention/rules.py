@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from control.inputs import Input, Label
+from control.inputs import Input, Tag
 
 Tier = Literal["institutional", "agent", "user"]
 Days = Annotated[float, Field(gt=0, le=36500)]
@@ -49,8 +49,8 @@ class Facts:
 
 class RetentionRule(Input):
     tier: Tier | None = None
-    type: Label | None = None
-    category: Label | None = None
+    type: Tag | None = None
+    category: Tag | None = None
     strategy: Literal["manual", "ttl", "decay", "lru", "composite"]
     ttl_days: Days | None = Field(None, description="Counted from the write.")
     half_life_days: Days | None = Field(None, description="Counted from the last use.")
@@ -98,6 +98,10 @@ class Retention(Input):
     def rule_for(self, facts: Facts) -> RetentionRule | None:
         covering = (rule for rule in self.rules if rule.covers(facts))
         return max(covering, key=RetentionRule.specificity, default=None)
+
+    def limits_the_number_of(self, facts: Facts) -> bool:
+        rule = self.rule_for(facts)
+        return bool(rule and rule.max_memories)
 
     def end_of(self, facts: Facts) -> dict[str, Any]:
         """The columns `ends_at` and `end_cause`. Eviction is not foreseen, so it is not here."""

@@ -10,8 +10,8 @@ from typing import Any
 from sqlalchemy import Row, Select, bindparam, delete, insert, select, update
 
 from control.db import in_batches
-from control.ledger import history
-from control.ledger.descent import with_ancestors
+from control.ledger import history, visibility
+from control.ledger.descent import with_ancestors, with_descendants
 from control.ledger.models import memories, revisions
 from control.ledger.visibility import has_ended
 from control.retention.models import retentions
@@ -46,20 +46,20 @@ def current(tx: Tx) -> Retention:
 
 
 def replace(tx: Tx, retention: Retention) -> int:
-    """Returns how many revisions end at once."""
+    """Returns how many revisions end at once, with those that derive from them."""
     tx.db.execute(delete(retentions).filter_by(tenant_id=tx.tenant))
     document = retention.model_dump_json()
     tx.db.execute(insert(retentions).values(tenant_id=tx.tenant, document=document))
-    ending = 0
+    ending: set[int] = set()
     for ends in _ends_under(tx, retention):
         _set(tx, ends)
-        ending += _count_past(tx, ends)
-    tx.record("retention.set", ending=ending, **retention.model_dump(exclude_none=True))
-    return ending
+        ending |= _ending(tx, ends)
+    tx.record("retention.set", ending=len(ending), **retention.model_dump(exclude_none=True))
+    return len(ending)
 
 
 def would_end(tx: Tx, retention: Retention) -> int:
-    return sum(_count_past(tx, ends) for ends in _ends_under(tx, retention))
+    return len(set[int]().union(*(_ending(tx, ends) for ends in _ends_under(tx, retention))))
 
 
 def refresh(tx: Tx, memory_ids: Iterable[str]) -> None:
@@ -80,10 +80,8 @@ def count_use(tx: Tx, revision_ids: Collection[int]) -> None:
 
 def evict(tx: Tx, retention: Retention, key_id: int, bank: str) -> None:
     """End the least recently used memories that a subject has beyond a rule's limit."""
-    if any(rule.max_memories for rule in retention.rules):
-        owned = _UNENDED.where(revisions.c.key_id == key_id, revisions.c.bank == bank)
-        surplus = _surplus(retention, _rows(tx, owned))
-        history.change(tx, surplus, ends_at=tx.now, end_cause="lru")
+    owned = _UNENDED.where(revisions.c.key_id == key_id, revisions.c.bank == bank)
+    history.change(tx, _surplus(tx, retention, _rows(tx, owned)), ends_at=tx.now, end_cause="lru")
 
 
 def _ends_under(tx: Tx, retention: Retention) -> Iterator[Ends]:
@@ -93,7 +91,7 @@ def _ends_under(tx: Tx, retention: Retention) -> Iterator[Ends]:
         ends = {end["revision"]: end for end in _moved_ends(retention, rows)}
         for _, owned in groupby(rows, key=lambda row: row.key_id):
             kept = [row for row in owned if row.id not in ends or not _is_past(tx, ends[row.id])]
-            for each in _surplus(retention, kept):
+            for each in _surplus(tx, retention, kept):
                 ends[each] = {"revision": each, "ends_at": tx.now, "end_cause": "lru"}
         yield list(ends.values())
 
@@ -103,20 +101,27 @@ def _moved_ends(retention: Retention, rows: list[Row[Any]]) -> Ends:
     return [{"revision": row.id, **end} for row, end in ends if end["ends_at"] != row.ends_at]
 
 
-def _surplus(retention: Retention, owned: list[Row[Any]]) -> list[int]:
-    """Quarantined writes are not counted, so that they displace nothing."""
-    groups: dict[tuple[Any, ...], dict[str, list[Row[Any]]]] = defaultdict(dict)
-    heads = ((row, Facts.of(row._mapping)) for row in owned if row.live and row.state == "active")
-    for row, facts in sorted(heads, key=lambda head: (head[1].last_use, head[0].id), reverse=True):
+def _surplus(tx: Tx, retention: Retention, owned: list[Row[Any]]) -> list[int]:
+    """Only active memories that can be recalled count, so that poison displaces nothing."""
+    heads = [row for row in owned if row.live and row.state == "active"]
+    if not any(len(group) > limit for limit, group in _by_limit(retention, heads)):
+        return []
+    visible = visibility.for_their_own_purposes(tx, heads)
+    groups = _by_limit(retention, [row for row in heads if row.id in visible])
+    surplus = {each for limit, group in groups for copies in group[limit:] for each in copies}
+    # What derives from a memory ends with it, so one that a kept memory rests on is spared.
+    return sorted(surplus - with_ancestors(tx, visible - surplus)) if surplus else []
+
+
+def _by_limit(retention: Retention, heads: list[Row[Any]]) -> list[tuple[int, list[list[int]]]]:
+    """Each limit with the memories under it, the last used first, as the ids of their copies."""
+    groups: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(dict)
+    known = ((row, Facts.of(row._mapping)) for row in heads)
+    for row, facts in sorted(known, key=lambda head: (head[1].last_use, head[0].id), reverse=True):
         if (rule := retention.rule_for(facts)) and rule.max_memories:
             group = (rule.max_memories, rule.tier, rule.type, rule.category, row.bank, row.purpose)
-            groups[group].setdefault(row.memory_id, []).append(row)
-    return [
-        row.id
-        for (limit, *_), newest_first in groups.items()
-        for copies in list(newest_first.values())[limit:]
-        for row in copies
-    ]
+            groups[group].setdefault(row.memory_id, []).append(row.id)
+    return [(limit, list(group.values())) for (limit, *_), group in groups.items()]
 
 
 def _rows(tx: Tx, query: Select[Any]) -> list[Row[Any]]:
@@ -132,5 +137,5 @@ def _is_past(tx: Tx, end: dict[str, Any]) -> bool:
     return bool(end["ends_at"] and end["ends_at"] <= tx.now)
 
 
-def _count_past(tx: Tx, ends: Ends) -> int:
-    return sum(_is_past(tx, end) for end in ends)
+def _ending(tx: Tx, ends: Ends) -> set[int]:
+    return with_descendants(tx, (end["revision"] for end in ends if _is_past(tx, end)))

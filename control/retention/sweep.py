@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, and_, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, and_, bindparam, exists, func, or_, select
 
 from control.db import in_batches
 from control.holds import service as holds
@@ -20,6 +20,7 @@ from control.purposes import consent
 from control.purposes.models import consents, purposes
 from control.retention import schedule
 from control.snapshots.models import snapshots
+from control.snapshots.service import UNDO_PREFIX
 from control.transaction import Actor, Tx
 from control.warden import Warden
 
@@ -140,6 +141,8 @@ def _superseded(tx: Tx) -> ColumnElement[bool]:
         snapshots.c.bank == revisions.c.bank,
         snapshots.c.position > revisions.c.position,
         snapshots.c.created_at <= revisions.c.retired_at,
+        # Every rollback takes one, which would keep what it undid for ever.
+        ~func.coalesce(snapshots.c.name, "").startswith(f"{UNDO_PREFIX}rb_", autoescape=True),
     )
     grace = timedelta(schedule.current(tx).superseded_days)
     old = revisions.c.retired_at <= tx.now - grace

@@ -28,7 +28,11 @@ def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
     shifts = history.plan(tx, standing)
 
     rollback_id = new_id("rb")
-    before = None if request.dry_run else snapshots.take(tx, bank, f"before {rollback_id}")
+    before = (
+        None
+        if request.dry_run
+        else snapshots.take(tx, bank, f"{snapshots.UNDO_PREFIX}{rollback_id}")
+    )
     rollback = Rollback(
         id=rollback_id,
         dry_run=request.dry_run,
@@ -41,6 +45,8 @@ def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
     position = tx.record(action, bank=bank, to=request.to, **origin, **rollback.model_dump())
     if not request.dry_run:
         history.apply(tx, shifts, position)
+        # Undoing a forget later must not bring back what is undone here.
+        history.change(tx, (each for each in standing if not standing[each]), forgotten_by=None)
         back = {row.memory_id for shift in shifts for row in shift.flipped if not row.standing}
         schedule.refresh(tx, back)  # what is no longer forgotten must not end as if it were
     return rollback

@@ -11,6 +11,8 @@ from control.paging import Cursor, Page, page_of
 from control.snapshots.models import snapshots
 from control.transaction import Tx
 
+UNDO_PREFIX = "before "  # then a rollback's id
+
 
 class NewSnapshot(Input):
     name: Label | None = None

@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from control.db import in_batches
-from control.inputs import Label
+from control.inputs import Tag
 from control.ledger.models import lineage, revisions
 from control.recall.ranking import Ranking
 from control.recall.schemas import Selection
@@ -19,7 +19,7 @@ SUMMARY = "summary"
 class Candidates(Selection):
     limit: int = Field(100, ge=1, le=1000)
     older_than_days: float = Field(0, ge=0, le=36500)
-    category: Label | None = None
+    category: Tag | None = None
 
 
 def uncovered(view: View, wanted: Candidates) -> Ranking:

@@ -3,7 +3,7 @@ from pydantic import Field
 
 from control.http.access import Agent
 from control.http.headers import IdempotencyKey, IfMatch
-from control.inputs import Identifier, Label, Text
+from control.inputs import Identifier, Label, Tag, Text
 from control.memories import intake
 from control.memories.retries import Retry
 from control.memories.routes import DUPLICATE, answer
@@ -19,7 +19,7 @@ router = APIRouter(prefix="/v1/summaries", tags=["Memories"])
 class Summary(Place):
     text: Text
     parents: list[Label] = Field(min_length=1, max_length=1000)
-    category: Label | None = None
+    category: Tag | None = None
     key: Identifier | None = None
     labels: list[MemoryLabel] | None = Field(None, max_length=100)
 

@@ -39,3 +39,7 @@ def upgrade() -> None:
     op.add_column("erasure_steps", sa.Column("until", TIME))
     op.add_column("erasure_steps", sa.Column("resumes_at", TIME))
     op.create_index("ix_erasure_steps_resumes_at", "erasure_steps", ["resumes_at"])
+    for table in ("consents", "revisions"):
+        op.execute(
+            f"UPDATE {table} SET category = lower(trim(category)) WHERE category IS NOT NULL"
+        )
