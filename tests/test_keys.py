@@ -1,21 +1,15 @@
 import json
 import shutil
-import sqlite3
 from base64 import b64decode
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from control.erasures.closing import forget_identifiers
 from control.errors import SetupError
+from tests.support.kms import query
 from tests.support.stores import SqliteTable, notes_of
 from tests.support.world import PLACE, PURPOSE, TENANT, body, open_world, read_tree, refused
-
-
-def query(file, sql):
-    with closing(sqlite3.connect(file)) as db, db:
-        return db.execute(sql).fetchall()
 
 
 def test_nothing_personal_is_readable_in_the_data_folder_events_or_receipts(tmp_path):

@@ -1,7 +1,31 @@
 """A tenant's keys."""
 
-from memwarden.base import Base, Reply
+from memwarden.base import Base, Reply, given, path
 
 
 class KeyOperations(Base[Reply]):
-    pass
+    def create_tenant_with_key(
+        self, tenant: str, *, provider: str, key_id: str | None = None
+    ) -> Reply:
+        """Create a tenant at a named KMS, with its own key if given. Answers with the tenant."""
+        key = given(provider=provider, key_id=key_id)
+        return self._send("POST", "/v1/tenants", {"id": tenant, "key": key})
+
+    def key(self, tenant: str) -> Reply:
+        return self._send("GET", path(tenant, "key"))
+
+    def rotate_key(
+        self, tenant: str, *, provider: str | None = None, key_id: str | None = None
+    ) -> Reply:
+        body = given(provider=provider, key_id=key_id)
+        return self._send("POST", path(tenant, "key", "rotate"), body)
+
+    def disable_key(self, tenant: str) -> Reply:
+        return self._send("POST", path(tenant, "key", "disable"))
+
+    def enable_key(self, tenant: str) -> Reply:
+        return self._send("POST", path(tenant, "key", "enable"))
+
+    def destroy_key(self, tenant: str, *, confirm: str) -> Reply:
+        """`confirm` repeats the tenant's id. This cannot be undone."""
+        return self._send("POST", path(tenant, "key", "destroy"), {"confirm": confirm})
