@@ -10,11 +10,12 @@ PUBLIC = {"health", "readiness", "signing_key"}
 ALLOWED = {
     "agent": "remember remember_many import_memories update_memory forget_memory recall look_up "
     "get_memory summary_candidates write_summary check_write admit filter_memories check_action",
-    "": "create_tenant list_tenants",
-    "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings",
+    "": "create_tenant list_tenants check_stores",
+    "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
+    "offboard_tenant",
     "admin auditor": "list_tokens list_revocations",
     "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
-    "attest_step release_hold register_place unregister_place "
+    "attest_step replay_erasures release_hold register_place unregister_place "
     "retract_purpose list_consents set_retention run_sweep",
     "admin privacy auditor": "list_erasures get_erasure get_receipt list_register",
     "admin privacy responder": "place_hold list_holds",

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,7 +27,7 @@ from control.cli.status import Exit, UsageError, of_erasure
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-erasures = typer.Typer(help="Follow erasures, fetch receipts and reopen subjects.")
+erasures = typer.Typer(help="Follow, attest and replay erasures, and reopen subjects.")
 ErasureId = Annotated[str, Argument(metavar="ID", help="The erasure's id.")]
 
 _STEPS = {
@@ -103,6 +104,8 @@ def show(erasure: Json, *, as_json: bool) -> None:
     output.say(f"Erasure {erasure['id']} is {erasure['status']}.", "bold")
     if erasure["status"] == "incomplete":
         output.say("Mend what the details name, then run the same erasure again.")
+    if times := [store["resumes_at"] for store in erasure["stores"] if store.get("resumes_at")]:
+        output.say(f"From {min(times)[:19]}Z, a server or `erasures resume` takes it up again.")
 
 
 def verify(
@@ -173,6 +176,76 @@ def show_erasure(session: Session, erasure_id: ErasureId, tenant: Tenant) -> Non
 def print_receipt(session: Session, erasure_id: ErasureId, tenant: Tenant) -> None:
     """Print an erasure's signed receipt."""
     output.print_json(session.api.receipt(tenant, erasure_id))
+
+
+@erasures.command("resume")
+@with_session
+def resume(session: Session) -> None:
+    """Finish erasures that were interrupted or had to wait. A server does so by itself."""
+    session.run_jobs()
+    session.report({}, "What was due is done." if session.url is None else "The server sees to it.")
+
+
+@erasures.command("attest")
+@with_session
+def attest(
+    session: Session,
+    erasure_id: ErasureId,
+    tenant: Tenant,
+    store: Annotated[str, Option(help="The manual step, as in manual:crm.")],
+    by: Annotated[str, Option(help="Who did it. The name goes into the receipt.")],
+) -> None:
+    """Confirm a manual step of an erasure."""
+    session.api.attest(tenant, erasure_id, store=store, by=by)
+    _conclude(session, tenant, erasure_id)
+
+
+@erasures.command("replay")
+@with_session
+def replay(
+    session: Session, tenant: Tenant, store: Annotated[str, Option(help="Its name in the config.")]
+) -> None:
+    """Apply past erasures again to an attached store that was restored."""
+    replayed = session.api.replay_erasures(tenant, store)
+    ended = _ended(session, tenant, replayed["erasures"])
+    visits = [
+        {"id": erasure["id"], **each}
+        for erasure in ended
+        for each in erasure["stores"]
+        if each["name"] == store
+    ]
+    session.tabulate(visits, ["id", "state", "remaining", "detail"])
+    if replayed["reopened"]:
+        output.note(f"{replayed['reopened']} reopened identifier(s) were passed over.")
+    raise typer.Exit(max(map(of_erasure, ended), default=Exit.CLEAN))
+
+
+@with_session
+def offboard(
+    session: Session,
+    tenant: Annotated[str, Argument(metavar="ID")],
+    confirm: Annotated[str, Option(help="The tenant's id, once more.")],
+) -> None:
+    """Erase a tenant from every store and destroy its key. It cannot be undone."""
+    _conclude(session, tenant, session.api.offboard(tenant, confirm=confirm)["id"])
+
+
+def _conclude(session: Session, tenant: str, erasure_id: str) -> None:
+    [erasure] = _ended(session, tenant, [erasure_id])
+    show(erasure, as_json=session.as_json)
+    raise typer.Exit(of_erasure(erasure))
+
+
+def _ended(session: Session, tenant: str, erasure_ids: list[str]) -> list[Json]:
+    session.run_jobs()
+    ended = []
+    for erasure_id in erasure_ids:
+        while (erasure := session.api.erasure(tenant, erasure_id))[
+            "status"
+        ] == "running" and session.url:
+            time.sleep(0.2)
+        ended.append(erasure)
+    return ended
 
 
 @erasures.command("reopen")

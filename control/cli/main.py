@@ -14,6 +14,7 @@ from control.cli import (
     backups,
     erasure,
     governance,
+    holds,
     identity,
     incidents,
     indexes,
@@ -21,6 +22,7 @@ from control.cli import (
     memories,
     output,
     setup,
+    stores,
 )
 from control.cli.session import ConfigFile, DataDir
 from control.cli.status import Exit, UsageError
@@ -80,8 +82,12 @@ for command in (
     governance.apply,
 ):
     app.command()(command)
+setup.tenants.command()(erasure.offboard)
 for name, group in {
     "erasures": erasure.erasures,
+    "holds": holds.holds,
+    "register": holds.register,
+    "stores": stores.stores,
     "alerts": identity.alerts,
     "switches": incidents.switches,
     "snapshots": incidents.snapshots,

@@ -15,12 +15,16 @@ from rich.text import Text
 _STYLES = {
     "purged": "green",
     "deleted": "yellow",
+    "held": "cyan",
+    "ok": "green",
+    "warning": "yellow",
+    "failed": "bold red",
     "remaining": "bold red",
     "unchecked": "bold magenta",
     "quarantined": "yellow",
 }
 # Columns of prose give way. Others hold ids and counts, which must stay in one piece.
-_PROSE = {"detail", "text", "reason", "facts", "source", "parents", "reasons"}
+_PROSE = {"detail", "text", "reason", "facts", "source", "parents", "reasons", "instructions"}
 _PROSE_WIDTH = 24
 _PIPE_WIDTH = 160
 
@@ -86,7 +90,7 @@ def _cell(column: str, value: Any) -> Text:
         value = f"{value:.2f}"
     elif value and (column == "time" or column.endswith("_at")):
         value = f"{value[:19]}Z"
-    style = _STYLES.get(value, "") if column == "state" else ""
+    style = _STYLES.get(value, "") if column in {"state", "outcome"} else ""
     return Text("" if value is None else inert(value), style)
 
 

@@ -62,6 +62,11 @@ class Session:
         """An agent's scope comes from its token, with or without a server."""
         return self.local.client(own_token=True) if self.url is None else self._remote(self.url)
 
+    def run_jobs(self) -> None:
+        """Without a server, the command does the work that it has caused."""
+        if self.url is None:
+            self.local.run_jobs()
+
     def report(self, answer: Json, message: str) -> None:
         if self.as_json:
             output.print_json(answer)

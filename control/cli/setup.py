@@ -8,7 +8,7 @@ from typer import Argument, Option
 from control.cli import output
 from control.cli.session import Purpose, Session, Subject, Tenant, with_session
 
-tenants = typer.Typer(help="Create and list tenants.")
+tenants = typer.Typer(help="Create, list and offboard tenants.")
 tokens = typer.Typer(help="Issue, list and revoke API tokens.")
 purposes = typer.Typer(help="Declare and list purposes.")
 consents = typer.Typer(help="Record and list a subject's consent.")

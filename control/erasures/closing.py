@@ -74,7 +74,13 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
         stores=[StoreResult(**store.model_dump()) for store in erasure.stores],
     )
     digest = receipt.outcome_digest(outcome)
-    seq = _end(tx, case.id, outcome.status, outcome.identifiers_kept_until, outcome_sha256=digest)
+    forget_at = outcome.identifiers_kept_until
+    if case.whole_tenant:  # what falls due is the destruction of its key
+        is_done = outcome.status == Status.COMPLETE and not any(
+            s.resumes_at for s in erasure.stores
+        )
+        forget_at = tx.now if is_done else None
+    seq = _end(tx, case.id, outcome.status, forget_at, outcome_sha256=digest)
     proof = AuditProof(
         event=tx.log.read(seq, 1)[0],
         inclusion=[b64encode(step).decode() for step in tx.log.prove_inclusion(seq)],
@@ -94,7 +100,8 @@ def _end(tx: Tx, erasure_id: str, status: Status, forget_at: datetime | None, **
 
 def forget_identifiers(warden: Warden, now: datetime) -> None:
     """Destroy the keys of cases whose re-check window is over. Keyed hashes alone remain."""
-    due = select(*erasures.c["id", "tenant_id", "dry_run"]).where(erasures.c.forget_at <= now)
+    due = select(*erasures.c["id", "tenant_id", "dry_run"]).filter_by(whole_tenant=False)
+    due = due.where(erasures.c.forget_at <= now)
     with warden.data.read() as connection:
         cases = connection.execute(due).all()
     for erasure_id, tenant, _ in cases:

@@ -2,16 +2,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from control.erasures import service
+from control.erasures import offboarding, replaying, service
+from control.erasures.replaying import NewReplay, Replay
 from control.erasures.schemas import (
     Attestation,
     Envelope,
     Erasure,
     NewErasure,
     NewReopening,
+    Offboarding,
     Reopening,
 )
-from control.http.access import TENANT, Paging, Privacy, PrivacyOrAuditor
+from control.http.access import TENANT, Admin, Paging, Privacy, PrivacyOrAuditor
 from control.inputs import Name
 from control.paging import Page
 
@@ -60,6 +62,23 @@ def attest_step(caller: Privacy, erasure_id: Name, body: Attestation, request: R
     """Confirm a manual step in someone's name. A new receipt supersedes the last."""
     with caller.write() as tx:
         erasure = service.attest(tx, erasure_id, body)
+    request.app.state.work_waits.set()
+    return erasure
+
+
+@router.post("/erasure-replays", status_code=202)
+def replay_erasures(caller: Privacy, body: NewReplay, request: Request) -> Replay:
+    """Apply the tenant's past erasures again to an attached store that was restored."""
+    replay = replaying.replay(caller.warden, caller.tenant, caller.principal.actor, body.store)
+    request.app.state.work_waits.set()
+    return replay
+
+
+@router.post("/offboarding", status_code=202)
+def offboard_tenant(caller: Admin, body: Offboarding, request: Request) -> Erasure:
+    """Revoke the tenant's agents, erase all its records in every store, and destroy its key."""
+    with caller.write() as tx:
+        erasure = offboarding.begin(tx, caller.warden.config.settings, body.confirm)
     request.app.state.work_waits.set()
     return erasure
 

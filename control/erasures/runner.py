@@ -8,7 +8,7 @@ from sqlalchemy import or_, select, update
 
 from control.config import LEDGER
 from control.db import in_batches
-from control.erasures import closing, resuming
+from control.erasures import closing, offboarding, resuming
 from control.erasures.case import StoredCase
 from control.erasures.models import erasures, steps
 from control.errors import Problem
@@ -53,8 +53,12 @@ def run_waiting(
         if watch:
             watch(store, step)
 
-    workflow.run(cases, _stores(warden), report)
+    stores = _stores(warden)
+    workflow.run([case for case in cases if not case.whole_tenant], stores, report)
+    tenants = [case for case in cases if case.whole_tenant]
+    workflow.run(tenants, offboarding.as_a_whole(warden, stores), report)
     taken_up_again = closing.close(warden, cases)
+    offboarding.destroy_keys(warden)
     closing.forget_identifiers(warden, datetime.now(UTC))
     if taken_up_again:
         run_waiting(warden, only=only, watch=watch)

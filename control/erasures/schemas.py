@@ -41,6 +41,10 @@ class Attestation(Input):
     by: Label = Field(description="Who did it. The name goes into the receipt.")
 
 
+class Offboarding(Input):
+    confirm: Label = Field(description="The tenant's id, once more.")
+
+
 class Signature(BaseModel):
     keyid: str
     sig: str

@@ -22,6 +22,7 @@ from control.indexes.routes import router as index_routes
 from control.keys.routes import router as key_routes
 from control.memories.routes import router as memory_routes
 from control.policy.routes import router as policy_routes
+from control.preflight.routes import router as preflight_routes
 from control.purposes.routes import router as purpose_routes
 from control.quarantine.routes import router as quarantine_routes
 from control.recall.routes import router as recall_routes
@@ -46,6 +47,7 @@ ROUTERS = (
     quarantine_routes,
     policy_routes,
     erasure_routes,
+    preflight_routes,
     hold_routes,
     register_routes,
     alert_routes,

@@ -47,9 +47,14 @@ def empty(tx: Tx, revision_ids: Iterable[int]) -> None:
     for ids in in_batches(revision_ids):
         # An erasure of whom these derive from will not find them, and must still scrub their bytes.
         if tx.db.execute(select(lineage).where(lineage.c.revision_id.in_(ids)).limit(1)).first():
-            tx.db.execute(insert(pending_scrubs).values(id=new_id("scr")))
+            request_scrub(tx)
         unindex(tx, ids)
         history.change(tx, ids, emptied=True, sealed=b"", fingerprint=b"", content_hash=None)
+
+
+def request_scrub(tx: Tx) -> None:
+    """The next erasure is to rewrite the database's files."""
+    tx.db.execute(insert(pending_scrubs).values(id=new_id("scr")))
 
 
 def unindex(tx: Tx, revision_ids: list[int]) -> None:

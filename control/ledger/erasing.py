@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Row, delete, exists, insert, select
+from sqlalchemy import Row, delete, exists, select
 
 from control.db import in_batches
 from control.holds import service as holds
-from control.ids import new_id
 from control.ledger import disposal, history
 from control.ledger.descent import with_ancestors, with_descendants
-from control.ledger.models import lineage, memories, pending_scrubs, revisions
+from control.ledger.models import lineage, memories, revisions
 from control.purposes.models import consents
 from control.transaction import Tx
 from erase.verdict import LEGAL_HOLD
@@ -62,7 +61,7 @@ def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
     for ids in in_batches(gone):
         _delete_revisions(tx, ids)
     if derived or held:  # a key that opens some of the deleted bytes lives on
-        tx.db.execute(insert(pending_scrubs).values(id=new_id("scr")))
+        disposal.request_scrub(tx)
 
 
 def _own_and_derived(tx: Tx, key_ids: Collection[int]) -> list[Row[Any]]:

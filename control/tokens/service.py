@@ -77,6 +77,12 @@ def revoke(tx: Tx, token_id: str) -> None:
     tx.record("token.revoked", id=token_id)
 
 
+def revoke_agents(tx: Tx) -> None:
+    live = select(tokens.c.id).filter_by(tenant_id=tx.tenant, role="agent", revoked_at=None)
+    for token_id in tx.db.scalars(live).all():
+        revoke(tx, token_id)
+
+
 def listing(tx: Tx, cursor: Cursor) -> Page[Token]:
     query = select(tokens).filter_by(tenant_id=tx.tenant)
     return page_of(tx.db, query, tokens.c.id, cursor, lambda row: Token(**row._mapping))

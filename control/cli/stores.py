@@ -1,0 +1,73 @@
+"""Commands for attaching stores."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from control.cli import output
+from control.cli.session import Session, with_session
+from control.cli.status import Exit, UsageError
+
+stores = typer.Typer(help="Check attached stores, and work out a store's config.")
+
+
+@stores.command("check")
+@with_session
+def check_stores(
+    session: Session, name: Annotated[str | None, Argument(help="By default, all.")] = None
+) -> None:
+    """Say whether each store can be read, deleted from and purged. Changes nothing."""
+    answer = session.api.check_stores(store=name)
+    rows = [
+        {"store": store["name"], "check": check["name"], **check}
+        for store in answer["items"]
+        for check in store["checks"]
+    ]
+    if session.as_json:
+        output.print_json(answer)
+    else:
+        output.print_table(rows, ["store", "check", "outcome", "detail"])
+    failed = {row["check"] for row in rows if row["outcome"] == "failed"}
+    raise typer.Exit(Exit.UNCHECKED if "see" in failed else Exit.FOUND if failed else Exit.CLEAN)
+
+
+@stores.command("inspect")
+@with_session
+def inspect_store(
+    session: Session,
+    kind: Annotated[str, Option(help="sql, milvus, opensearch, ladybug, s3, redis or files.")],
+    address: Annotated[
+        str,
+        Option(envvar="MEMWARDEN_ADDRESS", help="Its URL or path, as the config would hold it."),
+    ],
+    tenant: Annotated[list[str] | None, Option(help="For the block's tenants. Repeatable.")] = None,
+) -> None:
+    """Look at a store and propose its config block. Check the guesses before you use it."""
+    import tomli_w
+
+    from stores.contract import StoreError
+    from stores.kinds import settings_class
+
+    if session.url:
+        raise UsageError("A server cannot be pointed at a store. Run this without --url.")
+    kind = kind.strip().lower()
+    try:
+        proposals = settings_class(kind).propose(address, Path.cwd())
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+    except StoreError as error:
+        raise ConnectionError(f"The store could not be inspected: {error}.") from None
+    blocks = {
+        f"{kind}-{number}": {"kind": kind, "tenants": tenant or ["TENANT"], **block}
+        for number, block in enumerate(proposals, 1)
+    }
+    if session.as_json:
+        output.print_json({"stores": blocks})
+    elif blocks:
+        for line in tomli_w.dumps({"stores": blocks}).splitlines():
+            print(output.inert(line))
+    else:
+        output.note("Nothing in it looks like records with an owner. Write the block yourself.")
+    raise typer.Exit(Exit.CLEAN if blocks else Exit.FOUND)

@@ -1,0 +1,87 @@
+"""Applies past erasures again to an attached store that was restored from a backup."""
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from control.config import Settings
+from control.erasures import case, fences, resuming, service
+from control.erasures.models import erasures
+from control.erasures.models import fences as fence_rows
+from control.erasures.schemas import NewErasure
+from control.errors import Problem, not_found
+from control.inputs import Input, Name
+from control.jobs import job_lock
+from control.transaction import Actor, Tx
+from control.warden import Warden
+from stores.contract import StoreError
+from stores.whole_tenant import doubts_about
+
+
+class NewReplay(Input):
+    store: Name
+
+
+class Replay(BaseModel):
+    erasures: list[str] = Field(description="The cases that are running again, or anew.")
+    reopened: int = Field(
+        description="Identifiers that were passed over, since what is restored of someone who "
+        "came back cannot be told from what is new."
+    )
+
+
+def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> Replay:
+    settings = warden.config.settings
+    if name not in settings.stores or tenant not in settings.stores[name].tenants:
+        raise not_found("store of that tenant")
+    nameless = _recognise_by_hash(warden, tenant, name)
+    with warden.write(tenant, actor) as tx:
+        done = _replay_known(tx, settings, name)
+        for subject in nameless:
+            if fences.is_fenced(tx, subject):
+                done.erasures.append(
+                    service.open_erasure(tx, settings, NewErasure(subject=subject)).id
+                )
+        tx.record("erasures.replayed", store=name, cases=len(done.erasures), reopened=done.reopened)
+    return done
+
+
+def _replay_known(tx: Tx, settings: Settings, name: str) -> Replay:
+    done = Replay(erasures=[], reopened=0)
+    past = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False, whole_tenant=False)
+    for erasure in tx.db.execute(past.order_by(erasures.c.id)).all():
+        subjects = case.unseal_subjects(tx, erasure)
+        fenced = [subject for subject in subjects if fences.is_fenced(tx, subject)]
+        done.reopened += len(subjects) - len(fenced)
+        if fenced and len(fenced) == len(subjects):
+            service.freeze_stores(tx, settings, erasure.id)
+            resuming.resume(tx, erasure, "replay", [name])
+            done.erasures.append(erasure.id)
+        elif fenced:
+            request = NewErasure(subject=fenced[0], aliases=fenced[1:])
+            done.erasures.append(service.open_erasure(tx, settings, request).id)
+    return done
+
+
+def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
+    """After the re-check window only a keyed hash of her is left, so the store is read through."""
+    forgotten = select(fence_rows.c.subject_hash).filter_by(tenant_id=tenant).join(erasures)
+    with warden.read(tenant) as tx:
+        hashes = set(tx.db.scalars(forgotten.where(erasures.c.sealed_subjects.is_(None))))
+    if not hashes:
+        return set()
+    store = warden.config.settings.stores[name].connector(warden.config.base)
+    try:
+        with job_lock(warden), store.session():
+            if doubts := doubts_about(store, tenant):
+                raise StoreError(doubts[0])
+            owners = (r.subject for r in store.scan(vectors=False) if r.tenant in (tenant, None))
+            return {
+                each for each in owners if each and tx.keys.subject_hash(_sendable(each)) in hashes
+            }
+    except StoreError as error:
+        raise Problem(503, "store_unavailable", f"The store could not be read: {error}.") from None
+
+
+def _sendable(subject: str) -> str:
+    """No request can name a subject that is not valid Unicode."""
+    return subject if subject.encode(errors="replace").decode() == subject else ""

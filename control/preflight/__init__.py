@@ -1,0 +1,1 @@
+"""Checks what can be promised of each attached store, before anyone is erased from it."""

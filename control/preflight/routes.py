@@ -1,0 +1,39 @@
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from control.errors import not_found
+from control.http.access import Root
+from control.inputs import Input, Name
+from control.jobs import job_lock
+from control.paging import Page
+from stores.contract import Check
+from stores.preflight import preflight
+
+router = APIRouter(tags=["Erasure"])
+
+
+class Which(Input):
+    store: Name | None = None
+
+
+class StoreChecks(BaseModel):
+    name: str
+    kind: str
+    checks: list[Check]
+
+
+@router.post("/v1/store-checks")
+def check_stores(caller: Root, body: Which) -> Page[StoreChecks]:
+    """Say of each attached store whether it can be read, deleted from and purged. Changes nothing."""
+    config = caller.warden.config
+    stores = {
+        name: each for name, each in config.settings.stores.items() if body.store in (None, name)
+    }
+    if body.store and not stores:
+        raise not_found("store")
+    with job_lock(caller.warden):  # an embedded store can be open only once
+        items = [
+            StoreChecks(name=name, kind=each.kind, checks=preflight(each, config.base))
+            for name, each in stores.items()
+        ]
+    return Page(items=items, next=None)
