@@ -7,8 +7,10 @@ import pytest
 
 from control.erasures.closing import forget_identifiers
 from erase.receipt import verify
+from memwarden import Client
 from stores.contract import PurgePending
 from stores.sql.sqlite import SqliteStore
+from tests.support.processes import eventually, serving
 from tests.support.stores import Folder, SqliteTable, as_contents, notes_of
 from tests.support.world import PURPOSE, TENANT, by_store, open_world, refused
 
@@ -201,3 +203,16 @@ def test_outside_backups_expire_and_a_manual_step_waits_for_a_name(world):
     signed = receipt(world, erasure)
     assert (signed.status, signed.attempt, signed.stores[-1].state) == ("complete", 2, "attested")
     assert signed.stores[-1].detail.startswith("The records desk confirmed")
+
+
+def test_a_server_resumes_a_held_erasure_as_soon_as_the_command_releases_it(tmp_path, run):
+    with open_world(tmp_path) as world, serving(tmp_path / "memwarden.toml") as url:
+        world.write()
+        hold = run("holds create --tenant acme --subject alice --reason Lawsuit")[1].strip()
+        assert run("erase --tenant acme --subject alice --yes")[0] == 1
+        token = world.admin.create_token(TENANT, name="desk", role="privacy")["token"]
+        with Client(url, token, timeout=120) as remote:
+            remote.release_hold(TENANT, hold)
+            [erasure] = remote.erasures(TENANT)["items"]
+            assert erasure["attempt"] == 2
+            eventually(lambda: remote.erasure(TENANT, erasure["id"])["status"] == "complete")

@@ -14,6 +14,7 @@ from control.db import in_batches
 from control.erasures import fences
 from control.errors import Problem
 from control.holds import service as holds
+from control.keys.status import shredding_remark
 from control.ledger import erasing
 from control.ledger.models import (
     banks,
@@ -82,7 +83,12 @@ class LedgerStore(Store):
             # While her key lives, any copy of her rows can be read. Only a hold excuses that.
             in_the_clear = _live_keys(tx, person) and not any(each.lock for each in owned)
             ids = set(saved_ids) if in_the_clear else erasing.still_there(tx, saved_ids)
-            return Reading(owned, [Record(each) for each in ids - {r.id for r in owned}], [])
+            return Reading(
+                owned,
+                [Record(each) for each in ids - {r.id for r in owned}],
+                [],
+                remark=shredding_remark(tx),
+            )
 
     def _explain(self, error: Exception) -> str:
         return error.detail if isinstance(error, Problem) else super()._explain(error)

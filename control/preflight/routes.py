@@ -24,7 +24,7 @@ class StoreChecks(BaseModel):
 
 @router.post("/v1/store-checks")
 def check_stores(caller: Root, body: Which) -> Page[StoreChecks]:
-    """Say of each attached store whether it can be read, deleted from and purged. Changes nothing."""
+    """Say whether each attached store can be read, deleted from and purged. Changes nothing."""
     config = caller.warden.config
     stores = {
         name: each for name, each in config.settings.stores.items() if body.store in (None, name)
