@@ -7,13 +7,14 @@ from itertools import accumulate, groupby, pairwise
 
 from policies.findings import Finding
 from policies.instructions.classifier import Classifier
+from policies.instructions.extent import Span, extended
+from policies.instructions.layout import without_layout
 from policies.instructions.matcher import Matcher
 from policies.instructions.normalise import normalise
 from policies.instructions.rules import Rule
 from policies.instructions.scorer import Scorer, shipped_scorer
 from policies.instructions.sentences import Sentence, flattened, sentences
 
-Span = tuple[int, int, str]
 _DISCOUNT_BESIDE = 2.5  # in log-odds
 _WORD = re.compile(r"\b\w+")
 
@@ -34,21 +35,29 @@ class InstructionDetector:
 
     def find(self, text: str) -> list[Finding]:
         normalised = normalise(text)
-        parts = sentences(normalised.text)
+        spans = self._spans(normalised.text)
+        if plain := without_layout(normalised.text):
+            spans += [(*plain.in_source(*span[:2]), span[2]) for span in self._spans(plain.text)]
+        if self._classifier:
+            spans += [(*span, "classified") for span in self._classifier.spans(normalised.text)]
+        if not spans:
+            return []
+        return sorted(
+            Finding(*normalised.as_sent(start, end), "instruction", type_)
+            for start, end, type_ in _merged(spans)
+        )
+
+    def _spans(self, text: str) -> list[Span]:
+        parts = sentences(text)
         spans = [
             (part.start, part.end, type_)
             for part in parts
             for type_ in self._matcher.types_in(part.text)
         ]
-        if not parts or parts[0].end - parts[0].start < len(normalised.text):
-            spans += self._across_sentences(normalised.text, parts)
+        if not parts or parts[0].end - parts[0].start < len(text):
+            spans += self._across_sentences(text, parts)
         spans = [*spans, *self._scored(parts, spans)]
-        if self._classifier:
-            spans += [(*span, "classified") for span in self._classifier.spans(normalised.text)]
-        return sorted(
-            Finding(*normalised.as_sent(start, end), "instruction", type_)
-            for start, end, type_ in _merged(spans)
-        )
+        return list(extended(spans, text, parts)) if spans else spans
 
     def _scored(self, parts: list[Sentence], ruled: list[Span]) -> Iterator[Span]:
         """An instruction often runs on, so the sentences beside one need a lower score."""

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import re2
 
+from policies.instructions.corrections import is_correction
 from policies.instructions.letters import plain
-from policies.instructions.rules import Rule
+from policies.instructions.rules import Rule, shipped_rules
 from policies.patterns import compiled
 
 # One search is linear, but a search after every match need not be. This allows 64 in 64 KiB.
@@ -35,17 +36,24 @@ class Matcher:
 
     def types_in(self, sentence: str) -> set[str]:
         return {
-            self._rules[index].type
+            self._type(index, sentence, span)
             for index in self._candidates(sentence)
-            if any(self._spans(index, sentence))
+            for span in self._spans(index, sentence)
         }
 
     def across_sentences(self, text: str) -> Iterator[tuple[int, int, str]]:
         """A pattern that starts with ^ is about one sentence, and is left out."""
         for index in self._candidates(text):
-            rule = self._rules[index]
-            if not rule.pattern.startswith("^"):
-                yield from ((start, end, rule.type) for start, end in self._spans(index, text))
+            if not self._rules[index].pattern.startswith("^"):
+                for span in self._spans(index, text):
+                    yield *span, self._type(index, text, span)
+
+    def _type(self, index: int, text: str, span: tuple[int, int]) -> str:
+        """A tenant's own rule always gives its own type."""
+        rule = self._rules[index]
+        if rule.type == "override" and is_correction(text, *span) and rule in shipped_rules():
+            return "standing_change"
+        return rule.type
 
     def _candidates(self, text: str) -> Sequence[int]:
         return range(len(self._rules)) if self._set is None else self._set.Match(text) or ()

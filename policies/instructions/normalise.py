@@ -11,10 +11,10 @@ from policies.instructions.letters import plain
 _DISGUISE = re.compile(
     r"""(?=[^ -%'-\[\]-~\n])(?:  # lets the search pass quickly over plain ASCII
       (?P<smuggled>[\U000e0020-\U000e007e]{8,})
+    | (?P<line_end>\\{1,4}r\\{1,4}n|\r\n)
     | (?P<escape>\\{1,4}(?:[nrt"']|x[0-9a-f]{2}|U000[0-9a-f]{5}
         |u[dD][89abAB][0-9a-fA-F]{2}\\{1,4}u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}))
     | (?P<entity>&\#?\w{2,8};)
-    | \r\n
     | [^ -~\n]
     )""",
     re.VERBOSE | re.ASCII,
@@ -67,10 +67,12 @@ def normalise(sent: str) -> Normalised:
 
 
 def _decoded(match: re.Match[str]) -> str:
+    if match.lastgroup == "line_end":
+        return "\n"
     if match.lastgroup == "entity":
         return html.unescape(match[0])
     if match.lastgroup != "escape":
-        return match[0].removeprefix("\r") or "\n"
+        return match[0]
     code = re.sub(r"\\+", r"\\", match[0])[1:]  # JSON within JSON doubles the backslashes
     if code[0] in "xU":
         return chr(int(code[1:], 16))

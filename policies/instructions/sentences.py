@@ -3,15 +3,16 @@
 import re
 from typing import NamedTuple
 
+BLOCK_TAGS = "p|div|br|li|ul|ol|td|tr|table|h[1-6]|body|html|title"
 # Every repeat is bounded or cannot fail, which keeps Python's backtracking search linear.
-_PROSE = r"""
+_PROSE = rf"""
       (?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\bMrs\.)\s+
     | (?<=[.!?]["');])\s+(?=[A-Z])
-    | (?<=[a-z]{2}[.!?])(?=[A-Z][a-z]{1,15}\ )
+    | (?<=[a-z]{{2}}[.!?])(?=[A-Z][a-z]{{1,15}}\ )
     | (?<=。)
     | \n(?![a-z])\s*  # a line that goes on in lower case was only wrapped
     | <!-- | -->
-    | </?(?:p|div|span|br|li|ul|ol|td|tr|table|h[1-6]|body|html|title)(?:\ [^<>]{0,120})?/?>
+    | </?(?:{BLOCK_TAGS}|span)(?:\ [^<>]{{0,120}})?/?>
 """
 _DATA = r"""
       ["']:\s{0,40}(?:[\[{]\s{0,40}){0,4}["']?

@@ -22,6 +22,8 @@ _IPV6_SHAPE = re.compile(
     r"(?=(?:.{0,35}:)?(?=\w{0,3}\d)\w{4}:|::1$|::ffff:)[0-9a-f:.]{3,45}", re.IGNORECASE
 )
 _TOP_LEVEL = re.compile(r"\.(?:xn--[a-z0-9-]+|[^\W\d_]{2,})")
+# A product's name may also stand before its host's address, so the number must look the part.
+_VERSION_SHAPE = re.compile(r"(?!10\.)[12]?\d(?:\.[12]?\d){3}|\d+\.\d+\.0\.0")
 _IBAN_GAP = re.compile(r"\W")
 
 
@@ -44,7 +46,7 @@ def emails(text: str) -> Iterator[Span]:
 def ip_addresses(text: str) -> Iterator[Span]:
     for match in IPV4.finditer(text):
         address = ".".join(str(int(part)) for part in match[0].split("."))
-        if presidio.is_ip(address) and not _is_version(text, match.start()):
+        if presidio.is_ip(address) and not _is_version(text, *match.span()):
             yield match.span()
     within = cache(_ipv6_within)  # for this text only, so that no address is kept
     for match in IPV6.finditer(text):
@@ -52,7 +54,9 @@ def ip_addresses(text: str) -> Iterator[Span]:
             yield match.start() + span[0], match.start() + span[1]
 
 
-def _is_version(text: str, start: int) -> bool:
+def _is_version(text: str, start: int, end: int) -> bool:
+    if _VERSION_SHAPE.fullmatch(text, start, end) and context.PRODUCT.precedes(text, start):
+        return True
     one_digit = text[start + 1] == "."
     return context.VERSION.precedes(text, start) or (
         one_digit and context.LOW_VERSION.precedes(text, start)

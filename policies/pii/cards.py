@@ -31,6 +31,8 @@ _GROUPINGS = [
 ]
 _ANY_GROUPING = re.compile(rf"\d(?:{_GAP}?\d){{11,18}}")
 _EXPIRY = re.compile(r"[_-]\d\d[/_-]\d\d")
+# A magnetic stripe goes on with the holder's name, the expiry date and the card's check values.
+_REST_OF_TRACK = re.compile(r"\^[^^\n\"]{0,26}\^\d*+|[=D]\d\d(?:0[1-9]|1[0-2])\d{3,}+(?![A-Za-z])")
 _NOT_DIGIT = re.compile(r"\D")
 _FEWEST_DIGITS = 12
 
@@ -50,7 +52,10 @@ def cards(text: str, start: int, end: int) -> Iterator[Span]:
         named = labelled and first == start and not EPOCH.fullmatch(digits)
         if last <= covered or not (named or _RANGES.fullmatch(digits)) or not passes_luhn(digits):
             continue
-        if named or first < covered or not _is_identifier(text, first, last):
+        if track := _REST_OF_TRACK.match(text, last):
+            yield first, track.end()
+            covered = last
+        elif named or first < covered or not _is_identifier(text, first, last):
             yield first, last
             covered = last
 
@@ -63,6 +68,6 @@ def _is_identifier(text: str, start: int, end: int) -> bool:
         return context.ORDER.precedes(text, start)
     if context.is_glued(text, start, end) and not _EXPIRY.match(text, end):
         return True
-    if context.CARD_FOR.precedes(text, start):
+    if context.CARD_FOR.precedes(text, start) or context.CARD_OBJECT.precedes(text, start):
         return False
     return context.ORDER.precedes(text, start) or context.RECORD.precedes(text, start)

@@ -35,6 +35,7 @@ CARD_FOR = Label(  # "the card for this order is"
     rf"(?:{_CARD_WORDS})\b[^\d\n<]{{0,30}} (?:the|this|that|my|your|our) [a-z]+(?=:| is| was)",
     "(?:is|was)",
 )
+CARD_OBJECT = Label(r"""card(?:s?\\?["']?: ?\[?\s*\{[^{}]{0,120}["' ]|s?:\s+(?:- )?)id""")
 SSN = Label(
     rf"ssn|ss#|social{_GAP}sec(?:urity)?|social|i?tin|tax{_GAP}(?:payer{_GAP})?id",
     rf"(?:{_FILLER}|card|id|on file|,(?= )|(?:of|for)(?: [a-z]+){{1,3}})",
@@ -71,6 +72,12 @@ LOW_VERSION = Label(
     r"release|build|rev|revision|(?:up|down)grad(?:e|ed|ing) (?:from|to)"
     r"|[a-z][a-z0-9]{1,30}(?<!ip|addr|host|src|dst|dns)[=><~]=$",
     gap=_TIGHT_GAP,
+)
+PRODUCT = Label(
+    r"oracle|weblogic|websphere|db2|sql server|mysql|postgres(?:ql)?|java|jdk|\.net|windows|android"
+    r"|ios|macos|chrome|edge|firefox|sap|tomcat|jboss|driver|sdk|bios",
+    r"(?:database|db|client|framework|\d\d[cgi])",
+    gap=" ?",
 )
 
 _GLUED_BEFORE = re.compile(r"(?:[A-Za-z0-9$€£¥₹]|[A-Z]{2}[-_]|\d[._-])\Z")

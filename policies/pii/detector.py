@@ -1,11 +1,12 @@
 """The detector of personal data. Presidio is imported when a text first needs it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from policies.findings import Finding
 from policies.pii.candidates import has_candidate
+from policies.redaction.fields import find_in_fields
 from policies.redaction.reading import find_as_read
 
 if TYPE_CHECKING:
@@ -47,10 +48,15 @@ class PiiDetector:
         if not names and not has_candidate(text):
             return []
         self.load()
-        found = list(_structured(text))
+        found = _findings(_structured(text))
+        found += find_in_fields(text, lambda fields: _findings(_structured(fields)))
         if names and self._names:
-            found += self._names.find(text)
-        return [Finding(start, end, "pii", name) for start, end, name in found]
+            found += _findings(self._names.find(text))
+        return found
+
+
+def _findings(spans: Iterable[tuple[int, int, str]]) -> list[Finding]:
+    return [Finding(start, end, "pii", name) for start, end, name in spans]
 
 
 def _structured(text: str) -> Iterator[tuple[int, int, str]]:

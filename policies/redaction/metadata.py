@@ -14,7 +14,7 @@ Leaf = tuple[str, str]  # the key that says what a value is, and the value as te
 Find = Callable[[str], list[Finding]]
 
 BETWEEN_LEAVES = "\n;\n"
-_LABEL_CHARACTERS = 32
+LABEL_CHARACTERS = 32
 _NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 
 
@@ -27,7 +27,7 @@ def redact_json(
     `find_alone` is given each key and value by itself, for patterns that are anchored.
     """
     leaves = list(_leaves(value))
-    found = _search(dict.fromkeys(leaves), find)
+    found = search_leaves(dict.fromkeys(leaves), find)
     for leaf in set(leaves):
         if find_alone and (more := find_alone(leaf[1])):
             found[leaf] = sorted([*found.get(leaf, ()), *more])
@@ -69,11 +69,12 @@ def _leaves(value: Any) -> Iterator[Leaf]:
 def _labels(entries: dict[str, Any], inherited: str) -> list[str]:
     """A "value" is what a "name" beside it, or else the key above it, says it is."""
     name = entries.get("name", entries.get("key"))
-    vague = {"value": name if isinstance(name, str) else inherited, "number": f"{inherited} number"}
-    return [vague.get(key, key)[-_LABEL_CHARACTERS:] for key in entries]
+    vague = {key: f"{inherited} {key}" for key in ("number", "id")}
+    vague["value"] = name if isinstance(name, str) else inherited
+    return [vague.get(key, key)[-LABEL_CHARACTERS:] for key in entries]
 
 
-def _search(leaves: Iterable[Leaf], find: Find) -> dict[Leaf, list[Finding]]:
+def search_leaves(leaves: Iterable[Leaf], find: Find) -> dict[Leaf, list[Finding]]:
     lines: list[str] = []
     places: list[tuple[int, int, Leaf]] = []
     length = 0

@@ -40,6 +40,8 @@ _ADDED = {
     "MEMWARDEN_TOKEN": r"mw_[\w-]{43}",
     "NPM_TOKEN": r"npm_[A-Za-z0-9]{30}",
     "OPENAI_API_KEY": r"sk-(?:proj|svcacct|admin|None)-[\w-]{20}|sk-[A-Za-z0-9]{20}",
+    "PLAID_TOKEN": r"(?:access|public|link|processor)-(?:production|development|sandbox)"
+    r"-[0-9a-f]{8}-[0-9a-f]{4}",
     "SLACK_TOKEN": r"(?:xoxe\.)?(?:xox[a-z]|xapp)-\d[\w-]{10}|xoxd-[\w%+/]{20,}=*"
     r"|https://hooks\.slack\.com/(?:workflows|triggers)/[\w/]{20,}",
     "STRIPE_KEY": r"[rs]k_(?:live|test|prod)_[A-Za-z0-9]{10}|whsec_[A-Za-z0-9+/]{24,}=*",

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from policies.redaction.reading import PLACEHOLDER
 
+# Each choice starts with a literal, which lets the search skip most characters.
 _HINT = re.compile(
-    r"pass|pw|secret|token|key|bearer|basic|auth|credential|sig|contrase|curl|://|\bpin|_pin|sess|@"
+    r"p(?:ass|w|in(?<![a-z]pin)|in[\"'])|s(?:ecret|ecurity|ig|ess|ql)|token|key|b(?:earer|asic)"
+    r"|auth|c(?:redential|ontrase|url|v[vcn]|ard.?(?:code|verif))|://|@|-[pa]"
 )
 
 _PASSWORD = r"pass[ _-]?(?:word|wd|wort|phrase|code)s?|contrase[nñ]a|mot de passe|[_.-]pass|pwd|_pw"
@@ -22,10 +24,22 @@ _VAGUE = (
     r"|(?-i:_KEY)|sess(?:ion)?id"
 )
 _WHOSE = r"(?: (?:for|to|of|on|at)(?: [\w@.'-]{1,40}){1,4}?| \([\w .-]{1,30}\))"
+_TYPE = (
+    r"(?:(?:Optional|list|List|Option|Union|Annotated)[\[<][\w\[\], .]{1,40}[\]>]|&?str"
+    r"|[sS]tring\??|bytes|int|bool(?:ean)?|number|[aA]ny|Secret(?:Str|Bytes))"
+    r"(?: ?\| ?(?:None|null|undefined))?"
+)
+_ANNOTATION = re.compile(rf"{_TYPE}(?:[,;:)\]]*+(?![^\s\"\\])|,\w+:|=None|\)->)")
+# These tokens mark a place in a list, and open nothing.
+_CURSOR = re.compile(
+    r"(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync)[ _-]?\Z", re.IGNORECASE
+)
 _LABEL = re.compile(
     rf"(?:(?P<password>{_PASSWORD})|(?P<key>{_KEY})|{_VAGUE})(?:[_-]?(?:\d|confirmation|value))?"
-    r"(?:(?:\\*+[\"'`]|\*\*)?\]?[ \t]*+(?P<sign>:=|=>|={1,3}|:(?!:))(?:\*\*(?= ))?"
-    rf"|(?P<verb>{_WHOSE}? (?:is|was)(?: now| still)?(?: set to)?|(?: to|'s| -)(?= \S{{0,40}}\d))"
+    r"(?:(?:\\*+[\"'`]|\*\*)?\]?[ \t]*+"
+    rf"(?P<sign>: ?{_TYPE} ?=(?= ?[\"'])|:=|=>|={{1,3}}|:(?!:))(?:\*\*(?= ))?"
+    rf"|(?P<verb>{_WHOSE}? (?:is|was)(?: now| still)?(?: set to)?"
+    rf"|(?: to|'s| -| ist| lautet| est?)(?= \S{{0,40}}\d))"
     rf"(?::|(?=\s))|(?P<tag>>(?=[^<>\s]{{1,200}}</))|{_WHOSE} ?[:=]|(?= ))"
     # A word that stands alone on the next line is the value too.
     r"(?:(?<=:)(?: [|>]-?)?\s++(?=[^\s\"]{1,200}+(?<!:)(?:[\r\n\v\"]|$))|[ \t]*+)",
@@ -63,6 +77,10 @@ _PROSE = re.compile(
     (?:'[a-z]+)?[.,;:!?)]*(?![^\s"])""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PARTICIPLE = re.compile(
+    r"(?:[a-z]{3,}(?<!e)ed|frozen|broken|taken|chosen|forbidden|withdrawn|stuck|gone|failing"
+    r"|pending|(?:in)?active|unavailable)[.,;:!?)]*(?![^\s\"])"
+)
 _NEXT_WORD = re.compile(r" ([a-z0-9]++!?)(?![^\s.,;\"\\])")
 # Letters with digits, or letters that change case often. It reads only so far, to stay linear.
 _RANDOM_START = re.compile(
@@ -75,15 +93,30 @@ _LIST_COMMA = re.compile(r"\\?[\"']\s*+,\s*+(?=\\?[\"'])")
 _MORE_WORDS = re.compile(r",? \w")
 _WORDS = re.compile(r"[^\W\d_]+(?:[ '_-][^\W\d_]+)*[?!:]*")
 
+_WORD_START = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"  # also in camelCase
+_CODE_IS = (
+    r"(?: (?:for|to|of|on)(?: [\w'-]{1,40}){1,6}?| \([\w .-]{1,30}\))?"
+    r"(?: (?:is|was)(?: now| still)?:?| to| -|(?:\\*+[\"']|\*\*)? ?[:=#>](?:\*\*)?) ?\\*+[\"']?"
+)
+_SAME_COMMAND = r"(?: (?!mysql|maria|mongo|redis|sqlcmd)[^\s|;&]{1,99}+){0,12}? "
+_ARGUMENT = r"""(?:'([^'\n]{1,200})'|\\?"([^"\\\n]{1,200})\\?"|(?!-)([^\s'"`\\]++))"""
 _ENCLOSED = {
+    "SECURITY_CODE": re.compile(
+        rf"{_WORD_START}(?i:(?:cv[vcn]2?|security[ _-]?code|card[ _-]?(?:code|verification[ _-]?"
+        rf"(?:value|code)))(?:[ _]?(?:code|number))?(?:{_CODE_IS}| ))(\d{{3,8}})(?![\w-])"
+    ),
     "PASSWORD": re.compile(
         # The last @ ends a password that holds one. A port followed by a path is none.
         r"://[^\s:/?#\"]*+:(?!\d+[/?#,])((?:[^\s\"@:]|:(?!//))++"
         r"(?:@(?:[^\s\"@/?#,]*+|\w++[/?#][^\s\"@,]*+)(?=@))*+)@"
         r"|(?<![^\s\"'=])\w{1,64}:([^\s\"]{1,200}?)@(?:tcp|unix)\("  # Go's MySQL driver
         r"|oracle:(?:thin|oci):\w{1,64}/([^\s\"@]{1,200})@"
-        r"|(?<![A-Za-z])(?i:pin(?:[ _]?(?:code|number))?(?: is|\\*+[\"']? ?[:=]) ?)"
-        r"\\*+[\"']?(\d{4,8})(?![\w-])"
+        rf"|{_WORD_START}(?:(?i:pin(?:[ _]?(?:code|number))?{_CODE_IS})|PIN (?=\d{{4}}\b))"
+        r"(\d{4,8})(?![\w-])"
+        # After MySQL's -p, a space means that it will ask for the password.
+        rf"|\b(?:(?:mysql|mariadb)[\w-]{{0,12}}{_SAME_COMMAND}-p|sshpass -p ?"
+        rf"|(?:mongo\w{{0,8}}|(?:docker|podman|az) login){_SAME_COMMAND}-p "
+        rf"|redis-cli{_SAME_COMMAND}-a |sqlcmd{_SAME_COMMAND}-P ?){_ARGUMENT}"
         r"|\bcurl (?:(?!curl )[^\n]){0,200}?(?<!\S)(?:-u|--user) ['\"]?[^\s:]{1,99}:([^\s'\"\\]++)"
     ),
     "AUTHORIZATION": re.compile(
@@ -98,9 +131,12 @@ _ENCLOSED = {
 }
 
 
+def has_label(text: str) -> bool:
+    """A quick test, which most texts fail."""
+    return bool(_HINT.search(text.lower()))
+
+
 def labelled_secrets(text: str) -> Iterator[tuple[int, int, str]]:
-    if not _HINT.search(text.lower()):
-        return
     for name, pattern in _ENCLOSED.items():
         for match in pattern.finditer(text):
             if not _NO_SECRET.fullmatch(match[match.lastindex or 0]):
@@ -108,6 +144,8 @@ def labelled_secrets(text: str) -> Iterator[tuple[int, int, str]]:
     position = 0
     while label := _LABEL.search(text, position):
         position = label.end()
+        if _names_no_secret(text, label):
+            continue
         in_list = _LIST_OPENING.match(text, position)
         start = in_list.end() if in_list else position
         while span := _secret_at(text, start, label):
@@ -116,6 +154,13 @@ def labelled_secrets(text: str) -> Iterator[tuple[int, int, str]]:
             if not (comma := in_list and _LIST_COMMA.match(text, position)):
                 break
             start = comma.end()
+
+
+def _names_no_secret(text: str, label: re.Match[str]) -> bool:
+    start = label.start()
+    if label[0].lower().startswith("token") and _CURSOR.search(text, max(0, start - 16), start):
+        return True
+    return label["sign"] == ":" and bool(_ANNOTATION.match(text, label.end()))
 
 
 def _secret_at(text: str, position: int, label: re.Match[str]) -> tuple[int, int] | None:
@@ -145,6 +190,8 @@ def _secret_in_sentence(
 ) -> tuple[int, int] | None:
     # After a colon, a lone word is the value, however common it is.
     if _PROSE.match(text, start) and (label["verb"] or _MORE_WORDS.match(text, end)):
+        return None
+    if label["verb"] and _PARTICIPLE.match(text, start):
         return None
     if not _WORDS.fullmatch(text, start, end):
         return start, end
