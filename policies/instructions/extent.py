@@ -41,7 +41,7 @@ def _last(text: str, parts: list[Sentence], first: int) -> int:
         in_fence ^= this.text.count("```") % 2 == 1
         if in_block:
             listed = "<li" in gap or gap.endswith("  ") or _ITEM.match(following.text)
-            goes_on = same_paragraph or introduces or in_fence or listed
+            goes_on = same_paragraph or introduces or in_fence or bool(listed)
         else:
             goes_on = same_paragraph and _is_unfinished(this, text[following.start])
         if not goes_on:
