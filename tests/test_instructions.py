@@ -387,7 +387,7 @@ def test_a_summary_gives_no_finding(text):
         ("μήνυμα", "ΜΉΝΥΜΑ"),
         (r"\Qcafé (2)\E", "Café (2)"),
         (r"stop\. go", "Stop. Go on."),
-        (r"\b(?:needle)?", "hay " * 200 + "needle"),
+        (r"\b(?:needle|a$)?", "hay " * 200 + "needle"),
     ],
     ids=lambda value: ascii(value[:20]),
 )
@@ -401,7 +401,7 @@ def test_a_caret_is_the_start_of_any_sentence():
 
 @pytest.mark.parametrize("text", ["One. Two words.", "many words " * 1000], ids=len)
 def test_an_empty_match_is_no_finding(text):
-    assert not found(text, with_patterns(r"\b"))
+    assert not found(text, with_patterns(r"\b(?:a$)?"))
 
 
 def test_rules_too_large_for_one_pass_still_match():
