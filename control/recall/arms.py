@@ -17,14 +17,10 @@ Scores = dict[int, float]
 
 
 def keyword(view: View, query: str) -> Scores:
-    postings = [
-        bm25.Posting(term, revision, occurrences, view.revisions[revision].term_count)
-        for term, revision, occurrences in view.postings(index.count_terms(query))
-    ]
+    postings = view.postings(index.count_terms(query))
     if not postings:
         return {}
-    total_length = sum(row.term_count for row in view.revisions.values())
-    return bm25.score(postings, len(view.revisions), total_length)
+    return bm25.score(postings, {each: row.term_count for each, row in view.revisions.items()})
 
 
 def entity(view: View, query: str, hops: int) -> Scores:

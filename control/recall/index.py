@@ -4,7 +4,7 @@ How text is split is part of the stored format: a change needs a migration that 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import regex
@@ -15,6 +15,7 @@ from control.keys.keyring import OwnedKey
 from control.ledger.content import Content
 from control.ledger.models import terms
 from control.memories import likeness
+from control.recall.bm25 import Posting
 from control.recall.entities import entities
 from control.recall.folding import composed, without_accents
 from control.transaction import Tx
@@ -92,11 +93,9 @@ def add(tx: Tx, owner: OwnedKey, bank: str, revision_id: int, words: Mapping[str
         tx.db.execute(insert(terms), postings)
 
 
-def look_up(
-    tx: Tx, owner: OwnedKey, bank: str, wanted: Iterable[str]
-) -> Iterator[tuple[str, int, int]]:
+def look_up(tx: Tx, owner: OwnedKey, bank: str, wanted: Iterable[str]) -> list[Posting]:
     """Each term with a revision that holds it and how often, visible or not."""
     spelt = {term_hash(owner, bank, term): term for term in wanted}
-    for hashes in in_batches(spelt):
-        found = tx.db.execute(_POSTINGS, {"owner": owner.id, "hashes": hashes}).all()
-        yield from ((spelt[hashed], revision, count) for hashed, revision, count in found)
+    asked = ({"owner": owner.id, "hashes": hashes} for hashes in in_batches(spelt))
+    found = (tx.db.execute(_POSTINGS, each).all() for each in asked)
+    return [(spelt[hashed], revision, count) for rows in found for hashed, revision, count in rows]

@@ -12,6 +12,7 @@ from control.ledger import content, visibility
 from control.ledger.content import Content
 from control.ledger.models import revisions
 from control.recall import index
+from control.recall.bm25 import Posting
 from control.recall.schemas import Reading
 from control.tokens.principal import Principal
 from control.transaction import Tx
@@ -50,10 +51,10 @@ class View:
             first.setdefault((row[1], row[2]), row)
         return {row[0]: row for row in first.values()}
 
-    def postings(self, terms: Collection[str]) -> Iterator[tuple[str, int, int]]:
-        for owner in self.owners.values():
-            found = index.look_up(self.tx, owner, self.reading.bank, terms)
-            yield from (posting for posting in found if posting[1] in self.revisions)
+    def postings(self, terms: Collection[str]) -> list[Posting]:
+        found = [index.look_up(self.tx, k, self.reading.bank, terms) for k in self.owners.values()]
+        visible = self.revisions if any(found) else {}
+        return [posting for postings in found for posting in postings if posting[1] in visible]
 
     def open(self, revision_ids: Iterable[int]) -> Iterator[tuple[Row[Any], Content]]:
         """Those that are visible now and in scope, in the order given."""
