@@ -18,16 +18,18 @@ from filelock import FileLock
 VERSION = "2.3.5"
 ROOT_TOKEN = "root:Milvus"  # the account that a new server has
 PACKAGE = Path(tempfile.gettempdir(), f"memwarden-milvus-{os.getuid()}-{VERSION}")
-ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
+ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
 SETTINGS = {
     "proxy.timeTickInterval": 20,  # a strong read waits for the next tick
     "queryCoord.checkInterval": 200,
     "queryCoord.distPullInterval": 100,
     "dataCoord.segment.assignmentExpiration": 200,
+    "dataCoord.compaction.enableAutoCompaction": "false",  # so a test sees whose doing it is
     "dataCoord.gc.interval": 2,  # hours, by default
     "dataCoord.gc.dropTolerance": 1,
     "rootCoord.dmlChannelNum": 2,
 }
+UNLISTED_SETTINGS = {"DATACOORD_COMPACTION_CHECK_INTERVAL": "1"}  # not in the config template
 
 
 @contextmanager
@@ -43,7 +45,7 @@ def real_milvus(authentication=False, folder=None):
         inside = [sys.executable, "-P", __file__, home, door.fileno(), int(authentication)]
         with subprocess.Popen(
             [*ISOLATED, *map(str, inside)],
-            env={**os.environ, "PYTHONPATH": str(PACKAGE)},
+            env={**os.environ, "PYTHONPATH": str(PACKAGE), **UNLISTED_SETTINGS},
             pass_fds=[door.fileno()],
             stdin=subprocess.PIPE,  # when it closes, everything in the namespace ends
             stdout=subprocess.PIPE,
