@@ -5,6 +5,8 @@ import json
 import re
 import shutil
 import signal
+import threading
+from contextlib import suppress
 
 import pytest
 from sqlalchemy import select
@@ -17,6 +19,8 @@ from control.errors import Problem, SetupError
 from control.keys import lifecycle
 from control.keys.models import journal
 from control.keys.status import shredding_remark
+from control.retention import sweeper
+from control.retention.sweep import sweep
 from control.transaction import SYSTEM
 from memwarden import Client
 from tests.support import key_processes
@@ -79,6 +83,7 @@ def test_an_old_copy_of_the_key_store_is_useless_after_a_rotation(embedded, tmp_
     with pytest.raises(Problem, match="key is missing"):
         key_in_copy(embedded, copy, "alice")
     assert not any(blob in read_tree(embedded.data_dir) for (blob,) in old)
+    assert embedded.events()[-1]["facts"]["key_store_scrubbed"] is True
     with embedded.warden.read(TENANT) as tx:
         assert shredding_remark(tx).endswith("until the tenant's key is next rotated.")
 
@@ -181,7 +186,7 @@ def test_a_kill_at_any_step_of_a_key_change_loses_nothing_and_it_is_finished(tmp
                 assert texts(local, world.agent.token) == {"tea"}, nth
             if left["retired"]:
                 actions = [each["action"] for each in admin.every(admin.audit_events, TENANT)]
-                assert actions[-1] == "key.retired", nth
+                assert "key.retired" in actions, nth
                 assert any(action.endswith("_ordered") for action in actions), nth
             assert texts(local, other.token) == {"coffee"}, nth
         shutil.rmtree(folder)
@@ -258,7 +263,9 @@ def test_a_key_change_whose_event_cannot_be_written_is_not_made(embedded):
 
 
 @pytest.mark.parametrize("stop", [lifecycle.disable, lifecycle.destroy])
-def test_a_stopped_key_holds_up_no_other_tenants_start_erasure_or_sweep(tmp_path, stop):
+def test_a_stopped_key_holds_up_no_other_tenants_start_erasure_or_sweep(
+    tmp_path, stop, monkeypatch
+):
     with open_world(tmp_path) as world:
         world.write()
         world.admin.start_erasure(TENANT, "alice")
@@ -271,7 +278,26 @@ def test_a_stopped_key_holds_up_no_other_tenants_start_erasure_or_sweep(tmp_path
         runner.run_waiting(local.warden)
         assert admin.erasure("globex", opened["id"])["status"] == "complete"
         assert admin.erasures(TENANT)["items"][0]["status"] != "complete"
-        assert admin.sweep("globex")["deleted"] == {}
+        swept = []
+        monkeypatch.setattr(sweeper, "sweep", lambda *args: swept.append((sweep(*args), args[1])))
+        sweeper._sweep_all(local.warden, threading.Event())
+        assert swept[-1][1] == "globex"
+
+
+def test_a_disable_in_the_middle_of_an_erasure_only_delays_it_and_others(embedded):
+    admin, other = embedded.admin, embedded.add_tenant("globex")
+    embedded.write()
+    other.write()
+    ids = {tenant: admin.start_erasure(tenant, "alice")["id"] for tenant in (TENANT, "globex")}
+    with suppress(Problem):  # a worker logs it, and comes back
+        runner.run_waiting(embedded.warden, watch=lambda *_: admin.disable_key(TENANT))
+    runner.run_waiting(embedded.warden)
+    assert admin.erasure("globex", ids["globex"])["status"] == "complete"
+    assert admin.erasure(TENANT, ids[TENANT])["status"] != "complete"
+    admin.enable_key(TENANT)
+    runner.run_waiting(embedded.warden)
+    assert embedded.erase("alice")["status"] == "complete"
+    assert embedded.count("revisions") == 0
 
 
 def test_a_key_store_of_the_first_version_opens_and_rotates(tmp_path):

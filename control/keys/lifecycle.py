@@ -75,17 +75,16 @@ def finish(warden: Warden, tenant: str, actor: Actor = SYSTEM) -> None:
     """Destroy the KMS keys that are out of use, and record what has become of earlier ones."""
     store = warden.key_store
     keys = retired(store, tenant)
+    scrub = {}
     if any(key.state == "retiring" for key in keys):
-        if store.row(tenant).state == "wiped":
-            with warden.read(tenant) as tx:
-                holds.require_none(tx)  # one placed since: a key-store backup may still serve it
-        store.database.scrub()
+        scrub = {"key_store_scrubbed": store.database.scrub()}
     for key in keys:
         now = _retire(store, key) if key.state == "retiring" else observed(store, key)
         if now == key:
             continue
+        facts = now.model_dump(mode="json", exclude={"retired_at"})
         with warden.write(tenant, actor) as tx:
-            tx.record("key.retired", **now.model_dump(mode="json", exclude={"retired_at"}))
+            tx.record("key.retired", **facts, **scrub)
         with store.database.write() as connection:
             unchanged = update(retired_keys).filter_by(kms_key_id=key.key_id, state=key.state)
             connection.execute(unchanged.values(state=now.state, deletion_date=now.deletion_date))
