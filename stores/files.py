@@ -1,23 +1,20 @@
 """The kind `files`: a folder for each person under one root. Links are never followed."""
 
 import os
-import re
 import shutil
 import stat
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self
-
-from pydantic import model_validator
+from typing import Any
 
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
-from stores.layout import Layout
-from stores.settings import StoreSettings, Text
+from stores.layout import Layout, LayoutSettings
+from stores.layout_guess import guess_layouts
+from stores.layout_sight import blindness
+from stores.settings import Text
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
-_MISPLACED = "something is named after the subject outside the layout's place"
 Parts = Sequence[str]
 
 
@@ -52,11 +49,18 @@ class FilesStore(Store):
                     shutil.rmtree(parts[-1], dir_fd=parent)
                     os.fsync(parent)
 
+    def _delete_tenant(self, tenant: str) -> None:
+        _, is_its = self._layout.of_tenant(tenant)
+        super()._delete_tenant(tenant)
+        for record in self._scan(vectors=False):  # what lies beside its people's folders
+            if is_its(record.id):
+                os.unlink(record.id, dir_fd=self._root_fd)
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned = self._find(person)
         doubts = self._folders(person)[1]
         if not (owned or saved_ids or doubts):
-            doubts = self._blindness(person)
+            doubts = blindness(self._layout, person, self.paths())
         by_id = [
             self._record(path.split("/"), os.lstat(self._root / path))
             for path in saved_ids
@@ -69,6 +73,12 @@ class FilesStore(Store):
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         return (self._record(*entry) for entry in self._everything() if _is_record(entry[1]))
+
+    def paths(self) -> Iterator[str]:
+        """The path of everything under the root. A folder's ends with a slash."""
+        with self._guard():
+            for parts, status in self._everything():
+                yield "/".join(parts if _is_record(status) else [*parts, ""])
 
     def _folders(self, person: Person) -> tuple[list[Parts], list[str]]:
         """The person's folders that are safe to touch, and what is wrong with the others."""
@@ -108,55 +118,13 @@ class FilesStore(Store):
             caveat = "the target of a symbolic link, which was removed but not followed"
         elif status.st_nlink > 1:
             caveat = "another hard link to one of the files"
-        tenant, subject = self._layout.owner(parts[:-1]) or (None, None)
+        tenant, subject = self._layout.owner("/".join(parts))
         return Record("/".join(parts), subject, caveat=caveat, tenant=tenant)
 
     def _check(self) -> list[Check]:
         if os.access(self._root, os.W_OK | os.X_OK):
             return [Check("delete", "ok", "The folder can be written to.")]
         return [Check("delete", "failed", "The folder cannot be written to.")]
-
-    def _blindness(self, person: Person) -> list[str]:
-        """Nothing of this person was ever found. Show that it would have been, or say why not."""
-        names = "|".join(re.escape(each) for each in person.subjects if each != person.tenant)
-        as_a_word = re.compile(rf"(?<![^\W_])(?:{names or '(?!)'})(?![^\W_])")
-        owners: dict[str | None, set[str]] = defaultdict(set)
-        has_files = False
-        for parts, status in self._everything():
-            is_folder = stat.S_ISDIR(status.st_mode)
-            has_files |= not is_folder
-            owner = self._layout.owner(parts if is_folder else parts[:-1])
-            if owner and is_folder and len(parts) == self._layout.depth:
-                owners[owner[0]].add(owner[1])
-                if as_a_word.fullmatch(owner[0] or ""):
-                    return [_MISPLACED]
-            elif (is_folder and as_a_word.fullmatch(parts[-1])) or (
-                not is_folder and not owner and as_a_word.search(parts[-1])
-            ):
-                return [_MISPLACED]
-        if has_files and not owners:
-            return ["no folder fits the layout, yet there are files"]
-        own = owners.pop(person.tenant if self._layout.has_tenant else None, set())
-        if not own and any(not others.isdisjoint(person.subjects) for others in owners.values()):
-            return ["this tenant has no folders, yet the subject has one under another name"]
-        if _share_a_frame(own, as_a_word):
-            return ["every folder's name has a prefix or suffix that the layout lacks"]
-        return []
-
-
-def _share_a_frame(folders: set[str], her_name: re.Pattern[str]) -> bool:
-    """Whether her name is in `user_alice` while the others are `user_bob` and so on."""
-    shown = [name for name in folders if not name.startswith(".")]
-    frames = (
-        (name[: found.start()], name[found.end() :])
-        for name in shown
-        if (found := her_name.search(name)) and found[0] != name
-    )
-    return any(
-        all(name.startswith(before) and name.endswith(after) for name in shown)
-        and not all(map(her_name.search, shown))
-        for before, after in frames
-    )
 
 
 def _is_record(status: os.stat_result) -> bool:
@@ -182,15 +150,17 @@ def _walk(parent: int, parts: Parts) -> Iterator[tuple[Parts, os.stat_result]]:
                 yield from _walk(folder, [*parts, name])
 
 
-class FilesSettings(StoreSettings):
-    path: Text
-    layout: Text
+class FilesSettings(LayoutSettings):
+    of_folders = True
 
-    @model_validator(mode="after")
-    def _layout_is_safe(self) -> Self:
-        if not Layout(self.layout).has_tenant:
-            self._require_one_tenant("{tenant} in its layout")
-        return self
+    path: Text
 
     def connector(self, base: Path) -> Store:
-        return FilesStore(base / self.path, Layout(self.layout))
+        return FilesStore(base / self.path, self.parsed_layout)
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+        store = FilesStore(base / address, Layout("{subject}/"))
+        with store.session():
+            layouts = guess_layouts(store.paths(), "/")
+        return [{"path": address, "layout": layout} for layout in layouts]

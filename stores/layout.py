@@ -1,33 +1,52 @@
-"""A layout is the prefix under which one person's things lie, such as `{tenant}/{subject}/`."""
+"""A layout is the prefix under which one person's things lie, such as `{tenant}/{subject}/`.
+
+Its last character is its separator, which cuts a path or a key into parts.
+"""
 
 import re
-from collections.abc import Sequence
+import secrets
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+from pydantic import model_validator
+
+from stores.contract import Person, StoreError
+from stores.settings import StoreSettings, Text
 
 _PLACEHOLDER = re.compile(r"\{(tenant|subject)}")
-_BETWEEN_PLACEHOLDERS = re.compile(r"}([^/]*)\{")
+_HASH_TAG = re.compile(r"\{([^{}]*\0[^{}]*)}")  # braces around a placeholder, as Redis clusters use
 
 
 class Layout:
-    def __init__(self, template: str) -> None:
+    def __init__(self, template: str, *, of_folders: bool = False) -> None:
         names = _PLACEHOLDER.findall(template)
         if "subject" not in names or len(names) != len(set(names)):
             raise ValueError("the layout must hold {subject} once, and {tenant} at most once")
-        if re.search("[{}]", _PLACEHOLDER.sub("", template)):
+        if re.search("[{}]", _HASH_TAG.sub("", _PLACEHOLDER.sub("\0", template))):
             raise ValueError("the layout may hold no placeholder but {tenant} and {subject}")
-        if not template.endswith("/"):
-            raise ValueError("the layout must end with /, or u1's prefix would take in u10")
-        self._parts = template.removesuffix("/").split("/")
-        if {"", ".", ".."} & set(self._parts):
+        self.separator = "/" if of_folders else template[-1]
+        if not template.endswith(self.separator) or re.match(r"[^\W_]|[}\s*]", self.separator):
+            ending = "/" if of_folders else "a separator such as / or :"
+            raise ValueError(f"the layout must end with {ending}, or u1's prefix would take in u10")
+        self._template = template
+        self._parts = template[:-1].split(self.separator)
+        if of_folders and {"", ".", ".."} & set(self._parts):
             raise ValueError("the layout must lead down from the root, without . or ..")
-        self._separators = {"/"}
-        if between := _BETWEEN_PLACEHOLDERS.search(template):
-            marks = {character for character in between[1] if not character.isalnum()}
+        self.has_tenant = "tenant" in names
+        self._separators = {self.separator}
+        if self.has_tenant and self.separator not in (between := _PLACEHOLDER.split(template)[2]):
+            marks = {character for character in between if not character.isalnum()}
             if not marks:
                 raise ValueError("the layout needs a separator between {tenant} and {subject}")
             self._separators |= marks
-        self.has_tenant = "tenant" in names
-        escaped = re.escape("/".join(self._parts))
-        self._pattern = re.compile(re.sub(r"\\\{(tenant|subject)\\}", r"(?P<\1>[^/]+)", escaped))
+        value = f"[^{re.escape(self.separator)}]+"
+        self._pattern = re.compile(
+            re.sub(
+                r"\\\{(tenant|subject)\\}",
+                lambda found: f"(?P<{found[1]}>{value})",
+                re.escape(template),
+            )
+        )
 
     @property
     def depth(self) -> int:
@@ -44,7 +63,56 @@ class Layout:
             raise ValueError("the tenant or the subject would lead out of its folder")
         return parts
 
-    def owner(self, parts: Sequence[str]) -> tuple[str | None, str] | None:
-        """The tenant and the subject in whose folder a path lies."""
-        found = self._pattern.fullmatch("/".join(parts[: self.depth]))
-        return (found.groupdict().get("tenant"), found["subject"]) if found else None
+    def prefixes(self, person: Person) -> tuple[list[str], list[str]]:
+        """The person's prefixes that are safe to touch, and what is wrong with the others."""
+        prefixes, doubts = list[str](), set[str]()
+        for subject in dict.fromkeys(person.subjects):
+            try:
+                prefixes.append(self.separator.join([*self.place(person.tenant, subject), ""]))
+            except ValueError as unsafe:
+                doubts.add(f"{unsafe}, so nothing was touched under that name")
+        return prefixes, sorted(doubts)
+
+    def unused_prefixes(self, tenants: list[str]) -> list[str]:
+        """Where a preflight can try a delete: nobody's prefix, in each of the first tenants."""
+        nobody = (secrets.token_hex(16),)
+        return [
+            each for tenant in tenants[:20] for each in self.prefixes(Person(tenant, nobody))[0]
+        ]
+
+    def owner(self, key: str) -> tuple[str | None, str | None]:
+        """The tenant and the subject under whose prefix a key or a path lies."""
+        found = self._pattern.match(key)
+        return (found.groupdict().get("tenant"), found["subject"]) if found else (None, None)
+
+    def of_tenant(self, tenant: str) -> tuple[str, Callable[[str], bool]]:
+        """The prefix that all of a tenant's keys have, and a test of whether a key is one."""
+        try:
+            self.place(tenant, "anyone")
+        except ValueError as unsafe:
+            raise StoreError(f"{unsafe}, so nothing was touched") from None
+        start = self._template.partition("{subject}")[0]
+        prefix = start.replace("{tenant}", tenant)
+        is_its_alone = "{tenant}" in start and start.endswith(self.separator)
+
+        def is_its(key: str) -> bool:
+            owner, subject = self.owner(key)
+            return owner in (tenant, None) if subject else is_its_alone and key.startswith(prefix)
+
+        return prefix, is_its
+
+
+class LayoutSettings(StoreSettings):
+    of_folders: ClassVar[bool] = False
+
+    layout: Text
+
+    @property
+    def parsed_layout(self) -> Layout:
+        return Layout(self.layout, of_folders=self.of_folders)
+
+    @model_validator(mode="after")
+    def _layout_is_safe(self) -> Self:
+        if not self.parsed_layout.has_tenant:
+            self._require_one_tenant("{tenant} in its layout")
+        return self

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from stores.contract import StoreError
+from stores.files import FilesSettings
 from tests.support.stores import Folder, as_contents, notes_of
 
 NOTES = notes_of("alice", "bob")
@@ -113,3 +115,21 @@ def test_her_name_inside_another_is_a_doubt_only_where_the_layout_seems_wrong(
 def test_a_tenant_spelt_otherwise_on_disk_is_unchecked(store, erase):
     (store.folder / "acme").rename(store.folder / "ACME")
     assert erase(store.config(), "alice")["state"] == "unchecked"
+
+
+def test_a_folder_is_inspected(store, tmp_path):
+    store.add(notes_of(("globex", "carol")))
+    proposal = {"path": "Folder", "layout": "{tenant}/{subject}/"}
+    assert FilesSettings.propose("Folder", tmp_path) == [proposal]
+    with pytest.raises(StoreError, match="does not exist"):
+        FilesSettings.propose("typo", tmp_path)
+
+
+def test_a_tenants_files_that_have_no_subject_go_with_it(store, outside, tmp_path):
+    (store.folder / "acme/export.csv").touch()
+    (store.folder / "acme/link").symlink_to(outside)
+    (store.folder / "readme").touch()
+    with (connector := FilesSettings(**store.config()).connector(tmp_path)).session():
+        connector.delete_tenant("acme")
+    assert sorted(path.name for path in store.folder.rglob("*")) == ["acme", "readme"]
+    assert (outside / "alice/file").read_text() == "precious"
