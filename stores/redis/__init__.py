@@ -1,0 +1,1 @@
+"""The kind `redis`: a prefix for each person in Redis or Valkey."""

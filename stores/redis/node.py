@@ -1,0 +1,63 @@
+"""One server process, seen through one of its numbered databases."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from redis import ConnectionPool, Redis
+from redis.connection import parse_url
+from redis.exceptions import ResponseError
+
+_GLOB = re.compile(rb"[\\*?\[\]]")
+_DEFAULTS = {"socket_connect_timeout": 5, "socket_timeout": 30}
+# Keys are bytes. Under the older protocol, no server can redirect the connection.
+_FIXED = {"decode_responses": False, "protocol": 2}
+
+
+def encode(key: str) -> bytes:
+    return key.encode(errors="surrogateescape")
+
+
+def decode(key: bytes) -> str:
+    return key.decode(errors="surrogateescape")
+
+
+class Node:
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.options = options
+        self.database = int(options.get("db", 0))
+        self.client: Any = Redis.from_pool(ConnectionPool(**options))
+
+    @classmethod
+    def at(cls, url: str) -> Self:
+        return cls(_DEFAULTS | parse_url(url) | _FIXED)  # type: ignore[no-untyped-call]
+
+    def but(self, **changes: Any) -> "Node":
+        """Another node or database, with the same credentials."""
+        return Node({**self.options, **changes})
+
+    def close(self) -> None:
+        self.client.close()
+
+    def info(self, section: str) -> dict[str, Any]:
+        return dict(self.client.info(section))
+
+    def keys(self, prefix: str) -> Iterator[str]:
+        """The keys that start with exactly this. One may come twice."""
+        start = encode(prefix)
+        found = self.client.scan_iter(match=_GLOB.sub(rb"\\\g<0>", start) + b"*", count=2000)
+        return (decode(key) for key in found if key.startswith(start))
+
+    def other_databases(self) -> list[int]:
+        """Those that are not empty."""
+        numbers = (int(name.removeprefix("db")) for name in self.info("keyspace"))
+        return [number for number in numbers if number != self.database]
+
+    def refusal(self, command: str, prefix: str) -> ResponseError | None:
+        """Try a command on a key under the prefix that does not exist."""
+        try:
+            self.client.execute_command(command, encode(prefix + secrets.token_hex(16)))
+        except ResponseError as error:
+            return error
+        return None

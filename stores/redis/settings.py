@@ -1,0 +1,55 @@
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from pydantic import AfterValidator, SecretStr
+
+from stores.contract import Store, StoreError
+from stores.layout import Layout, LayoutSettings
+from stores.layout_guess import guess_layouts
+
+if TYPE_CHECKING:
+    from stores.redis.store import RedisStore
+
+# The client would take a database that is not a number for database 0.
+_URL = re.compile(r"(?:rediss?://[^/?#]+(?:/\d*)?|unix://[^/?#]*/[^?#]+)(?:\?[^#]*)?")
+_EXAMPLE = "a URL such as redis://HOST:6379/0, with any password percent-encoded"
+
+
+def _url(url: SecretStr) -> SecretStr:
+    if not _URL.fullmatch(url.get_secret_value()):
+        raise ValueError(f"must be {_EXAMPLE}")
+    return url
+
+
+class RedisSettings(LayoutSettings):
+    url: Annotated[SecretStr, AfterValidator(_url)]
+
+    def connector(self, base: Path) -> Store:
+        url = self.url.get_secret_value()
+        return _store(url, self.parsed_layout, self.tenants, purges=self.purge)
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+        if not _URL.fullmatch(address):
+            raise StoreError(f"the address must be {_EXAMPLE}")
+        store = _store(address, Layout("{subject}:"), [], purges=False)
+        with store.session():
+            layouts = guess_layouts(store.keys(), ":", namespaces=True)
+        return [{"url": _without_secrets(address), "layout": layout} for layout in layouts]
+
+
+def _store(url: str, layout: Layout, tenants: list[str], *, purges: bool) -> "RedisStore":
+    if not find_spec("redis"):
+        raise StoreError("the Redis client is not installed: pip install 'memwarden[redis]'")
+    from stores.redis.store import RedisStore
+
+    return RedisStore(url, layout, tenants, purges=purges)
+
+
+def _without_secrets(url: str) -> str:
+    parts = urlsplit(url)
+    query = urlencode([pair for pair in parse_qsl(parts.query) if "password" not in pair[0]])
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}?{query}".rstrip("?")

@@ -1,0 +1,167 @@
+"""Erases every key under a person's prefix. Values are never read."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
+
+from redis import exceptions
+
+from stores.contract import Check, Person, Reading, Record, Store, StoreError
+from stores.layout import Layout
+from stores.layout_sight import BARE_KEY, blindness
+from stores.redis import preflight, purge
+from stores.redis.node import Node, decode
+from stores.redis.topology import Topology
+
+_EXPLANATIONS = {
+    exceptions.AuthenticationError: "the server refused the credentials",
+    exceptions.BusyLoadingError: "the server is still loading its data",
+    exceptions.ConnectionError: "the server could not be reached",
+    exceptions.NoPermissionError: "the user's ACL forbids a command or a key that is needed",
+    exceptions.ReadOnlyError: "the server is read-only",
+    exceptions.ClusterDownError: "the cluster is down",
+}
+
+
+class RedisStore(Store):
+    leftovers = "the append-only file, RDB snapshot and slow log of the server and its replicas"
+
+    def __init__(self, url: str, layout: Layout, tenants: list[str], *, purges: bool) -> None:
+        self._url = url
+        self._layout = layout
+        self._tenants = tenants
+        self.purges = purges
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            self._topology = Topology(stack.enter_context(closing(Node.at(self._url))), stack)
+            self._replicas_agree: bool | None = None
+            yield
+
+    def keys(self, prefix: str = "") -> Iterator[str]:
+        with self._guard():
+            for node in self._topology.primaries:
+                yield from node.keys(prefix)
+
+    def _find(self, person: Person) -> list[Record]:
+        prefixes = self._layout.prefixes(person)[0]
+        return self._records(key for prefix in prefixes for key in self.keys(prefix))
+
+    def _delete(self, person: Person) -> None:
+        self._unlink(self._layout.prefixes(person)[0], bool)
+
+    def _delete_tenant(self, tenant: str) -> None:
+        prefix, is_its = self._layout.of_tenant(tenant)
+        self._unlink([prefix], is_its)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        prefixes, doubts = self._layout.prefixes(person)
+        hers = set[str]()
+        for prefix in prefixes:
+            # One scan serves for both: each takes as long as the database is large.
+            for key in self.keys(prefix[:-1]):
+                if key.startswith(prefix):
+                    hers.add(key)
+                elif key == prefix[:-1]:
+                    doubts.append(BARE_KEY)
+        doubts += self._topology.doubts() + self._hidden(prefixes) + self._lagging()
+        by_id = hers.intersection(saved_ids)
+        if not doubts:
+            by_id.update(self._existing(set(saved_ids) - hers))
+        elsewhere = self._in_other_databases(prefixes, doubts)
+        remark = None
+        if elsewhere:
+            places = " and ".join(elsewhere)
+            remark = f"Keys with the same prefix are in {places}; attach each as a store."
+        if not (hers or saved_ids or doubts):
+            doubts = blindness(self._layout, person, self.keys())
+            if elsewhere and not any(self.keys()):
+                doubts.append("this database is empty, yet another has the subject's keys")
+        return Reading(self._records(hers), self._records(by_id), doubts, elsewhere, remark)
+
+    def _purge(self) -> list[str]:
+        with self._session():
+            unreached = [each for node in self._topology.primaries for each in purge.purge(node)]
+            unreached += [f"a node's files, since {doubt}" for doubt in self._topology.doubts()]
+            if replicas := self._topology.replicas():
+                unreached.append(f"the files and slow logs of the replicas ({replicas})")
+            return unreached
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        yield from map(self._record, self.keys())
+        if doubts := self._topology.doubts():
+            raise StoreError(doubts[0])
+
+    def _check(self) -> list[Check]:
+        return preflight.checks(
+            self._topology, self._layout.unused_prefixes(self._tenants), purges=self.purges
+        )
+
+    def _explain(self, error: Exception) -> str:
+        known = (text for kind, text in _EXPLANATIONS.items() if isinstance(error, kind))
+        return next(known, None) or super()._explain(error)
+
+    def _unlink(self, prefixes: Iterable[str], wanted: Callable[[str], bool]) -> None:
+        """A refusal does not spare the other keys."""
+        self._replicas_agree = None
+        refusal = None
+        for node in self._topology.primaries:
+            keys = filter(wanted, (key for prefix in prefixes for key in node.keys(prefix)))
+            while some := list(islice(keys, 5000)):
+                pipeline = node.client.pipeline(transaction=False)
+                for batch in self._topology.batches(some):
+                    pipeline.unlink(*batch)
+                replies = pipeline.execute(raise_on_error=False)
+                refusal = next((each for each in replies if isinstance(each, Exception)), refusal)
+        if refusal:
+            raise refusal
+        if doubts := self._topology.doubts():
+            raise StoreError(doubts[0])
+
+    def _existing(self, keys: Iterable[str]) -> Iterator[str]:
+        pipelines = {n: n.client.pipeline(transaction=False) for n in self._topology.primaries}
+        asked: dict[Node, list[list[bytes]]] = {node: [] for node in pipelines}
+        for batch in self._topology.batches(keys):
+            node = self._topology.owner(batch[0])
+            pipelines[node].exists(*batch)
+            asked[node].append(batch)
+        for node, batches in asked.items():
+            for batch, count in zip(batches, pipelines[node].execute(), strict=True):
+                if count:
+                    yield from (decode(key) for key in batch if node.client.exists(key))
+
+    def _hidden(self, prefixes: list[str]) -> list[str]:
+        """Some servers leave out of a scan, without a word, the keys that a user may not read."""
+        refusals = (
+            n.refusal("EXISTS", each) for n in self._topology.primaries for each in prefixes
+        )
+        if any(isinstance(refusal, exceptions.NoPermissionError) for refusal in refusals):
+            return ["the user's ACL does not let it read every key under the subject's prefix"]
+        return []
+
+    def _lagging(self) -> list[str]:
+        if self._replicas_agree is None:
+            self._replicas_agree = self._topology.replicas_catch_up()
+        return [] if self._replicas_agree else ["a replica has not confirmed the latest changes"]
+
+    def _in_other_databases(self, prefixes: list[str], doubts: list[str]) -> dict[str, int]:
+        """They may be another application's, so they are counted and not touched."""
+        counts: dict[str, int] = {}
+        for node in self._topology.primaries:
+            for number in node.other_databases():
+                place = f"database {number}"
+                try:
+                    with closing(node.but(db=number)) as other:
+                        if found := {key for each in prefixes for key in other.keys(each)}:
+                            counts[place] = counts.get(place, 0) + len(found)
+                except exceptions.ResponseError:
+                    doubts.append(f"{place} has keys, and could not be searched")
+        return counts
+
+    def _records(self, keys: Iterable[str]) -> list[Record]:
+        return [self._record(key) for key in sorted(set(keys))]
+
+    def _record(self, key: str) -> Record:
+        tenant, subject = self._layout.owner(key)
+        return Record(key, subject, tenant=tenant)
