@@ -10,12 +10,12 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from audit.log import AuditLog
+from control.backups import marks
 from control.config import Config
 from control.db import Database
 from control.engines import Engines
 from control.errors import SetupError, not_found
 from control.keys import signing
-from control.keys.keyring import Keyring
 from control.keys.providers import Providers
 from control.keys.store import KeyStore
 from control.migrations.upgrade import upgrade
@@ -51,18 +51,34 @@ class Warden:
         yield tx
         tx.log.flush()
         tx.keys.flush()  # before the data commits: a spare key is harmless, a missing one is not
+        marks.follow(tx, self.key_store.database)
 
     def _begin(self, connection: Connection, tenant: str, actor: Actor, *, lock: bool) -> Tx:
         try:
             log = AuditLog(connection, tenant, lock=lock)
         except LookupError:
             raise not_found("tenant") from None
-        keys = Keyring(self.key_store, tenant)
+        keys = marks.WatchedKeyring(self.key_store, tenant)
         return Tx(connection, tenant, actor, datetime.now(UTC), keys, log)
 
 
 @contextmanager
 def open_warden(config: Config) -> Iterator[Warden]:
+    """Open an installation. If its data was restored, what was decided since is applied first."""
+    from control.backups.replay import catch_up  # it uses the services, which use this module
+
+    with open_databases(config) as (data, key_store):
+        starting = FileLock(config.data_dir / "start.lock")
+        with starting:
+            warden = Warden(config, data, key_store, _signing_key(data, key_store))
+        with closing(warden.engines):
+            with starting:
+                catch_up(warden)
+            yield warden
+
+
+@contextmanager
+def open_databases(config: Config) -> Iterator[tuple[Database, KeyStore]]:
     """Open the data folder, creating and migrating what it needs."""
     settings, folder = config.settings, config.data_dir
     with ExitStack() as stack:
@@ -76,14 +92,11 @@ def open_warden(config: Config) -> Iterator[Warden]:
                 upgrade(data, "data")
                 upgrade(keys, "keys")
                 key_store = KeyStore(keys, Providers(settings.kms, config.base, folder / "kms"))
-                signing_key = _signing_key(data, key_store)
         except OSError as error:
             raise SetupError(f"{error.filename} cannot be used: {error.strerror}.") from None
         except DBAPIError as error:
             raise ConnectionError(f"A database cannot be opened: {error.orig}") from None
-        warden = Warden(config, data, key_store, signing_key)
-        stack.enter_context(closing(warden.engines))
-        yield warden
+        yield data, key_store
 
 
 def _signing_key(data: Database, key_store: KeyStore) -> Ed25519PrivateKey:

@@ -1,5 +1,163 @@
 """Commands: back up and restore the data and the key store."""
 
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+from control.cli import output
+from control.cli.session import AsJson, ConfigFile, DataDir, Json, Yes
+from control.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from control.backups.places import Place
+    from control.backups.replay import Replayed
+    from control.config import Config
 
 backup = typer.Typer(help="Back up and restore the data and the key store.")
+
+File = Annotated[str, Argument(metavar="FILE", help="A path, or s3://bucket/key.")]
+Endpoint = Annotated[str | None, Option(help="For a service other than AWS's own S3.")]
+Metadata = Annotated[
+    bool, Option("--instance-metadata", help="Let S3's credentials come from the machine's role.")
+]
+
+
+@backup.command()
+def create(
+    file: File,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Back up the data, without keys. The server may be running."""
+    from control.backups import data
+
+    made = data.create(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
+    answer = {"file": file, **made.model_dump(mode="json")}
+    _report(as_json, answer, f"The data is backed up in {file}. It is useless without the keys.")
+
+
+@backup.command()
+def restore(
+    file: File,
+    yes: Yes = False,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replace the data by a backup, and replay what was decided since. Stop the server first."""
+    from control.backups import data
+
+    _confirm("A restore discards everything written since the backup.", yes, as_json)
+    done = data.restore(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
+    answer = {"file": file, "backed_up_at": done.backed_up_at.isoformat(), "rows": done.rows}
+    said = f"The data is restored to {done.backed_up_at:%Y-%m-%dT%H:%M:%SZ}."
+    _report(as_json, answer | _counts(done.replayed), f"{said} {_describe(done.replayed)}")
+    raise typer.Exit(Exit.FOUND if done.replayed.lost_keys else Exit.CLEAN)
+
+
+@backup.command()
+def create_keys(
+    file: File,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Back up the key store and its journal. The keys stay wrapped."""
+    from control.backups import data
+
+    place = _place(file, endpoint_url, instance_metadata)
+    made = data.create(_load(config, data_dir), place, "keys")
+    answer = {"file": file, **made.model_dump(mode="json")}
+    _report(
+        as_json, answer, f"The key store is backed up in {file}. It is useless without the KMS."
+    )
+
+
+@backup.command()
+def restore_keys(
+    file: File,
+    yes: Yes = False,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add the keys that the key store lacks, except destroyed ones. Stop the server first."""
+    from control.backups import keys
+
+    _confirm("A key comes back if neither the journal nor the data knows it ended.", yes, as_json)
+    done = keys.restore(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
+    answer = {"file": file, **asdict(done), "backed_up_at": done.backed_up_at.isoformat()}
+    said = f"{done.added} key(s) are restored, and {done.left_out} left out as destroyed since."
+    if done.useless:
+        said += f" The backup no longer opens for: {', '.join(done.useless)}."
+    _report(as_json, answer, said)
+    raise typer.Exit(Exit.FOUND if done.useless else Exit.CLEAN)
+
+
+@backup.command()
+def replay(
+    drop_unreadable: Annotated[
+        bool, Option("--drop-unreadable", help="Delete, for good, the rows whose key is lost.")
+    ] = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring the data and the key store in step, as every start does."""
+    from control.backups import data
+
+    done = data.catch_up(_load(config, data_dir), drop_unreadable=drop_unreadable)
+    _report(as_json, _counts(done), _describe(done))
+
+
+def _load(config: Path | None, data_dir: Path | None) -> "Config":
+    from control.config import load_config
+
+    return load_config(config, data_dir)
+
+
+def _place(file: str, endpoint_url: str | None, instance_metadata: bool) -> "Place":
+    from control.backups.places import Place
+    from stores.aws import AwsSettings
+
+    s3 = AwsSettings(endpoint_url=endpoint_url or None, instance_metadata=instance_metadata)
+    return Place(file, s3)
+
+
+def _confirm(warning: str, yes: bool, as_json: bool) -> None:
+    if yes:
+        return
+    if as_json or not sys.stdin.isatty():
+        raise UsageError(f"{warning} Confirm with --yes.")
+    typer.confirm(f"{warning} Go on?", abort=True, err=True)
+
+
+def _counts(replayed: "Replayed") -> Json:
+    return {"replayed": dict(replayed.entries), "lost_keys": replayed.lost_keys}
+
+
+def _describe(replayed: "Replayed") -> str:
+    said = f"{replayed.entries.total()} later decision(s) are applied again."
+    if replayed.lost_keys:
+        said += f" The key store lacks {replayed.lost_keys} key(s), whose rows are dropped."
+    return said
+
+
+def _report(as_json: bool, answer: Json, message: str) -> None:
+    if as_json:
+        output.print_json(answer)
+    else:
+        output.say(message)

@@ -9,6 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.supervisors import Multiprocess
 
+from control.backups import admin_token, lock
 from control.config import Config
 from control.errors import SetupError
 from control.http.app import create_app
@@ -22,7 +23,7 @@ from control.warden import open_warden
 @contextmanager
 def running(config: Config) -> Iterator[ASGIApp]:
     configure_logging()
-    with open_warden(config) as warden:
+    with open_warden(config) as warden, lock.serving(config, warden.data):
         warden.engines.load()
         app = create_app(warden)
         with working(warden, app.state.work_waits), sweeping(warden):
@@ -57,8 +58,15 @@ class _Process:
 
 def serve(config: Config, host: str, port: int, workers: int, announce: Callable[[], None]) -> None:
     # Opened here first, so that what would fail in every worker is reported once and plainly.
-    with open_warden(config) as warden:
+    with open_warden(config) as warden, lock.serving(config, warden.data):
         install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
+        admin_token.keep_newest(warden)
+        _listen(config, host, port, workers, announce)
+
+
+def _listen(
+    config: Config, host: str, port: int, workers: int, announce: Callable[[], None]
+) -> None:
     process = _Process(config)
     settings = uvicorn.Config(
         process,

@@ -1,16 +1,20 @@
 """Brings a database up to the code's version, in one transaction."""
 
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 from alembic.util import CommandError
+from sqlalchemy import Connection, NullPool, create_engine, inspect
 
 from control.db import Database
 from control.errors import SetupError
 
 Chain = Literal["data", "keys"]
+VERSION_TABLE = "alembic_version"
 
 
 def alembic_config(chain: Chain) -> Config:
@@ -23,13 +27,29 @@ def alembic_config(chain: Chain) -> Config:
 
 
 def upgrade(database: Database, chain: Chain) -> None:
-    config = alembic_config(chain)
     with database.write() as connection:
-        config.attributes["connection"] = connection
-        try:
-            command.upgrade(config, "head")
-        except CommandError:
-            # The chains' versions have different names, so swapped files end up here too.
-            raise SetupError(
-                f"The {chain} database is of another kind, or from a newer memwarden."
-            ) from None
+        migrate(connection, chain)
+
+
+def migrate(connection: Connection, chain: Chain, revision: str = "head") -> None:
+    config = alembic_config(chain)
+    config.attributes["connection"] = connection
+    try:
+        command.upgrade(config, revision)
+    except CommandError:
+        # The chains' versions have different names, so swapped files end up here too.
+        raise SetupError(
+            f"The {chain} database is of another kind, or from a newer memwarden."
+        ) from None
+
+
+def revision_of(connection: Connection) -> str:
+    return str(MigrationContext.configure(connection).get_current_revision())
+
+
+@cache
+def table_names(chain: Chain, revision: str = "head") -> frozenset[str]:
+    """The tables that the migrations make. A database may hold others, which are not ours."""
+    with create_engine("sqlite://", poolclass=NullPool).connect() as connection:
+        migrate(connection, chain, revision)
+        return frozenset(inspect(connection).get_table_names()) - {VERSION_TABLE}

@@ -1,0 +1,85 @@
+"""Erasure cases after a restore. The journal keeps their fences, but not whom they were about."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, insert, select, update
+
+from control.config import LEDGER, Settings
+from control.erasures import case, resuming, service
+from control.erasures.models import erasures, fences, steps
+from control.erasures.schemas import NewErasure
+from control.errors import Problem
+from control.keys.models import data_keys
+from control.ledger import content
+from control.ledger.models import revisions
+from control.transaction import Tx
+from erase.verdict import State, Status
+
+_LOST = "The data was restored from before this erasure. Its verdicts are in its receipt alone."
+_ENDED = "The data was restored from during this erasure. Its verdicts are in its receipt alone."
+
+
+def stand_in(tx: Tx, erasure_id: str, opened_at: datetime) -> None:
+    """A fence needs a case. Where the data lacks it, this one claims nothing."""
+    if tx.db.scalar(select(erasures.c.id).filter_by(id=erasure_id)):
+        return
+    row = {"id": erasure_id, "tenant_id": tx.tenant, "opened_at": opened_at, "finished_at": tx.now}
+    kind = {"dry_run": False, "whole_tenant": False, "attempt": 1}
+    tx.db.execute(insert(erasures).values(**row, **kind, status=Status.INCOMPLETE))
+    step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": LEDGER, "kind": LEDGER}
+    verdict = {"step": "done", "state": State.UNCHECKED, "found": 0, "remaining": 0}
+    tx.db.execute(insert(steps).values(**step, **verdict, detail=_LOST))
+
+
+def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None:
+    """Make the cases fit the keys that exist now, less those that this transaction destroys."""
+    of_tenant = select(*data_keys.c["id", "owner"]).filter_by(tenant_id=tx.tenant)
+    of_cases = of_tenant.where(data_keys.c.owner.startswith(case.case_owner("")))
+    owners = {key.owner for key in keys.execute(of_cases) if key.id not in doomed}
+    nameless = erasures.c.sealed_subjects.is_(None).label("nameless")
+    query = select(*erasures.c["id", "status", "opened_at", "forget_at"], nameless)
+    for row in tx.db.execute(query.filter_by(tenant_id=tx.tenant)).all():
+        this = update(erasures).filter_by(id=row.id)
+        if case.case_owner(row.id) not in owners:
+            if not row.nameless:
+                _forget(tx, row.id)
+            continue
+        if row.status == Status.INCOMPLETE and row.forget_at is None:  # its key must still end
+            tx.db.execute(this.values(forget_at=row.opened_at + timedelta(settings.recheck_days)))
+        if row.nameless:
+            with suppress(Problem):
+                tx.db.execute(this.values(sealed_subjects=case.seal_subjects(tx, row.id, [])))
+    with suppress(Problem):  # without the tenant's key she stays fenced, and her case incomplete
+        resuming.after_release(tx)
+        for subject in list(_unfinished(tx, keys)):
+            service.open_erasure(tx, settings, NewErasure(subject=subject))
+
+
+def stop(tx: Tx, erasure_id: str) -> None:
+    """End a case that had ended before the restore, and cannot or must not run again."""
+    unended = erasures.c.status.in_([Status.RUNNING, Status.HELD])
+    this = update(erasures).filter_by(id=erasure_id).where(unended)
+    if tx.db.execute(this.values(status=Status.INCOMPLETE, finished_at=tx.now)).rowcount:
+        waiting = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.step != "done")
+        tx.db.execute(waiting.values(step="done", detail=_ENDED))
+
+
+def _forget(tx: Tx, erasure_id: str) -> None:
+    stop(tx, erasure_id)
+    forgotten = {"sealed_subjects": None, "forget_at": None}
+    tx.db.execute(update(erasures).filter_by(id=erasure_id).values(forgotten))
+    its_steps = update(steps).filter_by(erasure_id=erasure_id)
+    tx.db.execute(its_steps.values(sealed_findings=None, sealed_needles=None))
+
+
+def _unfinished(tx: Tx, keys: Connection) -> Iterator[str]:
+    """Those whose case is lost though their memories are still there, which then name them."""
+    lost = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant, detail=_LOST)
+    fenced = select(fences.c.key_id).where(fences.c.erasure_id.in_(lost))
+    for key_id in tx.db.scalars(fenced.where(fences.c.key_id.is_not(None))).all():
+        hers = select(revisions).filter_by(key_id=key_id, emptied=False).limit(1)
+        has_key = keys.scalar(select(data_keys.c.id).filter_by(id=key_id)) is not None
+        if has_key and (revision := tx.db.execute(hers).first()):
+            yield str(content.unseal(revision, tx.keys.by_id(key_id)).subject)

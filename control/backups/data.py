@@ -1,0 +1,77 @@
+"""Backs up and restores the data. Such a backup holds no key and no journal."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from control.backups import archive, lock, replay, tables
+from control.backups.places import Place
+from control.config import Config
+from control.errors import SetupError
+from control.jobs import job_lock
+from control.keys import signing
+from control.keys.store import KeyStore
+from control.migrations.upgrade import Chain, revision_of
+from control.warden import Warden, open_databases
+
+
+@dataclass(frozen=True)
+class Restored:
+    backed_up_at: datetime
+    rows: int
+    replayed: replay.Replayed
+
+
+def create(config: Config, place: Place, chain: Chain = "data") -> archive.Heading:
+    """One transaction reads everything, so the server may be running."""
+    require_folder(config)
+    with open_databases(config) as (data, key_store):
+        key = signing_key(key_store)
+        database = data if chain == "data" else key_store.database
+        with place.writing(chain, config.data_dir) as file, database.read() as connection:
+            heading = archive.Heading(
+                revision=revision_of(connection), created_at=datetime.now(UTC)
+            )
+            archive.write(file, chain, heading, tables.dump(connection, chain), key)
+    return heading
+
+
+def restore(config: Config, place: Place) -> Restored:
+    """One transaction drops, loads, migrates and replays, so a kill leaves the old data."""
+    require_folder(config)
+    with (
+        open_databases(config) as (data, key_store),
+        lock.alone(config, data),
+        place.reading(config.data_dir) as file,
+    ):
+        warden = Warden(config, data, key_store, signing_key(key_store))
+        with closing(warden.engines), job_lock(warden):
+            archive.verify(file, "data", warden.signing_key.public_key())
+            heading, lines = archive.read(file, "data")
+            with data.write() as connection:
+                rows = tables.replace(connection, "data", heading.revision, lines)
+                replayed = replay.after_restore(warden, connection, heading.created_at)
+            data.scrub()
+    return Restored(heading.created_at, rows, replayed)
+
+
+def catch_up(config: Config, *, drop_unreadable: bool) -> replay.Replayed:
+    require_folder(config)
+    with open_databases(config) as (data, key_store):
+        warden = Warden(config, data, key_store, signing_key(key_store))
+        with closing(warden.engines):
+            return replay.catch_up(warden, drop_unreadable=drop_unreadable)
+
+
+def require_folder(config: Config) -> None:
+    """A mistyped folder must not be taken for an installation with nothing in it."""
+    if not (config.settings.key_store_url or config.data_dir.is_dir()):
+        raise SetupError(f"There is no data folder at {config.data_dir}.")
+
+
+def signing_key(key_store: KeyStore) -> Ed25519PrivateKey:
+    if key := signing.current_key(key_store):
+        return key
+    raise SetupError("The key store is empty. If it was lost, use `memwarden backup restore-keys`.")

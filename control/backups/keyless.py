@@ -1,0 +1,51 @@
+"""Rows whose key no longer exists. Nobody can read them, so they must not stay."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import cast
+
+from sqlalchemy import Connection, select, union
+
+from control.db import in_batches
+from control.keys.cipher import Key
+from control.keys.keyring import Keyring, OwnedKey
+from control.keys.models import data_keys
+from control.ledger import disposal, erasing
+from control.ledger.models import memories, revisions
+from control.purposes.models import consents
+from control.transaction import Tx
+
+
+def find(tx: Tx, keys: Connection) -> set[int]:
+    """The ids of the keys that the tenant's rows need, and the key store lacks."""
+    used = (select(table.c.key_id).filter_by(tenant_id=tx.tenant) for table in (memories, consents))
+    return missing(keys, tx.db.scalars(union(*used).execution_options(yield_per=5000)))
+
+
+def missing(keys: Connection, key_ids: Iterable[int]) -> set[int]:
+    absent: set[int] = set()
+    for ids in in_batches(key_ids):
+        absent |= set(ids) - set(
+            keys.scalars(select(data_keys.c.id).where(data_keys.c.id.in_(ids)))
+        )
+    return absent
+
+
+def delete(tx: Tx, keys: Connection, key_ids: Collection[int]) -> None:
+    """A hold keeps what derives from these rows. The rows themselves are beyond keeping."""
+    for ids in in_batches(key_ids):
+        sealed = select(revisions.c.id).where(revisions.c.key_id.in_(ids), ~revisions.c.emptied)
+        disposal.empty(tx, list(tx.db.scalars(sealed)))
+    erasing.delete_rows(replace(tx, keys=_KeyIds(keys, tx.tenant)), key_ids)
+
+
+class _KeyIds(Keyring):
+    """Tells the hold check whose key is which, also while the tenant's key is disabled."""
+
+    def __init__(self, keys: Connection, tenant: str) -> None:
+        self._keys_of_tenant = select(data_keys.c.id).filter_by(tenant_id=tenant)
+        self._connection = keys
+
+    def find(self, owner: str) -> OwnedKey | None:
+        key_id = self._connection.scalar(self._keys_of_tenant.filter_by(owner=owner))
+        return None if key_id is None else OwnedKey(key_id, cast(Key, None))

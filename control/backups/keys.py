@@ -1,0 +1,167 @@
+"""Restores the key store. It only adds what is missing, so no newer key or decision is lost."""
+
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from sqlalchemy import Connection, Table, delete, func, insert, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import SQLAlchemyError
+
+from control.backups import archive, lock, tables
+from control.backups.admin_token import NO_TENANT
+from control.backups.destroyed import Destroyed
+from control.backups.places import Place
+from control.backups.replay import KEYS_RESTORED
+from control.config import Config
+from control.db import Database, in_batches
+from control.errors import Problem, SetupError
+from control.keys import signing
+from control.keys.models import data_keys, journal, signing_keys, tenant_keys
+from control.keys.store import KeyStore
+from control.migrations.upgrade import upgrade
+from control.tenants.models import tenants
+from control.warden import open_databases
+
+
+@dataclass
+class Restored:
+    backed_up_at: datetime
+    added: int = 0
+    left_out: int = 0  # as they were destroyed since
+    useless: list[str] = field(default_factory=list)  # tenants whose keys in it do not open
+
+
+def restore(config: Config, place: Place) -> Restored:
+    with (
+        open_databases(config) as (data, key_store),
+        lock.alone(config, data),
+        place.reading(config.data_dir) as file,
+    ):
+        is_lost = _is_unused(key_store)
+        if not is_lost:
+            _verify(file, key_store)
+        with _unpacked(file, key_store, config.data_dir) as (heading, backup):
+            if is_lost:  # the KMS alone can then vouch for the signing key, which is in the backup
+                _verify(file, backup)
+            restored = Restored(heading.created_at, useless=_useless(backup, key_store))
+            with data.read() as witness, backup.database.read() as old:
+                if restored.useless and len(restored.useless) == len(_tenants(old)):
+                    raise SetupError(
+                        "The backup opens for no tenant: their keys have been rotated, disabled "
+                        "or destroyed since. Nothing was changed."
+                    )
+                with key_store.database.write() as keys:
+                    if is_lost:
+                        keys.execute(delete(signing_keys))
+                    _merge(old, keys, witness, restored)
+    return restored
+
+
+def _is_unused(key_store: KeyStore) -> bool:
+    """Any command makes a signing key where there is none."""
+    with key_store.database.read() as keys:
+        decided = select(journal.c.seq).where(journal.c.tenant_id != NO_TENANT).limit(1)
+        return not (_tenants(keys) or keys.scalar(decided))
+
+
+def _tenants(keys: Connection) -> set[str]:
+    return set(keys.scalars(select(tenant_keys.c.tenant_id)))
+
+
+def _verify(file: IO[bytes], key_store: KeyStore) -> None:
+    try:
+        key = signing.current_key(key_store)
+    except Problem:
+        raise SetupError(
+            "The KMS does not open the signing key. The backup is altered or of another "
+            "installation, or the KMS is not the one it was made with. Nothing was changed."
+        ) from None
+    if key is None:
+        raise archive.refusal()
+    archive.verify(file, "keys", key.public_key())
+
+
+@contextmanager
+def _unpacked(
+    file: IO[bytes], live: KeyStore, scratch: Path
+) -> Iterator[tuple[archive.Heading, KeyStore]]:
+    """The backup as a key store of its own, on the same KMS."""
+    with (
+        tempfile.TemporaryDirectory(dir=scratch, prefix="restoring-") as folder,
+        closing(Database(None, Path(folder), Path(folder, "keys.db"))) as database,
+    ):
+        upgrade(database, "keys")
+        heading, lines = archive.read(file, "keys")
+        try:
+            with database.write() as connection:
+                tables.replace(connection, "keys", heading.revision, lines)
+        except (LookupError, NameError, SQLAlchemyError, TypeError, ValueError):
+            raise archive.refusal() from None
+        yield heading, KeyStore(database, live.kms)
+
+
+def _useless(backup: KeyStore, live: KeyStore) -> list[str]:
+    def opens(tenant: str) -> bool:
+        try:
+            wrapping = backup.tenant_keys(tenant).wrapping
+            return (
+                tenant not in present or live.tenant_keys(tenant).wrapping.secret == wrapping.secret
+            )
+        except Problem:
+            return False
+
+    with backup.database.read() as old, live.database.read() as keys:
+        backed_up, present = _tenants(old), _tenants(keys)
+    return sorted(tenant for tenant in backed_up if not opens(tenant))
+
+
+def _merge(old: Connection, keys: Connection, data: Connection, restored: Restored) -> None:
+    usable = _tenants(old) - set(restored.useless)
+    destroyed = {tenant: Destroyed(tenant, data, [old, keys]) for tenant in usable}
+
+    def is_wanted(table: str, row: tables.Row) -> bool:
+        if table != journal.name and row.get("tenant_id") in restored.useless:
+            return False
+        if table == data_keys.name:
+            is_gone = destroyed[row["tenant_id"]].includes(
+                row["id"], row["owner"], row["created_at"]
+            )
+            restored.left_out += is_gone
+            return not is_gone
+        return True
+
+    before = _count(keys)
+    targets = {table.name: table for table in tables.reflect(keys, "keys")}
+    for table in tables.reflect(old, "keys"):
+        wanted = (row for row in tables.rows_of(old, table) if is_wanted(table.name, row))
+        _add_missing(keys, targets[table.name], wanted)
+    restored.added = _count(keys) - before
+    _announce(keys, usable | set(data.scalars(select(tenants.c.id))))
+    tables.continue_numbering(keys, targets.values())
+
+
+def _count(keys: Connection) -> int:
+    return keys.execute(select(func.count()).select_from(data_keys)).scalar_one()
+
+
+def _add_missing(keys: Connection, table: Table, rows: Iterable[tables.Row]) -> None:
+    add = (sqlite.insert if keys.dialect.name == "sqlite" else postgresql.insert)(table)
+    for batch in in_batches(rows, tables.ROWS_AT_ONCE):
+        keys.execute(add.on_conflict_do_nothing(), batch)
+
+
+def _announce(keys: Connection, to: set[str]) -> None:
+    """Has the data checked against these keys before it is served. The entries are numbered by the
+    clock, which puts them past every mark that the lost journal left in any copy of the data."""
+    start = max(
+        time.time_ns() // 1_000_000, (keys.scalar(select(func.max(journal.c.seq))) or 0) + 1
+    )
+    entry = {"kind": KEYS_RESTORED, "facts": "{}", "at": datetime.now(UTC)}
+    for seq, tenant in enumerate(sorted(to), start):
+        keys.execute(insert(journal).values(**entry, seq=seq, tenant_id=tenant))

@@ -1,0 +1,39 @@
+"""The data notes how far it has followed the journal. However either database is restored, the
+two then disagree, and that is how a restore is noticed."""
+
+from sqlalchemy import delete, func, insert, select
+
+from control.backups.models import journal_marks
+from control.db import Database
+from control.keys.keyring import Keyring
+from control.keys.models import journal
+from control.transaction import Tx
+
+
+class WatchedKeyring(Keyring):
+    has_journaled = False
+
+    def journal(self, kind: str, **facts: object) -> None:
+        super().journal(kind, **facts)
+        self.has_journaled = True
+
+
+def follow(tx: Tx, keys: Database) -> None:
+    """Move the mark past what this transaction has flushed to the journal."""
+    if isinstance(tx.keys, WatchedKeyring) and tx.keys.has_journaled:
+        move(tx, journal_end(tx, keys))
+
+
+def journal_end(tx: Tx, keys: Database) -> int:
+    with keys.read() as connection:
+        last = select(func.max(journal.c.seq)).filter_by(tenant_id=tx.tenant)
+        return connection.scalar(last) or 0
+
+
+def position(tx: Tx) -> int:
+    return tx.db.scalar(select(journal_marks.c.seq).filter_by(tenant_id=tx.tenant)) or 0
+
+
+def move(tx: Tx, seq: int) -> None:
+    tx.db.execute(delete(journal_marks).filter_by(tenant_id=tx.tenant))
+    tx.db.execute(insert(journal_marks).values(tenant_id=tx.tenant, seq=seq))
