@@ -1,17 +1,12 @@
 """Backups of the data: what is in one, what is refused, and what a restore leaves."""
 
 import gzip
-import hmac
-import json
-from base64 import b64decode
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 import boto3
 import pytest
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from moto.server import ThreadedMotoServer
 
 from control.backups import archive, lock, tables
@@ -20,9 +15,9 @@ from control.db import Database
 from control.migrations.upgrade import migrate, table_names
 from control.warden import open_databases
 from tests.support import backups
-from tests.support.backups import DATA, KEYS, Site, killed_restore
+from tests.support.backups import DATA, KEYS, Site, killed_restore, readable, tables_in
 from tests.support.processes import eventually, serving
-from tests.support.world import TENANT, write_config
+from tests.support.world import write_config
 
 site = backups.site
 
@@ -38,47 +33,6 @@ def small(tmp_path, run):
 def contents(site, which=DATA):
     names = table_names("data" if which == DATA else "keys")
     return {name: sorted(map(repr, site.rows(which, f"SELECT * FROM {name}"))) for name in names}
-
-
-def tables_in(file):
-    """Reads a backup by its documented format alone."""
-    found = {}
-    for line in gzip.decompress(Path(file).read_bytes().partition(b"\n")[2]).splitlines()[1:]:
-        if isinstance(line := json.loads(line), dict):
-            columns, rows = line["columns"], found.setdefault(line["table"], [])
-        else:
-            rows.append(dict(zip(columns, line, strict=True)))
-    return found
-
-
-def opened(secrets, sealed, *context):
-    """What any of these keys makes of a ciphertext."""
-    bound = sealed[:1] + json.dumps(context, separators=(",", ":")).encode()
-    for secret in secrets:
-        try:
-            cipher = AESGCM(hmac.digest(secret, b"seal", "sha256"))
-            yield cipher.decrypt(sealed[1:13], sealed[13:], bound)
-        except (InvalidTag, ValueError):
-            continue
-
-
-def readable(site, file):
-    """The texts in a backup that some key of the key store opens, with none of our code."""
-    roots = [path.read_bytes() for path in (site.folder / "data/kms").iterdir()]
-    [(wrapped,)] = site.rows(KEYS, "SELECT wrapped FROM tenant_keys")
-    tenant_keys = list(opened(roots, wrapped, "tenant key", TENANT))
-    keys = [
-        key
-        for key_id, owner, wrapped in site.rows(KEYS, "SELECT id, owner, wrapped FROM data_keys")
-        for key in opened(tenant_keys, wrapped, "data key", key_id, owner)
-    ]
-    return {
-        json.loads(plain)["text"]
-        for row in tables_in(file)["revisions"]
-        for plain in opened(
-            keys, b64decode(row["sealed"]), "revision", TENANT, row["memory_id"], row["number"]
-        )
-    }
 
 
 def test_a_backup_from_before_an_erasure_yields_nothing_of_her_with_todays_keys(site):

@@ -5,10 +5,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from control.cli.local import open_local
+from control.config import load_config
 from control.erasures import runner
 from control.erasures.closing import forget_identifiers
+from control.keys import lifecycle
+from control.transaction import SYSTEM
 from tests.support import backups
-from tests.support.backups import DATA, KEYS, Site
+from tests.support.backups import DATA, KEYS, Site, readable
 from tests.support.stores import SqliteTable, as_contents, notes_of
 from tests.support.world import PURPOSE, TENANT, read_tree, refused
 
@@ -224,6 +228,48 @@ def test_an_old_key_store_brings_back_no_key_that_is_known_destroyed(site, witne
     site.run("restore old.bak --yes")
     with site.open() as world:
         assert world.stored_texts() == world.texts("note", "bob") == {"note his"}
+
+
+def test_a_key_store_backup_is_useless_after_a_rotation(site):
+    with site.open() as world:
+        world.write("note hers")
+        site.do("create b.bak")
+        site.do("create-keys old.bak")
+        world.erase("alice")
+        world.write("note his", subject="bob")
+        assert readable(site, "b.bak", "old.bak") == {"note hers"}
+        world.admin.rotate_key(TENANT)
+        site.do("create-keys new.bak")
+    assert readable(site, "b.bak", "old.bak") == set()
+    assert "opens for no tenant" in site.refusal("restore-keys old.bak --yes")
+    site.lose(KEYS)
+    assert "opens for no tenant" in site.refusal("restore-keys old.bak --yes")
+    site.do("restore-keys new.bak --yes")
+    with site.open() as world:
+        assert world.texts("note", "bob") == {"note his"}
+
+
+def test_a_disabled_or_destroyed_tenant_key_holds_up_no_restore(small):
+    with small.open() as world:
+        world.write("note hers")
+        world.write("note his", subject="bob")
+        world.add_tenant("gone").write()
+        brief, _ = world.hold(subject="carol"), world.hold(subject="bob")
+        small.do("create b.bak")
+        world.release_hold(brief)
+        world.erase("alice")
+        world.admin.disable_key(TENANT)
+        lifecycle.destroy(world.warden, "gone", SYSTEM)
+    small.do("create-keys k.bak")
+    small.lose(KEYS)
+    small.do("restore-keys k.bak --yes")
+    small.do("restore b.bak --yes")
+    assert small.rows(DATA, "SELECT tenant_id FROM revisions") == [(TENANT,)]
+    with open_local(load_config(small.config)) as local:
+        local.client().enable_key(TENANT)
+    with small.open() as world:
+        assert world.stored_texts() == {"note his"}
+        assert world.erase("alice")["status"] == "complete"
 
 
 def test_restoring_keys_loses_no_newer_key_and_refuses_a_bad_backup(small, run):

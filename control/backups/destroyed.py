@@ -1,8 +1,9 @@
 """Which keys are known to have been destroyed, so that an older key store brings none back."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -13,7 +14,7 @@ from control.erasures.models import erasures, fences, steps
 from control.keys.models import journal
 from erase.verdict import UNFINISHED, State
 
-_EVENT = "subject.key_destroyed"
+_OF_SUBJECT, _OF_TENANT = "subject.key_destroyed", "key.removed"
 
 
 class Destroyed:
@@ -23,7 +24,14 @@ class Destroyed:
         for keys in journals:
             self._ids |= {json.loads(facts)["key_id"] for facts in keys.scalars(entries)}
         self._case_owners = _ended_case_owners(data, tenant)
-        self._subject_owners = _logged_owners(data, tenant)
+        # The audit log also remembers those whose fence has been lifted since.
+        self._subject_owners: dict[str, datetime] = {}
+        self.whole_tenant = False
+        for event in _logged(data, tenant):
+            self.whole_tenant |= event["action"] == _OF_TENANT
+            if event["action"] == _OF_SUBJECT:
+                time = datetime.fromisoformat(event["time"])
+                self._subject_owners[event["facts"]["owner"]] = time
 
     def includes(self, key_id: int, owner: str, created_at: datetime) -> bool:
         # A subject who was reopened has a new key under the same name.
@@ -48,13 +56,8 @@ def _ended_case_owners(data: Connection, tenant: str) -> set[str]:
     return needles | set(map(case_owner, data.scalars(ended)))
 
 
-def _logged_owners(data: Connection, tenant: str) -> dict[str, datetime]:
-    """The audit log remembers those whose fence has been lifted since."""
+def _logged(data: Connection, tenant: str) -> Iterator[dict[str, Any]]:
     log = select(events.c.entry).filter_by(tenant_id=tenant).order_by(events.c.seq)
-    entries = data.scalars(log.execution_options(yield_per=1000))
-    likely = (json.loads(entry) for entry in entries if _EVENT.encode() in entry)
-    return {
-        event["facts"]["owner"]: datetime.fromisoformat(event["time"])
-        for event in likely
-        if event["action"] == _EVENT
-    }
+    for entry in data.scalars(log.execution_options(yield_per=1000)):
+        if _OF_SUBJECT.encode() in entry or _OF_TENANT.encode() in entry:  # few need parsing
+            yield json.loads(entry)

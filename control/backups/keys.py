@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from sqlalchemy import Connection, Table, delete, func, insert, select
+from sqlalchemy import Connection, Row, Table, delete, func, insert, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -49,17 +49,11 @@ def restore(config: Config, place: Place) -> Restored:
         with _unpacked(file, key_store, config.data_dir) as (heading, backup):
             if is_lost:  # the KMS alone can then vouch for the signing key, which is in the backup
                 _verify(file, backup)
-            restored = Restored(heading.created_at, useless=_useless(backup, key_store))
-            with data.read() as witness, backup.database.read() as old:
-                if restored.useless and len(restored.useless) == len(_tenants(old)):
-                    raise SetupError(
-                        "The backup opens for no tenant: their keys have been rotated, disabled "
-                        "or destroyed since. Nothing was changed."
-                    )
-                with key_store.database.write() as keys:
-                    if is_lost:
-                        keys.execute(delete(signing_keys))
-                    _merge(old, keys, witness, restored)
+            restored = Restored(heading.created_at)
+            with data.read() as witness, key_store.database.write() as keys:
+                if is_lost:
+                    keys.execute(delete(signing_keys))
+                _merge(backup, keys, witness, restored)
     return restored
 
 
@@ -67,11 +61,7 @@ def _is_unused(key_store: KeyStore) -> bool:
     """Any command makes a signing key where there is none."""
     with key_store.database.read() as keys:
         decided = select(journal.c.seq).where(journal.c.tenant_id != NO_TENANT).limit(1)
-        return not (_tenants(keys) or keys.scalar(decided))
-
-
-def _tenants(keys: Connection) -> set[str]:
-    return set(keys.scalars(select(tenant_keys.c.tenant_id)))
+        return not (keys.scalar(select(tenant_keys.c.tenant_id).limit(1)) or keys.scalar(decided))
 
 
 def _verify(file: IO[bytes], key_store: KeyStore) -> None:
@@ -106,25 +96,43 @@ def _unpacked(
         yield heading, KeyStore(database, live.kms)
 
 
-def _useless(backup: KeyStore, live: KeyStore) -> list[str]:
-    def opens(tenant: str) -> bool:
-        try:
-            wrapping = backup.tenant_keys(tenant).wrapping
-            return (
-                tenant not in present or live.tenant_keys(tenant).wrapping.secret == wrapping.secret
+def _fits(row: Row[Any], live: Row[Any] | None, backup: KeyStore, destroyed: Destroyed) -> bool:
+    """Whether the backup's tenant key is still the tenant's."""
+    if live:
+        return bool(row.wrapped == live.wrapped)
+    if row.state == "wiped":
+        return True  # it holds no key, and keeps the id from being used again
+    if destroyed.whole_tenant:
+        return False
+    try:
+        return bool(row.state == "disabled" or backup.open_row(row))
+    except Problem:
+        return False
+
+
+def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: Restored) -> None:
+    present = {row.tenant_id: row for row in keys.execute(select(tenant_keys))}
+    with backup.database.read() as old:
+        usable: dict[str, Destroyed] = {}
+        for row in old.execute(select(tenant_keys).order_by(tenant_keys.c.tenant_id)).all():
+            destroyed = Destroyed(row.tenant_id, data, [old, keys])
+            if _fits(row, present.get(row.tenant_id), backup, destroyed):
+                usable[row.tenant_id] = destroyed
+            else:
+                restored.useless.append(row.tenant_id)
+        if restored.useless and not usable:
+            raise SetupError(
+                "The backup opens for no tenant: their keys have been rotated, disabled or "
+                "destroyed since, or their KMS cannot be reached. Nothing was changed."
             )
-        except Problem:
-            return False
-
-    with backup.database.read() as old, live.database.read() as keys:
-        backed_up, present = _tenants(old), _tenants(keys)
-    return sorted(tenant for tenant in backed_up if not opens(tenant))
+        _copy(old, keys, usable, restored)
+    _announce(keys, {*usable, *data.scalars(select(tenants.c.id))})
+    tables.continue_numbering(keys, [journal])
 
 
-def _merge(old: Connection, keys: Connection, data: Connection, restored: Restored) -> None:
-    usable = _tenants(old) - set(restored.useless)
-    destroyed = {tenant: Destroyed(tenant, data, [old, keys]) for tenant in usable}
-
+def _copy(
+    old: Connection, keys: Connection, destroyed: dict[str, Destroyed], restored: Restored
+) -> None:
     def is_wanted(table: str, row: tables.Row) -> bool:
         if table != journal.name and row.get("tenant_id") in restored.useless:
             return False
@@ -142,8 +150,6 @@ def _merge(old: Connection, keys: Connection, data: Connection, restored: Restor
         wanted = (row for row in tables.rows_of(old, table) if is_wanted(table.name, row))
         _add_missing(keys, targets[table.name], wanted)
     restored.added = _count(keys) - before
-    _announce(keys, usable | set(data.scalars(select(tenants.c.id))))
-    tables.continue_numbering(keys, targets.values())
 
 
 def _count(keys: Connection) -> int:

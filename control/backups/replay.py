@@ -91,7 +91,8 @@ def _replay(
             return
         doomed = _destroy_again(tx, keys) if keys_are_older else set()
         lost = keyless.find(tx, keys) if keys_are_older or backed_up_at else set()
-        if lost and not drop_unreadable:
+        is_wiped = keys.scalar(select(tenant_keys.c.state).filter_by(tenant_id=tenant)) == "wiped"
+        if lost and not (drop_unreadable or is_wiped):
             raise SetupError(
                 f"The key store is older than the data, and lacks {len(lost)} of the keys of "
                 f"tenant {tenant}. Restore a newer one with `memwarden backup restore-keys`, or "
@@ -106,7 +107,7 @@ def _replay(
     if doomed:
         key_store.scrub()
     total.entries += entries
-    total.lost_keys += len(lost)
+    total.lost_keys += 0 if is_wiped else len(lost)
 
 
 def _destroy_again(tx: Tx, keys: Connection) -> set[int]:

@@ -1,5 +1,7 @@
 """An installation that is opened and closed as its backups are made and restored."""
 
+import gzip
+import hmac
 import json
 import multiprocessing
 import os
@@ -7,17 +9,21 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+from base64 import b64decode
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import pytest
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import Engine, event
 
 from control.backups import data
 from control.backups.places import Place
 from control.config import load_config
 from tests.support.programs import installed
-from tests.support.world import open_world
+from tests.support.world import TENANT, open_world
 
 FILES = {"database_url": "memwarden.db", "key_store_url": "keys.db"}
 DATA, KEYS = FILES
@@ -79,6 +85,54 @@ class Site:
 @pytest.fixture
 def site(tmp_path, databases, run):
     return Site(tmp_path, databases(), run)
+
+
+def tables_in(file):
+    """Reads a backup by its documented format alone."""
+    found = {}
+    for line in gzip.decompress(Path(file).read_bytes().partition(b"\n")[2]).splitlines()[1:]:
+        if isinstance(line := json.loads(line), dict):
+            columns, rows = line["columns"], found.setdefault(line["table"], [])
+        else:
+            rows.append(dict(zip(columns, line, strict=True)))
+    return found
+
+
+def opened(secrets, sealed, *context):
+    """What any of these keys makes of a ciphertext."""
+    bound = sealed[:1] + json.dumps(context, separators=(",", ":")).encode()
+    for secret in secrets:
+        try:
+            cipher = AESGCM(hmac.digest(secret, b"seal", "sha256"))
+            yield cipher.decrypt(sealed[1:13], sealed[13:], bound)
+        except (InvalidTag, ValueError):
+            continue
+
+
+def readable(site, file, key_backup=None):
+    """The texts in a backup that today's keys, or a backup of keys, open with none of our code."""
+
+    def key_rows(table, *columns):
+        if not key_backup:
+            return site.rows(KEYS, f"SELECT wrapped, {', '.join(columns)} FROM {table}")
+        rows = tables_in(key_backup)[table]
+        return [(b64decode(row["wrapped"]), *map(row.get, columns)) for row in rows]
+
+    roots = [path.read_bytes() for path in (site.folder / "data/kms").iterdir()]
+    [(wrapped, tenant)] = key_rows("tenant_keys", "tenant_id")
+    tenant_keys = list(opened(roots, wrapped, "tenant key", tenant))
+    keys = [
+        key
+        for wrapped, key_id, owner in key_rows("data_keys", "id", "owner")
+        for key in opened(tenant_keys, wrapped, "data key", key_id, owner)
+    ]
+    return {
+        json.loads(plain)["text"]
+        for row in tables_in(file)["revisions"]
+        for plain in opened(
+            keys, b64decode(row["sealed"]), "revision", TENANT, row["memory_id"], row["number"]
+        )
+    }
 
 
 def _run(program, *arguments):
