@@ -4,11 +4,14 @@ import gzip
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import update
 
 from control.cli.local import open_local
 from control.config import load_config
 from control.erasures import runner
 from control.erasures.closing import forget_identifiers
+from control.erasures.models import erasures
+from control.erasures.replaying import replay
 from control.keys import lifecycle
 from control.transaction import SYSTEM
 from tests.support import backups
@@ -159,7 +162,25 @@ def test_an_erasure_that_was_only_opened_since_the_backup_is_finished(site):
         cases = world.admin.erasures(TENANT)["items"]
         assert sorted(each["status"] for each in cases) == ["complete", "incomplete"]
         forget_identifiers(world.warden, datetime.now(UTC) + timedelta(91))
+        with world.warden.data.write() as db:
+            db.execute(update(erasures).values(opened_at=datetime.now(UTC) - timedelta(91)))
+    assert len(site.rows(KEYS, "SELECT owner FROM data_keys")) == 1  # of the lost case
+    site.do("replay")
     assert site.rows(KEYS, "SELECT owner FROM data_keys") == []
+
+
+def test_an_erasure_whose_case_is_lost_can_still_be_replayed_on_an_attached_store(small):
+    store = SqliteTable(small.folder).fill(notes_of("alice", "bob"))
+    with small.open(stores={"notes": store.config()}) as world:
+        small.do("create b.bak")
+        world.erase("alice")
+    his = store.contents()
+    store.add(notes_of("alice", start=50))
+    small.do("restore b.bak --yes")
+    with small.open(stores={"notes": store.config()}) as world:
+        replay(world.warden, TENANT, SYSTEM, "notes")
+        world.local.run_jobs()
+    assert store.contents() == his
 
 
 @pytest.mark.parametrize("since", ["forgotten", "reopened"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, insert, select, update
 
@@ -14,23 +14,51 @@ from control.errors import Problem
 from control.keys.models import data_keys
 from control.ledger import content
 from control.ledger.models import revisions
-from control.transaction import Tx
+from control.transaction import SYSTEM, Tx
+from control.warden import Warden
 from erase.verdict import State, Status
 
+_STAND_IN = "-lost"
 _LOST = "The data was restored from before this erasure. Its verdicts are in its receipt alone."
 _ENDED = "The data was restored from during this erasure. Its verdicts are in its receipt alone."
 
 
-def stand_in(tx: Tx, erasure_id: str, opened_at: datetime) -> None:
-    """A fence needs a case. Where the data lacks it, this one claims nothing."""
-    if tx.db.scalar(select(erasures.c.id).filter_by(id=erasure_id)):
-        return
+def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
+    """The id of a case for a fence. Where the data lacks its own, this one claims nothing.
+
+    It has an id of its own, so that it is like a case whose identifiers are forgotten.
+    """
+    erasure_id = lost_id + _STAND_IN
+    if found := tx.db.scalar(select(erasures.c.id).where(erasures.c.id.in_([lost_id, erasure_id]))):
+        return str(found)
     row = {"id": erasure_id, "tenant_id": tx.tenant, "opened_at": opened_at, "finished_at": tx.now}
     kind = {"dry_run": False, "whole_tenant": False, "attempt": 1}
     tx.db.execute(insert(erasures).values(**row, **kind, status=Status.INCOMPLETE))
     step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": LEDGER, "kind": LEDGER}
     verdict = {"step": "done", "state": State.UNCHECKED, "found": 0, "remaining": 0}
     tx.db.execute(insert(steps).values(**step, **verdict, detail=_LOST))
+    return erasure_id
+
+
+def end_lost_keys(warden: Warden) -> None:
+    """A lost case's keys open her name in newer backups, so they end with its re-check window."""
+    over = datetime.now(UTC) - timedelta(warden.config.settings.recheck_days)
+    lost = select(*erasures.c["id", "tenant_id"]).filter_by(status=Status.INCOMPLETE)
+    lost = lost.where(erasures.c.id.endswith(_STAND_IN), erasures.c.opened_at < over)
+    with warden.data.read() as data:
+        due = data.execute(lost).all()
+    for stand_in_id, tenant in due:
+        lost_id = stand_in_id.removesuffix(_STAND_IN)
+        with warden.key_store.database.read() as keys:
+            owners = select(data_keys.c.owner).filter_by(tenant_id=tenant)
+            if not keys.scalar(owners.filter_by(owner=case.case_owner(lost_id))):
+                continue
+            needles = data_keys.c.owner.startswith(case.needles_owner(lost_id, ""))
+            doomed = [case.case_owner(lost_id), *keys.scalars(owners.where(needles))]
+        with warden.write(tenant, SYSTEM) as tx:
+            for owner in doomed:
+                tx.keys.destroy(owner)
+            tx.record("erasure.identifiers_forgotten", id=lost_id)
 
 
 def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None:
@@ -38,19 +66,10 @@ def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None
     of_tenant = select(*data_keys.c["id", "owner"]).filter_by(tenant_id=tx.tenant)
     of_cases = of_tenant.where(data_keys.c.owner.startswith(case.case_owner("")))
     owners = {key.owner for key in keys.execute(of_cases) if key.id not in doomed}
-    nameless = erasures.c.sealed_subjects.is_(None).label("nameless")
-    query = select(*erasures.c["id", "status", "opened_at", "forget_at"], nameless)
-    for row in tx.db.execute(query.filter_by(tenant_id=tx.tenant)).all():
-        this = update(erasures).filter_by(id=row.id)
-        if case.case_owner(row.id) not in owners:
-            if not row.nameless:
-                _forget(tx, row.id)
-            continue
-        if row.status == Status.INCOMPLETE and row.forget_at is None:  # its key must still end
-            tx.db.execute(this.values(forget_at=row.opened_at + timedelta(settings.recheck_days)))
-        if row.nameless:
-            with suppress(Problem):
-                tx.db.execute(this.values(sealed_subjects=case.seal_subjects(tx, row.id, [])))
+    named = select(erasures.c.id).where(erasures.c.sealed_subjects.is_not(None))
+    for erasure_id in tx.db.scalars(named.filter_by(tenant_id=tx.tenant)).all():
+        if case.case_owner(erasure_id) not in owners:
+            _forget(tx, erasure_id)
     with suppress(Problem):  # without the tenant's key she stays fenced, and her case incomplete
         resuming.after_release(tx)
         for subject in list(_unfinished(tx, keys)):

@@ -52,7 +52,7 @@ class Decisions:
 
     def _fence(self, entry: Row[Any], facts: Facts) -> None:
         self._take_down(facts["subject_hash"])
-        cases.stand_in(self._tx, facts["erasure_id"], entry.at)
+        facts["erasure_id"] = cases.stand_in(self._tx, facts["erasure_id"], entry.at)
         self._tx.db.execute(insert(fences), {each.name: facts.get(each.name) for each in fences.c})
         self._outlived.discard(facts["erasure_id"])
 

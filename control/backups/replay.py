@@ -38,6 +38,7 @@ def catch_up(warden: Warden, *, drop_unreadable: bool = False) -> Replayed:
             _replay(warden, data, tenant, total, None, drop_unreadable)
     if total.entries["key_destroyed"] or total.lost_keys:
         warden.data.scrub()
+    cases.end_lost_keys(warden)
     return total
 
 
