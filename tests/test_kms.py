@@ -26,7 +26,7 @@ from tests.support.processes import ROOT, free_port
 from tests.support.stores import SqliteTable
 from tests.support.world import TENANT, open_world, refused, write_config
 
-pytestmark = pytest.mark.xdist_group("kms")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kms")]
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def vault(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["aws", pytest.param("vault", marks=pytest.mark.slow)])
+@pytest.fixture(params=["aws", "vault"])
 def kms(request):
     return request.getfixturevalue(request.param)
 
@@ -235,7 +235,6 @@ def test_a_new_tenant_whose_kms_is_down_does_not_stop_the_start(tmp_path):
         assert world.write()["id"]
 
 
-@pytest.mark.slow
 def test_a_wrong_mount_is_not_taken_for_a_destroyed_key(tmp_path, vault):
     with open_world(tmp_path, kms=vault.settings(default="local")) as world:
         key_id = world.admin.rotate_key(TENANT, provider="far")["key_id"]
@@ -245,7 +244,6 @@ def test_a_wrong_mount_is_not_taken_for_a_destroyed_key(tmp_path, vault):
     assert vault.works(key_id)
 
 
-@pytest.mark.slow
 def test_the_documented_vault_policy_is_enough_with_a_token_in_a_file(tmp_path, vault):
     [policy] = re.findall(r"```hcl\n(.*?)```", (ROOT / "docs/keys.md").read_text(), re.DOTALL)
     vault.client.sys.create_or_update_policy("memwarden", policy)
