@@ -1,7 +1,7 @@
 PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
 TOOLS := .tools/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+PYTEST := $(BIN)/pytest --numprocesses 2
 export REGAL_DISABLE_VERSION_CHECK := 1
 
 .PHONY: demo serve test test-all lint bench policy constraints
@@ -13,11 +13,11 @@ serve: .venv/.installed
 	$(BIN)/memwarden serve
 
 test: .tools/.installed
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) --dist worksteal -m 'not slow'
 
-# Adds the tests that install packages, download models or take long.
+# Adds the tests that start heavy servers, install packages, download models or take long.
 test-all: .tools/.installed
-	$(PYTEST) $(ONLY)
+	$(PYTEST) --dist loadgroup $(ONLY)
 
 lint: .tools/.installed
 	$(BIN)/ruff check .

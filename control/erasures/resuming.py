@@ -1,7 +1,6 @@
 """Takes a case up again. It then signs a receipt that supersedes its last one."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -76,13 +75,17 @@ def resume_due(warden: Warden) -> None:
     with warden.data.read() as connection:
         cases = {(row.tenant_id, row.erasure_id) for row in connection.execute(due_steps())}
     for tenant, erasure_id in sorted(cases):
-        with suppress(Problem), warden.write(tenant, SYSTEM) as tx:  # its key may be disabled
+        with warden.write(tenant, SYSTEM) as tx:
             due = tx.db.execute(due_steps().where(steps.c.erasure_id == erasure_id))
             stores = [row.store for row in due]
             erasure = tx.db.execute(select(erasures).filter_by(id=erasure_id)).one()
-            if not may_delete_again(tx, erasure):
-                tx.db.execute(
-                    update(steps).filter_by(erasure_id=erasure_id).values(resumes_at=None)
-                )
-            elif stores:
-                resume(tx, erasure, "due", stores)
+            waiting = (
+                update(steps).filter_by(erasure_id=erasure_id).where(steps.c.store.in_(stores))
+            )
+            try:
+                if not may_delete_again(tx, erasure):
+                    tx.db.execute(waiting.values(resumes_at=None))
+                elif stores:
+                    resume(tx, erasure, "due", stores)
+            except Problem:  # the tenant's key is out of use
+                tx.db.execute(waiting.values(resumes_at=tx.now + case.LONGEST_PAUSE))

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock, Timeout
 from sqlalchemy import select
 
+from control.keys import lifecycle
 from control.logs import log_failure
 from control.retention.sweep import sweep
 from control.tenants.models import tenants
@@ -44,7 +45,10 @@ def _sweep_all(warden: Warden, stopping: threading.Event) -> None:
         if stopping.is_set():
             return
         with _logging_failure():  # one tenant's missing key must not hold up the others
-            sweep(warden, tenant, SYSTEM)
+            lifecycle.finish(warden, tenant)
+        with _logging_failure():
+            if warden.key_store.row(tenant).state == "enabled":
+                sweep(warden, tenant, SYSTEM)
 
 
 @contextmanager
