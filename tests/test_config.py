@@ -31,7 +31,7 @@ IDENTITY = "".join(blocks("docs/identity.md", "toml"))
         ({**FILES, "layout": "{subject}/", "tenants": ["a", "b"]}, "exactly one tenant"),
         ({**SQL, "tenants": ["a", "b"]}, "exactly one tenant"),
         ({**SQL, "fields": {"id": "id"}}, "fields.subject: Field required"),
-        ({**SQL, "url": "mysql://root:hunter2@db/x"}, "url: must name a SQLite file"),
+        ({**SQL, "url": "mysql://root:hunter2@db/x"}, "url: must name a SQLite file or a"),
         ({**SQL, "url": "a.db"}, "url: must be a URL"),
     ],
 )

@@ -37,12 +37,13 @@ def unindexing(
         )
 
 
-def purge(db: sqlite3.Connection, table: str) -> list[str]:
+def purge(db: sqlite3.Connection, erased_from: list[str]) -> list[str]:
     """Drop the words of deleted rows from every index. Returns those that may keep some."""
     unreached, tables = [], {name.lower() for name in schema.tables(db, "table")}
     for index in schema.text_indexes(db):
         # Rebuilding an index of some other table could change what the application finds there.
-        command = "rebuild" if index.content is None or _is_fed_by(index, table) else "optimize"
+        is_ours = any(_is_fed_by(index, table) for table in erased_from)
+        command = "rebuild" if index.content is None or is_ours else "optimize"
         try:
             db.execute(
                 f"INSERT INTO {quote(index.name)}({quote(index.name)}) VALUES (?)", [command]

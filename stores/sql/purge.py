@@ -2,15 +2,16 @@
 
 import sqlite3
 
-from stores.sql import fulltext, references, schema
+from stores.sql import foreign_keys, fulltext, schema
 from stores.sql.schema import quote
 
 _PIN_PREFIX = "memwarden_pin_"
 
 
-def purge(db: sqlite3.Connection, table: str) -> list[str]:
+def purge(db: sqlite3.Connection, tables: list[str]) -> list[str]:
     """Returns what was out of reach."""
-    unreached = fulltext.purge(db, table) + references.dangling(db, table) + _foreign_tables(db)
+    unreached = fulltext.purge(db, tables) + _foreign_tables(db)
+    unreached += [place for table in tables for place in foreign_keys.dangling(db, table)]
     _vacuum(db)
     (busy, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     if busy:

@@ -1,53 +1,46 @@
-"""Finds rows of other tables whose foreign keys lead to deleted rows."""
+"""Declared references: the rows of another table that belong to a store's records."""
 
-import json
-import sqlite3
-from collections.abc import Collection
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from stores.rows import as_integers
-from stores.sql import schema
-from stores.sql.schema import quote
-
-# A foreign key that names no column refers to the primary key.
-_KEYS_TO_COLUMN = """
-    SELECT key."from" FROM pragma_foreign_key_list(:child) AS key
-    WHERE key."table" = :parent COLLATE NOCASE AND :column COLLATE NOCASE = coalesce(
-        key."to", (SELECT name FROM pragma_table_info(:parent) WHERE pk = key.seq + 1)
-    )
-"""
-_BROKEN_KEYS = """
-    SELECT 1 FROM pragma_foreign_key_list(:child) WHERE "table" = :parent COLLATE NOCASE
-    AND EXISTS (
-        SELECT 1 FROM pragma_foreign_key_check(:child) WHERE parent = :parent COLLATE NOCASE
-    )
-"""
+from stores.settings import Section, Text
 
 
-def orphans(
-    db: sqlite3.Connection, table: str, column: str, ids: Collection[str]
-) -> dict[str, int]:
-    """By table, how many rows belonged to the rows with these ids, which are gone."""
-    counts: dict[str, int] = {}
-    # A row of the table itself has an owner of its own, as a reply does.
-    for child in (name for name in schema.tables(db, "table") if name.lower() != table.lower()):
-        names = {"child": child, "parent": table, "column": column}
-        for (key,) in db.execute(_KEYS_TO_COLUMN, names).fetchall():
-            (count,) = db.execute(
-                f"SELECT count(*) FROM {quote(child)} AS child"
-                f" WHERE child.{quote(key)} IN (SELECT value FROM json_each(?)) AND NOT EXISTS"
-                f" (SELECT 1 FROM {quote(table)} WHERE {quote(column)} = child.{quote(key)})",
-                [json.dumps([*ids, *as_integers([*ids])])],
-            ).fetchone()
-            if count:
-                counts[f"table {child}"] = count
-    return counts
+class Reference(Section):
+    table: Text
+    column: Text
+    to: Text
 
 
-def dangling(db: sqlite3.Connection, table: str) -> list[str]:
-    """The tables with any broken reference to this one, whoever deleted the row."""
-    return [
-        f"table {child}, which has rows that refer to deleted ones"
-        for child in schema.tables(db, "table")
-        if child.lower() != table.lower()
-        and db.execute(_BROKEN_KEYS, {"child": child, "parent": table}).fetchone()
-    ]
+@dataclass(frozen=True)
+class Column:
+    table: str  # as the config spells it
+    field: str
+
+
+@dataclass(frozen=True)
+class Link:
+    child: Column
+    parent: Column
+
+
+def links_of(root: str, references: Sequence[Reference]) -> list[Link]:
+    """Raises ValueError unless the references lead down from the root, parents first."""
+    links: list[Link] = []
+    for each in references:
+        known = {root, *(link.child.table for link in links)}
+        # A dot may also lie inside a table's name, or lead into JSON.
+        parent = max((name for name in known if each.to.startswith(f"{name}.")), default=None)
+        if parent is None:
+            raise ValueError(
+                "references: `to` must be TABLE.COLUMN, with the table spelt as in the store's"
+                " `table` or in an earlier reference"
+            )
+        if each.table in {root, parent, *(link.parent.table for link in links)}:
+            raise ValueError(
+                "references: they must lead down from the store's table, parents first,"
+                " and never back to a table that is referred to"
+            )
+        to = Column(parent, each.to.removeprefix(f"{parent}."))
+        links.append(Link(Column(each.table, each.column), to))
+    return list(dict.fromkeys(links))

@@ -1,39 +1,82 @@
+import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
+from urllib.parse import unquote
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, SecretStr, model_validator
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from stores.contract import Store, StoreError
 from stores.mapped import MappedSettings
 from stores.settings import Text
-from stores.sql.sqlite import SqliteStore, guess_tables
+from stores.sql import sqlite
+from stores.sql.references import Reference, links_of
+
+# An application's URL often names its driver, as in postgresql+asyncpg://.
+_POSTGRESQL = re.compile(r"\Apostgres(ql)?(\+\w+)?://")
 
 
-def _sqlite_url(url: str) -> str:
+def _database_url(url: SecretStr) -> SecretStr:
+    text = _POSTGRESQL.sub("postgresql://", url.get_secret_value().strip())
     try:
-        parsed = make_url(url)
+        parsed = make_url(text)
     except (ArgumentError, ValueError):
-        raise ValueError("must be a URL such as sqlite:///notes.db") from None
-    if parsed.get_backend_name() != "sqlite" or not parsed.database:
-        raise ValueError("must name a SQLite file; no other database can be attached yet")
-    return url
+        raise ValueError("must be a URL such as sqlite:///a.db or postgresql://host/db") from None
+    if parsed.get_backend_name() not in ("sqlite", "postgresql") or not parsed.database:
+        raise ValueError("must name a SQLite file or a PostgreSQL database")
+    # libpq would take a part of such a password for the host, and look it up.
+    if "@" in (parsed.host or "") or {"@", "/"} & set(_password(text)):
+        raise ValueError("must spell @ and / in a password as %40 and %2F")
+    return SecretStr(text)
 
 
 class SqlSettings(MappedSettings):
-    url: Annotated[str, AfterValidator(_sqlite_url)]
+    url: Annotated[SecretStr, AfterValidator(_database_url)]
     table: Text
+    references: list[Reference] = []  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _references_lead_down(self) -> Self:
+        links_of(self.table, self.references)
+        return self
 
     def connector(self, base: Path) -> Store:
-        path = (base / str(make_url(self.url).database)).resolve()
-        return SqliteStore(path, self.table, self.fields, purges=self.purge)
+        url, links = self.url.get_secret_value(), links_of(self.table, self.references)
+        if _POSTGRESQL.match(url):
+            from stores.sql.postgresql.store import PostgresStore
+
+            return PostgresStore(url, self.table, self.fields, links, purges=self.purge)
+        path = _path(url, base)
+        return sqlite.SqliteStore(path, self.table, self.fields, links, purges=self.purge)
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+        given = SecretStr(address if "://" in address else f"sqlite:///{address}")
         try:
-            url = _sqlite_url(address if "://" in address else f"sqlite:///{address}")
+            url = _database_url(given).get_secret_value()
         except ValueError as error:
             raise StoreError(f"the address {error}") from None
-        guesses = guess_tables((base / str(make_url(url).database)).resolve())
+        if _POSTGRESQL.match(url):
+            from stores.sql.postgresql.proposal import guess_tables
+
+            guesses, url = guess_tables(url), _without_passwords(url)
+        else:
+            guesses = sqlite.guess_tables(_path(url, base))
         return [{"url": url, "table": name, "fields": fields} for name, fields in guesses.items()]
+
+
+def _path(url: str, base: Path) -> Path:
+    return (base / str(make_url(url).database)).resolve()
+
+
+def _password(url: str) -> str:
+    found = re.match(r"postgresql://[^:/@]*:(?!\d+/)([^?]*)@", url)
+    return found[1] if found else ""
+
+
+def _without_passwords(url: str) -> str:
+    address, _, query = re.sub(r"\A(\w+://[^:/@]*):[^/@]*@", r"\1@", url).partition("?")
+    names = {option: unquote(option.partition("=")[0]) for option in query.split("&") if option}
+    kept = [option for option, name in names.items() if not re.search("password|secret|_key", name)]
+    return f"{address}?{'&'.join(kept)}" if kept else address

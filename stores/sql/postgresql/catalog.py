@@ -1,0 +1,146 @@
+"""What PostgreSQL's catalogs say about a table."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psycopg
+
+from stores.contract import StoreError
+from stores.sql.postgresql.connection import Connection, value, values
+
+_NOT_TABLES = {
+    "v": "a view, which may hide rows; name the table behind it",
+    "m": "a materialised view; name the table behind it",
+    "f": "a foreign table; attach the server that holds it",
+}
+_NAMED = """
+    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relname = $1::text AND pg_table_is_visible(c.oid)
+       OR n.nspname || '.' || c.relname = $1::text
+"""
+_TREE = """
+    WITH RECURSIVE tree(oid) AS (
+        SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid
+    )
+    SELECT oid, oid::regclass::text, relkind::text, relispartition AND oid <> $1::oid
+    FROM tree JOIN pg_class USING (oid)
+"""
+# A domain is followed down to the type that it is made of.
+_COLUMNS = """
+    WITH RECURSIVE typed(number, name, type) AS (
+        SELECT attnum, attname, atttypid FROM pg_attribute
+        WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT number, name, typbasetype FROM typed JOIN pg_type ON oid = type WHERE typtype = 'd'
+    )
+    SELECT name, CASE typcategory WHEN 'S' THEN 'text' WHEN 'A' THEN 'array' ELSE typname END
+    FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY number
+"""
+_KEY_COLUMNS = """(
+    SELECT string_agg(quote_ident(attname), ', ' ORDER BY array_position({0}, attnum))
+    FROM pg_attribute WHERE attrelid = {1} AND attnum = ANY({0})
+)"""
+# A key to a partitioned table has a copy for each partition, which adds nothing.
+_CASCADES = f"""
+    SELECT conrelid::regclass::text, {_KEY_COLUMNS.format("conkey", "conrelid")},
+           confrelid::regclass::text, {_KEY_COLUMNS.format("confkey", "confrelid")},
+           conrelid = ANY($1::oid[])
+    FROM pg_constraint k
+    WHERE contype = 'f' AND confdeltype = 'c' AND confrelid = ANY($1::oid[]) AND NOT EXISTS (
+        SELECT FROM pg_constraint WHERE oid = k.conparentid AND confrelid = ANY($1::oid[])
+    )
+"""
+_DEPENDANTS = """
+    WITH RECURSIVE readers(oid) AS (
+        SELECT unnest($1::oid[])
+        UNION
+        SELECT ev_class FROM readers
+        JOIN pg_depend ON refobjid = readers.oid AND refclassid = 'pg_class'::regclass
+        JOIN pg_rewrite r ON r.oid = objid AND classid = 'pg_rewrite'::regclass AND ev_type = '1'
+    )
+    SELECT format('the materialised view %s, until it is refreshed and purged', oid::regclass)
+    FROM readers JOIN pg_class USING (oid) WHERE relkind = 'm'
+    UNION
+    SELECT format('table %s, which has a foreign key to the records', conrelid::regclass)
+    FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+    AND confrelid = ANY($1::oid[]) AND conrelid <> ALL($1::oid[])
+    UNION
+    SELECT format('whatever the trigger %I wrote', tgname)
+    FROM pg_trigger WHERE tgrelid = ANY($1::oid[]) AND NOT tgisinternal
+    UNION
+    SELECT format('whatever the rule %I wrote', rulename)
+    FROM pg_rewrite WHERE ev_class = ANY($1::oid[])
+    UNION
+    SELECT format('the statistics and other parts of the parent table %s', inhparent::regclass)
+    FROM pg_inherits WHERE inhrelid = ANY($1::oid[]) AND inhparent <> ALL($1::oid[])
+    UNION
+    SELECT format('the subscribers of the publication %I', pubname) FROM pg_publication_tables
+    WHERE (schemaname, tablename) IN (
+        SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE c.oid = ANY($1::oid[])
+    )
+    ORDER BY 1
+"""
+
+
+@dataclass(frozen=True)
+class Relation:
+    oid: int
+    name: str  # quoted where SQL needs it
+    kind: str  # "r" has files, "p" is partitioned, "f" is foreign
+    comes_with_parent: bool  # a partition, which ANALYZE of the table takes in
+
+
+@dataclass(frozen=True)
+class Cascade:
+    child: str
+    child_columns: str
+    parent: str
+    parent_columns: str
+    to_itself: bool
+
+
+def locate(db: Connection, declared: str) -> list[Relation]:
+    """A table, then its partitions and heirs. Its name is as SQL spells it, or as it really is."""
+    found = set(values(db, _NAMED, declared))
+    with suppress(psycopg.errors.InvalidName, psycopg.errors.SyntaxError):
+        found |= {value(db, "SELECT to_regclass($1)::oid", declared)} - {None}
+    if not found:
+        raise StoreError(f"table {declared} does not exist")
+    if len(found) > 1:
+        raise StoreError(f"table {declared} could be either of two; put its name in double quotes")
+    (oid,) = found
+    tree = [Relation(*row) for row in db.execute(_TREE, [oid])]
+    tree.sort(key=lambda each: (each.oid != oid, each.name))
+    if tree[0].kind not in "rp":
+        raise StoreError(f"{declared} is {_NOT_TABLES.get(tree[0].kind, 'not a table')}")
+    if value(db, "SELECT row_security_active($1::oid)", oid):
+        raise StoreError(f"row security may hide rows of {declared}; the role needs BYPASSRLS")
+    return tree
+
+
+def column_types(db: Connection, table: Relation) -> dict[str, str]:
+    """Every kind of string is "text", and every array is "array"."""
+    return dict(db.execute(_COLUMNS, [table.oid]).fetchall())
+
+
+def cascades(db: Connection, tree: list[Relation]) -> list[Cascade]:
+    return [Cascade(*row) for row in db.execute(_CASCADES, [oids(tree)])]
+
+
+def dependants(db: Connection, relations: list[Relation]) -> list[str]:
+    """The places outside these tables that may have been given copies of their rows."""
+    return values(db, _DEPENDANTS, oids(relations))
+
+
+def require_the_original(db: Connection, relations: list[Relation]) -> None:
+    """A replica may lag behind, and erasing from it would leave the original."""
+    if value(db, "SELECT pg_is_in_recovery()"):
+        raise StoreError("the server is a read replica; name the primary")
+    subscribed = "SELECT srrelid::regclass FROM pg_subscription_rel WHERE srrelid = ANY($1::oid[])"
+    for name in values(db, subscribed, oids(relations)):
+        raise StoreError(f"table {name} is a subscription's replica; name the publisher")
+
+
+def oids(relations: list[Relation]) -> list[int]:
+    return [each.oid for each in relations]

@@ -1,0 +1,76 @@
+"""Connects to a database that belongs to another program, and explains its errors."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import psycopg
+
+from stores.contract import StoreError
+
+LOCK_WAIT_SECONDS = 5.0
+CONNECT_WAIT_SECONDS = 10
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+# By SQLSTATE, or by its class. The server's own messages quote values.
+_FAILURES = {
+    "08": "the connection to the server was lost",
+    "22": "a value could not be read as its mapping needs, such as text that is not JSON",
+    "23": "a constraint refused the change",
+    "25006": "the role or the database is read-only",
+    "40": "the application kept changing the same rows",
+    "42501": "the role lacks a privilege, or row security would hide rows from it",
+    "53100": "the server's disk is full",
+    "55P03": "another program holds a lock on a table",
+    "57": "the server cancelled the statement",
+    "P0": "a trigger refused the change",
+}
+
+
+@contextmanager
+def connect(url: str) -> Iterator[Connection]:
+    """Statements take $1, $2, so that a % in a name needs no care and values stay out of them."""
+    try:
+        db = psycopg.connect(
+            url,
+            autocommit=True,
+            cursor_factory=psycopg.RawCursor,
+            prepare_threshold=None,
+            client_encoding="utf8",
+            connect_timeout=CONNECT_WAIT_SECONDS,
+            fallback_application_name="memwarden",
+        )
+    except psycopg.ProgrammingError:
+        raise StoreError("the URL has a part that PostgreSQL does not understand") from None
+    except psycopg.OperationalError:
+        raise StoreError(
+            "the server cannot be reached, refused the login, or has no such database"
+        ) from None
+    with closing(db):
+        # With row_security off, a read that a policy would filter fails instead.
+        db.execute(
+            f"SET lock_timeout = {round(LOCK_WAIT_SECONDS * 1000)}; SET row_security = off;"
+            " SET cursor_tuple_fraction = 1; SET standard_conforming_strings = on"
+        )
+        yield db
+
+
+def value(db: Connection, query: str, *parameters: Any) -> Any:
+    return db.execute(query, parameters).fetchall()[0][0]
+
+
+def values(db: Connection, query: str, *parameters: Any) -> list[Any]:
+    return [first for first, *_ in db.execute(query, parameters)]
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def explain(error: psycopg.Error) -> str:
+    code = error.sqlstate or ("08" if isinstance(error, psycopg.OperationalError) else "")
+    if code in ("23001", "23503") and error.diag.table_name:
+        return f"rows of table {error.diag.table_name} refer to the records; see `references`"
+    unknown = f"PostgreSQL failed with {type(error).__name__}"
+    return _FAILURES.get(code) or _FAILURES.get(code[:2], unknown)

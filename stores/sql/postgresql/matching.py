@@ -1,0 +1,84 @@
+"""Conditions that match values exactly, and that an index can serve.
+
+A value that the column's type cannot hold is left out before the server would reject it.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stores.rows import as_integers
+from stores.sql.postgresql.connection import quote
+
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE | re.ASCII)
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# Containment is tested value by value, which for a long list costs more than it saves.
+_MOST_CONTAINED = 100
+
+
+@dataclass(frozen=True)
+class Field:
+    column: str
+    type: str
+    keys: tuple[str, ...] = ()  # the way into JSON
+
+
+class Condition:
+    def __init__(self) -> None:
+        self.parameters: list[Any] = []
+        self._clauses = ["true"]
+
+    def __str__(self) -> str:
+        return " AND ".join(self._clauses)
+
+    def require(self, field: Field, texts: Sequence[str]) -> None:
+        column, storable = quote(field.column), without_unstorable(texts)
+        if field.keys:
+            self._in_json(field, storable)
+        elif field.type in ("int2", "int4", "int8"):
+            self._any(f"{column} =", as_integers(texts), "::int8[]")
+        elif field.type == "numeric":
+            self._any(f"{column} =", list(filter(_DECIMAL.fullmatch, texts)), "::numeric[]")
+        elif field.type == "uuid":
+            # The column keeps no spelling, so the application's may well be in capitals.
+            uuids = [text.replace("-", "") for text in texts if _UUID.fullmatch(text)]
+            self._any(f"{column} =", uuids, "::uuid[]")
+        elif field.type == "bytea":
+            blobs = [text.encode(errors="surrogateescape") for text in texts]
+            self._any(f"{column} =", blobs, "::bytea[]")
+        elif field.type in ("json", "jsonb"):
+            self._any(f"{column}::jsonb =", list(map(json.dumps, _atoms(storable))), "::jsonb[]")
+        else:
+            if field.type == "text":  # can use an index, but may take "U1" for "u1"
+                self._any(f"{column} =", storable)
+            self._any(f'{column}::text COLLATE "C" =', storable, "::text[]")
+
+    def _in_json(self, field: Field, texts: list[str]) -> None:
+        document = quote(field.column) + ("" if field.type == "json" else "::jsonb")
+        *outer, last = ("'" + key.replace("'", "''") + "'" for key in field.keys)
+        inner = " -> ".join([document, *outer])
+        atoms = _atoms(texts)
+        self._any(f"({inner} -> {last})::jsonb =", list(map(json.dumps, atoms)), "::jsonb[]")
+        # That was exact. The rest says it again in the ways in which a key is usually indexed.
+        spellings = texts + [f"{number}.0" for number in as_integers(texts)]
+        self._any(f"({inner} ->> {last}) =", spellings, "::text[]")
+        self._any(f"({document} #>> ARRAY[{', '.join([*outer, last])}]) =", spellings, "::text[]")
+        if field.type == "jsonb" and len(atoms) <= _MOST_CONTAINED:
+            for key in reversed(field.keys):
+                atoms = [{key: each} for each in atoms]
+            self._any(f"{document} @>", list(map(json.dumps, atoms)), "::jsonb[]")
+
+    def _any(self, comparison: str, values: list[Any], cast: str = "") -> None:
+        self.parameters.append(values)
+        self._clauses.append(f"{comparison} ANY(${len(self.parameters)}{cast})")
+
+
+def without_unstorable(texts: Sequence[str]) -> list[str]:
+    return [text for text in texts if not _UNSTORABLE.search(text)]
+
+
+def _atoms(texts: list[str]) -> list[Any]:
+    return [*texts, *as_integers(texts)]

@@ -1,0 +1,102 @@
+"""A store in a PostgreSQL database."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+
+import psycopg
+
+from stores.contract import Check, Person, Reading, Record, StoreError
+from stores.rows import Fields, Row, Where
+from stores.sql.family import Family
+from stores.sql.postgresql import catalog, connection, preflight
+from stores.sql.postgresql.purge import purge
+from stores.sql.postgresql.table import PostgresTable
+from stores.sql.references import Link
+from stores.sql.store import SqlStore
+
+DELETE_ATTEMPTS = 5
+_CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
+
+
+class PostgresStore(SqlStore):
+    leftovers = "the table's files, its indexes, the planner statistics and the write-ahead log"
+
+    def __init__(
+        self, url: str, table: str, fields: Fields, links: Sequence[Link] = (), *, purges: bool
+    ) -> None:
+        super().__init__(table, fields, links, purges=purges)
+        self._url = url
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        with connection.connect(self._url) as self._db:
+            self._tables = {
+                name: PostgresTable(self._db, name, roles)
+                for name, roles in self._fields_by_table().items()
+            }
+            self._relations = [each for table in self._tables.values() for each in table.tree]
+            if len(set(catalog.oids(self._relations))) < len(self._relations):
+                raise StoreError("the references name one table in two ways")
+            catalog.require_the_original(self._db, self._relations)
+            self._dependants: list[str] | None = None
+            self._family = Family(self._root, self._links, self._tables)
+            yield
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        """A transaction in which parents and children are seen as of one moment."""
+        self._db.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        with self._db.transaction():
+            yield
+
+    def _find(self, person: Person) -> list[Record]:
+        with self._snapshot():
+            return super()._find(person)
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        with self._snapshot():
+            yield from super()._scan(vectors=vectors)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        with self._snapshot():
+            reading = super()._verify(person, saved_ids)
+        if self._dependants is None:
+            self._dependants = catalog.dependants(self._db, self._relations)
+        copies = "; ".join(self._dependants)
+        return replace(reading, remark=f"Copies may be in {copies}." if copies else None)
+
+    def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
+        return self._tables[self._root].mentioning(subjects)
+
+    def _delete(self, person: Person) -> None:
+        self._retrying(partial(super()._delete, person))
+
+    def _delete_tenant(self, tenant: str) -> None:
+        self._retrying(partial(super()._delete_tenant, tenant))
+
+    def _retrying(self, delete: Callable[[], None]) -> None:
+        """The transaction fails if the application changes one of its rows meanwhile."""
+        for _ in range(DELETE_ATTEMPTS - 1):
+            with suppress(*_CONFLICTS), self._snapshot():
+                return delete()
+        with self._snapshot():
+            return delete()
+
+    def _remove(self, where: Where) -> None:
+        self._db.execute("SET CONSTRAINTS ALL DEFERRED")
+        self._descent(where).delete()
+
+    def _check(self) -> list[Check]:
+        trees = [table.tree for table in self._tables.values()]
+        return preflight.checks(self._db, trees, purges=self.purges)
+
+    def _purge(self) -> list[str]:
+        with self._session():
+            return purge(self._db, self._relations)
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, psycopg.Error):
+            return connection.explain(error)
+        return super()._explain(error)

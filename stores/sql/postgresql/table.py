@@ -1,0 +1,122 @@
+"""Reads and deletes the rows of one PostgreSQL table, its partitions and its heirs."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from stores.contract import StoreError
+from stores.rows import Row, Where, flatten
+from stores.sql.postgresql import catalog
+from stores.sql.postgresql.connection import Connection, quote, value
+from stores.sql.postgresql.matching import Condition, Field, without_unstorable
+
+FETCH_SIZE = 500
+# These name nobody and are large. They would only serve a search of files, which are the server's.
+_UNREAD = ("vector", "halfvec", "sparsevec", "tsvector")
+_READ_AS = {"bytea": "{}", "array": "to_json({})::text", "numeric": "trim_scale({})::text"}
+_cursor_numbers = count()
+
+
+class PostgresTable:
+    def __init__(self, db: Connection, declared: str, roles: Mapping[str, str]) -> None:
+        self._db = db
+        self.tree = catalog.locate(db, declared)
+        self.name = self.tree[0].name
+        self.types = catalog.column_types(db, self.tree[0])
+        self._fields = {field: self._resolve(field, role) for field, role in roles.items()}
+        # Rows are keyed by the mapping's own spelling.
+        mapped = {
+            name.rsplit(".", len(field.keys))[0]: field.column
+            for name, field in self._fields.items()
+        }
+        self._columns = {
+            name: name
+            for name, kind in self.types.items()
+            if kind not in _UNREAD and name not in mapped.values()
+        } | mapped
+        documents = {field.column for field in self._fields.values() if field.keys}
+        self._documents = [
+            key
+            for key, name in self._columns.items()
+            if name in documents or self.types[name] in ("json", "jsonb", "array")
+        ]
+        self._cascades = catalog.cascades(db, self.tree)
+
+    def select(self, where: Where) -> Iterator[Row]:
+        condition = self._condition(where)
+        return self._rows(str(condition), condition.parameters)
+
+    def mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
+        texts = without_unstorable(subjects)
+        escaped = [
+            json.dumps(t, ensure_ascii=plain)[1:-1] for t in texts for plain in (True, False)
+        ]
+        tests = []
+        for key, name in self._columns.items():
+            read = self._read(name)
+            text = f"encode({read}, 'escape')" if self.types[name] == "bytea" else read
+            tests.append(
+                f'EXISTS (SELECT FROM unnest($1::text[]) AS "$"'
+                f' WHERE strpos({text} COLLATE "C", "$") > 0)'
+                if key in self._documents
+                else f'{text} COLLATE "C" = ANY($1::text[])'
+            )
+        return self._rows(" OR ".join(tests), [[*{*texts, *escaped}]])
+
+    def delete(self, where: Where) -> None:
+        """Needs REPEATABLE READ, in which a cascade fails on a row that was not seen here."""
+        condition = self._condition(where)
+        for key in self._cascades:
+            spared = f"({condition}) IS NOT TRUE" if key.to_itself else "true"
+            if value(
+                self._db,
+                f"SELECT EXISTS (SELECT FROM {key.child} WHERE {spared} AND ({key.child_columns})"
+                f" IN (SELECT {key.parent_columns} FROM {key.parent} WHERE {condition}))",
+                *condition.parameters,
+            ):
+                raise StoreError(
+                    f"a cascade would take rows of table {key.child} that may be someone else's,"
+                    " so nothing was deleted; see `references`"
+                )
+        self._db.execute(f"DELETE FROM {self.name} WHERE {condition}", condition.parameters)
+
+    def _resolve(self, field: str, role: str) -> Field:
+        first, *keys = [field] if field in self.types else field.split(".")
+        name = first.strip('"') if first not in self.types else first
+        alike = (
+            [name] if name in self.types else [n for n in self.types if n.lower() == name.lower()]
+        )
+        if len(alike) != 1:
+            raise StoreError(f"table {self.name} has no column {first} for the {role}")
+        return Field(alike[0], self.types[alike[0]], tuple(keys))
+
+    def _condition(self, where: Where) -> Condition:
+        condition = Condition()
+        for field, texts in where.items():
+            condition.require(self._fields[field], texts)
+        return condition
+
+    def _read(self, column: str) -> str:
+        return _READ_AS.get(self.types[column], "{}::text").format(quote(column))
+
+    def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
+        columns = ", ".join(map(self._read, self._columns.values()))
+        # The transaction's end closes the cursor of a reader that stopped early.
+        cursor = f"memwarden_{next(_cursor_numbers)}"
+        query = f"SELECT {columns} FROM {self.name} WHERE {condition}"
+        self._db.execute(f"DECLARE {cursor} NO SCROLL CURSOR FOR {query}", parameters)
+        fetched = FETCH_SIZE
+        while fetched == FETCH_SIZE:
+            rows = self._db.execute(f"FETCH {FETCH_SIZE} FROM {cursor}").fetchall()
+            fetched = len(rows)
+            yield from map(self._row, rows)
+        self._db.execute(f"CLOSE {cursor}")
+
+    def _row(self, read: tuple[Any, ...]) -> Row:
+        values = dict(zip(self._columns, read, strict=True))
+        for key in self._documents:
+            with suppress(TypeError, ValueError, RecursionError):
+                values.update(flatten(key, json.loads(values[key])))
+        return Row(values)

@@ -1,0 +1,107 @@
+"""What SQLite and PostgreSQL have in common: a table of records, and the rows that hang on them."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from stores.contract import Person, Reading, Record
+from stores.mapped import MappedStore
+from stores.rows import Fields, Row, Where, as_text
+from stores.sql.family import Descent, Family
+from stores.sql.references import Column, Link
+
+# A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
+_CHILD = "\0child"
+
+
+class SqlStore(MappedStore):
+    _family: Family  # set by a session
+
+    def __init__(self, table: str, fields: Fields, links: Sequence[Link], *, purges: bool) -> None:
+        super().__init__(fields, purges=purges)
+        self._root, self._links = table, links
+
+    def _fields_by_table(self) -> dict[str, dict[str, str]]:
+        """The fields that each table must have, and what for."""
+        wanted = {self._root: {field: role for role, field in self.fields.by_role().items()}}
+        for link in self._links:
+            for column in (link.parent, link.child):
+                wanted.setdefault(column.table, {}).setdefault(column.field, "reference")
+        return wanted
+
+    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
+        return self._family.tables[self._root].select(where)
+
+    def _descent(self, where: Where) -> Descent:
+        return Descent(self._family, self.fields, where)
+
+    def _find(self, person: Person) -> list[Record]:
+        descent = self._descent(self.fields.owned_by(person))
+        return [*super()._find(person), *(record for _, record in self._children(descent))]
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        yield from super()._scan(vectors=vectors)
+        yield from (record for _, record in self._children(self._descent({})))
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        own_ids = [each for each in saved_ids if not each.startswith(_CHILD)]
+        reading = super()._verify(person, own_ids)
+        if not self._links:
+            return reading
+        orphans = {**reading.orphans, **self._family.orphans(self._saved_keys(saved_ids))}
+        if not reading.by_owner:
+            return replace(reading, orphans=orphans)
+        descent = self._descent(self.fields.owned_by(person))
+        children = list(self._children(descent))
+        doubts = reading.doubts + self._blind_links({link for link, _ in children})
+        records = [record for _, record in children]
+        if disputed := ", ".join(descent.disputed()):
+            # The caveat is saved, so a later run names the table though the parent is gone.
+            caveat = f"table {disputed}, under a key that someone else's row has too"
+            doubts.append(f"rows of unknown ownership are left in {caveat}")
+            reading = replace(
+                reading,
+                by_owner=[replace(each, caveat=caveat) for each in reading.by_owner],
+                by_id=[replace(each, caveat=caveat) for each in reading.by_id],
+            )
+        return replace(reading, by_owner=reading.by_owner + records, doubts=doubts, orphans=orphans)
+
+    def _blind_links(self, fruitful: set[Link]) -> list[str]:
+        return [
+            f"{link.child.table}.{link.child.field} refers to no row of {link.parent.table}"
+            for link in self._links
+            if link not in fruitful and self._family.leads_nowhere(link)
+        ]
+
+    def _saved_keys(self, saved_ids: Collection[str]) -> dict[Column, set[str]]:
+        keys = defaultdict(set)
+        for each in saved_ids:
+            if each.startswith(_CHILD):
+                table, field, key, *_ = json.loads(each.removeprefix(_CHILD))
+                keys[Column(table, field)].add(key)
+            else:
+                keys[Column(self._root, self.fields.id)].add(each)
+        parents = {link.parent for link in self._links}
+        return {column: keys[column] for column in keys.keys() & parents}
+
+    def _children(self, descent: Descent) -> Iterator[tuple[Link, Record]]:
+        for table in self._family.children:
+            # A child may have no key of its own, so it is numbered among its siblings.
+            siblings = Counter[str | None]()
+            for link, row, owner in descent.rows(table):
+                key = row.text_of(link.child.field)
+                siblings[key] += 1
+                place = [link.parent.table, link.parent.field, key, table, siblings[key]]
+                values = row.values.values()
+                strings = tuple(str(as_text(v)) for v in values if isinstance(v, str | bytes))
+                record = Record(
+                    id=_CHILD + json.dumps(place),
+                    text=max((each for each in strings if " " in each), key=len, default=None),
+                    vectors=row.vectors,
+                    strings=strings,
+                    tenant=owner.tenant,
+                    subject=owner.subject,
+                    source=owner.source,
+                )
+                yield link, record

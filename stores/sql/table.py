@@ -1,0 +1,131 @@
+"""Reads and deletes the rows of one SQLite table, ordinary or FTS5."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from stores.contract import StoreError
+from stores.rows import Row, Where, as_integers, flatten
+from stores.sql import fulltext, schema
+from stores.sql.schema import quote
+
+
+class SqliteTable:
+    def __init__(self, db: sqlite3.Connection, declared: str, roles: Mapping[str, str]) -> None:
+        self._db = db
+        self._locate_rows(declared)
+        self._resolve_columns(roles)
+
+    def select(self, where: Where) -> Iterator[Row]:
+        return self._rows(*self._condition(where))
+
+    def mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
+        names = "(SELECT value FROM json_each(?1))"
+        tests = (
+            f"{_as_text(column)} IN {names} OR EXISTS (SELECT 1 FROM json_tree("
+            f"iif(json_valid({column}), {column}, NULL)) WHERE CAST(atom AS TEXT) IN {names})"
+            for column in (f"{quote(self.name)}.{name}" for name in self._columns.values())
+        )
+        yield from self._rows(" OR ".join(f"({test})" for test in tests), [json.dumps(subjects)])
+
+    def count(self) -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM {quote(self.name)}").fetchone()[0])
+
+    def delete(self, where: Where) -> None:
+        condition, parameters = self._condition(where)
+        with fulltext.unindexing(self._db, self.name, condition, parameters):
+            self._db.execute(f"DELETE FROM {quote(self.name)} WHERE {condition}", parameters)
+
+    def unreadable(self, fields: Sequence[str | None]) -> list[str]:
+        reasons = []
+        for column in sorted({field.split(".")[0] for field in fields if field and "." in field}):
+            document = f"CAST({self._columns[column]} AS TEXT)"
+            (count,) = self._db.execute(
+                f"SELECT count(*) FROM {quote(self.name)}"
+                f" WHERE {document} <> '' AND NOT json_valid({document})"
+            ).fetchone()
+            if count:
+                reasons.append(f"{column} is not JSON in {count} row(s), whose owner is unknown")
+        return reasons
+
+    def _locate_rows(self, declared: str) -> None:
+        """An FTS5 table with external content is only an index. Its rows are in that table."""
+        self.name, self._rowid = declared, "rowid"
+        for index in schema.text_indexes(self._db):
+            if index.name.lower() == declared.lower():
+                if index.content == "":
+                    raise StoreError(f"table {index.name} is contentless, so it names no owners")
+                if index.content:
+                    self.name, self._rowid = index.content, index.content_rowid
+
+    def _resolve_columns(self, roles: Mapping[str, str]) -> None:
+        listed = self._db.execute(
+            "SELECT name FROM pragma_table_xinfo(?) WHERE hidden <> 1", [self.name]
+        )
+        names = [name for (name,) in listed]
+        if not names:
+            raise StoreError(f"table {self.name} does not exist")
+        # SQLite ignores the case of names. Rows are keyed by the mapping's own spelling.
+        known = {"rowid": self._rowid} | {name.lower(): name for name in names}
+        mapped = {}
+        for field, role in roles.items():
+            column = field.split(".")[0]
+            if column.lower() not in known:
+                raise StoreError(f"table {self.name} has no column {column} for the {role}")
+            mapped[column] = known[column.lower()]
+        others = {name: name for name in names if name not in mapped.values()}
+        self._columns = {key: quote(name) for key, name in (others | mapped).items()}
+
+    def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
+        columns = ", ".join(self._columns.values())
+        query = f"SELECT {columns} FROM {quote(self.name)} WHERE {condition}"
+        for values in self._db.execute(query, parameters):
+            yield as_row(dict(zip(self._columns, values, strict=True)))
+
+    def _condition(self, where: Where) -> tuple[str, list[Any]]:
+        clauses, parameters = ["1"], list[Any]()
+        for field, texts in where.items():
+            value = self._expression(field)
+            blobs = [text.encode(errors="surrogateescape") for text in texts]
+            spellings = [*filter(_is_unicode, texts), *as_integers(texts), *blobs]
+            # The first test can use an index, but obeys the column's collation and affinity,
+            # under which "U1" may equal "u1" and "042" may equal 42. The second is exact.
+            clauses.append(f"{value} IN ({', '.join('?' * len(spellings))})")
+            clauses.append(
+                f"{_as_text(value)}"
+                f" COLLATE BINARY IN ({', '.join(['CAST(? AS TEXT)'] * len(texts))})"
+            )
+            parameters += spellings + [
+                text if _is_unicode(text) else blob for text, blob in zip(texts, blobs, strict=True)
+            ]
+        return " AND ".join(clauses), parameters
+
+    def _expression(self, field: str) -> str:
+        column, *keys = field.split(".")
+        if not keys:
+            return self._columns[column]
+        document = f"CAST({self._columns[column]} AS TEXT)"
+        path = "$" + "".join(f'."{key}"' for key in keys).replace("'", "''")
+        return f"iif(json_valid({document}), json_extract({document}, '{path}'), NULL)"
+
+
+def _as_text(value: str) -> str:
+    whole = f"typeof({value}) = 'real' AND {value} = CAST({value} AS INTEGER)"
+    return f"CAST(iif({whole}, CAST({value} AS INTEGER), {value}) AS TEXT)"
+
+
+def _is_unicode(text: str) -> bool:
+    """False for an id that was read from a binary column."""
+    return text.encode(errors="ignore").decode() == text
+
+
+def as_row(columns: dict[str, Any]) -> Row:
+    values = dict(columns)
+    for name, value in columns.items():
+        if isinstance(value, str | bytes) and value.lstrip()[:1] in ("{", b"{"):
+            with suppress(ValueError, RecursionError):
+                values = dict(flatten(name, json.loads(value))) | values
+    # A blob is most likely an embedding, and is searched for like one.
+    return Row(values, tuple(value for value in columns.values() if isinstance(value, bytes)))

@@ -1,0 +1,280 @@
+"""Matching, sight and deleting on PostgreSQL."""
+
+import threading
+import uuid
+
+import pytest
+
+from stores.contract import Person, StoreError
+from stores.sql.postgresql import connection
+from stores.sql.postgresql.table import PostgresTable as Table
+from stores.sql.settings import SqlSettings
+from tests.connectors.conformance import summary
+from tests.support.attached_postgresql import PostgresJson, PostgresTable, emptied
+from tests.support.processes import eventually
+from tests.support.stores import as_contents, notes_of
+from tests.support.world import TENANT
+
+NOTES = notes_of("alice", "bob")
+HIS = NOTES[1::2]
+HER_UUID = "0b7e6f0a-51c4-4f0e-9d7b-3a5c1e2f4d6b"
+NOCASE = """
+    CREATE EXTENSION citext; CREATE DOMAIN inner_id AS int; CREATE DOMAIN outer_id AS inner_id;
+    CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    CREATE TYPE who AS ENUM ('u1', 'U1');
+"""
+ODD = ["u", "042", "42.0", " 42", "9" * 30, "u1 ", "a\0b", "true", '{"a"}', "NULL", "NaN"]
+
+
+@pytest.fixture
+def empty(postgresql_server):
+    return PostgresTable(emptied(postgresql_server))
+
+
+@pytest.fixture
+def store(empty):
+    return empty.fill(NOTES)
+
+
+def connector_of(store, **more):
+    return SqlSettings(**store.config(**more)).connector(None)
+
+
+def outcomes(store, **more):
+    with (connector := connector_of(store, **more)).session():
+        return {each.name: each.outcome for each in connector.check()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "subject", "hers", "others"),
+    [
+        ("text", "u1", "u1", ["U1", "u10"]),
+        ("char(8)", "u1", "u1", ["U1", "u10"]),
+        ("citext", "u1", "u1", ["U1"]),
+        ("text COLLATE nocase", "u1", "u1", ["U1"]),
+        ("who", "u1", "u1", ["U1"]),
+        ("bytea", "u1", "u1", ["U1"]),
+        ("smallint", "42", "42", ["420"]),
+        ("outer_id", "42", "42", ["420"]),
+        ("numeric(12, 2)", "42", "42", ["420", "42.5"]),
+        ("uuid", HER_UUID, HER_UUID, [str(uuid.UUID(int=1))]),
+        ("uuid", HER_UUID.upper(), HER_UUID, [str(uuid.UUID(int=1))]),
+    ],
+)
+def test_a_subject_matches_exactly_in_a_column_of_any_type(empty, kind, subject, hers, others):
+    empty.run(f"{NOCASE} CREATE TABLE notes(id serial, who {kind})")
+    empty.run("INSERT INTO notes(who) VALUES " + ", ".join(f"('{v}')" for v in (hers, *others)))
+    connector = connector_of(empty, fields={"id": "id", "subject": "who"})
+    with connector.session():
+        stranger = connector.verify(Person(TENANT, tuple(ODD)), [])
+        assert (stranger.by_owner, stranger.doubts) == ([], [])
+        assert [each.id for each in connector.find(Person(TENANT, (subject,)))] == ["1"]
+        connector.delete(Person(TENANT, (subject, *ODD)))
+    assert empty.run("SELECT min(id), count(*) FROM notes") == [(2, len(others))]
+
+
+@pytest.mark.parametrize("kind", ["json", "jsonb", "text"])
+def test_a_json_path_matches_strings_and_numbers_exactly(empty, kind):
+    empty.run(f"CREATE TABLE notes(id serial, meta {kind})")
+    for who in ['"42"', "42", "42.0", '"42.0"', '"042"', "420", "[42]", "true", "null"]:
+        empty.run("INSERT INTO notes(meta) VALUES (%s)", ['{"it\'s": {"user%": ' + who + "}}"])
+    connector = connector_of(empty, fields={"id": "id", "subject": "meta.it's.user%"})
+    with connector.session():
+        assert {each.subject for each in connector.find(Person(TENANT, ("42",)))} == {"42"}
+        connector.delete(Person(TENANT, ("42", "true", "null", "[42]", "a\0b")))
+    assert empty.run("SELECT min(id), count(*) FROM notes") == [(4, 6)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "value", "index", "field"),
+    [
+        ("text", "n", "(who)", "who"),
+        ("varchar(9)", "n", "(who)", "who"),
+        ("citext", "n", "(who)", "who"),
+        ("text COLLATE nocase", "n", "(who)", "who"),
+        ("int", "n", "(who)", "who"),
+        ("uuid", "md5(n::text)::uuid", "(who)", "who"),
+        ("json", "json_build_object('u', n)", "((who ->> 'u'))", "who.u"),
+        ("jsonb", "jsonb_build_object('u', n)", "((who ->> 'u'))", "who.u"),
+        ("jsonb", "jsonb_build_object('u', n)", "((who #>> '{u}'))", "who.u"),
+        ("jsonb", "jsonb_build_object('u', n)", "USING gin(who jsonb_path_ops)", "who.u"),
+    ],
+)
+def test_an_indexed_subject_needs_no_full_scan(empty, kind, value, index, field):
+    empty.run(
+        f"""{NOCASE} CREATE TABLE notes(id serial PRIMARY KEY, who {kind});
+        INSERT INTO notes(who) SELECT {value} FROM generate_series(1, 5000) n;
+        CREATE INDEX ON notes {index}; ANALYZE notes"""
+    )
+
+    def rows_scanned():
+        alone = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+        eventually(lambda: empty.run(alone) == [(1,)])  # a backend reports as it ends
+        return empty.run("SELECT seq_tup_read, n_tup_del FROM pg_stat_user_tables")[0]
+
+    before, _ = rows_scanned()
+    her = Person(TENANT, ("42", "a1d0c6e8-3f02-7327-d846-1063f4ac58a6"))
+    with (connector := connector_of(empty, fields={"id": "id", "subject": field})).session():
+        ids = [each.id for each in connector.find(her)]
+        connector.delete(her)
+        assert connector.verify(her, ids).by_id == []
+    assert rows_scanned() == (before, 1)
+
+
+@pytest.mark.parametrize("table", ['"My Schema"."100%s ""Odd"".x"', 'My Schema.100%s "Odd".x'])
+def test_odd_names_work_quoted_or_as_they_are(empty, erase, table):
+    name = '"My Schema"."100%s ""Odd"".x"'
+    empty.run(
+        f"""CREATE SCHEMA "My Schema"; CREATE TABLE {name}("Id" int, "user.$1 %s" text);
+        INSERT INTO {name} VALUES (1, 'alice'), (2, 'bob')"""
+    )
+    config = empty.config(table=table, fields={"id": "id", "subject": "user.$1 %s"})
+    assert summary(erase(config, "alice")) == ("deleted", 1, 0)
+    assert empty.run(f"SELECT * FROM {name}") == [(2, "bob")]
+
+
+@pytest.mark.parametrize(
+    ("script", "config", "cause"),
+    [
+        ('CREATE TABLE "Notes" (LIKE notes)', {"table": "Notes"}, "either of two"),
+        ("CREATE VIEW v AS SELECT * FROM notes WHERE id > 1", {"table": "v"}, "a view"),
+        ("ALTER TABLE notes DROP user_id", {}, "no column user_id"),
+        ("ALTER TABLE notes RENAME TO other", {}, "does not exist"),
+    ],
+)
+def test_a_table_that_may_not_be_the_right_one_is_unchecked(store, erase, script, config, cause):
+    store.run(script)
+    verdict = erase(store.config(**config), "alice")
+    assert (verdict["state"], cause in verdict["detail"]) == ("unchecked", True)
+
+
+@pytest.mark.parametrize("policy", ["false", "id > 1"])
+def test_a_role_under_row_security_is_unchecked(store, erase, policy):
+    url = store.role(
+        f"""GRANT ALL ON notes TO ROLE_; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY p ON notes USING ({policy})"""
+    )
+    verdict = erase(store.config(url=url), "alice")
+    assert (verdict["state"], "row security" in verdict["detail"]) == ("unchecked", True)
+    assert store.contents() == as_contents(NOTES)
+    assert summary(erase(store.config(), "alice")) == ("deleted", 3, 0)
+
+
+def test_a_missing_database_is_unchecked_and_the_password_is_not_shown(empty, erase):
+    config = empty.config(url=empty.url.replace("postgres@", "postgres:hunter2@") + "x")
+    verdict = erase(config, "alice")
+    assert (verdict["state"], "no such database" in verdict["detail"]) == ("unchecked", True)
+    assert "hunter2" not in verdict["detail"] + repr(SqlSettings(**config))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "RETURN NULL",
+        "RAISE '% stays', old.user_id",
+        "UPDATE notes SET user_id = 'nobody' WHERE id = old.id; RETURN NULL",
+        None,
+    ],
+    ids=["ignored", "refused", "relabelled", "rule"],
+)
+def test_a_trigger_or_rule_that_keeps_her_rows_is_remaining(store, erase, body):
+    store.run(
+        f"""CREATE FUNCTION keep() RETURNS trigger AS $$ BEGIN {body}; END $$ LANGUAGE plpgsql;
+        CREATE TRIGGER keep BEFORE DELETE ON notes FOR EACH ROW EXECUTE FUNCTION keep()"""
+        if body
+        else "CREATE RULE keep AS ON DELETE TO notes DO INSTEAD NOTHING"
+    )
+    verdict = erase(store.config(purge=False), "alice")
+    assert summary(verdict) == ("remaining", 3, 3)
+    assert "keep wrote" in verdict["detail"]
+    assert "alice" not in verdict["detail"]
+
+
+@pytest.mark.parametrize(
+    ("action", "state"),
+    [("CASCADE", "remaining"), ("RESTRICT", "remaining"), ("SET NULL", "deleted")],
+)
+def test_a_foreign_key_takes_no_bystanders_row(store, erase, action, state):
+    store.run(
+        f"""CREATE TABLE likes(fan text, note bigint REFERENCES notes ON DELETE {action});
+        INSERT INTO likes VALUES ('bob', 1)"""
+    )
+    verdict = erase(store.config(purge=False), "alice")
+    assert (verdict["state"], "table likes" in verdict["detail"]) == (state, True)
+    assert store.run("SELECT fan FROM likes") == [("bob",)]
+    assert outcomes(store)["delete"] == ("warning" if action == "CASCADE" else "ok")
+    assert erase(store.config(purge=False), "bob")["state"] == "deleted"
+
+
+@pytest.mark.parametrize("kind", [PostgresTable, PostgresJson])
+def test_a_cascade_within_the_table_may_take_her_replies_but_not_his(
+    postgresql_server, erase, kind
+):
+    store = kind(emptied(postgresql_server)).fill(NOTES)
+    store.run("ALTER TABLE notes ADD reply_to int REFERENCES notes ON DELETE CASCADE")
+    store.run("UPDATE notes SET reply_to = 1 WHERE id IN (2, 3)")
+    assert erase(store.config(purge=False), "alice")["state"] == "remaining"
+    store.run("UPDATE notes SET reply_to = NULL WHERE id = 2")
+    assert erase(store.config(purge=False), "alice")["state"] == "deleted"
+    assert store.contents() == as_contents(HIS)
+
+
+def test_a_row_that_arrives_during_the_delete_is_not_lost_to_a_cascade(store, monkeypatch):
+    store.run("CREATE TABLE likes(fan text, note bigint REFERENCES notes ON DELETE CASCADE)")
+    delete = Table.delete
+
+    def after_a_like(table, where):
+        store.run("INSERT INTO likes SELECT 'bob', 1 WHERE NOT EXISTS (TABLE likes)")
+        delete(table, where)
+
+    monkeypatch.setattr(Table, "delete", after_a_like)
+    with (connector := connector_of(store)).session(), pytest.raises(StoreError, match="cascade"):
+        connector.delete(Person(TENANT, ("alice",)))
+    assert store.run("SELECT fan FROM likes") == [("bob",)]
+
+
+def test_a_row_that_the_application_is_changing_is_still_deleted(store, monkeypatch):
+    monkeypatch.setattr(connection, "LOCK_WAIT_SECONDS", 60)
+    with store.open() as application, (connector := connector_of(store)).session():
+        application.execute("UPDATE notes SET text = 'changed' WHERE id = 1")
+        eraser = threading.Thread(target=connector.delete, args=[Person(TENANT, ("alice",))])
+        eraser.start()
+        waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+        eventually(lambda: store.run(waiting))
+        application.commit()
+        eraser.join()
+    assert store.contents() == as_contents(HIS)
+
+
+def test_a_materialised_view_is_named_even_behind_a_view(store, erase):
+    store.run("CREATE VIEW v AS TABLE notes; CREATE MATERIALIZED VIEW digest AS TABLE v")
+    assert "materialised view digest" in erase(store.config(purge=False), "alice")["detail"]
+    assert outcomes(store)["copies"] == "warning"
+
+
+def test_her_name_in_another_json_key_shows_a_wrong_mapping(postgresql_server, erase):
+    store = PostgresJson(emptied(postgresql_server)).fill(NOTES)
+    store.run("""UPDATE notes SET meta = '{"tenant_id": "acme", "uid": "zoë"}' WHERE id = 1""")
+    assert erase(store.config(), "zoë")["state"] == "unchecked"
+
+
+def test_a_preflight_tells_what_a_role_may_not_do(store, erase):
+    reader = store.role("GRANT SELECT ON notes TO ROLE_")
+    with store.open() as application:
+        application.execute("TABLE notes")
+        seen = outcomes(store, url=reader)
+    assert (seen["delete"], seen["purge"], seen["locks"]) == ("failed", "failed", "warning")
+    verdict = erase(store.config(url=reader, purge=False), "alice")
+    assert (verdict["state"], "privilege" in verdict["detail"]) == ("remaining", True)
+
+
+@pytest.mark.parametrize("kind", [PostgresTable, PostgresJson])
+def test_inspection_proposes_a_mapping_without_the_password(postgresql_server, kind):
+    store = kind(emptied(postgresql_server)).fill(NOTES)
+    store.run("CREATE TABLE colours(id int, name text)")
+    address = store.url.replace("://postgres@", "+asyncpg://postgres:p?w%40@")
+    assert SqlSettings.propose(f"{address}?password=pw&sslmode=disable", None) == [
+        {"url": f"{store.url}?sslmode=disable", "table": "notes", "fields": store.fields}
+    ]
