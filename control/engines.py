@@ -6,7 +6,9 @@ from functools import cached_property, lru_cache
 from control.config import Config
 from control.embedding.embedders import Embedder, open_embedder
 from control.embedding.reranker import Reranker, open_reranker
+from control.embedding.settings import EmbedderSettings
 from control.errors import SetupError
+from control.indexes.backend import open_backend
 from policies.gate import Evaluator
 from policies.instructions.classifier import Classifier, ClassifierError, OnnxClassifier
 from policies.pii.detector import PiiDetector
@@ -22,10 +24,17 @@ class Engines:
         model = settings.gate.spacy_model
         self._pii = PiiDetector(str(base / model) if model and (base / model).is_dir() else model)
         self.finds_names = model is not None
-        self.embedder = open_embedder(settings.embedder, base) if settings.embedder else None
+        self.embedders: dict[str, Embedder] = {}  # by name: the configured one, and the next
+        self.embedder = self._open(settings.embedder)
+        self.next_embedder = self._open(settings.index.next_embedder if settings.index else None)
+        if settings.index and not self.embedder:
+            raise SetupError("index: needs an [embedder] block, which makes its vectors.")
+        if self.next_embedder and len(self.embedders) == 1:
+            raise SetupError("index.next_embedder: must be another model than [embedder].")
+        self.index = open_backend(settings.index) if settings.index else None
         self.reranker = open_reranker(settings.reranker, base) if settings.reranker else None
         self._models: list[Embedder | Reranker] = [
-            each for each in (self.embedder, self.reranker) if each
+            each for each in (*self.embedders.values(), self.reranker) if each
         ]
         self.for_rules = lru_cache(maxsize=256)(self._for_rules)
 
@@ -57,6 +66,14 @@ class Engines:
     def close(self) -> None:
         for model in self._models:
             model.close()
+        if self.index:
+            self.index.close()
+
+    def _open(self, settings: EmbedderSettings | None) -> Embedder | None:
+        if settings is None:
+            return None
+        embedder = open_embedder(settings, self._base)
+        return self.embedders.setdefault(embedder.name, embedder)
 
     def _for_rules(self, document: str) -> tuple[TenantRules, Screen]:
         rules = TenantRules.model_validate_json(document, context=SAVED)

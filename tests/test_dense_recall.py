@@ -58,6 +58,17 @@ def test_an_embedder_that_is_down_is_reported_and_loses_no_write(hybrid, model):
     assert hybrid.texts("automobile") == {"red car"}
 
 
+def test_a_text_that_the_embedder_refuses_holds_up_no_other(hybrid, model, monkeypatch):
+    monkeypatch.setattr(dense, "TEXTS_PER_TRANSACTION", 3)
+    model.fail, model.refused = True, {"odd car", "weird car"}
+    texts = ["odd car", "red car", "blue car", "old car", "weird car", "new car", "big car"]
+    hybrid.agent.client.remember_many([body(text) for text in texts])
+    assert len(model.requests) == 2  # an embedder that is down is not asked text by text
+    model.fail = False
+    assert [hybrid.sweep()["embedded"] for _ in range(2)] == [5, 0]
+    assert hybrid.texts("automobile") == set(texts) - model.refused
+
+
 def test_vectors_are_sealed_and_go_with_their_memory(hybrid, model):
     hers = hybrid.write("red car")["id"]
     hybrid.write("her car", subject=None, kind="agent", parents=[hers])

@@ -20,6 +20,7 @@ from control.embedding.settings import (
 __all__ = ["Embedder", "ModelUnavailable", "open_embedder"]
 
 BATCH = 32  # the most that Text Embeddings Inference takes by default
+_HARMLESS = "A trial."  # tells a model that is down from one that refuses a text
 
 Vectors = NDArray[np.float32]
 
@@ -28,6 +29,7 @@ class Embedder(ABC):
     """Safe to share between threads."""
 
     name: str  # vectors can be compared only if they were made under the same name
+    min_similarity: float  # the least cosine that counts as a match
 
     @abstractmethod
     def load(self) -> None:
@@ -43,6 +45,17 @@ class Embedder(ABC):
         batches = (list(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH))
         with failures_of("embedder"):
             return np.concatenate([_unit(self._texts(batch), len(batch)) for batch in batches])
+
+    def embed_each(self, texts: Sequence[str]) -> list[Vectors | None]:
+        """None for a text that the model refuses. Raises ModelUnavailable if it is down."""
+        try:
+            return list(self.embed(texts))
+        except ModelUnavailable:
+            if len(texts) == 1:
+                return [None]
+        self.embed([_HARMLESS])
+        half = len(texts) // 2
+        return self.embed_each(texts[:half]) + self.embed_each(texts[half:])
 
     def embed_query(self, text: str) -> Vectors:
         """One vector. Some models embed a question differently from what answers it."""
@@ -72,6 +85,7 @@ class _OpenAIEmbedder(Embedder):
         self._endpoint = Endpoint(settings, "/embeddings")
         self._size = settings.dimensions
         self.name = f"{settings.model}@{self._size}" if self._size else settings.model
+        self.min_similarity = settings.min_similarity
 
     def load(self) -> None:
         """Makes no call, so that the service starts while the endpoint is down."""
@@ -102,6 +116,7 @@ class _LocalEmbedder(Embedder):
 
         self._model = LocalModel(settings, base, family, custom, settings.pooling)
         self.name = self._model.name
+        self.min_similarity = settings.min_similarity
 
     def load(self) -> None:
         self._model.get()

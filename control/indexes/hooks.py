@@ -1,9 +1,17 @@
 """All that the ledger, erasures and the sweep need to know of the vector index."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
 from sqlalchemy import ColumnElement
 
 from control.config import Settings
-from control.indexes import outbox
+from control.embedding.errors import ModelUnavailable
+from control.errors import Problem
+from control.indexes import feeding, migration, outbox, pinning
+from control.indexes.backend import IndexUnavailable
+from control.indexes.store import IndexStore
 from control.recall import dense
 from control.transaction import Tx
 from control.warden import Warden
@@ -19,13 +27,32 @@ def before_vectors_go(tx: Tx, where: ColumnElement[bool]) -> None:
 
 def erasure_kinds(settings: Settings) -> dict[str, str]:
     """The kind of each governed store beside the ledger, by name."""
-    return {}
+    return {INDEX: settings.index.kind} if settings.index else {}
 
 
 def erasure_stores(warden: Warden) -> dict[str, Store]:
-    return {}
+    return {INDEX: IndexStore(warden)} if warden.engines.index else {}
 
 
 def tend(warden: Warden, tenant: str) -> int:
     """A sweep's part. Returns how many vectors were made."""
-    return dense.backfill(warden, tenant)
+    if warden.engines.index is None:
+        return dense.backfill(warden, tenant)
+    pinning.ensure(warden, tenant)
+    with _postponed():  # first, so that no deletion waits for an embedder
+        feeding.mend(warden, tenant)
+    made = dense.backfill(warden, tenant)
+    with _postponed():
+        if migration.under_way(warden, tenant):
+            made += migration.backfill(warden, tenant).embedded
+        if made:
+            feeding.drain(warden, tenant)
+    return made
+
+
+@contextmanager
+def _postponed() -> Iterator[None]:
+    try:
+        yield
+    except (IndexUnavailable, ModelUnavailable, Problem) as error:
+        structlog.get_logger().warning("indexing postponed", cause=str(error))

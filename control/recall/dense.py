@@ -1,86 +1,100 @@
-"""Vectors of governed memory. They are sealed like its text, and compared exactly within a view."""
+"""Makes the vectors of governed memory, and compares them within a view. An index only narrows
+down which are compared: every score comes from the ledger's sealed vector."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
-import numpy as np
 import structlog
 from sqlalchemy import Row, bindparam, delete, exists, insert, select
 
 from control.db import in_batches
-from control.embedding.embedders import Embedder, ModelUnavailable
+from control.embedding.embedders import Embedder, ModelUnavailable, Vectors
 from control.errors import Problem
-from control.keys.cipher import Context
+from control.indexes import feeding, outbox, pinning, proposals, sealed
+from control.indexes.backend import IndexUnavailable
+from control.indexes.models import vectors
 from control.ledger import content, visibility
-from control.ledger.models import revisions, vectors
+from control.ledger.models import revisions
 from control.recall.view import View
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 
 TEXTS_PER_TRANSACTION = 128
-_FORMAT = np.dtype("<f4")
 
-_VECTORS = select(*vectors.c["revision_id", "key_id", "sealed"]).where(
+_VECTORS = sealed.ROWS.where(
     vectors.c.revision_id.in_(bindparam("ids")), vectors.c.model == bindparam("model")
 )
 _IDENTITY = revisions.c["id", "tenant_id", "memory_id", "number", "key_id"]
 
 
-def similar(view: View, embedder: Embedder, query: str, min_similarity: float) -> dict[int, float]:
-    """Raises ModelUnavailable."""
-    scores, asked = {}, cache(lambda: embedder.embed_query(query))
-    for ids in in_batches(view.revisions):
-        rows = view.tx.db.execute(_VECTORS, {"ids": ids, "model": embedder.name}).all()
-        for revision, key_id, sealed in rows:
-            place = _context(view.tx, view.revisions[revision], embedder.name)
-            vector = np.frombuffer(view.owners[key_id].key.unseal(sealed, place), _FORMAT)
-            if vector.shape != asked().shape:
-                raise ModelUnavailable("The embedder's dimensions have changed.")
-            scores[revision] = float(vector @ asked())
-    return {revision: score for revision, score in scores.items() if score >= min_similarity}
-
-
-def embed(warden: Warden, tenant: str, revision_ids: Collection[int]) -> int:
-    """Returns how many got a vector. If the embedder is down, the rest wait for a sweep."""
-    embedder, done = warden.engines.embedder, 0
+def similar(
+    view: View, warden: Warden, query: str, limit: int
+) -> tuple[dict[int, float], dict[str, str]]:
+    """The scores, and why the dense arm or its index did not run."""
+    engines, off = warden.engines, dict[str, str]()
+    pin = pinning.find(view.tx, role="serving") if engines.index else None
+    embedder = engines.embedders.get(pin.model) if pin else engines.embedder
     if embedder is None:
-        return done
-    for ids in in_batches(revision_ids, TEXTS_PER_TRANSACTION):
-        with warden.read(tenant) as tx:
-            rows, key = _in_use(tx, ids), cache(tx.keys.by_id)
-            texts = [content.unseal(row, key(row.key_id)).recalled_text for row in rows]
-        try:
-            made = embedder.embed(texts)
-        except ModelUnavailable as error:
-            structlog.get_logger().warning("embedding postponed", cause=str(error))
-            break
-        with warden.write(tenant, SYSTEM) as tx:
-            plain = (vector.astype(_FORMAT).tobytes() for vector in made)
-            entries = {
-                row[: len(_IDENTITY)]: key(row.key_id).seal(
-                    vector, _context(tx, row, embedder.name)
-                )
-                for row, vector in zip(rows, plain, strict=True)
-            }
-            done += _store(tx, embedder.name, entries)
-    return done
+        return {}, {"dense": "model_mismatch" if pin else "not_configured"}
+    asked, scores = cache(lambda: embedder.embed_query(query)), {}
+    compared: Collection[int] = view.revisions
+    try:
+        if engines.index and compared:
+            if pin and pin.dimensions not in (None, asked().size):
+                return {}, {"dense": "model_mismatch"}
+            compared, off = _narrowed(view, warden, pin, asked(), limit)
+        for ids in in_batches(compared):
+            for row in view.tx.db.execute(_VECTORS, {"ids": ids, "model": embedder.name}).all():
+                vector = sealed.unseal(view.tx, view.owners[row.key_id].key, row)
+                if vector.shape != asked().shape:
+                    raise ModelUnavailable("The embedder's dimensions have changed.")
+                scores[row.revision_id] = float(vector @ asked())
+    except ModelUnavailable:
+        return {}, {"dense": "unavailable"}
+    return {each: score for each, score in scores.items() if score >= embedder.min_similarity}, off
+
+
+def _narrowed(
+    view: View, warden: Warden, pin: Row[Any] | None, asked: Vectors, limit: int
+) -> tuple[Collection[int], dict[str, str]]:
+    if not (pin and pin.built):
+        return view.revisions, {"index": "not_built"}
+    try:
+        return sorted(proposals.propose(view, warden, pin, asked, limit)), {}
+    except IndexUnavailable:
+        return view.revisions, {"index": "unavailable"}
+
+
+def embed(warden: Warden, tenant: str, revision_ids: Collection[int]) -> None:
+    """With each model that the tenant uses. What fails waits for a sweep."""
+    if not revision_ids:
+        return
+    for embedder in _embedders(warden, tenant):
+        _embed_what_can_be(warden, tenant, embedder, revision_ids)
+    if warden.engines.index:
+        feeding.drain_a_little(warden, tenant)
 
 
 def backfill(warden: Warden, tenant: str) -> int:
-    if (embedder := warden.engines.embedder) is None:
-        return 0
-    has_vector = exists().where(
-        vectors.c.revision_id == revisions.c.id, vectors.c.model == embedder.name
-    )
-    lacking = select(revisions.c.id).filter_by(tenant_id=tenant, external=False)
-    with warden.read(tenant) as tx:
-        query = lacking.where(visibility.is_current(revisions), ~has_vector)
-        ids = tx.db.scalars(query, {"now": tx.now}).all()
-    return embed(warden, tenant, ids)
+    """Returns how many got a vector. A migration's next model is filled in at its own pace."""
+    done = 0
+    for embedder in _embedders(warden, tenant, roles=("serving", "previous")):
+        with warden.read(tenant) as tx:
+            ids = lacking(tx, embedder.name)
+        done += _embed_what_can_be(warden, tenant, embedder, ids)
+    return done
 
 
-def _in_use(tx: Tx, ids: list[int]) -> list[Row[Any]]:
+def lacking(tx: Tx, model: str) -> list[int]:
+    """Current revisions without a vector of the model. Some may be hidden."""
+    has_vector = exists().where(vectors.c.revision_id == revisions.c.id, vectors.c.model == model)
+    query = select(revisions.c.id).filter_by(tenant_id=tx.tenant, external=False)
+    query = query.where(visibility.is_current(revisions), ~has_vector)
+    return list(tx.db.scalars(query, {"now": tx.now}))
+
+
+def in_use(tx: Tx, ids: list[int]) -> list[Row[Any]]:
     """Only what an agent could recall is sent to the embedder."""
     query = select(*_IDENTITY, *revisions.c["purpose", "external", "sealed"])
     rows = tx.db.execute(query.where(revisions.c.id.in_(ids))).all()
@@ -94,19 +108,72 @@ def _in_use(tx: Tx, ids: list[int]) -> list[Row[Any]]:
     return [row for row in rows if row.id in visible]
 
 
-def _store(tx: Tx, model: str, sealed: dict[Any, bytes]) -> int:
+def embed_batch(warden: Warden, tenant: str, embedder: Embedder, ids: list[int]) -> int:
+    """Returns how many got a vector. Raises ModelUnavailable, or a Problem for a mismatch."""
+    with warden.read(tenant) as tx:
+        rows, key = in_use(tx, ids), cache(tx.keys.by_id)
+        texts = [content.unseal(row, key(row.key_id)).recalled_text for row in rows]
+    answers = zip(rows, embedder.embed_each(texts), strict=True)
+    made = [(row, vector) for row, vector in answers if vector is not None]
+    if len(made) < len(rows):
+        structlog.get_logger().warning("embedding postponed", texts=len(rows) - len(made))
+    if not made:
+        return 0
+    with warden.write(tenant, SYSTEM) as tx:
+        if pin := pinning.find(tx, model=embedder.name):
+            for _, vector in made:
+                pinning.require_dimensions(pin, vector.size)
+                if pin.dimensions is None:
+                    pin = pinning.change(tx, pin.model, dimensions=vector.size)
+        elif warden.engines.index:  # the model was dropped meanwhile
+            return 0
+        entries = {
+            row[: len(_IDENTITY)]: sealed.seal(tx, key(row.key_id), row, embedder.name, vector)
+            for row, vector in made
+        }
+        return _store(tx, embedder.name, entries)
+
+
+def _embedders(
+    warden: Warden, tenant: str, roles: Collection[str] = ("serving", "next", "previous")
+) -> Iterator[Embedder]:
+    engines = warden.engines
+    if engines.index is None:
+        yield from engines.embedders.values()
+        return
+    for pin in pinning.ensure(warden, tenant):
+        try:
+            if pin.role in roles:
+                pinning.require_model(warden, pin)
+                yield engines.embedders[pin.model]
+        except Problem as problem:
+            structlog.get_logger().warning("embedding postponed", cause=problem.detail)
+
+
+def _embed_what_can_be(
+    warden: Warden, tenant: str, embedder: Embedder, revision_ids: Collection[int]
+) -> int:
+    done = 0
+    try:
+        for ids in in_batches(revision_ids, TEXTS_PER_TRANSACTION):
+            done += embed_batch(warden, tenant, embedder, ids)
+    except (ModelUnavailable, Problem) as error:
+        structlog.get_logger().warning("embedding postponed", cause=str(error))
+    return done
+
+
+def _store(tx: Tx, model: str, entries: dict[Any, bytes]) -> int:
     """A revision that was erased or emptied while the embedder ran gets no vector."""
-    query = select(*_IDENTITY).where(revisions.c.id.in_(identity[0] for identity in sealed))
-    rows = [row for row in tx.db.execute(query.filter_by(emptied=False)) if row[:] in sealed]
-    tx.db.execute(delete(vectors).where(vectors.c.revision_id.in_(row.id for row in rows)))
+    query = select(*_IDENTITY).where(revisions.c.id.in_(identity[0] for identity in entries))
+    rows = [row for row in tx.db.execute(query.filter_by(emptied=False)) if row[:] in entries]
+    theirs = vectors.c.revision_id.in_([row.id for row in rows])
+    others = [pin.model for pin in pinning.of_tenant(tx) if pin.model != model]
+    tx.db.execute(delete(vectors).where(theirs, vectors.c.model.not_in(others)))
     if rows:
-        entries = [
-            {"revision_id": row.id, "key_id": row.key_id, "model": model, "sealed": sealed[row[:]]}
+        values = [
+            {"revision_id": row.id, "key_id": row.key_id, "model": model, "sealed": entries[row[:]]}
             for row in rows
         ]
-        tx.db.execute(insert(vectors), entries)
+        tx.db.execute(insert(vectors), values)
+        outbox.note(tx, theirs & (vectors.c.model == model))
     return len(rows)
-
-
-def _context(tx: Tx, revision: Row[Any], model: str) -> Context:
-    return ("vector", tx.tenant, revision.memory_id, revision.number, model)

@@ -27,7 +27,7 @@ class Ranking:
 
 
 def search(view: View, warden: Warden, query: Query) -> Ranking:
-    engines, settings = warden.engines, warden.config.settings.embedder
+    engines = warden.engines
     embedder, reranker = engines.embedder, engines.reranker if query.rerank else None
     hops = (1 if embedder else 0) if query.hops is None else query.hops
     # A query can hold a card number too, and a model may be someone else's service.
@@ -37,13 +37,10 @@ def search(view: View, warden: Warden, query: Query) -> Ranking:
 
     found = Ranking()
     found.arms["keyword"] = arms.keyword(view, query.query)
-    try:
-        if embedder and settings:
-            found.arms["dense"] = dense.similar(view, embedder, for_models, settings.min_similarity)
-        else:
-            found.off["dense"] = "not_configured"
-    except ModelUnavailable:
-        found.off["dense"] = "unavailable"
+    scores, off = dense.similar(view, warden, for_models, query.limit)
+    found.off |= off
+    if "dense" not in off:
+        found.arms["dense"] = scores
     found.arms["entity"] = arms.entity(view, query.query, hops)
     if query.recency:
         found.arms["recency"] = arms.recency(set[int]().union(*found.arms.values()))
@@ -52,8 +49,8 @@ def search(view: View, warden: Warden, query: Query) -> Ranking:
     try:
         if reranker:
             opened = list(view.open(islice(best, max(RERANKED, query.limit))))
-            scores = reranker.score(for_models, [body.recalled_text for _, body in opened])
-            reranked = zip((row.id for row, _ in opened), scores, strict=True)
+            marks = reranker.score(for_models, [body.recalled_text for _, body in opened])
+            reranked = zip((row.id for row, _ in opened), marks, strict=True)
             best = found.arms["rerank"] = dict(sorted(reranked, key=lambda pair: -pair[1]))
         elif query.rerank:
             found.off["rerank"] = "not_configured"

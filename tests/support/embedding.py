@@ -27,6 +27,7 @@ class ModelServer:
         self.texts = []  # every text and query that it was sent
         self.requests = []  # (path, headers, body)
         self.fail = False  # True answers 500, and a number answers with that status
+        self.refused = set()  # a request with one of these texts is answered 400
         self.synonyms = {}  # word -> the word that it means, to stand for a paraphrase
         self.tamper = lambda answer: answer
 
@@ -42,6 +43,8 @@ class ModelServer:
         if self.fail:
             # As real servers do, it quotes what it was sent.
             return 500 if self.fail is True else self.fail, {"error": sent}
+        if self.refused.intersection(sent):
+            return 400, {"error": sent}
         if path == "/v1/embeddings":
             size = body.get("dimensions", DIMENSIONS)
             data = [{"index": n, "embedding": self.vector(t, size)} for n, t in enumerate(sent)]

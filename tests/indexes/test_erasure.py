@@ -1,0 +1,116 @@
+import threading
+
+from control.erasures import runner
+from control.indexes import feeding
+from tests.indexes.test_recall import dense
+from tests.support.processes import eventually
+from tests.support.world import TENANT, by_store
+
+
+def populate(world):
+    """Returns the memories that must go with her, and those that must stay."""
+    hers = world.write("red car")["id"]
+    derived = world.write("her car is red", subject=None, kind="agent", parents=[hers])["id"]
+    namesake = world.add_tenant("globex").write("green car")["id"]
+    return {hers, derived}, {world.write("blue car", subject="bob")["id"], namesake}
+
+
+def verdict(erasure):
+    step = by_store(erasure)["index"]
+    return erasure["status"], step["state"], step["found"]
+
+
+def test_her_vectors_and_those_derived_from_hers_are_deleted(indexed, outside):
+    hers, others = populate(indexed)
+    assert verdict(indexed.erase("alice", dry_run=True)) == ("planned", "remaining", 2)
+    assert outside.ids() == hers | others
+    erasure = indexed.erase("alice")
+    assert verdict(erasure) == ("complete", "deleted", 2)
+    step = by_store(erasure)["index"]
+    assert (step["mode"], step["kind"]) == ("governed", outside.kind)
+    assert outside.ids() == others
+    assert dense(indexed, subject="bob") == (["blue car"], None)
+
+
+def test_an_erasure_is_not_complete_while_the_index_is_down(tmp_path, databases, tables, model):
+    with tables.world(tmp_path, model, databases=databases()) as world:
+        hers, others = populate(world)
+        with tables.cable.pulled():
+            assert verdict(world.erase("alice"))[:2] == ("incomplete", "unchecked")
+        assert (world.count("vectors"), tables.ids()) == (2, hers | others)
+        assert verdict(world.erase("alice"))[:2] == ("complete", "deleted")
+        assert tables.ids() == others
+
+
+def test_an_index_that_has_lost_its_collection_proves_nothing(indexed, outside):
+    indexed.write("red car")
+    outside.drop(*outside.names())
+    assert verdict(indexed.erase("alice"))[:2] == ("incomplete", "unchecked")
+
+
+def test_a_delete_that_is_only_acknowledged_is_noticed(tmp_path, tables, model):
+    with tables.world(tmp_path, model) as world:
+        populate(world)
+        tables.run(f"CREATE RULE deaf AS ON DELETE TO {tables.names()[0]} DO INSTEAD NOTHING")
+        erasure = world.erase("alice")
+        assert erasure["status"] == "incomplete"
+        assert "still has the vectors" in by_store(erasure)["index"]["detail"]
+
+
+def test_a_vector_of_hers_that_the_ledger_never_heard_of_is_deleted(indexed, outside):
+    indexed.write("red car")
+    [name] = outside.names()
+    outside.put(name, {**outside.rows(name)[0], "id": "mem_later@1"})
+    assert verdict(indexed.erase("alice")) == ("complete", "deleted", 2)
+    assert outside.ids() == set()
+
+
+def test_a_held_vector_stays_until_the_release(tmp_path, tables, model):
+    with tables.world(tmp_path, model) as world:
+        _, others = populate(world)
+        held = world.write("old car", source="evidence")["id"]
+        hold = world.hold(source="evidence")
+        assert verdict(world.erase("alice")) == ("held", "held", 3)
+        assert tables.ids() == others | {held}
+        world.release_hold(hold)
+        assert tables.ids() == others
+
+
+def test_offboarding_takes_a_whole_tenant_and_no_other(indexed, outside):
+    populate(indexed)
+    case = indexed.admin.offboard(TENANT, confirm=TENANT)
+    runner.run_waiting(indexed.warden)
+    assert verdict(indexed.admin.erasure(TENANT, case["id"])) == ("complete", "deleted", 3)
+    assert len(outside.ids()) == 1
+
+
+def test_both_models_of_a_migration_are_erased_from(tmp_path, tables, model):
+    following = {"kind": "openai", "url": model.url, "model": "new"}
+    with tables.world(tmp_path, model, next_embedder=following) as world:
+        world.admin.start_migration(TENANT)
+        _, others = populate(world)
+        assert [len(tables.rows(name)) >= 3 for name in tables.names()] == [True, True]
+        world.erase("alice")
+        assert tables.ids() == others
+
+
+def test_a_drain_that_races_an_erasure_does_not_put_her_back(tmp_path, tables, model, monkeypatch):
+    with tables.world(tmp_path, model) as world:
+        kept = world.write("tea", subject="bob")["id"]
+        with tables.cable.pulled():
+            world.write("red car")
+        index, has_read, erased = world.warden.engines.index, threading.Event(), threading.Event()
+
+        def put_late(*arguments):
+            has_read.set()
+            erased.wait(1)  # if nothing holds the erasure back, it ends first
+            type(index).put(index, *arguments)
+
+        monkeypatch.setattr(index, "put", put_late)
+        drain = threading.Thread(target=feeding.drain, args=(world.warden, TENANT))
+        drain.start()
+        eventually(has_read.is_set)
+        assert world.erase("alice")["status"] == "complete"
+        erased.set()
+        drain.join()
+        assert tables.ids() == {kept}

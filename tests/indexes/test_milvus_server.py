@@ -1,0 +1,61 @@
+"""What Milvus Lite lacks: users, roles, and real partition keys."""
+
+from contextlib import closing
+
+import grpc
+import pytest
+from pymilvus import MilvusException
+
+from tests.indexes.test_recall import dense, status
+from tests.support.indexes import Collections
+from tests.support.milvus_server import ROOT_TOKEN, real_milvus
+from tests.support.world import TENANT
+
+pytestmark = pytest.mark.slow
+
+PASSWORD = "not-a-secret"
+
+
+def test_regulated_tenants_have_their_own_places_and_roles(tmp_path, model):
+    regulated = {
+        "clinic": {"isolation": "database", "password": PASSWORD},
+        "bank": {"isolation": "collection", "password": PASSWORD},
+    }
+    with (
+        real_milvus(authentication=True) as url,
+        closing(Collections(url, token=ROOT_TOKEN)) as outside,
+        outside.world(tmp_path, model, regulated=regulated) as world,
+        outside.client() as root,
+    ):
+        agents = {tenant: world.add_tenant(tenant) for tenant in (TENANT, *regulated)}
+        for tenant, agent in agents.items():
+            agent.write(f"{tenant} car")
+            agent.write("tea", subject="bob")
+            assert dense(world, agent=agent) == ([f"{tenant} car"], None)
+            assert status(world, tenant)["indexed"] == 2
+        [own] = set(root.list_databases()) - {"default"}
+        places = {t: (status(world, t)["collection"], own if t == "clinic" else "") for t in agents}
+        assert outside.names(own) == [places["clinic"][0]]
+        fields = root.describe_collection(places[TENANT][0])["fields"]
+        assert [each["name"] for each in fields if each.get("is_partition_key")] == ["tenant"]
+
+        def may_read(user, name, database):
+            with outside.client(database, f"{user}:{PASSWORD}") as client:
+                try:
+                    return bool(client.query(name, 'id != ""', ["id"]))
+                except (MilvusException, grpc.RpcError):
+                    return False
+
+        users = {t: f"{outside.prefix}_{outside.rows(*places[t])[0]['tenant']}" for t in regulated}
+        for tenant, user in users.items():
+            assert [each for each in places if may_read(user, *places[each])] == [tenant]
+
+        world.admin.rebuild_index("bank")
+        for tenant, place in places.items():
+            assert len(outside.rows(*place)) == 2
+            erasure = world.erase("alice", tenant=tenant)
+            assert (erasure["status"], len(outside.rows(*place))) == ("complete", 1)
+
+        # memwarden itself reads as the tenant's user.
+        root.revoke_role(users["bank"], users["bank"])
+        assert dense(world, "tea", agents["bank"], subject="bob") == (["tea"], "unavailable")
