@@ -1,0 +1,1 @@
+"""Ladybug, the embedded graph database that succeeds Kuzu."""

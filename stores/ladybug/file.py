@@ -1,0 +1,73 @@
+"""Guards the database's file, which one process at a time may have open."""
+
+import fcntl
+import os
+import signal
+import struct
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import ladybug
+
+from stores.contract import StoreError
+from stores.ladybug.graph import Graph, opened
+
+IN_USE = "another program has this Ladybug database open; stop it and erase again"
+_HEADER = struct.Struct("<4sQ")
+# The engine's lock does not stop a second thread, and ends when the process closes any
+# descriptor of the file.
+_turns: dict[Path, threading.RLock] = defaultdict(threading.RLock)
+
+
+def log_of(path: Path) -> Path:
+    return Path(f"{path}.wal")
+
+
+@contextmanager
+def existing(path: Path, memory_mb: int) -> Iterator[Graph]:
+    with _turns[path]:
+        with locked(path) as file:
+            magic, version = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
+        if magic != b"LBUG":
+            raise StoreError("the file at the configured path is not a Ladybug database")
+        if version != ladybug.Database.get_storage_version():
+            # The engine would upgrade the file, and the application could no longer open it.
+            raise StoreError(
+                "the database is in another release's format; give memwarden the release of "
+                "ladybug that the application has"
+            )
+        with opened(path, memory_mb) as graph:
+            yield graph
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[BinaryIO]:
+    """Hold the engine's own lock, without the engine. Do not open the file a second time."""
+    if not path.is_file():
+        raise StoreError("there is no Ladybug database at the configured path")
+    with _turns[path], path.open("r+b") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            raise StoreError(IN_USE) from None
+        if _has_readers(file) or not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+            raise StoreError(IN_USE)
+        yield file
+
+
+def _has_readers(file: BinaryIO) -> bool:
+    """A read-only opener takes no lock. Linux grants a lease only on a file open nowhere else."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # the file is someone else's, or its file system has no leases
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default would kill the process
+            try:
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            except BlockingIOError:
+                return True
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    return False

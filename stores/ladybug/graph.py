@@ -1,0 +1,141 @@
+"""An open Ladybug database: its catalogue, and its rows."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import ladybug
+
+BATCH = 5000
+# Most callers want one row. Later pages are large, as the engine rescans what it skips.
+FIRST_PAGE, PAGE, PAGE_WITH_VECTORS = 100, 20_000, 4000
+BUILT_IN_INDEXES = ("HASH", "ART")
+
+
+def quoted(name: str) -> str:
+    return "`{}`".format(name.replace("`", "``"))
+
+
+def literal(text: str) -> str:
+    return "'{}'".format(text.replace("\\", "\\\\").replace("'", "\\'"))
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    types: Mapping[str, str]  # by property
+    key: str | None  # None for a relationship table
+    pairs: tuple[tuple[str, str], ...]  # the node tables that a relationship table connects
+    comment: str
+
+    @property
+    def vectors(self) -> list[str]:
+        return [name for name, kind in self.types.items() if kind.startswith(("FLOAT[", "DOUBLE["))]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A node table, or the edges of a relationship table between one pair of node tables."""
+
+    table: str
+    pair: tuple[str, str] | None = None
+
+    @property
+    def pattern(self) -> str:
+        """Calls the row `x`, and an edge's ends `a` and `b`."""
+        if self.pair is None:
+            return f"(x:{quoted(self.table)})"
+        source, target = map(quoted, self.pair)
+        return f"(a:{source})-[x:{quoted(self.table)}]->(b:{target})"
+
+
+class Graph:
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    def run(self, query: str, **parameters: Any) -> list[list[Any]]:
+        with closing(self._connection.execute(query, parameters)) as result:
+            return list(result.get_all())
+
+    def run_script(self, script: str) -> None:
+        results = self._connection.execute(script)
+        for result in results if isinstance(results, list) else [results]:
+            result.close()
+
+    def paged(self, query: str, *, wide: bool = False, **parameters: Any) -> Iterator[list[Any]]:
+        """The engine builds a whole result in memory. On one thread, its order is stable."""
+        skip, limit = 0, PAGE_WITH_VECTORS if parameters else FIRST_PAGE
+        while True:
+            page = self.run(f"{query} SKIP {skip} LIMIT {limit}", **parameters)
+            yield from page
+            if len(page) < limit:
+                return
+            skip, limit = skip + limit, PAGE_WITH_VECTORS if wide else PAGE
+
+    def with_keys(
+        self, table: str, keys: Sequence[Any], variable: str, pattern: str, rest: str
+    ) -> Iterator[list[Any]]:
+        """Match a pattern in which `variable` is one of these nodes. This form is a hash join."""
+        kind = self.tables[table].types[str(self.tables[table].key)].replace("SERIAL", "INT64")
+        start = f"UNWIND $keys AS given WITH CAST(given AS {kind}) AS wanted"
+        query = f"{start} MATCH {pattern} WHERE {self.key(variable, table)} = wanted {rest}"
+        waiting = iter(keys)
+        while batch := list(islice(waiting, BATCH)):
+            yield from self.run(query, keys=batch)
+
+    def key(self, variable: str, table: str) -> str:
+        return f"{variable}.{quoted(str(self.tables[table].key))}"
+
+    def ends(self, part: Part) -> list[str]:
+        """The keys of an edge's two nodes."""
+        return [self.key(*end) for end in zip("ab", part.pair or (), strict=False)]
+
+    def parts(self, table: str) -> list[Part]:
+        found = self.tables[table]
+        return [Part(table)] if found.key else [Part(table, pair) for pair in found.pairs]
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        listed = self.run("CALL show_tables() RETURN id, name, type, comment")
+        return {name: self._table(name, kind, note) for _, name, kind, note in sorted(listed)}
+
+    @cached_property
+    def indexes(self) -> list[tuple[str, str, str, list[str]]]:
+        """Each one's table, name, type and properties."""
+        return sorted(tuple(row[:4]) for row in self.run("CALL show_indexes() RETURN *"))
+
+    def indexed_by_extension(self) -> set[str]:
+        return {table for table, _, kind, _ in self.indexes if kind not in BUILT_IN_INDEXES}
+
+    def _table(self, name: str, kind: str, comment: str) -> Table:
+        properties = self.run(f"CALL table_info({literal(name)}) RETURN *")
+        types = {row[1]: row[2] for row in properties}
+        if kind == "NODE":
+            return Table(name, types, next(row[1] for row in properties if row[4]), (), comment)
+        pairs = self.run(f"CALL show_connection({literal(name)}) RETURN *")
+        return Table(name, types, None, tuple((row[0], row[1]) for row in pairs), comment)
+
+
+@contextmanager
+def opened(path: Path, memory_mb: int) -> Iterator[Graph]:
+    """Creates a database that is missing."""
+    with (
+        ladybug.Database(path, buffer_pool_size=memory_mb << 20, max_num_threads=1) as database,
+        ladybug.Connection(database) as connection,
+    ):
+        yield Graph(connection)
+
+
+def parsed(value: Any) -> Any:
+    """What a string of JSON holds. The engine itself needs an extension to look inside one."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            return json.loads(value)
+        except ValueError:
+            return value
+    return value

@@ -1,0 +1,108 @@
+"""Reads one table of a graph as rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import numpy
+
+from stores.contract import StoreError
+from stores.ladybug.graph import Graph, Part, parsed, quoted
+from stores.rows import Row, Where, flatten
+
+# An edge has no key, so this field of its row stands for one. No property may have the name.
+ROW_ID = "_ID"
+MAX_INDEX_LOOKUPS = 20
+
+Node = tuple[str, Any]  # a table and a primary key
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphRow(Row):
+    part: Part
+    nodes: tuple[Node, ...]  # the node itself, or an edge's two ends
+    offset: int  # its place in the part, until the next purge
+
+
+class Reader:
+    def __init__(self, graph: Graph, name: str) -> None:
+        if name not in graph.tables:
+            raise StoreError(f"table {name} does not exist")
+        self.table = graph.tables[name]
+        self._graph = graph
+
+    def has(self, field: str) -> bool:
+        """Whether it is a property, or could lie inside one."""
+        kind = self.table.types.get(field.partition(".")[0], "")
+        return field in self.table.types or kind.startswith(("STRUCT", "MAP", "JSON", "STRING"))
+
+    def select(self, where: Where, *, vectors: bool = False) -> Iterator[GraphRow]:
+        """The engine narrows the rows where it can, and each is compared again here."""
+        wanted = {field: set(texts) for field, texts in where.items()}
+        for part in self._graph.parts(self.table.name):
+            for row in self._candidates(part, where, vectors):
+                if all(row.text_of(field) in texts for field, texts in wanted.items()):
+                    yield row
+
+    def by_key(self, keys: Sequence[Any]) -> Iterator[GraphRow]:
+        return self.around(Part(self.table.name), "x", self.table.name, keys)
+
+    def around(
+        self, part: Part, variable: str, table: str, keys: Sequence[Any], *, vectors: bool = False
+    ) -> Iterator[GraphRow]:
+        """The rows of a part in which `variable` is one of these nodes of `table`."""
+        names = self._properties(vectors)
+        found = self._graph.with_keys(table, keys, variable, part.pattern, self._ask(part, names))
+        return (self._row(part, names, each) for each in found)
+
+    def _candidates(self, part: Part, where: Where, vectors: bool) -> Iterator[GraphRow]:
+        types, key = self.table.types, self.table.key
+        if key and key in where and types[key] == "STRING":
+            keys = sorted(set(where[key]))
+            yield from self.around(part, "x", self.table.name, keys, vectors=vectors)
+            return
+        names = self._properties(vectors)
+        for clauses, parameters in self._filters(where):
+            query = f"MATCH {part.pattern} WHERE {clauses} {self._ask(part, names)}"
+            for found in self._graph.paged(query, wide=vectors, **parameters):
+                yield self._row(part, names, found)
+
+    def _filters(self, where: Where) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Filters that share no row, and together keep at least the wanted ones."""
+        indexed = [on for table, _, _, on in self._graph.indexes if table == self.table.name]
+        clauses, parameters = ["true"], dict[str, Any]()
+        for number, (field, texts) in enumerate(where.items()):
+            kind, column = self.table.types.get(field, ""), f"x.{quoted(field)}"
+            if kind == "STRING" and [field] in indexed and len(texts) <= MAX_INDEX_LOOKUPS:
+                # Only a lone equality uses an index.
+                yield from ((f"{column} = $text", {"text": text}) for text in sorted(set(texts)))
+                return
+            if kind in ("STRING", "UUID", "SERIAL") or kind.removeprefix("U")[3:].isdigit():
+                clauses.append(f"CAST({column} AS STRING) IN $texts{number}")
+                parameters[f"texts{number}"] = list(texts)
+        yield " AND ".join(clauses), parameters
+
+    def _properties(self, vectors: bool) -> list[str]:
+        return [name for name in self.table.types if vectors or name not in self.table.vectors]
+
+    def _ask(self, part: Part, names: list[str]) -> str:
+        keys = self._graph.ends(part) or [self._graph.key("x", part.table)]
+        columns = ["label(x)", "offset(id(x))", *keys, *(f"x.{quoted(name)}" for name in names)]
+        return "RETURN " + ", ".join(f"{each} AS c{n}" for n, each in enumerate(columns))
+
+    def _row(self, part: Part, names: list[str], found: list[Any]) -> GraphRow:
+        label, offset, *rest = found
+        if label != part.table:
+            raise StoreError(f"table {part.table} is partitioned, which memwarden cannot follow")
+        nodes = tuple(zip(part.pair or [part.table], rest, strict=False))
+        values: dict[str, Any] = {ROW_ID: "/".join([label, *(str(key) for _, key in nodes)])}
+        vectors, vector_names = [], self.table.vectors
+        for name, value in zip(names, rest[len(nodes) :], strict=True):
+            if name not in vector_names:
+                values.update(flatten(name, parsed(value)))
+                values[name] = str(value) if isinstance(value, UUID | Decimal) else value
+            elif value and all(isinstance(each, float) for each in value):
+                vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
+        return GraphRow(values, tuple(vectors), part=part, nodes=nodes, offset=offset)

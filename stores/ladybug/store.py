@@ -1,0 +1,190 @@
+"""Erases a person's nodes and edges from a Ladybug database."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from stores.contract import VALUE_MARK, Check, Chunk, Person, Reading, Record, StoreError
+from stores.ladybug import file, rebuild
+from stores.ladybug.cut import Cut
+from stores.ladybug.owners import Owned, Owners
+from stores.ladybug.reader import GraphRow, Reader
+from stores.ladybug.settings import LadybugSettings
+from stores.mapped import MappedStore
+from stores.rawfiles import read_raw
+from stores.rows import Row, Where
+from stores.sight import MappingCheck
+
+
+class LadybugStore(MappedStore):
+    leftovers = "the database file and its write-ahead log"
+
+    def __init__(self, path: Path, settings: LadybugSettings) -> None:
+        super().__init__(settings.fields, purges=settings.purge)
+        self._path = path
+        self._settings = settings
+        self.files_id = str(path)
+        self.knows_sources = settings.maps_source
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        with file.existing(self._path, self._settings.memory_mb) as self._graph:
+            self._owners = Owners(self._graph, self._settings)
+            self._main, *self._others = self._owners.tables.values()
+            yield
+
+    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
+        return self._main.reader.select(where, vectors=vectors)
+
+    def _remove(self, where: Where) -> None:
+        raise StoreError("a graph's nodes are deleted only together with what hangs on them")
+
+    def _find(self, person: Person) -> list[Record]:
+        return super()._find(person) + self._beyond_the_main_table(person)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        reading = super()._verify(person, saved_ids)
+        records = reading.by_owner + self._beyond_the_main_table(person)
+        doubts = reading.doubts + [
+            f"{doubt}, in table {owned.reader.table.name}"
+            for owned in self._others
+            for doubt in self._doubts(owned, person, erased=bool(saved_ids and not records))
+        ]
+        if not records:
+            return replace(reading, doubts=doubts)
+        cut = self._cut(person)
+        # A caveat is saved with the findings, so it outlasts the edges that show the sharing.
+        caveat = cut.shared and (
+            f"the descriptions of {_entities(cut.shared)} that others share, which may hold "
+            "the subject's words"
+        )
+        remark = f"The records leave {_entities(cut.orphans)} orphaned, to be deleted with them."
+        return replace(
+            reading,
+            by_owner=[replace(each, caveat=caveat or None) for each in records],
+            by_id=[replace(each, caveat=caveat or None) for each in reading.by_id],
+            doubts=doubts,
+            remark=remark if cut.orphans else None,
+        )
+
+    def _doubts(self, owned: Owned, person: Person, *, erased: bool) -> list[str]:
+        # Only the owner's fields matter here, and entities need not have an owner.
+        fields = owned.fields.model_copy(update={"text": None, "source": None})
+        check = MappingCheck(fields, person, owned.reader.select)
+        doubts = check.rows_without_a_tenant()
+        name = owned.reader.table.name
+        if name in self._settings.edges and not erased:  # a key may have been in her rows alone
+            doubts += check.absent_fields([])
+        kind = owned.reader.table.types.get(owned.fields.subject, "")
+        if kind.endswith(("]", ")")):
+            doubts.append(f"{owned.fields.subject} is not a single value")
+        return doubts
+
+    def _delete(self, person: Person) -> None:
+        self._cut(person).delete()
+
+    def _delete_tenant(self, tenant: str) -> None:
+        rows = (
+            row
+            for owned in self._owners.tables.values()
+            for row in owned.reader.select(
+                {owned.fields.tenant: [tenant]} if owned.fields.tenant else {}
+            )
+        )
+        Cut(self._graph, self._owners, rows, tenant).delete()
+
+    def _cut(self, person: Person) -> Cut:
+        rows = (
+            row
+            for owned in self._owners.tables.values()
+            for row in owned.reader.select(owned.fields.owned_by(person))
+            if row.text_of(owned.fields.source) not in person.held_sources
+        )
+        return Cut(self._graph, self._owners, rows, person.tenant)
+
+    def _beyond_the_main_table(self, person: Person) -> list[Record]:
+        return [
+            self._record_of(owned, row)
+            for owned in self._others
+            for row in owned.reader.select(owned.fields.owned_by(person), vectors=True)
+        ]
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        yield from super()._scan(vectors=vectors)
+        for owned in self._others:
+            rows = owned.reader.select({}, vectors=vectors)
+            records = (self._record_of(owned, row) for row in rows)
+            yield from (record for record in records if record.subject)
+
+    def _record_of(self, owned: Owned, row: GraphRow) -> Record:
+        fields, record = owned.fields, self._record(row)
+        return replace(
+            record,
+            id=row.values[fields.id],
+            subject=row.text_of(fields.subject),
+            tenant=row.text_of(fields.tenant),
+            source=row.text_of(fields.source),
+            text=row.text_of(fields.text) or record.text,
+        )
+
+    def _check(self) -> list[Check]:
+        indexed = self._graph.indexed_by_extension() & {
+            *self._owners.tables,
+            *self._owners.entities,
+        }
+        if indexed:
+            delete = Check("delete", "failed", f"Table {min(indexed)} has an extension's index.")
+        else:
+            delete = Check("delete", "ok", "The file can be written.")
+        if not self.purges:
+            purge = Check(
+                "purge", "warning", "Without purge = true, deleted text stays in the file."
+            )
+        elif obstacle := rebuild.obstacle(self._graph):
+            purge = Check("purge", "warning", f"The database cannot be rebuilt: {obstacle}.")
+        elif not os.access(self._path.parent, os.W_OK):
+            purge = Check("purge", "failed", "The database's folder cannot be written.")
+        else:
+            purge = Check("purge", "ok", "The database can be copied into a new file.")
+        locks = Check("locks", "ok", "No other program has the database open, as an erasure needs.")
+        return [delete, purge, locks]
+
+    def _purge(self) -> list[str]:
+        return rebuild.rebuild(self._path, self._settings.memory_mb)
+
+    def _read_files(self) -> Iterator[Chunk]:
+        with file.locked(self._path):
+            yield from read_raw(self._path, "the database file")
+            if file.log_of(self._path).exists():
+                yield from read_raw(file.log_of(self._path), "the write-ahead log")
+            for left in filter(Path.is_file, rebuild.workshop(self._path).glob("*")):
+                yield from read_raw(left, "the folder of a purge that was interrupted")
+
+    def _read_unmapped(self) -> Iterator[Chunk]:
+        with self._session():
+            for name in self._graph.tables.keys() - {self._settings.table}:
+                rows = Reader(self._graph, name).select({}, vectors=True)
+                while batch := list(islice(rows, 1000)):
+                    yield Chunk(f"table {name}", VALUE_MARK.join([b"", *_values(batch), b""]))
+
+    def _explain(self, error: Exception) -> str:
+        if "Could not set lock" in str(error):
+            return file.IN_USE
+        if "buffer pool is full" in str(error):
+            return "the engine ran out of memory; raise memory_mb"
+        return super()._explain(error)
+
+
+def _values(rows: Iterable[Row]) -> Iterator[bytes]:
+    for row in rows:
+        yield from row.vectors
+        for value in row.values.values():
+            if isinstance(value, str | bytes):
+                yield value.encode() if isinstance(value, str) else value
+
+
+def _entities(nodes: Collection[object]) -> str:
+    return f"{len(nodes):,} {'entity' if len(nodes) == 1 else 'entities'}"
