@@ -1,0 +1,52 @@
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from stores.contract import Store
+from stores.mapped import MappedSettings
+from stores.settings import Text
+
+
+def _server_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
+        raise ValueError("must be a URL such as https://search.example.org:9200")
+    if "@" in parts.netloc:
+        raise ValueError("must not hold credentials; set user and password")
+    return url
+
+
+def _one_target(index: str) -> str:
+    if re.search(r"^[-_+<]|^\.+$|[,:/\s]", index):
+        raise ValueError("must be one name, alias or pattern of this cluster")
+    return index
+
+
+class OpenSearchSettings(MappedSettings):
+    url: Annotated[str, AfterValidator(_server_url)]
+    index: Annotated[Text, AfterValidator(_one_target)]
+    user: Text | None = None
+    password: SecretStr | None = None
+    api_key: SecretStr | None = None
+    ca_file: Text | None = None
+    wait_seconds: float = Field(default=2, ge=0, le=600)  # before a purge is put off
+
+    @model_validator(mode="after")
+    def _one_login(self) -> Self:
+        if (self.user is None) != (self.password is None) or (self.user and self.api_key):
+            raise ValueError("give user and password together, or api_key alone")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        from stores.opensearch.store import OpenSearchStore
+
+        return OpenSearchStore(self, base)
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+        from stores.opensearch.proposal import propose
+
+        return propose(address)

@@ -1,0 +1,151 @@
+"""Reads and deletes documents in OpenSearch or Elasticsearch."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from stores.contract import Check, Person, Reading, StoreError
+from stores.mapped import MappedStore
+from stores.opensearch import matching, preflight, purge
+from stores.opensearch.cluster import Json, connect, error_type
+from stores.opensearch.indices import Index, resolve
+from stores.opensearch.settings import OpenSearchSettings
+from stores.rows import Row, Where, as_text
+from stores.sight import SAMPLE_SIZE
+
+# Most callers that give no filter want one document.
+PAGE, UNFILTERED_PAGE = 1000, 250
+DELETE_ROUNDS = 3
+
+
+class OpenSearchStore(MappedStore):
+    leftovers = "the index's segments and translog"
+
+    def __init__(self, settings: OpenSearchSettings, base: Path) -> None:
+        super().__init__(settings.fields, purges=settings.purge)
+        self._settings = settings
+        self._ca_file = base / settings.ca_file if settings.ca_file else None
+        self._mapped = [f for f in self.fields.by_role().values() if f != matching.DOCUMENT_ID]
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        it = self._settings
+        login = (it.user, it.password.get_secret_value()) if it.user and it.password else None
+        api_key = it.api_key.get_secret_value() if it.api_key else None
+        with connect(it.url, login=login, api_key=api_key, ca_file=self._ca_file) as self._cluster:
+            self._indices = resolve(self._cluster, it.index)
+            if not self.fields.tenant and any(index.narrowed for index in self._indices):
+                # The alias may be all that keeps another tenant's subject of the same name apart.
+                raise StoreError(
+                    "an alias shows only a part of its index; map a tenant field or name the index"
+                )
+            self._refresh()
+            yield
+
+    def _refresh(self) -> None:
+        for index in self._indices:
+            self._cluster.call("POST", index.name, "_refresh")
+
+    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
+        return (row for _, row in self._confirmed(where, whole=vectors or not where))
+
+    def _confirmed(self, where: Where, *, whole: bool) -> Iterator[tuple[Json, Row]]:
+        wanted = {field: set(texts) for field, texts in where.items()}
+        for index in self._indices:
+            for hit, row in self._candidates(index, where, whole=whole):
+                if all(row.text_of(field) in texts for field, texts in wanted.items()):
+                    yield hit, row
+
+    def _candidates(self, index: Index, where: Where, *, whole: bool) -> Iterator[tuple[Json, Row]]:
+        body = {
+            "query": matching.narrowing(index, where),
+            "size": index.page_size(PAGE if where else UNFILTERED_PAGE),
+            "_source": whole or self._mapped or True,
+        }
+        for hit in self._cluster.search(index.name, body, **index.search_options):
+            yield hit, matching.row_of(hit, self._mapped)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        self._refresh()
+        reading = super()._verify(person, saved_ids)
+        if self._shares_a_document(person):
+            doubt = "a document names the subject but has several owners or tenants, so it is kept"
+            return replace(reading, doubts=[*reading.doubts, doubt])
+        return reading
+
+    def _shares_a_document(self, person: Person) -> bool:
+        where = self.fields.owned_by(person)
+        for index in self._indices:
+            for _, row in self._candidates(index, where, whole=False):
+                lists = [f for f in where if isinstance(row.values.get(f), list)]
+                if lists and all(_any_is_in(row.values.get(f), where[f]) for f in where):
+                    return True
+        return False
+
+    def _unreadable(self) -> list[str]:
+        """Each index for itself: in a pattern, one that is mapped well would cover for the rest."""
+        owner = [f for f in (self.fields.subject, self.fields.tenant) if f in self._mapped]
+        problems = (self._problem(index, str(field)) for index in self._indices for field in owner)
+        return [f"an index that matches {self._settings.index} {p}" for p in problems if p]
+
+    def _problem(self, index: Index, field: str) -> str | None:
+        if problem := matching.why_unreadable(index, field):
+            return problem
+        if matching.is_own_field(index, field):
+            return None
+        problem = None
+        for _, row in islice(self._candidates(index, {}, whole=False), SAMPLE_SIZE):
+            if field in row.values:
+                return None
+            problem = f"has no {field} in the _source of its documents"
+        return problem
+
+    def _remove(self, where: Where) -> None:
+        if any(
+            matching.why_unreadable(i, f) for i in self._indices for f in where if f in self._mapped
+        ):
+            raise StoreError("an index's _source cannot confirm whose its documents are")
+        for _ in range(DELETE_ROUNDS):
+            self._refresh()
+            hits = (hit for hit, _ in self._confirmed(where, whole=False))
+            failures = set[str]()
+            while batch := list(islice(hits, PAGE)):
+                failures |= self._delete_hits(batch)
+            self._refresh()
+            if failures != {"version_conflict_engine_exception"}:
+                break
+        if failures:
+            raise StoreError(f"the server kept some documents ({', '.join(sorted(failures))})")
+
+    def _delete_hits(self, hits: list[Json]) -> set[str]:
+        """Returns the kinds of failure. A document that changed since it was read is kept."""
+        lines = []
+        for hit in hits:
+            target = {"_index": hit["_index"], "_id": hit["_id"]}
+            target |= {"if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}
+            if "_routing" in hit:
+                target["routing"] = hit["_routing"]
+            lines.append(json.dumps({"delete": target}) + "\n")
+        reply = self._cluster.call("POST", "_bulk", body="".join(lines))
+        outcomes = (item["delete"] for item in reply["items"])
+        return {error_type(each["error"]) for each in outcomes if "error" in each}
+
+    def _check(self) -> list[Check]:
+        return preflight.checks(self._cluster, self._indices, self._settings)
+
+    def _purge(self) -> list[str]:
+        with self._session():
+            cluster, indices = self._cluster, self._indices
+            purge.purge(cluster, indices, self._settings.wait_seconds)
+            return [
+                *purge.history(indices),
+                *purge.absent_replicas(cluster, indices),
+                *purge.snapshots(cluster, indices, self._settings.index),
+            ]
+
+
+def _any_is_in(value: object, texts: Collection[str]) -> bool:
+    return any(as_text(each) in texts for each in (value if isinstance(value, list) else [value]))
