@@ -1,6 +1,7 @@
 """Reads one table of a graph as rows."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -10,11 +11,20 @@ import numpy
 
 from stores.contract import StoreError
 from stores.ladybug.graph import Graph, Part, parsed, quoted
-from stores.rows import Row, Where, flatten
+from stores.rows import Row, Where, as_integers, flatten
 
 # An edge has no key, so this field of its row stands for one. No property may have the name.
 ROW_ID = "_ID"
 MAX_INDEX_LOOKUPS = 20
+
+_UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# By a primary key's type, those of some texts that could be such a key.
+_KEY_READERS: dict[str, Callable[[list[str]], Sequence[Any]]] = {
+    "STRING": list,
+    "INT64": as_integers,
+    "SERIAL": as_integers,
+    "UUID": lambda texts: list(filter(_UUID.fullmatch, texts)),
+}
 
 Node = tuple[str, Any]  # a table and a primary key
 
@@ -59,8 +69,8 @@ class Reader:
 
     def _candidates(self, part: Part, where: Where, vectors: bool) -> Iterator[GraphRow]:
         types, key = self.table.types, self.table.key
-        if key and key in where and types[key] == "STRING":
-            keys = sorted(set(where[key]))
+        if key and key in where and (read_keys := _KEY_READERS.get(types[key])):
+            keys = read_keys(sorted(set(where[key])))
             yield from self.around(part, "x", self.table.name, keys, vectors=vectors)
             return
         names = self._properties(vectors)

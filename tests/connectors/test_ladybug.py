@@ -138,6 +138,20 @@ def test_edges_may_name_their_owner_in_other_properties(store, erase):
     assert edges(store) == {("c", "d")}
 
 
+def test_keys_may_be_uuids_and_owners_numbers(store, erase):
+    store.run("""
+        CREATE NODE TABLE M(id UUID DEFAULT gen_random_uuid() PRIMARY KEY, user_id INT32);
+        CREATE NODE TABLE Entity(id UUID DEFAULT gen_random_uuid() PRIMARY KEY, name STRING);
+        CREATE REL TABLE ON_(FROM M TO Entity);
+        CREATE (:M {user_id: 42})-[:ON_]->(:Entity {name: 'hers'});
+        CREATE (:M {user_id: 420})-[:ON_]->(:Entity {name: 'his'})
+    """)
+    config = store.config(table="M", fields={"id": "id", "subject": "user_id"}, entities=["Entity"])
+    assert summary(erase(config, "42")) == ("purged", 1, 0)
+    assert store.run("MATCH (m:M)-->(e) RETURN m.user_id, e.name") == [[420, "his"]]
+    assert entities(store) == {"his"}
+
+
 def test_edges_with_a_list_of_owners_are_unchecked(store, erase):
     store.run("CREATE REL TABLE SAID(FROM notes TO notes, user_id STRING[], tenant_id STRING)")
     assert erase(store.config(edges=["SAID"]), "alice")["state"] == "unchecked"
