@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 from stores.contract import Check, Person, Reading, StoreError
@@ -19,6 +19,7 @@ from stores.sight import SAMPLE_SIZE
 # Most callers that give no filter want one document.
 PAGE, UNFILTERED_PAGE = 1000, 250
 DELETE_ROUNDS = 3
+NOTHING = {"size": 0, "track_total_hits": False}
 
 
 class OpenSearchStore(MappedStore):
@@ -29,6 +30,7 @@ class OpenSearchStore(MappedStore):
         self._settings = settings
         self._ca_file = base / settings.ca_file if settings.ca_file else None
         self._mapped = [f for f in self.fields.by_role().values() if f != matching.DOCUMENT_ID]
+        self._owner = [f for f in self._mapped if f in (self.fields.subject, self.fields.tenant)]
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -42,6 +44,11 @@ class OpenSearchStore(MappedStore):
                 raise StoreError(
                     "an alias shows only a part of its index; map a tenant field or name the index"
                 )
+            for index, field in product(self._indices, self._owner):
+                if problem := matching.why_unreadable(index, field):
+                    raise StoreError(f"an index that matches {it.index} {problem}")
+            for index in self._indices:  # a refresh would wait a minute for a lost shard
+                self._cluster.call("POST", index.name, "_search", body=NOTHING)
             self._refresh()
             yield
 
@@ -87,27 +94,21 @@ class OpenSearchStore(MappedStore):
 
     def _unreadable(self) -> list[str]:
         """Each index for itself: in a pattern, one that is mapped well would cover for the rest."""
-        owner = [f for f in (self.fields.subject, self.fields.tenant) if f in self._mapped]
-        problems = (self._problem(index, str(field)) for index in self._indices for field in owner)
-        return [f"an index that matches {self._settings.index} {p}" for p in problems if p]
+        return [
+            f"an index that matches {self._settings.index} has no {field} in any _source"
+            for index, field in product(self._indices, self._owner)
+            if not matching.is_own_field(index, field) and self._lacks(index, field)
+        ]
 
-    def _problem(self, index: Index, field: str) -> str | None:
-        if problem := matching.why_unreadable(index, field):
-            return problem
-        if matching.is_own_field(index, field):
-            return None
-        problem = None
+    def _lacks(self, index: Index, field: str) -> bool:
+        has_documents = False
         for _, row in islice(self._candidates(index, {}, whole=False), SAMPLE_SIZE):
             if field in row.values:
-                return None
-            problem = f"has no {field} in the _source of its documents"
-        return problem
+                return False
+            has_documents = True
+        return has_documents
 
     def _remove(self, where: Where) -> None:
-        if any(
-            matching.why_unreadable(i, f) for i in self._indices for f in where if f in self._mapped
-        ):
-            raise StoreError("an index's _source cannot confirm whose its documents are")
         for _ in range(DELETE_ROUNDS):
             self._refresh()
             hits = (hit for hit, _ in self._confirmed(where, whole=False))

@@ -25,7 +25,9 @@ def server():
 
 @pytest.fixture
 def store(server):
-    return Index(server)
+    yield (index := Index(server))
+    server.http.delete(f"/_data_stream/{index.name}")
+    server.call("DELETE", f"/{index.name}*")
 
 
 class TestOpenSearch(StoreOfRows):
@@ -256,7 +258,6 @@ def test_snapshots_and_kept_history_are_named(store, erase):
 
 
 def test_a_proposal_has_the_fields_and_no_password(store):
-    store.server.call("DELETE", "/notes*-old")  # has a shard that cannot be read
     store.fill(NOTES).call("POST", "/_refresh")
     address = store.server.url.replace("//", "//ann:hunter2@")
     block = {"url": store.server.url, "user": "ann", "index": store.name, "fields": store.fields}
