@@ -1,16 +1,21 @@
 """Connects to a Milvus server, or to a Milvus Lite folder."""
 
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 
+from milvus_lite import DataDirLockedError
+from pydantic import SecretStr
 from pymilvus import MilvusClient, MilvusException
 
 from stores.contract import StoreError
 from stores.milvus import lite
 
 CONNECT_SECONDS = 5
+CALL_SECONDS = 600
 
 # Both libraries log a failed call with its filter, which names the subject.
 for _library in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
@@ -18,11 +23,30 @@ for _library in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
 
 
 @contextmanager
-def connect(address: Path | str) -> Iterator[MilvusClient]:
+def connect(
+    address: Path | str, token: SecretStr | None
+) -> Iterator[Callable[[str], MilvusClient]]:
+    """Yields a function that gives the client of a database."""
     with ExitStack() as stack:
         uri = stack.enter_context(lite.serve(address)) if isinstance(address, Path) else address
-        try:
-            client = MilvusClient(uri, timeout=CONNECT_SECONDS, dedicated=True)
-        except MilvusException:
-            raise StoreError("the server cannot be reached, or refused the login") from None
-        yield stack.enter_context(closing(client))
+        login = token.get_secret_value() if token else ""
+
+        @cache
+        def client_of(database: str) -> MilvusClient:
+            try:
+                client = MilvusClient(
+                    uri, token=login, db_name=database, timeout=CONNECT_SECONDS, dedicated=True
+                )
+            except MilvusException:
+                raise StoreError("the server cannot be reached, or refused the login") from None
+            return stack.enter_context(closing(client))
+
+        yield client_of
+
+
+def explain(error: Exception) -> str | None:
+    if isinstance(error, DataDirLockedError):
+        return "another program has this Milvus Lite database open; stop it and erase again"
+    if denied := re.search(r'details = "Privilege([A-Za-z]+): permission deny', str(error)):
+        return f"the account lacks the privilege {denied[1]}"
+    return None

@@ -1,6 +1,6 @@
-"""Writes Milvus filters. Milvus Lite has no templates, so every value is escaped here."""
+"""Writes Milvus filters. Milvus Lite and Milvus 2.3 have no templates, so values are escaped."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pymilvus import DataType
@@ -21,6 +21,9 @@ class Schema:
     def __init__(self, description: Mapping[str, Any]) -> None:
         fields = description["fields"]
         self.name: str = description["collection_name"]
+        self.aliases: list[str] = description.get("aliases", [])
+        self.collection_id: int = description.get("collection_id", 0)
+        self.has_partition_key = any(field.get("is_partition_key") for field in fields)
         self.types = {field["name"]: field["type"] for field in fields}
         self.primary_key: str = next(field["name"] for field in fields if field.get("is_primary"))
         if description.get("enable_dynamic_field"):
@@ -32,6 +35,9 @@ class Schema:
         """A filter that no row matches."""
         value = literal("" if self.types[self.primary_key] == DataType.VARCHAR else 0)
         return f"{self.primary_key} == {value} and {self.primary_key} != {value}"
+
+    def among(self, keys: Iterable[str | int]) -> str:
+        return f"({self.primary_key} in [{', '.join(map(literal, keys))}])"
 
     def locate(self, field: str) -> tuple[str, Any]:
         """How a filter names a mapped field, and the type of the column that holds it."""

@@ -1,8 +1,8 @@
 """Opens a Milvus Lite folder, which one process at a time may hold."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,13 @@ from typing import Any
 import pyarrow
 from milvus_lite import MilvusLite
 from milvus_lite.adapter.grpc.server import start_server_in_thread
+from milvus_lite.exceptions import CollectionNotFoundError, DatabaseNotFoundError
 from milvus_lite.storage.snapshots import list_snapshots
 from pyarrow import parquet
 
 from stores.contract import Check, Chunk, StoreError
 from stores.milvus import atomic_indexes
+from stores.milvus.places import DEFAULT_DATABASE, Place
 from stores.rawfiles import read_raw
 
 atomic_indexes.install()
@@ -45,19 +47,27 @@ def serve(path: Path) -> Iterator[str]:
         database.close()
 
 
-@contextmanager
-def at_rest(path: Path, name: str) -> Iterator[ClosedCollection]:
-    """Hold the folder's lock, with the collection's log flushed and its compactions over."""
-    with MilvusLite(_require_database(path)) as database:
-        collection = database.get_collection(name)
-        live_rows = sum(map(collection.partition_num_entities, collection.list_partitions()))
-        closed = ClosedCollection(Path(collection.data_dir), collection.pk_field, live_rows)
-        collection.close()
-        yield closed
+def at_rest(path: Path, places: list[Place]) -> Generator[ClosedCollection]:
+    """Each collection that exists, with its log flushed and its compactions over, under the
+    folder's lock."""
+    with MilvusLite(_require_database(path)) as engine:
+        found = {}  # by folder, as aliases may lead to one collection twice
+        for database, name in places:
+            with suppress(CollectionNotFoundError, DatabaseNotFoundError):
+                collection = engine.get_collection(name, database_name=database)
+                found[collection.data_dir] = collection
+        if not found:
+            raise StoreError("the collection does not exist")
+        for collection in found.values():
+            live_rows = sum(map(collection.partition_num_entities, collection.list_partitions()))
+            closed = ClosedCollection(Path(collection.data_dir), collection.pk_field, live_rows)
+            collection.close()
+            yield closed
 
 
-def check_purge(path: Path, collection: str) -> Check:
-    folder = path / "collections" / collection
+def check_purge(path: Path, place: Place) -> Check:
+    home = path if place.database == DEFAULT_DATABASE else path / "databases" / place.database
+    folder = home / "collections" / place.collection
     if not all(os.access(each, os.W_OK) for each in (folder, *folder.rglob("*/"))):
         return Check("purge", "failed", "The collection's folders cannot be written to.")
     if list_snapshots(str(folder)):

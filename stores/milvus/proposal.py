@@ -3,21 +3,45 @@
 from pathlib import Path
 from typing import Any
 
+from pydantic import SecretStr
+
+from stores.contract import StoreError
 from stores.guessing import guess_fields
-from stores.milvus.connection import connect
+from stores.milvus.collection import Collection
+from stores.milvus.connection import connect, explain
 from stores.milvus.filters import Schema
-from stores.milvus.store import MilvusStore
+from stores.milvus.loading import load_state
+from stores.milvus.places import DEFAULT_DATABASE, Place
 from stores.rows import Fields
 
 
-def propose(address: Path | str) -> list[dict[str, Any]]:
-    with connect(address) as client:
-        schemas = {n: Schema(client.describe_collection(n)) for n in client.list_collections()}
-    blocks = []
-    for name, schema in sorted(schemas.items()):
-        key = schema.primary_key
-        store = MilvusStore(address, name, Fields(id=key, subject=key), purges=False)
-        with store.session():
-            if fields := guess_fields(store._select({}), names=schema.scalars, key=key):
-                blocks.append({"collection": name, "fields": fields})
-    return blocks
+def propose(address: Path | str, token: SecretStr | None) -> list[dict[str, Any]]:
+    try:
+        with connect(address, token) as client_of:
+            return [
+                {
+                    **({} if database == DEFAULT_DATABASE else {"database": database}),
+                    "collection": name,
+                    "fields": fields,
+                }
+                for database in sorted(client_of(DEFAULT_DATABASE).list_databases())
+                for name in sorted(client_of(database).list_collections())
+                if (fields := _guess(client_of(database), Place(database, name)))
+            ]
+    except StoreError:
+        raise
+    except Exception as error:
+        raise StoreError(
+            explain(error) or f"the store failed with {type(error).__name__}"
+        ) from error
+
+
+def _guess(client: Any, place: Place) -> dict[str, str] | None:
+    schema = Schema(client.describe_collection(place.collection))
+    key = schema.primary_key
+    collection = Collection(client, place, Fields(id=key, subject=key), purges=False)
+    # A look is not worth a server's memory, so what is not loaded is judged by its schema.
+    if collection.on_lite or load_state(client, place.collection) == "Loaded":
+        with collection.session():
+            return guess_fields(collection._select({}), names=schema.scalars, key=key)
+    return guess_fields([], names=schema.scalars, key=key)

@@ -1,28 +1,62 @@
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic import AfterValidator, SecretStr
 
 from stores.contract import Store
 from stores.mapped import MappedSettings
+from stores.milvus.places import DEFAULT_DATABASE, TENANT, Place
 from stores.settings import Text
+
+
+def _bare(uri: str) -> str:
+    if "://" in uri and ("@" in uri or urlsplit(uri).path.strip("/")):
+        raise ValueError("must hold neither a login nor a database; use token and database")
+    return uri
+
+
+def _template(name: str) -> str:
+    if {"{", "}"} & set(name.replace(TENANT, "")):
+        raise ValueError(f"may hold no placeholder but {TENANT}")
+    return name
+
+
+Name = Annotated[Text, AfterValidator(_template)]
 
 
 class MilvusSettings(MappedSettings):
     heavy = True
 
-    uri: Text
-    collection: Text
+    uri: Annotated[Text, AfterValidator(_bare)]
+    token: SecretStr | None = None  # user:password, or an API key
+    database: Name = DEFAULT_DATABASE
+    collection: Name
 
     def connector(self, base: Path) -> Store:
         from stores.milvus.store import MilvusStore
 
-        return MilvusStore(_locate(self.uri, base), self.collection, self.fields, purges=self.purge)
+        address = self.uri if "://" in self.uri else (base / self.uri).resolve()
+        return MilvusStore(
+            address, self.token, self._place, self.tenants, self.fields, purges=self.purge
+        )
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+        """A server's address may hold a login, which the proposal leaves out."""
         from stores.milvus.proposal import propose
 
-        return [{"uri": address, **block} for block in propose(_locate(address, base))]
+        if "://" not in address:
+            return [{"uri": address, **each} for each in propose((base / address).resolve(), None)]
+        scheme, _, rest = address.partition("://")
+        login, _, host = rest.rpartition("@")
+        uri = f"{scheme}://{host.partition('/')[0]}"
+        return [{"uri": uri, **each} for each in propose(uri, SecretStr(unquote(login)))]
 
+    @property
+    def _place(self) -> Place:
+        return Place(self.database, self.collection)
 
-def _locate(uri: str, base: Path) -> Path | str:
-    return uri if "://" in uri else (base / uri).resolve()
+    def _require_one_tenant(self, missing: str) -> None:
+        if not self._place.per_tenant:
+            super()._require_one_tenant(f"{missing} or {TENANT} in its database or collection")

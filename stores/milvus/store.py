@@ -1,159 +1,162 @@
-"""Reads and deletes in a Milvus collection, through pymilvus."""
+"""A store of one Milvus collection, or of one for each tenant."""
 
-import json
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Collection as Ids
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy
-from milvus_lite import DataDirLockedError
-from pymilvus import DataType
+from pydantic import SecretStr
+from pymilvus import MilvusException
 
-from stores.contract import Check, Chunk, StoreError
-from stores.mapped import MappedStore
+from stores.contract import Check, Chunk, Person, PurgePending, Reading, Record, Store, StoreError
 from stores.milvus import lite
-from stores.milvus.connection import connect
-from stores.milvus.filters import Schema, literal
+from stores.milvus.collection import LITE_SERVER_LEFTOVERS, Collection
+from stores.milvus.compaction import OUT_OF_REACH
+from stores.milvus.connection import CALL_SECONDS, connect, explain
+from stores.milvus.places import Place
 from stores.milvus.rebuild import rebuild
-from stores.rows import Fields, Row, Where, flatten
-
-CALL_SECONDS = 600
-# Most callers want one row. Later pages are larger, as Milvus Lite scans all rows for each.
-FIRST_PAGE, PAGE, PAGE_WITH_VECTORS = 100, 8000, 1000
-MAX_JSON_COMPARISONS = 50
+from stores.rows import Fields
 
 
-class MilvusStore(MappedStore):
+class MilvusStore(Store):
     leftovers = "the collection's segments, indexes and logs"
 
     def __init__(
-        self, address: Path | str, collection: str, fields: Fields, *, purges: bool
+        self,
+        address: Path | str,
+        token: SecretStr | None,
+        place: Place,
+        tenants: Sequence[str],
+        fields: Fields,
+        *,
+        purges: bool,
     ) -> None:
-        """`address` is a Milvus Lite folder or a server's URL."""
-        super().__init__(fields, purges=purges)
-        self._address = address
-        self._collection = collection
+        """`address` is a Milvus Lite folder or a server's URL. `place` may hold `{tenant}`."""
+        self._address, self._token, self._place, self._fields = address, token, place, fields
+        # One for each collection.
+        self._tenants = list(dict.fromkeys(tenants if place.per_tenant else tenants[:1]))
+        self.purges = purges
+        self.knows_sources = fields.source is not None
         if isinstance(address, Path):
-            self.files_id = f"{address}:{collection}"
+            self.files_id = f"{address}:{place}"
 
     @contextmanager
     def _session(self) -> Iterator[None]:
-        with connect(self._address) as client:
-            self._client = client
-            if not client.has_collection(self._collection, timeout=CALL_SECONDS):
-                raise StoreError(f"collection {self._collection} does not exist")
-            self._schema = Schema(client.describe_collection(self._collection))
-            for field in self.fields.by_role().values():
-                self._schema.locate(field)
-            client.load_collection(self._collection, timeout=CALL_SECONDS)
-            # Where partitions share a key, Milvus Lite's unscoped query shows only the newest row.
-            self._scopes: list[list[str] | None] = [None]
-            if isinstance(self._address, Path):
-                self._scopes = [[name] for name in client.list_partitions(self._collection)]
+        with connect(self._address, self._token) as self._client_of, ExitStack() as self._exits:
+            self._opened: dict[Place, Collection] = {}
+            if not self._place.per_tenant:
+                self._open(self._tenants[0])
             yield
 
-    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
-        # Comparing a JSON key with hundreds of saved ids is quicker here than in a filter.
-        here = {
-            field: set(texts)
-            for field, texts in where.items()
-            if len(texts) > MAX_JSON_COMPARISONS and self._schema.is_json(field)
-        }
-        clauses = self._schema.matching({f: texts for f, texts in where.items() if f not in here})
-        for row in () if clauses is None else self._rows(clauses, vectors):
-            if all(row.text_of(field) in texts for field, texts in here.items()):
-                yield row
+    def _find(self, person: Person) -> list[Record]:
+        return self._open(person.tenant).find(person)
 
-    def _rows(self, clauses: list[str], vectors: bool) -> Iterator[Row]:
-        # pymilvus's own iterator puts the last key into its next filter unescaped.
-        key = self._schema.primary_key
-        for scope in self._scopes:
-            cursor, limit = list[str](), FIRST_PAGE
-            while page := self._query(cursor + clauses, scope, limit, vectors):
-                yield from map(self._row, page)
-                if scope and len(page) < limit:  # only a server may end a page early
-                    break
-                cursor = [f"{key} > {literal(max(entity[key] for entity in page))}"]
-                limit = PAGE_WITH_VECTORS if vectors else PAGE
+    def _delete(self, person: Person) -> None:
+        self._open(person.tenant).delete(person)
 
-    def _query(
-        self, clauses: list[str], scope: list[str] | None, limit: int, vectors: bool
-    ) -> list[dict[str, Any]]:
-        page = self._client.query(
-            self._collection,
-            filter=" and ".join(clauses),
-            output_fields=["*"] if vectors else self._schema.scalars,
-            partition_names=scope,
-            limit=limit,
-            iterator="True",  # orders the rows by key
-            consistency_level="Strong",
-            timeout=CALL_SECONDS,
-        )
-        return list(page)
+    def _delete_tenant(self, tenant: str) -> None:
+        self._open(tenant).delete_tenant(tenant)
 
-    def _row(self, entity: dict[str, Any]) -> Row:
-        values, vectors = dict[str, Any](), []
-        for name, value in entity.items():
-            if self._schema.types.get(name) == DataType.FLOAT_VECTOR and value is not None:
-                vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
-            else:
-                values.update(flatten(name, value))
-                if isinstance(value, dict):
-                    values[name] = json.dumps(value, ensure_ascii=False)  # as it is stored
-        return Row(values, tuple(vectors))
+    def _verify(self, person: Person, saved_ids: Ids[str]) -> Reading:
+        return self._open(person.tenant).verify(person, saved_ids)
 
-    def _remove(self, where: Where) -> None:
-        clauses = self._schema.matching(where)
-        if not clauses:
-            return
-        if shared := self._keys_shared_with_others(where):
-            clauses.append(f"{self._schema.primary_key} not in [{', '.join(map(literal, shared))}]")
-        self._client.delete(
-            self._collection,
-            filter=" and ".join(clauses),
-            consistency_level="Strong",
-            timeout=CALL_SECONDS,
-        )
-        if shared:
-            raise StoreError(
-                "other people's rows in other partitions have the same primary keys, "
-                "and Milvus would delete those too"
-            )
-
-    def _keys_shared_with_others(self, where: Where) -> list[str | int]:
-        if len(self._scopes) == 1:
-            return []
-        key = self._schema.primary_key
-        hers = Counter(row.values[key] for row in self._select(where))
-        if not hers:
-            return []
-        anyones = Counter(row.values[key] for row in self._select({key: list(map(str, hers))}))
-        return list(anyones - hers)
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        by_place = self._place.per_tenant and not self._fields.tenant
+        for tenant in self._tenants:
+            with self._visit(tenant) as collection:
+                for record in collection.scan(vectors=vectors):
+                    yield replace(record, tenant=tenant) if by_place else record
 
     def _check(self) -> list[Check]:
-        self._client.delete(self._collection, filter=self._schema.nothing, timeout=CALL_SECONDS)
-        checks = [Check("delete", "ok", "A delete that matches nothing was accepted.")]
+        checks: list[Check] = []
+        for tenant in self._tenants:
+            try:
+                with self._guard(), self._visit(tenant) as collection:
+                    checks += [*collection.check(), self._check_purge(collection)]
+                    if collection.was_unloaded and not isinstance(self._address, Path):
+                        detail = f"{collection.place} must be loaded for each step of an erasure."
+                        checks.append(Check("load", "warning", detail))
+            except StoreError as error:
+                checks.append(Check("delete", "failed", f"It cannot delete: {error}."))
+        failed = {each.name for each in checks if each.outcome == "failed"}
+        return [c for c in dict.fromkeys(checks) if c.outcome != "ok" or c.name not in failed]
+
+    def _check_purge(self, collection: Collection) -> Check:
         if not self.purges:
-            return [*checks, Check("purge", "warning", "Without purge = true, bytes stay.")]
+            return Check(
+                "purge", "warning", f"Without purge = true, bytes stay in {self.leftovers}."
+            )
         if isinstance(self._address, Path):
-            return [*checks, lite.check_purge(self._address, self._schema.name)]
-        return [*checks, Check("purge", "warning", "A server's files are out of reach.")]
+            return lite.check_purge(
+                self._address, collection.place._replace(collection=collection.schema.name)
+            )
+        where = LITE_SERVER_LEFTOVERS if collection.on_lite else "; ".join(OUT_OF_REACH)
+        return Check("purge", "warning", f"Bytes will remain in {where}.")
 
     def _purge(self) -> list[str]:
-        if not isinstance(self._address, Path):
-            return ["the server's segments and message queue, until it compacts and expires them"]
-        with lite.at_rest(self._address, self._collection) as collection:
-            return rebuild(collection)
+        unreached: list[str] = []
+        if isinstance(self._address, Path):
+            with closing(lite.at_rest(self._address, self._places())) as collections:
+                for closed in collections:
+                    unreached += rebuild(closed)
+            return unreached
+        pending = None
+        with connect(self._address, self._token) as self._client_of:
+            for place in filter(self._exists, self._places()):
+                try:
+                    unreached += self._collection(place).purge()
+                except PurgePending as error:  # the other collections need not wait for this one
+                    pending = error
+        if pending:
+            raise pending
+        return list(dict.fromkeys(unreached)) or [self.leftovers]
 
     def _read_files(self) -> Iterator[Chunk]:
         if not isinstance(self._address, Path):
             raise StoreError("a server's files cannot be read")
-        with lite.at_rest(self._address, self._collection) as collection:
-            yield from lite.read_decoded(collection.folder)
+        with closing(lite.at_rest(self._address, self._places())) as collections:
+            for closed in collections:
+                yield from lite.read_decoded(closed.folder)
 
     def _explain(self, error: Exception) -> str:
-        if isinstance(error, DataDirLockedError):
-            return "another program has this Milvus Lite database open; stop it and erase again"
-        return super()._explain(error)
+        return explain(error) or super()._explain(error)
+
+    def _places(self) -> list[Place]:
+        return self._place.of_each(self._tenants)
+
+    def _exists(self, place: Place) -> bool:
+        client = self._client_of(place.database)
+        try:
+            return bool(client.has_collection(place.collection, timeout=CALL_SECONDS))
+        except MilvusException as error:
+            if re.search("database.*(not exist|not found)", error.message, re.IGNORECASE):
+                return False
+            raise
+
+    def _collection(self, place: Place) -> Collection:
+        return Collection(self._client_of(place.database), place, self._fields, purges=self.purges)
+
+    def _open(self, tenant: str) -> Collection:
+        """The tenant's collection, loaded until the session ends."""
+        place = self._place.of(tenant)
+        if place not in self._opened:
+            self._opened[place] = self._exits.enter_context(self._visit(tenant))
+        return self._opened[place]
+
+    @contextmanager
+    def _visit(self, tenant: str) -> Iterator[Collection]:
+        place = self._place.of(tenant)
+        if place in self._opened:
+            yield self._opened[place]
+            return
+        if not self._exists(place):
+            raise StoreError(f"collection {place} does not exist")
+        collection = self._collection(place)
+        if self._place.per_tenant and not self._fields.tenant:
+            others = {Place(place.database, name) for name in collection.names()} - {place}
+            if others and others.intersection(self._places()):
+                raise StoreError(f"collection {place} is another tenant's too, through an alias")
+        with collection.session():
+            yield collection

@@ -2,12 +2,13 @@ import json
 import socket
 
 import milvus_lite
+import pytest
 from pymilvus import DataType, Function, FunctionType, MilvusClient
 
 from stores.milvus import connection
 from stores.milvus.settings import MilvusSettings
-from tests.support.processes import BIN, free_port, listening
 from tests.support.stores import MilvusJson, MilvusLite, Note, as_contents, notes_of
+from tests.support.world import by_store, open_world
 
 NOTES = notes_of("alice", "bob")
 
@@ -124,15 +125,6 @@ def test_files_of_an_unknown_format_are_not_rewritten(tmp_path, erase):
     assert (verdict["state"], "file format" in verdict["detail"]) == ("deleted", True)
 
 
-def test_a_server_is_erased_from_but_never_called_purged(tmp_path, erase):
-    store, port = MilvusLite(tmp_path).fill(NOTES), free_port()
-    command = [BIN / "milvus-lite", "server", "--data-dir", store.uri, "--host", "127.0.0.1"]
-    with listening([*command, "--port", port], port, tmp_path / "milvus.log"):
-        verdict = erase(store.config(uri=f"http://127.0.0.1:{port}"), "alice")
-    assert (verdict["state"], verdict["found"]) == ("deleted", 3)
-    assert store.contents() == as_contents(NOTES[1::2])
-
-
 def test_a_server_that_is_down_is_unchecked(tmp_path, erase, monkeypatch):
     monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.5)
     with socket.socket() as unanswered:
@@ -148,3 +140,42 @@ def test_a_collection_with_owners_is_proposed(tmp_path):
         client.create_collection("products", dimension=8)
     proposed = {"uri": store.uri, "collection": "notes", "fields": store.fields}
     assert MilvusSettings.propose(store.uri, tmp_path) == [proposed]
+
+
+def test_each_tenants_own_database_in_a_folder_is_purged(tmp_path):
+    store, tenants = MilvusLite(tmp_path), ["acme", "globex", "absent", "no-name"]
+    notes = notes_of("alice", "bob", ("globex", "alice"))
+    with store.open() as client:
+        for tenant in tenants[:2]:
+            client.create_database(tenant)
+            client.use_database(tenant)
+            client.create_collection("notes", dimension=8)
+            own = [note for note in notes if note.tenant == tenant]
+            rows = [{"id": n.number, "vector": n.vector, **store.entity(n)} for n in own]
+            client.insert("notes", rows)
+            client.flush("notes")
+    assert store.traces(notes) == notes
+    fields = {"id": "id", "subject": "user_id"}
+    config = store.config(database="{tenant}", tenants=tenants, fields=fields)
+    with open_world(tmp_path, {"store": config}) as world:
+        verdicts = [by_store(world.erase("alice", tenant=t))["store"] for t in ("acme", "absent")]
+    assert [(each["state"], each["found"]) for each in verdicts] == [
+        ("purged", 3),
+        ("unchecked", 0),
+    ]
+    assert store.traces(notes) == [note for note in notes if note not in notes[::3]]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"tenants": ["acme", "globex"]}, "exactly one tenant"),
+        ({"collection": "notes_{subject}"}, "no placeholder but"),
+        ({"uri": "http://root:secret@127.0.0.1:19530"}, "use token and database"),
+        ({"uri": "http://127.0.0.1:19530/acme"}, "use token and database"),
+    ],
+)
+def test_settings_that_could_mislead_are_refused(tmp_path, wrong, cause):
+    config = MilvusLite(tmp_path).config(fields={"id": "id", "subject": "user_id"})
+    with pytest.raises(ValueError, match=cause):
+        MilvusSettings(**config | wrong)

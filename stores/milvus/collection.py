@@ -1,0 +1,141 @@
+"""Reads and deletes in one Milvus collection, through pymilvus."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+
+import numpy
+from pymilvus import DataType, MilvusClient
+
+from stores.contract import Check, StoreError
+from stores.mapped import MappedStore
+from stores.milvus import compaction
+from stores.milvus.connection import CALL_SECONDS, explain
+from stores.milvus.filters import Schema
+from stores.milvus.loading import fully_loaded
+from stores.milvus.places import Place
+from stores.milvus.reading import Entity, LiteReader, Reader
+from stores.rows import Fields, Row, Where, flatten
+
+MAX_JSON_COMPARISONS = 50
+KEYS_PER_DELETE = 1000
+LITE_SERVER_LEFTOVERS = (
+    "the collection's files, which Milvus Lite does not compact on request "
+    "(stop it and attach its folder)"
+)
+
+
+class Collection(MappedStore):
+    def __init__(self, client: MilvusClient, place: Place, fields: Fields, *, purges: bool) -> None:
+        super().__init__(fields, purges=purges)
+        self._client, self.place = client, place
+        self.schema = Schema(client.describe_collection(place.collection, timeout=CALL_SECONDS))
+        self.on_lite = client.get_server_version(timeout=CALL_SECONDS).startswith("milvus_lite")
+
+    def names(self) -> set[str]:
+        """Its own name and its aliases, which Milvus Lite leaves out of a description."""
+        name = self.schema.name
+        aliases = (
+            self._client.list_aliases(name)["aliases"] if self.on_lite else self.schema.aliases
+        )
+        return {name, *aliases}
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        client, schema = self._client, self.schema
+        for field in self.fields.by_role().values():
+            schema.locate(field)
+        partitions = client.list_partitions(schema.name, timeout=CALL_SECONDS)
+        self._reader: Reader
+        if self.on_lite:  # where partitions share a key, its unscoped query shows only the newest
+            self._reader = LiteReader(client, schema, [[name] for name in partitions])
+        else:  # a query that names its partitions fails if one of them is released meanwhile
+            partitions = [] if schema.has_partition_key else partitions
+            self._reader = Reader(client, schema, [partitions or None])
+        with fully_loaded(client, schema.name, partitions) as self.was_unloaded:
+            yield
+
+    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
+        # Comparing a JSON key with hundreds of saved ids is quicker here than in a filter.
+        here = {field: set(where[field]) for field in self._long_json_lists(where)}
+        clauses = self.schema.matching({f: texts for f, texts in where.items() if f not in here})
+        if clauses is None:
+            return
+        fields = ["*"] if vectors else self.schema.scalars
+        for row in map(self._row, self._reader.entities(clauses, fields)):
+            if all(row.text_of(field) in texts for field, texts in here.items()):
+                yield row
+
+    def _long_json_lists(self, where: Where) -> list[str]:
+        long = (field for field, texts in where.items() if len(texts) > MAX_JSON_COMPARISONS)
+        return list(filter(self.schema.is_json, long))
+
+    def _row(self, entity: Entity) -> Row:
+        values, vectors = Entity(), []
+        for name, value in entity.items():
+            if self.schema.types.get(name) == DataType.FLOAT_VECTOR and value is not None:
+                vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
+            else:
+                values.update(flatten(name, value))
+                if isinstance(value, dict):
+                    values[name] = json.dumps(value, ensure_ascii=False)  # as it is stored
+        return Row(values, tuple(vectors))
+
+    def _remove(self, where: Where) -> None:
+        if self._remove_unshared(where):
+            raise StoreError(
+                "other people's rows have the same primary keys, and Milvus would delete those too"
+            )
+
+    def _remove_unshared(self, where: Where) -> int:
+        """Milvus deletes by key, whatever the filter. Returns how many keys had to be spared."""
+        for field in self._long_json_lists(where):
+            halves = where[field][::2], where[field][1::2]
+            return sum(self._remove_unshared({**where, field: half}) for half in halves)
+        clauses = self.schema.matching(where)
+        if clauses is None:
+            return 0
+        if clauses and self.on_lite and len(self._reader.scopes) == 1:  # no key can repeat
+            self._send_delete(clauses)
+            return 0
+        key = self.schema.primary_key
+        keys, spared = (entity[key] for entity in self._reader.entities(clauses, [key])), 0
+        while batch := list(islice(keys, KEYS_PER_DELETE)):
+            own = self._unshared(batch, clauses)
+            if own:
+                self._send_delete([self.schema.among(own), *clauses])
+            spared += len(batch) - len(own)
+        return spared
+
+    def _unshared(self, keys: Sequence[str | int], clauses: list[str]) -> Sequence[str | int]:
+        """The keys of which every row matches."""
+        if not clauses:
+            return keys
+        among = self.schema.among(keys)
+        if self._reader.count([among]) == self._reader.count([among, *clauses]):
+            return keys
+        halves = (keys[::2], keys[1::2]) if len(keys) > 1 else ()
+        return [key for half in halves for key in self._unshared(half, clauses)]
+
+    def _send_delete(self, clauses: list[str]) -> None:
+        self._client.delete(
+            self.schema.name,
+            filter=" and ".join(clauses),
+            consistency_level="Strong",
+            timeout=CALL_SECONDS,
+        )
+
+    def _check(self) -> list[Check]:
+        self._send_delete([self.schema.nothing])
+        return [Check("delete", "ok", "A delete that matches nothing was accepted.")]
+
+    def _purge(self) -> list[str]:
+        if self.on_lite:
+            self._client.flush(self.schema.name, timeout=CALL_SECONDS)
+            return [LITE_SERVER_LEFTOVERS]
+        with self._session():
+            return compaction.compact(self._client, self.place.database, self.schema, self._reader)
+
+    def _explain(self, error: Exception) -> str:
+        return explain(error) or super()._explain(error)

@@ -1,0 +1,396 @@
+"""The kind `milvus` on the real server, and on Milvus Lite in server mode."""
+
+import io
+import itertools
+import json
+import struct
+from contextlib import closing, contextmanager
+
+import pytest
+from pyarrow import parquet
+from pymilvus import DataType, MilvusClient
+
+from stores.contract import Person, PurgePending, StoreError
+from stores.milvus import compaction
+from stores.milvus.reading import Reader
+from stores.milvus.settings import MilvusSettings
+from tests.connectors.conformance import AWKWARD, StoreOfRows, summary
+from tests.support.milvus_server import ROOT_TOKEN, real_milvus
+from tests.support.processes import BIN, eventually, free_port, listening
+from tests.support.stores import MilvusLite, Note, as_contents, notes_of
+from tests.support.world import TENANT, by_store, open_world, read_tree
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("milvus")]
+
+NOTES = notes_of("alice", "bob")
+ALICE = Person(TENANT, ("alice",))
+OWNER_ONLY = {"id": "id", "subject": "user_id", "text": "text"}
+
+
+class Served(MilvusLite):
+    """A collection on a running server, with a strong read of its contents."""
+
+    best, uri, partition_key = "deleted", None, None
+
+    def __init__(self, uri, folder, name="notes", database="default"):
+        self.uri, self.folder, self.name, self.database = uri, folder, name, database
+
+    def at(self, name, database="default"):
+        return type(self)(self.uri, self.folder, name, database)
+
+    def config(self, **more):
+        return super().config(**{"token": ROOT_TOKEN, "collection": self.name, **more})
+
+    def connector(self, **more):
+        return MilvusSettings(**self.config(**more)).connector(self.folder)
+
+    @contextmanager
+    def open(self):
+        client = MilvusClient(self.uri, token=ROOT_TOKEN, db_name=self.database, dedicated=True)
+        with closing(client):
+            yield client
+
+    def call(self, method, *arguments, **options):
+        with self.open() as client:
+            return getattr(client, method)(self.name, *arguments, **options)
+
+    def remove(self):
+        self.call("drop_collection")
+
+    def exists(self):
+        return self.call("has_collection")
+
+    def create(self):
+        schema = MilvusClient.create_schema(enable_dynamic_field=True)
+        schema.add_field("id", DataType.VARCHAR, is_primary=True, max_length=200)
+        schema.add_field("vector", DataType.FLOAT_VECTOR, dim=8)
+        for name in ("tenant_id", "user_id", "text"):
+            partitioned = name == self.partition_key
+            schema.add_field(name, DataType.VARCHAR, max_length=200, is_partition_key=partitioned)
+        indexes = MilvusClient.prepare_index_params()
+        indexes.add_index("vector", index_type="FLAT", metric_type="L2")
+        options = {"num_partitions": 2} if self.partition_key else {}
+        self.call("create_collection", schema=schema, index_params=indexes, **options)
+
+    def fill(self, notes):
+        if not self.exists():
+            self.create()
+        self.add(notes)
+        return self
+
+    def add(self, notes, **options):
+        rows = [{"id": self.key(n), "vector": n.vector, **self.entity(n)} for n in notes]
+        self.call("insert", rows, **options)
+
+    def query(self, condition, *fields):
+        return self.call("query", condition, output_fields=[*fields], consistency_level="Strong")
+
+    def contents(self):
+        rows = self.query('id != ""', "tenant_id", "user_id", "text")
+        return sorted((row["tenant_id"], row["user_id"], row["text"]) for row in rows)
+
+    def delete_natively(self, notes):
+        self.call("delete", filter=f"id in {json.dumps([self.key(n) for n in notes])}")
+        self.call("flush")
+
+    def load_states(self, *partitions):
+        return [self.call("get_load_state", name)["state"].name for name in partitions or [""]]
+
+
+class Real(Served):
+    def decoded(self):
+        """The collection's segments. Each file wraps Parquet, and may be collected at any time."""
+        number, parts = self.call("describe_collection")["collection_id"], []
+        for path in self.folder.glob(f"data/insert_log/{number}/*/*/*/*"):
+            try:
+                raw = path.read_bytes()
+            except FileNotFoundError:
+                continue
+            table = parquet.ParquetFile(io.BytesIO(raw[raw.index(b"PAR1") :])).read()
+            parts += [v if type(v) is bytes else str(v).encode() for v in table[0].to_pylist()]
+        return b"\n".join(parts)
+
+    def segments(self):
+        return {segment.segment_id for segment in self.call("list_persistent_segments")}
+
+
+@pytest.fixture(scope="module")
+def real_server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("milvus")
+    with real_milvus(authentication=True, folder=folder) as uri:
+        yield Real(uri, folder)
+
+
+@pytest.fixture(scope="module")
+def lite_server(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("lite"), free_port()
+    command = [BIN / "milvus-lite", "server", "--data-dir", folder / "data", "--host", "127.0.0.1"]
+    with listening([*command, "--port", port], port, folder / "log"):
+        yield Served(f"http://127.0.0.1:{port}", folder)
+
+
+@pytest.fixture
+def real(real_server):
+    """Emptied and not dropped, since a new collection takes seconds to load."""
+    yield real_server
+    if real_server.exists():
+        real_server.call("delete", filter='id != ""', consistency_level="Strong")
+
+
+@pytest.fixture
+def lite(lite_server):
+    yield lite_server
+    lite_server.remove()
+
+
+@pytest.fixture(params=["lite", "real"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(autouse=True)
+def _short_retries(monkeypatch):
+    monkeypatch.setattr(compaction, "RETRY_SECONDS", 1)
+
+
+class TestLiteServer(StoreOfRows):
+    """Milvus Lite does not compact on request, so bytes stay and the verdict must say so."""
+
+    @pytest.fixture
+    def store(self, lite):
+        return lite
+
+    def test_her_bytes_leave_the_files(self, it, store):
+        it.fill(NOTES)
+        store.call("flush")
+        verdict = it.erase("alice")
+        assert (summary(verdict), "not compact" in verdict["detail"]) == (("deleted", 3, 0), True)
+        assert store.traces(NOTES) == NOTES
+
+    def test_what_the_stores_own_delete_left_earlier_is_purged(self, it, store):
+        it.fill(NOTES)
+        store.delete_natively(NOTES[::2])
+        assert summary(it.erase("alice")) == ("deleted", 0, 0)
+
+
+class TestRealServer(StoreOfRows):
+    """Bytes leave the segments only once garbage collection has run, and stay in the queue."""
+
+    @pytest.fixture
+    def store(self, real):
+        return real
+
+    def test_her_bytes_leave_the_files(self, it, store):
+        notes = notes_of("alice", "bob", each=150, start=1000)
+        it.fill(notes)
+        store.call("flush")
+        assert store.traces(notes) == notes
+        verdict = it.erase("alice")
+        assert summary(verdict) == ("deleted", 150, 0)
+        assert "message queue" in verdict["detail"]
+        assert "garbage collection" in verdict["detail"]
+        eventually(lambda: store.traces(notes) == notes[1::2])
+        queue = read_tree(store.folder / "data" / "rocksmq")
+        assert notes[0].trace in queue
+        assert struct.pack("<8f", *notes[0].vector) in queue
+        assert b"alice" not in read_tree(store.folder / "logs")
+
+    def test_what_the_stores_own_delete_left_earlier_is_purged(self, it, store):
+        notes = notes_of("alice", "bob", each=40, start=2000)
+        it.fill(notes)
+        store.call("flush")
+        store.delete_natively(notes[::2])
+        assert store.traces(notes) == notes
+        assert summary(it.erase("alice")) == ("deleted", 0, 0)
+        eventually(lambda: store.traces(notes) == notes[1::2])
+
+
+@pytest.mark.parametrize("level", ["database", "collection"])
+def test_a_tenant_is_erased_in_its_own_place_only(server, tmp_path, level):
+    places = {}
+    for tenant in (TENANT, "ACME"):
+        if level == "database":
+            server.at(f"t_{tenant}").call("create_database")
+        names = ("notes", f"t_{tenant}") if level == "database" else (f"t_{tenant}",)
+        places[tenant] = server.at(*names).fill(NOTES)
+    config = {level: "t_{tenant}", "fields": OWNER_ONLY, "tenants": [*places]}
+    strays = ["absent", "ACME-2", "ACME "]
+    stores = {"store": server.config(**config | {"tenants": [*places, *strays]})}
+    with open_world(tmp_path, stores) as world:
+        verdict = by_store(world.finished(world.erase("alice")))["store"]
+        unchecked = [by_store(world.erase("alice", tenant=t))["store"] for t in strays]
+    assert summary(verdict) == ("deleted", 3, 0)
+    assert "failed" not in verdict["detail"]
+    assert [each["state"] for each in unchecked] == ["unchecked"] * 3
+    assert "does not exist" in unchecked[0]["detail"]
+    assert "cannot be part of a Milvus name" in unchecked[1]["detail"]
+
+    with (connector := server.connector(**config)).session():
+        owners = sorted((each.tenant, each.subject) for each in connector.scan())
+        connector.delete_tenant(TENANT)
+    assert owners == [("ACME", "alice")] * 3 + [("ACME", "bob")] * 3 + [(TENANT, "bob")] * 3
+    assert [each.contents() for each in places.values()] == [[], as_contents(NOTES)]
+    with (connector := server.connector(**config | {"tenants": [TENANT, "absent"]})).session():
+        assert [c.outcome for c in connector.check() if c.name == "delete"] == ["failed"]
+        with pytest.raises(StoreError, match="does not exist"):
+            list(connector.scan())
+    for each in places.values():
+        each.remove()
+
+
+def test_tenants_whose_names_lead_to_one_collection_are_unchecked(server):
+    server.fill(NOTES).call("create_alias", "nodes")
+    config = {"collection": "{tenant}", "tenants": ["notes", "nodes"], "fields": OWNER_ONLY}
+    with (connector := server.connector(**config)).session():
+        for tenant in config["tenants"]:
+            with pytest.raises(StoreError, match="another tenant's too"):
+                connector.delete(Person(tenant, ("alice",)))
+    server.at("nodes").call("drop_alias")
+    assert server.contents() == as_contents(NOTES)
+
+
+def test_tenants_that_share_a_partition_key_are_kept_apart(server, erase):
+    notes = notes_of("alice", "bob", *((f"tenant{n}", "alice") for n in range(6)), each=1)
+    store = server.at("keyed")
+    store.partition_key = "tenant_id"
+    store.fill(notes)
+    assert summary(erase(store.config(), "alice")) == ("deleted", 1, 0)
+    assert store.contents() == as_contents(notes[1:])
+    store.remove()
+
+
+def test_more_rows_than_a_query_returns_are_each_read_once_and_deleted(server):
+    notes = notes_of(*["alice"] * 9, "bob", each=1900)
+    server.fill(notes[::2]).call("flush")
+    server.add(notes[1::2])
+    server.add(notes[:60] * 3)  # repeated keys make the server end pages early
+    hers = sorted(server.key(note) for note in notes if note.subject == "alice")
+    assert len(hers) > 16_384
+    with (connector := server.connector()).session():
+        assert sorted(record.id for record in connector.find(ALICE)) == hers
+        connector.delete(ALICE)
+    assert server.contents() == as_contents(notes[9::10])
+
+
+def test_awkward_subjects_in_json_are_matched_exactly(server):
+    subjects = [*AWKWARD, "a\nb", "a\tb", "a\rb", "a\\nb", "\\u0041", "A", "\u2028"]
+    notes = notes_of(*subjects, each=1)
+    server.fill(NOTES[:1])
+    for_json = server.at("notes")
+    for_json.entity = lambda note: {**server.entity(note), "meta": {"owner": note.subject}}
+    for_json.key = lambda note: f"{note.subject}{note.number}"
+    for_json.add(notes)
+    with (connector := server.connector(fields=OWNER_ONLY | {"subject": "meta.owner"})).session():
+        found = [[each.text for each in connector.find(Person(TENANT, (s,)))] for s in subjects]
+        connector.delete(Person(TENANT, (*subjects[1:], *map(str, range(100, 200)))))
+    assert found == [[note.text] for note in notes]
+    assert server.contents() == as_contents([NOTES[0], notes[0]])
+
+
+def test_a_key_that_two_people_share_costs_no_bystander_his_row(real, erase):
+    his = Note(1, TENANT, "bob", "His note, under the key of one of hers")
+    real.fill([*NOTES, his, NOTES[2]])
+    verdict = erase(real.config(purge=False), "alice")
+    assert summary(verdict) == ("remaining", 3, 1)
+    assert "same primary keys" in verdict["detail"]
+    assert his.text in [row["text"] for row in real.query('user_id == "bob"', "text")]
+
+
+def test_a_released_collection_is_erased_from_and_left_released(server, erase):
+    server.fill(NOTES).call("release_collection")
+    verdict = erase(server.config(purge=False), "alice")
+    assert (summary(verdict), server.load_states()) == (("deleted", 3, 0), ["NotLoad"])
+    server.call("load_collection")
+    assert server.contents() == as_contents(NOTES[1::2])
+
+
+def test_released_partitions_are_read_and_left_released(real):
+    store = real.at("parted").fill(NOTES[:2])
+    store.call("create_partition", "cold")
+    store.add(NOTES[2:], partition_name="cold")
+    store.call("release_partitions", ["cold"])
+    assert store.contents() == as_contents(NOTES[:2])  # and the server gives no sign of the rest
+    with (connector := store.connector()).session():
+        assert len(connector.find(ALICE)) == 3
+        assert "load" in [check.name for check in connector.check()]
+        connector.delete(ALICE)
+    assert store.load_states("_default", "cold") == ["Loaded", "NotLoad"]
+    store.call("load_partitions", ["cold"])
+    assert store.contents() == as_contents(NOTES[1::2])
+
+    with connector.session():
+        store.call("release_partitions", ["cold"])
+        with pytest.raises(StoreError):
+            connector.find(ALICE)
+    store.remove()
+
+
+def test_rows_that_a_page_skips_are_fetched_and_withheld_ones_are_unchecked(
+    real, erase, monkeypatch
+):
+    notes, whole = notes_of("alice", each=250), Reader._page
+    real.fill(notes)
+    monkeypatch.setattr(Reader, "_page", lambda *arguments: whole(*arguments)[::-2])
+    with (connector := real.connector()).session():
+        assert sorted(each.id for each in connector.find(ALICE)) == list(map(real.key, notes))
+    monkeypatch.setattr(Reader, "_page", lambda *_: [])
+    verdict = erase(real.config(), "alice")
+    assert (verdict["state"], "does not return" in verdict["detail"]) == ("unchecked", True)
+
+
+def test_a_slow_compaction_is_pending_and_touches_no_other_collection(real, monkeypatch):
+    neighbour = real.at("neighbour").fill(NOTES)
+    for store in (neighbour, real.fill(NOTES)):
+        store.call("flush")
+        store.delete_natively(NOTES[::2])
+    ours, theirs = real.segments(), neighbour.segments()
+    with monkeypatch.context() as patch:
+        patch.setattr(compaction, "WAIT_SECONDS", 0)
+        patch.setattr(compaction, "_start", lambda *_: 0)  # a job that has not got anywhere
+        with pytest.raises(PurgePending):
+            real.connector().purge()
+    assert real.connector().purge() == compaction.OUT_OF_REACH
+    assert (real.segments() & ours, neighbour.segments()) == (set(), theirs)
+    neighbour.remove()
+
+
+def test_writes_during_a_purge_are_kept_and_leave_it_unconfirmed(real, monkeypatch):
+    real.fill(NOTES).delete_natively(NOTES[::2])
+    late, numbers, count = [], itertools.count(100), Reader.count
+
+    def write_and_count(*arguments):
+        late.extend(notes_of("carol", each=1, start=next(numbers)))
+        real.add(late[-1:])
+        return count(*arguments)
+
+    monkeypatch.setattr(Reader, "count", write_and_count)
+    assert "cannot be confirmed" in real.connector().purge()[0]
+    assert real.contents() == as_contents([*NOTES[1::2], *late])
+
+
+def test_an_account_needs_only_the_documented_privileges(real, erase):
+    def verdict_with(*privileges, on="notes"):
+        with real.open() as client:
+            for privilege in privileges:
+                client.grant_privilege("eraser", "Collection", privilege, on)
+        return erase(real.config(token="warden:its-password"), "alice")
+
+    real.fill(NOTES)
+    with real.open() as client:
+        client.create_user("warden", "its-password")
+        client.create_role("eraser")
+        client.grant_role("warden", "eraser")
+    refused = erase(real.config(token="warden:wrong-password"), "alice")
+    assert (refused["state"], "password" in refused["detail"]) == ("unchecked", False)
+    assert verdict_with()["state"] == "unchecked"
+    verdict = verdict_with("ShowPartitions", "Load", "Query")
+    assert (verdict["state"], "privilege Delete" in verdict["detail"]) == ("remaining", True)
+    assert "lacks the privilege Compaction" in verdict_with("Delete", "Flush")["detail"]
+    assert "message queue" in verdict_with("Compaction", on="*")["detail"]
+    assert real.contents() == as_contents(NOTES[1::2])
+
+
+def test_a_proposal_leaves_out_the_login(real, tmp_path):
+    real.fill(NOTES)
+    proposed = MilvusSettings.propose(real.uri.replace("//", f"//{ROOT_TOKEN}@"), tmp_path)
+    assert {"uri": real.uri, "collection": "notes", "fields": real.fields} in proposed
