@@ -385,7 +385,8 @@ def test_an_account_needs_only_the_documented_privileges(real, erase):
     assert verdict_with()["state"] == "unchecked"
     verdict = verdict_with("ShowPartitions", "Load", "Query")
     assert (verdict["state"], "privilege Delete" in verdict["detail"]) == ("remaining", True)
-    assert "lacks the privilege Compaction" in verdict_with("Delete", "Flush")["detail"]
+    verdict = verdict_with("Delete", "Flush", "GetFlushState", "Compaction")
+    assert "lacks the privilege Compaction" in verdict["detail"]
     assert "message queue" in verdict_with("Compaction", on="*")["detail"]
     assert real.contents() == as_contents(NOTES[1::2])
 
