@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 
 import numpy
 from pymilvus import DataType, MilvusClient
 
-from stores.contract import Check, StoreError
+from stores.contract import Check, Record, StoreError
 from stores.mapped import MappedStore
 from stores.milvus import compaction
 from stores.milvus.connection import CALL_SECONDS, explain
+from stores.milvus.duplicates import hidden_behind
 from stores.milvus.filters import Schema
 from stores.milvus.loading import fully_loaded
 from stores.milvus.places import Place
@@ -19,7 +21,7 @@ from stores.milvus.reading import Entity, LiteReader, Reader
 from stores.rows import Fields, Row, Where, flatten
 
 MAX_JSON_COMPARISONS = 50
-KEYS_PER_DELETE = 1000
+KEYS_PER_FILTER = 1000
 LITE_SERVER_LEFTOVERS = (
     "the collection's files, which Milvus Lite does not compact on request "
     "(stop it and attach its folder)"
@@ -62,10 +64,23 @@ class Collection(MappedStore):
         clauses = self.schema.matching({f: texts for f, texts in where.items() if f not in here})
         if clauses is None:
             return
-        fields = ["*"] if vectors else self.schema.scalars
-        for row in map(self._row, self._reader.entities(clauses, fields)):
+        for row in self._read(clauses, vectors=vectors):
             if all(row.text_of(field) in texts for field, texts in here.items()):
                 yield row
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        read = partial(self._read, vectors=vectors)
+        owner = [field for field in (self.fields.tenant, self.fields.subject) if field]
+        rows = read([])
+        while batch := list(islice(rows, KEYS_PER_FILTER)):
+            yield from map(self._record, batch)
+            if not self.on_lite:
+                hidden = hidden_behind(batch, owner, self.schema, self._reader, read)
+                yield from map(self._record, hidden)
+
+    def _read(self, clauses: list[str], *, vectors: bool) -> Iterator[Row]:
+        fields = ["*"] if vectors else self.schema.scalars
+        return map(self._row, self._reader.entities(clauses, fields))
 
     def _long_json_lists(self, where: Where) -> list[str]:
         long = (field for field, texts in where.items() if len(texts) > MAX_JSON_COMPARISONS)
@@ -73,7 +88,7 @@ class Collection(MappedStore):
 
     def _row(self, entity: Entity) -> Row:
         values, vectors = Entity(), []
-        for name, value in entity.items():
+        for name, value in sorted(entity.items()):  # a server gives fields in any order
             if self.schema.types.get(name) == DataType.FLOAT_VECTOR and value is not None:
                 vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
             else:
@@ -101,7 +116,7 @@ class Collection(MappedStore):
             return 0
         key = self.schema.primary_key
         keys, spared = (entity[key] for entity in self._reader.entities(clauses, [key])), 0
-        while batch := list(islice(keys, KEYS_PER_DELETE)):
+        while batch := list(islice(keys, KEYS_PER_FILTER)):
             own = self._unshared(batch, clauses)
             if own:
                 self._send_delete([self.schema.among(own), *clauses])

@@ -65,6 +65,9 @@ class MilvusStore(Store):
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         by_place = self._place.per_tenant and not self._fields.tenant
         for tenant in self._tenants:
+            places = self._place.of_each([tenant])
+            if self._place.per_tenant and not any(map(self._exists, places)):
+                continue  # it has no records here, and its own erasures are unchecked
             with self._visit(tenant) as collection:
                 for record in collection.scan(vectors=vectors):
                     yield replace(record, tenant=tenant) if by_place else record

@@ -232,8 +232,7 @@ def test_a_tenant_is_erased_in_its_own_place_only(server, tmp_path, level):
     assert [each.contents() for each in places.values()] == [[], as_contents(NOTES)]
     with (connector := server.connector(**config | {"tenants": [TENANT, "absent"]})).session():
         assert [c.outcome for c in connector.check() if c.name == "delete"] == ["failed"]
-        with pytest.raises(StoreError, match="does not exist"):
-            list(connector.scan())
+        assert list(connector.scan()) == []
     for each in places.values():
         each.remove()
 
@@ -294,6 +293,24 @@ def test_a_key_that_two_people_share_costs_no_bystander_his_row(real, erase):
     assert summary(verdict) == ("remaining", 3, 1)
     assert "same primary keys" in verdict["detail"]
     assert his.text in [row["text"] for row in real.query('user_id == "bob"', "text")]
+
+
+def test_a_record_reads_the_same_every_time(real):
+    with (connector := real.fill(NOTES).connector()).session():
+        assert len({tuple(connector.find(ALICE)) for _ in range(10)}) == 1
+
+
+def test_a_scan_shows_every_owner_of_a_key(real):
+    notes = notes_of("alice", "bob", each=40)
+    owners = [("globex", "alice"), (TENANT, "carol"), (TENANT, "dave")]
+    behind = [Note(number, *owner, "The same key") for owner in owners for number in (1, 70)]
+    real.fill([*notes, notes[5]]).add(behind)
+    with (connector := real.connector()).session():
+        scanned = sorted((each.tenant, each.subject, each.text) for each in connector.scan())
+    assert scanned == as_contents(notes + behind)
+    unowned = real.connector(fields=real.fields | {"subject": "meta.nobody"})
+    with unowned.session(), pytest.raises(StoreError, match="without an owner"):
+        list(unowned.scan())
 
 
 def test_a_released_collection_is_erased_from_and_left_released(server, erase):
