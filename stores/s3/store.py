@@ -1,0 +1,176 @@
+"""Erases every version, delete marker and unfinished upload under a person's prefix."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain, groupby, islice
+
+from botocore.exceptions import ClientError, NoCredentialsError
+
+from stores import aws
+from stores.contract import Check, Lock, Person, Reading, Record, Store, StoreError
+from stores.layout import Layout
+from stores.layout_sight import BARE_KEY, blindness
+from stores.s3 import preflight
+from stores.s3.bucket import BATCH, Bucket, Item, code_of
+
+# Each read by id is a request of its own, so only so many saved ids, spread evenly, get one.
+MAX_READS_BY_ID = 50
+
+
+class S3Store(Store):
+    purges = True  # nothing is locked or rewritten, so every version goes whatever `purge` says
+    leftovers = preflight.SERVICE_STORAGE
+
+    def __init__(
+        self, access: aws.AwsSettings, bucket: str, layout: Layout, tenants: list[str]
+    ) -> None:
+        self._access = access
+        self._name = bucket
+        self._layout = layout
+        self._tenants = tenants
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        self._may_lock = self._bucket.configuration("get_object_lock_configuration") != {}
+        self._locks: dict[Item, Lock | None] = {}
+        yield
+
+    @cached_property
+    def _bucket(self) -> Bucket:
+        """Kept between sessions, since a client takes longer to build than most erasures do."""
+        return Bucket(aws.client("s3", self._access), self._name)
+
+    def keys(self) -> Iterator[str]:
+        with self._guard():
+            yield from (item.key for item in self._everything())
+
+    def _find(self, person: Person) -> list[Record]:
+        records = []
+        for history in self._histories(self._hers(person)):
+            if history[0].kind == "marker" and any(map(self._lock_on, history)):
+                del history[0]  # it holds nothing, and stays to hide what is locked
+            records += [self._record(item, self._lock_on(item)) for item in history]
+        return records
+
+    def _delete(self, person: Person) -> None:
+        self._remove(self._hers(person))
+
+    def _delete_tenant(self, tenant: str) -> None:
+        prefix, is_its = self._layout.of_tenant(tenant)
+        self._remove(self._listing([prefix], is_its))
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        owned = self._find(person)
+        prefixes, doubts = self._layout.prefixes(person)
+        listed = {record.id: record for record in owned}
+        by_id = [listed[each] for each in saved_ids if each in listed]
+        try:
+            by_id += self._unlisted(sorted(set(saved_ids) - listed.keys()))
+            doubts += self._reads_by_id_are_blind(listed)
+        except ClientError as error:
+            doubts.append(f"a read by id was refused ({code_of(error)})")
+        for prefix in prefixes:
+            doubts += self._beside(prefix)
+        if not owned and not saved_ids:
+            if any(self._bucket.first_key(prefix) for prefix in prefixes):
+                doubts.append("the listing of versions lacks an object that the bucket has")
+            doubts = doubts or blindness(self._layout, person, self.keys())
+        return Reading(owned, by_id, doubts)
+
+    def _purge(self) -> list[str]:
+        return [self.leftovers, *preflight.replicas(self._bucket), *preflight.logs(self._bucket)]
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        return (self._record(item) for item in self._everything() if item.kind != "marker")
+
+    def _check(self) -> list[Check]:
+        return preflight.checks(self._bucket, self._layout.unused_prefixes(self._tenants))
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, ClientError):
+            return f"the service answered {error.operation_name} with {code_of(error)}"
+        if isinstance(error, NoCredentialsError):
+            return "no AWS credentials were found; a machine's role needs instance_metadata = true"
+        return super()._explain(error)
+
+    def _hers(self, person: Person) -> Iterator[Item]:
+        prefixes = tuple(self._layout.prefixes(person)[0])
+        return self._listing(prefixes, lambda key: key.startswith(prefixes))
+
+    def _everything(self) -> Iterator[Item]:
+        return self._listing([""], bool)
+
+    def _listing(self, prefixes: Iterable[str], wanted: Callable[[str], bool]) -> Iterator[Item]:
+        items = chain(*map(self._bucket.versions, prefixes), self._bucket.uploads())
+        return (item for item in items if wanted(item.key))
+
+    def _histories(self, items: Iterable[Item]) -> Iterator[list[Item]]:
+        return (list(history) for _, history in groupby(items, lambda item: item.key))
+
+    def _lock_on(self, item: Item) -> Lock | None:
+        if self._may_lock and item.kind == "version" and item not in self._locks:
+            self._locks[item] = self._bucket.lock_on(item)
+        return self._locks.get(item)
+
+    def _remove(self, items: Iterable[Item]) -> None:
+        refusals, folders = Counter[str](), list[Item]()
+
+        def unlocked() -> Iterator[Item]:
+            for history in self._histories(items):
+                if any(map(self._lock_on, history)):
+                    if history[0].kind == "marker":
+                        del history[0]
+                    else:
+                        refusals.update(self._bucket.cover(history[0].key))
+                # The current version goes last, so that an older one never shows through.
+                free = [item for item in reversed(history) if not self._lock_on(item)]
+                self._locks.clear()
+                if free and free[0].key.endswith("/"):
+                    folders.extend(free)
+                else:
+                    yield from free
+            # A service that keeps real folders deletes only empty ones.
+            yield from sorted(folders, key=lambda item: item.key, reverse=True)
+
+        doomed = unlocked()
+        while batch := list(islice(doomed, BATCH)):
+            refusals.update(self._bucket.remove(batch))
+        if refusals:
+            counts = ", ".join(f"{code} for {count:,}" for code, count in sorted(refusals.items()))
+            raise StoreError(f"the service answered {counts} of the objects")
+
+    def _unlisted(self, ids: list[str]) -> list[Record]:
+        """What can still be read by id although the listing lacks it."""
+        items = (Item(*json.loads(each)) for each in ids[:: len(ids) // MAX_READS_BY_ID + 1])
+        return [
+            self._record(each) for each in items if _has_data(each) and self._bucket.holds(each)
+        ]
+
+    def _reads_by_id_are_blind(self, listed: Iterable[str]) -> list[str]:
+        items = (Item(*json.loads(each)) for each in listed)
+        some = list(
+            islice((each for each in items if each.kind == "version" and _has_data(each)), 3)
+        )
+        if some and not any(map(self._bucket.holds, some)):
+            return ["a read by id misses what the listing shows"]
+        return []
+
+    def _beside(self, prefix: str) -> list[str]:
+        """Doubts about keys that seem to be hers, but lie just outside her prefix."""
+        if self._bucket.first_key(prefix[:-1]) == prefix[:-1]:
+            return [BARE_KEY]
+        if "\\" in prefix and any(self._bucket.versions(re.sub(r"[\\/]+", "/", prefix))):
+            return ["the service may have stored a backslash in the subject or tenant as a slash"]
+        return []
+
+    def _record(self, item: Item, lock: Lock | None = None) -> Record:
+        tenant, subject = self._layout.owner(item.key)
+        return Record(json.dumps(item), subject, tenant=tenant, lock=lock)
+
+
+def _has_data(item: Item) -> bool:
+    return item.kind != "marker" and not item.key.endswith("/")
