@@ -1,5 +1,7 @@
 import threading
 
+import numpy as np
+
 from control.erasures import runner
 from control.indexes import feeding
 from tests.indexes.test_recall import dense
@@ -28,8 +30,28 @@ def test_her_vectors_and_those_derived_from_hers_are_deleted(indexed, outside):
     assert verdict(erasure) == ("complete", "deleted", 2)
     step = by_store(erasure)["index"]
     assert (step["mode"], step["kind"]) == ("governed", outside.kind)
+    assert "purge failed" not in step["detail"]
     assert outside.ids() == others
     assert dense(indexed, subject="bob") == (["blue car"], None)
+
+
+def test_a_purge_leaves_none_of_her_vectors_in_the_table_or_its_indexes(tmp_path, tables, model):
+    def on_disk():
+        tables.run("CHECKPOINT")
+        files = tables.run(
+            "SELECT pg_read_binary_file(pg_relation_filepath(oid)) AS content FROM pg_class "
+            "WHERE oid >= 16384 AND pg_relation_filepath(oid) IS NOT NULL"
+        )
+        return any(vector in each["content"] for each in files)
+
+    with tables.world(tmp_path, model) as world:
+        populate(world)
+        vector = np.asarray(world.warden.engines.embedder.embed(["red car"])[0], "<f4").tobytes()
+        assert on_disk()
+        assert (
+            "write-ahead log" in by_store(world.finished(world.erase("alice")))["index"]["detail"]
+        )
+        assert not on_disk()
 
 
 def test_an_erasure_is_not_complete_while_the_index_is_down(tmp_path, databases, tables, model):
