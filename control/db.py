@@ -4,20 +4,42 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
-from sqlalchemy import URL, BigInteger, Connection, Integer, create_engine, event, make_url
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Connection,
+    Integer,
+    bindparam,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
 
 LOCK_WAIT_SECONDS = 30
 # SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
 SERIAL = BigInteger().with_variant(Integer(), "sqlite")
+TENANT_SETTING, EVERY_TENANT = "memwarden.tenant", "*"  # no tenant's id can be that
+# Row security inflates a plan's estimated cost, and compiling it would take longer than running it.
+_CONFINE = select(
+    func.set_config(TENANT_SETTING, bindparam("tenant"), True), func.set_config("jit", "off", True)
+)
 
 Value = TypeVar("Value")
 
 
 class Database:
+    """Its transactions see every tenant. That is for work across tenants: authentication, finding
+    jobs, migrations and backups. All else goes through `of`."""
+
+    _tenant = EVERY_TENANT
+
     def __init__(self, url: str | None, base: Path, default_file: Path) -> None:
         address = make_url(url) if url else URL.create("sqlite", database=str(default_file))
         self.is_sqlite = address.get_backend_name() == "sqlite"
@@ -36,6 +58,12 @@ class Database:
             self._turn = threading.Lock()
             event.listen(self.engine, "connect", _configure_sqlite)
 
+    def of(self, tenant: str) -> Self:
+        """The same database, in which PostgreSQL shows and accepts only this tenant's rows."""
+        confined = copy(self)
+        confined._tenant = tenant
+        return confined
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self.engine.connect() as connection:
@@ -43,6 +71,7 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:  # as on SQLite, every statement sees the same state
                 connection.execution_options(isolation_level="REPEATABLE READ")
+            confine(connection, self._tenant)
             yield connection
 
     @contextmanager
@@ -50,6 +79,7 @@ class Database:
         with self._turn, self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            confine(connection, self._tenant)
             yield connection
 
     def scrub(self) -> bool:
@@ -62,6 +92,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def confine(connection: Connection, tenant: str) -> None:
+    """Holds until the transaction ends, so a pooled connection carries nothing over."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(_CONFINE, {"tenant": tenant})
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

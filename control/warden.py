@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from copy import copy
 from datetime import UTC, datetime
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -12,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from audit.log import AuditLog
 from control.backups import marks
 from control.config import Config
-from control.db import Database
+from control.db import EVERY_TENANT, Database, confine
 from control.engines import Engines
 from control.errors import SetupError, not_found
 from control.keys import signing
@@ -35,30 +36,39 @@ class Warden:
 
     @contextmanager
     def read(self, tenant: str) -> Iterator[Tx]:
-        with self.data.read() as connection:
+        with self.data.of(tenant).read() as connection:
             yield self._begin(connection, tenant, SYSTEM, lock=False)
 
     @contextmanager
     def write(self, tenant: str, actor: Actor) -> Iterator[Tx]:
         """A tenant's writes run one at a time, so a check made in one holds until it commits."""
-        with self.data.write() as connection, self.within(connection, tenant, actor) as tx:
+        with self.data.of(tenant).write() as db, self._writing(db, tenant, actor) as tx:
             yield tx
 
     @contextmanager
     def within(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:
-        """As `write`, in a database transaction that is already open."""
+        """As `write`, in a database transaction across tenants that is already open."""
+        confine(connection, tenant)
+        with self._writing(connection, tenant, actor) as tx:
+            yield tx
+        confine(connection, EVERY_TENANT)
+
+    @contextmanager
+    def _writing(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:
         tx = self._begin(connection, tenant, actor, lock=True)
         yield tx
         tx.log.flush()
         tx.keys.flush()  # before the data commits: a spare key is harmless, a missing one is not
-        marks.follow(tx, self.key_store.database)
+        marks.follow(tx)
 
     def _begin(self, connection: Connection, tenant: str, actor: Actor, *, lock: bool) -> Tx:
         try:
             log = AuditLog(connection, tenant, lock=lock)
         except LookupError:
             raise not_found("tenant") from None
-        keys = marks.WatchedKeyring(self.key_store, tenant)
+        key_store = copy(self.key_store)
+        key_store.database = key_store.database.of(tenant)
+        keys = marks.WatchedKeyring(key_store, tenant)
         return Tx(connection, tenant, actor, datetime.now(UTC), keys, log)
 
 

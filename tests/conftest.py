@@ -40,7 +40,7 @@ def databases(request):
         return dict
     server = request.getfixturevalue("postgresql_server")
     return lambda: {
-        key: postgresql.new_database(server) for key in ("database_url", "key_store_url")
+        key: postgresql.new_own_database(server) for key in ("database_url", "key_store_url")
     }
 
 

@@ -4,7 +4,6 @@ two then disagree, and that is how a restore is noticed."""
 from sqlalchemy import delete, func, insert, select
 
 from control.backups.models import journal_marks
-from control.db import Database
 from control.keys.keyring import Keyring
 from control.keys.models import journal
 from control.transaction import Tx
@@ -18,14 +17,14 @@ class WatchedKeyring(Keyring):
         self.has_journaled = True
 
 
-def follow(tx: Tx, keys: Database) -> None:
+def follow(tx: Tx) -> None:
     """Move the mark past what this transaction has flushed to the journal."""
     if isinstance(tx.keys, WatchedKeyring) and tx.keys.has_journaled:
-        move(tx, journal_end(tx, keys))
+        move(tx, journal_end(tx))
 
 
-def journal_end(tx: Tx, keys: Database) -> int:
-    with keys.read() as connection:
+def journal_end(tx: Tx) -> int:
+    with tx.keys.store.database.read() as connection:
         last = select(func.max(journal.c.seq)).filter_by(tenant_id=tx.tenant)
         return connection.scalar(last) or 0
 

@@ -83,7 +83,7 @@ def _replay(
     key_store = warden.key_store.database
     with warden.within(data, tenant, SYSTEM) as tx, key_store.read() as keys:
         # Read under the tenant's lock: a writer may only have been between its two commits.
-        mark, end = marks.position(tx), marks.journal_end(tx, key_store)
+        mark, end = marks.position(tx), marks.journal_end(tx)
         restored = select(journal.c.seq).filter_by(tenant_id=tenant, kind=KEYS_RESTORED)
         keys_are_older = mark > end or bool(keys.scalar(restored.where(journal.c.seq > mark)))
         entries = decisions.Decisions(tx, keys, mark).apply()

@@ -8,13 +8,15 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.util import CommandError
-from sqlalchemy import Connection, NullPool, create_engine, inspect
+from sqlalchemy import Connection, NullPool, create_engine, func, inspect, select
 
 from control.db import Database
 from control.errors import SetupError
+from control.migrations import wall
 
 Chain = Literal["data", "keys"]
 VERSION_TABLE = "alembic_version"
+_ADVISORY_LOCK = int.from_bytes(b"mw-chain")
 
 
 def alembic_config(chain: Chain) -> Config:
@@ -28,6 +30,8 @@ def alembic_config(chain: Chain) -> Config:
 
 def upgrade(database: Database, chain: Chain) -> None:
     with database.write() as connection:
+        if not database.is_sqlite:  # replicas on other machines may be starting too
+            connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
         migrate(connection, chain)
 
 
@@ -41,6 +45,8 @@ def migrate(connection: Connection, chain: Chain, revision: str = "head") -> Non
         raise SetupError(
             f"The {chain} database is of another kind, or from a newer memwarden."
         ) from None
+    if revision == "head" and connection.dialect.name == "postgresql":
+        wall.put_up(connection, table_names(chain))
 
 
 def revision_of(connection: Connection) -> str:

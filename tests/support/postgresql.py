@@ -15,6 +15,7 @@ from tests.support.processes import eventually, free_port, listening
 from tests.support.programs import installed
 
 NOBODY = 65534
+ROLE = "memwarden_service"
 
 
 @contextmanager
@@ -32,12 +33,20 @@ def running():
         with listening(command, port, home / "log", cwd=home, **user) as server:
             ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
             eventually(lambda: subprocess.run(ready).returncode == 0)
-            yield f"postgresql://postgres@127.0.0.1:{port}"
+            address = f"postgresql://postgres@127.0.0.1:{port}"
+            with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE ROLE {ROLE} LOGIN")
+            yield address
             server.send_signal(signal.SIGINT)
 
 
-def new_database(server):
+def new_database(server, owner="postgres"):
     name = f"test_{secrets.token_hex(6)}"
     with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{server}/{name}"
+        connection.execute(f"CREATE DATABASE {name} OWNER {owner}")
+    return f"{server.replace('postgres@', f'{owner}@')}/{name}"
+
+
+def new_own_database(server):
+    """For memwarden itself. A superuser would pass through its row-level security."""
+    return new_database(server, ROLE)
