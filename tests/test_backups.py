@@ -77,6 +77,7 @@ def test_a_restore_gives_back_every_row_and_leaves_the_key_store_alone(site, los
         assert world.texts("note", subject="bob") == {"note derived"}
 
 
+@pytest.mark.slow
 def test_a_backup_is_one_snapshot_though_writes_go_on(site, monkeypatch):
     rows_of = tables.rows_of
 
@@ -94,6 +95,7 @@ def test_a_backup_is_one_snapshot_though_writes_go_on(site, monkeypatch):
         assert world.count("memories") == world.count("changes") == 1
 
 
+@pytest.mark.slow
 def test_data_and_keys_move_from_sqlite_to_either_database(small, databases):
     small.do("create b.bak")
     small.do("create-keys k.bak")
@@ -184,6 +186,7 @@ def test_a_backup_replaces_only_a_backup_and_only_once_it_is_whole(small, monkey
     assert not list(small.folder.glob("*.partial"))
 
 
+@pytest.mark.slow
 def test_tables_of_other_programs_are_neither_copied_nor_dropped(site):
     with site.open() as world, world.warden.data.write() as db:
         db.exec_driver_sql("CREATE TABLE invoices AS SELECT 'acme' AS tenant_id")
@@ -222,6 +225,7 @@ def test_a_running_server_can_be_backed_up_but_not_restored(small):
     assert answers == [401, 200]
 
 
+@pytest.mark.slow
 def test_a_replica_with_a_folder_of_its_own_also_stops_a_restore(site, tmp_path):
     with site.open():
         site.do("create b.bak")
@@ -231,6 +235,7 @@ def test_a_replica_with_a_folder_of_its_own_also_stops_a_restore(site, tmp_path)
     site.do("restore b.bak --yes")
 
 
+@pytest.mark.slow
 def test_a_backup_goes_to_s3_and_comes_back(small):
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()

@@ -149,6 +149,7 @@ def test_what_derived_from_her_leaves_no_byte_in_the_restored_files(small):
     assert sealed not in read_tree(world.data_dir)
 
 
+@pytest.mark.slow
 def test_an_erasure_that_was_only_opened_since_the_backup_is_finished(site):
     with site.open() as world:
         world.write("note hers")
@@ -184,6 +185,7 @@ def test_an_erasure_whose_case_is_lost_can_still_be_replayed_on_an_attached_stor
 
 
 @pytest.mark.parametrize("since", ["forgotten", "reopened"])
+@pytest.mark.slow
 def test_a_case_that_was_running_in_the_backup_does_not_run_once_it_is_outlived(small, since):
     store = SqliteTable(small.folder).fill(notes_of("alice"))
     stores, later = {"notes": store.config()}, notes_of("alice", start=50)
@@ -205,6 +207,7 @@ def test_a_case_that_was_running_in_the_backup_does_not_run_once_it_is_outlived(
     assert store.contents() == as_contents(later)
 
 
+@pytest.mark.slow
 def test_restored_keys_open_the_data_again(site):
     with site.open() as world:
         world.write("note hers")
@@ -219,6 +222,7 @@ def test_restored_keys_open_the_data_again(site):
 
 
 @pytest.mark.parametrize("witness", ["journal", "fence", "audit log", "later data", "file copy"])
+@pytest.mark.slow
 def test_an_old_key_store_brings_back_no_key_that_is_known_destroyed(site, witness):
     with site.open() as world:
         world.write("note hers")
@@ -270,6 +274,7 @@ def test_a_key_store_backup_is_useless_after_a_rotation(site):
         assert world.texts("note", "bob") == {"note his"}
 
 
+@pytest.mark.slow
 def test_a_disabled_or_destroyed_tenant_key_holds_up_no_restore(small):
     with small.open() as world:
         world.write("note hers")
@@ -293,6 +298,7 @@ def test_a_disabled_or_destroyed_tenant_key_holds_up_no_restore(small):
         assert world.erase("alice")["status"] == "complete"
 
 
+@pytest.mark.slow
 def test_restoring_keys_loses_no_newer_key_and_refuses_a_bad_backup(small, run):
     stranger = Site(small.folder / "stranger", {}, run)
     with stranger.open():
@@ -317,6 +323,7 @@ def test_restoring_keys_loses_no_newer_key_and_refuses_a_bad_backup(small, run):
         assert "restore-keys" in small.refusal("create b.bak")
 
 
+@pytest.mark.slow
 def test_rows_whose_key_is_lost_are_dropped_only_when_asked_and_then_break_nothing(site):
     with site.open() as world:
         world.write("note his", subject="bob")
