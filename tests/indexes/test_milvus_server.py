@@ -9,7 +9,7 @@ from pymilvus import MilvusException
 from tests.indexes.test_recall import dense, status
 from tests.support.indexes import Collections
 from tests.support.milvus_server import ROOT_TOKEN, real_milvus
-from tests.support.world import TENANT
+from tests.support.world import TENANT, by_store
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +55,7 @@ def test_regulated_tenants_have_their_own_places_and_roles(tmp_path, model):
             assert len(outside.rows(*place)) == 2
             erasure = world.erase("alice", tenant=tenant)
             assert (erasure["status"], len(outside.rows(*place))) == ("complete", 1)
+            assert "purge failed" not in by_store(erasure)["index"]["detail"]
 
         # memwarden itself reads as the tenant's user.
         root.revoke_role(users["bank"], users["bank"])
