@@ -18,7 +18,7 @@ class Server:
     def __init__(self, folder, *options):
         self.folder, self.port, self.options = folder, free_port(), options
         self.url = f"redis://127.0.0.1:{self.port}"
-        self.client = redis.Redis.from_url(self.url, protocol=2)
+        self.client = redis.Redis.from_url(self.url, protocol=2, socket_timeout=90)
         self._stack = ExitStack()
         folder.mkdir(exist_ok=True)
 
