@@ -12,7 +12,7 @@ from stores.contract import Person, StoreError
 from stores.ladybug import rebuild
 from stores.ladybug.graph import Graph
 from stores.ladybug.settings import LadybugSettings
-from tests.connectors.conformance import StoreWithReadableFiles, summary
+from tests.connectors.conformance import AnyStore, StoreWithReadableFiles, summary
 from tests.support.ladybug import LadybugGraph, LadybugIndexed, LadybugJson
 from tests.support.processes import ROOT
 from tests.support.stores import FIELDS, as_contents, notes_of
@@ -23,12 +23,14 @@ GRAPH = {"entities": ["Entity"], "edges": ["RELATES"]}
 
 
 class TestLadybug(StoreWithReadableFiles):
-    @pytest.fixture(
-        params=[
-            LadybugGraph,
-            *(pytest.param(kind, marks=pytest.mark.slow) for kind in (LadybugIndexed, LadybugJson)),
-        ]
-    )
+    @pytest.fixture
+    def store(self, tmp_path):
+        return LadybugGraph(tmp_path)
+
+
+@pytest.mark.slow
+class TestOtherLayouts(AnyStore):
+    @pytest.fixture(params=[LadybugIndexed, LadybugJson])
     def store(self, request, tmp_path):
         return request.param(tmp_path)
 
@@ -111,6 +113,7 @@ def test_her_edges_between_other_nodes_go_and_parallel_ones_stay(store, erase):
     assert b"alice of acme says" not in store.decoded()
 
 
+@pytest.mark.slow
 def test_with_nothing_shared_the_graph_is_purged_and_an_entity_of_her_own_goes(store, erase):
     draw(store, (HERS, "diary"), ("p", "q", "alice"), (HIS, "his"), entities=["her own"])
     store.run("MATCH (e:Entity {name: 'her own'}) SET e.user_id = 'alice', e.tenant_id = 'acme'")
@@ -121,6 +124,7 @@ def test_with_nothing_shared_the_graph_is_purged_and_an_entity_of_her_own_goes(s
     assert b"alice" not in store.decoded()
 
 
+@pytest.mark.slow
 def test_a_table_that_is_not_listed_is_left_alone_and_her_text_in_it_is_remaining(store, erase):
     draw(store, (HERS, "diary"))
     store.run(f"MATCH (e:Entity) SET e.about = '{NOTES[0].text}'")
@@ -129,6 +133,7 @@ def test_a_table_that_is_not_listed_is_left_alone_and_her_text_in_it_is_remainin
     assert entities(store) == {"diary"}
 
 
+@pytest.mark.slow
 def test_edges_may_name_their_owner_in_other_properties(store, erase):
     draw(store, ("a", "b", "alice"), ("c", "d", "bob"))
     store.run("ALTER TABLE RELATES RENAME user_id TO said_by")
@@ -138,6 +143,7 @@ def test_edges_may_name_their_owner_in_other_properties(store, erase):
     assert edges(store) == {("c", "d")}
 
 
+@pytest.mark.slow
 def test_keys_may_be_uuids_and_owners_numbers(store, erase):
     store.run("""
         CREATE NODE TABLE M(id UUID DEFAULT gen_random_uuid() PRIMARY KEY, user_id INT32);
@@ -152,6 +158,7 @@ def test_keys_may_be_uuids_and_owners_numbers(store, erase):
     assert entities(store) == {"his"}
 
 
+@pytest.mark.slow
 def test_edges_with_a_list_of_owners_are_unchecked(store, erase):
     store.run("CREATE REL TABLE SAID(FROM notes TO notes, user_id STRING[], tenant_id STRING)")
     assert erase(store.config(edges=["SAID"]), "alice")["state"] == "unchecked"
@@ -163,6 +170,7 @@ def test_owners_without_a_tenant_are_refused_where_tenants_share_the_store(store
         LadybugSettings(**config)
 
 
+@pytest.mark.slow
 def test_a_tenant_goes_with_its_edges_and_orphans(store):
     draw(store, (HERS, "diary"), ("a", "b", "bob"), ("b", "c", "bob", "globex"))
     with (opened := connector(store, **GRAPH)).session():
@@ -224,6 +232,7 @@ VALUES = {
 }
 
 
+@pytest.mark.slow
 def test_the_purge_keeps_every_type_key_index_and_rule(store, erase):
     columns = ", ".join(f"c{n} {kind}" for n, kind in enumerate(VALUES))
     values = ", ".join(f"c{n}: CAST({v} AS {kind})" for n, (kind, v) in enumerate(VALUES.items()))
@@ -278,6 +287,7 @@ def test_the_purge_keeps_every_type_key_index_and_rule(store, erase):
         ),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_copied_faithfully_is_declined(store, erase, script, reason):
     store.run(script)
     inode = store.path.stat().st_ino
@@ -287,6 +297,7 @@ def test_what_cannot_be_copied_faithfully_is_declined(store, erase, script, reas
     assert not rebuild.workshop(store.path).exists()
 
 
+@pytest.mark.slow
 def test_a_copy_that_lost_rows_is_not_swapped_in(store, erase, monkeypatch):
     monkeypatch.setattr(rebuild, "_load", lambda *_: None)
     verdict = erase(store.config(), "alice")
@@ -294,6 +305,7 @@ def test_a_copy_that_lost_rows_is_not_swapped_in(store, erase, monkeypatch):
     assert store.contents() == as_contents(NOTES[1::2])
 
 
+@pytest.mark.slow
 def test_a_table_with_an_extensions_index_is_not_touched(store, erase, monkeypatch):
     monkeypatch.setattr(Graph, "indexes", [("notes", "words", "FTS", ["text"])])
     verdict = erase(store.config(), "alice")
@@ -301,12 +313,14 @@ def test_a_table_with_an_extensions_index_is_not_touched(store, erase, monkeypat
     assert store.contents() == as_contents(NOTES)
 
 
+@pytest.mark.slow
 def test_a_second_hard_link_rules_out_purged(store, erase, tmp_path):
     os.link(store.path, tmp_path / "copy")
     assert "hard link" in erase(store.config(), "alice")["detail"]
 
 
 @pytest.mark.parametrize("header", [b"", b"not a database", b"LBUG" + bytes([40]) + bytes(4091)])
+@pytest.mark.slow
 def test_another_file_or_format_is_unchecked_and_unchanged(tmp_path, erase, header):
     store = LadybugGraph(tmp_path)
     store.path.write_bytes(header)
@@ -315,6 +329,7 @@ def test_another_file_or_format_is_unchecked_and_unchanged(tmp_path, erase, head
 
 
 @pytest.mark.parametrize("read_only", [False, True])
+@pytest.mark.slow
 def test_a_database_that_another_process_has_open_is_unchecked(store, erase, read_only):
     script = f"import ladybug; d = ladybug.Database({str(store.path)!r}, {read_only=}); input('!')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -326,6 +341,7 @@ def test_a_database_that_another_process_has_open_is_unchecked(store, erase, rea
     assert store.contents() == as_contents(NOTES)
 
 
+@pytest.mark.slow
 def test_no_other_process_can_write_while_the_copy_is_made(store, monkeypatch):
     def open_elsewhere_first(*arguments, **options):
         script = f"import ladybug; ladybug.Database({str(store.path)!r})"
@@ -386,6 +402,7 @@ def test_a_kill_at_any_step_loses_nothing_and_the_next_run_finishes(store, tmp_p
     assert nth > 10
 
 
+@pytest.mark.slow
 def test_a_proposal_names_the_owners_entities_and_edges(store):
     draw(store, (HERS, "diary"))
     store.run("ALTER TABLE Entity DROP user_id; ALTER TABLE RELATES RENAME user_id TO owner")
