@@ -12,7 +12,8 @@ ALLOWED = {
     "get_memory summary_candidates write_summary check_write admit filter_memories check_action",
     "": "create_tenant list_tenants check_stores",
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
-    "offboard_tenant rotate_key disable_key enable_key destroy_key",
+    "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
+    "end_migration backfill_migration compare_models cut_over",
     "admin auditor": "list_tokens list_revocations",
     "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
     "attest_step replay_erasures release_hold register_place unregister_place "
@@ -24,7 +25,7 @@ ALLOWED = {
     "admin responder auditor": "list_snapshots diff_bank list_alerts look_up_identity get_policy "
     "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
-    "prove_inclusion prove_consistency get_retention get_key",
+    "prove_inclusion prove_consistency get_retention get_key index_status",
 }
 
 

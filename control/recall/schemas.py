@@ -72,5 +72,5 @@ class Recall(BaseModel):
     context: str = Field(description="The memories, fenced as data, for a prompt.")
     arms: list[str] = Field(description="The kinds of search that ran.")
     arms_off: dict[str, str] = Field(
-        {}, description="Those that did not: `not_configured` or `unavailable`."
+        {}, description="Those that did not, and why: `not_configured` or `unavailable`, say."
     )

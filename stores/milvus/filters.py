@@ -23,7 +23,8 @@ class Schema:
         self.name: str = description["collection_name"]
         self.aliases: list[str] = description.get("aliases", [])
         self.collection_id: int = description.get("collection_id", 0)
-        self.has_partition_key = any(field.get("is_partition_key") for field in fields)
+        self._partition_keys = {field["name"] for field in fields if field.get("is_partition_key")}
+        self.has_partition_key = bool(self._partition_keys)
         self.types = {field["name"]: field["type"] for field in fields}
         self.primary_key: str = next(field["name"] for field in fields if field.get("is_primary"))
         if description.get("enable_dynamic_field"):
@@ -65,6 +66,10 @@ class Schema:
             values = [*map(literal, strings), *map(literal, integers)]
             if column_type == DataType.JSON:  # Milvus Lite has no `in` for a path
                 tests = [f"{name} == {value}" for value in values]
+            elif name in self._partition_keys:
+                # With `in`, the server reads only the values' own partitions, and an upsert on
+                # Milvus 2.3 can have put the row in another.
+                tests = [f"{name} >= {value} and {name} <= {value}" for value in values]
             else:
                 tests = [f"{name} in [{', '.join(values)}]"] if values else []
             if not tests:

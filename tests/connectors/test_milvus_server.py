@@ -258,6 +258,21 @@ def test_tenants_that_share_a_partition_key_are_kept_apart(server, erase):
     store.remove()
 
 
+def test_rows_that_an_upsert_put_in_the_wrong_partition_are_erased_too(real, erase):
+    real = real.at("upserted")
+    real.partition_key = "user_id"
+    inserted, upserted = notes_of(*"abcd"), notes_of(*"abcd", start=100)
+    real.fill(inserted)
+    real.call(
+        "upsert", [{"id": real.key(n), "vector": n.vector, **real.entity(n)} for n in upserted]
+    )
+    assert real.contents() == as_contents(inserted + upserted)
+    for subject in "abcd":
+        assert summary(erase(real.config(purge=False), subject)) == ("deleted", 6, 0)
+    assert real.contents() == []
+    real.remove()
+
+
 def test_more_rows_than_a_query_returns_are_each_read_once_and_deleted(server):
     notes = notes_of(*["alice"] * 9, "bob", each=1900)
     server.fill(notes[::2]).call("flush")

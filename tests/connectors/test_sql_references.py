@@ -3,7 +3,6 @@
 import tomllib
 
 import pytest
-import tomli_w
 from pydantic import ValidationError
 
 from stores.contract import Person, StoreError
@@ -52,16 +51,6 @@ class OnSqlite(SqliteTable):
 class OnPostgres(PostgresTable):
     def keep(self, table):
         self.run(f"CREATE RULE k AS ON DELETE TO {table} DO INSTEAD NOTHING")
-
-
-@pytest.fixture(autouse=True)
-def configs_with_lists_of_tables(monkeypatch):
-    def write(folder, stores):
-        path = folder / "memwarden.toml"
-        path.write_text(tomli_w.dumps({"data_dir": "data", "stores": stores}))
-        return path
-
-    monkeypatch.setattr("tests.support.world.write_config", write)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

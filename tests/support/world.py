@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import httpx
 import pytest
+import tomli_w
 
 from control.cli.local import open_local
 from control.config import load_config
@@ -28,14 +29,8 @@ def public_data(name):
 
 
 def write_config(folder, stores=None, **settings):
-    def toml(value):
-        if isinstance(value, dict):
-            return "{" + ", ".join(f"{toml(k)} = {toml(v)}" for k, v in value.items()) + "}"
-        return json.dumps(value, ensure_ascii=False)
-
-    path = folder / "memwarden.toml"
-    lines = {"data_dir": "data", **settings, "stores": stores or {}}.items()
-    path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in lines))
+    path, given = folder / "memwarden.toml", {"data_dir": "data", **settings}
+    path.write_text(tomli_w.dumps({**given, "stores": stores or {}}))
     return path
 
 
