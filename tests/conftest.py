@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import sys
@@ -27,13 +28,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every collection walks all that the tests have imported
+
+
 @pytest.fixture(scope="session")
 def postgresql_server():
     with postgresql.running() as server:
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def databases(request):
     """Makes the settings for a new pair of databases."""
     if request.param == "sqlite":

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 
 from control.alerts.routes import router as alert_routes
 from control.auditlog.routes import router as audit_routes
@@ -65,6 +66,10 @@ ROUTERS = (
     tenant_routes,
     public_routes,
 )
+# Shared by every app of the process, as including a router would build each of its routes again.
+_ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+for _route in _ROUTES:
+    _route.operation_id = _route.name
 
 
 def create_app(
@@ -79,7 +84,6 @@ def create_app(
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.warden = warden
@@ -87,6 +91,5 @@ def create_app(
     app.add_middleware(Guard, authenticator=Authenticator(warden, owner_token, clock))
     problems.install(app)
     reference.install(app)
-    for router in ROUTERS:
-        app.include_router(router)
+    app.router.routes += _ROUTES
     return app

@@ -2,8 +2,11 @@
 
 import json
 import os
+import shutil
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import httpx
@@ -11,8 +14,9 @@ import pytest
 import tomli_w
 
 from control.cli.local import open_local
-from control.config import load_config
+from control.config import Config, Settings, load_config
 from control.ledger.content import unseal
+from control.warden import open_databases
 from memwarden import ApiError, Client
 from tests.support.processes import eventually
 
@@ -158,7 +162,17 @@ def tenant_path(tenant=TENANT):
     return f"/v1/tenants/{quote(tenant, safe='')}"
 
 
+@cache
+def _migrated_databases():
+    """Empty and without keys. Migrating anew for each test would take a third of its time."""
+    folder = TemporaryDirectory(prefix="memwarden-empty-")
+    with open_databases(Config(settings=Settings(), base=Path(), data_dir=Path(folder.name))):
+        return folder
+
+
 @contextmanager
 def open_world(folder, stores=None, **settings):
+    if not (folder / "data").exists() and not settings.keys() & {"data_dir", "database_url"}:
+        shutil.copytree(_migrated_databases().name, folder / "data")
     with open_local(load_config(write_config(folder, stores, **settings))) as local:
         yield World(local)
