@@ -49,11 +49,13 @@ def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def as_text(value: Any) -> str | None:
     """The subject or id that a stored value stands for: 42 is "42"."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if isinstance(value, str | int) and not isinstance(value, bool):
+    if isinstance(value, int) and not isinstance(value, bool):
         return str(value)
     return None
 

@@ -153,6 +153,7 @@ def test_a_jwt_reaches_every_route_exactly_as_an_api_token_of_its_role_and_tenan
         return {
             name: http.request(method, url, json={}).status_code
             for name, method, url in operations(bank)
+            if name != "disable_key"  # it would stop every JWT of the tenant
         }
 
     walks = {}
@@ -162,7 +163,9 @@ def test_a_jwt_reaches_every_route_exactly_as_an_api_token_of_its_role_and_tenan
             walks[tenant, role] = walk(idp.jwt(role, org=tenant))
             issued = bank.admin.create_token(tenant, name=role, **scope)
             assert walks[tenant, role] == walk(issued["token"]), (tenant, role)
-    tenants = {name for name, _, url in operations(bank) if url.startswith(tenant_path())}
+    tenants = {name for name, _, url in operations(bank) if url.startswith(tenant_path())} - {
+        "disable_key"
+    }
     assert {walks[OTHER, role][name] for role in ROLES for name in tenants} == {403, 404}
     assert walks[TENANT, "admin"]["list_tokens"] == 200
     assert {each["list_tenants"] for each in walks.values()} == {403}
