@@ -128,4 +128,6 @@ def test_with_a_real_model_an_exact_id_and_a_paraphrase_are_both_found(tmp_path)
         texts = [*tickets, "She is allergic to peanuts", "She drives a red hatchback"]
         world.agent.client.remember_many([body(text) for text in texts])
         assert world.texts("INC-48213", limit=1) == {tickets[13]}
-        assert world.texts("food intolerance", limit=1) == {"She is allergic to peanuts"}
+        assert world.texts("which automobile does the woman own", limit=1) == {
+            "She drives a red hatchback"
+        }

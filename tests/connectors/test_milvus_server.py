@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import struct
+import time
 from contextlib import closing, contextmanager
 
 import pytest
@@ -405,6 +406,7 @@ def test_an_account_needs_only_the_documented_privileges(real, erase):
         with real.open() as client:
             for privilege in privileges:
                 client.grant_privilege("eraser", "Collection", privilege, on)
+        time.sleep(2)  # the server applies a grant after it has answered
         return erase(real.config(token="warden:its-password"), "alice")
 
     real.fill(NOTES)
