@@ -1,6 +1,5 @@
 """Commands: back up and restore the data and the key store."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from control.cli import output
-from control.cli.session import AsJson, ConfigFile, DataDir, Json, Yes
-from control.cli.status import Exit, UsageError
+from control.cli.session import AsJson, ConfigFile, DataDir, Json, Yes, require_someone_to_ask
+from control.cli.status import Exit
 
 if TYPE_CHECKING:
     from control.backups.places import Place
@@ -40,7 +39,8 @@ def create(
 
     made = data.create(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
     answer = {"file": file, **made.model_dump(mode="json")}
-    _report(as_json, answer, f"The data is backed up in {file}. It is useless without the keys.")
+    said = f"The data is backed up in {file}. It is useless without the keys."
+    output.report(answer, said, as_json=as_json)
 
 
 @backup.command()
@@ -60,7 +60,8 @@ def restore(
     done = data.restore(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
     answer = {"file": file, "backed_up_at": done.backed_up_at.isoformat(), "rows": done.rows}
     said = f"The data is restored to {done.backed_up_at:%Y-%m-%dT%H:%M:%SZ}."
-    _report(as_json, answer | _counts(done.replayed), f"{said} {_describe(done.replayed)}")
+    said += f" {_describe(done.replayed)}"
+    output.report(answer | _counts(done.replayed), said, as_json=as_json)
     raise typer.Exit(Exit.FOUND if done.replayed.lost_keys else Exit.CLEAN)
 
 
@@ -79,9 +80,8 @@ def create_keys(
     place = _place(file, endpoint_url, instance_metadata)
     made = data.create(_load(config, data_dir), place, "keys")
     answer = {"file": file, **made.model_dump(mode="json")}
-    _report(
-        as_json, answer, f"The key store is backed up in {file}. It is useless without the KMS."
-    )
+    said = f"The key store is backed up in {file}. It is useless without the KMS."
+    output.report(answer, said, as_json=as_json)
 
 
 @backup.command()
@@ -103,7 +103,7 @@ def restore_keys(
     said = f"{done.added} key(s) are restored, and {done.left_out} left out as destroyed since."
     if done.useless:
         said += f" The backup no longer opens for: {', '.join(done.useless)}."
-    _report(as_json, answer, said)
+    output.report(answer, said, as_json=as_json)
     raise typer.Exit(Exit.FOUND if done.useless else Exit.CLEAN)
 
 
@@ -120,7 +120,7 @@ def replay(
     from control.backups import data
 
     done = data.catch_up(_load(config, data_dir), drop_unreadable=drop_unreadable)
-    _report(as_json, _counts(done), _describe(done))
+    output.report(_counts(done), _describe(done), as_json=as_json)
 
 
 def _load(config: Path | None, data_dir: Path | None) -> "Config":
@@ -140,8 +140,7 @@ def _place(file: str, endpoint_url: str | None, instance_metadata: bool) -> "Pla
 def _confirm(warning: str, yes: bool, as_json: bool) -> None:
     if yes:
         return
-    if as_json or not sys.stdin.isatty():
-        raise UsageError(f"{warning} Confirm with --yes.")
+    require_someone_to_ask(f"{warning} Confirm with --yes.", as_json=as_json)
     typer.confirm(f"{warning} Go on?", abort=True, err=True)
 
 
@@ -154,10 +153,3 @@ def _describe(replayed: "Replayed") -> str:
     if replayed.lost_keys:
         said += f" The key store lacks {replayed.lost_keys} key(s), whose rows are dropped."
     return said
-
-
-def _report(as_json: bool, answer: Json, message: str) -> None:
-    if as_json:
-        output.print_json(answer)
-    else:
-        output.say(message)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +19,7 @@ from control.cli.session import (
     Tenant,
     Yes,
     read_file,
+    require_someone_to_ask,
     with_session,
 )
 from control.cli.status import Exit, UsageError, of_erasure
@@ -54,8 +54,8 @@ def erase(
     if receipt and not _can_write(receipt):
         raise UsageError(f"The receipt cannot be written to {receipt}. Nothing was erased.")
     if not (yes or dry_run):
-        if session.as_json or not sys.stdin.isatty():
-            raise UsageError("An erasure cannot be undone. Confirm with --yes, or use --dry-run.")
+        refusal = "An erasure cannot be undone. Confirm with --yes, or use --dry-run."
+        require_someone_to_ask(refusal, as_json=session.as_json)
         show(_run(session, tenant, subject, alias or [], dry_run=True), as_json=False)
         typer.confirm("Erase this person for good?", abort=True, err=True)
 

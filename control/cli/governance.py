@@ -1,7 +1,6 @@
 """Commands for a tenant's rules, and for the review queue."""
 
 import json
-import sys
 from importlib.resources import as_file, files
 from pathlib import Path
 from shutil import copytree, ignore_patterns
@@ -11,7 +10,15 @@ import typer
 from typer import Argument, Option
 
 from control.cli import output
-from control.cli.session import DryRun, Json, Session, Tenant, Yes, with_session
+from control.cli.session import (
+    DryRun,
+    Json,
+    Session,
+    Tenant,
+    Yes,
+    require_someone_to_ask,
+    with_session,
+)
 from control.cli.status import Exit, UsageError
 
 policy = typer.Typer(help="Read a tenant's gate rules, and try a draft.")
@@ -40,8 +47,8 @@ def apply(
         _show_changes(outcome)
     if outcome["changes"] and not dry_run:
         if not yes:
-            if session.as_json or not sys.stdin.isatty():
-                raise UsageError("Nothing was changed. Confirm with --yes, or use --dry-run.")
+            refusal = "Nothing was changed. Confirm with --yes, or use --dry-run."
+            require_someone_to_ask(refusal, as_json=session.as_json)
             typer.confirm("Apply these changes?", abort=True, err=True)
         outcome = session.api.apply(tenant, settings, plan=outcome["plan"])
     count = len(outcome["changes"])

@@ -55,6 +55,13 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
+def report(answer: object, message: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        say(message)
+
+
 def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
     """Where the terminal is too narrow for the columns, each row becomes a list of its own."""
     screen, cells = console(), [[_cell(column, row[column]) for column in columns] for row in rows]

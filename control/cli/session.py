@@ -1,6 +1,7 @@
 """The options that commands share, and the API client that those options lead to."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -68,10 +69,7 @@ class Session:
             self.local.run_jobs()
 
     def report(self, answer: Json, message: str) -> None:
-        if self.as_json:
-            output.print_json(answer)
-        else:
-            output.say(message)
+        output.report(answer, message, as_json=self.as_json)
 
     def tabulate(self, items: Iterable[Json], columns: Sequence[str]) -> None:
         if self.as_json:
@@ -101,6 +99,11 @@ def with_session(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in own + shared}
     return run
+
+
+def require_someone_to_ask(refusal: str, *, as_json: bool) -> None:
+    if as_json or not sys.stdin.isatty():
+        raise UsageError(refusal)
 
 
 def read_text(path: Path) -> str:

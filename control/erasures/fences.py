@@ -1,6 +1,6 @@
 """A fence refuses a subject's writes and hides her memories, from the moment a case opens."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, insert, select
@@ -28,6 +28,12 @@ def is_fenced(tx: Tx, subject: str) -> bool:
 
 def surround(key_id: ColumnElement[Any]) -> ColumnElement[bool]:
     return exists().where(fences.c.key_id == key_id)
+
+
+def key_ids(tx: Tx, subjects: Collection[str]) -> set[int]:
+    """The ids of a person's keys. The fence remembers them after the keys are destroyed."""
+    fenced = {fence.key_id for fence in around(tx, subjects)}
+    return tx.keys.of_subjects(subjects).keys() | (fenced - {None})
 
 
 def put_up(tx: Tx, subject: str, erasure_id: str) -> None:

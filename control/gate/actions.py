@@ -33,8 +33,7 @@ class Verdict(BaseModel):
 def check(tx: Tx, policy: Policy, agent: Principal, action: Action) -> Verdict:
     agent.require_scope(tx.keys, action.bank, action.subject, action.purpose)
     needs_consent(tx, action.purpose)
-    named = (tx.keys.memory_owner(action.bank, each) for each in (action.subject, None))
-    owners = {key.id for key in map(tx.keys.find, named) if key}
+    owners = tx.keys.in_scope(action.bank, action.subject)
 
     def ground(cited: references.Cited) -> Ground:
         row = cited.revision

@@ -1,6 +1,6 @@
 """Applies the visibility rule to what an application read from a store of its own."""
 
-from collections.abc import Iterable
+from functools import cache
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -66,12 +66,11 @@ class Filtered(BaseModel):
 def filter_items(caller: Caller, request: Filter) -> Filtered:
     agent, disarmed = caller.principal, _disarm_unadmitted(caller, request)
     with caller.write() as tx:
-        view = View(tx, agent, request)
+        # Quarantined rows are opened too, so that they can be dropped for that reason.
+        view = View(tx, agent, request.model_copy(update={"include_untrusted": True}))
         alerts.asked_about(tx, agent, request.subject)
-        verdicts, revision_ids = _judge_admitted(view, agent, request.items)
-        for at, item in enumerate(request.items):
-            if item.id is None:
-                verdicts[at] = _judge_unadmitted(tx, request, at, disarmed.get(at))
+        verdicts, revision_ids = _judge_admitted(view, agent, request)
+        verdicts |= _judge_unadmitted(tx, request, disarmed)
         passed = (each for _, each in sorted(verdicts.items()) if isinstance(each, Kept))
         kept = {each.index: each for each in context.within_budget(passed, request.max_tokens)}
         served = {revision_ids[at]: f"{m.id}@{m.revision}" for at, m in kept.items() if m.id}
@@ -97,13 +96,12 @@ def _disarm_unadmitted(caller: Caller, request: Filter) -> dict[int, str]:
 
 
 def _judge_admitted(
-    view: View, agent: Principal, items: Iterable[Item]
+    view: View, agent: Principal, request: Filter
 ) -> tuple[dict[int, Kept | Reason], dict[int, int]]:
-    admitted = {at: item for at, item in enumerate(items) if item.id}
+    admitted = {at: item for at, item in enumerate(request.items) if item.id}
     cited = references.resolve(view.tx, agent, {str(item.id) for item in admitted.values()})
-    everything = View(view.tx, agent, view.reading.model_copy(update={"include_untrusted": True}))
     ids = {each.revision.id for heads in cited.values() for each in heads}
-    opened = {row.id: (row, body) for row, body in everything.open(ids)}
+    opened = {row.id: (row, body) for row, body in view.open(ids)}
     verdicts: dict[int, Kept | Reason] = {}
     revision_ids = {}
     for at, item in admitted.items():
@@ -114,7 +112,7 @@ def _judge_admitted(
             verdicts[at] = "altered" if heads else "unavailable"
             continue
         row, body = match
-        if row.state != "active" and not view.reading.include_untrusted:
+        if row.state != "active" and not request.include_untrusted:
             verdicts[at] = "quarantined"
             continue
         revision_ids[at] = row.id
@@ -129,20 +127,30 @@ def _judge_admitted(
     return verdicts, revision_ids
 
 
-def _judge_unadmitted(tx: Tx, request: Filter, at: int, disarmed: str | None) -> Kept | Reason:
-    """The gate never saw it, so it is untrusted whatever source it claims."""
-    item, subject = request.items[at], request.subject
-    targets = {"source": tx.keys.source_hash(item.source.id)} if item.source else {}
-    if switches.first_on(tx, bank=request.bank, **targets):
-        return "unavailable"
-    if subject is not None and (
-        fences.is_fenced(tx, subject)
-        or (
+def _judge_unadmitted(
+    tx: Tx, request: Filter, disarmed: dict[int, str]
+) -> dict[int, Kept | Reason]:
+    """The gate never saw these, so they are untrusted whatever source they claim."""
+
+    @cache
+    def is_killed(source_id: str | None) -> bool:
+        targets = {"source": tx.keys.source_hash(source_id)} if source_id else {}
+        return bool(switches.first_on(tx, bank=request.bank, **targets))
+
+    @cache
+    def is_barred(category: str | None) -> bool:
+        if (subject := request.subject) is None:
+            return False
+        return fences.is_fenced(tx, subject) or (
             needs_consent(tx, request.purpose)
-            and not consent.is_given(tx, subject, request.purpose, item.category)
+            and not consent.is_given(tx, subject, request.purpose, category)
         )
-    ):
-        return "unavailable"
-    if disarmed is None:
-        return "origin_unknown"
-    return Kept(index=at, text=disarmed, trust="untrusted", source=item.source)
+
+    def judge(at: int, item: Item) -> Kept | Reason:
+        if is_killed(item.source.id if item.source else None) or is_barred(item.category):
+            return "unavailable"
+        if at not in disarmed:
+            return "origin_unknown"
+        return Kept(index=at, text=disarmed[at], trust="untrusted", source=item.source)
+
+    return {at: judge(at, item) for at, item in enumerate(request.items) if item.id is None}

@@ -43,7 +43,7 @@ class IndexStore(Store):
 
     def _delete(self, person: Person) -> None:
         with self._caught_up(person.tenant) as (tx, spaces):
-            owners = _key_ids(tx, person)
+            owners = fences.key_ids(tx, person.subjects)
             kept = set(map(entry_id, _in_the_ledger(tx, owners)))
             for space in spaces:
                 # A ledger that was restored has never heard of her later writes.
@@ -52,7 +52,7 @@ class IndexStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._caught_up(person.tenant) as (tx, spaces):
-            owners = _key_ids(tx, person)
+            owners = fences.key_ids(tx, person.subjects)
             # What the ledger still has counts as here, for a rebuild would put it here.
             hers = {entry_id(row): _record(row) for row in _in_the_ledger(tx, owners)}
             saved: set[str] = set()
@@ -109,13 +109,6 @@ class IndexStore(Store):
         with feeding.lock(self._warden), self._warden.read(tenant) as tx:
             spaces = {self._index.space(p): p.built for p in pinning.of_tenant(tx) if p.dimensions}
             yield tx, [each for each, built in spaces.items() if built or self._index.exists(each)]
-
-
-def _key_ids(tx: Tx, person: Person) -> set[int]:
-    """The fence remembers them after the keys are destroyed."""
-    live = (tx.keys.find(tx.keys.subject_owner(subject)) for subject in person.subjects)
-    fenced = (fence.key_id for fence in fences.around(tx, person.subjects))
-    return {*(key.id for key in live if key), *filter(None, fenced)}
 
 
 def _in_the_ledger(tx: Tx, key_ids: set[int]) -> Iterator[Row[Any]]:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -72,6 +73,16 @@ class Keyring:
         if owner not in self._known:
             self._known[owner] = self._load(_BY_OWNER, owner)
         return self._known[owner]
+
+    def of_subjects(self, subjects: Iterable[str]) -> dict[int, OwnedKey]:
+        return self._existing(map(self.subject_owner, subjects))
+
+    def in_scope(self, bank: str, subject: str | None) -> dict[int, OwnedKey]:
+        """The keys of a subject's memories and of the bank's shared ones."""
+        return self._existing(self.memory_owner(bank, each) for each in {subject, None})
+
+    def _existing(self, owners: Iterable[str]) -> dict[int, OwnedKey]:
+        return {key.id: key for key in map(self.find, owners) if key}
 
     def by_id(self, key_id: int) -> Key:
         known = (each for each in self._known.values() if each and each.id == key_id)

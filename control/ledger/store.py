@@ -41,13 +41,13 @@ class LedgerStore(Store):
 
     def _find(self, person: Person) -> list[Record]:
         with self._warden.read(person.tenant) as tx:
-            return erasing.records(tx, _key_ids(tx, person))
+            return erasing.records(tx, fences.key_ids(tx, person.subjects))
 
     def _delete(self, person: Person) -> None:
         with self._warden.write(person.tenant, SYSTEM) as tx:
             if holds.covers_person(tx, person.subjects):
                 return
-            erasing.delete_rows(tx, _key_ids(tx, person))
+            erasing.delete_rows(tx, fences.key_ids(tx, person.subjects))
         # Only once the rows are gone: until then the key is how a repeat finds them.
         with self._warden.write(person.tenant, SYSTEM) as tx:
             for owner in map(tx.keys.subject_owner, person.subjects):
@@ -72,7 +72,7 @@ class LedgerStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._warden.read(person.tenant) as tx:
-            owned = erasing.records(tx, _key_ids(tx, person))
+            owned = erasing.records(tx, fences.key_ids(tx, person.subjects))
             if not owned and not saved_ids:
                 # Owners are found through the key store, so it must know a bystander's key.
                 anyone = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).limit(1)
@@ -81,7 +81,8 @@ class LedgerStore(Store):
                 if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
                     return Reading([], [], [], remark=_NEVER_USED)
             # While her key lives, any copy of her rows can be read. Only a hold excuses that.
-            in_the_clear = _live_keys(tx, person) and not any(each.lock for each in owned)
+            has_a_key = bool(tx.keys.of_subjects(person.subjects))
+            in_the_clear = has_a_key and not any(each.lock for each in owned)
             ids = set(saved_ids) if in_the_clear else erasing.still_there(tx, saved_ids)
             return Reading(
                 owned,
@@ -92,17 +93,6 @@ class LedgerStore(Store):
 
     def _explain(self, error: Exception) -> str:
         return error.detail if isinstance(error, Problem) else super()._explain(error)
-
-
-def _live_keys(tx: Tx, person: Person) -> set[int]:
-    keys = (tx.keys.find(tx.keys.subject_owner(subject)) for subject in person.subjects)
-    return {key.id for key in keys if key}
-
-
-def _key_ids(tx: Tx, person: Person) -> set[int]:
-    """Her keys' ids. The fence remembers them after the keys are destroyed."""
-    fenced = {fence.key_id for fence in fences.around(tx, person.subjects)}
-    return _live_keys(tx, person) | (fenced - {None})
 
 
 def _is_needed(tx: Tx, key_id: int, person: Person) -> bool:

@@ -99,12 +99,7 @@ def in_use(tx: Tx, ids: list[int]) -> list[Row[Any]]:
     query = select(*_IDENTITY, *revisions.c["purpose", "external", "sealed"])
     rows = tx.db.execute(query.where(revisions.c.id.in_(ids))).all()
     rows = [row for row in rows if row.tenant_id == tx.tenant and not row.external]
-    visible: set[int] = set()
-    for purpose in {row.purpose for row in rows}:
-        try:
-            visible |= visibility.among(tx, purpose, ids)
-        except Problem:  # the purpose is out of use
-            continue
+    visible = visibility.for_their_own_purposes(tx, rows)
     return [row for row in rows if row.id in visible]
 
 

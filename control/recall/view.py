@@ -7,7 +7,6 @@ from typing import Any
 
 from sqlalchemy import Boolean, ColumnElement, FromClause, Row, and_, bindparam, or_
 
-from control.keys.keyring import OwnedKey
 from control.ledger import content, visibility
 from control.ledger.content import Content
 from control.ledger.models import revisions
@@ -38,8 +37,7 @@ class View:
         agent.require_scope(tx.keys, reading.bank, reading.subject, reading.purpose)
         self.tx, self.reading = tx, reading
         self._rule = visibility.parameters(tx, reading.purpose)
-        named = (tx.keys.memory_owner(reading.bank, each) for each in {reading.subject, None})
-        self.owners: dict[int, OwnedKey] = {k.id: k for k in map(tx.keys.find, named) if k}
+        self.owners = tx.keys.in_scope(reading.bank, reading.subject)
 
     @cached_property
     def revisions(self) -> dict[int, Row[Any]]:
