@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from control.cli.main import main
 from tests.support import postgresql
+from tests.support.oidc import issuer
 from tests.support.world import open_world
 
 pytest.register_assert_rewrite("tests.connectors.conformance")
@@ -89,3 +90,9 @@ def run(tmp_path, monkeypatch, capsys):
         return exit_.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def idp():
+    with issuer() as provider:
+        yield provider

@@ -3,9 +3,8 @@ from functools import partial
 
 import pytest
 
-from tests.support.world import BANK, PLACE, PURPOSE, TENANT, body, refused, tenant_path
+from tests.support.world import BANK, PLACE, PURPOSE, ROLES, TENANT, body, refused, tenant_path
 
-ROLES = ["admin", "privacy", "responder", "auditor", "agent"]
 PUBLIC = {"health", "readiness", "signing_key"}
 ALLOWED = {
     "agent": "remember remember_many import_memories update_memory forget_memory recall look_up "

@@ -1,121 +1,39 @@
 import asyncio
 import json
-import secrets
-import threading
 import time
-from base64 import urlsafe_b64encode
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from joserfc import jws
-from joserfc.jwk import ECKey, OctKey, OKPKey, RSAKey
-from sqlalchemy import select
-from typer.testing import CliRunner
+from joserfc.jwk import OctKey, OKPKey, RSAKey
 
-from control.cli.main import app
 from control.identity import jwks
-from control.keys.models import journal
-from memwarden import ApiError, Client
 from tests.support.clock import clocked_world
-from tests.support.processes import eventually, memwarden, serving
+from tests.support.oidc import (
+    AGENT,
+    ISSUER,
+    OTHER,
+    PERSON,
+    PROXY,
+    agent,
+    ask,
+    new_key,
+    segment,
+    status,
+)
+from tests.support.processes import eventually
 from tests.support.world import (
     BANK,
     PURPOSE,
+    ROLES,
     TENANT,
-    Agent,
-    body,
     read_tree,
     refused,
     tenant_path,
-    write_config,
 )
-from tests.test_access import ROLES, operations
-from tests.test_docs import blocks
-
-ISSUER, OTHER, PERSON = "https://login.example.com", "globex", "dana@example.com"
-AGENT = {"role": "agent", "banks": [BANK], "purposes": [PURPOSE]}
-GRANTS = [
-    *({"group": role, "role": role} for role in ROLES if role != "agent"),
-    {"group": "agent", **AGENT, "any_subject": True},
-    {"group": "customers", **AGENT},
-]
-PROXY = {
-    "addresses": ["127.0.0.2"],
-    "tenants": [TENANT],
-    "headers": {"id": "X-User", "groups": "X-Groups"},
-    "grants": GRANTS,
-}
-
-
-def new_key(kid):
-    return ECKey.generate_key("P-256", {"kid": kid})
-
-
-def segment(value):
-    return urlsafe_b64encode(json.dumps(value).encode()).decode().rstrip("=")
-
-
-class Provider(BaseHTTPRequestHandler):
-    def do_GET(self):
-        idp = self.server.idp
-        idp.fetches.append(self.path)
-        idp.responsive.wait(20)
-        self.send_response(idp.status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-        self.wfile.write(idp.document or idp.key_set().encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class Idp:
-    def __init__(self, url):
-        self.url, self.keys, self.fetches = url, [new_key("first")], []
-        self.status, self.document, self.responsive = 200, None, threading.Event()
-        self.responsive.set()
-
-    def key_set(self):
-        return json.dumps({"keys": [key.as_dict(private=False) for key in self.keys]})
-
-    def section(self, **changes):
-        section = {
-            "issuer": ISSUER,
-            "audience": "memwarden",
-            "algorithms": ["ES256"],
-            "jwks_url": f"{self.url}/keys",
-            "tenants": [TENANT, OTHER],
-            "claims": {"tenant": "org", "groups": "groups"},
-            "grants": GRANTS,
-        }
-        return without_none({**section, **changes})
-
-    def jwt(self, *groups, key=None, header=None, **changes):
-        key = key or self.keys[0]
-        claims = {"iss": ISSUER, "aud": "memwarden", "exp": time.time() + 600, "sub": PERSON}
-        claims |= {"org": TENANT, "groups": groups or ["admin"], "jti": secrets.token_hex(8)}
-        header = without_none({"alg": "ES256", "kid": key.kid, **(header or {})})
-        lax = jws.JWSRegistry(algorithms=[header["alg"]], strict_check_header=False)
-        payload = json.dumps(without_none(claims | changes))
-        return jws.serialize_compact(header, payload, key, registry=lax)
-
-
-def without_none(values):
-    return {name: value for name, value in values.items() if value is not None}
-
-
-@pytest.fixture
-def idp():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
-        server.idp = Idp(f"http://127.0.0.1:{server.server_port}")
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server.idp
-        server.idp.responsive.set()
-        server.shutdown()
+from tests.test_access import operations
 
 
 @pytest.fixture
@@ -133,18 +51,6 @@ def trusting(tmp_path, idp):
 def bank(trusting):
     with trusting() as world:
         yield world
-
-
-def ask(world, token, tenant=TENANT):
-    return world.http(token).get(f"{tenant_path(tenant)}/tokens")
-
-
-def status(world, token, tenant=TENANT):
-    return ask(world, token, tenant).status_code
-
-
-def agent(world, token):
-    return Agent(world.local, {"id": None, "token": token})
 
 
 def test_a_jwt_reaches_every_route_exactly_as_an_api_token_of_its_role_and_tenant(bank, idp):
@@ -433,119 +339,3 @@ def test_the_same_id_from_another_provider_is_another_identity(tmp_path, idp):
         assert [status(world, idp.jwt(iss=iss)) for iss in (ISSUER, second)] == [401, 200]
     with clocked_world(tmp_path, oidc={"renamed": idp.section()}) as world:
         assert status(world, idp.jwt()) == 401
-
-
-def test_a_revocation_holds_from_the_next_request_until_it_is_lifted(tmp_path, idp, databases):
-    with clocked_world(tmp_path, oidc={"corp": idp.section()}, **databases()) as world:
-        world.add_tenant(OTHER)
-        admin, stolen = world.admin, idp.jwt(jti="stolen")
-        assert status(world, stolen) == 200
-        admin.revoke_identity(TENANT, provider="corp", jwt_id="stolen")
-        assert (status(world, stolen), status(world, idp.jwt())) == (401, 200)
-
-        made = admin.revoke_identity(TENANT, provider="corp", identity=PERSON)
-        assert admin.revoke_identity(TENANT, actor=made["target"]) == made
-        assert (status(world, idp.jwt()), status(world, idp.jwt(sub="erin"))) == (401, 200)
-        assert status(world, idp.jwt(org=OTHER), OTHER) == 200
-        with refused(404, "not_found"):
-            admin.lift_revocation(OTHER, made["id"])
-        assert admin.revocations(OTHER)["items"] == []
-
-        admin.lift_revocation(TENANT, made["id"])
-        assert (status(world, stolen), status(world, idp.jwt())) == (401, 200)
-        listed = admin.revocations(TENANT)["items"]
-        assert [bool(each["lifted_at"]) for each in listed] == [False, True]
-        steps = ["revoked", "revoked", "reinstated"]
-        assert [e["action"] for e in world.events()[-3:]] == [f"identity.{s}" for s in steps]
-        with world.warden.key_store.database.read() as keys:
-            kinds = keys.scalars(select(journal.c.kind).order_by(journal.c.seq)).all()
-        assert kinds[-3:] == [f"identity_{step}" for step in steps]
-
-
-def test_a_revocation_that_could_hold_against_nobody_is_refused(tmp_path):
-    with clocked_world(tmp_path, proxy=PROXY) as world:
-        for target in (
-            {},
-            {"identity": PERSON},
-            {"provider": "proxy"},
-            {"provider": "proxy", "jwt_id": "x"},
-            {"provider": "proxy", "identity": PERSON, "jwt_id": "x"},
-            {"actor": "bot"},
-        ):
-            with refused(422, "invalid_request"):
-                world.admin.revoke_identity(TENANT, **target)
-        with refused(404, "not_found"):
-            world.admin.revoke_identity(TENANT, provider="corp", identity=PERSON)
-
-
-def test_the_manuals_commands_run_on_its_config(tmp_path, monkeypatch):
-    def run(line):
-        return CliRunner().invoke(app, line.split()[1:], catch_exceptions=False).stdout
-
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "memwarden.toml").write_text("".join(blocks("docs/identity.md", "toml")))
-    run("memwarden tenants create acme")
-    lines = "".join(blocks("docs/identity.md", "sh")).splitlines()
-    name, revoked, _, listed, alerts = map(run, lines)
-    assert revoked.endswith(f"refuses {name.strip()}.\n")
-    assert (listed.count("rvk_"), alerts) == (2, "None.\n")
-    assert "is lifted" in run(f"memwarden identities lift {revoked.split()[1]} --tenant acme")
-
-
-def test_headers_mean_nothing_unless_a_proxy_is_listed(embedded):
-    headers = {"X-User": PERSON, "X-Groups": "admin"}
-    assert embedded.http(None).get(f"{tenant_path()}/tokens", headers=headers).status_code == 401
-
-
-def test_a_real_server_believes_its_proxy_alone_and_heeds_another_process(tmp_path, idp):
-    settings = {"proxy": PROXY, "oidc": {"corp": idp.section()}}
-    with clocked_world(tmp_path):
-        config = write_config(tmp_path)
-    variables = {f"MEMWARDEN_{key.upper()}": json.dumps(value) for key, value in settings.items()}
-    user = [("X-User", PERSON), ("X-Groups", "staff, admin")]
-
-    def command(*line):
-        shared = ["--tenant", TENANT, "--config", config, "--json"]
-        return json.loads(memwarden("identities", *line, *shared, **variables).stdout)
-
-    with (
-        serving(config, **variables) as url,
-        httpx.Client(base_url=url, transport=httpx.HTTPTransport(local_address="127.0.0.2")) as via,
-        Client(url, idp.jwt()) as holder,
-    ):
-        tokens = f"{tenant_path()}/tokens"
-        assert via.get(tokens, headers=user).status_code == 200
-        for claim in ([], [("X-Forwarded-For", "127.0.0.2")], [("Forwarded", "for=127.0.0.2")]):
-            assert httpx.get(url + tokens, headers=user + claim).status_code == 401
-        assert via.get(tokens, headers=[*user, ("X-Forwarded-For", "192.0.2.1")]).status_code == 200
-        bearer = ("Authorization", f"Bearer {idp.jwt()}")
-        for bad in (
-            user[1:],
-            [*user, ("x-user", "erin")],
-            [*user, ("X-Groups", "admin")],
-            [("X-User", b"\xff"), user[1]],
-            [*user, ("Authorization", "Bearer mw_unknown")],
-            [bearer, bearer],
-        ):
-            assert via.get(tokens, headers=bad).status_code == 401
-        assert via.get("/v1/tenants", headers=user).status_code == 403
-
-        zoe = [("X-User", "zoë".encode()), ("X-Groups", "customers")]
-        for subject, site, expected in [
-            ("zoë", "same-origin", 201),
-            ("zoë", "cross-site", 401),
-            ("alice", "same-origin", 403),
-        ]:
-            headers = [*zoe, ("Sec-Fetch-Site", site)]
-            written = via.post("/v1/memories", headers=headers, json=body(subject=subject))
-            assert written.status_code == expected
-
-        made = command("revoke", "--provider", "proxy", "--identity", PERSON)
-        assert via.get(tokens, headers=user).status_code == 401
-        holder.lift_revocation(TENANT, made["id"])
-        assert via.get(tokens, headers=user).status_code == 200
-        with clocked_world(tmp_path, **settings) as another:
-            another.admin.revoke_identity(TENANT, provider="corp", identity=PERSON)
-        with pytest.raises(ApiError, match="revoked"):
-            holder.tokens(TENANT)
-    assert PERSON not in (tmp_path / "server.log").read_text()

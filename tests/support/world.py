@@ -21,6 +21,7 @@ from memwarden import ApiError, Client
 from tests.support.processes import eventually
 
 TENANT, BANK, PURPOSE = "acme", "support", "support"
+ROLES = ["admin", "privacy", "responder", "auditor", "agent"]
 PLACE = {"bank": BANK, "subject": "alice", "purpose": PURPOSE}
 
 
