@@ -5,6 +5,7 @@ Parquet files, table by table. All work is done on a copy, in a private folder. 
 changes in one rename, and only if the new file reads back the same.
 """
 
+import ctypes
 import hashlib
 import os
 import shutil
@@ -19,6 +20,7 @@ from stores.ladybug.graph import Graph, Part, literal, opened, quoted
 
 # The engine writes these to Parquet wrongly or not at all, and as text exactly.
 _AS_TEXT = ("DECIMAL", "INT128", "UINT128", "INTERVAL")
+M_PERTURB = -6  # glibc fills new memory with the complement of this option's value
 
 
 def workshop(path: Path) -> Path:
@@ -47,7 +49,8 @@ def rebuild(path: Path, memory_mb: int) -> list[str]:
         copy, draft = folder / "old.lbug", folder / "new.lbug"
         with copy.open("wb") as target:
             shutil.copyfileobj(original, target)
-        _copy_database(copy, draft, memory_mb)
+        with _zeroed_memory():
+            _copy_database(copy, draft, memory_mb)
         status = os.fstat(original.fileno())
         os.chown(draft, status.st_uid, status.st_gid)
         draft.chmod(status.st_mode)
@@ -64,6 +67,18 @@ def _emptied(folder: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder)
+
+
+@contextmanager
+def _zeroed_memory() -> Iterator[None]:
+    """The engine writes the unused part of a page as it finds it, which may be with her text, read
+    by an earlier step. Without glibc, only the residue search notices that."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+    mallopt(M_PERTURB, 0xFF)
+    try:
+        yield
+    finally:
+        mallopt(M_PERTURB, 0)
 
 
 def _copy_database(copy: Path, draft: Path, memory_mb: int) -> None:

@@ -1,3 +1,4 @@
+import ctypes
 import itertools
 import os
 import shutil
@@ -412,3 +413,13 @@ def test_a_proposal_names_the_owners_entities_and_edges(store):
     ]
     with pytest.raises(StoreError, match="no Ladybug database"):
         LadybugSettings.propose("missing", store.folder)
+
+
+def test_the_new_file_takes_in_nothing_that_lay_in_freed_memory(tmp_path):
+    store, libc = LadybugJson(tmp_path).fill(notes_of("bob")), ctypes.CDLL(None)
+    libc.mallopt(rebuild.M_PERTURB, 0x5A)  # new memory now holds A5, as if something had left it
+    try:
+        rebuild.rebuild(next(store.folder.glob("*.lbug")), 256)
+    finally:
+        libc.mallopt(rebuild.M_PERTURB, 0)
+    assert b"\xa5" * 16 not in store.decoded()
