@@ -4,7 +4,6 @@ import io
 import itertools
 import json
 import struct
-import time
 from contextlib import closing, contextmanager
 
 import pytest
@@ -402,12 +401,15 @@ def test_writes_during_a_purge_are_kept_and_leave_it_unconfirmed(real, monkeypat
 
 
 def test_an_account_needs_only_the_documented_privileges(real, erase):
-    def verdict_with(*privileges, on="notes"):
+    def verdict_with(*privileges, on="notes", saying=""):
+        def verdict():
+            found = erase(real.config(token="warden:its-password"), "alice")
+            return found if saying in found["detail"] else None
+
         with real.open() as client:
             for privilege in privileges:
                 client.grant_privilege("eraser", "Collection", privilege, on)
-        time.sleep(2)  # the server applies a grant after it has answered
-        return erase(real.config(token="warden:its-password"), "alice")
+        return eventually(verdict)  # a grant takes hold some time after it is answered
 
     real.fill(NOTES)
     with real.open() as client:
@@ -417,11 +419,13 @@ def test_an_account_needs_only_the_documented_privileges(real, erase):
     refused = erase(real.config(token="warden:wrong-password"), "alice")
     assert (refused["state"], "password" in refused["detail"]) == ("unchecked", False)
     assert verdict_with()["state"] == "unchecked"
-    verdict = verdict_with("ShowPartitions", "Load", "Query")
+    verdict = verdict_with("ShowPartitions", "Load", "Query", saying="privilege Delete")
     assert (verdict["state"], "privilege Delete" in verdict["detail"]) == ("remaining", True)
-    verdict = verdict_with("Delete", "Flush", "GetFlushState", "Compaction")
+    verdict = verdict_with(
+        "Delete", "Flush", "GetFlushState", "Compaction", saying="privilege Compaction"
+    )
     assert "lacks the privilege Compaction" in verdict["detail"]
-    assert "message queue" in verdict_with("Compaction", on="*")["detail"]
+    assert "message queue" in verdict_with("Compaction", on="*", saying="message queue")["detail"]
     assert real.contents() == as_contents(NOTES[1::2])
 
 
