@@ -11,6 +11,7 @@ import pytest
 from policies.pii.detector import CONTACT_TYPES, PiiDetector
 from policies.redaction import redact, redact_json
 from tests.support.processes import ROOT
+from tests.support.programs import installed
 from tests.support.world import public_data
 
 DETECTOR = PiiDetector()
@@ -323,11 +324,9 @@ def test_names_need_a_usable_model(tmp_path):
 
 
 @pytest.mark.slow
-def test_names_and_places_go_with_a_model(tmp_path):
-    install = [sys.executable, "-m", "tools.conda", tmp_path, "spacy-model-en_core_web_sm"]
-    # py-rattler can crash on a loaded machine, and installing again is harmless.
-    assert any(subprocess.run(install, cwd=ROOT).returncode == 0 for _ in range(2))
-    detector = PiiDetector(str(next(tmp_path.glob("lib/*/site-packages/en_core_web_sm/en_core*"))))
+def test_names_and_places_go_with_a_model():
+    prefix = installed("spacy-model-en_core_web_sm")
+    detector = PiiDetector(str(next(prefix.glob("lib/*/site-packages/en_core_web_sm/en_core*"))))
 
     def without_names(text):
         return redact(text, detector.find(text, names=True))
