@@ -5,7 +5,7 @@ A connector implements the private methods. The public ones turn any stray excep
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +13,7 @@ from typing import Literal
 
 # Stands before and after each value in a chunk of rows. UTF-8 text never holds these bytes.
 VALUE_MARK = b"\xff\xfe"
+MAX_IMAGE_BYTES = 16 * 1024 * 1024
 
 
 class StoreError(Exception):
@@ -58,6 +59,30 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Image:
+    """A record as a snapshot keeps it, vectors included."""
+
+    id: str
+    # Only its connector reads it, in this release and every later one. Equal records give equal
+    # bytes, also after one was put back.
+    content: bytes
+    subject: str | None = None
+    source: str | None = None
+    text: str | None = None
+    # False past MAX_IMAGE_BYTES: `content` then only tells one state of the record from another.
+    whole: bool = True
+
+
+@dataclass(frozen=True)
+class Swap:
+    """A record is to be `wanted`, provided that it still is `expected`. None means absent."""
+
+    id: str
+    expected: Image | None
+    wanted: Image | None
+
+
+@dataclass(frozen=True)
 class Check:
     """One finding of a preflight."""
 
@@ -90,6 +115,7 @@ class Store(ABC):
     # Set where `read_files` works. Stores that share files have the same value.
     files_id: str | None = None
     knows_sources = False  # it sets `Record.source`, and its delete spares `Person.held_sources`
+    has_snapshots = False  # `capture` and `put_back` work
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -125,6 +151,24 @@ class Store(ABC):
         """Every live record, of every tenant. Without `vectors`, a store may leave those out."""
         with self._guard():
             yield from self._scan(vectors=vectors)
+
+    def capture(self, tenant: str, ids: Collection[str] | None = None) -> Iterator[Image]:
+        """Each of a tenant's live records once, or those with these ids. Never a part of them."""
+        with self._guard():
+            yield from self._capture(tenant, ids)
+
+    def put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        """Make the swaps, and give by id the reason for each that was left untouched.
+
+        One whose record already is as wanted counts as made, so a call can be repeated. An id that
+        now belongs to another tenant is never touched.
+        """
+        with self._guard():
+            return self._put_back(tenant, swaps)
+
+    def with_text(self, image: Image, text: str) -> Image | None:
+        """The same file with other lines. None for a record that is more than its text."""
+        return None
 
     def purge(self) -> list[str]:
         """Remove the bytes of all deleted records, and name what was out of reach.
@@ -171,6 +215,12 @@ class Store(ABC):
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         raise StoreError("this store cannot be scanned")
+
+    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
+        raise StoreError("this kind of store has no snapshots")
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        raise StoreError("this kind of store cannot put records back")
 
     def _read_files(self) -> Iterator[Chunk]:
         raise StoreError("this store's files cannot be read")
