@@ -3,24 +3,25 @@
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stores.contract import Check, Person, Reading, Record, Store, StoreError
+from stores import blobs, file_images
+from stores.contract import Check, Image, Person, Reading, Record, Store, StoreError, Swap
+from stores.file_tree import FOLDER, Entry, NoFolder, Parts, folder_at, look_up, opened, walk
 from stores.layout import Layout, LayoutSettings
 from stores.layout_guess import guess_layouts
 from stores.layout_sight import blindness
 from stores.settings import Text
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY
-Parts = Sequence[str]
-
 
 class FilesStore(Store):
     purges = True  # a file's bytes go with it, so nothing is locked or rewritten
     leftovers = "other links to the files"
+    has_snapshots = True
 
     def __init__(self, root: Path, layout: Layout) -> None:
         self._root = root
@@ -30,31 +31,29 @@ class FilesStore(Store):
     def _session(self) -> Iterator[None]:
         if not self._root.is_dir():
             raise StoreError("the root folder does not exist")
-        with _opened(self._root, _FOLDER) as self._root_fd:
+        with opened(self._root, FOLDER) as self._root_fd:
             yield
 
     def _find(self, person: Person) -> list[Record]:
-        records = []
-        for parts in self._folders(person)[0]:
-            with self._parent_of(parts) as parent:
-                if parent is not None:
-                    entries = _walk(parent, parts)
-                    records += [self._record(*entry) for entry in entries if _is_record(entry[1])]
-        return records
+        folders = self._folders(person)[0]
+        return [self._record(entry) for parts in folders for entry in self._files(parts)]
 
     def _delete(self, person: Person) -> None:
         for parts in self._folders(person)[0]:
-            with self._parent_of(parts) as parent:
-                if parent is not None:
+            with folder_at(self._root_fd, parts[:-1]) as parent:
+                if parent is not None and look_up(parent, parts):
                     shutil.rmtree(parts[-1], dir_fd=parent)
                     os.fsync(parent)
 
     def _delete_tenant(self, tenant: str) -> None:
-        _, is_its = self._layout.of_tenant(tenant)
-        super()._delete_tenant(tenant)
-        for record in self._scan(vectors=False):  # what lies beside its people's folders
-            if is_its(record.id):
-                os.unlink(record.id, dir_fd=self._root_fd)
+        prefix, is_its = self._layout.of_tenant(tenant)
+        subjects = set()
+        for entry in self._below(self._start(prefix)):
+            if entry.is_folder and is_its(entry.path + "/"):
+                subjects.add(self._layout.owner(entry.path + "/")[1])
+            elif not entry.is_folder and is_its(entry.path):
+                os.unlink(entry.parts[-1], dir_fd=entry.parent)
+        self._delete(Person(tenant, tuple(filter(None, subjects))))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned = self._find(person)
@@ -62,7 +61,7 @@ class FilesStore(Store):
         if not (owned or saved_ids or doubts):
             doubts = blindness(self._layout, person, self.paths())
         by_id = [
-            self._record(path.split("/"), os.lstat(self._root / path))
+            self._record(Entry(self._root_fd, path.split("/"), os.lstat(self._root / path)))
             for path in saved_ids
             if os.path.lexists(self._root / path)
         ]
@@ -72,54 +71,75 @@ class FilesStore(Store):
         return []
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        return (self._record(*entry) for entry in self._everything() if _is_record(entry[1]))
+        return (self._record(entry, file_images.text_of(entry)) for entry in self._files([]))
+
+    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
+        prefix, is_its = self._reach(tenant)
+        start = self._start(prefix)
+        for entry in self._files(start) if ids is None else self._named(filter(is_its, set(ids))):
+            subject = self._layout.owner(entry.path)[1]
+            if is_its(entry.path) and (image := file_images.image_of(entry, subject)):
+                yield image
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        make = partial(file_images.make, self._root_fd)
+        return blobs.make_each(swaps, self._reach(tenant)[1], make)
+
+    def with_text(self, image: Image, text: str) -> Image | None:
+        return blobs.with_text(image, text)
 
     def paths(self) -> Iterator[str]:
         """The path of everything under the root. A folder's ends with a slash."""
         with self._guard():
-            for parts, status in self._everything():
-                yield "/".join(parts if _is_record(status) else [*parts, ""])
+            yield from (entry.path + "/" * entry.is_folder for entry in self._below([]))
+
+    def _reach(self, tenant: str) -> tuple[str, Callable[[str], bool]]:
+        prefix, is_its = self._layout.of_tenant(tenant, for_snapshots=True)
+        return prefix, lambda path: _leads_down(path) and is_its(path)
+
+    def _start(self, prefix: str) -> Parts:
+        """The deepest folder that holds all paths with this prefix."""
+        parts = prefix.split("/")[:-1]
+        try:
+            with folder_at(self._root_fd, parts):
+                return parts
+        except NoFolder as cause:
+            raise StoreError(str(cause)) from None
 
     def _folders(self, person: Person) -> tuple[list[Parts], list[str]]:
         """The person's folders that are safe to touch, and what is wrong with the others."""
         folders, doubts = list[Parts](), set()
-        for subject in person.subjects:
+        for subject in dict.fromkeys(person.subjects):
             try:
                 parts = self._layout.place(person.tenant, subject)
-                with self._parent_of(parts):
+                with folder_at(self._root_fd, parts):
                     folders.append(parts)
             except ValueError as unsafe:
                 doubts.add(f"{unsafe}, so nothing was touched under that name")
         return folders, sorted(doubts)
 
-    @contextmanager
-    def _parent_of(self, parts: Parts) -> Iterator[int | None]:
-        """Open the folder that holds a person's folder, or give None if she has none."""
-        with ExitStack() as stack:
-            parent = current = self._root_fd
-            for name in parts:
-                # By listing, because a file system may ignore case or accents when it opens.
-                if name not in os.listdir(current):
-                    yield None
-                    return
-                if not stat.S_ISDIR(os.lstat(name, dir_fd=current).st_mode):
-                    raise ValueError("the layout leads to a link or a file instead of a folder")
-                parent = current
-                current = stack.enter_context(_opened(name, _FOLDER | os.O_NOFOLLOW, parent))
-            yield parent
+    def _below(self, parts: Parts) -> Iterator[Entry]:
+        with folder_at(self._root_fd, parts) as folder:
+            if folder is not None:
+                yield from walk(folder, parts)
 
-    def _everything(self) -> Iterator[tuple[Parts, os.stat_result]]:
-        for name in os.listdir(self._root_fd):
-            yield from _walk(self._root_fd, [name])
+    def _files(self, parts: Parts) -> Iterator[Entry]:
+        return (entry for entry in self._below(parts) if not entry.is_folder)
 
-    def _record(self, parts: Parts, status: os.stat_result) -> Record:
+    def _named(self, paths: Iterable[str]) -> Iterator[Entry]:
+        for parts in (path.split("/") for path in paths):
+            with suppress(NoFolder), folder_at(self._root_fd, parts[:-1]) as folder:
+                if folder is not None and (entry := look_up(folder, parts)):
+                    yield entry
+
+    def _record(self, entry: Entry, text: str | None = None) -> Record:
         caveat = None
-        if stat.S_ISLNK(status.st_mode):
+        if stat.S_ISLNK(entry.status.st_mode):
             caveat = "the target of a symbolic link, which was removed but not followed"
-        elif status.st_nlink > 1:
+        elif entry.status.st_nlink > 1:
             caveat = "another hard link to one of the files"
-        tenant, subject = self._layout.owner("/".join(parts))
-        return Record("/".join(parts), subject, caveat=caveat, tenant=tenant)
+        tenant, subject = self._layout.owner(entry.path)
+        return Record(entry.path, subject, text, caveat=caveat, tenant=tenant)
 
     def _check(self) -> list[Check]:
         if os.access(self._root, os.W_OK | os.X_OK):
@@ -127,27 +147,8 @@ class FilesStore(Store):
         return [Check("delete", "failed", "The folder cannot be written to.")]
 
 
-def _is_record(status: os.stat_result) -> bool:
-    return not stat.S_ISDIR(status.st_mode)
-
-
-@contextmanager
-def _opened(path: Path | str, flags: int, parent: int | None = None) -> Iterator[int]:
-    descriptor = os.open(path, flags, dir_fd=parent)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def _walk(parent: int, parts: Parts) -> Iterator[tuple[Parts, os.stat_result]]:
-    """An entry and all below it. Unlike `os.walk`, an unreadable folder is an error."""
-    status = os.lstat(parts[-1], dir_fd=parent)
-    yield parts, status
-    if stat.S_ISDIR(status.st_mode):
-        with _opened(parts[-1], _FOLDER | os.O_NOFOLLOW, parent) as folder:
-            for name in os.listdir(folder):
-                yield from _walk(folder, [*parts, name])
+def _leads_down(path: str) -> bool:
+    return "\0" not in path and not {"", ".", ".."} & set(path.split("/"))
 
 
 class FilesSettings(LayoutSettings):

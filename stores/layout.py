@@ -85,15 +85,22 @@ class Layout:
         found = self._pattern.match(key)
         return (found.groupdict().get("tenant"), found["subject"]) if found else (None, None)
 
-    def of_tenant(self, tenant: str) -> tuple[str, Callable[[str], bool]]:
-        """The prefix that all of a tenant's keys have, and a test of whether a key is one."""
+    def of_tenant(
+        self, tenant: str, *, for_snapshots: bool = False
+    ) -> tuple[str, Callable[[str], bool]]:
+        """The prefix that all of a tenant's keys have, and a test of whether a key is one.
+
+        Without {tenant}, a key that has no subject may be another program's. It is then never
+        deleted with the tenant, but a snapshot takes it.
+        """
         try:
             self.place(tenant, "anyone")
         except ValueError as unsafe:
             raise StoreError(f"{unsafe}, so nothing was touched") from None
         start = self._template.partition("{subject}")[0]
         prefix = start.replace("{tenant}", tenant)
-        is_its_alone = "{tenant}" in start and start.endswith(self.separator)
+        is_marked = "{tenant}" in start or (for_snapshots and not self.has_tenant)
+        is_its_alone = is_marked and start[-1:] in ("", self.separator)
 
         def is_its(key: str) -> bool:
             owner, subject = self.owner(key)

@@ -236,13 +236,21 @@ class Folder(Filled):
         self.add(notes)
         return self
 
+    def path_of(self, note):
+        name = ["{}.md", ".{}.swp", ".hidden/deep/{}"][note.number % 3].format(note.number)
+        return self.folder / note.tenant / note.subject / name
+
     def add(self, notes):
         for note in notes:
-            name = ["{}.md", ".{}.swp", ".hidden/deep/{}"][note.number % 3].format(note.number)
-            path = self.folder / note.tenant / note.subject / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(note.text)
+            self.path_of(note).parent.mkdir(parents=True, exist_ok=True)
+            self.path_of(note).write_text(note.text)
+
+    def delete_natively(self, notes):
+        for note in notes:
+            self.path_of(note).unlink()
 
     def contents(self):
         files = (path for path in self.folder.rglob("*") if path.is_file())
-        return sorted((*f.relative_to(self.folder).parts[:2], f.read_text()) for f in files)
+        return sorted(
+            (*f.relative_to(self.folder).parts[:2], f.read_bytes().decode()) for f in files
+        )
