@@ -101,4 +101,4 @@ def _unfinished(tx: Tx, keys: Connection) -> Iterator[str]:
         hers = select(revisions).filter_by(key_id=key_id, emptied=False).limit(1)
         has_key = keys.scalar(select(data_keys.c.id).filter_by(id=key_id)) is not None
         if has_key and (revision := tx.db.execute(hers).first()):
-            yield str(content.unseal(revision, tx.keys.by_id(key_id)).subject)
+            yield str(content.unseal(revision, tx.keys).subject)

@@ -19,10 +19,10 @@ _OF_SUBJECT, _OF_TENANT = "subject.key_destroyed", "key.removed"
 
 class Destroyed:
     def __init__(self, tenant: str, data: Connection, journals: Iterable[Connection]) -> None:
-        self._ids = set(_fenced_ids(data, tenant))
+        self.ids = set(_fenced_ids(data, tenant))
         entries = select(journal.c.facts).filter_by(tenant_id=tenant, kind="key_destroyed")
         for keys in journals:
-            self._ids |= {json.loads(facts)["key_id"] for facts in keys.scalars(entries)}
+            self.ids |= {json.loads(facts)["key_id"] for facts in keys.scalars(entries)}
         self._case_owners = _ended_case_owners(data, tenant)
         # The audit log also remembers those whose fence has been lifted since.
         self._subject_owners: dict[str, datetime] = {}
@@ -37,7 +37,7 @@ class Destroyed:
         # A subject who was reopened has a new key under the same name.
         ended_at = self._subject_owners.get(owner)
         is_logged = ended_at is not None and created_at <= ended_at
-        return is_logged or key_id in self._ids or owner in self._case_owners
+        return is_logged or key_id in self.ids or owner in self._case_owners
 
 
 def _fenced_ids(data: Connection, tenant: str) -> Iterable[int]:

@@ -11,15 +11,20 @@ from control.keys.cipher import Key
 from control.keys.keyring import Keyring, OwnedKey
 from control.keys.models import data_keys
 from control.ledger import disposal, erasing
-from control.ledger.models import memories, revisions
+from control.ledger.models import revisions
 from control.purposes.models import consents
 from control.transaction import Tx
 
 
 def find(tx: Tx, keys: Connection) -> set[int]:
     """The ids of the keys that the tenant's rows need, and the key store lacks."""
-    used = (select(table.c.key_id).filter_by(tenant_id=tx.tenant) for table in (memories, consents))
-    return missing(keys, tx.db.scalars(union(*used).execution_options(yield_per=5000)))
+    sealed = select(revisions).filter_by(tenant_id=tx.tenant, emptied=False)
+    used = union(
+        sealed.with_only_columns(revisions.c.key_id),
+        sealed.with_only_columns(revisions.c.joint_key_id),
+        select(consents.c.key_id).filter_by(tenant_id=tx.tenant),
+    )
+    return missing(keys, filter(None, tx.db.scalars(used.execution_options(yield_per=5000))))
 
 
 def missing(keys: Connection, key_ids: Iterable[int]) -> set[int]:
@@ -33,9 +38,7 @@ def missing(keys: Connection, key_ids: Iterable[int]) -> set[int]:
 
 def delete(tx: Tx, keys: Connection, key_ids: Collection[int]) -> None:
     """A hold keeps what derives from these rows. The rows themselves are beyond keeping."""
-    for ids in in_batches(key_ids):
-        sealed = select(revisions.c.id).where(revisions.c.key_id.in_(ids), ~revisions.c.emptied)
-        disposal.empty(tx, list(tx.db.scalars(sealed)))
+    disposal.empty(tx, erasing.under(tx, key_ids))
     erasing.delete_rows(replace(tx, keys=_KeyIds(keys, tx.tenant)), key_ids)
 
 

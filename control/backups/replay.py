@@ -14,6 +14,7 @@ from control.erasures.models import fences
 from control.errors import SetupError
 from control.indexes.models import pins
 from control.keys.models import data_keys, journal, tenant_keys
+from control.ledger import joint_keys
 from control.tenants.models import tenants
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
@@ -100,6 +101,8 @@ def _replay(
                 "delete what they sealed with `memwarden backup replay --drop-unreadable`."
             )
         keyless.delete(tx, keys, lost | doomed)
+        if keys_are_older:
+            doomed |= joint_keys.destroy_spent(tx, doomed | Destroyed(tenant, tx.db, [keys]).ids)
         cases.mend(tx, keys, warden.config.settings, doomed)
         facts = {"entries": entries, "lost_keys": len(lost), "keys_destroyed": len(doomed)}
         if backed_up_at:

@@ -7,7 +7,6 @@ index has changed, so a drain that was cut short is simply repeated.
 
 import time
 from contextlib import AbstractContextManager, suppress
-from functools import cache
 from typing import Any
 
 import structlog
@@ -17,6 +16,7 @@ from sqlalchemy import Row, delete, insert, select
 from control.indexes import outbox, pinning, sealed
 from control.indexes.backend import Backend, Entry, IndexUnavailable, Space, entry_id
 from control.indexes.models import due_purges, pins, vectors
+from control.ledger import content
 from control.ledger.models import revisions
 from control.transaction import SYSTEM
 from control.warden import Warden
@@ -142,11 +142,12 @@ def _send(warden: Warden, pin: Row[Any], only_deletions: bool) -> int:
         query = waiting.filter_by(deletion=True) if only_deletions else waiting
         if not (entries := tx.db.execute(query.limit(BATCH)).all()):
             return 0
-        named, key = set(map(entry_id, entries)), cache(tx.keys.by_id)
+        named = set(map(entry_id, entries))
         theirs = revisions.c.memory_id.in_({entry.memory_id for entry in entries})
+        rows = tx.db.execute(sealed.of_model(tx, pin.model).where(theirs)).all()
         kept = [
-            (Entry(entry_id(row), space.tag, row.key_id), sealed.unseal(tx, key(row.key_id), row))
-            for row in tx.db.execute(sealed.of_model(tx, pin.model).where(theirs)).all()
+            (Entry(entry_id(row), space.tag, row.key_id), sealed.unseal(tx, key, row))
+            for row, key in content.with_keys(rows, tx.keys)
             if entry_id(row) in named
         ]
     if gone := named - {entry.id for entry, _ in kept}:

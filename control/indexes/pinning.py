@@ -7,6 +7,7 @@ from sqlalchemy import Row, delete, func, insert, select, update
 from control.errors import Problem
 from control.indexes import sealed
 from control.indexes.models import Role, pins, vectors
+from control.ledger.content import sealing_key_id
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 
@@ -44,7 +45,7 @@ def add(warden: Warden, tx: Tx, model: str, role: Role) -> None:
     query = sealed.of_model(tx, model).order_by(vectors.c.revision_id.desc()).limit(1)
     dimensions = None
     if newest := tx.db.execute(query).first():
-        dimensions = sealed.unseal(tx, tx.keys.by_id(newest.key_id), newest).size
+        dimensions = sealed.unseal(tx, tx.keys.by_id(sealing_key_id(newest)), newest).size
         misfit = func.length(vectors.c.sealed) != len(newest.sealed)
         tx.db.execute(delete(vectors).where(sealed.of_tenant(tx, vectors.c.model == model, misfit)))
     pin = {"tenant_id": tx.tenant, "model": model, "role": role, "dimensions": dimensions}

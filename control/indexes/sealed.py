@@ -1,4 +1,4 @@
-"""The vectors in the ledger, each sealed under its memory's key."""
+"""The vectors in the ledger, each sealed under the same key as its revision."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from control.transaction import Tx
 
 _FORMAT = np.dtype("<f4")
 
-ROWS = select(vectors, *revisions.c["memory_id", "number"]).join(revisions)
+ROWS = select(vectors, *revisions.c["memory_id", "number", "joint_key_id"]).join(revisions)
 
 
 def seal(tx: Tx, key: Key, revision: Row[Any], model: str, vector: Vectors) -> bytes:

@@ -11,6 +11,7 @@ from control.indexes import feeding, migration, pinning, sealed
 from control.indexes.backend import entry_id
 from control.indexes.models import vectors
 from control.indexes.schemas import Comparison, NewComparison
+from control.ledger.content import sealing_key_id
 from control.policy.rulings import Policy
 from control.transaction import Actor, Tx
 from control.warden import Warden
@@ -58,5 +59,5 @@ def _sampled(tx: Tx, pair: Sequence[Row[Any]], samples: int) -> Iterator[Probe]:
     serving, other = (sealed.of_model(tx, pin.model) for pin in pair)
     for row in tx.db.execute(other.order_by(func.random()).limit(samples)).all():
         if twin := tx.db.execute(serving.where(vectors.c.revision_id == row.revision_id)).first():
-            key = tx.keys.by_id(row.key_id)
+            key = tx.keys.by_id(sealing_key_id(row))
             yield entry_id(row), [sealed.unseal(tx, key, each) for each in (twin, row)]

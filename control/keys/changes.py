@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select, updat
 from control.errors import Problem
 from control.keys.cipher import Key
 from control.keys.keyring import wrapped_as
-from control.keys.models import data_keys, journal, retired_keys, tenant_keys
+from control.keys.models import data_keys, journal, key_links, retired_keys, tenant_keys
 from control.keys.store import STOPPED
 from control.transaction import Tx
 
@@ -52,7 +52,8 @@ def replace(tx: Tx, old_key_id: str, old: Key, new: Key, values: dict[str, Any])
 
 def wipe(tx: Tx) -> None:
     with _changing(tx, "removed") as (connection, row):
-        connection.execute(delete(data_keys).filter_by(tenant_id=tx.tenant))
+        for table in (data_keys, key_links):
+            connection.execute(delete(table).filter_by(tenant_id=tx.tenant))
         _update(connection, row, state="wiped", wrapped=b"", wrapped_index_key=b"")
         if row.state != "wiped":
             _retire(tx, connection, row)

@@ -8,18 +8,17 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Select, and_, bindparam, delete, insert, select
+from sqlalchemy import ColumnElement, Select, and_, bindparam, delete, insert, select
 
+from control.db import in_batches
 from control.keys.cipher import Context, Key, key_unavailable
-from control.keys.models import data_keys, journal, tenant_keys
+from control.keys.models import data_keys, journal, key_links, tenant_keys
 from control.keys.store import KeyStore, TenantKeys
 
 
-def _by(column: str) -> Select[Any]:
-    """A data key, read in one statement with the state of the tenant key that wraps it."""
-    match = and_(
-        data_keys.c.tenant_id == tenant_keys.c.tenant_id, data_keys.c[column] == bindparam("value")
-    )
+def _by(wanted: ColumnElement[bool]) -> Select[Any]:
+    """Data keys, read in one statement with the state of the tenant key that wraps them."""
+    match = and_(data_keys.c.tenant_id == tenant_keys.c.tenant_id, wanted)
     return (
         select(*tenant_keys.c["kms_key_id", "state"], *data_keys.c["id", "owner", "wrapped"])
         .select_from(tenant_keys.outerjoin(data_keys, match))
@@ -27,7 +26,8 @@ def _by(column: str) -> Select[Any]:
     )
 
 
-_BY_OWNER, _BY_ID = _by("owner"), _by("id")
+_BY_OWNER = _by(data_keys.c.owner == bindparam("value"))
+_BY_IDS = _by(data_keys.c.id.in_(bindparam("value")))
 
 
 def wrapped_as(key_id: int, owner: str) -> Context:
@@ -45,6 +45,8 @@ class Keyring:
         self.store = store
         self._tenant = tenant
         self._known: dict[str, OwnedKey | None] = {}
+        self._opened: dict[int, Key] = {}
+        self._new_links: list[dict[str, Any]] = []
         self._new_keys: list[tuple[str, OwnedKey]] = []
         self._new_entries: list[dict[str, Any]] = []
         self._doomed: list[str] = []
@@ -71,7 +73,7 @@ class Keyring:
 
     def find(self, owner: str) -> OwnedKey | None:
         if owner not in self._known:
-            self._known[owner] = self._load(_BY_OWNER, owner)
+            self._known[owner] = next(iter(self._load(_BY_OWNER, owner)), None)
         return self._known[owner]
 
     def of_subjects(self, subjects: Iterable[str]) -> dict[int, OwnedKey]:
@@ -85,20 +87,31 @@ class Keyring:
         return {key.id: key for key in map(self.find, owners) if key}
 
     def by_id(self, key_id: int) -> Key:
-        known = (each for each in self._known.values() if each and each.id == key_id)
-        if found := next(known, None) or self._load(_BY_ID, key_id):
-            return found.key
+        if found := self._opened.get(key_id) or self.by_ids([key_id]).get(key_id):
+            return found
         raise key_unavailable()
 
-    def find_or_create(self, owner: str) -> OwnedKey:
+    def by_ids(self, key_ids: Iterable[int]) -> dict[int, Key]:
+        """Those of them that exist, with one query for thousands."""
+        wanted = set(key_ids)
+        for ids in in_batches([each for each in wanted if each not in self._opened]):
+            self._load(_BY_IDS, ids)
+        return {each: self._opened[each] for each in wanted if each in self._opened}
+
+    def find_or_create(self, owner: str, joins: Iterable[int] = ()) -> OwnedKey:
         if found := self.find(owner):
             return found
         created = self._known[owner] = OwnedKey(secrets.randbits(63), Key.generate())
+        self._opened[created.id] = created.key
         self._new_keys.append((owner, created))
+        link = {"tenant_id": self._tenant, "key_id": created.id}
+        self._new_links += ({**link, "parent_id": each} for each in joins)
         return created
 
     def destroy(self, owner: str) -> None:
         """The key's bytes stay in the key store's files until those are scrubbed."""
+        if known := self._known.get(owner):
+            del self._opened[known.id]
         self._known[owner] = None
         self._doomed.append(owner)
 
@@ -118,7 +131,8 @@ class Keyring:
                     raise key_unavailable("The tenant's key has just changed. Try again.")
             for owner in self._doomed:
                 connection.execute(delete(data_keys).filter_by(tenant_id=self._tenant, owner=owner))
-            for table, new in ((data_keys, rows), (journal, self._new_entries)):
+            added = {data_keys: rows, key_links: self._new_links, journal: self._new_entries}
+            for table, new in added.items():
                 if new:
                     connection.execute(insert(table), new)
 
@@ -135,14 +149,17 @@ class Keyring:
             "created_at": datetime.now(UTC),
         }
 
-    def _load(self, query: Select[Any], value: str | int) -> OwnedKey | None:
+    def _load(self, query: Select[Any], value: str | list[int]) -> list[OwnedKey]:
         keys = self._keys
         with self.store.database.read() as connection:
-            row = connection.execute(query, {"tenant": self._tenant, "value": value}).one()
-        if (row.kms_key_id, row.state) != (keys.kms_key_id, "enabled"):
+            rows = connection.execute(query, {"tenant": self._tenant, "value": value}).all()
+        if (rows[0].kms_key_id, rows[0].state) != (keys.kms_key_id, "enabled"):
             del self._keys  # it was rotated or stopped while this transaction was reading
             return self._load(query, value)
-        if row.id is None:
-            return None
-        secret = keys.wrapping.unseal(row.wrapped, wrapped_as(row.id, row.owner))
-        return OwnedKey(row.id, Key(secret))
+        found = [
+            OwnedKey(row.id, Key(keys.wrapping.unseal(row.wrapped, wrapped_as(row.id, row.owner))))
+            for row in rows
+            if row.id is not None
+        ]
+        self._opened.update((each.id, each.key) for each in found)
+        return found

@@ -55,6 +55,17 @@ class DataKey(KeyStoreModel, table=True):
     created_at: datetime
 
 
+class KeyLink(KeyStoreModel, table=True):
+    """A joint key, and one of the keys that it joins. The link outlives both, since a legal hold
+    may keep a key further down the line."""
+
+    __tablename__ = "key_links"
+
+    parent_id: int = Field(sa_type=BigInteger, primary_key=True)
+    key_id: int = Field(sa_type=BigInteger, primary_key=True)
+    tenant_id: str
+
+
 class SigningKey(KeyStoreModel, table=True):
     __tablename__ = "signing_keys"
 
@@ -81,5 +92,6 @@ class JournalEntry(KeyStoreModel, table=True):
 tenant_keys = KeyStoreModel.metadata.tables["tenant_keys"]
 retired_keys = KeyStoreModel.metadata.tables["retired_keys"]
 data_keys = KeyStoreModel.metadata.tables["data_keys"]
+key_links = KeyStoreModel.metadata.tables["key_links"]
 signing_keys = KeyStoreModel.metadata.tables["signing_keys"]
 journal = KeyStoreModel.metadata.tables["journal"]

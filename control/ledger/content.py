@@ -1,11 +1,13 @@
 """The part of a revision that is encrypted, bound to its tenant, memory and number."""
 
+from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
 from control.keys.cipher import Key
+from control.keys.keyring import Keyring
 
 RELEASED = "released"  # the reason of a revision that a reviewer let out of quarantine
 
@@ -41,6 +43,27 @@ def seal(content: Content, key: Key, tenant: str, memory_id: str, number: int) -
     return key.seal(content.model_dump_json().encode(), ("revision", tenant, memory_id, number))
 
 
-def unseal(revision: Row[Any], key: Key) -> Content:
+def sealing_key_id(revision: Row[Any]) -> int:
+    """Of the key that opens its content and its vectors."""
+    return int(revision.joint_key_id or revision.key_id)
+
+
+def with_keys(rows: Collection[Row[Any]], keys: Keyring) -> Iterator[tuple[Row[Any], Key]]:
+    """Fetches their keys together. It leaves out a row whose key an erasure has just destroyed,
+    which a reader without the tenant's lock may still see."""
+    ids = list(map(sealing_key_id, rows))
+    found = keys.by_ids(ids)
+    return ((row, found[each]) for row, each in zip(rows, ids, strict=True) if each in found)
+
+
+def unseal_each(rows: Collection[Row[Any]], keys: Keyring) -> Iterator[tuple[Row[Any], Content]]:
+    return ((row, _open(row, key)) for row, key in with_keys(rows, keys))
+
+
+def unseal(revision: Row[Any], keys: Keyring) -> Content:
+    return _open(revision, keys.by_id(sealing_key_id(revision)))
+
+
+def _open(revision: Row[Any], key: Key) -> Content:
     context = ("revision", revision.tenant_id, revision.memory_id, revision.number)
     return Content.model_validate_json(key.unseal(revision.sealed, context))

@@ -64,9 +64,18 @@ def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
         disposal.request_scrub(tx)
 
 
+def under(tx: Tx, key_ids: Collection[int]) -> set[int]:
+    """The ids of the revisions that have one of these as their owner's key or their joint key."""
+    return {
+        each
+        for ids in in_batches(key_ids)
+        for column in revisions.c["key_id", "joint_key_id"]
+        for each in tx.db.scalars(select(revisions.c.id).where(column.in_(ids)))
+    }
+
+
 def _own_and_derived(tx: Tx, key_ids: Collection[int]) -> list[Row[Any]]:
-    owned = (select(revisions.c.id).where(revisions.c.key_id.in_(i)) for i in in_batches(key_ids))
-    ids = with_descendants(tx, [each for query in owned for each in tx.db.scalars(query)])
+    ids = with_descendants(tx, under(tx, key_ids))
     if not ids:
         return []
     columns = revisions.c["id", "key_id", "memory_id", "number", "emptied"]

@@ -56,6 +56,12 @@ class Revision(SQLModel, table=True):
         Index("ix_revisions_source", "tenant_id", "source_hash", "position"),
         Index("ix_revisions_writer", "tenant_id", "writer", "position"),
         Index("ix_revisions_content", "key_id", "content_hash"),
+        Index(
+            "ix_revisions_joint_key",
+            "joint_key_id",
+            sqlite_where=text("joint_key_id IS NOT NULL"),
+            postgresql_where=text("joint_key_id IS NOT NULL"),
+        ),
         _where_set("ends_at"),
         _where_set("retired_at"),
     )
@@ -93,6 +99,7 @@ class Revision(SQLModel, table=True):
     ends_at: datetime | None  # once this has passed, nothing brings it back
     end_cause: str | None
     emptied: bool  # its content is gone; the row stays for the lineage of others
+    joint_key_id: int | None = Field(sa_type=BigInteger)  # seals it, in place of its owner's key
 
 
 class Lineage(SQLModel, table=True):

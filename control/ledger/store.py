@@ -1,8 +1,8 @@
 """The ledger as one more store to erase from.
 
 A person's own revisions are deleted and her key destroyed, which also ends every copy of them.
-Revisions that derive from hers are deleted too. They are sealed under other keys, so for them the
-database's files are rewritten. A revision under a legal hold stays, and so does its key.
+So are the revisions that derive from hers, and their joint keys. Their terms are hashed under other
+keys, so the database's files are rewritten. A revision under a legal hold stays, with its key.
 """
 
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from control.erasures import fences
 from control.errors import Problem
 from control.holds import service as holds
 from control.keys.status import shredding_remark
-from control.ledger import erasing
+from control.ledger import erasing, joint_keys
 from control.ledger.models import (
     banks,
     pending_scrubs,
@@ -50,8 +50,11 @@ class LedgerStore(Store):
             erasing.delete_rows(tx, fences.key_ids(tx, person.subjects))
         # Only once the rows are gone: until then the key is how a repeat finds them.
         with self._warden.write(person.tenant, SYSTEM) as tx:
+            if holds.covers_person(tx, person.subjects):
+                return
+            joint_keys.destroy_spent(tx, fences.key_ids(tx, person.subjects))
             for owner in map(tx.keys.subject_owner, person.subjects):
-                if (key := tx.keys.find(owner)) and not _is_needed(tx, key.id, person):
+                if (key := tx.keys.find(owner)) and not _is_needed(tx, key.id):
                     tx.keys.destroy(owner)
                     tx.keys.journal("key_destroyed", key_id=key.id)
                     tx.record("subject.key_destroyed", owner=owner)
@@ -72,7 +75,8 @@ class LedgerStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._warden.read(person.tenant) as tx:
-            owned = erasing.records(tx, fences.key_ids(tx, person.subjects))
+            key_ids = fences.key_ids(tx, person.subjects)
+            owned = erasing.records(tx, key_ids)
             if not owned and not saved_ids:
                 # Owners are found through the key store, so it must know a bystander's key.
                 anyone = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).limit(1)
@@ -81,7 +85,7 @@ class LedgerStore(Store):
                 if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
                     return Reading([], [], [], remark=_NEVER_USED)
             # While her key lives, any copy of her rows can be read. Only a hold excuses that.
-            has_a_key = bool(tx.keys.of_subjects(person.subjects))
+            has_a_key = bool(tx.keys.of_subjects(person.subjects) or joint_keys.spent(tx, key_ids))
             in_the_clear = has_a_key and not any(each.lock for each in owned)
             ids = set(saved_ids) if in_the_clear else erasing.still_there(tx, saved_ids)
             return Reading(
@@ -95,6 +99,6 @@ class LedgerStore(Store):
         return error.detail if isinstance(error, Problem) else super()._explain(error)
 
 
-def _is_needed(tx: Tx, key_id: int, person: Person) -> bool:
+def _is_needed(tx: Tx, key_id: int) -> bool:
     held = select(revisions.c.id).filter_by(key_id=key_id, emptied=False).limit(1)
-    return holds.covers_person(tx, person.subjects) or bool(tx.db.execute(held).first())
+    return bool(tx.db.execute(held).first())

@@ -8,7 +8,7 @@ from sqlalchemy import Row, insert, update
 
 from control.ids import new_id
 from control.keys.keyring import OwnedKey
-from control.ledger import banks, content
+from control.ledger import banks, content, joint_keys
 from control.ledger.content import Content
 from control.ledger.models import changes, lineage, memories, revisions
 from control.recall import index
@@ -102,13 +102,15 @@ def append(
         "standing": True,
     }
     entries = index.entries(body, searchable=not labels.external)
+    joint = joint_keys.for_revision(tx, owner, parents)
     row |= change | {
+        "joint_key_id": joint.id if joint else None,
         "key_id": owner.id,
         "live": True,
         "emptied": False,
         "term_count": entries.length,
         "created_at": tx.now,
-        "sealed": content.seal(body, owner.key, tx.tenant, slot.memory_id, slot.number),
+        "sealed": content.seal(body, (joint or owner).key, tx.tenant, slot.memory_id, slot.number),
     }
     end = retention.end_of(labels.facts(tx.now, slot.uses))
     revision_id: int = tx.db.execute(_NEW_REVISION, row | end).scalar_one()

@@ -27,7 +27,7 @@ def as_submission(
     if not heads:
         raise not_found("memory")
     head = tx.db.execute(select(revisions).filter_by(id=heads[0].id)).one()
-    body = content.unseal(head, tx.keys.by_id(head.key_id))
+    body = content.unseal(head, tx.keys)
     kept = {"category": head.category, "type": head.memory_type}
     write = Write(
         **kept | {name: value for name, value in statement if value is not None},

@@ -20,7 +20,7 @@ _ALIKE = (
     .limit(MAX_COMPARED)
 )
 _VISIBLE = visibility.visible(lambda row: row.c.id.in_(bindparam("ids"))).with_only_columns(
-    *revisions.c["tenant_id", "memory_id", "number", "sealed"]
+    *revisions.c["tenant_id", "memory_id", "number", "sealed", "key_id", "joint_key_id"]
 )
 
 
@@ -36,6 +36,6 @@ def for_write(tx: Tx, owner: OwnedKey, write: Write, text: str, own_id: str) -> 
         row.memory_id: kind
         for row in rows
         if row.memory_id != own_id
-        and (kind := likeness.relation(text, content.unseal(row, owner.key).text))
+        and (kind := likeness.relation(text, content.unseal(row, tx.keys).text))
     }
     return [Flag(kind=kind, id=memory_id) for memory_id, kind in sorted(related.items())]

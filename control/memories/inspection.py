@@ -18,11 +18,10 @@ def history(tx: Tx, memory_id: str, cursor: Cursor) -> Page[Revision]:
     key_id = tx.db.scalar(select(memories.c.key_id).filter_by(tenant_id=tx.tenant, id=memory_id))
     if key_id is None or tx.db.execute(select(fences).filter_by(key_id=key_id)).first():
         raise not_found("memory")
-    key = tx.keys.by_id(key_id)
     tx.record("memory.inspected", id=memory_id)
 
     def present(row: Row[Any]) -> Revision:
-        body = None if row.emptied else content.unseal(row, key)
+        body = None if row.emptied else content.unseal(row, tx.keys)
         parents = (
             select(revisions.c.memory_id, revisions.c.number)
             .join(lineage, lineage.c.parent_id == revisions.c.id)

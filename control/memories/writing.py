@@ -175,7 +175,7 @@ class Writer:
         if row is None or row.forgotten_at or is_over(row, tx.now):
             raise Problem(410, "gone", "That request was carried out, and its memory has ended.")
         switches.require_off(tx, memory=row.memory_id)
-        body = content.unseal(row, tx.keys.by_id(row.key_id))
+        body = content.unseal(row, tx.keys)
         return _answer(row.memory_id, row.number, row, body, status)
 
 

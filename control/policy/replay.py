@@ -1,7 +1,6 @@
 """Tries a draft policy on the writes that the ledger holds. Nothing changes."""
 
 from collections import defaultdict
-from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -41,10 +40,10 @@ def replay(tx: Tx, engines: Engines, draft: TenantRules, cursor: Cursor) -> Repl
     query = select(revisions).filter_by(tenant_id=tx.tenant, emptied=False)
     query = query.where(~fences.surround(revisions.c.key_id))
     page = page_of(tx.db, query, revisions.c.id, cursor, lambda row: row)
-    parents, key = _parents_of(tx, page.items), cache(tx.keys.by_id)
+    parents = _parents_of(tx, page.items)
     tried = (
-        _try(policy, row, content.unseal(row, key(row.key_id)), parents[row.id])
-        for row in page.items
+        _try(policy, row, body, parents[row.id])
+        for row, body in content.unseal_each(page.items, tx.keys)
     )
     return Replay(examined=len(page.items), items=list(filter(None, tried)), next=page.next)
 

@@ -3,7 +3,6 @@ origin still reaches it. A rejection ends the write for good."""
 
 from dataclasses import fields, replace
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -50,10 +49,8 @@ class Reviewed(BaseModel):
 
 
 def listing(tx: Tx, bank: str | None, cursor: Cursor) -> Page[Waiting]:
-    key = cache(tx.keys.by_id)
-
     def present(row: Row[Any]) -> Waiting:
-        body = content.unseal(row, key(row.key_id))
+        body = content.unseal(row, tx.keys)
         return Waiting(
             **{**dict(body), **row._asdict(), "id": f"{row.memory_id}@{row.number}"},
             source=Source(kind=row.source_kind, id=body.source_id),
@@ -74,7 +71,7 @@ def release(tx: Tx, reference: str) -> tuple[Reviewed, int]:
     trusted = (_trusted_form(tx, parent) for parent in _parents(tx, row))
     parents = list({parent.id: parent for parent in trusted}.values())
     owner = OwnedKey(row.key_id, tx.keys.by_id(row.key_id))
-    body = content.unseal(row, owner.key)
+    body = content.unseal(row, tx.keys)
     body.reasons, body.disarmed = [RELEASED], None
     labels = Labels(**{each.name: getattr(row, each.name) for each in fields(Labels)})
     labels = replace(labels, state="active", trust="trusted")

@@ -25,7 +25,7 @@ TEXTS_PER_TRANSACTION = 128
 _VECTORS = sealed.ROWS.where(
     vectors.c.revision_id.in_(bindparam("ids")), vectors.c.model == bindparam("model")
 )
-_IDENTITY = revisions.c["id", "tenant_id", "memory_id", "number", "key_id"]
+_IDENTITY = revisions.c["id", "tenant_id", "memory_id", "number", "key_id", "joint_key_id"]
 
 
 def similar(
@@ -45,8 +45,9 @@ def similar(
                 return {}, {"dense": "model_mismatch"}
             compared, off = _narrowed(view, warden, pin, asked(), limit)
         for ids in in_batches(compared):
-            for row in view.tx.db.execute(_VECTORS, {"ids": ids, "model": embedder.name}).all():
-                vector = sealed.unseal(view.tx, view.owners[row.key_id].key, row)
+            rows = view.tx.db.execute(_VECTORS, {"ids": ids, "model": embedder.name}).all()
+            for row, key in content.with_keys(rows, view.tx.keys):
+                vector = sealed.unseal(view.tx, key, row)
                 if vector.shape != asked().shape:
                     raise ModelUnavailable("The embedder's dimensions have changed.")
                 scores[row.revision_id] = float(vector @ asked())
@@ -106,10 +107,10 @@ def in_use(tx: Tx, ids: list[int]) -> list[Row[Any]]:
 def embed_batch(warden: Warden, tenant: str, embedder: Embedder, ids: list[int]) -> int:
     """Returns how many got a vector. Raises ModelUnavailable, or a Problem for a mismatch."""
     with warden.read(tenant) as tx:
-        rows, key = in_use(tx, ids), cache(tx.keys.by_id)
-        texts = [content.unseal(row, key(row.key_id)).recalled_text for row in rows]
+        rows = list(content.with_keys(in_use(tx, ids), tx.keys))
+        texts = [content.unseal(row, tx.keys).recalled_text for row, _ in rows]
     answers = zip(rows, embedder.embed_each(texts), strict=True)
-    made = [(row, vector) for row, vector in answers if vector is not None]
+    made = [(keyed, vector) for keyed, vector in answers if vector is not None]
     if len(made) < len(rows):
         structlog.get_logger().warning("embedding postponed", texts=len(rows) - len(made))
     if not made:
@@ -123,8 +124,8 @@ def embed_batch(warden: Warden, tenant: str, embedder: Embedder, ids: list[int])
         elif warden.engines.index:  # the model was dropped meanwhile
             return 0
         entries = {
-            row[: len(_IDENTITY)]: sealed.seal(tx, key(row.key_id), row, embedder.name, vector)
-            for row, vector in made
+            row[: len(_IDENTITY)]: sealed.seal(tx, key, row, embedder.name, vector)
+            for (row, key), vector in made
         }
         return _store(tx, embedder.name, entries)
 

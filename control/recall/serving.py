@@ -51,7 +51,7 @@ def one(tx: Tx, agent: Principal, reference: str, include_untrusted: bool) -> Me
         if cited.visible and (cited.revision.state == "active" or include_untrusted):
             row = tx.db.execute(select(revisions).filter_by(id=cited.revision.id)).one()
             record(tx, row.purpose, {row.id: f"{row.memory_id}@{row.number}"}, None)
-            return Memory(**_fields(row, content.unseal(row, tx.keys.by_id(row.key_id))))
+            return Memory(**_fields(row, content.unseal(row, tx.keys)))
     raise not_found("memory")
 
 

@@ -58,8 +58,10 @@ class View:
         """Those that are visible now and in scope, in the order given."""
         ids, reading = list(revision_ids), self.reading
         rows = {row.id: row for row in self.tx.db.execute(_WHOLE, {**self._rule, "ids": ids})}
-        for row in filter(None, map(rows.get, ids)):
-            owner = self.owners.get(row.key_id)
-            wanted = row.state == "active" or reading.include_untrusted
-            if owner and wanted and row.bank == reading.bank:
-                yield row, content.unseal(row, owner.key)
+        wanted = [
+            row
+            for row in filter(None, map(rows.get, ids))
+            if row.key_id in self.owners and row.bank == reading.bank
+            if row.state == "active" or reading.include_untrusted
+        ]
+        yield from content.unseal_each(wanted, self.tx.keys)

@@ -109,8 +109,8 @@ def opened(secrets, sealed, *context):
             continue
 
 
-def readable(site, file, key_backup=None):
-    """The texts in a backup that today's keys, or a backup of keys, open with none of our code."""
+def every_key(site, key_backup=None):
+    """Today's keys, or those in a backup of keys, opened with none of our code."""
 
     def key_rows(table, *columns):
         if not key_backup:
@@ -121,11 +121,33 @@ def readable(site, file, key_backup=None):
     roots = [path.read_bytes() for path in (site.folder / "data/kms").iterdir()]
     [(wrapped, tenant)] = key_rows("tenant_keys", "tenant_id")
     tenant_keys = list(opened(roots, wrapped, "tenant key", tenant))
-    keys = [
+    return [
         key
         for wrapped, key_id, owner in key_rows("data_keys", "id", "owner")
         for key in opened(tenant_keys, wrapped, "data key", key_id, owner)
     ]
+
+
+def readable_vectors(site, file):
+    """The ids of the memories whose vectors in a backup today's keys open."""
+    keys, tables = every_key(site), tables_in(file)
+    named = {row["id"]: (row["memory_id"], row["number"]) for row in tables["revisions"]}
+    return {
+        named[row["revision_id"]][0]
+        for row in tables["vectors"]
+        for _ in opened(
+            keys,
+            b64decode(row["sealed"]),
+            "vector",
+            TENANT,
+            *named[row["revision_id"]],
+            row["model"],
+        )
+    }
+
+
+def readable(site, file, key_backup=None):
+    keys = every_key(site, key_backup)
     return {
         json.loads(plain)["text"]
         for row in tables_in(file)["revisions"]

@@ -149,7 +149,7 @@ class World:
         """Every text that can still be decrypted, read without the service's own queries."""
         with self.warden.read(TENANT) as tx:
             rows = tx.db.exec_driver_sql("SELECT * FROM revisions WHERE length(sealed) > 0").all()
-            return {unseal(row, tx.keys.by_id(row.key_id)).text for row in rows}
+            return {unseal(row, tx.keys).text for row in rows}
 
     def count(self, table):
         with self.warden.data.read() as connection:
