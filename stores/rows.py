@@ -1,12 +1,15 @@
 """Rows, and the mapping that says which field means what."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from stores.contract import Person
 from stores.settings import Section, Text
+
+BATCH_SIZE = 1000
 
 Where = Mapping[str, Sequence[str]]  # the values that each field may have
 
@@ -64,3 +67,9 @@ def as_integers(texts: Sequence[str]) -> list[int]:
     """The 64-bit integers that are spelt exactly so: "42", but not "042"."""
     numbers = (int(text) for text in texts if re.fullmatch("0|-?[1-9][0-9]{0,18}", text))
     return [number for number in numbers if -(2**63) <= number < 2**63]
+
+
+def batches(keys: Iterable[str]) -> Iterator[list[str]]:
+    rest = iter(keys)
+    while batch := list(islice(rest, BATCH_SIZE)):
+        yield batch

@@ -9,11 +9,9 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 from stores.contract import StoreError
-from stores.rows import Fields, Row, Where
+from stores.rows import Fields, Row, Where, batches
 from stores.sight import SAMPLE_SIZE
 from stores.sql.references import Column, Link
-
-BATCH_SIZE = 1000
 
 
 class Table(Protocol):
@@ -38,7 +36,7 @@ class Family:
         return [link for link in self.links if link.child.table == table]
 
     def holding(self, column: Column, keys: Iterable[str]) -> Iterator[Row]:
-        for batch in _batches(keys):
+        for batch in batches(keys):
             yield from self.tables[column.table].select({column.field: batch})
 
     def pointing(
@@ -69,7 +67,7 @@ class Family:
         """A link to the wrong column finds no children, just as a childless record has none."""
         sample = islice(self.tables[link.child.table].select({}), SAMPLE_SIZE)
         has_rows = False
-        for batch in _batches(row.text_of(link.child.field) or "" for row in sample):
+        for batch in batches(row.text_of(link.child.field) or "" for row in sample):
             if any(self.holding(link.parent, set(batch) - {""})):
                 return False
             has_rows = True
@@ -106,7 +104,7 @@ class Descent:
         """Delete from the leaves up. The caller holds a transaction, which an error undoes."""
         for link in reversed(self._family.links):
             child, keys = link.child, self._owners[link.parent]
-            for batch in _batches(keys):
+            for batch in batches(keys):
                 self._family.tables[child.table].delete({child.field: batch})
             # Without their parents, a later erasure would have no way to these rows.
             if any(self._family.holding(child, keys)):
@@ -139,9 +137,3 @@ class Descent:
         for row in self._family.tables[table].select(self._where):
             owner = Owner(*map(row.text_of, roles))
             yield row, known.setdefault(owner, owner)
-
-
-def _batches(keys: Iterable[str]) -> Iterator[list[str]]:
-    rest = iter(keys)
-    while batch := list(islice(rest, BATCH_SIZE)):
-        yield batch

@@ -21,8 +21,7 @@ def unindexing(
     for index in schema.text_indexes(db):
         is_fts5_with_sizes = {f"{index.name}_config", f"{index.name}_docsize"} <= {*shadows}
         if _is_fed_by(index, table) and is_fts5_with_sizes:
-            listed = db.execute("SELECT name FROM pragma_table_info(?)", [index.name])
-            columns = ", ".join(quote(name) for (name,) in listed)
+            columns = _columns(db, index)
             query = f"SELECT {quote(index.content_rowid)}, {columns} FROM {quote(table)}"
             rows = db.execute(f"{query} WHERE {condition}", parameters).fetchall()
             doomed += [(index, columns, row) for row in rows]
@@ -34,6 +33,29 @@ def unindexing(
             f" WHERE EXISTS (SELECT 1 FROM {quote(index.name + '_docsize')} WHERE id = ?1)"
             f" AND NOT EXISTS (SELECT 1 FROM {quote(table)} WHERE {rowid} = ?1)",
             row,
+        )
+
+
+@contextmanager
+def reindexing(
+    db: sqlite3.Connection, table: str, condition: str, parameters: list[Any], *, leave: set[str]
+) -> Iterator[None]:
+    """Around any change to some rows, do for each index what its triggers would have."""
+    indexes = [i for i in schema.text_indexes(db) if _is_fed_by(i, table) and i.name not in leave]
+    shadows, rows = schema.tables(db, "shadow"), f"FROM {quote(table)} WHERE {condition}"
+    for index in indexes:
+        for (rowid,) in db.execute(f"SELECT {quote(index.content_rowid)} {rows}", parameters):
+            sizes = f"{index.name}_docsize"  # taking out what was never indexed damages an index
+            indexed = f"SELECT 1 FROM {quote(sizes)} WHERE rowid = ?"
+            if sizes not in shadows or db.execute(indexed, [rowid]).fetchall():
+                db.execute(f"DELETE FROM {quote(index.name)} WHERE rowid = ?", [rowid])
+    yield
+    for index in indexes:
+        columns = _columns(db, index)
+        db.execute(
+            f"INSERT INTO {quote(index.name)}(rowid, {columns})"
+            f" SELECT {quote(index.content_rowid)}, {columns} {rows}",
+            parameters,
         )
 
 
@@ -53,6 +75,11 @@ def purge(db: sqlite3.Connection, erased_from: list[str]) -> list[str]:
         if index.content is not None and index.content.lower() not in tables:
             unreached.append(f"the full-text index {index.name}, contentless or fed by a view")
     return unreached
+
+
+def _columns(db: sqlite3.Connection, index: TextIndex) -> str:
+    listed = db.execute("SELECT name FROM pragma_table_info(?)", [index.name])
+    return ", ".join(quote(name) for (name,) in listed)
 
 
 def _is_fed_by(index: TextIndex, table: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from stores.contract import StoreError
 
@@ -64,6 +65,31 @@ def text_indexes(db: sqlite3.Connection) -> list[TextIndex]:
         for name, sql in db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
         if name in virtual and re.search(r"""\busing\s+["'`]?fts[345]\b""", sql, re.IGNORECASE)
     ]
+
+
+class Effects(NamedTuple):
+    writes: set[str]  # tables, the deletes among them
+    deletes: set[str]
+
+
+def trigger_effects(db: sqlite3.Connection, statement: str, parameters: list[Any]) -> Effects:
+    """What the statement's triggers could change. SQLite tells as it compiles them."""
+    effects = Effects(set(), set())
+
+    def note(action: int, table: str | None, *rest: str | None) -> int:
+        if table and rest[-1]:  # the trigger's name
+            if action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE):
+                effects.writes.add(table)
+            if action == sqlite3.SQLITE_DELETE:
+                effects.deletes.add(table)
+        return sqlite3.SQLITE_OK
+
+    db.set_authorizer(note)
+    try:
+        db.execute(f"EXPLAIN {statement}", parameters).close()
+    finally:
+        db.set_authorizer(None)
+    return effects
 
 
 def _option(sql: str, name: str) -> str | None:

@@ -11,10 +11,12 @@ from stores.rawfiles import read_raw
 from stores.rows import Fields, Row, Where
 from stores.sql import foreign_keys, preflight, schema
 from stores.sql.family import Family
+from stores.sql.images import RefusedError
 from stores.sql.purge import purge
 from stores.sql.references import Link
 from stores.sql.store import SqlStore
 from stores.sql.table import SqliteTable, as_row
+from stores.sql.whole_rows import SqliteRows
 
 _FAILURES = {
     sqlite3.SQLITE_BUSY: "another program holds a lock on the database",
@@ -59,6 +61,22 @@ class SqliteStore(SqlStore):
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             self._descent(where).delete()
+
+    @contextmanager
+    def _whole_rows(self, *, writing: bool) -> Iterator[SqliteRows]:
+        if not writing:  # one statement sees one moment
+            yield SqliteRows(self._db, self._table)
+            return
+        # So that no row comes back without its parent. A swap that would cascade is refused first.
+        self._db.execute("PRAGMA foreign_keys = ON")
+        try:
+            self._db.execute("BEGIN IMMEDIATE")
+            with self._db:
+                yield SqliteRows(self._db, self._table)
+        except sqlite3.IntegrityError:
+            raise RefusedError(_FAILURES[sqlite3.SQLITE_CONSTRAINT]) from None
+        finally:
+            self._db.execute("PRAGMA foreign_keys = OFF")
 
     def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
         return foreign_keys.orphans(self._db, self._table.name, self.fields.id, saved_ids)

@@ -1,26 +1,35 @@
 """What SQLite and PostgreSQL have in common: a table of records, and the rows that hang on them."""
 
 import json
+from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from stores.contract import Person, Reading, Record
+from stores.contract import Image, Person, Reading, Record, StoreError, Swap
 from stores.mapped import MappedStore
 from stores.rows import Fields, Row, Where, as_text
 from stores.sql.family import Descent, Family
+from stores.sql.images import RefusedError
 from stores.sql.references import Column, Link
+from stores.sql.snapshots import Snapshots, WholeRows
 
 # A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
 _CHILD = "\0child"
 
 
 class SqlStore(MappedStore):
+    has_snapshots = True
     _family: Family  # set by a session
 
     def __init__(self, table: str, fields: Fields, links: Sequence[Link], *, purges: bool) -> None:
         super().__init__(fields, purges=purges)
         self._root, self._links = table, links
+
+    @abstractmethod
+    def _whole_rows(self, *, writing: bool) -> AbstractContextManager[WholeRows]:
+        """One transaction. Raises `RefusedError` if the database turns down the row itself."""
 
     def _fields_by_table(self) -> dict[str, dict[str, str]]:
         """The fields that each table must have, and what for."""
@@ -66,6 +75,28 @@ class SqlStore(MappedStore):
                 by_id=[replace(each, caveat=caveat) for each in reading.by_id],
             )
         return replace(reading, by_owner=reading.by_owner + records, doubts=doubts, orphans=orphans)
+
+    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
+        with self._whole_rows(writing=False) as rows:
+            if ids is None and (reasons := self._unreadable()):
+                raise StoreError(reasons[0])
+            yield from Snapshots(rows, self._family, self.fields, tenant, self._record).capture(ids)
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        """One swap may clear the way for another, as a reply's does for what it replied to."""
+        while True:
+            refused = [(swap, why) for swap in swaps if (why := self._try_to_swap(tenant, swap))]
+            if len(refused) in (0, len(swaps)):
+                return {swap.id: reason for swap, reason in refused}
+            swaps = [swap for swap, _ in reversed(refused)]
+
+    def _try_to_swap(self, tenant: str, swap: Swap) -> str | None:
+        try:
+            with self._whole_rows(writing=True) as rows:
+                Snapshots(rows, self._family, self.fields, tenant, self._record).swap(swap)
+        except RefusedError as refusal:
+            return str(refusal)
+        return None
 
     def _blind_links(self, fruitful: set[Link]) -> list[str]:
         return [

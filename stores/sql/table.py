@@ -19,7 +19,15 @@ class SqliteTable:
         self._resolve_columns(roles)
 
     def select(self, where: Where) -> Iterator[Row]:
-        return self._rows(*self._condition(where))
+        return self._rows(*self.condition(where))
+
+    def select_with(self, more: Sequence[str], where: Where) -> Iterator[tuple[Row, Sequence[Any]]]:
+        """Each row, and what it has in these columns."""
+        condition, parameters = self.condition(where)
+        columns = ", ".join([*self._columns.values(), *map(quote, more)])
+        query = f"SELECT {columns} FROM {quote(self.name)} WHERE {condition}"
+        for values in self._db.execute(query, parameters):
+            yield as_row(dict(zip(self._columns, values, strict=False))), values[-len(more) :]
 
     def mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
         names = "(SELECT value FROM json_each(?1))"
@@ -34,7 +42,7 @@ class SqliteTable:
         return int(self._db.execute(f"SELECT count(*) FROM {quote(self.name)}").fetchone()[0])
 
     def delete(self, where: Where) -> None:
-        condition, parameters = self._condition(where)
+        condition, parameters = self.condition(where)
         with fulltext.unindexing(self._db, self.name, condition, parameters):
             self._db.execute(f"DELETE FROM {quote(self.name)} WHERE {condition}", parameters)
 
@@ -75,6 +83,7 @@ class SqliteTable:
             if column.lower() not in known:
                 raise StoreError(f"table {self.name} has no column {column} for the {role}")
             mapped[column] = known[column.lower()]
+        self.maps_rowid = "rowid" in mapped.values()
         others = {name: name for name in names if name not in mapped.values()}
         self._columns = {key: quote(name) for key, name in (others | mapped).items()}
 
@@ -84,12 +93,12 @@ class SqliteTable:
         for values in self._db.execute(query, parameters):
             yield as_row(dict(zip(self._columns, values, strict=True)))
 
-    def _condition(self, where: Where) -> tuple[str, list[Any]]:
+    def condition(self, where: Where) -> tuple[str, list[Any]]:
         clauses, parameters = ["1"], list[Any]()
         for field, texts in where.items():
             value = self._expression(field)
             blobs = [text.encode(errors="surrogateescape") for text in texts]
-            spellings = [*filter(_is_unicode, texts), *as_integers(texts), *blobs]
+            spellings = [*filter(is_unicode, texts), *as_integers(texts), *blobs]
             # The first test can use an index, but obeys the column's collation and affinity,
             # under which "U1" may equal "u1" and "042" may equal 42. The second is exact.
             clauses.append(f"{value} IN ({', '.join('?' * len(spellings))})")
@@ -98,7 +107,7 @@ class SqliteTable:
                 f" COLLATE BINARY IN ({', '.join(['CAST(? AS TEXT)'] * len(texts))})"
             )
             parameters += spellings + [
-                text if _is_unicode(text) else blob for text, blob in zip(texts, blobs, strict=True)
+                text if is_unicode(text) else blob for text, blob in zip(texts, blobs, strict=True)
             ]
         return " AND ".join(clauses), parameters
 
@@ -116,7 +125,7 @@ def _as_text(value: str) -> str:
     return f"CAST(iif({whole}, CAST({value} AS INTEGER), {value}) AS TEXT)"
 
 
-def _is_unicode(text: str) -> bool:
+def is_unicode(text: str) -> bool:
     """False for an id that was read from a binary column."""
     return text.encode(errors="ignore").decode() == text
 

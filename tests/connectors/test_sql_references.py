@@ -5,8 +5,8 @@ import tomllib
 import pytest
 from pydantic import ValidationError
 
+from stores import rows
 from stores.contract import Person, StoreError
-from stores.sql import family
 from stores.sql.settings import SqlSettings
 from tests.connectors.conformance import summary
 from tests.support.attached_postgresql import PostgresTable, emptied
@@ -55,7 +55,7 @@ class OnPostgres(PostgresTable):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def store(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(family, "BATCH_SIZE", 2)
+    monkeypatch.setattr(rows, "BATCH_SIZE", 2)
     if request.param == "sqlite":
         store = OnSqlite(tmp_path)
     else:

@@ -36,17 +36,17 @@ _COLUMNS = """
     SELECT name, CASE typcategory WHEN 'S' THEN 'text' WHEN 'A' THEN 'array' ELSE typname END
     FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY number
 """
-_KEY_COLUMNS = """(
-    SELECT string_agg(quote_ident(attname), ', ' ORDER BY array_position({0}, attnum))
-    FROM pg_attribute WHERE attrelid = {1} AND attnum = ANY({0})
+_KEY_COLUMNS = """ARRAY(
+    SELECT attname::text FROM pg_attribute WHERE attrelid = {1} AND attnum = ANY({0})
+    ORDER BY array_position({0}, attnum)
 )"""
 # A key to a partitioned table has a copy for each partition, which adds nothing.
-_CASCADES = f"""
+_FOREIGN_KEYS = f"""
     SELECT conrelid::regclass::text, {_KEY_COLUMNS.format("conkey", "conrelid")},
            confrelid::regclass::text, {_KEY_COLUMNS.format("confkey", "confrelid")},
-           conrelid = ANY($1::oid[])
+           conrelid = ANY($1::oid[]), confdeltype = 'c'
     FROM pg_constraint k
-    WHERE contype = 'f' AND confdeltype = 'c' AND confrelid = ANY($1::oid[]) AND NOT EXISTS (
+    WHERE contype = 'f' AND confrelid = ANY($1::oid[]) AND NOT EXISTS (
         SELECT FROM pg_constraint WHERE oid = k.conparentid AND confrelid = ANY($1::oid[])
     )
 """
@@ -92,12 +92,13 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Cascade:
+class ForeignKey:
     child: str
-    child_columns: str
+    child_columns: list[str]
     parent: str
-    parent_columns: str
+    parent_columns: list[str]
     to_itself: bool
+    cascades: bool
 
 
 def locate(db: Connection, declared: str) -> list[Relation]:
@@ -124,8 +125,12 @@ def column_types(db: Connection, table: Relation) -> dict[str, str]:
     return dict(db.execute(_COLUMNS, [table.oid]).fetchall())
 
 
-def cascades(db: Connection, tree: list[Relation]) -> list[Cascade]:
-    return [Cascade(*row) for row in db.execute(_CASCADES, [oids(tree)])]
+def foreign_keys(db: Connection, tree: list[Relation]) -> list[ForeignKey]:
+    return [ForeignKey(*row) for row in db.execute(_FOREIGN_KEYS, [oids(tree)])]
+
+
+def cascades(db: Connection, tree: list[Relation]) -> list[ForeignKey]:
+    return [key for key in foreign_keys(db, tree) if key.cascades]
 
 
 def dependants(db: Connection, relations: list[Relation]) -> list[str]:

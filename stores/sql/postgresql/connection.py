@@ -51,7 +51,11 @@ def connect(url: str) -> Iterator[Connection]:
         # With row_security off, a read that a policy would filter fails instead.
         db.execute(
             f"SET lock_timeout = {round(LOCK_WAIT_SECONDS * 1000)}; SET row_security = off;"
-            " SET cursor_tuple_fraction = 1; SET standard_conforming_strings = on"
+            " SET cursor_tuple_fraction = 1; SET standard_conforming_strings = on;"
+            # Values are read as text, which must say the same under any role's defaults.
+            " SET DateStyle = ISO; SET IntervalStyle = postgres; SET TimeZone = UTC;"
+            " SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';"
+            " SET array_nulls = on; SET xmloption = content"
         )
         yield db
 

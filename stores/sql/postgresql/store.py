@@ -10,14 +10,22 @@ import psycopg
 from stores.contract import Check, Person, Reading, Record, StoreError
 from stores.rows import Fields, Row, Where
 from stores.sql.family import Family
+from stores.sql.images import RefusedError
 from stores.sql.postgresql import catalog, connection, preflight
 from stores.sql.postgresql.purge import purge
 from stores.sql.postgresql.table import PostgresTable
+from stores.sql.postgresql.whole_rows import PostgresRows
 from stores.sql.references import Link
 from stores.sql.store import SqlStore
 
 DELETE_ATTEMPTS = 5
 _CONFLICTS = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
+_BAD_ROWS = (
+    psycopg.IntegrityError,
+    psycopg.DataError,
+    psycopg.errors.RaiseException,
+    psycopg.errors.GeneratedAlways,
+)
 
 
 class PostgresStore(SqlStore):
@@ -49,7 +57,23 @@ class PostgresStore(SqlStore):
         """A transaction in which parents and children are seen as of one moment."""
         self._db.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         with self._db.transaction():
+            # Before the snapshot is taken: to an older one, a table just rewritten looks empty.
+            names = ", ".join(table.name for table in self._tables.values())
+            self._db.execute(f"LOCK TABLE {names} IN ACCESS SHARE MODE")
             yield
+
+    @contextmanager
+    def _whole_rows(self, *, writing: bool) -> Iterator[PostgresRows]:
+        try:
+            with self._snapshot():
+                # Looked up again under the lock, so that a new heir or column is not missed.
+                table = PostgresTable(self._db, self._root, self._fields_by_table()[self._root])
+                yield PostgresRows(self._db, table)
+        except (*_BAD_ROWS, *_CONFLICTS) as error:
+            if not writing:
+                raise
+            changed = isinstance(error, _CONFLICTS) and "the row has changed since it was read"
+            raise RefusedError(changed or connection.explain(error)) from None
 
     def _find(self, person: Person) -> list[Record]:
         with self._snapshot():

@@ -45,8 +45,18 @@ class PostgresTable:
         self._cascades = catalog.cascades(db, self.tree)
 
     def select(self, where: Where) -> Iterator[Row]:
-        condition = self._condition(where)
+        condition = self.condition(where)
         return self._rows(str(condition), condition.parameters)
+
+    def select_with(
+        self, more: Sequence[str], source: str, where: Where
+    ) -> Iterator[tuple[Row, Sequence[Any]]]:
+        """Each row of one table of the tree, and the values of these expressions."""
+        condition = self.condition(where)
+        columns = ", ".join([*map(self._read, self._columns.values()), *more])
+        query = f"SELECT {columns} FROM {source} WHERE {condition}"
+        for read in self._fetch(query, condition.parameters):
+            yield self._row(read[: -len(more)]), read[-len(more) :]
 
     def mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
         texts = without_unstorable(subjects)
@@ -67,20 +77,28 @@ class PostgresTable:
 
     def delete(self, where: Where) -> None:
         """Needs REPEATABLE READ, in which a cascade fails on a row that was not seen here."""
-        condition = self._condition(where)
         for key in self._cascades:
-            spared = f"({condition}) IS NOT TRUE" if key.to_itself else "true"
-            if value(
-                self._db,
-                f"SELECT EXISTS (SELECT FROM {key.child} WHERE {spared} AND ({key.child_columns})"
-                f" IN (SELECT {key.parent_columns} FROM {key.parent} WHERE {condition}))",
-                *condition.parameters,
-            ):
+            if self.is_led_to(key, where):
                 raise StoreError(
                     f"a cascade would take rows of table {key.child} that may be someone else's,"
                     " so nothing was deleted; see `references`"
                 )
+        condition = self.condition(where)
         self._db.execute(f"DELETE FROM {self.name} WHERE {condition}", condition.parameters)
+
+    def is_led_to(self, key: catalog.ForeignKey, where: Where) -> bool:
+        """Whether this key leads from any other row to one of those chosen."""
+        condition = self.condition(where)
+        spared = f"({condition}) IS NOT TRUE" if key.to_itself else "true"
+        own, theirs = (", ".join(map(quote, e)) for e in (key.child_columns, key.parent_columns))
+        query = (
+            f"SELECT EXISTS (SELECT FROM {key.child} WHERE {spared}"
+            f" AND ({own}) IN (SELECT {theirs} FROM {key.parent} WHERE {condition}))"
+        )
+        return bool(value(self._db, query, *condition.parameters))
+
+    def column_of(self, field: str) -> str:
+        return self._fields[field].column
 
     def _resolve(self, field: str, role: str) -> Field:
         first, *keys = [field] if field in self.types else field.split(".")
@@ -92,7 +110,7 @@ class PostgresTable:
             raise StoreError(f"table {self.name} has no column {first} for the {role}")
         return Field(alike[0], self.types[alike[0]], tuple(keys))
 
-    def _condition(self, where: Where) -> Condition:
+    def condition(self, where: Where) -> Condition:
         condition = Condition()
         for field, texts in where.items():
             condition.require(self._fields[field], texts)
@@ -103,15 +121,18 @@ class PostgresTable:
 
     def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
         columns = ", ".join(map(self._read, self._columns.values()))
+        query = f"SELECT {columns} FROM {self.name} WHERE {condition}"
+        return map(self._row, self._fetch(query, parameters))
+
+    def _fetch(self, query: str, parameters: list[Any]) -> Iterator[tuple[Any, ...]]:
         # The transaction's end closes the cursor of a reader that stopped early.
         cursor = f"memwarden_{next(_cursor_numbers)}"
-        query = f"SELECT {columns} FROM {self.name} WHERE {condition}"
         self._db.execute(f"DECLARE {cursor} NO SCROLL CURSOR FOR {query}", parameters)
         fetched = FETCH_SIZE
         while fetched == FETCH_SIZE:
             rows = self._db.execute(f"FETCH {FETCH_SIZE} FROM {cursor}").fetchall()
             fetched = len(rows)
-            yield from map(self._row, rows)
+            yield from rows
         self._db.execute(f"CLOSE {cursor}")
 
     def _row(self, read: tuple[Any, ...]) -> Row:
