@@ -152,6 +152,11 @@ class Store(ABC):
         with self._guard():
             yield from self._scan(vectors=vectors)
 
+    def inventory(self) -> Iterator[Record]:
+        """All that deletes would have to remove, of every tenant. Content may be left out."""
+        with self._guard():
+            yield from self._inventory()
+
     def capture(self, tenant: str, ids: Collection[str] | None = None) -> Iterator[Image]:
         """Each of a tenant's live records once, or those with these ids. Never a part of them."""
         with self._guard():
@@ -205,7 +210,7 @@ class Store(ABC):
     def _purge(self) -> list[str]: ...
 
     def _delete_tenant(self, tenant: str) -> None:
-        records = self._scan(vectors=False)
+        records = self._inventory()
         subjects = {each.subject for each in records if each.tenant in (tenant, None)}
         for subject in filter(None, subjects):
             self._delete(Person(tenant, (subject,)))
@@ -215,6 +220,9 @@ class Store(ABC):
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         raise StoreError("this store cannot be scanned")
+
+    def _inventory(self) -> Iterator[Record]:
+        return self._scan(vectors=False)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         raise StoreError("this kind of store has no snapshots")

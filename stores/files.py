@@ -71,7 +71,10 @@ class FilesStore(Store):
         return []
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        return (self._record(entry, file_images.text_of(entry)) for entry in self._files([]))
+        return (self._record(entry, file_images.text_of(entry)) for entry in self._in_layout())
+
+    def _inventory(self) -> Iterator[Record]:
+        return map(self._record, self._in_layout())
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         prefix, is_its = self._reach(tenant)
@@ -125,6 +128,10 @@ class FilesStore(Store):
 
     def _files(self, parts: Parts) -> Iterator[Entry]:
         return (entry for entry in self._below(parts) if not entry.is_folder)
+
+    def _in_layout(self) -> Iterator[Entry]:
+        start = self._layout.start
+        return (entry for entry in self._files(self._start(start)) if entry.path.startswith(start))
 
     def _named(self, paths: Iterable[str]) -> Iterator[Entry]:
         for parts in (path.split("/") for path in paths):

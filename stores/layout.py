@@ -39,8 +39,17 @@ class Layout:
             if not marks:
                 raise ValueError("the layout needs a separator between {tenant} and {subject}")
             self._separators |= marks
-        value = f"[^{re.escape(self.separator)}]+"
-        self._pattern = re.compile(
+        self.start = _PLACEHOLDER.split(template)[0]  # a key without it is another program's
+        self._pattern = self._compile(template)
+        # What lies under a tenant's own prefix is the tenant's, whether or not it has a subject.
+        head = template.partition("{subject}")[0]
+        is_marked = "{tenant}" in head and head.endswith(self.separator)
+        self._tenants_part = self._compile(head) if is_marked else None
+
+    def _compile(self, template: str) -> re.Pattern[str]:
+        # In {subject}-{tenant}/, a name such as u1-corp-acme could be either of two tenants'.
+        value = f"[^{re.escape(''.join(self._separators))}]+"
+        return re.compile(
             re.sub(
                 r"\\\{(tenant|subject)\\}",
                 lambda found: f"(?P<{found[1]}>{value})",
@@ -82,8 +91,9 @@ class Layout:
 
     def owner(self, key: str) -> tuple[str | None, str | None]:
         """The tenant and the subject under whose prefix a key or a path lies."""
-        found = self._pattern.match(key)
-        return (found.groupdict().get("tenant"), found["subject"]) if found else (None, None)
+        found = self._pattern.match(key) or (self._tenants_part and self._tenants_part.match(key))
+        names = found.groupdict() if found else {}
+        return names.get("tenant"), names.get("subject")
 
     def of_tenant(
         self, tenant: str, *, for_snapshots: bool = False
@@ -99,12 +109,13 @@ class Layout:
             raise StoreError(f"{unsafe}, so nothing was touched") from None
         start = self._template.partition("{subject}")[0]
         prefix = start.replace("{tenant}", tenant)
-        is_marked = "{tenant}" in start or (for_snapshots and not self.has_tenant)
-        is_its_alone = is_marked and start[-1:] in ("", self.separator)
+        takes_all = for_snapshots and not self.has_tenant and start[-1:] in ("", self.separator)
 
         def is_its(key: str) -> bool:
             owner, subject = self.owner(key)
-            return owner in (tenant, None) if subject else is_its_alone and key.startswith(prefix)
+            if owner or subject:
+                return owner in (tenant, None)
+            return takes_all and key.startswith(prefix)
 
         return prefix, is_its
 

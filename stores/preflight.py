@@ -26,6 +26,6 @@ def preflight(settings: StoreSettings, base: Path) -> list[Check]:
 def _sight(store: Store, tenant: str) -> Check:
     if doubts := doubts_about(store, tenant):
         return Check("see", "failed", f"An empty read would prove nothing: {'; '.join(doubts)}.")
-    if not any(record.subject for record in store.scan(vectors=False)):
+    if not any(record.subject for record in store.inventory()):
         return Check("see", "warning", "It holds nobody's records, so the mapping is untried.")
     return Check("see", "ok", "The mapping finds the records of a person in it.")

@@ -52,7 +52,7 @@ class WholeTenant(Store):
     def _read(self, tenant: str) -> tuple[list[Record], int]:
         theirs: list[Record] = []
         unowned = 0
-        for record in self._store.scan(vectors=False):
+        for record in self._store.inventory():
             if record.tenant == tenant or (record.tenant is None and self._sole_tenant):
                 bare = Record(record.id, caveat=record.caveat, lock=record.lock)
                 theirs.append(record if len(theirs) < SAMPLED_RECORDS else bare)

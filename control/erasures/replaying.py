@@ -74,7 +74,7 @@ def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
         with job_lock(warden), store.session():
             if doubts := doubts_about(store, tenant):
                 raise StoreError(doubts[0])
-            owners = (r.subject for r in store.scan(vectors=False) if r.tenant in (tenant, None))
+            owners = (r.subject for r in store.inventory() if r.tenant in (tenant, None))
             return {
                 each for each in owners if each and tx.keys.subject_hash(_sendable(each)) in hashes
             }

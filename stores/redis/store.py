@@ -1,4 +1,4 @@
-"""Erases every key under a person's prefix. Values are never read."""
+"""Erases every key under a person's prefix, without reading its value."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -9,8 +9,8 @@ from redis import exceptions
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
 from stores.layout import Layout
 from stores.layout_sight import BARE_KEY, blindness
-from stores.redis import preflight, purge
-from stores.redis.node import Node, decode
+from stores.redis import preflight, purge, values
+from stores.redis.node import Node, decode, encode
 from stores.redis.topology import Topology
 
 _EXPLANATIONS = {
@@ -89,7 +89,17 @@ class RedisStore(Store):
             return unreached
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        yield from map(self._record, self.keys())
+        for node, key in self._in_layout():
+            yield self._record(key, values.read_text(node.client, encode(key)))
+
+    def _inventory(self) -> Iterator[Record]:
+        yield from (self._record(key) for _, key in self._in_layout())
+        if doubts := self._lagging():
+            raise StoreError(doubts[0])
+
+    def _in_layout(self) -> Iterator[tuple[Node, str]]:
+        for node in self._topology.primaries:
+            yield from ((node, key) for key in node.keys(self._layout.start))
         if doubts := self._topology.doubts():
             raise StoreError(doubts[0])
 
@@ -162,6 +172,6 @@ class RedisStore(Store):
     def _records(self, keys: Iterable[str]) -> list[Record]:
         return [self._record(key) for key in sorted(set(keys))]
 
-    def _record(self, key: str) -> Record:
+    def _record(self, key: str, text: str | None = None) -> Record:
         tenant, subject = self._layout.owner(key)
-        return Record(key, subject, tenant=tenant)
+        return Record(key, subject, text, tenant=tenant)

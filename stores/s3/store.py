@@ -3,19 +3,22 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain, groupby, islice
+from typing import Any
 
 from botocore.exceptions import ClientError, NoCredentialsError
 
-from stores import aws
-from stores.contract import Check, Lock, Person, Reading, Record, Store, StoreError
+from stores import aws, blobs
+from stores.contract import Check, Image, Lock, Person, Reading, Record, Store, StoreError, Swap
 from stores.layout import Layout
 from stores.layout_sight import BARE_KEY, blindness
 from stores.s3 import preflight
 from stores.s3.bucket import BATCH, Bucket, Item, code_of
+from stores.s3.objects import Objects, side_by_side
 
 # Each read by id is a request of its own, so only so many saved ids, spread evenly, get one.
 MAX_READS_BY_ID = 50
@@ -24,6 +27,7 @@ MAX_READS_BY_ID = 50
 class S3Store(Store):
     purges = True  # nothing is locked or rewritten, so every version goes whatever `purge` says
     leftovers = preflight.SERVICE_STORAGE
+    has_snapshots = True
 
     def __init__(
         self, access: aws.AwsSettings, bucket: str, layout: Layout, tenants: list[str]
@@ -35,26 +39,30 @@ class S3Store(Store):
 
     @contextmanager
     def _session(self) -> Iterator[None]:
+        self._bucket = Bucket(self._client, self._name)
+        self._objects = Objects(self._client, self._name)
         self._may_lock = self._bucket.configuration("get_object_lock_configuration") != {}
         self._locks: dict[Item, Lock | None] = {}
         yield
 
     @cached_property
-    def _bucket(self) -> Bucket:
+    def _client(self) -> Any:
         """Kept between sessions, since a client takes longer to build than most erasures do."""
-        return Bucket(aws.client("s3", self._access), self._name)
+        return aws.client("s3", self._access)
 
     def keys(self) -> Iterator[str]:
         with self._guard():
             yield from (item.key for item in self._everything())
 
     def _find(self, person: Person) -> list[Record]:
-        records = []
-        for history in self._histories(self._hers(person)):
+        return list(self._records(self._hers(person)))
+
+    def _records(self, items: Iterable[Item]) -> Iterator[Record]:
+        for history in self._histories(items):
             if history[0].kind == "marker" and any(map(self._lock_on, history)):
                 del history[0]  # it holds nothing, and stays to hide what is locked
-            records += [self._record(item, self._lock_on(item)) for item in history]
-        return records
+            yield from (self._record(item, self._lock_on(item)) for item in history)
+            self._locks.clear()
 
     def _delete(self, person: Person) -> None:
         self._remove(self._hers(person))
@@ -82,10 +90,34 @@ class S3Store(Store):
         return Reading(owned, by_id, doubts)
 
     def _purge(self) -> list[str]:
-        return [self.leftovers, *preflight.replicas(self._bucket), *preflight.logs(self._bucket)]
+        bucket = Bucket(self._client, self._name)
+        return [self.leftovers, *preflight.replicas(bucket), *preflight.logs(bucket)]
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        return (self._record(item) for item in self._everything() if item.kind != "marker")
+        for image in self._images(self._objects.keys(self._layout.start), tags=False):
+            tenant = self._layout.owner(image.id)[0]
+            yield Record(image.id, image.subject, image.text, tenant=tenant)
+
+    def _inventory(self) -> Iterator[Record]:
+        return self._records(self._listing([self._layout.start], bool))
+
+    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
+        prefix, is_its = self._layout.of_tenant(tenant, for_snapshots=True)
+        keys = self._objects.keys(prefix) if ids is None else filter(_stays_put, set(ids))
+        return self._images(filter(is_its, keys), tags=True)
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        is_its = self._layout.of_tenant(tenant, for_snapshots=True)[1]
+        return blobs.make_each(
+            swaps, lambda key: is_its(key) and _stays_put(key), self._objects.make
+        )
+
+    def with_text(self, image: Image, text: str) -> Image | None:
+        return blobs.with_text(image, text)
+
+    def _images(self, keys: Iterable[str], *, tags: bool) -> Iterator[Image]:
+        for image, _ in side_by_side(partial(self._objects.read, tags=tags), keys):
+            yield replace(image, subject=self._layout.owner(image.id)[1])
 
     def _check(self) -> list[Check]:
         return preflight.checks(self._bucket, self._layout.unused_prefixes(self._tenants))
@@ -170,6 +202,11 @@ class S3Store(Store):
     def _record(self, item: Item, lock: Lock | None = None) -> Record:
         tenant, subject = self._layout.owner(item.key)
         return Record(json.dumps(item), subject, tenant=tenant, lock=lock)
+
+
+def _stays_put(key: str) -> bool:
+    """Some services resolve a key as a path, which could lead out of the tenant's prefix."""
+    return ".." not in re.split(r"[\\/]", key)
 
 
 def _has_data(item: Item) -> bool:

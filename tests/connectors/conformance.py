@@ -143,8 +143,11 @@ class AttachedStore(AnyStore):
         notes = notes_of("alice", "bob", ("acme-corp", "alice"), ("ACME", "bob"))
         it.fill(notes)
         with (connector := it.connector()).session():
-            owners = sorted((each.tenant, each.subject) for each in connector.scan())
+            scanned = list(connector.scan(vectors=False))
+            owners = sorted((each.tenant, each.subject) for each in connector.inventory())
             connector.delete_tenant(TENANT)
+        assert sorted((r.tenant, r.subject, r.text) for r in scanned) == as_contents(notes)
+        assert len({each.id for each in scanned}) == len(notes)
         assert owners == sorted((note.tenant, note.subject) for note in notes)
         assert it.contents() == as_contents(note for note in notes if note.tenant != TENANT)
 

@@ -35,6 +35,7 @@ def test_a_layout_that_could_take_in_a_neighbour_is_refused(template):
     [
         ("{tenant}/{subject}/", ["acme/u/x", "acme/x"], ["acme2/u/x", "x"]),
         ("{tenant}-{subject}/", ["acme-u/x"], ["acme-corp-u/x", "acme-corp.csv"]),
+        ("{subject}-{tenant}/", ["u-acme/x"], ["u-corp-acme/x"]),
         ("{subject}:{tenant}:", ["u:acme:x"], ["u:globex:x", "x"]),
         ("mem:{subject}:", ["mem:u:x"], ["mem:x", "queue:u:x"]),
     ],

@@ -90,6 +90,26 @@ def test_keys_of_every_type_and_any_bytes_leave_both_files(server, store, erase)
         assert store.contents() == as_contents(HIS)
 
 
+def test_a_scan_gives_the_text_of_every_type_and_leaves_other_namespaces_unread(server):
+    key, many = "mem:acme:alice:", [f"line {number}" for number in range(450)]
+    server.do("HSET", key + "hash", "content", "Zo\u00eb", "embedding", b"\xff\x00")
+    server.do("RPUSH", key + "list", *many)
+    server.do("SADD", key + "set", *many)
+    server.client.zadd(key + "sorted", dict.fromkeys(many, 1))
+    for line in many:
+        server.do("XADD", key + "stream", "*", "field", line)
+    server.client.mset({"mem:acme:note": "nobody's", key + "binary": b"\xff", "queue:1": "job"})
+    with (opened := connector(Cache(server))).session():
+        records = {each.id.removeprefix(key): each for each in opened.scan(vectors=False)}
+    for name in ("list", "set", "sorted", "stream"):
+        assert sorted(records.pop(name).text.splitlines()) == sorted(many)
+    assert {name: (r.tenant, r.subject, r.text) for name, r in records.items()} == {
+        "hash": (TENANT, "alice", "Zo\u00eb"),
+        "binary": (TENANT, "alice", None),
+        "mem:acme:note": (TENANT, None, "nobody's"),
+    }
+
+
 def test_more_keys_than_one_scan_or_one_delete_takes(server, store):
     server.client.mset({f"mem:acme:{who}:k{n}": "" for who in ("alice", "al") for n in range(6000)})
     delete_her(store)

@@ -1,14 +1,17 @@
 """The kind `s3` on SeaweedFS."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from stores.contract import Person
+from stores.contract import MAX_IMAGE_BYTES, Person, Swap
+from stores.s3.objects import Objects
 from stores.s3.settings import S3Settings
 from tests.connectors import conformance
 from tests.connectors.conformance import AttachedStore, summary
+from tests.connectors.conformance_snapshots import SnapshotsOfFiles
 from tests.support.processes import eventually
 from tests.support.s3 import S3Bucket, seaweedfs
 from tests.support.stores import as_contents, notes_of
@@ -191,3 +194,70 @@ class TestObjectLock:
         with (opened := connector(store)).session():
             opened.delete(Person(TENANT, ("alice",)))
         assert store.contents() == HIS
+
+
+class TestSnapshots(SnapshotsOfFiles):
+    KEY = "acme/alice/1.md"
+
+    @pytest.fixture
+    def store(self, server):
+        return S3Bucket(server[0], versioned=False)
+
+    def images(self, opened):
+        return {image.id: image for image in opened.capture(TENANT)}
+
+    def test_headers_metadata_and_tags_come_back(self, store):
+        key, headers = "acme/index.bin", {"ContentType": "x/y", "CacheControl": "no-store"}
+        tags = "a%20b=c%2Bd&e=f"
+        store.ask("put_object", Key=key, Body=b"\xff", Metadata={"k": "v"}, Tagging=tags, **headers)
+        store.put("acme/alice/", "")
+        with (opened := connector(store)).session():
+            [good] = opened.capture(TENANT)
+            store.put(key, "poison")
+            assert opened.put_back(TENANT, [Swap(key, self.images(opened)[key], good)]) == {}
+            assert (self.images(opened), good.subject, good.text) == ({key: good}, None, None)
+        reply = store.ask("get_object", Key=key)
+        assert (reply["Body"].read(), list(reply["Metadata"].values())) == (b"\xff", ["v"])
+        assert {name: reply[name] for name in headers} == headers
+        tagged = store.ask("get_object_tagging", Key=key)["TagSet"]
+        assert {each["Key"]: each["Value"] for each in tagged} == {"a b": "c+d", "e": "f"}
+
+    @pytest.mark.parametrize("versioned", [False, True])
+    def test_a_write_between_the_comparison_and_the_swap_is_kept(
+        self, server, monkeypatch, versioned
+    ):
+        def write(objects, swap, condition):
+            store.put(swap.id, "later")
+            real(objects, swap, condition)
+
+        store, real = S3Bucket(server[0], versioned=versioned).fill(NOTES[:3]), Objects._write
+        monkeypatch.setattr(Objects, "_write", write)
+        with (opened := connector(store)).session():
+            changed, added, removed = self.images(opened).values()
+            store.ask("delete_object", Key=removed.id)
+            swaps = [Swap(changed.id, changed, opened.with_text(changed, "other"))]
+            swaps += [Swap(added.id, added, None), Swap(removed.id, None, removed)]
+            refused = opened.put_back(TENANT, swaps)
+        assert list(refused.values()) == ["it has changed since"] * 3
+        assert [store.read(swap.id) for swap in swaps] == ["later"] * 3
+
+    def test_a_locked_version_is_covered_and_never_destroyed(self, server):
+        store = S3Bucket(server[0], locking=True).fill(NOTES[:1])
+        with (opened := connector(store)).session():
+            [good] = opened.capture(TENANT)
+            held = store.put(self.KEY, "poison", ObjectLockLegalHoldStatus="ON")
+            [bad] = opened.capture(TENANT)
+            assert [(each.id, each.text) for each in opened.scan()] == [(self.KEY, "poison")]
+            for now, wanted in ((bad, None), (None, good)):
+                assert opened.put_back(TENANT, [Swap(self.KEY, now, wanted)]) == {}
+                assert list(opened.capture(TENANT, [self.KEY])) == [wanted] * bool(wanted)
+        assert store.read(self.KEY, VersionId=held) == "poison"
+
+    def test_what_is_too_large_or_leads_elsewhere_is_refused(self, store):
+        store.fill(NOTES[1:2]).put(self.KEY, "x" * (MAX_IMAGE_BYTES + 1))
+        with (opened := connector(store)).session():
+            large, small = self.images(opened).values()
+            store.ask("delete_object", Key=large.id)
+            strays = [replace(small, id=key) for key in ("acme/../x", "acme/a\\..\\..\\x", "x")]
+            refused = opened.put_back(TENANT, [Swap(i.id, None, i) for i in (large, *strays)])
+        assert (large.whole, len(refused), store.entries()) == (False, 4, [small.id])

@@ -102,10 +102,19 @@ class S3Bucket(Filled):
         upload = self.ask("create_multipart_upload", Key=key)["UploadId"]
         self.ask("upload_part", Key=key, UploadId=upload, PartNumber=1, Body=b"a part")
 
+    def key_of(self, note):
+        return f"{note.tenant}/{note.subject}/{note.number}.md"
+
     def fill(self, notes):
         for note in notes:
-            self.put(f"{note.tenant}/{note.subject}/{note.number}.md", note.text)
+            self.put(self.key_of(note), note.text)
         return self
+
+    add = fill
+
+    def delete_natively(self, notes):
+        for note in notes:
+            self.ask("delete_object", Key=self.key_of(note))
 
     def listed(self, request, *kinds):
         pages = self.client.get_paginator(request).paginate(Bucket=self.name)
