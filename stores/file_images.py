@@ -19,7 +19,7 @@ def text_of(entry: Entry) -> str | None:
     if not stat.S_ISREG(entry.status.st_mode) or entry.status.st_size > MAX_IMAGE_BYTES:
         return None
     image = image_of(entry, None)
-    return image and image.text
+    return image.text if image else None
 
 
 def image_of(entry: Entry | None, subject: str | None) -> Image | None:
