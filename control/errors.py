@@ -18,6 +18,9 @@ class Problem(Exception):  # noqa: N818
         self.retry_after = retry_after  # seconds
         self.counted = False  # towards an alert
 
+    def __reduce__(self) -> tuple[Any, ...]:  # so that it can leave a child process
+        return Problem, (self.status, self.code, self.detail, self.retry_after)
+
 
 class SetupError(Exception):
     """The config or the data folder cannot be used as it is."""

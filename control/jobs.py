@@ -1,13 +1,13 @@
 """Wakes the work. A job's state is in its own rows, so a worker only has to look for it."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from multiprocessing import get_context, parent_process
+from multiprocessing import get_context
 
 from filelock import FileLock, Timeout
 
+from control.apart import end_with_parent
 from control.config import Config
 from control.erasures import runner
 from control.logs import configure_logging, log_failure
@@ -67,15 +67,9 @@ def _run_once(warden: Warden) -> None:
 def _run_apart(config: Config) -> None:
     """The child takes the lock itself, so that the lock lasts exactly as long as the work."""
     configure_logging()
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         with open_warden(config) as warden, job_lock(warden):
             runner.run_waiting(warden)
     except Exception as error:
         log_failure(_FAILED, error)
-
-
-def _end_with_parent() -> None:
-    if parent := parent_process():
-        parent.join()
-        os._exit(1)

@@ -25,6 +25,8 @@ from control.transaction import SYSTEM, Actor, Tx
 
 
 class Warden:
+    serves = False  # a server lasts, so it opens heavy stores in a child process
+
     def __init__(
         self, config: Config, data: Database, key_store: KeyStore, signing_key: Ed25519PrivateKey
     ) -> None:

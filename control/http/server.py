@@ -24,6 +24,7 @@ from control.warden import open_warden
 def running(config: Config) -> Iterator[ASGIApp]:
     configure_logging()
     with open_warden(config) as warden, lock.serving(config, warden.data):
+        warden.serves = True
         warden.engines.load()
         app = create_app(warden)
         with working(warden, app.state.work_waits), sweeping(warden):
