@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from audit.keys import Trusted, each_of
 from audit.merkle import ProofError
 
 _SIGNATURE_MARK = "\N{EM DASH}"
@@ -25,15 +26,16 @@ class Checkpoint:
         return f"{text}\n{_SIGNATURE_MARK} {self.origin} {b64encode(signature).decode()}\n"
 
 
-def open_checkpoint(note: str, key: Ed25519PublicKey) -> Checkpoint:
-    """Return what a note says, or raise unless this key signed it. Cosignatures are ignored."""
+def open_checkpoint(note: str, trusted: Trusted) -> Checkpoint:
+    """What a note says. Raises unless a trusted key signed it. Cosignatures are ignored."""
     try:
         text, signatures = "\n".join(note.strip().splitlines()).split("\n\n")
         origin, size, root = text.split("\n")[:3]
+        keys = {_key_id(origin, key): key for key in each_of(trusted)}
         for line in signatures.splitlines():
             mark, name, encoded = line.split(" ")
             signature = b64decode(encoded, validate=True)
-            if (mark, name, signature[:4]) == (_SIGNATURE_MARK, origin, _key_id(origin, key)):
+            if (mark, name) == (_SIGNATURE_MARK, origin) and (key := keys.get(signature[:4])):
                 key.verify(signature[4:], f"{text}\n".encode())
                 return Checkpoint(origin, int(size), b64decode(root, validate=True))
     except (ValueError, InvalidSignature) as error:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from copy import copy
 from datetime import UTC, datetime
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from filelock import FileLock
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
@@ -28,13 +28,28 @@ class Warden:
     serves = False  # a server lasts, so it opens heavy stores in a child process
 
     def __init__(
-        self, config: Config, data: Database, key_store: KeyStore, signing_key: Ed25519PrivateKey
+        self, config: Config, data: Database, key_store: KeyStore, signer: signing.Signer
     ) -> None:
         self.config = config
         self.data = data
         self.key_store = key_store
-        self.signing_key = signing_key
         self.engines = Engines(config)
+        self._signer = signer
+
+    @property
+    def signer(self) -> signing.Signer:
+        """Reads the key store each time, so that a rotation by any process holds at once."""
+        self._signer = signing.current(self.key_store, self._signer) or self._signer
+        return self._signer
+
+    @property
+    def signing_key(self) -> Ed25519PrivateKey:
+        return self.signer.key
+
+    @property
+    def public_keys(self) -> list[Ed25519PublicKey]:
+        """Verify with these, since what was signed earlier may be under an earlier key."""
+        return self.signer.trusted
 
     @contextmanager
     def read(self, tenant: str) -> Iterator[Tx]:
@@ -82,7 +97,7 @@ def open_warden(config: Config) -> Iterator[Warden]:
     with open_databases(config) as (data, key_store):
         starting = FileLock(config.data_dir / "start.lock")
         with starting:
-            warden = Warden(config, data, key_store, _signing_key(data, key_store))
+            warden = Warden(config, data, key_store, _signer(data, key_store))
         with closing(warden.engines):
             with starting:
                 catch_up(warden)
@@ -111,11 +126,11 @@ def open_databases(config: Config) -> Iterator[tuple[Database, KeyStore]]:
         yield data, key_store
 
 
-def _signing_key(data: Database, key_store: KeyStore) -> Ed25519PrivateKey:
-    if key := signing.current_key(key_store):
-        return key
+def _signer(data: Database, key_store: KeyStore) -> signing.Signer:
+    if signer := signing.current(key_store):
+        return signer
     with data.read() as connection:
         if connection.execute(select(tenants).limit(1)).first():
             # With new keys every subject would look unknown, and so already erased.
             raise SetupError("The data has tenants but the key store is empty. Restore the keys.")
-    return signing.create_key(key_store)
+    return signing.create_first(key_store)

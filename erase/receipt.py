@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 import rfc8785
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, Field
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import FormatError, VerificationError
@@ -19,6 +19,7 @@ from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from audit import merkle
 from audit.checkpoint import open_checkpoint
+from audit.keys import Trusted, each_of
 from audit.verify import event_hash
 from erase.verdict import State, Status, overall
 
@@ -82,7 +83,7 @@ def sign(
     return envelope.to_dict()
 
 
-def verify(receipt: bytes, key: Ed25519PublicKey) -> Outcome:
+def verify(receipt: bytes, key: Trusted) -> Outcome:
     """Return what a receipt attests, or raise."""
     try:
         return _verify(receipt, key)
@@ -96,10 +97,10 @@ def verify(receipt: bytes, key: Ed25519PublicKey) -> Outcome:
         raise ReceiptError("the file is not an erasure receipt") from None
 
 
-def _verify(receipt: bytes, key: Ed25519PublicKey) -> Outcome:
+def _verify(receipt: bytes, key: Trusted) -> Outcome:
     # 1. The key signed this payload.
     envelope = Envelope.from_dict(json.loads(receipt))
-    envelope.verify([SSlibKey.from_crypto(key)], threshold=1)
+    envelope.verify([SSlibKey.from_crypto(each) for each in each_of(key)], threshold=1)
 
     # 2. The payload is an erasure receipt, and not something else that the key signed.
     statement = json.loads(envelope.payload)

@@ -1,4 +1,6 @@
-"""A tenant's keys."""
+"""A tenant's keys, and the installation's signing keys."""
+
+from collections.abc import Sequence
 
 from memwarden.base import Base, Reply, given, path
 
@@ -29,3 +31,10 @@ class KeyOperations(Base[Reply]):
     def destroy_key(self, tenant: str, *, confirm: str) -> Reply:
         """`confirm` repeats the tenant's id. This cannot be undone."""
         return self._send("POST", path(tenant, "key", "destroy"), {"confirm": confirm})
+
+    def signing_keys(self) -> Reply:
+        return self._send("GET", "/v1/signing-keys")
+
+    def rotate_signing_key(self, *, revoke: Sequence[str] = ()) -> Reply:
+        """What the keys in `revoke` signed stops verifying, backups included."""
+        return self._send("POST", "/v1/signing-keys/rotate", {"revoke": revoke})

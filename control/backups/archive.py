@@ -9,14 +9,16 @@ import hashlib
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import IO, Any
 
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from audit.keys import Trusted, each_of
 from control.errors import SetupError
 from control.migrations.upgrade import Chain
 
@@ -34,7 +36,8 @@ class Heading(BaseModel):
 
 def refusal() -> SetupError:
     return SetupError(
-        "The backup is truncated, altered or of another installation. Nothing was changed."
+        "The backup is truncated, altered or of another installation, or its signing key is "
+        "revoked or newer than the key store. Nothing was changed."
     )
 
 
@@ -54,12 +57,18 @@ def write(
     file.flush()
 
 
-def verify(file: IO[bytes], chain: Chain, key: Ed25519PublicKey) -> None:
-    signature = _signature(file, chain)
-    try:
-        key.verify(signature, _statement(file, chain))
-    except InvalidSignature:
-        raise refusal() from None
+def verify(file: IO[bytes], chain: Chain, trusted: Trusted) -> None:
+    if not is_signed(file, chain, trusted):
+        raise refusal()
+
+
+def is_signed(file: IO[bytes], chain: Chain, trusted: Trusted) -> bool:
+    signature, statement = _signature(file, chain), _statement(file, chain)
+    for key in each_of(trusted):
+        with suppress(InvalidSignature):
+            key.verify(signature, statement)
+            return True
+    return False
 
 
 def read(file: IO[bytes], chain: Chain) -> tuple[Heading, Iterator[Any]]:

@@ -4,8 +4,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from control.backups import archive, lock, replay, tables
 from control.backups.places import Place
 from control.config import Config
@@ -28,7 +26,7 @@ def create(config: Config, place: Place, chain: Chain = "data") -> archive.Headi
     """One transaction reads everything, so the server may be running."""
     require_folder(config)
     with open_databases(config) as (data, key_store):
-        key = signing_key(key_store)
+        key = _signer(key_store).key
         database = data if chain == "data" else key_store.database
         with place.writing(chain, config.data_dir) as file, database.read() as connection:
             heading = archive.Heading(
@@ -46,9 +44,9 @@ def restore(config: Config, place: Place) -> Restored:
         lock.alone(config, data),
         place.reading(config.data_dir) as file,
     ):
-        warden = Warden(config, data, key_store, signing_key(key_store))
+        warden = Warden(config, data, key_store, _signer(key_store))
         with closing(warden.engines), job_lock(warden):
-            archive.verify(file, "data", warden.signing_key.public_key())
+            archive.verify(file, "data", warden.public_keys)
             heading, lines = archive.read(file, "data")
             with data.write() as connection:
                 rows = tables.replace(connection, "data", heading.revision, lines)
@@ -60,7 +58,7 @@ def restore(config: Config, place: Place) -> Restored:
 def catch_up(config: Config, *, drop_unreadable: bool) -> replay.Replayed:
     require_folder(config)
     with open_databases(config) as (data, key_store):
-        warden = Warden(config, data, key_store, signing_key(key_store))
+        warden = Warden(config, data, key_store, _signer(key_store))
         with closing(warden.engines):
             return replay.catch_up(warden, drop_unreadable=drop_unreadable)
 
@@ -71,7 +69,7 @@ def require_folder(config: Config) -> None:
         raise SetupError(f"There is no data folder at {config.data_dir}.")
 
 
-def signing_key(key_store: KeyStore) -> Ed25519PrivateKey:
-    if key := signing.current_key(key_store):
-        return key
+def _signer(key_store: KeyStore) -> signing.Signer:
+    if signer := signing.current(key_store):
+        return signer
     raise SetupError("The key store is empty. If it was lost, use `memwarden backup restore-keys`.")

@@ -44,11 +44,14 @@ def restore(config: Config, place: Place) -> Restored:
         place.reading(config.data_dir) as file,
     ):
         is_lost = _is_unused(key_store)
-        if not is_lost:
-            _verify(file, key_store)
+        live = None if is_lost else _signer(key_store)
+        is_known = live and archive.is_signed(file, "keys", live.trusted)
         with _unpacked(file, key_store, config.data_dir) as (heading, backup):
-            if is_lost:  # the KMS alone can then vouch for the signing key, which is in the backup
-                _verify(file, backup)
+            if not is_known:  # the KMS alone can then vouch for the signing key in the backup
+                its_own = _signer(backup)
+                archive.verify(file, "keys", its_own.key.public_key())
+                if live and live.key.public_key() not in its_own.trusted:  # it is no successor
+                    raise archive.refusal()
             restored = Restored(heading.created_at)
             with data.read() as witness, key_store.database.write() as keys:
                 if is_lost:
@@ -64,17 +67,17 @@ def _is_unused(key_store: KeyStore) -> bool:
         return not (keys.scalar(select(tenant_keys.c.tenant_id).limit(1)) or keys.scalar(decided))
 
 
-def _verify(file: IO[bytes], key_store: KeyStore) -> None:
+def _signer(key_store: KeyStore) -> signing.Signer:
     try:
-        key = signing.current_key(key_store)
+        signer = signing.current(key_store)
     except Problem:
         raise SetupError(
             "The KMS does not open the signing key. The backup is altered or of another "
             "installation, or the KMS is not the one it was made with. Nothing was changed."
         ) from None
-    if key is None:
+    if signer is None:
         raise archive.refusal()
-    archive.verify(file, "keys", key.public_key())
+    return signer
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from control.cli.session import (
 from control.cli.status import Exit, UsageError, of_erasure
 
 if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+    from audit.keys import Trusted
 
 erasures = typer.Typer(help="Follow, attest and replay erasures, and reopen subjects.")
 ErasureId = Annotated[str, Argument(metavar="ID", help="The erasure's id.")]
@@ -134,22 +134,20 @@ def verify(
     raise typer.Exit(of_erasure(erasure))
 
 
-def public_key(pem: bytes) -> "Ed25519PublicKey":
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-    from cryptography.hazmat.primitives.serialization import load_pem_public_key
+def public_key(pem: bytes) -> "Trusted":
+    """The installation's public key, with the earlier ones that the file holds."""
+    from audit.keys import from_pem
 
     try:
-        key = load_pem_public_key(pem)
+        return from_pem(pem)
     except ValueError:
-        key = None
-    if not isinstance(key, Ed25519PublicKey):
-        raise UsageError("The key is not an Ed25519 public key in a PEM file saved as UTF-8.")
-    return key
+        problem = "The key is not an Ed25519 public key in a PEM file saved as UTF-8."
+        raise UsageError(problem) from None
 
 
 @with_session
 def signing_key(session: Session) -> None:
-    """Print the public key that verifies receipts, as PEM."""
+    """Print the public key that verifies receipts, as PEM. Earlier keys follow it."""
     pem = session.api.signing_key()
     print(json.dumps({"pem": pem}) if session.as_json else pem.rstrip())
 

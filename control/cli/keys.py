@@ -1,4 +1,5 @@
-"""Commands: create, show, rotate, disable, enable and destroy a tenant's key."""
+"""Commands: create, show, rotate, disable, enable and destroy a tenant's key, and rotate the
+installation's signing key."""
 
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from control.cli import output
 from control.cli.session import Json, Session, Tenant, with_session
 from control.cli.status import Exit
 
-keys = typer.Typer(help="Show, rotate, disable, enable and destroy a tenant's key.")
+keys = typer.Typer(help="Manage a tenant's key, and the installation's signing key.")
 
 _PROVIDER = Option(help="local, or the NAME of a [kms.aws.NAME] or [kms.vault.NAME] section.")
 KeyId = Annotated[str | None, Option(help="The tenant's own key at that provider.")]
@@ -69,6 +70,29 @@ def destroy_key(
 ) -> None:
     """Make the tenant's governed memory unreadable for good."""
     _show(session, session.api.destroy_key(tenant, confirm=confirm))
+
+
+@keys.command("list-signing")
+@with_session
+def list_signing_keys(session: Session) -> None:
+    """List the signing keys that the installation has had."""
+    found = session.api.signing_keys()["items"]
+    session.tabulate(found, ["id", "state", "created_at", "provider", "kms_key_id"])
+
+
+@keys.command("rotate-signing")
+@with_session
+def rotate_signing_key(
+    session: Session,
+    revoke: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="A key that leaked. What it signed stops verifying. Repeatable."),
+    ] = None,
+) -> None:
+    """Sign with a new key. Older receipts, checkpoints and backups still verify."""
+    key = session.api.rotate_signing_key(revoke=revoke or [])
+    output.note("Back up the key store now, and give verifiers the new `memwarden signing-key`.")
+    session.report(key, f"Signing with {key['id']} from now on.")
 
 
 def _show(session: Session, key: Json) -> None:

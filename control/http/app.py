@@ -31,6 +31,7 @@ from control.reconcile.routes import router as reconcile_routes
 from control.register.routes import router as register_routes
 from control.retention.routes import router as retention_routes
 from control.rollbacks.routes import router as rollback_routes
+from control.signing.routes import router as signing_routes
 from control.snapshots.routes import router as snapshot_routes
 from control.summaries.routes import router as summary_routes
 from control.switches.routes import router as switch_routes
@@ -61,6 +62,7 @@ ROUTERS = (
     reconcile_routes,
     index_routes,
     key_routes,
+    signing_routes,
     token_routes,
     identity_routes,
     tenant_routes,

@@ -7,7 +7,7 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from control.keys.signing import public_pem
+from audit.keys import to_pem
 from control.policy.rulings import require_answering
 from control.warden import Warden
 
@@ -41,6 +41,9 @@ def readiness(request: Request) -> Readiness:
 
 
 @router.get("/v1/signing-key", response_class=PlainTextResponse)
-async def signing_key(request: Request) -> str:
-    """The public key that verifies receipts and checkpoints, as PEM."""
-    return public_pem(request.app.state.warden.signing_key)
+def signing_key(request: Request) -> str:
+    """The public key that verifies receipts and checkpoints, as PEM.
+
+    After a rotation, the earlier keys that are still trusted follow it, newest first.
+    """
+    return to_pem(request.app.state.warden.public_keys)

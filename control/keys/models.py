@@ -74,6 +74,7 @@ class SigningKey(KeyStoreModel, table=True):
     kms_key_id: str
     wrapped: bytes
     public: bytes
+    earlier: bytes | None  # the public keys before it that are still trusted, end to end
     created_at: datetime
 
 

@@ -1,0 +1,1 @@
+"""Lists and rotates the installation's signing key."""
