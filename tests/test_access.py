@@ -8,8 +8,9 @@ from tests.support.world import BANK, PLACE, PURPOSE, ROLES, TENANT, body, refus
 PUBLIC = {"health", "readiness", "signing_key"}
 ALLOWED = {
     "agent": "remember remember_many import_memories update_memory forget_memory recall look_up "
-    "get_memory summary_candidates write_summary check_write admit filter_memories check_action",
-    "": "list_signing_keys rotate_signing_key create_tenant list_tenants check_stores",
+    "": "list_signing_keys rotate_signing_key create_tenant list_tenants report_incidents check_stores",
+    "get_memory summary_candidates write_summary check_write admit filter_memories check_action "
+    "add_context",
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
     "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
     "end_migration backfill_migration compare_models cut_over",
@@ -18,10 +19,14 @@ ALLOWED = {
     "attest_step replay_erasures release_hold register_place unregister_place "
     "retract_purpose list_consents set_retention run_sweep",
     "admin privacy auditor": "list_erasures get_erasure get_receipt list_register",
-    "admin privacy responder": "place_hold list_holds",
+    "admin privacy responder": "place_hold list_holds list_incidents get_incident report_incident",
     "admin responder": "throw_switch list_switches lift_switch take_snapshot roll_back "
+    "take_snapshots delete_snapshot schedule_snapshots unschedule_snapshots undo_rollback "
+    "search_memories look_up_trace measure_blast_radius open_incident size_incident "
+    "roll_back_incident close_incident "
     "list_revisions acknowledge_alert replay_policy list_quarantine release_memory reject_memory",
     "admin responder auditor": "list_snapshots diff_bank list_alerts look_up_identity get_policy "
+    "list_snapshot_schedules list_rollbacks "
     "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
     "prove_inclusion prove_consistency get_retention get_key index_status",

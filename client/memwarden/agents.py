@@ -1,5 +1,6 @@
 """What an agent calls. Its tenant comes from its token."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Required, TypedDict, Unpack
 
@@ -21,6 +22,7 @@ class Statement(TypedDict, total=False):
     explicit: bool | None
     parents: Sequence[str] | None
     metadata: Mapping[str, Any] | None
+    trace_id: str | None
 
 
 class Write(Place, Statement, total=False):
@@ -71,9 +73,11 @@ class AgentOperations(Base[Reply]):
         body = {"format": file_format, "content": content, "defaults": given(**defaults)}
         return self._send("POST", "/v1/memories/import", body, headers=_once(idempotency_key))
 
-    def memory(self, memory_id: str, *, include_untrusted: bool | None = None) -> Reply:
-        query = given(include_untrusted=include_untrusted)
-        return self._send("GET", f"/v1/memories/{segment(memory_id)}", query=query)
+    def memory(
+        self, memory_id: str, *, include_untrusted: bool | None = None, trace_id: str | None = None
+    ) -> Reply:
+        query, turn = given(include_untrusted=include_untrusted), given(**{"X-Trace-Id": trace_id})
+        return self._send("GET", f"/v1/memories/{segment(memory_id)}", query=query, headers=turn)
 
     def update(
         self,
@@ -104,6 +108,11 @@ class AgentOperations(Base[Reply]):
     ) -> Reply:
         body = _body(reading, query=query, limit=limit, hops=hops, recency=recency, rerank=rerank)
         return self._send("POST", "/v1/recall", body)
+
+    def add_context(self, recall_id: str, context: str) -> Reply:
+        """Log the context as your model got it, after compression. Only its hash is sent."""
+        body = {"sha256": hashlib.sha256(context.encode()).hexdigest()}
+        return self._send("PUT", f"/v1/recalls/{segment(recall_id)}/context", body)
 
     def look_up(
         self,
@@ -136,11 +145,13 @@ class AgentOperations(Base[Reply]):
         category: str | None = None,
         key: str | None = None,
         labels: Sequence[Mapping[str, Any]] | None = None,
+        trace_id: str | None = None,
         idempotency_key: str | None = None,
         if_match: int | None = None,
         **place: Unpack[Place],
     ) -> Reply:
         body = _body(place, text=text, parents=parents, category=category, key=key, labels=labels)
+        body |= given(trace_id=trace_id)
         return self._send("POST", "/v1/summaries", body, headers=_once(idempotency_key, if_match))
 
     def check(self, **write: Unpack[Write]) -> Reply:

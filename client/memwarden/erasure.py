@@ -46,8 +46,9 @@ class ErasureOperations(Base[Reply]):
         subject: str | None = None,
         bank: str | None = None,
         source: str | None = None,
+        ends_at: str | None = None,
     ) -> Reply:
-        body = given(reason=reason, subject=subject, bank=bank, source=source)
+        body = given(reason=reason, subject=subject, bank=bank, source=source, ends_at=ends_at)
         return self._send("POST", path(tenant, "holds"), body)
 
     def holds(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:

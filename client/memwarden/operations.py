@@ -7,8 +7,10 @@ from memwarden.base import Reply, given, path
 from memwarden.erasure import ErasureOperations
 from memwarden.governance import GovernanceOperations
 from memwarden.identity import IdentityOperations
+from memwarden.incidents import IncidentOperations
 from memwarden.indexes import IndexOperations
 from memwarden.keys import KeyOperations
+from memwarden.recovery import RecoveryOperations
 
 
 class Operations(
@@ -16,7 +18,9 @@ class Operations(
     ErasureOperations[Reply],
     GovernanceOperations[Reply],
     IdentityOperations[Reply],
+    IncidentOperations[Reply],
     IndexOperations[Reply],
+    RecoveryOperations[Reply],
     KeyOperations[Reply],
 ):
     def create_tenant(self, tenant: str) -> Reply:
@@ -53,53 +57,6 @@ class Operations(
     ) -> Reply:
         """A memory's history, with the text and provenance of each revision."""
         return self._list(path(tenant, "memories", memory_id, "revisions"), after, limit)
-
-    def kill(self, tenant: str, *, scope: str, reason: str, target: str | None = None) -> Reply:
-        body = given(scope=scope, target=target, reason=reason)
-        return self._send("POST", path(tenant, "kill-switches"), body)
-
-    def kill_switches(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
-        return self._list(path(tenant, "kill-switches"), after, limit)
-
-    def lift(self, tenant: str, switch_id: str) -> Reply:
-        return self._send("DELETE", path(tenant, "kill-switches", switch_id))
-
-    def snapshot(self, tenant: str, bank: str, *, name: str | None = None) -> Reply:
-        return self._send("POST", path(tenant, "banks", bank, "snapshots"), given(name=name))
-
-    def snapshots(
-        self, tenant: str, bank: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
-        return self._list(path(tenant, "banks", bank, "snapshots"), after, limit)
-
-    def diff(
-        self,
-        tenant: str,
-        bank: str,
-        *,
-        since: str,
-        to: str | None = None,
-        after: str | None = None,
-        limit: int | None = None,
-    ) -> Reply:
-        """What changed from the snapshot `since` to the snapshot `to`, or to now."""
-        between = {"from": since, "to": to}
-        return self._list(path(tenant, "banks", bank, "diff"), after, limit, **between)
-
-    def rollback(
-        self,
-        tenant: str,
-        bank: str,
-        *,
-        to: str | None = None,
-        source: str | None = None,
-        writer: str | None = None,
-        dry_run: bool = False,
-    ) -> Reply:
-        body = given(to=to, source=source, writer=writer, dry_run=dry_run)
-        return self._send("POST", path(tenant, "banks", bank, "rollbacks"), body)
 
     def audit_events(
         self, tenant: str, *, after: str | None = None, limit: int | None = None

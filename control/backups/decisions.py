@@ -20,6 +20,8 @@ from control.holds.models import holds as hold_rows
 from control.identity.models import revocations
 from control.keys.models import data_keys, journal
 from control.purposes.models import consents
+from control.recall import log as recall_log
+from control.switches import service as switches
 from control.tokens.models import tokens
 from control.transaction import SYSTEM, Tx
 
@@ -52,6 +54,7 @@ class Decisions:
 
     def _fence(self, entry: Row[Any], facts: Facts) -> None:
         self._take_down(facts["subject_hash"])
+        recall_log.forget_person(self._tx, [facts["subject_hash"]])
         facts["erasure_id"] = cases.stand_in(self._tx, facts["erasure_id"], entry.at)
         self._tx.db.execute(insert(fences), {each.name: facts.get(each.name) for each in fences.c})
         self._outlived.discard(facts["erasure_id"])
@@ -114,6 +117,9 @@ class Decisions:
             )
         )
 
+    def _switch(self, entry: Row[Any], facts: Facts) -> None:
+        switches.replay(self._tx, entry.kind, facts, entry.at)
+
     def _revoke_token(self, entry: Row[Any], facts: Facts) -> None:
         live = update(tokens).filter_by(id=facts["token"], revoked_at=None)
         self._tx.db.execute(live.values(revoked_at=entry.at))
@@ -135,6 +141,8 @@ _HANDLERS: dict[str, Callable[[Decisions, Row[Any], Facts], None]] = {
     "key_destroyed": Decisions._destroy,
     "hold_placed": Decisions._place_hold,
     "hold_released": Decisions._release_hold,
+    "switch_thrown": Decisions._switch,
+    "switch_lifted": Decisions._switch,
     "consent": Decisions._consent,
     "token_revoked": Decisions._revoke_token,
     "identity_revoked": Decisions._revoke_identity,

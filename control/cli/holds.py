@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from control.cli import output
+from control.cli import output, times
 from control.cli.session import Session, Tenant, with_session
 
 holds = typer.Typer(help="Place, list and release legal holds.")
@@ -21,9 +21,12 @@ def place_hold(
     subject: Annotated[str | None, Option()] = None,
     bank: Annotated[str | None, Option()] = None,
     source: Annotated[str | None, Option(help="A source's id.")] = None,
+    ends_at: Annotated[str | None, times.future("When it is released by itself.")] = None,
 ) -> None:
     """Stop erasure, expiry and key destruction for a subject, a bank or a source."""
-    hold = session.api.place_hold(tenant, reason=reason, subject=subject, bank=bank, source=source)
+    hold = session.api.place_hold(
+        tenant, reason=reason, subject=subject, bank=bank, source=source, ends_at=ends_at
+    )
     session.report(hold, hold["id"])
     if hold["unbound_stores"]:
         output.note(f"It does not bind {', '.join(hold['unbound_stores'])}.")
@@ -34,7 +37,7 @@ def place_hold(
 def list_holds(session: Session, tenant: Tenant) -> None:
     """List holds, released ones included."""
     found = session.api.every(session.api.holds, tenant)
-    session.tabulate(found, ["id", "scope", "target", "reason", "released_at"])
+    session.tabulate(found, ["id", "scope", "target", "reason", "ends_at", "released_at"])
 
 
 @holds.command("release")

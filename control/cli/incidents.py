@@ -1,98 +1,244 @@
-"""Commands for incident responders."""
+"""A responder's five commands: find, contain, size, rollback and report."""
 
-from typing import Annotated, Literal
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from control.cli import output
-from control.cli.session import Bank, DryRun, Session, Tenant, with_session
+from control.cli import origins, output, radius, rollbacks, switches, times
+from control.cli.erasure import public_key
+from control.cli.session import (
+    AsJson,
+    DryRun,
+    Json,
+    Session,
+    Tenant,
+    Yes,
+    read_file,
+    read_text,
+    require_someone_to_ask,
+    with_session,
+)
+from control.cli.status import Exit, UsageError
 
-switches = typer.Typer(help="Throw, list and lift kill switches.")
-snapshots = typer.Typer(help="Take and list snapshots of a bank.")
+incidents = typer.Typer(help="Find, contain, size, roll back and report an incident.")
+
+IncidentId = Annotated[str, Argument(metavar="ID", help="As `incidents contain` printed it.")]
+_FOUND = ["memory", "status", "bank", "subject", "writer", "source", "created_at", "text"]
 
 
-@switches.command("create")
+@incidents.command()
 @with_session
-def throw_switch(
+def find(
     session: Session,
     tenant: Tenant,
-    scope: Annotated[Literal["source", "writer", "memory", "bank", "tenant_writes"], Option()],
-    reason: Annotated[str, Option(help="Why, for whoever lifts it.")],
-    target: Annotated[
-        str | None, Option(help="A source's id, a token's name, a memory's id or a bank.")
+    phrase: Annotated[str | None, Option(help="In the text or the metadata, in any case.")] = None,
+    trace_id: Annotated[str | None, Option(help="What this turn recalled and wrote.")] = None,
+    source: origins.Source = None,
+    source_domain: origins.SourceDomain = None,
+    source_prefix: origins.SourcePrefix = None,
+    writer: origins.Writer = None,
+    since: origins.Since = None,
+    until: origins.Until = None,
+    bank: Annotated[str | None, Option()] = None,
+    subject: Annotated[str | None, Option()] = None,
+    limit: Annotated[int, Option(min=1, help="Stop after this many.")] = 100,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV for a spreadsheet.")] = False,
+) -> None:
+    """Search every bank, old revisions and quarantine included, or look up a trace id."""
+    what: Json = {"phrase": phrase, "source": source, "writer": writer, "bank": bank}
+    what |= {"source_domain": source_domain, "source_prefix": source_prefix}
+    what |= {"since": since, "until": until, "subject": subject}
+    if trace_id is None:
+        pages = session.api.every(session.api.search, tenant, **what, limit=min(limit + 1, 1000))
+        found = list(islice(pages, limit + 1))
+        answer: Json = {"items": found[:limit], "next": None, "complete": len(found) <= limit}
+        rows, columns = map(radius.as_row, answer["items"]), _FOUND
+    elif any(each is not None for each in what.values()):
+        raise UsageError("--trace-id takes no other condition.")
+    else:
+        answer = session.api.trace(tenant, trace_id)
+        rows, columns = map(radius.as_row, _in_turn(answer)), ["was", "agent", *_FOUND]
+    if session.as_json:
+        output.print_json(answer)
+    else:
+        (output.print_csv if as_csv else output.print_table)(rows, columns)
+    if not answer["complete"]:
+        output.note("There are more." + ("" if trace_id else " Narrow it, or raise --limit."))
+
+
+@incidents.command()
+@with_session
+def contain(
+    session: Session,
+    tenant: Tenant,
+    reason: Annotated[str, Option(help="What happened, for the report.")],
+    source: origins.Source = None,
+    source_domain: origins.SourceDomain = None,
+    source_prefix: origins.SourcePrefix = None,
+    writer: origins.Writer = None,
+    memory: Annotated[list[str] | None, Option(help="A bad memory: ID or ID@3.")] = None,
+    since: origins.Since = None,
+    until: origins.Until = None,
+    ends_at: switches.EndsAt = None,
+    hold_days: Annotated[int, Option(help="How long the evidence is kept.")] = 30,
+    aware_at: Annotated[str | None, times.past("When the team learnt of it.")] = None,
+    switch: Annotated[bool, Option(help="Stop the origin and hide what it tainted.")] = True,
+) -> None:
+    """Open an incident: throw a switch, take a snapshot and hold the evidence."""
+    opened = session.api.open_incident(
+        tenant,
+        reason=reason,
+        source=source,
+        source_domain=source_domain,
+        source_prefix=source_prefix,
+        writer=writer,
+        memories=memory,
+        since=since,
+        until=until,
+        ends_at=ends_at,
+        hold_days=hold_days,
+        aware_at=aware_at,
+        contain=switch,
+    )
+    session.report(opened, f"Incident {opened['id']} is open.")
+    if not session.as_json:
+        if thrown := opened["switch"]:
+            output.say(f"Switch {thrown['id']} is on{switches.until(thrown)}.")
+        output.say(f"{'Hidden' if switch else 'Not hidden'}: {radius.tainted(opened['counts'])}.")
+        snapshots = ", ".join(f"{each['id']} of {each['bank']}" for each in opened["snapshots"])
+        output.say(f"Snapshots: {snapshots or 'none, as there is no bank'}.")
+        output.say(
+            f"Hold {opened['hold']['id']} keeps the evidence{switches.until(opened['hold'])}."
+        )
+    if not opened["counts"]["bad_writes"]:
+        output.note("No write of governed memory has that origin. Is it mistyped?")
+    switches.warn_of_unbound(opened["unbound_stores"])
+
+
+@incidents.command()
+@with_session
+def size(
+    session: Session,
+    incident_id: IncidentId,
+    tenant: Tenant,
+    compare: Annotated[
+        int | None, Option(help="How many later writes to compare, for near copies.")
     ] = None,
 ) -> None:
-    """Refuse a target's writes, and hide its memories and all that derives from them."""
-    switch = session.api.kill(tenant, scope=scope, target=target, reason=reason)
-    reach = f" It names {switch['matches']} revision(s) directly." if target else ""
-    session.report(switch, f"Switch {switch['id']} is on.{reach} It binds governed memory only.")
+    """Show the blast radius: what is tainted, who was served it, and what is unknown."""
+    measure = partial(session.api.size_incident, tenant, incident_id)
+    found = measure(compare=compare, limit=1000 if session.as_json else radius.WRITES_SHOWN)
+    if not session.as_json:
+        radius.show(found)
+        return
+    writes = found["writes"]
+    while writes["next"]:
+        page = measure(after=writes["next"], limit=1000)["writes"]
+        writes |= {"items": writes["items"] + page["items"], "next": page["next"]}
+    output.print_json(found)
 
 
-@switches.command("list")
-@with_session
-def list_switches(session: Session, tenant: Tenant) -> None:
-    """List kill switches, lifted ones included."""
-    found = session.api.every(session.api.kill_switches, tenant)
-    session.tabulate(found, ["id", "scope", "target", "reason", "lifted_at"])
-
-
-@switches.command("lift")
-@with_session
-def lift_switch(
-    session: Session, switch_id: Annotated[str, Argument(metavar="ID")], tenant: Tenant
-) -> None:
-    """Lift a kill switch."""
-    session.api.lift(tenant, switch_id)
-    session.report({"id": switch_id}, f"Switch {switch_id} is lifted.")
-
-
-@snapshots.command("create")
-@with_session
-def take_snapshot(
-    session: Session, tenant: Tenant, bank: Bank, name: Annotated[str | None, Option()] = None
-) -> None:
-    """Take a snapshot and print its id."""
-    snapshot = session.api.snapshot(tenant, bank, name=name)
-    session.report(snapshot, snapshot["id"])
-
-
-@snapshots.command("list")
-@with_session
-def list_snapshots(session: Session, tenant: Tenant, bank: Bank) -> None:
-    """List a bank's snapshots."""
-    found = session.api.every(session.api.snapshots, tenant, bank)
-    session.tabulate(found, ["id", "name", "created_at"])
-
-
-@with_session
-def diff(
-    session: Session,
-    tenant: Tenant,
-    bank: Bank,
-    since: Annotated[str, Option("--from", help="A snapshot's id.")],
-    to: Annotated[str | None, Option(help="A snapshot's id. By default, now.")] = None,
-) -> None:
-    """List the memories that changed since a snapshot."""
-    found = session.api.every(session.api.diff, tenant, bank, since=since, to=to, limit=1000)
-    session.tabulate(found, ["id", "change"])
-
-
+@incidents.command()
 @with_session
 def rollback(
     session: Session,
+    incident_id: IncidentId,
     tenant: Tenant,
-    bank: Bank,
-    to: Annotated[
-        str | None, Option(help="Return to this snapshot. With an origin, start from it.")
-    ] = None,
-    source: Annotated[str | None, Option(help="Undo this source's writes.")] = None,
-    writer: Annotated[str | None, Option(help="Undo this writer's writes.")] = None,
+    keep: rollbacks.Keep = None,
+    also: rollbacks.Also = None,
+    suspected: Annotated[bool, Option(help="Undo what was written in tainted turns too.")] = True,
     dry_run: DryRun = False,
+    plan: rollbacks.Plan = None,
+    yes: Yes = False,
 ) -> None:
-    """Return a bank to a snapshot, or undo one origin's writes."""
-    done = session.api.rollback(tenant, bank, to=to, source=source, writer=writer, dry_run=dry_run)
-    counts = "{removed} removed, {restored} restored, {conflicts} in conflict".format(**done)
-    session.report(done, f"{'Planned' if dry_run else 'Rolled back'}: {counts}.")
-    if done["undo"] and not session.as_json:
-        output.say(f"To undo this, roll back to {done['undo']}.")
+    """Undo the tainted writes in every bank, and bring back what they overwrote."""
+    judged: Json = {"keep": keep, "also": also, "suspected": suspected}
+    send = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
+    if not (dry_run or plan or yes):
+        require_someone_to_ask("Give --dry-run, --plan or --yes.", as_json=session.as_json)
+        planned = send(dry_run=True, limit=rollbacks.STEPS_SHOWN)
+        rollbacks.show_plan(planned)
+        if not typer.confirm("Apply this plan?", err=True):
+            raise typer.Exit(Exit.FOUND)
+        plan = planned["plan"]
+    rollbacks.run(session, send, dry_run, plan)
+
+
+@incidents.command()
+@with_session
+def report(
+    session: Session,
+    named: Annotated[
+        list[str], Argument(metavar="ID...", help="For several tenants, each as TENANT/ID.")
+    ],
+    tenant: Annotated[str | None, Option(help="The tenant's id.")] = None,
+    proofs: Annotated[Path | None, Option(help="Also save the JSON form here.")] = None,
+) -> None:
+    """Print the timeline and the counts as Markdown. The JSON form carries audit proofs."""
+    parts = [each.rpartition("/") for each in named]
+    wanted = [(owner or tenant or "", incident_id) for owner, _, incident_id in parts]
+    if not all(owner for owner, _ in wanted):
+        raise UsageError("Give --tenant, or each incident as TENANT/ID.")
+    api = session.api
+    made = api.report_incident(*wanted[0]) if len(wanted) == 1 else api.report_incidents(wanted)
+    if proofs:
+        try:
+            proofs.write_text(json.dumps(made, indent=2))
+        except OSError as error:
+            raise UsageError(f"{proofs} cannot be written: {error.strerror}.") from None
+    if session.as_json:
+        output.print_json(made)
+    else:
+        print(made["markdown"], end="")
+
+
+@incidents.command()
+def verify(
+    file: Annotated[Path, Argument(help="A report's JSON form.")],
+    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Check a report's timeline and counts offline, against its signed checkpoints."""
+    from audit.merkle import ProofError
+    from control.incidents.verifying import verify_report
+
+    try:
+        proven = verify_report(read_text(file), public_key(read_file(key)))
+    except ProofError as error:
+        failure = {"valid": False, "detail": str(error)}
+        output.report(failure, f"Not verified: {error}.", as_json=as_json)
+        raise typer.Exit(Exit.FOUND) from None
+    message = "Verified: the timeline and the counts are those of the audit log."
+    output.report({"valid": True, "items": proven}, message, as_json=as_json)
+    if not as_json:
+        output.print_table(proven, list(proven[0]))
+
+
+@incidents.command("list")
+@with_session
+def list_incidents(session: Session, tenant: Tenant) -> None:
+    """List incidents, closed ones included."""
+    found = session.api.every(session.api.incidents, tenant)
+    session.tabulate(found, ["id", "opened_at", "closed_at", "origin", "reason"])
+
+
+@incidents.command()
+@with_session
+def close(session: Session, incident_id: IncidentId, tenant: Tenant) -> None:
+    """Close an incident. Its switches and its hold stay as they are."""
+    closed = session.api.close_incident(tenant, incident_id)
+    session.report(closed, f"Incident {incident_id} is closed.")
+
+
+def _in_turn(turn: Json) -> Iterator[Json]:
+    for recall in turn["recalls"]:
+        for memory in recall["memories"]:
+            yield {**memory, "was": "recalled", "agent": recall["agent"]}
+    for memory in turn["writes"]:
+        yield {**memory, "was": "written", "agent": memory["writer"]}

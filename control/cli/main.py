@@ -21,8 +21,11 @@ from control.cli import (
     keys,
     memories,
     output,
+    rollbacks,
     setup,
+    snapshots,
     stores,
+    switches,
 )
 from control.cli.session import ConfigFile, DataDir
 from control.cli.status import Exit, UsageError
@@ -77,8 +80,8 @@ for command in (
     erasure.erase,
     erasure.verify,
     erasure.signing_key,
-    incidents.diff,
-    incidents.rollback,
+    snapshots.diff,
+    rollbacks.rollback,
     governance.apply,
 ):
     app.command()(command)
@@ -89,8 +92,10 @@ for name, group in {
     "register": holds.register,
     "stores": stores.stores,
     "alerts": identity.alerts,
-    "switches": incidents.switches,
-    "snapshots": incidents.snapshots,
+    "incidents": incidents.incidents,
+    "switches": switches.switches,
+    "snapshots": snapshots.snapshots,
+    "rollbacks": rollbacks.rollbacks,
     "memories": memories.memories,
     "quarantine": governance.quarantine,
     "banks": memories.banks,

@@ -14,6 +14,7 @@ memories = typer.Typer(help="Write, recall and inspect governed memory.")
 banks = typer.Typer(help="List banks.")
 
 SourceKind = Literal["user", "curated", "email", "web", "tool", "agent"]
+TraceId = Annotated[str | None, Option(help="Names the turn, for `incidents find` and `size`.")]
 _FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".md", ".markdown"], "markdown"),
@@ -36,6 +37,7 @@ def write(
     category: Annotated[str | None, Option()] = None,
     parent: Annotated[list[str] | None, Option(help="A memory it derives from.")] = None,
     explicit: Annotated[bool, Option("--explicit", help="The user asked for this.")] = False,
+    trace_id: TraceId = None,
     check: Annotated[bool, Option("--check", help="Ask the gate, and store nothing.")] = False,
 ) -> None:
     """Write a memory as the agent whose token is in MEMWARDEN_TOKEN."""
@@ -51,6 +53,7 @@ def write(
         category=category,
         parents=parent,
         explicit=explicit,
+        trace_id=trace_id,
     )
     outcome = "{action}: {text}" if check else "{id} revision {revision} is {state} and {trust}."
     reasons = f" ({', '.join(answer['reasons'])})" if answer["reasons"] else ""
@@ -119,6 +122,7 @@ def recall(
     subject: Annotated[str | None, Option(help="Without one, shared knowledge only.")] = None,
     limit: Annotated[int, Option()] = 10,
     include_untrusted: Annotated[bool, Option("--include-untrusted")] = False,
+    trace_id: TraceId = None,
 ) -> None:
     """Recall as the agent whose token is in MEMWARDEN_TOKEN."""
     answer = session.agent.recall(
@@ -128,6 +132,7 @@ def recall(
         query=query,
         limit=limit,
         include_untrusted=include_untrusted,
+        trace_id=trace_id,
     )
     if session.as_json:
         output.print_json(answer)

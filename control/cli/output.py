@@ -1,8 +1,8 @@
 """Prints for people and for programs. Stored text is shown inert."""
 
+import csv
 import json
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +11,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+from control.inert import in_spreadsheet
+from control.inert import in_terminal as inert
 
 _STYLES = {
     "purged": "green",
@@ -29,16 +32,6 @@ _PROSE_WIDTH = 24
 _PIPE_WIDTH = 160
 
 
-def inert(value: object) -> str:
-    """Spell out control and formatting characters, so that none acts on the terminal."""
-    return "".join(
-        ascii(character)[1:-1]
-        if unicodedata.category(character) in {"Cc", "Cf", "Cs", "Zl", "Zp"}
-        else character
-        for character in str(value)
-    )
-
-
 def console() -> Console:
     return Console(highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 
@@ -49,6 +42,10 @@ def say(message: str, style: str = "") -> None:
 
 def note(message: str) -> None:
     print(inert(message), file=sys.stderr, flush=True)
+
+
+def time(rfc3339: str) -> str:
+    return f"{rfc3339[:19]}Z"
 
 
 def print_json(document: object) -> None:
@@ -86,6 +83,21 @@ def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> No
     screen.print(table if cells else "None.")
 
 
+def print_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    sheet = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL)
+    sheet.writerow(columns)
+    for row in rows:
+        sheet.writerow(in_spreadsheet(_cell(column, row[column]).plain) for column in columns)
+
+
+def print_diff(diff: str) -> None:
+    for line in diff.removesuffix("\n").split("\n"):
+        is_header = line.startswith(("diff ", "--- ", "+++ "))
+        say(
+            line, "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
+        )
+
+
 def _cell(column: str, value: Any) -> Text:
     if isinstance(value, dict):
         value = " ".join(f"{key}={inner}" for key, inner in value.items())
@@ -96,7 +108,7 @@ def _cell(column: str, value: Any) -> Text:
     elif isinstance(value, float):
         value = f"{value:.2f}"
     elif value and (column == "time" or column.endswith("_at")):
-        value = f"{value[:19]}Z"
+        value = time(value)
     style = _STYLES.get(value, "") if column in {"state", "outcome"} else ""
     return Text("" if value is None else inert(value), style)
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from control.cli import output
 from control.cli.session import Session, with_session
 from control.cli.status import Exit, UsageError
+from control.inert import in_terminal
 
 stores = typer.Typer(help="Check attached stores, and work out a store's config.")
 
@@ -67,7 +68,7 @@ def inspect_store(
         output.print_json({"stores": blocks})
     elif blocks:
         for line in tomli_w.dumps({"stores": blocks}).splitlines():
-            print(output.inert(line))
+            print(in_terminal(line))
     else:
         output.note("Nothing in it looks like records with an owner. Write the block yourself.")
     raise typer.Exit(Exit.CLEAN if blocks else Exit.FOUND)

@@ -15,8 +15,8 @@ from control.memories.schemas import Source
 from control.policy.rulings import Policy
 from control.purposes import consent
 from control.purposes.service import needs_consent
-from control.recall import context, serving
-from control.recall.schemas import Reading
+from control.recall import context, log
+from control.recall.schemas import Logged, Reading
 from control.recall.view import View
 from control.switches import service as switches
 from control.tokens.principal import Principal
@@ -57,7 +57,7 @@ class Dropped(BaseModel):
     reason: Reason
 
 
-class Filtered(BaseModel):
+class Filtered(Logged):
     memories: list[Kept]
     dropped: list[Dropped]
     context: str = Field(description="The memories, fenced as data, for a prompt.")
@@ -75,14 +75,14 @@ def filter_items(caller: Caller, request: Filter) -> Filtered:
         kept = {each.index: each for each in context.within_budget(passed, request.max_tokens)}
         served = {revision_ids[at]: f"{m.id}@{m.revision}" for at, m in kept.items() if m.id}
         unadmitted = sum(each.id is None for each in kept.values())
-        serving.record(tx, request.purpose, served, request.trace_id, unadmitted=unadmitted)
+        rendered = context.render(list(kept.values()))
+        logged = log.record(tx, request, served, rendered, unadmitted=unadmitted)
     dropped = [
         Dropped(index=at, reason="over_budget" if isinstance(verdict, Kept) else verdict)
         for at, verdict in sorted(verdicts.items())
         if at not in kept
     ]
-    memories = list(kept.values())
-    return Filtered(memories=memories, dropped=dropped, context=context.render(memories))
+    return Filtered(**dict(logged), memories=list(kept.values()), dropped=dropped, context=rendered)
 
 
 def _disarm_unadmitted(caller: Caller, request: Filter) -> dict[int, str]:
@@ -134,7 +134,7 @@ def _judge_unadmitted(
 
     @cache
     def is_killed(source_id: str | None) -> bool:
-        targets = {"source": tx.keys.source_hash(source_id)} if source_id else {}
+        targets = {"source": source_id} if source_id else {}
         return bool(switches.first_on(tx, bank=request.bank, **targets))
 
     @cache

@@ -8,10 +8,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import ColumnElement, Row, Select, insert, or_, select, update
 
-from control.errors import Problem, not_found
-from control.holds.models import holds
+from control.auditlog import milestones
+from control.errors import Problem, invalid, not_found
+from control.holds.models import held_memories, holds
 from control.ids import new_id
-from control.inputs import Identifier, Input, Name, Text
+from control.inputs import Identifier, Input, Name, Text, Time
 from control.ledger import banks
 from control.ledger.models import revisions
 from control.paging import Cursor, Page, page_of
@@ -23,6 +24,7 @@ class NewHold(Input):
     bank: Name | None = None
     source: Identifier | None = Field(None, description="A `source.id`.")
     reason: Text
+    ends_at: Time | None = Field(None, description="When it is released by itself.")
 
     @model_validator(mode="after")
     def _has_one_target(self) -> Self:
@@ -33,11 +35,12 @@ class NewHold(Input):
 
 class Hold(BaseModel):
     id: str
-    scope: Literal["subject", "bank", "source"]
+    scope: Literal["subject", "bank", "source", "incident"]
     target: str | None = Field(description="A subject's name is not kept after the release.")
     reason: str
     created_by: str
     created_at: datetime
+    ends_at: datetime | None
     released_at: datetime | None
 
 
@@ -50,30 +53,41 @@ def place(tx: Tx, request: NewHold) -> Hold:
     else:
         scope, name = "subject", str(request.subject)
         target = tx.keys.subject_hash(name)
-    facts = {"id": new_id("hold"), "scope": scope, "target": target}
-    _insert(tx, facts, _seal(tx, facts["id"], name, request.reason))
-    tx.record("hold.placed", **facts)
-    # The journal outlives an erasure, so it gets no more than a restore needs.
-    bare = _seal(tx, facts["id"], None if request.subject else name, "Placed again by a restore.")
-    tx.keys.journal("hold_placed", **facts, sealed=bare.hex())
-    return _present(tx, _row(tx, facts["id"]))
+    return _place(tx, scope, target, name, request.reason, request.ends_at, [])
 
 
-def release(tx: Tx, hold_id: str) -> None:
+def place_on_evidence(tx: Tx, incident: str, memories: Iterable[str], ends_at: datetime) -> Hold:
+    reason = "The evidence of an incident."
+    return _place(tx, "incident", incident, incident, reason, ends_at, sorted(memories))
+
+
+def release(tx: Tx, hold_id: str, action: str = "hold.released") -> None:
     row = _row(tx, hold_id)
     if row.released_at:
         raise not_found("hold in force")
     _release(tx, row)
-    tx.record("hold.released", id=hold_id)
+    milestones.record(tx, action, hold_id)
     tx.keys.journal("hold_released", id=hold_id)
+
+
+def release_ended(tx: Tx) -> bool:
+    """Returns whether there were any. They ceased to bind at their end."""
+    unreleased = select(holds.c.id).filter_by(tenant_id=tx.tenant, released_at=None)
+    ended = tx.db.scalars(unreleased.where(holds.c.ends_at <= tx.now)).all()
+    for hold_id in ended:
+        release(tx, hold_id, "hold.ended")
+    return bool(ended)
+
+
+def get(tx: Tx, hold_id: str) -> Hold:
+    return _present(tx, _row(tx, hold_id))
 
 
 def replay(tx: Tx, kind: str, facts: dict[str, Any]) -> None:
     """Apply an entry of the journal to data that may not have it."""
     row = tx.db.execute(select(holds).filter_by(tenant_id=tx.tenant, id=facts["id"])).first()
     if kind == "hold_placed" and row is None:
-        named = {name: facts[name] for name in ("id", "scope", "target")}
-        _insert(tx, named, bytes.fromhex(facts["sealed"]))
+        _insert(tx, facts, bytes.fromhex(facts["sealed"]))
     elif kind == "hold_released" and row and not row.released_at:
         _release(tx, row)
 
@@ -116,11 +130,15 @@ def covers_revision(tx: Tx) -> ColumnElement[bool]:
         revisions.c.key_id.in_([key.id for key in map(tx.keys.find, owners) if key]),
         revisions.c.bank.in_(targets("bank")),
         revisions.c.source_hash.in_(targets("source")),
+        revisions.c.memory_id.in_(
+            targets("incident").join(held_memories).with_only_columns(held_memories.c.memory_id)
+        ),
     )
 
 
 def _in_force(tx: Tx) -> Select[Any]:
-    return select(holds).filter_by(tenant_id=tx.tenant, released_at=None)
+    lasts = or_(holds.c.ends_at.is_(None), holds.c.ends_at > tx.now)
+    return select(holds).filter_by(tenant_id=tx.tenant, released_at=None).where(lasts)
 
 
 def _row(tx: Tx, hold_id: str) -> Row[Any]:
@@ -129,9 +147,35 @@ def _row(tx: Tx, hold_id: str) -> Row[Any]:
     raise not_found("hold in force")
 
 
-def _insert(tx: Tx, facts: dict[str, str], sealed: bytes) -> None:
+def _place(
+    tx: Tx,
+    scope: str,
+    target: str,
+    name: str,
+    reason: str,
+    ends_at: datetime | None,
+    memories: list[str],
+) -> Hold:
+    if ends_at and ends_at <= tx.now:
+        raise invalid("ends_at: must be in the future")
+    hold_id = new_id("hold")
+    facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
+    entry = {"id": hold_id, **facts, "memories": memories}
+    _insert(tx, entry, _seal(tx, hold_id, name, reason))
+    milestones.record(tx, "hold.placed", hold_id, **facts)
+    # The journal outlives an erasure, so it gets no more than a restore needs.
+    bare = _seal(tx, hold_id, None if scope == "subject" else name, "Placed again by a restore.")
+    tx.keys.journal("hold_placed", **entry, sealed=bare.hex())
+    return get(tx, hold_id)
+
+
+def _insert(tx: Tx, entry: dict[str, Any], sealed: bytes) -> None:
+    named = {name: entry[name] for name in ("id", "scope", "target")}
     made = {"tenant_id": tx.tenant, "created_by": tx.actor.name, "created_at": tx.now}
-    tx.db.execute(insert(holds).values(**facts, **made, sealed=sealed))
+    ends_at = entry["ends_at"] and datetime.fromisoformat(entry["ends_at"])
+    tx.db.execute(insert(holds).values(**named, **made, ends_at=ends_at, sealed=sealed))
+    if held := [{"hold_id": entry["id"], "memory_id": each} for each in entry["memories"]]:
+        tx.db.execute(insert(held_memories), held)
 
 
 def _release(tx: Tx, row: Row[Any]) -> None:

@@ -30,6 +30,12 @@ class Session:
 class Caller(Session):
     tenant: str
 
+    @property
+    def stores(self) -> list[str]:
+        """The names of the tenant's attached stores."""
+        configured = self.warden.config.settings.stores
+        return [name for name, store in configured.items() if self.tenant in store.tenants]
+
     def read(self) -> AbstractContextManager[Tx]:
         return self.warden.read(self.tenant)
 

@@ -19,6 +19,7 @@ from control.http.public import router as public_routes
 from control.identity.authentication import Authenticator
 from control.identity.routes import router as identity_routes
 from control.imports.routes import router as import_routes
+from control.incidents.routes import router as incident_routes
 from control.indexes.routes import router as index_routes
 from control.keys.routes import router as key_routes
 from control.memories.routes import router as memory_routes
@@ -35,6 +36,7 @@ from control.signing.routes import router as signing_routes
 from control.snapshots.routes import router as snapshot_routes
 from control.summaries.routes import router as summary_routes
 from control.switches.routes import router as switch_routes
+from control.taint.routes import router as taint_routes
 from control.tenants.routes import router as tenant_routes
 from control.tenants.service import create_configured
 from control.tokens.routes import router as token_routes
@@ -53,6 +55,8 @@ ROUTERS = (
     hold_routes,
     register_routes,
     alert_routes,
+    taint_routes,
+    incident_routes,
     switch_routes,
     snapshot_routes,
     rollback_routes,

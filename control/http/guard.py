@@ -4,6 +4,7 @@ identity unless it is listed here, and no body is read for a caller who is turne
 from base64 import b64decode
 
 from sqlalchemy.exc import OperationalError
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -33,7 +34,7 @@ class Guard:
             if scope["path"] not in PUBLIC_PATHS:
                 request.state.principal = await self._authenticator.admit(request, _secret(request))
                 receive = _replaying(await _read_body(request), receive)
-            await self._app(scope, receive, send)
+            await self._app(scope, receive, _uncached(send))
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -75,6 +76,17 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
         return unread.pop() if unread else await receive()
 
     return replay
+
+
+def _uncached(send: Send) -> Send:
+    """A cache on the way would go on serving what a switch or an erasure has barred."""
+
+    async def marked(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message).setdefault("Cache-Control", "no-store")
+        await send(message)
+
+    return marked
 
 
 def _failure(request: Request, error: Exception) -> Response:

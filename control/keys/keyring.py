@@ -15,6 +15,8 @@ from control.keys.cipher import Context, Key, key_unavailable
 from control.keys.models import data_keys, journal, key_links, tenant_keys
 from control.keys.store import KeyStore, TenantKeys
 
+MAX_OPEN_KEYS = 50_000
+
 
 def _by(wanted: ColumnElement[bool]) -> Select[Any]:
     """Data keys, read in one statement with the state of the tenant key that wraps them."""
@@ -97,6 +99,12 @@ class Keyring:
         for ids in in_batches([each for each in wanted if each not in self._opened]):
             self._load(_BY_IDS, ids)
         return {each: self._opened[each] for each in wanted if each in self._opened}
+
+    def close_some(self) -> None:
+        """For a read of many owners' rows, which would otherwise keep all of their keys."""
+        if len(self._opened) > MAX_OPEN_KEYS and not self._new_keys:
+            self._opened.clear()
+            self._known.clear()
 
     def find_or_create(self, owner: str, joins: Iterable[int] = ()) -> OwnedKey:
         if found := self.find(owner):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
-from control.keys.cipher import Key
+from control.keys.cipher import Context, Key
 from control.keys.keyring import Keyring
 
 RELEASED = "released"  # the reason of a revision that a reviewer let out of quarantine
@@ -39,8 +39,12 @@ class Content(BaseModel):
         return self.text if self.disarmed is None else self.disarmed
 
 
+def bound_to(tenant: str, memory_id: str, number: int) -> Context:
+    return ("revision", tenant, memory_id, number)
+
+
 def seal(content: Content, key: Key, tenant: str, memory_id: str, number: int) -> bytes:
-    return key.seal(content.model_dump_json().encode(), ("revision", tenant, memory_id, number))
+    return key.seal(content.model_dump_json().encode(), bound_to(tenant, memory_id, number))
 
 
 def sealing_key_id(revision: Row[Any]) -> int:
@@ -65,5 +69,5 @@ def unseal(revision: Row[Any], keys: Keyring) -> Content:
 
 
 def _open(revision: Row[Any], key: Key) -> Content:
-    context = ("revision", revision.tenant_id, revision.memory_id, revision.number)
+    context = bound_to(revision.tenant_id, revision.memory_id, revision.number)
     return Content.model_validate_json(key.unseal(revision.sealed, context))

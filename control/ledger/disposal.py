@@ -18,6 +18,7 @@ from control.indexes import hooks as index
 from control.ledger import history
 from control.ledger.descent import with_ancestors, with_descendants
 from control.ledger.models import lineage, memories, pending_scrubs, revisions, terms, vectors
+from control.taint import departures
 from control.transaction import Tx
 
 
@@ -91,7 +92,9 @@ def _drop_unneeded(tx: Tx, memory_ids: list[str]) -> None:
     owner = {row.id: row.memory_id for row in tx.db.execute(theirs)}
     living = (row.id for row in _rows(tx, with_descendants(tx, owner)) if not row.emptied)
     needed = {owner[each] for each in with_ancestors(tx, living) if each in owner}
-    for ids in in_batches(each for each, memory in owner.items() if memory not in needed):
+    unneeded = {each for each, memory in owner.items() if memory not in needed}
+    departures.note(tx, unneeded)
+    for ids in in_batches(unneeded):
         ends = or_(lineage.c.revision_id.in_(ids), lineage.c.parent_id.in_(ids))
         tx.db.execute(delete(lineage).where(ends))
         tx.db.execute(delete(revisions).where(revisions.c.id.in_(ids)))

@@ -12,6 +12,7 @@ from control.ledger import disposal, history
 from control.ledger.descent import with_ancestors, with_descendants
 from control.ledger.models import lineage, memories, revisions
 from control.purposes.models import consents
+from control.taint import departures
 from control.transaction import Tx
 from erase.verdict import LEGAL_HOLD
 from stores.contract import Record
@@ -56,6 +57,7 @@ def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
     disposal.empty(tx, links)
     history.change(tx, links, ends_at=tx.now, end_cause="erased")
     gone = doomed.keys() - links
+    departures.note(tx, gone)
     for ids in in_batches(gone):
         tx.db.execute(delete(lineage).where(lineage.c.revision_id.in_(ids)))
     for ids in in_batches(gone):

@@ -54,11 +54,16 @@ def is_over(revision: Row[Any], now: datetime) -> bool:
 class Shift:
     """What a plan does to one memory."""
 
+    chain: list[Row[Any]]  # all of its revisions, as they were
     flipped: list[Row[Any]]  # revisions that begin or cease to stand
     entering: list[int]  # ids of revisions that become heads
     leaving: list[int]
-    gains: bool  # it says something that it did not say before
-    loses: bool
+    before: frozenset[int]  # the editions that are current
+    after: frozenset[int]
+
+    @property
+    def memory_id(self) -> str:
+        return str(self.chain[0].memory_id)
 
 
 def plan(tx: Tx, standing: Mapping[int, bool]) -> list[Shift]:
@@ -81,11 +86,12 @@ def _shift(chain: list[Row[Any]], wanted: Mapping[int, bool], now: datetime) -> 
     before = {row.edition for row in chain if row.live and not is_over(row, now)}
     after = {row.edition for row in chain if row.id in live and not is_over(row, now)}
     return Shift(
+        chain=chain,
         flipped=[row for row in chain if will_stand(row) != row.standing],
         entering=[row.id for row in chain if row.id in live and not row.live],
         leaving=[row.id for row in chain if row.id not in live and row.live],
-        gains=bool(after - before),
-        loses=bool(before - after),
+        before=frozenset(before),
+        after=frozenset(after),
     )
 
 

@@ -14,7 +14,7 @@ Trust = Literal["trusted", "untrusted"]
 
 
 def _where_set(column: str) -> Index:
-    """For the sweep, whose work is the few rows that have a value here and still have content."""
+    """For work on the few rows that have a value here and still have content."""
     pending = text(f"{column} IS NOT NULL")
     return Index(
         f"ix_revisions_{column}",
@@ -55,6 +55,7 @@ class Revision(SQLModel, table=True):
         Index("ix_revisions_owner", "key_id", "bank", "fingerprint"),
         Index("ix_revisions_source", "tenant_id", "source_hash", "position"),
         Index("ix_revisions_writer", "tenant_id", "writer", "position"),
+        Index("ix_revisions_trace", "tenant_id", "trace_hash", "writer", "position"),
         Index("ix_revisions_content", "key_id", "content_hash"),
         Index(
             "ix_revisions_joint_key",
@@ -62,6 +63,7 @@ class Revision(SQLModel, table=True):
             sqlite_where=text("joint_key_id IS NOT NULL"),
             postgresql_where=text("joint_key_id IS NOT NULL"),
         ),
+        _where_set("forgotten_by"),
         _where_set("ends_at"),
         _where_set("retired_at"),
     )
@@ -84,6 +86,7 @@ class Revision(SQLModel, table=True):
     writer: str
     source_kind: str
     source_hash: str
+    trace_hash: str | None  # of the turn in which it was written
     policy_revision: str
     fingerprint: bytes  # equal for writes that differ in nothing
     term_count: int
@@ -139,6 +142,17 @@ class Change(SQLModel, table=True):
     standing: bool
 
 
+class SourcePart(SQLModel, table=True):
+    """A keyed hash of a domain or a prefix of a source's id."""
+
+    __tablename__ = "source_parts"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    tenant_id: str = Field(primary_key=True)
+    part: int = Field(sa_type=BigInteger, primary_key=True)
+    source_hash: str = Field(primary_key=True)
+
+
 class PendingScrub(SQLModel, table=True):
     """Rows were deleted whose key lives on, so the database's files must be rewritten."""
 
@@ -153,4 +167,5 @@ revisions = SQLModel.metadata.tables["revisions"]
 lineage = SQLModel.metadata.tables["lineage"]
 terms = SQLModel.metadata.tables["terms"]
 changes = SQLModel.metadata.tables["changes"]
+source_parts = SQLModel.metadata.tables["source_parts"]
 pending_scrubs = SQLModel.metadata.tables["pending_scrubs"]

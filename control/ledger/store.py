@@ -21,6 +21,7 @@ from control.ledger.models import (
     pending_scrubs,
     revisions,
 )
+from control.recall import log as recall_log
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from stores.contract import Person, Reading, Record, Store
@@ -47,6 +48,7 @@ class LedgerStore(Store):
         with self._warden.write(person.tenant, SYSTEM) as tx:
             if holds.covers_person(tx, person.subjects):
                 return
+            recall_log.forget_person(tx, map(tx.keys.subject_hash, person.subjects))
             erasing.delete_rows(tx, fences.key_ids(tx, person.subjects))
         # Only once the rows are gone: until then the key is how a repeat finds them.
         with self._warden.write(person.tenant, SYSTEM) as tx:

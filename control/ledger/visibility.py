@@ -22,8 +22,10 @@ from sqlalchemy import (
     FromClause,
     Row,
     Select,
+    String,
     and_,
     bindparam,
+    cast,
     or_,
     select,
 )
@@ -34,7 +36,7 @@ from control.errors import Problem
 from control.ledger.models import lineage, revisions
 from control.purposes import consent
 from control.purposes.service import needs_consent
-from control.switches.models import SWITCHED_COLUMN, switches
+from control.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
 from control.transaction import Tx
 
 Scope = Callable[[FromClause], ColumnElement[bool]]
@@ -102,9 +104,9 @@ def visible(scope: Scope) -> Select[Any]:
 
 
 def _barred(revision: FromClause) -> ColumnElement[bool]:
-    targets = select(switches.c.target).filter_by(tenant_id=bindparam("tenant"), lifted_at=None)
+    targets = select(switches.c.target).where(IN_FORCE)
     killed = (
-        revision.c[column].in_(targets.filter_by(scope=scope))
+        cast(revision.c[column], String).in_(targets.filter_by(scope=scope))
         for scope, column in SWITCHED_COLUMN.items()
     )
     fenced = fences.surround(revision.c.key_id)

@@ -8,7 +8,7 @@ from sqlalchemy import Row, insert, update
 
 from control.ids import new_id
 from control.keys.keyring import OwnedKey
-from control.ledger import banks, content, joint_keys
+from control.ledger import banks, content, joint_keys, sources
 from control.ledger.content import Content
 from control.ledger.models import changes, lineage, memories, revisions
 from control.recall import index
@@ -16,7 +16,10 @@ from control.retention.rules import Facts, Retention
 from control.transaction import Tx
 
 _NEW_REVISION = insert(revisions).returning(revisions.c.id)
-_AUDITED = ("bank", "state", "trust", "purpose", "source_kind", "source_hash", "policy_revision")
+_AUDITED = (
+    *("bank", "state", "trust", "purpose", "policy_revision"),
+    *("source_kind", "source_hash", "trace_hash"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Labels:
     writer: str
     source_kind: str
     source_hash: str
+    trace_hash: str | None
     policy_revision: str
     fingerprint: bytes
     content_hash: bytes
@@ -115,6 +119,7 @@ def append(
     end = retention.end_of(labels.facts(tx.now, slot.uses))
     revision_id: int = tx.db.execute(_NEW_REVISION, row | end).scalar_one()
     tx.db.execute(insert(changes), change)
+    sources.note(tx, body.source_id, labels.source_hash)
     if parents:
         edges = [{"revision_id": revision_id, "parent_id": parent.id} for parent in parents]
         tx.db.execute(insert(lineage), edges)

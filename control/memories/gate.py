@@ -52,8 +52,7 @@ def require_access(tx: Tx, agent: Principal, write: Write) -> None:
         raise Problem(403, "subject_erased", "The subject was erased and has not been reopened.")
     elif consent_based:
         consent.require(tx, write.subject, write.purpose, write.category)
-    source = tx.keys.source_hash(write.source.id)
-    switches.require_writable(tx, bank=write.bank, writer=agent.actor.name, source=source)
+    switches.require_writable(tx, bank=write.bank, writer=agent.actor.name, source=write.source.id)
 
 
 def require_any_subject(agent: Principal) -> None:

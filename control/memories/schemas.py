@@ -66,6 +66,7 @@ class Statement(Input):
         description="Ids of the memories that this derives from. `id@3` names one revision.",
     )
     metadata: Annotated[dict[str, Any], AfterValidator(_storable_metadata)] | None = None
+    trace_id: Identifier | None = Field(None, description="The turn's, as given to its recalls.")
 
 
 class Write(Statement, Place):

@@ -21,6 +21,7 @@ from control.memories.retries import Attempts
 from control.memories.schemas import Write, Written
 from control.policy.rulings import Policy
 from control.recall import index
+from control.recall import log as recall_log
 from control.retention import schedule
 from control.switches import service as switches
 from control.tokens.principal import Principal, out_of_scope
@@ -152,6 +153,8 @@ class Writer:
         said = [words, write.bank, write.purpose, write.category, write.type, submission.external]
         parents = sorted(parent.id for parent in admission.parents)
         origin = [write.source.kind, write.source.id, body.explicit, writer, parents]
+        # One turn may have been swayed by poison and another not, so each is an origin of its own.
+        origin += filter(None, [write.trace_id])
         return Labels(
             bank=write.bank,
             personal=write.subject is not None,
@@ -164,6 +167,7 @@ class Writer:
             writer=writer,
             source_kind=write.source.kind,
             source_hash=self._tx.keys.source_hash(write.source.id),
+            trace_hash=recall_log.trace_hash(self._tx, write.trace_id),
             policy_revision=self._policy.revision,
             fingerprint=owner.key.digest("write", _canonical(said, origin)),
             content_hash=owner.key.digest("content", _canonical(said)),

@@ -1,12 +1,16 @@
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Response
 
 from control.http.access import Agent
-from control.inputs import Name
+from control.inputs import Identifier, Name
 from control.memories.preconditions import entity_tag
-from control.recall import ranking, serving
-from control.recall.schemas import Lookup, Memory, Query, Recall
+from control.recall import log, ranking, serving
+from control.recall.schemas import Logged, Lookup, Memory, Query, Recall
 
 router = APIRouter(tags=["Memories"])
+
+TraceId = Annotated[Identifier | None, Header(description="Names the turn, as `trace_id` does.")]
 
 
 @router.post("/v1/recall")
@@ -23,10 +27,21 @@ def look_up(caller: Agent, body: Lookup) -> Recall:
 
 @router.get("/v1/memories/{memory_id}")
 def get_memory(
-    caller: Agent, memory_id: Name, response: Response, include_untrusted: bool = False
+    caller: Agent,
+    memory_id: Name,
+    response: Response,
+    include_untrusted: bool = False,
+    x_trace_id: TraceId = None,
 ) -> Memory:
     """Read one memory. Its ETag is for If-Match."""
     with caller.write() as tx:
-        memory = serving.one(tx, caller.principal, memory_id, include_untrusted)
+        memory = serving.one(tx, caller.principal, memory_id, include_untrusted, x_trace_id)
     response.headers["ETag"] = entity_tag(memory.revision)
     return memory
+
+
+@router.put("/v1/recalls/{recall_id}/context")
+def add_context(caller: Agent, recall_id: Name, body: log.FinalContext) -> Logged:
+    """Log the context as the model got it, after the application's own compression."""
+    with caller.write() as tx:
+        return log.add_final_context(tx, recall_id, body)

@@ -15,7 +15,7 @@ class Reading(Place):
         None, ge=1, description="A budget for `context`, counting four bytes as one token."
     )
     include_untrusted: bool = False
-    trace_id: Identifier | None = Field(None, description="Kept in the audit log as a keyed hash.")
+    trace_id: Identifier | None = Field(None, description="Names the turn. Kept as a keyed hash.")
 
 
 class Selection(Reading):
@@ -67,7 +67,12 @@ class Recalled(Memory):
     scores: dict[str, float] = Field(description="What each arm that found it made of it.")
 
 
-class Recall(BaseModel):
+class Logged(BaseModel):
+    recall_id: str = Field(description="Of the entry in the recall log.")
+    context_hash: str = Field(description="The keyed hash under which the context is logged.")
+
+
+class Recall(Logged):
     memories: list[Recalled]
     context: str = Field(description="The memories, fenced as data, for a prompt.")
     arms: list[str] = Field(description="The kinds of search that ran.")

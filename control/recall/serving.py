@@ -1,7 +1,7 @@
 """Hands memories to an agent, in the transaction that records it. The visibility rule is applied
 once more there, so whatever changed while they were being chosen still holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Row, select
@@ -14,11 +14,10 @@ from control.ledger.content import Content
 from control.ledger.models import revisions
 from control.memories import references
 from control.memories.schemas import MemoryLabel, Source
-from control.recall import context
+from control.recall import context, log
 from control.recall.ranking import Ranking
 from control.recall.schemas import Memory, Reading, Recall, Recalled
 from control.recall.view import View
-from control.retention import schedule
 from control.tokens.principal import Principal
 from control.transaction import Tx
 
@@ -37,38 +36,29 @@ def recall(
             ranked.append(Recalled(**_fields(row, body), score=ranking.best[row.id], scores=scores))
         memories = context.within_budget(ranked, reading.max_tokens)
         served = {ids[m.id, m.revision]: f"{m.id}@{m.revision}" for m in memories}
-        record(tx, reading.purpose, served, reading.trace_id, is_use=is_use)
+        rendered = context.render(memories)
+        logged = log.record(tx, reading, served, rendered, is_use=is_use)
     return Recall(
+        **dict(logged),
         memories=memories,
-        context=context.render(memories),
+        context=rendered,
         arms=list(ranking.arms),
         arms_off=ranking.off,
     )
 
 
-def one(tx: Tx, agent: Principal, reference: str, include_untrusted: bool) -> Memory:
+def one(
+    tx: Tx, agent: Principal, reference: str, include_untrusted: bool, trace_id: str | None
+) -> Memory:
     for cited in references.resolve(tx, agent, [reference])[reference]:
         if cited.visible and (cited.revision.state == "active" or include_untrusted):
             row = tx.db.execute(select(revisions).filter_by(id=cited.revision.id)).one()
-            record(tx, row.purpose, {row.id: f"{row.memory_id}@{row.number}"}, None)
-            return Memory(**_fields(row, content.unseal(row, tx.keys)))
+            body = content.unseal(row, tx.keys)
+            place = {"bank": row.bank, "subject": body.subject, "purpose": row.purpose}
+            reading = Reading(**place, trace_id=trace_id)
+            log.record(tx, reading, {row.id: f"{row.memory_id}@{row.number}"}, body.recalled_text)
+            return Memory(**_fields(row, body))
     raise not_found("memory")
-
-
-def record(
-    tx: Tx,
-    purpose: str,
-    served: Mapping[int, str],
-    trace_id: str | None,
-    *,
-    is_use: bool = True,
-    **facts: object,
-) -> None:
-    trace = trace_id and tx.keys.index_key.digest("trace", trace_id.encode()).hex()
-    named = list(served.values())
-    tx.record("memory.recalled", purpose=purpose, memories=named, trace_hash=trace, **facts)
-    if is_use:
-        schedule.count_use(tx, served)
 
 
 def _fields(revision: Row[Any], body: Content) -> dict[str, Any]:

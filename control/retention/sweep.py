@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, and_, bindparam, exists, func, or_, select
 
 from control.db import in_batches
+from control.erasures import resuming
 from control.holds import service as holds
 from control.indexes import hooks as index
 from control.ledger import disposal, history
@@ -19,8 +20,10 @@ from control.memories import retries
 from control.purposes import consent
 from control.purposes.models import consents, purposes
 from control.retention import schedule
+from control.snapshots import schedules as snapshot_schedules
 from control.snapshots.models import snapshots
-from control.snapshots.service import UNDO_PREFIX
+from control.snapshots.service import UNDO_PREFIX, drop_expired
+from control.switches import service as switches
 from control.transaction import Actor, Tx
 from control.warden import Warden
 
@@ -46,6 +49,8 @@ class Swept(BaseModel):
 
 
 def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
+    with warden.write(tenant, actor) as tx:
+        _keep_time(tx)
     step = partial(_run_step, warden, tenant, actor)
     marks = step(_unmarked_withdrawals, _soft_delete) + step(_mistaken_marks, _restore)
     deleted = step(_due_withdrawals, _end_withdrawn) + step(_ended, disposal.dispose_of_ended)
@@ -58,6 +63,14 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
         deleted=deleted,
         embedded=index.tend(warden, tenant),
     )
+
+
+def _keep_time(tx: Tx) -> None:
+    switches.lift_ended(tx)
+    if holds.release_ended(tx):
+        resuming.after_release(tx)
+    snapshot_schedules.run_due(tx)
+    drop_expired(tx)
 
 
 def _run_step(

@@ -1,15 +1,30 @@
 from fastapi import APIRouter
 
-from control.http.access import TENANT, Responder
+from control.http.access import TENANT, Paging, Responder, ResponderOrAuditor
 from control.inputs import Name
+from control.paging import Page
 from control.rollbacks import service
-from control.rollbacks.schemas import NewRollback, Rollback
+from control.rollbacks.schemas import NewRollback, PastRollback, Planning, Rollback
 
-router = APIRouter(prefix=TENANT + "/banks/{bank}/rollbacks", tags=["Incidents"])
+router = APIRouter(prefix=TENANT, tags=["Incidents"])
 
 
-@router.post("")
+@router.post("/banks/{bank}/rollbacks")
 def roll_back(caller: Responder, bank: Name, body: NewRollback) -> Rollback:
     """Return the bank to a snapshot, or undo one origin's writes and what derives from them."""
     with caller.write() as tx:
         return service.roll_back(tx, bank, body)
+
+
+@router.get("/rollbacks")
+def list_rollbacks(caller: ResponderOrAuditor, cursor: Paging) -> Page[PastRollback]:
+    """List the rollbacks of governed memory that were applied."""
+    with caller.read() as tx:
+        return service.listing(tx, cursor)
+
+
+@router.post("/rollbacks/{rollback_id}/undo")
+def undo_rollback(caller: Responder, rollback_id: Name, body: Planning | None = None) -> Rollback:
+    """Reverse a rollback in every bank, and keep what was written since."""
+    with caller.write() as tx:
+        return service.undo(tx, rollback_id, body or Planning())

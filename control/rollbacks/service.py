@@ -1,87 +1,114 @@
-"""A rollback appends the opposite of what it undoes. It can only reach revisions that still
-exist, so nothing that was erased or has ended comes back."""
+"""A rollback appends the opposite of what it undoes, so it can be undone in turn."""
 
+import json
+from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Select, and_, select
+from sqlalchemy import Row, insert, select, update
 
-from control.db import in_batches
+from control.auditlog import milestones
+from control.errors import Problem, invalid, not_found
 from control.ids import new_id
 from control.ledger import banks, history
-from control.ledger.descent import with_descendants
-from control.ledger.models import changes, revisions
+from control.paging import Cursor, Page, page_of
 from control.retention import schedule
-from control.rollbacks.schemas import NewRollback, Rollback
+from control.rollbacks import choosing, plans
+from control.rollbacks.choosing import Choice
+from control.rollbacks.models import rollbacks
+from control.rollbacks.schemas import NewRollback, PastRollback, Planning, Rollback
 from control.snapshots import service as snapshots
+from control.taint import spread
 from control.transaction import Tx
 
 
 def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
     banks.require(tx, bank)
     since = snapshots.position_of(tx, bank, request.to) if request.to else -1
-    origin = {"writer": request.writer} if request.writer else {}
-    if request.source:
-        origin["source_hash"] = tx.keys.source_hash(request.source)
-    standing = _without(tx, bank, origin, since) if origin else _as_it_was(tx, bank, since)
-    if request.writer and not request.source:
-        standing = _forgotten_by(tx, bank, request.writer, since) | standing
-    shifts = history.plan(tx, standing)
+    if request.is_selective:
+        bad = spread.written_by(tx, request, since)
+        choice = choosing.without(tx, bad, request, suspected=request.suspected, bank=bank)
+        back = choosing.forgotten_by(tx, request, bank, since)
+        choice = replace(choice, standing=back | choice.standing)
+    else:
+        choice = choosing.as_it_was(tx, bank, since)
+    rollback_id, before = new_id("rb"), None
+    if not request.dry_run:
+        before = snapshots.take(tx, bank, snapshots.UNDO_PREFIX + rollback_id).id
+    facts = {"bank": bank, "to": request.to, "undo": before, **request.facts(tx)}
+    rollback = carry_out(tx, rollback_id, choice, request, None, **facts)
+    return rollback.model_copy(update={"undo": before})
 
-    rollback_id = new_id("rb")
-    before = (
-        None
-        if request.dry_run
-        else snapshots.take(tx, bank, f"{snapshots.UNDO_PREFIX}{rollback_id}")
-    )
-    rollback = Rollback(
+
+def undo(tx: Tx, rollback_id: str, request: Planning) -> Rollback:
+    """Writes made since are kept, as is whatever was changed again."""
+    row = tx.db.execute(select(rollbacks).filter_by(tenant_id=tx.tenant, id=rollback_id)).first()
+    if row is None:
+        raise not_found("rollback")
+    if row.undone_by:
+        raise Problem(409, "already_undone", f"It was undone by {row.undone_by}.")
+    choice = choosing.reversal(tx, json.loads(row.banks), row.first_position, row.last_position)
+    reversal = carry_out(tx, new_id("rb"), choice, request, row.incident_id, undoes=rollback_id)
+    if not request.dry_run:
+        tx.db.execute(update(rollbacks).filter_by(id=rollback_id).values(undone_by=reversal.id))
+    return reversal
+
+
+def carry_out(
+    tx: Tx,
+    rollback_id: str,
+    choice: Choice,
+    request: Planning,
+    incident: str | None,
+    **facts: object,
+) -> Rollback:
+    if request.after and not request.dry_run:
+        raise invalid("after: is for the pages of a dry run")
+    plan = plans.make(tx, choice)
+    if request.plan not in (None, plan.digest):
+        raise Problem(409, "plan_changed", "Those memories have changed since. Plan again.")
+    facts |= {"incident": incident, "plan": plan.digest, **plan.counts}
+    if request.dry_run:
+        position = tx.record("rollback.planned", id=rollback_id, **facts)
+        with tx.db.begin_nested() as trial:
+            _apply(tx, choice, plan, position)
+            items, more = plans.page(tx, plan, request)
+            trial.rollback()
+    else:
+        position = milestones.record(tx, "rollback.applied", rollback_id, **facts)
+        _apply(tx, choice, plan, position)
+        items, more = plans.page(tx, plan, request)
+        row = {"id": rollback_id, "tenant_id": tx.tenant, "incident_id": incident}
+        span = {"first_position": position, "last_position": tx.log.size - 1}
+        made = {"banks": json.dumps(plan.banks), "created_at": tx.now}
+        tx.db.execute(insert(rollbacks).values(**row, **span, **made))
+    if compared := [step.id for step in items if step.diff]:
+        tx.record("memory.compared", memories=compared)
+    return Rollback(
         id=rollback_id,
         dry_run=request.dry_run,
-        removed=sum(1 for shift in shifts if shift.loses and not shift.gains),
-        restored=sum(1 for shift in shifts if shift.gains),
-        conflicts=sum(1 for shift in shifts if origin and not (shift.gains or shift.loses)),
-        undo=before.id if before else None,
-    )
-    action = "rollback.planned" if request.dry_run else "rollback.applied"
-    position = tx.record(action, bank=bank, to=request.to, **origin, **rollback.model_dump())
-    if not request.dry_run:
-        history.apply(tx, shifts, position)
-        # Undoing a forget later must not bring back what is undone here.
-        history.change(tx, (each for each in standing if not standing[each]), forgotten_by=None)
-        back = {row.memory_id for shift in shifts for row in shift.flipped if not row.standing}
-        schedule.refresh(tx, back)  # what is no longer forgotten must not end as if it were
-    return rollback
-
-
-def _as_it_was(tx: Tx, bank: str, position: int) -> dict[int, bool]:
-    """At a position, a revision was the opposite of what its first later change made it."""
-    newest_first = _changed_since(tx, bank, position).order_by(changes.c.position.desc())
-    return {revision: not standing for revision, standing in tx.db.execute(newest_first)}
-
-
-def _forgotten_by(tx: Tx, bank: str, writer: str, since: int) -> dict[int, bool]:
-    forgotten = _changed_since(tx, bank, since).where(revisions.c.forgotten_by == writer)
-    return dict.fromkeys(tx.db.scalars(forgotten), True)
-
-
-def _changed_since(tx: Tx, bank: str, position: int) -> Select[Any, Any]:
-    same_revision = and_(
-        revisions.c.memory_id == changes.c.memory_id, revisions.c.number == changes.c.number
-    )
-    return (
-        select(revisions.c.id, changes.c.standing)
-        .join_from(changes, revisions, same_revision)
-        .where(changes.c.tenant_id == tx.tenant, changes.c.bank == bank)
-        .where(changes.c.position > position)
+        plan=plan.digest,
+        **plan.counts,
+        items=items,
+        next=more,
     )
 
 
-def _without(tx: Tx, bank: str, origin: dict[str, str], since: int) -> dict[int, bool]:
-    """Undo what is tainted in this bank, wherever the taint began, and what derives from that."""
-    written = select(revisions.c.id).filter_by(tenant_id=tx.tenant, **origin)
-    tainted = with_descendants(tx, tx.db.scalars(written.where(revisions.c.position > since)))
-    here: list[int] = []
-    for ids in in_batches(tainted):
-        here += tx.db.scalars(
-            select(revisions.c.id).where(revisions.c.id.in_(ids), revisions.c.bank == bank)
-        )
-    return dict.fromkeys(with_descendants(tx, here), False)
+def listing(tx: Tx, cursor: Cursor) -> Page[PastRollback]:
+    query = select(rollbacks).filter_by(tenant_id=tx.tenant)
+    return page_of(tx.db, query, rollbacks.c.id, cursor, _present)
+
+
+def _apply(tx: Tx, choice: Choice, plan: plans.Plan, position: int) -> None:
+    shifts = list(plan.shifts.values())
+    history.apply(tx, shifts, position)
+    # Undoing a forget later must not bring back what is undone here.
+    undone = (each for each, stands in choice.standing.items() if not stands)
+    history.change(tx, undone, forgotten_by=None)
+    back = {row.memory_id for shift in shifts for row in shift.flipped if not row.standing}
+    schedule.refresh(tx, back)  # what is no longer forgotten must not end as if it were
+
+
+def _present(row: Row[Any]) -> PastRollback:
+    return PastRollback(
+        **{**row._asdict(), "banks": json.loads(row.banks)}, incident=row.incident_id
+    )

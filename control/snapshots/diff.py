@@ -4,21 +4,28 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import Row, select
 
 from control.ledger.history import heads
 from control.ledger.models import changes
 from control.paging import Cursor, Page
+from control.snapshots import texts
 from control.transaction import Tx
+
+Change = Literal["added", "changed", "removed"]
+Sides = tuple[texts.Editions, texts.Editions]
 
 
 class Difference(BaseModel):
     id: str
-    change: Literal["added", "changed", "removed"]
+    change: Change
+    diff: str | None = Field(None, description="With `text`, unless the text is gone.")
 
 
-def between(tx: Tx, bank: str, start: int, end: int, cursor: Cursor) -> Page[Difference]:
+def between(
+    tx: Tx, bank: str, start: int, end: int, cursor: Cursor, *, text: bool
+) -> Page[Difference]:
     touched = (
         select(changes.c.memory_id)
         .filter_by(tenant_id=tx.tenant, bank=bank)
@@ -29,17 +36,27 @@ def between(tx: Tx, bank: str, start: int, end: int, cursor: Cursor) -> Page[Dif
     query = select(changes).where(changes.c.memory_id.in_(touched))
     with tx.db.execute(query.order_by(changes.c.memory_id, changes.c.position)) as rows:
         found = list(islice(_differences(rows, start, end), cursor.limit + 1))
-    shown = found[: cursor.limit]
-    return Page(items=shown, next=shown[-1].id if len(found) > len(shown) else None)
+    shown = dict(found[: cursor.limit])
+    diffs = texts.diffs(tx, shown) if text else {}
+    if diffs:
+        tx.record("memory.compared", memories=list(diffs))
+    items = [
+        Difference(id=memory, change=_change(*sides), diff=diffs.get(memory))
+        for memory, sides in shown.items()
+    ]
+    return Page(items=items, next=items[-1].id if len(found) > len(items) else None)
 
 
-def _differences(rows: Iterable[Row[Any]], start: int, end: int) -> Iterator[Difference]:
+def _differences(rows: Iterable[Row[Any]], start: int, end: int) -> Iterator[tuple[str, Sides]]:
     for memory_id, group in groupby(rows, key=lambda row: row.memory_id):
         history = list(group)
         before, after = _heads_at(history, start), _heads_at(history, end)
         if before != after:
-            change = "changed" if before and after else "added" if after else "removed"
-            yield Difference.model_validate({"id": memory_id, "change": change})
+            yield memory_id, (before, after)
+
+
+def _change(before: texts.Editions, after: texts.Editions) -> Change:
+    return "changed" if before and after else "added" if after else "removed"
 
 
 def _heads_at(history: list[Row[Any]], position: int) -> frozenset[int]:

@@ -16,6 +16,19 @@ class Snapshot(SQLModel, table=True):
     name: str | None
     position: int = Field(sa_type=BigInteger)
     created_at: datetime
+    expires_at: datetime | None = Field(index=True)
+
+
+class SnapshotSchedule(SQLModel, table=True):
+    __tablename__ = "snapshot_schedules"
+
+    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
+    name: str = Field(primary_key=True)
+    bank: str | None
+    every_minutes: int
+    keep_days: int
+    last_run_at: datetime | None
 
 
 snapshots = SQLModel.metadata.tables["snapshots"]
+schedules = SQLModel.metadata.tables["snapshot_schedules"]

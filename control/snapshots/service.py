@@ -1,21 +1,26 @@
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Annotated
 
-from pydantic import BaseModel
-from sqlalchemy import insert, select
+from pydantic import BaseModel, Field
+from sqlalchemy import delete, insert, select
 
 from control.errors import not_found
 from control.ids import new_id
 from control.inputs import Input, Label
 from control.ledger import banks
+from control.ledger.models import banks as bank_rows
 from control.paging import Cursor, Page, page_of
 from control.snapshots.models import snapshots
 from control.transaction import Tx
 
 UNDO_PREFIX = "before "  # then a rollback's id
 
+Days = Annotated[int, Field(ge=1, le=36_500)]
+
 
 class NewSnapshot(Input):
     name: Label | None = None
+    keep_days: Days | None = Field(None, description="Without it, until it is deleted.")
 
 
 class Snapshot(BaseModel):
@@ -23,15 +28,37 @@ class Snapshot(BaseModel):
     bank: str
     name: str | None
     created_at: datetime
+    expires_at: datetime | None
 
 
-def take(tx: Tx, bank: str, name: str | None) -> Snapshot:
+def take(tx: Tx, bank: str, name: str | None, keep_days: int | None = None) -> Snapshot:
     banks.require(tx, bank)
-    snapshot = Snapshot(id=new_id("snap"), bank=bank, name=name, created_at=tx.now)
+    expires_at = tx.now + timedelta(keep_days) if keep_days else None
+    snapshot = Snapshot(
+        id=new_id("snap"), bank=bank, name=name, created_at=tx.now, expires_at=expires_at
+    )
     position = tx.record("snapshot.taken", id=snapshot.id, bank=bank)
     row = {**snapshot.model_dump(), "tenant_id": tx.tenant, "position": position}
     tx.db.execute(insert(snapshots), row)
     return snapshot
+
+
+def take_all(tx: Tx, name: str | None, keep_days: int | None) -> list[Snapshot]:
+    every = select(bank_rows.c.name).filter_by(tenant_id=tx.tenant).order_by(bank_rows.c.name)
+    return [take(tx, bank, name, keep_days) for bank in tx.db.scalars(every).all()]
+
+
+def drop(tx: Tx, bank: str, snapshot_id: str) -> None:
+    position_of(tx, bank, snapshot_id)
+    tx.db.execute(delete(snapshots).filter_by(id=snapshot_id))
+    tx.record("snapshot.deleted", id=snapshot_id, bank=bank)
+
+
+def drop_expired(tx: Tx) -> None:
+    expired = delete(snapshots).filter_by(tenant_id=tx.tenant)
+    expired = expired.where(snapshots.c.expires_at <= tx.now)
+    if ids := sorted(tx.db.scalars(expired.returning(snapshots.c.id))):
+        tx.record("snapshot.expired", snapshots=ids)
 
 
 def position_of(tx: Tx, bank: str, snapshot_id: str) -> int:

@@ -22,6 +22,7 @@ class Summary(Place):
     category: Tag | None = None
     key: Identifier | None = None
     labels: list[MemoryLabel] | None = Field(None, max_length=100)
+    trace_id: Identifier | None = None
 
 
 @router.post("/candidates")

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from sqlalchemy import Index
+from sqlalchemy import Index, and_, bindparam, or_
 from sqlmodel import Field, SQLModel
 
 # The column of a revision that a switch's target is compared with, by scope.
@@ -9,6 +9,7 @@ SWITCHED_COLUMN = {
     "writer": "writer",
     "memory": "memory_id",
     "bank": "bank",
+    "revision": "position",
 }
 
 
@@ -24,6 +25,16 @@ class Switch(SQLModel, table=True):
     created_by: str
     created_at: datetime
     lifted_at: datetime | None
+    ends_at: datetime | None
+    # A switch on a domain, a prefix or several revisions has a part for each that it names.
+    part_of: str | None = Field(index=True)
 
 
 switches = SQLModel.metadata.tables["switches"]
+
+# Takes the parameters `tenant` and `now`.
+IN_FORCE = and_(
+    switches.c.tenant_id == bindparam("tenant"),
+    switches.c.lifted_at.is_(None),
+    or_(switches.c.ends_at.is_(None), switches.c.ends_at > bindparam("now")),
+)

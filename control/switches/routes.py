@@ -13,7 +13,9 @@ router = APIRouter(prefix=f"{TENANT}/kill-switches", tags=["Incidents"])
 def throw_switch(caller: Responder, body: NewSwitch) -> ThrownSwitch:
     """Refuse the target's writes, and hide its memories and all that derives from them."""
     with caller.write() as tx:
-        return service.throw(tx, body)
+        switch = service.throw(tx, body)
+    switch.unbound_stores = caller.stores
+    return switch
 
 
 @router.get("")

@@ -3,32 +3,40 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from control.inputs import Identifier, Input, Text
+from control.inputs import Identifier, Input, Text, Time
+from control.switches.sources import as_domain
 
-Scope = Literal["source", "writer", "memory", "bank", "tenant_writes"]
+Scope = Literal[
+    "source", "source_domain", "source_prefix", "writer", "memory", "bank", "tenant_writes"
+]
 
 
 class NewSwitch(Input):
     scope: Scope
     target: Identifier | None = Field(
-        None, description="A source's id, a token's name, a memory's id or a bank."
+        None,
+        description="A source's id, domain or prefix, a token's name, a memory's id or a bank.",
     )
     reason: Text
+    ends_at: Time | None = Field(None, description="When it lifts by itself.")
 
     @model_validator(mode="after")
     def _target_fits_the_scope(self) -> Self:
         if (self.target is None) != (self.scope == "tenant_writes"):
             raise ValueError("every scope needs a target, except tenant_writes, which takes none")
+        if self.scope == "source_domain":
+            self.target = as_domain(str(self.target))
         return self
 
 
 class Switch(BaseModel):
     id: str
-    scope: Scope
+    scope: Scope | Literal["revisions"] = Field(description="An incident throws `revisions`.")
     target: str | None
     reason: str
     created_by: str
-    created_at: datetime
+    created_at: datetime = Field(description="It holds for every request from then on.")
+    ends_at: datetime | None
     lifted_at: datetime | None
 
 
@@ -36,6 +44,7 @@ class ThrownSwitch(Switch):
     matches: int = Field(
         description="How many revisions it names directly. Zero may mean a mistyped target."
     )
-    binds: Literal["governed"] = Field(
-        "governed", description="Attached stores are read and written as before."
+    binds: Literal["governed"] = "governed"
+    unbound_stores: list[str] = Field(
+        [], description="Attached stores, which agents can still read and write directly."
     )

@@ -1,54 +1,90 @@
 """A switch refuses writes here, and hides memories through the visibility rule."""
 
+import json
+from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, bindparam, func, insert, select, update
+from sqlalchemy import Row, bindparam, func, insert, select, union_all, update
 
-from control.errors import Problem, not_found
+from control.auditlog import milestones
+from control.db import in_batches
+from control.errors import Problem, invalid, not_found
 from control.ids import new_id
 from control.ledger import banks
+from control.ledger import sources as known_sources
 from control.ledger.models import memories, revisions
 from control.paging import Cursor, Page, page_of
-from control.switches.models import SWITCHED_COLUMN, switches
+from control.switches import sources
+from control.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
 from control.switches.schemas import NewSwitch, Switch, ThrownSwitch
 from control.transaction import Tx
 
 WHOLE_TENANT = ""
 
-_ON = (
-    select(switches.c.scope, switches.c.target)
-    .filter_by(tenant_id=bindparam("tenant"), lifted_at=None)
-    .where(switches.c.target.in_(bindparam("targets")))
+_ON = select(*switches.c["id", "scope", "target", "sealed"]).where(IN_FORCE)
+_NAMING = union_all(
+    _ON.where(
+        switches.c.scope.in_(bindparam("scopes")), switches.c.target.in_(bindparam("targets"))
+    ),
+    _ON.where(switches.c.scope.in_(bindparam("patterns"))),
 )
 
 
 def throw(tx: Tx, request: NewSwitch) -> ThrownSwitch:
-    target = request.target or WHOLE_TENANT
-    if request.scope == "source":
-        target = tx.keys.source_hash(target)
-    elif request.scope == "bank":
-        banks.require(tx, target)
-    matches = _matches(tx, request.scope, target)
+    scope, name = request.scope, request.target or WHOLE_TENANT
+    if request.ends_at and request.ends_at <= tx.now:
+        raise invalid("ends_at: must be in the future")
+    if scope == "bank":
+        banks.require(tx, name)
+    by_source = scope in sources.SOURCE_SCOPES
+    named = known_sources.hashes(tx, scope, name) if by_source else {name}
+    matches = _matches(tx, "source" if by_source else scope, named)
     # A source or a writer may be blocked before its first write. A memory must exist.
-    if request.scope == "memory" and not matches:
+    if scope == "memory" and not matches:
         raise not_found("memory")
-    switch_id = new_id("sw")
-    sealed = tx.keys.index_key.seal(request.model_dump_json().encode(), ("switch", switch_id))
-    row = {"id": switch_id, "created_by": tx.actor.name, "created_at": tx.now, "lifted_at": None}
-    tx.db.execute(
-        insert(switches).values(
-            **row, tenant_id=tx.tenant, scope=request.scope, target=target, sealed=sealed
-        )
-    )
-    tx.record("switch.thrown", id=switch_id, scope=request.scope, target=target)
-    return ThrownSwitch.model_validate({**row, **request.model_dump(), "matches": matches})
+    # No source can join a domain or prefix meanwhile, as its first write is refused.
+    parts = {"source": sorted(named)} if scope in sources.PATTERN_SCOPES else {}
+    target = tx.keys.source_hash(name) if by_source else name
+    switch = _throw(tx, scope, target, request.target, request.reason, request.ends_at, parts)
+    return ThrownSwitch(**dict(switch), matches=matches)
+
+
+def hide(tx: Tx, positions: Collection[int], reason: str, ends_at: datetime | None) -> ThrownSwitch:
+    """Throw a switch on single revisions."""
+    parts = {"revision": sorted(map(str, positions))}
+    switch = _throw(tx, "revisions", "", None, reason, ends_at, parts)
+    return ThrownSwitch(**dict(switch), matches=len(positions))
 
 
 def lift(tx: Tx, switch_id: str) -> None:
-    on = update(switches).filter_by(tenant_id=tx.tenant, id=switch_id, lifted_at=None)
-    if not tx.db.execute(on.values(lifted_at=tx.now)).rowcount:
+    if not lift_if_on(tx, switch_id):
         raise not_found("active kill switch")
-    tx.record("switch.lifted", id=switch_id)
+
+
+def lift_if_on(tx: Tx, switch_id: str, action: str = "switch.lifted") -> bool:
+    if was_on := _mark_lifted(tx, switch_id, tx.now):
+        milestones.record(tx, action, switch_id)
+        tx.keys.journal("switch_lifted", id=switch_id)
+    return was_on
+
+
+def lift_ended(tx: Tx) -> None:
+    """They ceased to bind at their end. This only puts that on record."""
+    ended = select(switches.c.id).filter_by(tenant_id=tx.tenant, lifted_at=None, part_of=None)
+    for switch_id in tx.db.scalars(ended.where(switches.c.ends_at <= tx.now)).all():
+        lift_if_on(tx, switch_id, "switch.ended")
+
+
+def replay(tx: Tx, kind: str, facts: dict[str, Any], at: datetime) -> None:
+    """Apply an entry of the journal to data that may not have it."""
+    if kind == "switch_lifted":
+        _mark_lifted(tx, facts["id"], at)
+    elif not tx.db.scalar(select(switches.c.id).filter_by(id=facts["id"])):
+        # Positions past the restored log's end will be those of other writes.
+        if positions := facts["parts"].get("revision"):
+            facts["parts"]["revision"] = [each for each in positions if int(each) < tx.log.size]
+        _insert(tx, facts, bytes.fromhex(facts["sealed"]), at)
 
 
 def require_writable(tx: Tx, **targets: str) -> None:
@@ -62,26 +98,106 @@ def require_off(tx: Tx, **targets: str) -> None:
 
 
 def first_on(tx: Tx, **targets: str) -> str | None:
-    found = tx.db.execute(_ON, {"tenant": tx.tenant, "targets": list(targets.values())}).all()
-    return next((scope for scope, target in found if targets.get(scope) == target), None)
+    """A `source` is given as its id, which a switch on a domain or a prefix may name too."""
+    if source_id := targets.get("source"):
+        targets["source"] = tx.keys.source_hash(source_id)
+    patterns = sources.PATTERN_SCOPES if source_id else ()
+    asked = {"scopes": list(targets), "targets": list(targets.values()), "patterns": patterns}
+    for row in tx.db.execute(_NAMING, {**asked, "tenant": tx.tenant, "now": tx.now}).all():
+        if row.scope in sources.PATTERN_SCOPES:
+            if sources.matches(row.scope, _given(tx, row)["target"], str(source_id)):
+                return str(row.scope)
+        elif targets[row.scope] == row.target:
+            return str(row.scope)
+    return None
+
+
+def on_sources(tx: Tx) -> list[Switch]:
+    """Those in force that name sources, for `sources.matches`."""
+    query = select(switches).filter_by(part_of=None)
+    query = query.where(IN_FORCE, switches.c.scope.in_(sources.SOURCE_SCOPES))
+    return [_present(tx, row) for row in tx.db.execute(query, {"tenant": tx.tenant, "now": tx.now})]
+
+
+def get(tx: Tx, switch_id: str) -> Switch:
+    query = select(switches).filter_by(tenant_id=tx.tenant, id=switch_id)
+    return _present(tx, tx.db.execute(query).one())
 
 
 def listing(tx: Tx, cursor: Cursor) -> Page[Switch]:
-    def present(row: Row[Any]) -> Switch:
-        given = tx.keys.index_key.unseal(row.sealed, ("switch", row.id))
-        return Switch(**{**row._asdict(), **NewSwitch.model_validate_json(given).model_dump()})
-
-    query = select(switches).filter_by(tenant_id=tx.tenant)
-    return page_of(tx.db, query, switches.c.id, cursor, present)
+    query = select(switches).filter_by(tenant_id=tx.tenant, part_of=None)
+    return page_of(tx.db, query, switches.c.id, cursor, lambda row: _present(tx, row))
 
 
-def _matches(tx: Tx, scope: str, target: str) -> int:
+def _throw(
+    tx: Tx,
+    scope: str,
+    target: str,
+    name: str | None,
+    reason: str,
+    ends_at: datetime | None,
+    parts: dict[str, list[str]],
+) -> Switch:
+    switch_id = new_id("sw")
+    facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
+    entry = {"id": switch_id, **facts, "parts": parts}
+    _insert(tx, entry, _seal(tx, switch_id, name, reason), tx.now)
+    milestones.record(tx, "switch.thrown", switch_id, **facts)
+    bare = _seal(tx, switch_id, name, "Thrown again by a restore.")
+    tx.keys.journal("switch_thrown", **entry, sealed=bare.hex())
+    return get(tx, switch_id)
+
+
+def _insert(tx: Tx, entry: dict[str, Any], sealed: bytes, at: datetime) -> None:
+    ends_at = entry["ends_at"] and datetime.fromisoformat(entry["ends_at"])
+    row = {
+        "tenant_id": tx.tenant,
+        "created_by": tx.actor.name,
+        "created_at": at,
+        "ends_at": ends_at,
+    }
+    whole = {name: entry[name] for name in ("id", "scope", "target")}
+    parts = [
+        {"id": new_id("sw"), "scope": scope, "target": each, "sealed": b"", "part_of": entry["id"]}
+        for scope, targets in entry["parts"].items()
+        for each in targets
+    ]
+    rows = [{**whole, "sealed": sealed, "part_of": None}, *parts]
+    tx.db.execute(insert(switches), [row | each for each in rows])
+
+
+def _mark_lifted(tx: Tx, switch_id: str, at: datetime) -> bool:
+    on = update(switches).filter_by(lifted_at=None).values(lifted_at=at)
+    if not tx.db.execute(on.filter_by(tenant_id=tx.tenant, id=switch_id, part_of=None)).rowcount:
+        return False
+    tx.db.execute(on.filter_by(part_of=switch_id))
+    return True
+
+
+def _seal(tx: Tx, switch_id: str, name: str | None, reason: str) -> bytes:
+    plain = json.dumps({"target": name, "reason": reason}).encode()
+    return tx.keys.index_key.seal(plain, ("switch", switch_id))
+
+
+def _given(tx: Tx, row: Row[Any]) -> dict[str, Any]:
+    return dict(json.loads(tx.keys.index_key.unseal(row.sealed, ("switch", row.id))))
+
+
+def _present(tx: Tx, row: Row[Any]) -> Switch:
+    switch = Switch(**{**row._asdict(), **_given(tx, row)})
+    if switch.ends_at and switch.ends_at <= (switch.lifted_at or tx.now):
+        switch.lifted_at = switch.ends_at
+    return switch
+
+
+def _matches(tx: Tx, scope: str, targets: set[str]) -> int:
     if scope not in SWITCHED_COLUMN:
         return 0
-    named = {"tenant_id": tx.tenant, SWITCHED_COLUMN[scope]: target}
+    count = select(func.count()).select_from(revisions)
     if scope == "memory":  # with the tenant in the filter, SQLite would read all of its revisions
-        ours = select(memories.c.id).filter_by(tenant_id=named.pop("tenant_id"), id=target)
-        if not tx.db.scalar(ours):
-            return 0
-    count = select(func.count()).select_from(revisions).filter_by(**named)
-    return tx.db.execute(count).scalar_one()
+        ours = select(memories.c.id).filter_by(tenant_id=tx.tenant)
+        targets = set(tx.db.scalars(ours.where(memories.c.id.in_(targets))))
+    else:
+        count = count.filter_by(tenant_id=tx.tenant)
+    column = revisions.c[SWITCHED_COLUMN[scope]]
+    return sum(tx.db.scalar(count.where(column.in_(each))) or 0 for each in in_batches(targets))

@@ -1,0 +1,113 @@
+"""Kill switches, snapshots and rollbacks. Times are RFC 3339 strings."""
+
+from collections.abc import Sequence
+from typing import TypedDict, Unpack
+
+from memwarden.base import Base, Reply, given, path
+
+
+class Origin(TypedDict, total=False):
+    source: str | None
+    source_domain: str | None
+    source_prefix: str | None
+    writer: str | None
+    since: str | None
+    until: str | None
+
+
+class Planning(TypedDict, total=False):
+    dry_run: bool
+    plan: str | None  # a dry run's; if its memories have changed since, nothing is done
+    after: str | None
+    limit: int | None
+
+
+class Choosing(Planning, total=False):
+    suspected: bool | None
+    keep: Sequence[str] | None
+    also: Sequence[str] | None
+
+
+class BankRollback(Origin, Choosing, total=False):
+    to: str | None
+
+
+class RecoveryOperations(Base[Reply]):
+    def kill(
+        self,
+        tenant: str,
+        *,
+        scope: str,
+        reason: str,
+        target: str | None = None,
+        ends_at: str | None = None,
+    ) -> Reply:
+        body = given(scope=scope, target=target, reason=reason, ends_at=ends_at)
+        return self._send("POST", path(tenant, "kill-switches"), body)
+
+    def kill_switches(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        return self._list(path(tenant, "kill-switches"), after, limit)
+
+    def lift(self, tenant: str, switch_id: str) -> Reply:
+        return self._send("DELETE", path(tenant, "kill-switches", switch_id))
+
+    def snapshot(
+        self, tenant: str, bank: str, *, name: str | None = None, keep_days: int | None = None
+    ) -> Reply:
+        body = given(name=name, keep_days=keep_days)
+        return self._send("POST", path(tenant, "banks", bank, "snapshots"), body)
+
+    def snapshot_all(
+        self, tenant: str, *, name: str | None = None, keep_days: int | None = None
+    ) -> Reply:
+        return self._send("POST", path(tenant, "snapshots"), given(name=name, keep_days=keep_days))
+
+    def snapshots(
+        self, tenant: str, bank: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        return self._list(path(tenant, "banks", bank, "snapshots"), after, limit)
+
+    def delete_snapshot(self, tenant: str, bank: str, snapshot_id: str) -> Reply:
+        return self._send("DELETE", path(tenant, "banks", bank, "snapshots", snapshot_id))
+
+    def schedule_snapshots(
+        self, tenant: str, name: str, *, every_minutes: int, keep_days: int, bank: str | None = None
+    ) -> Reply:
+        body = given(every_minutes=every_minutes, keep_days=keep_days, bank=bank)
+        return self._send("PUT", path(tenant, "snapshot-schedules", name), body)
+
+    def snapshot_schedules(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        return self._list(path(tenant, "snapshot-schedules"), after, limit)
+
+    def unschedule_snapshots(self, tenant: str, name: str) -> Reply:
+        return self._send("DELETE", path(tenant, "snapshot-schedules", name))
+
+    def diff(
+        self,
+        tenant: str,
+        bank: str,
+        *,
+        since: str,
+        to: str | None = None,
+        text: bool | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        """What changed from the snapshot `since` to the snapshot `to`, or to now."""
+        between = {"from": since, "to": to, "text": text}
+        return self._list(path(tenant, "banks", bank, "diff"), after, limit, **between)
+
+    def rollback(self, tenant: str, bank: str, **what: Unpack[BankRollback]) -> Reply:
+        return self._send("POST", path(tenant, "banks", bank, "rollbacks"), given(**what))
+
+    def rollbacks(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        return self._list(path(tenant, "rollbacks"), after, limit)
+
+    def undo_rollback(self, tenant: str, rollback_id: str, **how: Unpack[Planning]) -> Reply:
+        return self._send("POST", path(tenant, "rollbacks", rollback_id, "undo"), given(**how))

@@ -1,0 +1,100 @@
+"""Commands that roll governed memory back, and how their plans are shown."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from control.cli import origins, output
+from control.cli.session import Bank, DryRun, Json, Session, Tenant, with_session
+
+rollbacks = typer.Typer(help="List and undo rollbacks.")
+
+Plan = Annotated[
+    str | None, Option(help="Apply exactly what a dry run planned, or nothing if that has changed.")
+]
+Keep = Annotated[list[str] | None, Option(help="A suspected memory that is good: ID or ID@3.")]
+Also = Annotated[list[str] | None, Option(help="One more memory to undo, such as a near copy.")]
+STEPS_SHOWN = 100
+
+
+@with_session
+def rollback(
+    session: Session,
+    tenant: Tenant,
+    bank: Bank,
+    to: Annotated[
+        str | None, Option(help="Return to this snapshot. With an origin, start from it.")
+    ] = None,
+    source: origins.Source = None,
+    source_domain: origins.SourceDomain = None,
+    source_prefix: origins.SourcePrefix = None,
+    writer: origins.Writer = None,
+    since: origins.Since = None,
+    until: origins.Until = None,
+    suspected: Annotated[
+        bool, Option("--suspected", help="Also undo what was written in tainted turns.")
+    ] = False,
+    keep: Keep = None,
+    also: Also = None,
+    dry_run: DryRun = False,
+    plan: Plan = None,
+) -> None:
+    """Return a bank to a snapshot, or undo one origin's writes."""
+    what: Json = {"to": to, "source": source, "writer": writer, "since": since, "until": until}
+    what |= {"source_domain": source_domain, "source_prefix": source_prefix}
+    what |= {"suspected": suspected, "keep": keep, "also": also}
+    run(session, lambda **how: session.api.rollback(tenant, bank, **what, **how), dry_run, plan)
+
+
+@rollbacks.command("list")
+@with_session
+def list_rollbacks(session: Session, tenant: Tenant) -> None:
+    """List the rollbacks that were applied."""
+    found = session.api.every(session.api.rollbacks, tenant)
+    session.tabulate(found, ["id", "created_at", "banks", "incident", "undone_by"])
+
+
+@rollbacks.command("undo")
+@with_session
+def undo(
+    session: Session,
+    rollback_id: Annotated[str, Argument(metavar="ID")],
+    tenant: Tenant,
+    dry_run: DryRun = False,
+    plan: Plan = None,
+) -> None:
+    """Reverse a rollback, and keep what was written since."""
+    run(session, lambda **how: session.api.undo_rollback(tenant, rollback_id, **how), dry_run, plan)
+
+
+def run(session: Session, send: Callable[..., Json], dry_run: bool, plan: str | None) -> None:
+    done = send(dry_run=dry_run, plan=plan, limit=1000 if session.as_json else STEPS_SHOWN)
+    if session.as_json:
+        while dry_run and done["next"]:
+            page = send(dry_run=True, plan=done["plan"], after=done["next"], limit=1000)
+            done |= {"items": done["items"] + page["items"], "next": page["next"]}
+        output.print_json(done)
+    elif dry_run:
+        show_plan(done)
+        output.say(f"To apply exactly this, give --plan {done['plan']} instead of --dry-run.")
+    else:
+        output.say(f"Rolled back: {_counts(done)}.")
+        output.say(f"To undo this: memwarden rollbacks undo {done['id']}")
+
+
+def show_plan(planned: Json) -> None:
+    steps = planned["items"]
+    for step in steps:
+        if step["diff"]:
+            output.print_diff(step["diff"])
+    output.print_table(steps, ["id", "bank", "outcome", "cause", "hidden"])
+    if planned["next"]:
+        output.say(f"These are the first {len(steps)}. A dry run with --json lists all.")
+    output.say(f"Planned: {_counts(planned)}.")
+
+
+def _counts(done: Json) -> str:
+    counts = "{removed:,} removed, {restored:,} restored, {conflicts:,} in conflict, {kept:,} kept"
+    return counts.format(**done)

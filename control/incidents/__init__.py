@@ -1,0 +1,1 @@
+"""An incident: its containment, its evidence, its rollbacks and its report."""

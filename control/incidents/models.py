@@ -1,0 +1,21 @@
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel
+
+
+class IncidentRow(SQLModel, table=True):
+    __tablename__ = "incidents"
+
+    id: str = Field(primary_key=True)
+    tenant_id: str = Field(foreign_key="tenants.id", index=True)
+    sealed: bytes  # the origin and the reason
+    switch_id: str | None
+    suspects_switch_id: str | None
+    hold_id: str
+    opened_by: str
+    aware_at: datetime
+    opened_at: datetime
+    closed_at: datetime | None
+
+
+incidents = SQLModel.metadata.tables["incidents"]

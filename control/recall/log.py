@@ -1,0 +1,91 @@
+"""Logs what each recall served, to whom and in which turn. It keeps ids and keyed hashes alone."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import String, bindparam, insert, select, update
+
+from control.errors import Problem, not_found
+from control.ids import new_id
+from control.inputs import Input
+from control.ledger.models import revisions
+from control.recall.models import recalls, servings
+from control.recall.schemas import Logged, Reading
+from control.retention import schedule
+from control.transaction import Tx
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
+
+_SERVE = insert(servings).from_select(
+    ["tenant_id", "revision_position", "recall_id"],
+    select(*revisions.c["tenant_id", "position"], bindparam("recall", type_=String)).where(
+        revisions.c.id.in_(bindparam("ids"))
+    ),
+)
+
+
+class FinalContext(Input):
+    sha256: Sha256 = Field(description="Of the context, as UTF-8.")
+
+
+def trace_hash(tx: Tx, trace_id: str | None) -> str | None:
+    return trace_id and tx.keys.index_key.digest("trace", trace_id.encode()).hex()
+
+
+def context_hash(tx: Tx, sha256: str) -> str:
+    return tx.keys.index_key.digest("context", bytes.fromhex(sha256)).hex()
+
+
+def record(
+    tx: Tx,
+    reading: Reading,
+    served: Mapping[int, str],
+    context: str,
+    *,
+    is_use: bool = True,
+    **facts: object,
+) -> Logged:
+    """`served` gives each revision's `id@number` by its row's id."""
+    hashed = context_hash(tx, hashlib.sha256(context.encode()).hexdigest())
+    entry = {"id": new_id("rc"), "trace_hash": trace_hash(tx, reading.trace_id)}
+    position = tx.record(
+        "memory.recalled",
+        **entry,
+        bank=reading.bank,
+        purpose=reading.purpose,
+        memories=list(served.values()),
+        context_hash=hashed,
+        **facts,
+    )
+    person = reading.subject and tx.keys.subject_hash(reading.subject)
+    who = {"tenant_id": tx.tenant, "reader": tx.actor.name, "person": person}
+    tx.db.execute(insert(recalls), {**entry, **who, "position": position, "created_at": tx.now})
+    if served:
+        tx.db.execute(_SERVE, {"recall": entry["id"], "ids": list(served)})
+    if is_use:
+        schedule.count_use(tx, served)
+    return Logged(recall_id=entry["id"], context_hash=hashed)
+
+
+def add_final_context(tx: Tx, recall_id: str, final: FinalContext) -> Logged:
+    own = {"id": recall_id, "tenant_id": tx.tenant, "reader": tx.actor.name}
+    row = tx.db.execute(select(recalls).filter_by(**own)).first()
+    if row is None:
+        raise not_found("recall")
+    hashed = context_hash(tx, final.sha256)
+    if row.final_context_hash is None:
+        tx.db.execute(update(recalls).filter_by(id=recall_id).values(final_context_hash=hashed))
+        tx.record("recall.context_added", id=recall_id, context_hash=hashed)
+    elif row.final_context_hash != hashed:
+        raise Problem(409, "context_logged", "That recall has another final context already.")
+    return Logged(recall_id=recall_id, context_hash=hashed)
+
+
+def forget_person(tx: Tx, subject_hashes: Iterable[str]) -> None:
+    """She still counts as one person who was served, but nothing says who."""
+    stand_in = secrets.token_hex(16)
+    hers = update(recalls).filter_by(tenant_id=tx.tenant)
+    tx.db.execute(hers.where(recalls.c.person.in_(list(subject_hashes))).values(person=stand_in))

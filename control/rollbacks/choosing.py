@@ -1,0 +1,84 @@
+"""Which revisions a rollback makes stand, or not. It can only reach those that still exist, so
+nothing that was erased comes back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Select, and_, select
+
+from control.ledger.descent import with_descendants
+from control.ledger.models import changes, revisions
+from control.rollbacks.schemas import Judgement
+from control.taint import spread
+from control.taint.origin import Origin
+from control.taint.spread import Cause, Write
+from control.transaction import Tx
+
+
+@dataclass(frozen=True)
+class Choice:
+    standing: dict[int, bool]  # by revision
+    causes: dict[int, Cause] = field(default_factory=dict)  # of those that are undone for a taint
+    since: int | None = None  # the position from which other writes are listed as kept
+
+
+def as_it_was(tx: Tx, bank: str, position: int) -> Choice:
+    """At a position, a revision was the opposite of what its first later change made it."""
+    newest_first = _changed(tx, [bank], position + 1).order_by(changes.c.position.desc())
+    return Choice({row.id: not row.standing for row in tx.db.execute(newest_first)})
+
+
+def without(
+    tx: Tx, bad: Collection[Write], judged: Judgement, *, suspected: bool, bank: str | None = None
+) -> Choice:
+    """With a bank: what is tainted there, wherever the taint began, and what derives from that."""
+    roots, cleared = [*bad, *spread.named(tx, judged.also)], spread.named(tx, judged.keep)
+    taint = spread.follow(tx, roots, suspects=suspected, cleared=cleared)
+    stored = taint.stored()
+    ids = with_descendants(tx, (at for at, write in stored.items() if bank in (None, write.bank)))
+    first = min((stored[each].position for each in ids), default=None)
+    return Choice(dict.fromkeys(ids, False), {at: taint.causes[stored[at]] for at in ids}, first)
+
+
+def forgotten_by(tx: Tx, origin: Origin, bank: str | None, after: int = -1) -> dict[int, bool]:
+    """A hijacked writer's forgetting is undone with its writes."""
+    if origin.named.keys() != {"writer"}:
+        return {}
+    query = select(revisions.c.id).filter_by(tenant_id=tx.tenant, forgotten_by=origin.writer)
+    query = query.where(revisions.c.emptied.in_([False, True]))  # or the index is not used
+    query = query.where(revisions.c.bank == bank) if bank else query
+    query = query.where(revisions.c.forgotten_at >= origin.since) if origin.since else query
+    query = query.where(revisions.c.forgotten_at <= origin.until) if origin.until else query
+    changed = select(changes).where(_SAME_REVISION, changes.c.position > after)
+    return dict.fromkeys(tx.db.scalars(query.where(changed.exists())), True)
+
+
+def reversal(tx: Tx, banks: Collection[str], first: int, last: int) -> Choice:
+    """The opposite of the changes between two positions, for what has not been changed again."""
+    standing: dict[int, bool] = {}
+    later = changes.alias()
+    changed_again = select(later).where(
+        later.c.memory_id == changes.c.memory_id,
+        later.c.number == changes.c.number,
+        later.c.position > last,
+    )
+    theirs = _changed(tx, banks, first).where(changes.c.position <= last, ~changed_again.exists())
+    # Forgetting marks a whole memory, its undone revisions too.
+    for row in tx.db.execute(theirs.filter(revisions.c.forgotten_at.is_(None))):
+        standing[row.id] = not row.standing
+    return Choice(standing)
+
+
+_SAME_REVISION = and_(
+    revisions.c.memory_id == changes.c.memory_id, revisions.c.number == changes.c.number
+)
+
+
+def _changed(tx: Tx, banks: Collection[str], first: int) -> Select[Any, Any]:
+    return (
+        select(revisions.c.id, changes.c.standing)
+        .join_from(changes, revisions, _SAME_REVISION)
+        .where(changes.c.tenant_id == tx.tenant, changes.c.bank.in_(banks))
+        .where(changes.c.position >= first)
+    )

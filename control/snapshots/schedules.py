@@ -1,0 +1,65 @@
+"""Snapshots that the sweep takes, of one bank or of every bank of the tenant."""
+
+from datetime import datetime, timedelta
+
+from pydantic import Field
+from sqlalchemy import delete, insert, select, update
+
+from control.errors import not_found
+from control.inputs import Input, Name
+from control.ledger import banks
+from control.paging import Cursor, Page, page_of
+from control.snapshots import service as snapshots
+from control.snapshots.models import schedules
+from control.snapshots.service import Days
+from control.transaction import Tx
+
+
+class NewSchedule(Input):
+    bank: Name | None = Field(None, description="Without one, every bank of the tenant.")
+    every_minutes: int = Field(ge=1, le=527_040)
+    keep_days: Days
+
+
+class Schedule(NewSchedule, extra="ignore"):
+    name: str = Field(description="Its snapshots are given this name.")
+    last_run_at: datetime | None = None
+
+
+def save(tx: Tx, name: str, request: NewSchedule) -> Schedule:
+    if request.bank:
+        banks.require(tx, request.bank)
+    tx.db.execute(delete(schedules).filter_by(tenant_id=tx.tenant, name=name))
+    tx.db.execute(insert(schedules).values(tenant_id=tx.tenant, name=name, **dict(request)))
+    tx.record("snapshot_schedule.set", name=name, **dict(request))
+    return Schedule(name=name, **dict(request))
+
+
+def drop(tx: Tx, name: str) -> None:
+    if not tx.db.execute(delete(schedules).filter_by(tenant_id=tx.tenant, name=name)).rowcount:
+        raise not_found("schedule")
+    tx.record("snapshot_schedule.deleted", name=name)
+
+
+def listing(tx: Tx, cursor: Cursor) -> Page[Schedule]:
+    query = select(schedules).filter_by(tenant_id=tx.tenant)
+    return page_of(tx.db, query, schedules.c.name, cursor, lambda row: Schedule(**row._mapping))
+
+
+def run_due(tx: Tx) -> None:
+    """Under the tenant's lock, so that each run happens once however many processes sweep."""
+    for row in tx.db.execute(select(schedules).filter_by(tenant_id=tx.tenant)).all():
+        if not _is_due(row.last_run_at, timedelta(minutes=row.every_minutes), tx.now):
+            continue
+        if row.bank:
+            snapshots.take(tx, row.bank, row.name, row.keep_days)
+        else:
+            snapshots.take_all(tx, row.name, row.keep_days)
+        ran = update(schedules).filter_by(tenant_id=tx.tenant, name=row.name)
+        tx.db.execute(ran.values(last_run_at=tx.now))
+
+
+def _is_due(last: datetime | None, period: timedelta, now: datetime) -> bool:
+    """Once in each period of the clock, so that late sweeps do not add up to a drift."""
+    seconds = period.total_seconds()
+    return last is None or last.timestamp() // seconds < now.timestamp() // seconds

@@ -1,0 +1,1 @@
+"""Follows bad writes to all that they may have touched."""

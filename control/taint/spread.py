@@ -1,0 +1,140 @@
+"""From bad writes to their descendants, to the recalls that served those, and on to what was
+written later in the same turns. It reads only what is tainted, whatever the size of the bank."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, FromClause, Row, Select, null, select
+
+from control.db import in_batches
+from control.errors import not_found
+from control.ledger.descent import with_descendants
+from control.ledger.models import memories, revisions
+from control.recall.models import recalls, servings
+from control.taint.models import departed
+from control.taint.origin import Origin
+from control.transaction import Tx
+
+Cause = Literal["direct", "derived", "suspected"]
+
+
+class Write(NamedTuple):
+    row_id: int | None  # None if it has been erased or swept
+    position: int
+    memory_id: str
+    number: int
+    bank: str
+    writer: str
+    trace_hash: str | None
+    created_at: datetime
+
+
+_STORED = select(*revisions.c["id", *Write._fields[1:]])
+_DEPARTED = select(null(), *departed.c[Write._fields[1:]])
+
+
+@dataclass
+class Taint:
+    causes: dict[Write, Cause] = field(default_factory=dict)
+    recalls: dict[str, Row[Any]] = field(default_factory=dict)  # that served any of them, by id
+
+    def stored(self, *causes: Cause) -> dict[int, Write]:
+        wanted = (each for each, cause in self.causes.items() if cause in causes or not causes)
+        return {each.row_id: each for each in wanted if each.row_id is not None}
+
+    def count(self, cause: Cause) -> int:
+        return sum(each == cause for each in self.causes.values())
+
+
+def written_by(tx: Tx, origin: Origin, after: int = -1) -> list[Write]:
+    def among(query: Select[Any], table: FromClause) -> Iterator[Write]:
+        ours = query.where(table.c.tenant_id == tx.tenant, table.c.position > after)
+        return _writes(tx, ours.where(*origin.conditions(tx, table)))
+
+    return [*among(_STORED, revisions), *among(_DEPARTED, departed)] if origin.named else []
+
+
+def named(tx: Tx, references: Iterable[str]) -> list[Write]:
+    """Every revision of each `id`, or the one that `id@3` names. Raises for an unknown one."""
+    found = []
+    for reference in references:
+        memory_id, _, number = reference.partition("@")
+        ours = select(memories.c.id).filter_by(tenant_id=tx.tenant, id=memory_id)
+        chain = _writes(tx, _STORED.where(revisions.c.memory_id.in_(ours)))
+        if not (meant := [each for each in chain if number in ("", str(each.number))]):
+            raise not_found("memory")
+        found += meant
+    return found
+
+
+def at(tx: Tx, places: Iterable[tuple[str, int]]) -> list[Write]:
+    """The writes, each given as its memory and position, that still leave a trail."""
+    found: list[Write] = []
+    for batch in in_batches(places):
+        ids, positions = zip(*batch, strict=True)
+        stored = _writes(tx, _STORED.where(revisions.c.memory_id.in_(ids)))
+        gone = _departed(tx, departed.c.position.in_(positions))
+        wanted = set(batch)
+        found += (each for each in (*stored, *gone) if (each.memory_id, each.position) in wanted)
+    return found
+
+
+def follow(
+    tx: Tx, bad: Collection[Write], *, suspects: bool = True, cleared: Collection[Write] = ()
+) -> Taint:
+    """`cleared` are writes that a responder has found good, though their turn was tainted."""
+    fresh = _descendants(tx, bad)
+    taint = Taint(dict.fromkeys(fresh, "derived"))
+    taint.causes |= dict.fromkeys(bad, "direct")
+    while fresh and suspects:
+        later = set(_written_after(tx, _new_recalls(tx, taint, fresh)))
+        fresh = _descendants(tx, later.difference(cleared, taint.causes)).difference(taint.causes)
+        taint.causes |= dict.fromkeys(fresh, "suspected")
+    return taint
+
+
+def _descendants(tx: Tx, writes: Collection[Write]) -> set[Write]:
+    """With the writes themselves. What is stored never derives from what is deleted."""
+    found = set(writes)
+    ids = {each.row_id for each in writes if each.row_id is not None}
+    for batch in in_batches(with_descendants(tx, ids) - ids):
+        found.update(_writes(tx, _STORED.where(revisions.c.id.in_(batch))))
+    parents = set(found)
+    while parents:
+        batches = in_batches(each.position for each in parents)
+        children = (_departed(tx, departed.c.parent_position.in_(batch)) for batch in batches)
+        parents = set[Write]().union(*children) - found
+        found |= parents
+    return found
+
+
+def _new_recalls(tx: Tx, taint: Taint, writes: Iterable[Write]) -> dict[str, int]:
+    """Adds those that served these writes, and gives the position of the first in each trace."""
+    firsts: dict[str, int] = {}
+    for positions in in_batches(each.position for each in writes):
+        served = select(servings.c.recall_id).filter_by(tenant_id=tx.tenant)
+        served = served.where(servings.c.revision_position.in_(positions))
+        columns = recalls.c["id", "position", "reader", "person", "trace_hash", "created_at"]
+        for row in tx.db.execute(select(*columns).where(recalls.c.id.in_(served))):
+            if row.id not in taint.recalls and row.trace_hash:
+                firsts[row.trace_hash] = min(row.position, firsts.get(row.trace_hash, row.position))
+            taint.recalls[row.id] = row
+    return firsts
+
+
+def _written_after(tx: Tx, firsts: dict[str, int]) -> Iterator[Write]:
+    for traces in in_batches(firsts):
+        stored = _STORED.filter_by(tenant_id=tx.tenant).where(revisions.c.trace_hash.in_(traces))
+        for each in (*_writes(tx, stored), *_departed(tx, departed.c.trace_hash.in_(traces))):
+            if each.position > firsts[str(each.trace_hash)]:
+                yield each
+
+
+def _departed(tx: Tx, condition: ColumnElement[bool]) -> Iterator[Write]:
+    return _writes(tx, _DEPARTED.where(departed.c.tenant_id == tx.tenant, condition))
+
+
+def _writes(tx: Tx, query: Select[Any]) -> Iterator[Write]:
+    return map(Write._make, tx.db.execute(query).all())
