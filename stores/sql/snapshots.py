@@ -54,8 +54,6 @@ class Snapshots:
             return
         if _content(now) != _content(swap.expected):
             raise RefusedError("the row has changed since it was read")
-        if now and not now.whole:
-            raise RefusedError("the row is too large for a snapshot to bring back")
 
         wanted = row_in(swap.wanted) if swap.wanted else None
         if wanted and wanted.values.keys() != set(self._rows.columns(wanted.heir)):

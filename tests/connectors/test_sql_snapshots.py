@@ -266,11 +266,12 @@ def test_a_table_that_replaces_on_conflict_loses_no_bystander(sqlite):
     assert sqlite.run("SELECT id FROM notes ORDER BY id") == [(2,), (9,)]
 
 
-def test_a_row_too_large_to_keep_is_neither_removed_nor_put_back(sqlite, monkeypatch):
+def test_a_row_too_large_to_keep_can_be_removed_but_not_put_back(sqlite, monkeypatch):
     monkeypatch.setattr(images, "MAX_IMAGE_BYTES", 200)
     sqlite.run(f"{NOTES} UPDATE notes SET body = hex(zeroblob(200)) WHERE id = 1")
     refused = undo(sqlite, "UPDATE notes SET id = 3 WHERE id = 1")
-    assert ["too large" in refused[each] for each in "13"] == [True, True]
+    assert (list(refused), "too large" in refused["1"]) == (["1"], True)
+    assert bodies(sqlite) == ["likes rain"]
 
 
 def test_a_write_that_commits_during_a_swap_is_not_lost(postgresql):
