@@ -46,7 +46,9 @@ def time_erasures(attached: Attached) -> dict[str, float]:
         for turn in range(ROUNDS):
             assert timed("own", attached.delete_and_read, f"user-{2 * turn}") == (OWN, 0)
             person = Person(TENANT, (f"user-{2 * turn + 1}",))
-            ids = [record.id for record in timed("find", store.find, person)]
+            # The same three calls as the workflow makes.
+            survey = partial(store.survey, vectors=store.files_id is not None)
+            ids = [record.id for record in timed("find", survey, person, []).by_owner]
             timed("delete", store.delete, person)
             reading = timed("verify", store.verify, person, ids)
             assert len(ids) == OWN

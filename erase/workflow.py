@@ -148,9 +148,9 @@ class _Round:
 
     def _find(self, visit: _Visit) -> None:
         case, findings, seen = visit.case, visit.findings, visit.seen
-        ids = {*findings.ids, *(record.id for record in self._store.find(case.person))}
-        reading = self._store.verify(case.person, ids)
-        findings.add(reading, case.digest, with_needles=self._searchable and not case.dry_run)
+        needles = self._searchable and not case.dry_run
+        reading = self._store.survey(case.person, findings.ids, vectors=needles)
+        findings.add(reading, case.digest, with_needles=needles)
         visit.reached = True
         seen.doubts += reading.doubts
         seen.remark = reading.remark

@@ -45,7 +45,8 @@ class Lock:
     until: datetime | None = None  # None if it lasts until someone lifts it
 
 
-@dataclass(frozen=True)
+# Never changed, but not frozen: that makes one four times as slow to build.
+@dataclass(slots=True, unsafe_hash=True)
 class Record:
     id: str
     subject: str | None = None
@@ -126,6 +127,15 @@ class Store(ABC):
     def find(self, person: Person) -> list[Record]:
         with self._guard():
             return self._find(person)
+
+    def survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        """Before a delete: find her records, anyone else's that share their ids, and any doubts.
+
+        Without `vectors`, a store may leave those out of a record that has a text. It may
+        always leave out `strings`.
+        """
+        with self._guard():
+            return self._survey(person, saved_ids, vectors=vectors)
 
     def delete(self, person: Person) -> None:
         """Delete by owner, never by id alone: a saved id may since have gone to someone else."""
@@ -208,6 +218,9 @@ class Store(ABC):
 
     @abstractmethod
     def _purge(self) -> list[str]: ...
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        return self._verify(person, {*saved_ids, *(record.id for record in self._find(person))})
 
     def _delete_tenant(self, tenant: str) -> None:
         records = self._inventory()

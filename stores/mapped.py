@@ -2,13 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
 from typing import Self
 
 from pydantic import model_validator
 
 from stores.contract import Person, Reading, Record, Store
-from stores.rows import Fields, Row, Where, as_text
+from stores.rows import Fields, Row, Where, batches, texts_of
 from stores.settings import StoreSettings
 from stores.sight import MappingCheck
 
@@ -30,6 +29,7 @@ class MappedSettings(StoreSettings):
 class MappedStore(Store):
     def __init__(self, fields: Fields, *, purges: bool) -> None:
         self.fields = fields
+        self._roles = (fields.id, fields.subject, fields.text, fields.tenant, fields.source)
         self.purges = purges
         self.knows_sources = fields.source is not None
 
@@ -41,6 +41,10 @@ class MappedStore(Store):
     def _remove(self, where: Where) -> None:
         """Delete the rows that `_select` gives. For an empty `where`, that is all of them."""
 
+    def _select_all(self, where: Where, *, vectors: bool) -> list[Row]:
+        """The same rows, for a reader that will not stop early."""
+        return list(self._select(where, vectors=vectors))
+
     def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
         """At least the rows in which any field equals one of these."""
         return self._select({})
@@ -48,6 +52,10 @@ class MappedStore(Store):
     def _unreadable(self) -> list[str]:
         """Why some rows could not be matched against a filter at all."""
         return []
+
+    def _ids_are_unique(self) -> bool:
+        """Whether the store itself sees to it that no two rows have one id."""
+        return False
 
     def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
         return {}
@@ -65,8 +73,7 @@ class MappedStore(Store):
         free, held = set[str](), set[str]()
         for record in map(self._record, self._select(owned)):
             (held if record.source in person.held_sources else free).add(record.id)
-        ids = iter(sorted(free - held))
-        while batch := list(islice(ids, 1000)):
+        for batch in batches(sorted(free - held)):
             self._remove({self.fields.id: batch, **owned})
 
     def _delete_tenant(self, tenant: str) -> None:
@@ -76,38 +83,57 @@ class MappedStore(Store):
         return map(self._record, self._select({}, vectors=vectors))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        owned = list(self._select(self.fields.owned_by(person), vectors=True))
-        by_id: list[Row] = []
-        ids = iter(saved_ids)
-        while batch := list(islice(ids, 1000)):
-            by_id += self._select({self.fields.id: batch}, vectors=True)
-        check = MappingCheck(self.fields, person, self._select)
-        doubts = self._unreadable() + check.rows_without_a_tenant()
-        if owned or not saved_ids:  # afterwards, a key that only her rows had would seem absent
-            doubts += check.absent_fields(owned)
-        if not owned and not saved_ids:
-            doubts += check.blindness(self._mentioning(person.subjects))
+        owned = self._select_all(self.fields.owned_by(person), vectors=True)
         return Reading(
             by_owner=list(map(self._record, owned)),
-            by_id=list(map(self._record, by_id)),
-            doubts=doubts,
+            by_id=list(map(self._record, self._with_ids(saved_ids, vectors=True))),
+            doubts=self._doubts_about(person, owned, seen_before=bool(saved_ids)),
             orphans=self._orphans(saved_ids),
         )
 
+    def _survey_at_once(self, person: Person, *, seen_before: bool, vectors: bool) -> Reading:
+        """A `_survey` that reads her rows once. It knows nothing of what a subclass adds in its
+        own `_find` and `_verify`, which is why it is not the default."""
+        fields, where = self.fields, self.fields.owned_by(person)
+        owned = self._select_all(where, vectors=vectors or not fields.text)
+        texts = texts_of(owned, fields.text)
+        if all(texts):
+            ids, subjects, _, tenants, sources = (texts_of(owned, name) for name in self._roles)
+            columns = zip(owned, ids, subjects, texts, tenants, sources, strict=True)
+            records = [
+                Record(id_ or "", subject, text, row.vectors, (), None, tenant, source)
+                for row, id_, subject, text, tenant, source in columns
+            ]
+        else:
+            if fields.text and not vectors:  # only they say what a record without a text held
+                owned = self._select_all(where, vectors=True)
+            records = list(map(self._record, owned))
+        others = list[Record]()
+        if records and not self._ids_are_unique():
+            hers = {(each.tenant, each.subject) for each in records}
+            others = [
+                self._record(row)
+                for row in self._with_ids({each.id for each in records}, vectors=False)
+                if (row.text_of(fields.tenant), row.text_of(fields.subject)) not in hers
+            ]
+        return Reading(records, others, self._doubts_about(person, owned, seen_before=seen_before))
+
+    def _with_ids(self, ids: Collection[str], *, vectors: bool) -> Iterator[Row]:
+        for batch in batches(ids):
+            yield from self._select_all({self.fields.id: batch}, vectors=vectors)
+
+    def _doubts_about(self, person: Person, owned: list[Row], *, seen_before: bool) -> list[str]:
+        check = MappingCheck(self.fields, person, self._select)
+        doubts = self._unreadable() + check.rows_without_a_tenant()
+        if owned or not seen_before:  # afterwards, a key that only her rows had would seem absent
+            doubts += check.absent_fields(owned)
+        if not owned and not seen_before:
+            doubts += check.blindness(self._mentioning(person.subjects))
+        return doubts
+
     def _record(self, row: Row) -> Record:
-        strings = tuple(
-            str(as_text(value)) for value in row.values.values() if isinstance(value, str | bytes)
-        )
+        id_, subject, text, tenant, source = map(row.text_of, self._roles)
+        strings = row.strings
         # With no text field mapped, the longest string with a space in it is taken for the text.
-        text = row.text_of(self.fields.text) or max(
-            (each for each in strings if " " in each), key=len, default=None
-        )
-        return Record(
-            id=row.text_of(self.fields.id) or "",
-            subject=row.text_of(self.fields.subject),
-            text=text,
-            vectors=row.vectors,
-            strings=strings,
-            tenant=row.text_of(self.fields.tenant),
-            source=row.text_of(self.fields.source),
-        )
+        text = text or max((each for each in strings if " " in each), key=len, default=None)
+        return Record(id_ or "", subject, text, row.vectors, strings, None, tenant, source)

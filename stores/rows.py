@@ -10,6 +10,7 @@ from stores.contract import Person
 from stores.settings import Section, Text
 
 BATCH_SIZE = 1000
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 
 Where = Mapping[str, Sequence[str]]  # the values that each field may have
 
@@ -29,13 +30,32 @@ class Fields(Section):
         return {**tenancy, self.subject: person.subjects}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
     values: Mapping[str, Any]  # by field name; what lies inside JSON has a dotted name
     vectors: tuple[bytes, ...] = ()
 
+    @property
+    def strings(self) -> tuple[str, ...]:
+        return tuple(
+            [
+                value if isinstance(value, str) else value.decode(errors="surrogateescape")
+                for value in self.values.values()
+                if isinstance(value, (str, bytes))
+            ]
+        )
+
     def text_of(self, field: str | None) -> str | None:
-        return as_text(self.values.get(field)) if field else None
+        value = self.values.get(field) if field else None
+        return value if value is None or isinstance(value, str) else as_text(value)
+
+
+def texts_of(rows: Sequence[Row], field: str | None) -> list[str | None]:
+    """`text_of` for many rows, several times as fast."""
+    if not field:
+        return [None] * len(rows)
+    values = [row.values.get(field) for row in rows]
+    return values if set(map(type, values)) == {str} else list(map(as_text, values))
 
 
 def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -65,7 +85,7 @@ def as_text(value: Any) -> str | None:
 
 def as_integers(texts: Sequence[str]) -> list[int]:
     """The 64-bit integers that are spelt exactly so: "42", but not "042"."""
-    numbers = (int(text) for text in texts if re.fullmatch("0|-?[1-9][0-9]{0,18}", text))
+    numbers = map(int, filter(_INTEGER.fullmatch, texts))
     return [number for number in numbers if -(2**63) <= number < 2**63]
 
 

@@ -102,7 +102,7 @@ def test_a_hold_on_a_source_binds_the_stores_that_map_one(tmp_path):
     assert table.traces(notes) == notes[1::2]
 
 
-@pytest.mark.parametrize("when", ["_find", "_verify"])
+@pytest.mark.parametrize("when", ["_survey", "_verify"])
 def test_a_hold_that_changes_while_the_erasure_runs_is_heeded(tmp_path, monkeypatch, when):
     notes = notes_of("alice", "bob")
     table = SqliteTable(tmp_path).fill(notes)
@@ -110,17 +110,17 @@ def test_a_hold_that_changes_while_the_erasure_runs_is_heeded(tmp_path, monkeypa
         holds = [world.hold(subject="alice")] if when == "_verify" else []
         real = getattr(SqliteStore, when)
 
-        def meanwhile(store, person, *saved):
-            if when == "_find":
+        def meanwhile(store, person, *saved, **options):
+            if when == "_survey":
                 world.hold(subject="alice")
             elif holds and world.admin.erasures(TENANT)["items"][0]["stores"][0]["step"] == "done":
                 world.admin.release_hold(TENANT, holds.pop())
-            return real(store, person, *saved)
+            return real(store, person, *saved, **options)
 
         monkeypatch.setattr(SqliteStore, when, meanwhile)
         erasure = world.erase("alice")
-    assert erasure["status"] == ("held" if when == "_find" else "complete")
-    assert table.contents() == as_contents(notes if when == "_find" else notes[1::2])
+    assert erasure["status"] == ("held" if when == "_survey" else "complete")
+    assert table.contents() == as_contents(notes if when == "_survey" else notes[1::2])
 
 
 def test_a_hold_outranks_expiry_withdrawal_and_forgetting(world, days_pass):

@@ -29,7 +29,7 @@ _KEY_READERS: dict[str, Callable[[list[str]], Sequence[Any]]] = {
 Node = tuple[str, Any]  # a table and a primary key
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class GraphRow(Row):
     part: Part
     nodes: tuple[Node, ...]  # the node itself, or an edge's two ends

@@ -78,6 +78,9 @@ class SqliteStore(SqlStore):
         finally:
             self._db.execute("PRAGMA foreign_keys = OFF")
 
+    def _ids_are_unique(self) -> bool:
+        return self._table.is_rowid(self.fields.id)
+
     def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
         return foreign_keys.orphans(self._db, self._table.name, self.fields.id, saved_ids)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from stores.contract import Image, Person, Reading, Record, StoreError, Swap
 from stores.mapped import MappedStore
-from stores.rows import Fields, Row, Where, as_text
+from stores.rows import Fields, Row, Where
 from stores.sql.family import Descent, Family
 from stores.sql.images import RefusedError
 from stores.sql.references import Column, Link
@@ -53,14 +53,21 @@ class SqlStore(MappedStore):
         yield from super()._scan(vectors=vectors)
         yield from (record for _, record in self._children(self._descent({})))
 
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
+        return self._with_children(person, reading)
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         own_ids = [each for each in saved_ids if not each.startswith(_CHILD)]
         reading = super()._verify(person, own_ids)
-        if not self._links:
+        if self._links:
+            orphans = self._family.orphans(self._saved_keys(saved_ids))
+            reading = replace(reading, orphans={**reading.orphans, **orphans})
+        return self._with_children(person, reading)
+
+    def _with_children(self, person: Person, reading: Reading) -> Reading:
+        if not (self._links and reading.by_owner):
             return reading
-        orphans = {**reading.orphans, **self._family.orphans(self._saved_keys(saved_ids))}
-        if not reading.by_owner:
-            return replace(reading, orphans=orphans)
         descent = self._descent(self.fields.owned_by(person))
         children = list(self._children(descent))
         doubts = reading.doubts + self._blind_links({link for link, _ in children})
@@ -74,7 +81,7 @@ class SqlStore(MappedStore):
                 by_owner=[replace(each, caveat=caveat) for each in reading.by_owner],
                 by_id=[replace(each, caveat=caveat) for each in reading.by_id],
             )
-        return replace(reading, by_owner=reading.by_owner + records, doubts=doubts, orphans=orphans)
+        return replace(reading, by_owner=reading.by_owner + records, doubts=doubts)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         with self._whole_rows(writing=False) as rows:
@@ -124,8 +131,7 @@ class SqlStore(MappedStore):
                 key = row.text_of(link.child.field)
                 siblings[key] += 1
                 place = [link.parent.table, link.parent.field, key, table, siblings[key]]
-                values = row.values.values()
-                strings = tuple(str(as_text(v)) for v in values if isinstance(v, str | bytes))
+                strings = row.strings
                 record = Record(
                     id=_CHILD + json.dumps(place),
                     text=max((each for each in strings if " " in each), key=len, default=None),

@@ -38,6 +38,14 @@ class SqliteTable:
         )
         yield from self._rows(" OR ".join(f"({test})" for test in tests), [json.dumps(subjects)])
 
+    def is_rowid(self, field: str) -> bool:
+        """Only a row id is surely unique: to a key, 42 and "42" differ."""
+        keys = "SELECT lower(name) FROM pragma_table_info(?) WHERE pk"
+        indexed = "SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'"
+        if self._db.execute(keys, [self.name]).fetchall() == [(field.lower(),)]:
+            return not self._db.execute(indexed, [self.name]).fetchall()
+        return self.maps_rowid and field.lower() == "rowid"
+
     def count(self) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM {quote(self.name)}").fetchone()[0])
 

@@ -110,11 +110,11 @@ class AnyStore:
         assert summary(it.erase("alice")) == ("remaining", 3, 3)
 
     def test_a_drivers_error_is_unchecked_and_is_not_quoted(self, it, monkeypatch):
-        def fail(_, person):
+        def fail(_, person, *saved, **options):
             raise RuntimeError(f"cannot read {person.subjects}")
 
         it.fill(notes_of("alice", "bob"))
-        monkeypatch.setattr(it.connector_class(), "_find", fail)
+        monkeypatch.setattr(it.connector_class(), "_survey", fail)
         verdict = it.erase("alice")
         assert verdict["state"] == "unchecked"
         assert "alice" not in verdict["detail"]
