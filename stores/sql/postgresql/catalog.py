@@ -36,6 +36,11 @@ _COLUMNS = """
     SELECT name, CASE typcategory WHEN 'S' THEN 'text' WHEN 'A' THEN 'array' ELSE typname END
     FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY number
 """
+_UNIQUE = """
+    SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+    WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indnkeyatts = 1
+    AND indpred IS NULL AND attnotnull
+"""
 _KEY_COLUMNS = """ARRAY(
     SELECT attname::text FROM pg_attribute WHERE attrelid = {1} AND attnum = ANY({0})
     ORDER BY array_position({0}, attnum)
@@ -123,6 +128,13 @@ def locate(db: Connection, declared: str) -> list[Relation]:
 def column_types(db: Connection, table: Relation) -> dict[str, str]:
     """Every kind of string is "text", and every array is "array"."""
     return dict(db.execute(_COLUMNS, [table.oid]).fetchall())
+
+
+def unique_columns(db: Connection, tree: list[Relation]) -> list[str]:
+    """An index covers a table's partitions, but not its heirs."""
+    if not all(each.comes_with_parent for each in tree[1:]):
+        return []
+    return values(db, _UNIQUE, tree[0].oid)
 
 
 def foreign_keys(db: Connection, tree: list[Relation]) -> list[ForeignKey]:

@@ -35,9 +35,9 @@ class Condition:
         return " AND ".join(self._clauses)
 
     def require(self, field: Field, texts: Sequence[str]) -> None:
-        column, storable = quote(field.column), without_unstorable(texts)
+        column = quote(field.column)
         if field.keys:
-            self._in_json(field, storable)
+            self._in_json(field, without_unstorable(texts))
         elif field.type in ("int2", "int4", "int8"):
             self._any(f"{column} =", as_integers(texts), "::int8[]")
         elif field.type == "numeric":
@@ -50,8 +50,10 @@ class Condition:
             blobs = [text.encode(errors="surrogateescape") for text in texts]
             self._any(f"{column} =", blobs, "::bytea[]")
         elif field.type in ("json", "jsonb"):
-            self._any(f"{column}::jsonb =", list(map(json.dumps, _atoms(storable))), "::jsonb[]")
+            atoms = _atoms(without_unstorable(texts))
+            self._any(f"{column}::jsonb =", list(map(json.dumps, atoms)), "::jsonb[]")
         else:
+            storable = without_unstorable(texts)
             if field.type == "text":  # can use an index, but may take "U1" for "u1"
                 self._any(f"{column} =", storable)
             self._any(f'{column}::text COLLATE "C" =', storable, "::text[]")
@@ -72,12 +74,19 @@ class Condition:
             self._any(f"{document} @>", list(map(json.dumps, atoms)), "::jsonb[]")
 
     def _any(self, comparison: str, values: list[Any], cast: str = "") -> None:
-        self.parameters.append(values)
+        self.parameters.append(_array(values))
         self._clauses.append(f"{comparison} ANY(${len(self.parameters)}{cast})")
 
 
 def without_unstorable(texts: Sequence[str]) -> list[str]:
     return [text for text in texts if not _UNSTORABLE.search(text)]
+
+
+def _array(values: list[Any]) -> Any:
+    """psycopg takes as long over a list of numbers as the server does over their rows."""
+    if values and isinstance(values[0], int):
+        return "{" + ",".join(map(str, values)) + "}"
+    return values
 
 
 def _atoms(texts: list[str]) -> list[Any]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import psycopg
+from psycopg.pq import TransactionStatus
 
 from stores.contract import Check, Person, Reading, Record, StoreError
 from stores.rows import Fields, Row, Where
@@ -53,19 +54,30 @@ class PostgresStore(SqlStore):
             yield
 
     @contextmanager
-    def _snapshot(self) -> Iterator[None]:
+    def _snapshot(self, *, writing: bool = False) -> Iterator[None]:
         """A transaction in which parents and children are seen as of one moment."""
-        self._db.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-        with self._db.transaction():
-            # Before the snapshot is taken: to an older one, a table just rewritten looks empty.
-            names = ", ".join(table.name for table in self._tables.values())
-            self._db.execute(f"LOCK TABLE {names} IN ACCESS SHARE MODE")
+        if self._db.info.transaction_status != TransactionStatus.IDLE:
+            if writing:
+                raise StoreError("nothing can be changed while a scan is open")
             yield
+            return
+        names = ", ".join(table.name for table in self._tables.values())
+        try:
+            # The lock comes before the snapshot: to an older one, a rewritten table looks empty.
+            self._db.execute(
+                f"BEGIN ISOLATION LEVEL REPEATABLE READ; LOCK TABLE {names} IN ACCESS SHARE MODE;"
+                " SET CONSTRAINTS ALL DEFERRED"
+            )
+            yield
+            self._db.commit()
+        finally:
+            if not self._db.closed:
+                self._db.rollback()
 
     @contextmanager
     def _whole_rows(self, *, writing: bool) -> Iterator[PostgresRows]:
         try:
-            with self._snapshot():
+            with self._snapshot(writing=writing):
                 # Looked up again under the lock, so that a new heir or column is not missed.
                 table = PostgresTable(self._db, self._root, self._fields_by_table()[self._root])
                 yield PostgresRows(self._db, table)
@@ -83,13 +95,25 @@ class PostgresStore(SqlStore):
         with self._snapshot():
             yield from super()._scan(vectors=vectors)
 
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        with self._snapshot():
+            return self._with_remark(super()._survey(person, saved_ids, vectors=vectors))
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._snapshot():
-            reading = super()._verify(person, saved_ids)
+            return self._with_remark(super()._verify(person, saved_ids))
+
+    def _ids_are_unique(self) -> bool:
+        return self._tables[self._root].is_unique(self.fields.id)
+
+    def _with_remark(self, reading: Reading) -> Reading:
         if self._dependants is None:
             self._dependants = catalog.dependants(self._db, self._relations)
         copies = "; ".join(self._dependants)
         return replace(reading, remark=f"Copies may be in {copies}." if copies else None)
+
+    def _select_all(self, where: Where, *, vectors: bool) -> list[Row]:
+        return self._tables[self._root].select_all(where)
 
     def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
         return self._tables[self._root].mentioning(subjects)
@@ -103,13 +127,12 @@ class PostgresStore(SqlStore):
     def _retrying(self, delete: Callable[[], None]) -> None:
         """The transaction fails if the application changes one of its rows meanwhile."""
         for _ in range(DELETE_ATTEMPTS - 1):
-            with suppress(*_CONFLICTS), self._snapshot():
+            with suppress(*_CONFLICTS), self._snapshot(writing=True):
                 return delete()
-        with self._snapshot():
+        with self._snapshot(writing=True):
             return delete()
 
     def _remove(self, where: Where) -> None:
-        self._db.execute("SET CONSTRAINTS ALL DEFERRED")
         self._descent(where).delete()
 
     def _check(self) -> list[Check]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 from stores.contract import StoreError
@@ -42,11 +42,22 @@ class PostgresTable:
             for key, name in self._columns.items()
             if name in documents or self.types[name] in ("json", "jsonb", "array")
         ]
+        columns = ", ".join(map(self._read, self._columns.values()))
+        self._query = f"SELECT {columns} FROM {self.name}"
         self._cascades = catalog.cascades(db, self.tree)
+        self._unique = catalog.unique_columns(db, self.tree)
 
     def select(self, where: Where) -> Iterator[Row]:
         condition = self.condition(where)
         return self._rows(str(condition), condition.parameters)
+
+    def select_all(self, where: Where) -> list[Row]:
+        """In one exchange with the server, where a cursor takes at least three."""
+        condition = self.condition(where)
+        rows = self._db.execute(f"{self._query} WHERE {condition}", condition.parameters).fetchall()
+        if self._documents:
+            return list(map(self._row, rows))
+        return list(map(Row, map(dict, map(zip, repeat(list(self._columns)), rows))))
 
     def select_with(
         self, more: Sequence[str], source: str, where: Where
@@ -56,7 +67,7 @@ class PostgresTable:
         columns = ", ".join([*map(self._read, self._columns.values()), *more])
         query = f"SELECT {columns} FROM {source} WHERE {condition}"
         for read in self._fetch(query, condition.parameters):
-            yield self._row(read[: -len(more)]), read[-len(more) :]
+            yield self._row(read), read[-len(more) :]
 
     def mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
         texts = without_unstorable(subjects)
@@ -97,6 +108,9 @@ class PostgresTable:
         )
         return bool(value(self._db, query, *condition.parameters))
 
+    def is_unique(self, field: str) -> bool:
+        return not self._fields[field].keys and self.column_of(field) in self._unique
+
     def column_of(self, field: str) -> str:
         return self._fields[field].column
 
@@ -120,9 +134,7 @@ class PostgresTable:
         return _READ_AS.get(self.types[column], "{}::text").format(quote(column))
 
     def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
-        columns = ", ".join(map(self._read, self._columns.values()))
-        query = f"SELECT {columns} FROM {self.name} WHERE {condition}"
-        return map(self._row, self._fetch(query, parameters))
+        return map(self._row, self._fetch(f"{self._query} WHERE {condition}", parameters))
 
     def _fetch(self, query: str, parameters: list[Any]) -> Iterator[tuple[Any, ...]]:
         # The transaction's end closes the cursor of a reader that stopped early.
@@ -136,7 +148,7 @@ class PostgresTable:
         self._db.execute(f"CLOSE {cursor}")
 
     def _row(self, read: tuple[Any, ...]) -> Row:
-        values = dict(zip(self._columns, read, strict=True))
+        values = dict(zip(self._columns, read, strict=False))
         for key in self._documents:
             with suppress(TypeError, ValueError, RecursionError):
                 values.update(flatten(key, json.loads(values[key])))
