@@ -8,9 +8,10 @@ from tests.support.world import BANK, PLACE, PURPOSE, ROLES, TENANT, body, refus
 PUBLIC = {"health", "readiness", "signing_key"}
 ALLOWED = {
     "agent": "remember remember_many import_memories update_memory forget_memory recall look_up "
-    "": "list_signing_keys rotate_signing_key create_tenant list_tenants report_incidents check_stores",
     "get_memory summary_candidates write_summary check_write admit filter_memories check_action "
     "add_context",
+    "": "list_signing_keys rotate_signing_key create_tenant list_tenants report_incidents "
+    "check_stores",
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
     "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
     "end_migration backfill_migration compare_models cut_over",
