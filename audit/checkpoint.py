@@ -43,5 +43,11 @@ def open_checkpoint(note: str, trusted: Trusted) -> Checkpoint:
     raise ProofError("the checkpoint is not signed by this key")
 
 
+def verifier_key(origin: str, key: Ed25519PublicKey) -> str:
+    """The key as other programs that read signed notes take it."""
+    encoded = b64encode(_ED25519 + key.public_bytes_raw()).decode()
+    return f"{origin}+{_key_id(origin, key).hex()}+{encoded}"
+
+
 def _key_id(name: str, key: Ed25519PublicKey) -> bytes:
     return hashlib.sha256(name.encode() + b"\n" + _ED25519 + key.public_bytes_raw()).digest()[:4]

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from audit import merkle
 from audit.checkpoint import Checkpoint
-from audit.merkle import HASH_SIZE, Frontier
+from audit.merkle import HASH_SIZE, Frontier, ProofError
 from audit.models import events, heads
 
 EVENT_FORMAT = 1
@@ -35,7 +35,7 @@ class AuditLog:
             raise LookupError("no such log")
         self._connection = connection
         self._tenant = tenant
-        self._origin: str = head.origin
+        self.origin: str = head.origin
         self._frontier = Frontier(
             head.size,
             (head.peaks[at : at + HASH_SIZE] for at in range(0, len(head.peaks), HASH_SIZE)),
@@ -66,6 +66,9 @@ class AuditLog:
             self._unsaved = []
 
     def read(self, start: int, limit: int) -> list[dict[str, Any]]:
+        return [json.loads(entry) for entry in self.entries(start, limit)]
+
+    def entries(self, start: int, limit: int) -> list[bytes]:
         self.flush()
         query = (
             select(events.c.entry)
@@ -73,16 +76,25 @@ class AuditLog:
             .order_by(events.c.seq)
             .limit(limit)
         )
-        return [json.loads(entry) for entry in self._connection.scalars(query)]
+        return list(self._connection.scalars(query))
 
-    def checkpoint(self, key: Ed25519PrivateKey) -> str:
-        return Checkpoint(self._origin, self.size, self._frontier.root()).sign(key)
+    def checkpoint(self, key: Ed25519PrivateKey, size: int | None = None) -> str:
+        """Here and in the proofs, `size` stands for the log as it was at that size."""
+        if size is None:
+            return Checkpoint(self.origin, self.size, self._frontier.root()).sign(key)
+        root = merkle.root_at(self._subtree, self._reached(size))
+        return Checkpoint(self.origin, size, root).sign(key)
 
-    def prove_inclusion(self, seq: int) -> list[bytes]:
-        return merkle.prove_inclusion(self._subtree, seq, self.size)
+    def prove_inclusion(self, seq: int, size: int | None = None) -> list[bytes]:
+        return merkle.prove_inclusion(self._subtree, seq, self._reached(size))
 
-    def prove_consistency(self, old_size: int) -> list[bytes]:
-        return merkle.prove_consistency(self._subtree, old_size, self.size)
+    def prove_consistency(self, old_size: int, size: int | None = None) -> list[bytes]:
+        return merkle.prove_consistency(self._subtree, old_size, self._reached(size))
+
+    def _reached(self, size: int | None) -> int:
+        if size is not None and not 0 < size <= self.size:
+            raise ProofError("the log has never had that size")
+        return size or self.size
 
     def _subtree(self, level: int, last_seq: int) -> bytes:
         self.flush()

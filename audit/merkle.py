@@ -58,6 +58,10 @@ def _range_hash(read: SubtreeReader, start: int, end: int) -> bytes:
     return _node_hash(_range_hash(read, start, middle), _range_hash(read, middle, end))
 
 
+def root_at(read: SubtreeReader, size: int) -> bytes:
+    return _range_hash(read, 0, size)
+
+
 def _descend(leaf: int, size: int) -> Iterable[tuple[range, range]]:
     """Walk from the root to a leaf, giving each subtree entered and its sibling."""
     start, end = 0, size

@@ -16,14 +16,19 @@ def event_hash(event: Mapping[str, Any]) -> bytes:
 
 def verify_events(log: Iterable[Mapping[str, Any]], *checkpoints: Checkpoint) -> None:
     """Raise unless the events, from the first, rebuild the tree of every checkpoint."""
+    verify_entries(map(rfc8785.dumps, log), *checkpoints)
+
+
+def verify_entries(log: Iterable[bytes], *checkpoints: Checkpoint) -> None:
+    """The same for events as they are stored, which is many times faster."""
     if not checkpoints:
         raise ProofError("there is no checkpoint to verify against")
     frontier, remaining = Frontier(), iter(log)
     for checkpoint in sorted(checkpoints, key=lambda each: each.size):
         while frontier.size < checkpoint.size:
-            event = next(remaining, None)
-            if event is None:
+            entry = next(remaining, None)
+            if entry is None:
                 raise ProofError(f"the log ends after {frontier.size} of {checkpoint.size} events")
-            frontier.append(event_hash(event))
+            frontier.append(merkle.leaf_hash(entry))
         if frontier.root() != checkpoint.root:
             raise ProofError(f"the first {checkpoint.size} events do not match their checkpoint")

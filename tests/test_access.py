@@ -30,7 +30,7 @@ ALLOWED = {
     "list_snapshot_schedules list_rollbacks "
     "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
-    "prove_inclusion prove_consistency get_retention get_key index_status",
+    "list_entries prove_inclusion prove_consistency get_retention get_key index_status",
 }
 
 

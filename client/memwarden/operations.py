@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from memwarden.agents import AgentOperations
 from memwarden.base import Reply, given, path
 from memwarden.erasure import ErasureOperations
+from memwarden.evidence import EvidenceOperations
 from memwarden.governance import GovernanceOperations
 from memwarden.identity import IdentityOperations
 from memwarden.incidents import IncidentOperations
@@ -16,6 +17,7 @@ from memwarden.recovery import RecoveryOperations
 class Operations(
     AgentOperations[Reply],
     ErasureOperations[Reply],
+    EvidenceOperations[Reply],
     GovernanceOperations[Reply],
     IdentityOperations[Reply],
     IncidentOperations[Reply],
@@ -57,17 +59,3 @@ class Operations(
     ) -> Reply:
         """A memory's history, with the text and provenance of each revision."""
         return self._list(path(tenant, "memories", memory_id, "revisions"), after, limit)
-
-    def audit_events(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
-        return self._list(path(tenant, "audit", "events"), after, limit)
-
-    def audit_checkpoint(self, tenant: str) -> Reply:
-        return self._send("GET", path(tenant, "audit", "checkpoint"))
-
-    def inclusion_proof(self, tenant: str, seq: int) -> Reply:
-        return self._send("GET", path(tenant, "audit", "inclusion"), query={"seq": seq})
-
-    def consistency_proof(self, tenant: str, old_size: int) -> Reply:
-        return self._send("GET", path(tenant, "audit", "consistency"), query={"from": old_size})

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from audit.checkpoint import verifier_key
 from audit.log import AuditLog
 from audit.merkle import ProofError
 from control.errors import invalid
@@ -12,6 +13,8 @@ from control.http.access import TENANT, AnyOperator, Caller, Paging
 from control.paging import Page
 
 router = APIRouter(prefix=f"{TENANT}/audit", tags=["Audit log"])
+
+Size = Annotated[int | None, Query(description="That of a checkpoint you hold. Default: now.")]
 
 
 class Event(BaseModel, extra="allow"):
@@ -30,6 +33,7 @@ class Event(BaseModel, extra="allow"):
 class SignedHead(BaseModel):
     size: int
     checkpoint: str = Field(description="A C2SP signed note.")
+    verifier_key: str = Field(description="The public key in the signed note's own notation.")
 
 
 class Proof(SignedHead):
@@ -45,30 +49,51 @@ def list_events(caller: AnyOperator, cursor: Paging) -> Page[Event]:
     return Page(items=events, next=str(events[-1].seq) if more else None)
 
 
+@router.get("/entries")
+def list_entries(caller: AnyOperator, cursor: Paging) -> Page[str]:
+    """List the same events as the exact text of their leaves, for an export."""
+    with caller.read() as tx:
+        entries = tx.log.entries(cursor.after_number() + 1, cursor.limit)
+        last = cursor.after_number() + len(entries)
+        more = bool(entries) and last + 1 < tx.log.size
+    items = [entry.decode(errors="replace") for entry in entries]
+    return Page(items=items, next=str(last) if more else None)
+
+
 @router.get("/checkpoint")
 def get_checkpoint(caller: AnyOperator) -> SignedHead:
     """Sign the log's present size and root. Kept elsewhere, it exposes any later rewriting."""
     with caller.read() as tx:
-        return SignedHead(size=tx.log.size, checkpoint=tx.log.checkpoint(caller.warden.signing_key))
+        return _head(caller, tx.log, None)
 
 
 @router.get("/inclusion")
-def prove_inclusion(caller: AnyOperator, seq: int) -> Proof:
+def prove_inclusion(caller: AnyOperator, seq: int, size: Size = None) -> Proof:
     """Prove that an event is in the log."""
-    return _prove(caller, lambda log: log.prove_inclusion(seq))
+    return _prove(caller, size, lambda log: log.prove_inclusion(seq, size))
 
 
 @router.get("/consistency")
-def prove_consistency(caller: AnyOperator, old_size: Annotated[int, Query(alias="from")]) -> Proof:
+def prove_consistency(
+    caller: AnyOperator, old_size: Annotated[int, Query(alias="from")], size: Size = None
+) -> Proof:
     """Prove that the log extends the one of an earlier size."""
-    return _prove(caller, lambda log: log.prove_consistency(old_size))
+    return _prove(caller, size, lambda log: log.prove_consistency(old_size, size))
 
 
-def _prove(caller: Caller, prove: Callable[[AuditLog], list[bytes]]) -> Proof:
+def _prove(caller: Caller, size: int | None, prove: Callable[[AuditLog], list[bytes]]) -> Proof:
     with caller.read() as tx:
         try:
             proof = [b64encode(step).decode() for step in prove(tx.log)]
         except ProofError as error:
             raise invalid(str(error)) from None
-        checkpoint = tx.log.checkpoint(caller.warden.signing_key)
-        return Proof(size=tx.log.size, checkpoint=checkpoint, proof=proof)
+        return Proof(**dict(_head(caller, tx.log, size)), proof=proof)
+
+
+def _head(caller: Caller, log: AuditLog, size: int | None) -> SignedHead:
+    key = caller.warden.signing_key
+    return SignedHead(
+        size=size or log.size,
+        checkpoint=log.checkpoint(key, size),
+        verifier_key=verifier_key(log.origin, key.public_key()),
+    )

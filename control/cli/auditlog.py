@@ -1,15 +1,17 @@
 """Commands for auditors."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from control.cli import output
+from control.cli import files, output
 from control.cli.erasure import public_key
-from control.cli.session import Session, Tenant, read_file, with_session
-from control.cli.status import Exit
+from control.cli.session import Json, Session, Tenant, read_file, read_text, with_session
+from control.cli.status import Exit, UsageError
 
 audit = typer.Typer(help="Read and verify the audit log.")
 
@@ -37,33 +39,67 @@ def print_checkpoint(session: Session, tenant: Tenant) -> None:
         print(head["checkpoint"], end="")
 
 
+@audit.command("export")
+@with_session
+def export_log(
+    session: Session,
+    file: Annotated[Path, Argument(help="The JSON Lines file to write.")],
+    tenant: Tenant,
+) -> None:
+    """Write the whole log and its signed checkpoint to a file that verifies offline."""
+    from audit import export
+
+    with files.writing(file) as out, output.progress() as doing:
+        head, entries = _fetch(session, tenant)
+        doing(f"Writing {head['size']:,} events")
+        export.write(out, head["checkpoint"], entries)
+    session.report(head, f"Wrote {head['size']:,} events to {file}.")
+
+
 @audit.command("verify")
 @with_session
 def verify_log(
     session: Session,
-    tenant: Tenant,
+    file: Annotated[
+        Path | None, Argument(help="An export, which needs only --key. Else the live log is read.")
+    ] = None,
+    tenant: Annotated[str | None, Option(help="The tenant's id.")] = None,
     checkpoint: Annotated[
-        Path | None, Option(help="An earlier checkpoint, which the log must extend.")
+        list[Path] | None, Option(help="A checkpoint that the log must extend. Repeatable.")
     ] = None,
     key: Annotated[Path | None, Option(help="The public key. By default, the server's.")] = None,
 ) -> None:
     """Rebuild the tree from every event, and compare it with the signed checkpoints."""
-    from audit.checkpoint import open_checkpoint
+    from audit import export
     from audit.merkle import ProofError
-    from audit.verify import verify_events
 
-    api = session.api
-    public = public_key(read_file(key) if key else api.signing_key().encode())
-    head = api.audit_checkpoint(tenant)
-    notes = [head["checkpoint"]]
-    if checkpoint:
-        notes.append(read_file(checkpoint).decode("utf-8-sig", "replace"))
+    if not (key if file else tenant):
+        raise UsageError("Give an export and --key, or --tenant for the live log.")
+    trusted = public_key(read_file(key) if key else session.api.signing_key().encode())
+    kept = [read_text(each) for each in checkpoint or []]
     try:
         with output.progress() as doing:
-            doing(f"Reading {head['size']:,} events")
-            events = api.every(api.audit_events, tenant, limit=1000)
-            verify_events(events, *(open_checkpoint(note, public) for note in notes))
+            doing("Reading the events")
+            if file:
+                with files.reading(file) as lines:
+                    log = export.verify(*export.read(lines), trusted, kept)
+            else:
+                head, entries = _fetch(session, str(tenant))
+                log = export.verify(head["checkpoint"], entries, trusted, kept)
+        whose, size, end = log.last_event["tenant"], log.checkpoint.size, log.last_event["time"]
+        if tenant not in (None, whose):
+            raise ProofError("this is another tenant's log")
     except ProofError as error:
         session.report({"valid": False, "detail": str(error)}, f"Not verified: {error}.")
         raise typer.Exit(Exit.FOUND) from None
-    session.report({"valid": True, "size": head["size"]}, f"Verified {head['size']:,} events.")
+    session.report(
+        {"valid": True, "tenant": whose, "size": size, "last_event_at": end},
+        f"Verified {size:,} events of {whose}, up to {end[:19]}Z.",
+    )
+
+
+def _fetch(session: Session, tenant: str) -> tuple[Json, Iterator[bytes]]:
+    """A checkpoint, and the events up to it."""
+    head = session.api.audit_checkpoint(tenant)
+    entries = session.api.every(session.api.audit_entries, tenant, limit=1000)
+    return head, (str(entry).encode() for entry in islice(entries, head["size"]))

@@ -1,0 +1,28 @@
+"""The audit log, its proofs and its exports."""
+
+from memwarden.base import Base, Reply, given, path
+
+
+class EvidenceOperations(Base[Reply]):
+    def audit_events(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        return self._list(path(tenant, "audit", "events"), after, limit)
+
+    def audit_entries(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        """The events as strings, each the exact text of its leaf."""
+        return self._list(path(tenant, "audit", "entries"), after, limit)
+
+    def audit_checkpoint(self, tenant: str) -> Reply:
+        return self._send("GET", path(tenant, "audit", "checkpoint"))
+
+    def inclusion_proof(self, tenant: str, seq: int, *, size: int | None = None) -> Reply:
+        """With `size`, the proof leads to the checkpoint of that size."""
+        query = given(seq=seq, size=size)
+        return self._send("GET", path(tenant, "audit", "inclusion"), query=query)
+
+    def consistency_proof(self, tenant: str, old_size: int, *, size: int | None = None) -> Reply:
+        query = {"from": old_size, **given(size=size)}
+        return self._send("GET", path(tenant, "audit", "consistency"), query=query)
