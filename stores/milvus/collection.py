@@ -1,24 +1,25 @@
 """Reads and deletes in one Milvus collection, through pymilvus."""
 
-import json
+from collections.abc import Collection as Ids
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
-import numpy
 from pymilvus import DataType, MilvusClient
 
-from stores.contract import Check, Record, StoreError
+from stores.contract import Check, Image, Record, StoreError, Swap
 from stores.mapped import MappedStore
-from stores.milvus import compaction
-from stores.milvus.connection import CALL_SECONDS, explain
+from stores.milvus import compaction, snapshots
+from stores.milvus.connection import CALL_SECONDS, call, explain, is_lite
 from stores.milvus.duplicates import hidden_behind
+from stores.milvus.entities import as_row
 from stores.milvus.filters import Schema
 from stores.milvus.loading import fully_loaded
 from stores.milvus.places import Place
-from stores.milvus.reading import Entity, LiteReader, Reader
-from stores.rows import Fields, Row, Where, flatten
+from stores.milvus.reading import LiteReader, Reader
+from stores.milvus.writing import Writer
+from stores.rows import Fields, Row, Where
 
 MAX_JSON_COMPARISONS = 50
 KEYS_PER_FILTER = 1000
@@ -33,7 +34,9 @@ class Collection(MappedStore):
         super().__init__(fields, purges=purges)
         self._client, self.place = client, place
         self.schema = Schema(client.describe_collection(place.collection, timeout=CALL_SECONDS))
-        self.on_lite = client.get_server_version(timeout=CALL_SECONDS).startswith("milvus_lite")
+        self._call = partial(call, client, place.database)
+        self._version: str = client.get_server_version(timeout=CALL_SECONDS)
+        self.on_lite = is_lite(self._version)
 
     def names(self) -> set[str]:
         """Its own name and its aliases, which Milvus Lite leaves out of a description."""
@@ -49,12 +52,10 @@ class Collection(MappedStore):
         for field in self.fields.by_role().values():
             schema.locate(field)
         partitions = client.list_partitions(schema.name, timeout=CALL_SECONDS)
-        self._reader: Reader
-        if self.on_lite:  # where partitions share a key, its unscoped query shows only the newest
-            self._reader = LiteReader(client, schema, [[name] for name in partitions])
-        else:  # a query that names its partitions fails if one of them is released meanwhile
-            partitions = [] if schema.has_partition_key else partitions
-            self._reader = Reader(client, schema, [partitions or None])
+        if schema.has_partition_key and not self.on_lite:
+            partitions = []  # a server forbids naming them
+        self._reader = (LiteReader if self.on_lite else Reader)(self._call, schema, partitions)
+        self._writer = Writer(self._call, schema, partitions, self._version)
         with fully_loaded(client, schema.name, partitions) as self.was_unloaded:
             yield
 
@@ -79,23 +80,23 @@ class Collection(MappedStore):
                 yield from map(self._record, hidden)
 
     def _read(self, clauses: list[str], *, vectors: bool) -> Iterator[Row]:
-        fields = ["*"] if vectors else self.schema.scalars
-        return map(self._row, self._reader.entities(clauses, fields))
+        schema = self.schema
+        floats = [name for name, kind in schema.types.items() if kind == DataType.FLOAT_VECTOR]
+        fields = [*schema.scalars, *floats] if vectors else schema.scalars
+        return (as_row(each, schema) for each in self._reader.entities(clauses, fields))
 
     def _long_json_lists(self, where: Where) -> list[str]:
         long = (field for field, texts in where.items() if len(texts) > MAX_JSON_COMPARISONS)
         return list(filter(self.schema.is_json, long))
 
-    def _row(self, entity: Entity) -> Row:
-        values, vectors = Entity(), []
-        for name, value in sorted(entity.items()):  # a server gives fields in any order
-            if self.schema.types.get(name) == DataType.FLOAT_VECTOR and value is not None:
-                vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
-            else:
-                values.update(flatten(name, value))
-                if isinstance(value, dict):
-                    values[name] = json.dumps(value, ensure_ascii=False)  # as it is stored
-        return Row(values, tuple(vectors))
+    def _capture(self, tenant: str, ids: Ids[str] | None) -> Iterator[Image]:
+        return self._snapshots(tenant).capture(ids)
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        return self._snapshots(tenant).put_back(swaps)
+
+    def _snapshots(self, tenant: str) -> snapshots.Snapshots:
+        return snapshots.Snapshots(self.schema, self.fields, self._reader, self._writer, tenant)
 
     def _remove(self, where: Where) -> None:
         if self._remove_unshared(where):
@@ -111,7 +112,7 @@ class Collection(MappedStore):
         clauses = self.schema.matching(where)
         if clauses is None:
             return 0
-        if clauses and self.on_lite and len(self._reader.scopes) == 1:  # no key can repeat
+        if clauses and not self._reader.keys_can_repeat:
             self._send_delete(clauses)
             return 0
         key = self.schema.primary_key
@@ -143,7 +144,13 @@ class Collection(MappedStore):
 
     def _check(self) -> list[Check]:
         self._send_delete([self.schema.nothing])
-        return [Check("delete", "ok", "A delete that matches nothing was accepted.")]
+        checks = [Check("delete", "ok", "A delete that matches nothing was accepted.")]
+        if reason := snapshots.obstacle(self.schema, self.fields):
+            checks.append(Check("snapshots", "warning", f"It can have none: {reason}."))
+        elif not self._writer.keeps_keys:
+            detail = f"Nothing can be rolled back: {snapshots.AUTOMATIC_KEYS}."
+            checks.append(Check("snapshots", "warning", detail))
+        return checks
 
     def _purge(self) -> list[str]:
         if self.on_lite:

@@ -7,11 +7,10 @@ at, and is then complete at once. So the rows in the segments are counted agains
 import time
 
 from pymilvus import MilvusClient
-from pymilvus.client.utils import check_status
 from pymilvus.grpc_gen.milvus_pb2 import ManualCompactionRequest
 
 from stores.contract import PurgePending
-from stores.milvus.connection import CALL_SECONDS
+from stores.milvus.connection import CALL_SECONDS, call
 from stores.milvus.filters import Schema
 from stores.milvus.reading import Reader
 
@@ -54,8 +53,4 @@ def _start(client: MilvusClient, database: str, schema: Schema) -> int:
     request = ManualCompactionRequest(
         collectionID=schema.collection_id, db_name=database, collection_name=schema.name
     )
-    reply = client._get_connection()._stub.ManualCompaction(
-        request, timeout=CALL_SECONDS, metadata=[("dbname", database)]
-    )
-    check_status(reply.status)
-    return int(reply.compactionID)
+    return int(call(client, database, "ManualCompaction", request).compactionID)

@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from milvus_lite import DataDirLockedError
 from pydantic import SecretStr
 from pymilvus import MilvusClient, MilvusException
+from pymilvus.client.utils import check_status
 
 from stores.contract import StoreError
 from stores.milvus import lite
 
 CONNECT_SECONDS = 5
 CALL_SECONDS = 600
+Call = Callable[[str, Any], Any]  # `call`, for one database
 
 # Both libraries log a failed call with its filter, which names the subject.
 for _library in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
@@ -42,6 +45,18 @@ def connect(
             return stack.enter_context(closing(client))
 
         yield client_of
+
+
+def call(client: MilvusClient, database: str, method: str, request: Any) -> Any:
+    """For what pymilvus would send otherwise than asked."""
+    send = getattr(client._get_connection()._stub, method)
+    reply = send(request, timeout=CALL_SECONDS, metadata=[("dbname", database)])
+    check_status(reply.status)
+    return reply
+
+
+def is_lite(version: str) -> bool:
+    return version.startswith("milvus_lite")
 
 
 def explain(error: Exception) -> str | None:

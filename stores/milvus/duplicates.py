@@ -10,6 +10,21 @@ from stores.rows import Row
 MOST_EXCLUSIONS = 50  # in one filter, at first
 
 
+def repeated(
+    keys: list[str | int], clauses: list[str], schema: Schema, reader: Reader
+) -> dict[str | int, int]:
+    """How many matching rows there are, for each of these keys that has more than one."""
+    if not keys or not reader.keys_can_repeat:
+        return {}
+    count = reader.count([schema.among(keys), *clauses])
+    if count <= len(keys):
+        return {}
+    if len(keys) == 1:
+        return {keys[0]: count}
+    first, second = keys[: len(keys) // 2], keys[len(keys) // 2 :]
+    return repeated(first, clauses, schema, reader) | repeated(second, clauses, schema, reader)
+
+
 def hidden_behind(
     shown: list[Row],
     owner_fields: list[str],

@@ -6,6 +6,7 @@ from typing import Any
 from pymilvus import DataType
 
 from stores.contract import StoreError
+from stores.milvus.columns import is_known
 from stores.rows import Where, as_integers
 
 DYNAMIC_FIELD = "$meta"
@@ -19,7 +20,10 @@ def literal(value: str | int) -> str:
 
 class Schema:
     def __init__(self, description: Mapping[str, Any]) -> None:
-        fields = description["fields"]
+        fields = list(description["fields"])
+        if description.get("enable_dynamic_field"):
+            dynamic = {"name": DYNAMIC_FIELD, "type": DataType.JSON, "params": {}}
+            fields.append({**dynamic, "is_dynamic": True})
         self.name: str = description["collection_name"]
         self.aliases: list[str] = description.get("aliases", [])
         self.collection_id: int = description.get("collection_id", 0)
@@ -27,9 +31,13 @@ class Schema:
         self.has_partition_key = bool(self._partition_keys)
         self.types = {field["name"]: field["type"] for field in fields}
         self.primary_key: str = next(field["name"] for field in fields if field.get("is_primary"))
-        if description.get("enable_dynamic_field"):
-            self.types[DYNAMIC_FIELD] = DataType.JSON
-        self.scalars = [name for name, kind in self.types.items() if "VECTOR" not in kind.name]
+        self.vectors = {name for name, kind in self.types.items() if "VECTOR" in kind.name}
+        self.unreadable = [each["name"] for each in fields if not is_known(each)]
+        self.scalars = [n for n in self.types if n not in (*self.vectors, *self.unreadable)]
+        # All that an insert gives. A server does not return what its functions compute.
+        self.written = {each["name"]: each for each in fields if not each.get("is_function_output")}
+        self.automatic_keys = bool(self.written[self.primary_key].get("auto_id"))
+        self.properties: dict[str, str] = description.get("properties", {})
 
     @property
     def nothing(self) -> str:

@@ -3,25 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pymilvus import MilvusClient
+from pymilvus.grpc_gen.milvus_pb2 import QueryRequest
 
 from stores.contract import StoreError
-from stores.milvus.connection import CALL_SECONDS
+from stores.milvus.columns import split
+from stores.milvus.connection import Call
+from stores.milvus.entities import Entity
 from stores.milvus.filters import Schema, literal
 
 # Most callers want one row. Later pages are larger, as Milvus Lite scans all rows for each.
 FIRST_PAGE, PAGE, PAGE_WITH_VECTORS = 100, 8000, 1000
-Entity = dict[str, Any]
 Scope = list[str] | None  # the partitions that a query names
 
 
 class Reader:
     """Pages by primary key. pymilvus's own iterator puts the last key into a filter unescaped."""
 
-    def __init__(self, client: MilvusClient, schema: Schema, scopes: list[Scope]) -> None:
-        self._client = client
-        self._schema = schema
-        self.scopes = scopes
+    def __init__(self, call: Call, schema: Schema, partitions: list[str]) -> None:
+        self._call, self._schema, self._partitions = call, schema, partitions
+        # A query that names its partitions fails if one of them is released meanwhile.
+        self.scopes: list[Scope] = [partitions or None]
+        self.keys_can_repeat = True
 
     def count(self, clauses: list[str]) -> int:
         """Counts every row, where a query shows one row for each key."""
@@ -30,6 +32,16 @@ class Reader:
     def entities(self, clauses: list[str], fields: list[str]) -> Iterator[Entity]:
         for scope in self.scopes:
             yield from self._pages(clauses, fields, scope, FIRST_PAGE)
+
+    def by_partition(
+        self, clauses: list[str], fields: list[str]
+    ) -> Iterator[tuple[str | None, Iterator[Entity]]]:
+        """A partition that a key chooses is None."""
+        if self._schema.has_partition_key:
+            yield None, self.entities(clauses, fields)
+            return
+        for name in sorted(self._partitions):
+            yield name, self._pages(clauses, fields, [name], FIRST_PAGE)
 
     def _count(self, clauses: list[str], scope: Scope) -> int:
         return int(self._query(clauses, ["count(*)"], scope)[0]["count(*)"])
@@ -52,7 +64,7 @@ class Reader:
             keys = [entity[key] for entity in page]
             last = literal(max(keys))
             skipped = [*ahead, f"{key} <= {last}", f"(not {self._schema.among(keys)})"]
-            ahead, limit = [*clauses, f"{key} > {last}"], _later_page(fields)
+            ahead, limit = [*clauses, f"{key} > {last}"], self._later_page(fields)
             expected, left = left - len(page), self._count(ahead, scope)
             if left != expected:
                 yield from self._pages(skipped, fields, scope, limit)
@@ -66,20 +78,34 @@ class Reader:
     def _query(
         self, clauses: list[str], fields: list[str], scope: Scope, **options: Any
     ) -> list[Entity]:
-        found = self._client.query(
-            self._schema.name,
-            filter=" and ".join(clauses),
+        """Not through pymilvus, which asks for a page at the collection's default consistency."""
+        request = QueryRequest(
+            collection_name=self._schema.name,
+            expr=" and ".join(clauses),
             output_fields=fields,
             partition_names=scope,
             consistency_level="Strong",
-            timeout=CALL_SECONDS,
-            **options,
+            query_params=[{"key": key, "value": str(value)} for key, value in options.items()],
         )
-        return list(found)
+        found = {each.field_name: split(each) for each in self._call("Query", request).fields_data}
+        if not found:
+            raise StoreError("the server answered a query without any field")
+        names = sorted(found)  # a server gives fields in any order
+        rows = zip(*(found[name] for name in names), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def _later_page(self, fields: list[str]) -> int:
+        return PAGE if self._schema.vectors.isdisjoint(fields) else PAGE_WITH_VECTORS
 
 
 class LiteReader(Reader):
     """Milvus Lite fills every page, and keeps one row for each key in a partition."""
+
+    def __init__(self, call: Call, schema: Schema, partitions: list[str]) -> None:
+        super().__init__(call, schema, partitions)
+        # Where partitions share a key, an unscoped query shows only the newest row.
+        self.scopes = [[name] for name in partitions]
+        self.keys_can_repeat = len(partitions) > 1
 
     def _pages(
         self, clauses: list[str], fields: list[str], scope: Scope, limit: int
@@ -90,8 +116,4 @@ class LiteReader(Reader):
             if len(page) < limit:
                 return
             ahead = [f"{key} > {literal(max(entity[key] for entity in page))}", *clauses]
-            limit = _later_page(fields)
-
-
-def _later_page(fields: list[str]) -> int:
-    return PAGE_WITH_VECTORS if "*" in fields else PAGE
+            limit = self._later_page(fields)

@@ -10,7 +10,18 @@ from pathlib import Path
 from pydantic import SecretStr
 from pymilvus import MilvusException
 
-from stores.contract import Check, Chunk, Person, PurgePending, Reading, Record, Store, StoreError
+from stores.contract import (
+    Check,
+    Chunk,
+    Image,
+    Person,
+    PurgePending,
+    Reading,
+    Record,
+    Store,
+    StoreError,
+    Swap,
+)
 from stores.milvus import lite
 from stores.milvus.collection import LITE_SERVER_LEFTOVERS, Collection
 from stores.milvus.compaction import OUT_OF_REACH
@@ -22,6 +33,7 @@ from stores.rows import Fields
 
 class MilvusStore(Store):
     leftovers = "the collection's segments, indexes and logs"
+    has_snapshots = True
 
     def __init__(
         self,
@@ -71,6 +83,12 @@ class MilvusStore(Store):
             with self._visit(tenant) as collection:
                 for record in collection.scan(vectors=vectors):
                     yield replace(record, tenant=tenant) if by_place else record
+
+    def _capture(self, tenant: str, ids: Ids[str] | None) -> Iterator[Image]:
+        return self._open(tenant).capture(tenant, ids)
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        return self._open(tenant).put_back(tenant, swaps)
 
     def _check(self) -> list[Check]:
         checks: list[Check] = []

@@ -10,11 +10,13 @@ import pytest
 from pyarrow import parquet
 from pymilvus import DataType, MilvusClient
 
-from stores.contract import Person, PurgePending, StoreError
+from stores.contract import Person, PurgePending, StoreError, Swap
 from stores.milvus import compaction
 from stores.milvus.reading import Reader
 from stores.milvus.settings import MilvusSettings
 from tests.connectors.conformance import AWKWARD, StoreOfRows, summary
+from tests.connectors.conformance_snapshots import Snapshots, swaps_between
+from tests.connectors.milvus_snapshots import WholeRows, capture, put_back
 from tests.support.milvus_server import ROOT_TOKEN, real_milvus
 from tests.support.processes import BIN, eventually, free_port, listening
 from tests.support.stores import MilvusLite, Note, as_contents, notes_of
@@ -205,6 +207,47 @@ class TestRealServer(StoreOfRows):
         eventually(lambda: store.traces(notes) == notes[1::2])
 
 
+class TestSnapshotsOnTheRealServer(WholeRows, Snapshots):
+    @pytest.fixture
+    def store(self, real):
+        return real
+
+    def vectors_of(self, number):
+        return {"vector": bytes([number, 0, 255, 128])}
+
+    def add_vectors(self, schema, indexes):
+        schema.add_field("vector", DataType.BINARY_VECTOR, dim=32)
+        indexes.add_index("vector", index_type="BIN_FLAT", metric_type="HAMMING")
+
+    def test_no_row_is_removed_whose_automatic_key_could_not_be_given_again(self, real):
+        store = real.at("automatic")
+        store.call("create_collection", dimension=2, auto_id=True)
+        store.call("alter_collection_properties", {"allow_insert_auto_id": "true"})  # unheeded
+        store.call("insert", [{"vector": [1, 2], "user_id": "alice", "text": "Hello"}])
+        [image] = capture(store, fields=OWNER_ONLY).values()
+        refused = put_back(store, [Swap(image.id, image, None)], fields=OWNER_ONLY)
+        assert "allow_insert_auto_id" in refused[image.id]
+        assert len(store.query("id > 0")) == 1
+        with (connector := store.connector(fields=OWNER_ONLY)).session():
+            assert "snapshots" in [check.name for check in connector.check()]
+        store.remove()
+
+    def test_rows_that_share_a_key_are_not_whole_and_are_left(self, real):
+        real.fill(NOTES)
+        before = capture(real)
+        others = [Note(1, TENANT, "bob", "Her key"), Note(2, "globex", "bob", "His key")]
+        real.add(others)
+        now = capture(real)
+        assert [key for key, image in sorted(now.items()) if not image.whole] == [min(now)]
+        refused = put_back(real, [Swap(key, image, None) for key, image in now.items()])
+        assert sorted(refused) == sorted(map(real.key, others))
+        assert real.query('id != ""', "count(*)")[0]["count(*)"] == 4
+        real.delete_natively(others)
+        assert "not captured whole" in put_back(real, swaps_between({}, now))[min(now)]
+        assert put_back(real, swaps_between({}, before)) == {}
+        assert real.contents() == as_contents(NOTES)
+
+
 @pytest.mark.parametrize("level", ["database", "collection"])
 def test_a_tenant_is_erased_in_its_own_place_only(server, tmp_path, level):
     places = {}
@@ -282,6 +325,7 @@ def test_more_rows_than_a_query_returns_are_each_read_once_and_deleted(server):
     assert len(hers) > 16_384
     with (connector := server.connector()).session():
         assert sorted(record.id for record in connector.find(ALICE)) == hers
+        assert sorted(i.id for i in connector.capture(TENANT) if i.subject == "alice") == hers
         connector.delete(ALICE)
     assert server.contents() == as_contents(notes[9::10])
 
@@ -426,6 +470,10 @@ def test_an_account_needs_only_the_documented_privileges(real, erase):
     )
     assert "lacks the privilege Compaction" in verdict["detail"]
     assert "message queue" in verdict_with("Compaction", on="*", saying="message queue")["detail"]
+    assert real.contents() == as_contents(NOTES[1::2])
+    removals = swaps_between(capture(real), {})
+    with pytest.raises(StoreError, match="privilege Insert"):  # so they could not be put back
+        put_back(real, removals, token="warden:its-password")
     assert real.contents() == as_contents(NOTES[1::2])
 
 
