@@ -20,16 +20,19 @@ ALLOWED = {
     "attest_step replay_erasures release_hold register_place unregister_place "
     "retract_purpose list_consents set_retention run_sweep",
     "admin privacy auditor": "list_erasures get_erasure get_receipt list_register",
-    "admin privacy responder": "place_hold list_holds list_incidents get_incident report_incident",
+    "admin privacy responder": "place_hold list_holds list_incidents get_incident report_incident "
+    "start_scan cancel_scan",
     "admin responder": "throw_switch list_switches lift_switch take_snapshot roll_back "
     "take_snapshots delete_snapshot schedule_snapshots unschedule_snapshots undo_rollback "
     "search_memories look_up_trace measure_blast_radius open_incident size_incident "
     "roll_back_incident close_incident "
+    "find_in_store "
     "list_revisions acknowledge_alert replay_policy list_quarantine release_memory reject_memory",
     "admin responder auditor": "list_snapshots diff_bank list_alerts look_up_identity get_policy "
     "list_snapshot_schedules list_rollbacks "
     "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
+    "list_scans get_scan list_scan_findings "
     "list_entries prove_inclusion prove_consistency get_retention get_key index_status",
 }
 

@@ -12,6 +12,7 @@ from memwarden.incidents import IncidentOperations
 from memwarden.indexes import IndexOperations
 from memwarden.keys import KeyOperations
 from memwarden.recovery import RecoveryOperations
+from memwarden.scans import ScanOperations
 
 
 class Operations(
@@ -24,6 +25,7 @@ class Operations(
     IndexOperations[Reply],
     RecoveryOperations[Reply],
     KeyOperations[Reply],
+    ScanOperations[Reply],
 ):
     def create_tenant(self, tenant: str) -> Reply:
         return self._send("POST", "/v1/tenants", {"id": tenant})

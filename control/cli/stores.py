@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from control.cli import output
+from control.cli import output, scans
 from control.cli.session import Session, with_session
 from control.cli.status import Exit, UsageError
 from control.inert import in_terminal
 
-stores = typer.Typer(help="Check attached stores, and work out a store's config.")
+stores = typer.Typer(help="Check, scan and search attached stores, and work out a store's config.")
+stores.command()(scans.scan)
+stores.command()(scans.find)
 
 
 @stores.command("check")

@@ -32,6 +32,7 @@ from control.reconcile.routes import router as reconcile_routes
 from control.register.routes import router as register_routes
 from control.retention.routes import router as retention_routes
 from control.rollbacks.routes import router as rollback_routes
+from control.scans.routes import router as scan_routes
 from control.signing.routes import router as signing_routes
 from control.snapshots.routes import router as snapshot_routes
 from control.summaries.routes import router as summary_routes
@@ -52,6 +53,7 @@ ROUTERS = (
     policy_routes,
     erasure_routes,
     preflight_routes,
+    scan_routes,
     hold_routes,
     register_routes,
     alert_routes,

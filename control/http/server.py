@@ -16,6 +16,7 @@ from control.http.app import create_app
 from control.jobs import working
 from control.logs import configure_logging
 from control.retention.sweeper import sweeping
+from control.scans.runner import scanning
 from control.tokens.service import install_admin_token
 from control.warden import open_warden
 
@@ -27,7 +28,7 @@ def running(config: Config) -> Iterator[ASGIApp]:
         warden.serves = True
         warden.engines.load()
         app = create_app(warden)
-        with working(warden, app.state.work_waits), sweeping(warden):
+        with working(warden, app.state.work_waits), sweeping(warden), scanning(warden):
             yield app
 
 

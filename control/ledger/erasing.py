@@ -12,6 +12,7 @@ from control.ledger import disposal, history
 from control.ledger.descent import with_ancestors, with_descendants
 from control.ledger.models import lineage, memories, revisions
 from control.purposes.models import consents
+from control.scans.models import findings as scan_findings
 from control.taint import departures
 from control.transaction import Tx
 from erase.verdict import LEGAL_HOLD
@@ -45,6 +46,8 @@ def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
         tx.db.execute(delete(consents).where(consents.c.key_id.in_(ids))).rowcount
         for ids in in_batches(key_ids)
     )
+    for ids in in_batches(key_ids):
+        tx.db.execute(delete(scan_findings).where(scan_findings.c.key_id.in_(ids)))
     if not doomed and not consents_deleted:
         return
     own = sum(doomed.values())

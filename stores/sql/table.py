@@ -11,6 +11,8 @@ from stores.rows import Row, Where, as_integers, flatten
 from stores.sql import fulltext, schema
 from stores.sql.schema import quote
 
+ROWS_AT_ONCE = 100
+
 
 class SqliteTable:
     def __init__(self, db: sqlite3.Connection, declared: str, roles: Mapping[str, str]) -> None:
@@ -19,6 +21,8 @@ class SqliteTable:
         self._resolve_columns(roles)
 
     def select(self, where: Where) -> Iterator[Row]:
+        if not where and self._has_rowids():
+            return self._in_pages()
         return self._rows(*self.condition(where))
 
     def select_with(self, more: Sequence[str], where: Where) -> Iterator[tuple[Row, Sequence[Any]]]:
@@ -94,6 +98,26 @@ class SqliteTable:
         self.maps_rowid = "rowid" in mapped.values()
         others = {name: name for name in names if name not in mapped.values()}
         self._columns = {key: quote(name) for key, name in (others | mapped).items()}
+
+    def _has_rowids(self) -> bool:
+        query = "SELECT 1 FROM pragma_table_list(?) WHERE type <> 'view' AND NOT wr"
+        return bool(self._db.execute(query, [self.name]).fetchall())
+
+    def _in_pages(self) -> Iterator[Row]:
+        """Outside WAL mode, one slow statement would lock the application out until its end."""
+        table = quote(self.name)
+        [(last,)] = self._db.execute(f"SELECT max(_rowid_) FROM {table}").fetchall()
+        query = (
+            f"SELECT _rowid_, {', '.join(self._columns.values())} FROM {table}"
+            f" WHERE _rowid_ BETWEEN ? AND ? ORDER BY _rowid_ LIMIT {ROWS_AT_ONCE}"
+        )
+        first = -(2**63)
+        while page := self._db.execute(query, [first, last]).fetchall():
+            for _, *values in page:
+                yield as_row(dict(zip(self._columns, values, strict=True)))
+            if page[-1][0] == last:
+                return
+            first = page[-1][0] + 1
 
     def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
         columns = ", ".join(self._columns.values())
