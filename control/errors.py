@@ -17,6 +17,7 @@ class Problem(Exception):  # noqa: N818
         self.detail = detail
         self.retry_after = retry_after  # seconds
         self.counted = False  # towards an alert
+        self.recorded = False  # in the audit log
 
     def __reduce__(self) -> tuple[Any, ...]:  # so that it can leave a child process
         return Problem, (self.status, self.code, self.detail, self.retry_after)

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from audit.log import AuditLog
+from control.auditlog import installation
 from control.backups import marks
 from control.config import Config
 from control.db import EVERY_TENANT, Database, confine
@@ -100,6 +101,7 @@ def open_warden(config: Config) -> Iterator[Warden]:
             warden = Warden(config, data, key_store, _signer(data, key_store))
         with closing(warden.engines):
             with starting:
+                installation.open_log(data)
                 catch_up(warden)
             yield warden
 

@@ -33,7 +33,8 @@ ALLOWED = {
     "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
     "list_scans get_scan list_scan_findings "
-    "list_entries prove_inclusion prove_consistency get_retention get_key index_status",
+    "list_entries list_ocsf_events "
+    "prove_inclusion prove_consistency get_retention get_key index_status",
 }
 
 

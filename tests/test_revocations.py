@@ -38,7 +38,10 @@ def test_a_revocation_holds_from_the_next_request_until_it_is_lifted(tmp_path, i
         listed = admin.revocations(TENANT)["items"]
         assert [bool(each["lifted_at"]) for each in listed] == [False, True]
         steps = ["revoked", "revoked", "reinstated"]
-        assert [e["action"] for e in world.events()[-3:]] == [f"identity.{s}" for s in steps]
+        logged = [e for e in world.events() if e["action"].startswith(("identity.", "access."))]
+        assert [e["action"] for e in logged[::2]] == [f"identity.{s}" for s in steps]
+        turned_away = [(e["action"], e["actor"]) for e in logged[1::2]]
+        assert turned_away == [("access.unauthenticated", made["target"])] * 3
         with world.warden.key_store.database.read() as keys:
             kinds = keys.scalars(select(journal.c.kind).order_by(journal.c.seq)).all()
         assert kinds[-3:] == [f"identity_{step}" for step in steps]

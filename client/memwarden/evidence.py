@@ -15,6 +15,12 @@ class EvidenceOperations(Base[Reply]):
         """The events as strings, each the exact text of its leaf."""
         return self._list(path(tenant, "audit", "entries"), after, limit)
 
+    def ocsf_events(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        """The events in OCSF. To resume, pass the last page's `cursor` as `after`."""
+        return self._list(path(tenant, "audit", "ocsf"), after, limit)
+
     def audit_checkpoint(self, tenant: str) -> Reply:
         return self._send("GET", path(tenant, "audit", "checkpoint"))
 

@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 from audit.checkpoint import verifier_key
 from audit.log import AuditLog
 from audit.merkle import ProofError
+from control.auditlog import feed
 from control.errors import invalid
-from control.http.access import TENANT, AnyOperator, Caller, Paging
+from control.http.access import TENANT, Caller, LogReader, Paging
 from control.paging import Page
 
 router = APIRouter(prefix=f"{TENANT}/audit", tags=["Audit log"])
@@ -41,7 +42,7 @@ class Proof(SignedHead):
 
 
 @router.get("/events")
-def list_events(caller: AnyOperator, cursor: Paging) -> Page[Event]:
+def list_events(caller: LogReader, cursor: Paging) -> Page[Event]:
     """List the audit events in order."""
     with caller.read() as tx:
         events = [Event(**each) for each in tx.log.read(cursor.after_number() + 1, cursor.limit)]
@@ -50,7 +51,7 @@ def list_events(caller: AnyOperator, cursor: Paging) -> Page[Event]:
 
 
 @router.get("/entries")
-def list_entries(caller: AnyOperator, cursor: Paging) -> Page[str]:
+def list_entries(caller: LogReader, cursor: Paging) -> Page[str]:
     """List the same events as the exact text of their leaves, for an export."""
     with caller.read() as tx:
         entries = tx.log.entries(cursor.after_number() + 1, cursor.limit)
@@ -60,22 +61,29 @@ def list_entries(caller: AnyOperator, cursor: Paging) -> Page[str]:
     return Page(items=items, next=str(last) if more else None)
 
 
+@router.get("/ocsf")
+def list_ocsf_events(caller: LogReader, cursor: Paging) -> feed.Feed:
+    """List the same events in OCSF, with a cursor to resume from."""
+    with caller.read() as tx:
+        return feed.read(tx.log, cursor)
+
+
 @router.get("/checkpoint")
-def get_checkpoint(caller: AnyOperator) -> SignedHead:
+def get_checkpoint(caller: LogReader) -> SignedHead:
     """Sign the log's present size and root. Kept elsewhere, it exposes any later rewriting."""
     with caller.read() as tx:
         return _head(caller, tx.log, None)
 
 
 @router.get("/inclusion")
-def prove_inclusion(caller: AnyOperator, seq: int, size: Size = None) -> Proof:
+def prove_inclusion(caller: LogReader, seq: int, size: Size = None) -> Proof:
     """Prove that an event is in the log."""
     return _prove(caller, size, lambda log: log.prove_inclusion(seq, size))
 
 
 @router.get("/consistency")
 def prove_consistency(
-    caller: AnyOperator, old_size: Annotated[int, Query(alias="from")], size: Size = None
+    caller: LogReader, old_size: Annotated[int, Query(alias="from")], size: Size = None
 ) -> Proof:
     """Prove that the log extends the one of an earlier size."""
     return _prove(caller, size, lambda log: log.prove_consistency(old_size, size))

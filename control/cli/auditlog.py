@@ -1,6 +1,9 @@
 """Commands for auditors."""
 
+import json
+import sys
 from collections.abc import Iterator
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -54,6 +57,28 @@ def export_log(
         doing(f"Writing {head['size']:,} events")
         export.write(out, head["checkpoint"], entries)
     session.report(head, f"Wrote {head['size']:,} events to {file}.")
+
+
+@audit.command("ocsf")
+@with_session
+def print_ocsf(
+    session: Session,
+    tenant: Tenant,
+    cursor_file: Annotated[
+        Path | None, Option(help="Resume where this file says, and keep it up to date.")
+    ] = None,
+) -> None:
+    """Print the events in OCSF for a SIEM, one JSON object a line."""
+    after = read_text(cursor_file).strip() if cursor_file and cursor_file.exists() else None
+    while True:
+        page = session.api.ocsf_events(tenant, after=after or None, limit=1000)
+        # The cursor moves last, so a crash repeats events and loses none.
+        with files.writing(cursor_file) if cursor_file else BytesIO() as saved:
+            sys.stdout.writelines(f"{json.dumps(event)}\n" for event in page["items"])
+            sys.stdout.flush()
+            saved.write(f"{page['cursor'] or ''}\n".encode())
+        if not (after := page["next"]):
+            return
 
 
 @audit.command("verify")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request, Security
 from fastapi.security import HTTPBearer, SecurityScopes
 
+from control.auditlog.installation import INSTALLATION
 from control.errors import Problem, not_found
 from control.inputs import Name
 from control.paging import Cursor
@@ -63,10 +64,16 @@ async def _agent(session: Annotated[Session, Depends(_session)]) -> Caller:
     return Caller(session.warden, session.principal, session.principal.tenant)
 
 
-async def _operator(session: Annotated[Session, Depends(_session)], tenant: Name) -> Caller:
+async def _log_reader(session: Annotated[Session, Depends(_session)], tenant: Name) -> Caller:
     if session.principal.tenant not in (None, tenant):
         raise not_found("tenant")
     return Caller(session.warden, session.principal, tenant)
+
+
+async def _operator(session: Annotated[Session, Depends(_session)], tenant: Name) -> Caller:
+    if tenant == INSTALLATION:  # it has a log and nothing else
+        raise not_found("tenant")
+    return await _log_reader(session, tenant)
 
 
 def _admin_or(*roles: Role) -> Any:
@@ -83,5 +90,8 @@ PrivacyOrResponder = Annotated[Caller, _admin_or("privacy", "responder")]
 Responder = Annotated[Caller, _admin_or("responder")]
 ResponderOrAuditor = Annotated[Caller, _admin_or("responder", "auditor")]
 AnyOperator = Annotated[Caller, _admin_or("privacy", "responder", "auditor")]
+LogReader = Annotated[
+    Caller, Security(_log_reader, scopes=["admin", "privacy", "responder", "auditor"])
+]
 
 Paging = Annotated[Cursor, Query()]

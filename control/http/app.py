@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.routing import APIRoute
 
 from control.alerts.routes import router as alert_routes
+from control.auditlog.denials import Denials
 from control.auditlog.routes import router as audit_routes
 from control.erasures.routes import router as erasure_routes
 from control.gate.routes import router as gate_routes
@@ -95,6 +96,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.warden = warden
+    app.state.denials = Denials(warden, clock)
     app.state.work_waits = threading.Event()
     app.add_middleware(Guard, authenticator=Authenticator(warden, owner_token, clock))
     problems.install(app)

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from control.errors import Problem, unauthenticated
+from control.http import denied
 from control.http.problems import respond
 from control.identity.authentication import Authenticator
 from control.logs import log_failure
@@ -38,6 +39,8 @@ class Guard:
         except ClientDisconnect:
             pass
         except Exception as error:
+            if isinstance(error, Problem):
+                await denied.note(request, error)
             await _failure(request, error)(scope, receive, send)
 
 

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from control.alerts import hooks as alerts
 from control.errors import Problem, describe, invalid
+from control.http import denied
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -48,6 +49,7 @@ def respond(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONR
 def install(app: FastAPI) -> None:
     @app.exception_handler(Problem)
     async def refused(request: Request, problem: Problem) -> JSONResponse:
+        await denied.note(request, problem)
         await _count(request, problem)
         return respond(problem)
 

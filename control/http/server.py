@@ -28,7 +28,12 @@ def running(config: Config) -> Iterator[ASGIApp]:
         warden.serves = True
         warden.engines.load()
         app = create_app(warden)
-        with working(warden, app.state.work_waits), sweeping(warden), scanning(warden):
+        with (
+            app.state.denials.flushing(),
+            working(warden, app.state.work_waits),
+            sweeping(warden),
+            scanning(warden),
+        ):
             yield app
 
 

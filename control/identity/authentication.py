@@ -39,6 +39,7 @@ class Authenticator:
         principal = await (self._by_token(secret) if secret else self._by_proxy(request))
         if principal is None:
             raise unauthenticated()
+        request.state.principal = principal  # so that a refusal for its rate names it
         self._limiter.spend(principal.id)
         return principal
 
@@ -69,9 +70,10 @@ class Authenticator:
         revocable = [name]
         if said.jwt_id and isinstance(said.provider, IssuerSettings):
             revocable.append(names.jwt_name(tx.keys, said.provider, said.jwt_id))
-        revocations.require_none(tx, revocable)
+        actor = Actor(name, token_id=name)
+        revocations.require_none(tx, actor, revocable)
         return Principal(
-            Actor(name, token_id=name),
+            actor,
             access.role,
             access.tenant,
             self._watch,

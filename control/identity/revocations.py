@@ -3,14 +3,15 @@
 from sqlalchemy import bindparam, insert, select, update
 
 from control.config import Settings
-from control.errors import invalid, not_found, unauthenticated
+from control.errors import invalid, not_found
 from control.identity import names
 from control.identity.models import revocations
 from control.identity.schemas import Lookup, Named, NewRevocation, Revocation
 from control.identity.settings import PROXY, IssuerSettings, Provider
 from control.ids import new_id
 from control.paging import Cursor, Page, page_of
-from control.transaction import Tx
+from control.tokens.principal import Revoked
+from control.transaction import Actor, Tx
 
 _IN_FORCE = (
     select(revocations)
@@ -19,10 +20,10 @@ _IN_FORCE = (
 )
 
 
-def require_none(tx: Tx, targets: list[str]) -> None:
+def require_none(tx: Tx, actor: Actor, targets: list[str]) -> None:
     """Reads the database on every call, so a revocation holds at once in every process."""
     if _in_force(tx, targets):
-        raise unauthenticated("This identity or token is revoked.")
+        raise Revoked(tx.tenant, actor, "This identity or token is revoked.")
 
 
 def revoke(tx: Tx, settings: Settings, request: NewRevocation) -> Revocation:

@@ -73,6 +73,7 @@ class Writer:
                 raise
             kind = submission.write.source.kind
             self._tx.record("memory.refused", code=problem.code, source_kind=kind)
+            problem.recorded = True
             alerts.refused(self._tx, self._agent, problem)
             return problem
 

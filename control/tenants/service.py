@@ -6,7 +6,8 @@ from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
 
 from audit.log import create_log
-from control.errors import Problem
+from control.auditlog.installation import INSTALLATION
+from control.errors import Problem, invalid
 from control.inputs import Input, Name
 from control.keys import changes
 from control.keys.minting import first_pair
@@ -28,6 +29,8 @@ class Tenant(BaseModel):
 
 
 def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None = None) -> Tenant:
+    if tenant_id == INSTALLATION:
+        raise invalid(f"id: {INSTALLATION} is reserved")
     exists = Problem(409, "tenant_exists", "That tenant exists already.")
     with warden.data.read() as connection:
         if connection.execute(select(tenants).filter_by(id=tenant_id)).first():

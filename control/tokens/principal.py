@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from control.alerts.watch import Watch
-from control.errors import Problem
+from control.errors import Problem, unauthenticated
 from control.keys.keyring import Keyring
 from control.transaction import Actor
 from policies.rules import SourceKind
@@ -47,6 +47,16 @@ class Principal:
             raise out_of_scope("use that purpose")
         if subject is not None and self.subject_hash not in (ANY, keys.subject_hash(subject)):
             raise out_of_scope("act for that subject")
+
+
+class Revoked(Problem):
+    """A credential that was once good. The caller learns nothing from that, but the log does."""
+
+    def __init__(self, tenant: str | None, actor: Actor, detail: str | None = None) -> None:
+        answer = unauthenticated()
+        super().__init__(answer.status, answer.code, detail or answer.detail)
+        self.tenant = tenant
+        self.actor = actor
 
 
 def subject_scope(keys: Keyring, subject: str | None) -> str | None:

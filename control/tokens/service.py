@@ -10,16 +10,14 @@ from control.ids import new_id
 from control.keys.kms import write_private_file
 from control.paging import Cursor, Page, page_of
 from control.tokens.models import tokens
-from control.tokens.principal import DEFAULT_SOURCE_KINDS, Principal, subject_scope
+from control.tokens.principal import DEFAULT_SOURCE_KINDS, Principal, Revoked, subject_scope
 from control.tokens.schemas import IssuedToken, NewToken, Token
 from control.transaction import Actor, Tx
 from control.warden import Warden
 
 ADMIN_TOKEN_FILE = "admin.token"
 
-_LIVE_TOKEN = select(tokens).where(
-    tokens.c.secret_hash == bindparam("hash"), tokens.c.revoked_at.is_(None)
-)
+_BY_SECRET = select(tokens).where(tokens.c.secret_hash == bindparam("hash"))
 
 
 def new_secret() -> str:
@@ -34,9 +32,11 @@ def _hash(secret: str) -> bytes:
 def authenticate(warden: Warden, watch: Watch, secret: str) -> Principal | None:
     """Reads the database on every call, so a revocation holds from the next request."""
     with warden.data.read() as connection:
-        row = connection.execute(_LIVE_TOKEN, {"hash": _hash(secret)}).first()
+        row = connection.execute(_BY_SECRET, {"hash": _hash(secret)}).first()
     if row is None:
         return None
+    if row.revoked_at is not None:
+        raise Revoked(row.tenant_id, Actor(row.name, row.id))
     return Principal(
         Actor(row.name, row.id),
         row.role,
