@@ -25,6 +25,7 @@ from control.indexes.settings import IndexSettings
 from control.inputs import Name
 from control.keys.settings import KmsSettings
 from control.policy.settings import GateSettings, OpaSettings
+from control.requests.hook_settings import RequestHooks
 from stores.kinds import AnyStoreSettings
 
 DEFAULT_FILE = Path("memwarden.toml")
@@ -62,6 +63,7 @@ class Settings(BaseModel):
     reranker: RerankerSettings | None = None
     kms: KmsSettings = KmsSettings()
     index: IndexSettings | None = None
+    request_hooks: RequestHooks = {}
     sweep_seconds: float = Field(300, ge=0.1, le=86400)
 
     @model_validator(mode="after")
@@ -113,6 +115,7 @@ class _Variables(BaseSettings):
     reranker: dict[str, str] = {}
     kms: KmsSettings | None = None
     index: IndexSettings | None = None
+    request_hooks: dict[str, dict[str, str]] = {}
     sweep_seconds: str | None = None
 
 

@@ -6,6 +6,7 @@ import pytest
 from tests.support.world import BANK, PLACE, PURPOSE, ROLES, TENANT, body, refused, tenant_path
 
 PUBLIC = {"health", "readiness", "signing_key"}
+SIGNED = {"receive_request"}  # a token counts for nothing there
 ALLOWED = {
     "agent": "remember remember_many import_memories update_memory forget_memory recall look_up "
     "get_memory summary_candidates write_summary check_write admit filter_memories check_action "
@@ -14,7 +15,14 @@ ALLOWED = {
     "check_stores",
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
     "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
+    "set_request_settings "
     "end_migration backfill_migration compare_models cut_over",
+    "privacy admin": "open_request open_requests search_requests acknowledge_request "
+    "check_identity set_aliases extend_request restrict_subject lift_restriction preview_request "
+    "approve_request retry_request note_task refuse_request close_request list_mentions "
+    "decide_mentions get_export get_letter",
+    "privacy auditor admin": "list_requests get_request get_request_settings list_restrictions "
+    "get_certificate get_bundle",
     "admin auditor": "list_tokens list_revocations",
     "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
     "attest_step replay_erasures release_hold register_place unregister_place "
@@ -64,7 +72,7 @@ def test_a_role_reaches_only_its_own_routes(embedded, role):
         if embedded.http(token).request(method, url, json={}).status_code != 403
     }
     expected = (names.split() for roles, names in ALLOWED.items() if role in roles.split())
-    assert reached == PUBLIC.union(*expected)
+    assert reached == PUBLIC.union(SIGNED, *expected)
 
 
 def test_another_tenant_answers_exactly_as_one_that_does_not_exist(embedded):
@@ -191,7 +199,7 @@ def test_the_openapi_document_describes_every_route_and_its_errors(embedded):
     for methods in document["paths"].values():
         for operation in methods.values():
             assert operation["description"]
-            if operation["operationId"] not in PUBLIC:
+            if operation["operationId"] not in PUBLIC | SIGNED:
                 assert "Roles: " in operation["description"]
                 assert "application/problem+json" in operation["responses"]["4XX"]["content"]
             for status, response in operation["responses"].items():

@@ -52,6 +52,12 @@ def test_the_examples_of_governed_memory_run(tmp_path):
     assert printed.endswith("Card &lt;CREDIT_CARD&gt; expired</memory>\n</memories>\nTrue\n")
 
 
+@pytest.mark.slow
+def test_the_example_of_a_request_runs(tmp_path):
+    (tmp_path / "memwarden.toml").write_text(blocks("docs/requests.md", "toml")[0])
+    assert "as fulfilled" in shell(blocks("docs/requests.md", "sh")[0], tmp_path)
+
+
 def test_the_example_models_and_opa_are_a_valid_config(tmp_path):
     pages = blocks("docs/recall.md", "toml") + blocks("docs/gate.md", "toml")
     (tmp_path / "c.toml").write_text("".join(pages))

@@ -179,7 +179,10 @@ def _accepted(response: httpx.Response) -> httpx.Response:
 
 
 def _answer(response: httpx.Response) -> Json:
-    return dict(response.json()) if _accepted(response).content else {}
+    media_type = _accepted(response).headers.get("content-type", "").partition(";")[0]
+    if "content-disposition" in response.headers and media_type != "application/json":
+        return {"content": response.content, "media_type": media_type}
+    return dict(response.json()) if response.content else {}
 
 
 def _still_running(erasure: Json, on_progress: Callable[[Json], None] | None) -> bool:

@@ -12,6 +12,7 @@ from memwarden.incidents import IncidentOperations
 from memwarden.indexes import IndexOperations
 from memwarden.keys import KeyOperations
 from memwarden.recovery import RecoveryOperations
+from memwarden.requests import RequestOperations
 from memwarden.scans import ScanOperations
 
 
@@ -24,6 +25,7 @@ class Operations(
     IncidentOperations[Reply],
     IndexOperations[Reply],
     RecoveryOperations[Reply],
+    RequestOperations[Reply],
     KeyOperations[Reply],
     ScanOperations[Reply],
 ):

@@ -19,8 +19,10 @@ from control.holds import service as holds
 from control.holds.models import holds as hold_rows
 from control.identity.models import revocations
 from control.keys.models import data_keys, journal
+from control.mentions import governed as mentions
 from control.purposes.models import consents
 from control.recall import log as recall_log
+from control.restrictions import service as restrictions
 from control.switches import service as switches
 from control.tokens.models import tokens
 from control.transaction import SYSTEM, Tx
@@ -120,6 +122,12 @@ class Decisions:
     def _switch(self, entry: Row[Any], facts: Facts) -> None:
         switches.replay(self._tx, entry.kind, facts, entry.at)
 
+    def _restrict(self, entry: Row[Any], facts: Facts) -> None:
+        restrictions.replay(self._tx, facts, entry.at)
+
+    def _remove_mention(self, _: Row[Any], facts: Facts) -> None:
+        mentions.replay(self._tx, facts)
+
     def _revoke_token(self, entry: Row[Any], facts: Facts) -> None:
         live = update(tokens).filter_by(id=facts["token"], revoked_at=None)
         self._tx.db.execute(live.values(revoked_at=entry.at))
@@ -144,6 +152,8 @@ _HANDLERS: dict[str, Callable[[Decisions, Row[Any], Facts], None]] = {
     "switch_thrown": Decisions._switch,
     "switch_lifted": Decisions._switch,
     "consent": Decisions._consent,
+    "restricted": Decisions._restrict,
+    "mention_removed": Decisions._remove_mention,
     "token_revoked": Decisions._revoke_token,
     "identity_revoked": Decisions._revoke_identity,
     "identity_reinstated": Decisions._reinstate_identity,

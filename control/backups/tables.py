@@ -5,13 +5,14 @@ A table is a line `{"table": name, "columns": [...]}`, followed by a list for ea
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from sqlalchemy import (
     JSON,
     Column,
     Connection,
+    Date,
     DateTime,
     LargeBinary,
     MetaData,
@@ -100,6 +101,8 @@ def _reader(column: Column[Any]) -> Callable[[Any], Any]:
         return b64decode
     if isinstance(column.type, DateTime):
         return datetime.fromisoformat
+    if isinstance(column.type, Date):
+        return date.fromisoformat
     if isinstance(column.type, JSON):
         column.type.none_as_null = bool(column.nullable)
     return lambda value: value

@@ -109,7 +109,7 @@ def show(erasure: Json, *, as_json: bool) -> None:
 
 
 def verify(
-    receipt: Annotated[Path, Argument(help="The receipt's file.")],
+    receipt: Annotated[Path, Argument(help="The receipt's file, or a request's bundle.")],
     key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
     as_json: AsJson = False,
 ) -> None:
@@ -117,8 +117,13 @@ def verify(
     from erase.receipt import ReceiptError
     from erase.receipt import verify as verify_receipt
 
+    content, trusted = read_file(receipt), public_key(read_file(key))
     try:
-        outcome = verify_receipt(read_file(receipt), public_key(read_file(key)))
+        if content.startswith(b"PK"):
+            from control.cli.request_documents import verify_bundle
+
+            raise typer.Exit(verify_bundle(content, trusted, as_json=as_json))
+        outcome = verify_receipt(content, trusted)
     except ReceiptError as error:
         if as_json:
             output.print_json({"valid": False, "detail": str(error)})
@@ -205,17 +210,17 @@ def replay(
 ) -> None:
     """Apply past erasures again to an attached store that was restored."""
     replayed = session.api.replay_erasures(tenant, store)
-    ended = _ended(session, tenant, replayed["erasures"])
+    cases = ended(session, tenant, replayed["erasures"])
     visits = [
         {"id": erasure["id"], **each}
-        for erasure in ended
+        for erasure in cases
         for each in erasure["stores"]
         if each["name"] == store
     ]
     session.tabulate(visits, ["id", "state", "remaining", "detail"])
     if replayed["reopened"]:
         output.note(f"{replayed['reopened']} reopened identifier(s) were passed over.")
-    raise typer.Exit(max(map(of_erasure, ended), default=Exit.CLEAN))
+    raise typer.Exit(max(map(of_erasure, cases), default=Exit.CLEAN))
 
 
 @with_session
@@ -229,21 +234,21 @@ def offboard(
 
 
 def _conclude(session: Session, tenant: str, erasure_id: str) -> None:
-    [erasure] = _ended(session, tenant, [erasure_id])
+    [erasure] = ended(session, tenant, [erasure_id])
     show(erasure, as_json=session.as_json)
     raise typer.Exit(of_erasure(erasure))
 
 
-def _ended(session: Session, tenant: str, erasure_ids: list[str]) -> list[Json]:
+def ended(session: Session, tenant: str, erasure_ids: list[str]) -> list[Json]:
     session.run_jobs()
-    ended = []
+    cases = []
     for erasure_id in erasure_ids:
         while (erasure := session.api.erasure(tenant, erasure_id))[
             "status"
         ] == "running" and session.url:
             time.sleep(0.2)
-        ended.append(erasure)
-    return ended
+        cases.append(erasure)
+    return cases
 
 
 @erasures.command("reopen")

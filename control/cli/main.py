@@ -21,6 +21,7 @@ from control.cli import (
     keys,
     memories,
     output,
+    requests,
     rollbacks,
     setup,
     snapshots,
@@ -87,6 +88,7 @@ for command in (
     app.command()(command)
 setup.tenants.command()(erasure.offboard)
 for name, group in {
+    "requests": requests.requests,
     "erasures": erasure.erasures,
     "holds": holds.holds,
     "register": holds.register,

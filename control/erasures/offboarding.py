@@ -17,6 +17,7 @@ from control.ledger import disposal, erasing
 from control.ledger.models import revisions
 from control.ledger.store import LedgerStore
 from control.purposes.models import consents
+from control.requests import forgetting as requests
 from control.scans import service as scans
 from control.switches import service as switches
 from control.switches.schemas import NewSwitch
@@ -88,6 +89,7 @@ class _WholeLedger(LedgerStore):
             holds.require_none(tx)
             erasing.delete_rows(tx, _every_key(tx))
             scans.delete_all(tx)
+            requests.delete_all(tx)
             disposal.request_scrub(tx)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:

@@ -16,6 +16,7 @@ from control.erasures.schemas import (
 from control.http.access import TENANT, Admin, Paging, Privacy, PrivacyOrAuditor
 from control.inputs import Name
 from control.paging import Page
+from control.requests import desk
 
 router = APIRouter(prefix=TENANT, tags=["Erasure"])
 
@@ -27,6 +28,7 @@ def start_erasure(caller: Privacy, body: NewErasure, request: Request) -> Erasur
     If her last erasure is running, held or incomplete, that one is taken up again.
     """
     with caller.write() as tx:
+        desk.require_no_second_person(tx, body)
         erasure = service.open_erasure(tx, caller.warden.config.settings, body)
     request.app.state.work_waits.set()
     return erasure

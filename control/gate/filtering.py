@@ -18,6 +18,7 @@ from control.purposes.service import needs_consent
 from control.recall import context, log
 from control.recall.schemas import Logged, Reading
 from control.recall.view import View
+from control.restrictions import service as restrictions
 from control.switches import service as switches
 from control.tokens.principal import Principal
 from control.transaction import Tx
@@ -141,7 +142,8 @@ def _judge_unadmitted(
     def is_barred(category: str | None) -> bool:
         if (subject := request.subject) is None:
             return False
-        return fences.is_fenced(tx, subject) or (
+        is_shielded = fences.is_fenced(tx, subject) or restrictions.is_restricted(tx, subject)
+        return is_shielded or (
             needs_consent(tx, request.purpose)
             and not consent.is_given(tx, subject, request.purpose, category)
         )

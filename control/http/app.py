@@ -24,6 +24,7 @@ from control.incidents.routes import router as incident_routes
 from control.indexes.routes import router as index_routes
 from control.keys.routes import router as key_routes
 from control.memories.routes import router as memory_routes
+from control.mentions.routes import router as mention_routes
 from control.policy.routes import router as policy_routes
 from control.preflight.routes import router as preflight_routes
 from control.purposes.routes import router as purpose_routes
@@ -31,6 +32,9 @@ from control.quarantine.routes import router as quarantine_routes
 from control.recall.routes import router as recall_routes
 from control.reconcile.routes import router as reconcile_routes
 from control.register.routes import router as register_routes
+from control.requests.documents import router as request_document_routes
+from control.requests.routes import router as request_routes
+from control.restrictions.routes import router as restriction_routes
 from control.retention.routes import router as retention_routes
 from control.rollbacks.routes import router as rollback_routes
 from control.scans.routes import router as scan_routes
@@ -52,6 +56,10 @@ ROUTERS = (
     gate_routes,
     quarantine_routes,
     policy_routes,
+    request_routes,
+    request_document_routes,
+    mention_routes,
+    restriction_routes,
     erasure_routes,
     preflight_routes,
     scan_routes,

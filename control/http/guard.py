@@ -14,8 +14,10 @@ from control.http import denied
 from control.http.problems import respond
 from control.identity.authentication import Authenticator
 from control.logs import log_failure
+from control.requests.hook_settings import HOOKS
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
+MAX_SIGNED_BYTES = 1024 * 1024
 PUBLIC_PATHS = frozenset({"/healthz", "/readyz", "/v1/signing-key"})
 # A browser cannot send a bearer token, so for these pages it may give one as a password.
 PAGE_PREFIXES = ("/docs", "/openapi.json")
@@ -32,7 +34,9 @@ class Guard:
             return
         request = Request(scope, receive)
         try:
-            if scope["path"] not in PUBLIC_PATHS:
+            if scope["path"].startswith(f"{HOOKS}/"):  # its route checks the body's signature
+                receive = _replaying(await _read_body(request, MAX_SIGNED_BYTES), receive)
+            elif scope["path"] not in PUBLIC_PATHS:
                 request.state.principal = await self._authenticator.admit(request, _secret(request))
                 receive = _replaying(await _read_body(request), receive)
             await self._app(scope, receive, _uncached(send))
@@ -60,14 +64,15 @@ def _secret(request: Request) -> str | None:
     return credentials.strip() if scheme.lower() == "bearer" else None
 
 
-async def _read_body(request: Request) -> bytes:
-    too_large = Problem(413, "body_too_large", "The body is larger than the limit of 16 MiB.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def _read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    detail = f"The body is larger than the limit of {limit // 2**20} MiB."
+    too_large = Problem(413, "body_too_large", detail)
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > limit:
             raise too_large
     return bytes(body)
 

@@ -107,8 +107,10 @@ class Keyring:
             self._known.clear()
 
     def find_or_create(self, owner: str, joins: Iterable[int] = ()) -> OwnedKey:
-        if found := self.find(owner):
-            return found
+        return self.find(owner) or self.create(owner, joins)
+
+    def create(self, owner: str, joins: Iterable[int] = ()) -> OwnedKey:
+        """For an owner that cannot have a key yet."""
         created = self._known[owner] = OwnedKey(secrets.randbits(63), Key.generate())
         self._opened[created.id] = created.key
         self._new_keys.append((owner, created))

@@ -13,6 +13,7 @@ from sqlalchemy import delete, select
 from control.db import in_batches
 from control.erasures import fences
 from control.errors import Problem
+from control.exports import keeping as exports
 from control.holds import service as holds
 from control.keys.status import shredding_remark
 from control.ledger import erasing, joint_keys
@@ -49,6 +50,7 @@ class LedgerStore(Store):
             if holds.covers_person(tx, person.subjects):
                 return
             recall_log.forget_person(tx, map(tx.keys.subject_hash, person.subjects))
+            exports.end_hers(tx, person.subjects)
             erasing.delete_rows(tx, fences.key_ids(tx, person.subjects))
         # Only once the rows are gone: until then the key is how a repeat finds them.
         with self._warden.write(person.tenant, SYSTEM) as tx:

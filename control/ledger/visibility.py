@@ -4,7 +4,7 @@ A revision is visible if it is a head of its memory, was written for the purpose
 neither it nor anything that it derives from is barred. It is barred if it is
 
 - under a kill switch,
-- about a subject who is being erased,
+- about a subject who is being erased, or is restricted,
 - without the consent that its purpose needs,
 - rolled back or forgotten, or
 - past its end: expired, lapsed in quarantine or rejected.
@@ -36,6 +36,7 @@ from control.errors import Problem
 from control.ledger.models import lineage, revisions
 from control.purposes import consent
 from control.purposes.service import needs_consent
+from control.restrictions import service as restrictions
 from control.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
 from control.transaction import Tx
 
@@ -109,13 +110,13 @@ def _barred(revision: FromClause) -> ColumnElement[bool]:
         cast(revision.c[column], String).in_(targets.filter_by(scope=scope))
         for scope, column in SWITCHED_COLUMN.items()
     )
-    fenced = fences.surround(revision.c.key_id)
+    shielded = or_(fences.surround(revision.c.key_id), restrictions.cover(revision.c.key_id))
     unconsented = and_(
         bindparam("needs_consent", type_=Boolean),
         revision.c.personal,
         ~consent.stands(revision.c.key_id, revision.c.purpose, revision.c.category),
     )
-    return or_(*killed, fenced, unconsented, ~revision.c.standing, has_ended(revision))
+    return or_(*killed, shielded, unconsented, ~revision.c.standing, has_ended(revision))
 
 
 _AMONG = visible(lambda revision: revision.c.id.in_(bindparam("ids")))

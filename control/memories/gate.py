@@ -13,6 +13,7 @@ from control.memories.schemas import Observed, Write
 from control.policy.rulings import Policy
 from control.purposes import consent
 from control.purposes.service import needs_consent
+from control.restrictions import service as restrictions
 from control.switches import service as switches
 from control.tokens.principal import Principal, out_of_scope
 from control.transaction import Tx
@@ -50,6 +51,8 @@ def require_access(tx: Tx, agent: Principal, write: Write) -> None:
         require_any_subject(agent)
     elif fences.is_fenced(tx, write.subject):
         raise Problem(403, "subject_erased", "The subject was erased and has not been reopened.")
+    elif restrictions.is_restricted(tx, write.subject):
+        raise Problem(403, "subject_restricted", "The use of the subject's data is restricted.")
     elif consent_based:
         consent.require(tx, write.subject, write.purpose, write.category)
     switches.require_writable(tx, bank=write.bank, writer=agent.actor.name, source=write.source.id)

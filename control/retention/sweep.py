@@ -19,6 +19,8 @@ from control.ledger.visibility import has_ended
 from control.memories import retries
 from control.purposes import consent
 from control.purposes.models import consents, purposes
+from control.requests import forgetting as requests
+from control.requests import hooks as request_hooks
 from control.retention import schedule
 from control.snapshots import schedules as snapshot_schedules
 from control.snapshots.models import snapshots
@@ -57,6 +59,8 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
     deleted += step(_superseded, disposal.dispose_of_superseded)
     with warden.write(tenant, actor) as tx:
         retries.forget_old(tx)
+        requests.sweep(tx, timedelta(warden.config.settings.recheck_days))
+    request_hooks.call_back(warden, tenant)
     return Swept(
         soft_deleted=marks["soft_deleted"],
         restored=marks["restored"],

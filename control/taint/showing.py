@@ -54,7 +54,7 @@ def _shown(tx: Tx, row: Row[Any], body: Content | None, is_visible: bool) -> Sho
     return Shown(
         id=row.memory_id,
         revision=row.number,
-        status=row.state if is_visible else _why_not_recalled(tx, row),
+        status=status_of(tx, row, is_visible=is_visible),
         bank=row.bank,
         writer=row.writer,
         created_at=row.created_at,
@@ -64,7 +64,9 @@ def _shown(tx: Tx, row: Row[Any], body: Content | None, is_visible: bool) -> Sho
     )
 
 
-def _why_not_recalled(tx: Tx, row: Row[Any]) -> Status:
+def status_of(tx: Tx, row: Row[Any], *, is_visible: bool) -> Status:
+    if is_visible:
+        return "active" if row.state == "active" else "quarantined"
     if not row.standing:
         return "forgotten" if row.forgotten_by else "rolled_back"
     if is_ended(row, tx.now):

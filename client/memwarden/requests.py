@@ -1,0 +1,159 @@
+"""Privacy requests. A method that gives a file answers `{"content": bytes, "media_type": str}`."""
+
+from collections.abc import Sequence
+
+from memwarden.base import Base, Json, Reply, given, path
+
+
+class RequestOperations(Base[Reply]):
+    def open_request(
+        self,
+        tenant: str,
+        subject: str,
+        *,
+        type: str,  # noqa: A002
+        regime: str,
+        received: str | None = None,
+        reference: str | None = None,
+        channel: str | None = None,
+        aliases: Sequence[Json] | None = None,
+        identity: Json | None = None,
+    ) -> Reply:
+        body = given(subject=subject, type=type, regime=regime, received=received)
+        body |= given(reference=reference, channel=channel, aliases=aliases, identity=identity)
+        return self._send("POST", path(tenant, "requests"), body)
+
+    def open_requests(self, tenant: str, items: Sequence[Json], *, dry_run: bool = False) -> Reply:
+        body = {"items": items, "dry_run": dry_run}
+        return self._send("POST", path(tenant, "requests", "batch"), body)
+
+    def requests(
+        self,
+        tenant: str,
+        *,
+        subject: str | None = None,
+        state: str | None = None,
+        overdue: bool = False,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        if subject is None:
+            return self._list(path(tenant, "requests"), after, limit, state=state, overdue=overdue)
+        body = given(subject=subject, state=state, overdue=overdue, after=after, limit=limit)
+        return self._send("POST", path(tenant, "requests", "search"), body)
+
+    def request(self, tenant: str, request_id: str) -> Reply:
+        return self._send("GET", path(tenant, "requests", request_id))
+
+    def acknowledge_request(
+        self, tenant: str, request_id: str, *, told: str | None = None
+    ) -> Reply:
+        return self._step(tenant, request_id, "acknowledgement", told=told)
+
+    def check_identity(
+        self,
+        tenant: str,
+        request_id: str,
+        *,
+        method: str,
+        note: str | None = None,
+        id_received: str | None = None,
+    ) -> Reply:
+        check = given(method=method, note=note, id_received=id_received)
+        return self._step(tenant, request_id, "identity", **check)
+
+    def set_aliases(self, tenant: str, request_id: str, aliases: Sequence[Json]) -> Reply:
+        route = path(tenant, "requests", request_id, "aliases")
+        return self._send("PUT", route, {"aliases": aliases})
+
+    def extend_request(
+        self, tenant: str, request_id: str, *, reason: str, told: str | None = None
+    ) -> Reply:
+        return self._step(tenant, request_id, "extension", reason=reason, told=told)
+
+    def restrict(self, tenant: str, request_id: str) -> Reply:
+        return self._step(tenant, request_id, "restriction")
+
+    def restrictions(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply:
+        return self._list(path(tenant, "restrictions"), after, limit)
+
+    def lift_restriction(self, tenant: str, request_id: str, *, told: str) -> Reply:
+        route = path(tenant, "restrictions", request_id, "lifting")
+        return self._send("POST", route, {"told": told})
+
+    def preview_request(self, tenant: str, request_id: str) -> Reply:
+        return self._step(tenant, request_id, "previews")
+
+    def approve_request(self, tenant: str, request_id: str, *, preview: str | None = None) -> Reply:
+        return self._step(tenant, request_id, "approvals", preview=preview)
+
+    def retry_request(self, tenant: str, request_id: str) -> Reply:
+        return self._step(tenant, request_id, "retries")
+
+    def note_task(
+        self, tenant: str, request_id: str, recipient: str, *, confirmed_by: str | None = None
+    ) -> Reply:
+        route = path(tenant, "requests", request_id, "tasks", recipient)
+        return self._send("PUT", route, given(confirmed_by=confirmed_by))
+
+    def mentions(
+        self,
+        tenant: str,
+        request_id: str,
+        *,
+        state: str | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        route = path(tenant, "requests", request_id, "mentions")
+        return self._list(route, after, limit, state=state)
+
+    def decide_mentions(
+        self,
+        tenant: str,
+        request_id: str,
+        mentions: Sequence[str],
+        *,
+        action: str,
+        reason: str | None = None,
+        also: Sequence[str] | None = None,
+    ) -> Reply:
+        decision = given(mentions=mentions, action=action, reason=reason, also=also)
+        return self._step(tenant, request_id, "mention-decisions", **decision)
+
+    def access_export(
+        self,
+        tenant: str,
+        request_id: str,
+        *,
+        format: str = "json",  # noqa: A002
+    ) -> Reply:
+        """The export itself, or with `format="html"` a file."""
+        route = path(tenant, "requests", request_id, "export")
+        return self._send("GET", route, query={"format": format})
+
+    def refuse_request(self, tenant: str, request_id: str, *, ground: str, reason: str) -> Reply:
+        return self._step(tenant, request_id, "refusal", ground=ground, reason=reason)
+
+    def close_request(self, tenant: str, request_id: str, *, partial: bool = False) -> Reply:
+        return self._step(tenant, request_id, "closing", partial=partial)
+
+    def request_letter(self, tenant: str, request_id: str) -> Reply:
+        return self._send("GET", path(tenant, "requests", request_id, "letter"))
+
+    def request_certificate(self, tenant: str, request_id: str) -> Reply:
+        return self._send("GET", path(tenant, "requests", request_id, "certificate"))
+
+    def request_bundle(self, tenant: str, request_id: str) -> Reply:
+        return self._send("GET", path(tenant, "requests", request_id, "bundle"))
+
+    def request_settings(self, tenant: str) -> Reply:
+        return self._send("GET", path(tenant, "request-settings"))
+
+    def set_request_settings(self, tenant: str, settings: Json) -> Reply:
+        return self._send("PUT", path(tenant, "request-settings"), settings)
+
+    def _step(self, tenant: str, request_id: str, step: str, **body: object) -> Reply:
+        return self._send("POST", path(tenant, "requests", request_id, step), given(**body))

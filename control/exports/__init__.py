@@ -1,0 +1,1 @@
+"""The copy of her data that answers an access request."""

@@ -1,0 +1,118 @@
+"""Puts together what is held about a person. What is about anyone else is only counted."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import exists, select
+
+from control.exports.schemas import CopiedConsent, CopiedMemory, CopiedRecord, CopiedStore, Copy
+from control.ledger import content, visibility
+from control.ledger.models import lineage, revisions
+from control.memories.schemas import Source
+from control.purposes import service as purposes
+from control.purposes.models import consents
+from control.register import service as register
+from control.requests import desk
+from control.requests.schemas import Record as Request
+from control.requests.schemas import Scope
+from control.requests.survey import Found
+from control.scans.records import sendable
+from control.taint.showing import status_of
+from control.transaction import Tx
+from policies.pii.detector import PiiDetector
+from stores.contract import Record
+
+# 11 CCR 7024(d) forbids disclosing these, even to her.
+_NOT_IN_CALIFORNIA = {"US_SSN", "CREDIT_CARD", "IBAN_CODE"}
+
+
+def compile_copy(
+    tx: Tx, request: Request, scope: Scope, found: list[Found]
+) -> tuple[Copy, set[int]]:
+    """Also gives the ids of the keys that its memories are sealed under."""
+    settings, her_keys = desk.current(tx), set(tx.keys.of_subjects(scope.owners))
+    memories, sealed_under = _memories(tx, her_keys)
+    given = select(consents).where(consents.c.key_id.in_(her_keys)).order_by(consents.c.position)
+    decisions = [CopiedConsent(**row._mapping) for row in tx.db.execute(given)]
+    bases = {name: purpose.basis for name, purpose in purposes.declared(tx).items()}
+    used = {each.purpose for each in memories} | {each.purpose for each in decisions}
+    copy = Copy(
+        request=request.id,
+        made_at=tx.now,
+        expires_at=tx.now + timedelta(settings.export_days),
+        controller=settings.controller,
+        contact=settings.contact,
+        identifiers=scope.owners,
+        purposes={name: bases.get(name) for name in sorted(used)},
+        recipients=settings.recipients,
+        consents=decisions,
+        memories=memories,
+        stores=[_store(each) for each in found if each.holding.mode == "attached"],
+        not_searched=sorted(register.verdicts(tx)),
+        withheld_records=sum(each.holding.derived + each.holding.mentions for each in found),
+        withheld_numbers=0,
+    )
+    return _without_numbers(copy) if request.regime == "ccpa" else copy, sealed_under
+
+
+def _memories(tx: Tx, her_keys: Collection[int]) -> tuple[list[CopiedMemory], set[int]]:
+    """Every revision that can still be read, whether or not an agent could recall it."""
+    has_parents = exists().where(lineage.c.revision_id == revisions.c.id).label("has_parents")
+    query = select(revisions, has_parents).filter_by(emptied=False).order_by(revisions.c.id)
+    rows = tx.db.execute(query.where(revisions.c.key_id.in_(her_keys))).all()
+    visible = visibility.for_their_own_purposes(tx, rows)
+    memories = [
+        CopiedMemory(
+            **{name: getattr(row, name) for name in ("bank", "purpose", "category", "ends_at")},
+            id=row.memory_id,
+            revision=row.number,
+            status=status_of(tx, row, is_visible=row.id in visible),
+            text=body.text,
+            inferred=row.source_kind == "agent" or row.has_parents,
+            source=Source(kind=row.source_kind, id=body.source_id),
+            labels=list(body.labels),
+            metadata=body.metadata,
+            created_at=row.created_at,
+        )
+        for row, body in content.unseal_each(rows, tx.keys)
+    ]
+    return memories, set(map(content.sealing_key_id, rows))
+
+
+def _store(found: Found) -> CopiedStore:
+    records = list(map(_record, found.records))
+    return CopiedStore(name=found.holding.name, problem=found.holding.problem, records=records)
+
+
+def _record(record: Record) -> CopiedRecord:
+    named = {record.id, record.subject, record.tenant, record.source, record.text}
+    return CopiedRecord(
+        id=sendable(record.id),
+        source=record.source and sendable(record.source),
+        text=record.text and sendable(record.text),
+        values=[sendable(each) for each in record.strings if each not in named],
+    )
+
+
+def _without_numbers(copy: Copy) -> Copy:
+    detector, document = PiiDetector(), copy.model_dump()
+
+    def masked(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: masked(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(masked, value))
+        if not isinstance(value, str):
+            return value
+        pieces, at = [], 0
+        for finding in sorted(detector.find(value)):
+            if finding.type in _NOT_IN_CALIFORNIA and finding.end > at:
+                pieces += [value[at : finding.start], f"<{finding.type}>"]
+                at = finding.end
+                document["withheld_numbers"] += 1
+        return "".join([*pieces, value[at:]])
+
+    for part in ("identifiers", "memories", "stores"):
+        document[part] = masked(document[part])
+    return Copy.model_validate(document)

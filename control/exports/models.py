@@ -1,0 +1,18 @@
+from datetime import datetime
+
+from sqlalchemy import BigInteger
+from sqlmodel import Field, SQLModel
+
+
+class AccessExport(SQLModel, table=True):
+    __tablename__ = "access_exports"
+
+    id: str = Field(primary_key=True)
+    tenant_id: str
+    request_id: str = Field(foreign_key="requests.id", index=True)
+    key_id: int = Field(sa_type=BigInteger)
+    expires_at: datetime
+    sealed: bytes
+
+
+exports = SQLModel.metadata.tables["access_exports"]

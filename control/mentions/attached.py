@@ -1,0 +1,112 @@
+"""Mentions in attached stores. A record is known by a keyed hash of all that it says, so a decision
+reaches only the very words that were reviewed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from control.errors import Problem
+from control.holds import service as holds
+from control.keys.cipher import Key
+from control.mentions.terms import Terms, cut
+from control.requests.schemas import Scope
+from control.scans import records
+from control.warden import Warden
+from stores.contract import Record, Store, StoreError, Swap
+from stores.settings import StoreSettings
+
+_BY_HAND = "Do it in the store, and then attest it."
+
+
+@dataclass(frozen=True)
+class Removal:
+    targets: frozenset[str]
+    terms: list[str] | None  # to cut out. None deletes the records
+
+
+def of_tenant(store: Store, settings: StoreSettings, tenant: str) -> Iterator[Record]:
+    return (r for r in store.scan(vectors=False) if records.whose(r, tenant, settings) == "own")
+
+
+def mentions(record: Record, scope: Scope, terms: Terms) -> bool:
+    said = f"{records.prose(record)}\0{record.source or ''}"
+    return record.subject in scope.shared or terms.are_in(said)
+
+
+def target(key: Key, record: Record) -> str:
+    return records.digest(key, "mention", record).hex()
+
+
+def read(warden: Warden, tenant: str, name: str, targets: frozenset[str]) -> dict[str, Record]:
+    """Those that are still there."""
+    store = _connector(warden, name)
+    try:
+        with store.session():
+            return _look_up(warden, tenant, name, store, targets)
+    except StoreError as error:
+        raise _unavailable(name, error) from None
+
+
+def remove(warden: Warden, tenant: str, name: str, removal: Removal) -> dict[str, str | None]:
+    """For each that was still there, why it was left as it is, or None if it is done."""
+    store = _connector(warden, name)
+    try:
+        with store.session():
+            found = _look_up(warden, tenant, name, store, removal.targets)
+            plans = {at: _swap(warden, tenant, store, r, removal) for at, r in found.items()}
+            swaps = [plan for plan in plans.values() if isinstance(plan, Swap)]
+            untouched = store.put_back(tenant, swaps) if swaps else {}
+        with store.session():  # the reply to a delete is not evidence
+            left = _look_up(warden, tenant, name, store, frozenset(found))
+    except StoreError as error:
+        raise _unavailable(name, error) from None
+    outcomes: dict[str, str | None] = dict.fromkeys(found)
+    for at, plan in plans.items():
+        if isinstance(plan, str):
+            outcomes[at] = plan
+        elif at in left or plan.id in untouched:
+            outcomes[at] = f"It is still there: {untouched.get(plan.id, 'the store kept it')}."
+    return outcomes
+
+
+def _swap(
+    warden: Warden, tenant: str, store: Store, record: Record, removal: Removal
+) -> Swap | str:
+    with warden.read(tenant) as tx:
+        owners = [records.sendable(record.subject)] if record.subject else []
+        if (
+            record.lock
+            or holds.covers_person(tx, owners)
+            or record.source in holds.held_sources(tx)
+        ):
+            return "It is under a legal hold."
+    images = list(store.capture(tenant, [record.id])) if store.has_snapshots else []
+    if len(images) != 1:
+        return f"memwarden cannot change this record by itself. {_BY_HAND}"
+    [image] = images
+    if image.subject != record.subject or image.text not in (None, record.text):
+        return "It has just changed."
+    if removal.terms is None:
+        return Swap(image.id, image, None)
+    text = image.text or ""
+    spans = Terms(removal.terms).spans(text)
+    redacted = store.with_text(image, cut(text, spans))
+    if redacted is None:
+        return f"The record is more than its text, so it cannot be redacted here. {_BY_HAND}"
+    return Swap(image.id, image, redacted) if spans else "It holds nothing to cut out."
+
+
+def _look_up(
+    warden: Warden, tenant: str, name: str, store: Store, targets: frozenset[str]
+) -> dict[str, Record]:
+    with warden.read(tenant) as tx:
+        key = tx.keys.index_key
+    every = of_tenant(store, warden.config.settings.stores[name], tenant)
+    return {at: replace(r, vectors=()) for r in every if (at := target(key, r)) in targets}
+
+
+def _connector(warden: Warden, name: str) -> Store:
+    return warden.config.settings.stores[name].connector(warden.config.base)
+
+
+def _unavailable(name: str, error: StoreError) -> Problem:
+    return Problem(503, "store_unavailable", f"The store {name} failed: {error}.")

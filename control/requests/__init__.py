@@ -1,0 +1,1 @@
+"""Privacy requests, from intake to evidence."""

@@ -1,0 +1,57 @@
+from datetime import date, datetime
+
+from sqlalchemy import BigInteger, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+
+class PrivacyRequest(SQLModel, table=True):
+    """`sealed_record` is the request. The plain columns repeat what queries need of it."""
+
+    __tablename__ = "requests"
+    __table_args__ = (
+        UniqueConstraint("tenant_id", "fingerprint", name="uq_requests_fingerprint"),
+        Index("ix_requests_subject", "tenant_id", "subject_hash"),
+        Index("ix_requests_due", "tenant_id", "closed_at", "due"),
+    )
+
+    id: str = Field(primary_key=True)
+    tenant_id: str = Field(foreign_key="tenants.id")
+    type: str
+    regime: str
+    state: str
+    due: date
+    acknowledge_by: date | None
+    acknowledged: date | None
+    closed_at: datetime | None
+    subject_hash: str
+    fingerprint: bytes  # equal when the same request is sent again
+    aliases_hash: bytes  # of those that it came with
+    sealed_record: bytes  # under the tenant's key. It never changes after the closing
+    key_id: int = Field(sa_type=BigInteger)
+    sealed_person: bytes | None  # under the request's own key, and None once that has ended
+    closing_event: int | None = Field(sa_type=BigInteger)
+    hook: str | None  # the name in the config of the webhook that brought it
+    callback_at: datetime | None  # when its closing is next to be reported
+    callback_failures: int
+
+
+class RequestIdentifier(SQLModel, table=True):
+    """The keyed hash of an identifier that a verified request claims."""
+
+    __tablename__ = "request_identifiers"
+
+    tenant_id: str = Field(primary_key=True)
+    identifier_hash: str = Field(primary_key=True)
+    request_id: str = Field(primary_key=True, foreign_key="requests.id", index=True)
+
+
+class RequestSettings(SQLModel, table=True):
+    __tablename__ = "request_settings"
+
+    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
+    document: str
+
+
+requests = SQLModel.metadata.tables["requests"]
+identifiers = SQLModel.metadata.tables["request_identifiers"]
+request_settings = SQLModel.metadata.tables["request_settings"]

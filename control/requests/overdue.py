@@ -1,0 +1,36 @@
+"""Which open requests have missed a deadline. It needs no key."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from sqlalchemy import ColumnElement, and_, or_, select
+
+from control.requests.models import requests
+from control.transaction import Tx
+
+
+@dataclass(frozen=True)
+class Overdue:
+    id: str
+    type: str
+    regime: str
+    missed: Literal["answer", "acknowledgement"]
+    deadline: date
+
+
+def is_overdue(tx: Tx) -> ColumnElement[bool]:
+    today = tx.now.date()
+    unacknowledged = and_(requests.c.acknowledged.is_(None), requests.c.acknowledge_by < today)
+    return and_(requests.c.closed_at.is_(None), or_(requests.c.due < today, unacknowledged))
+
+
+def overdue_requests(tx: Tx) -> list[Overdue]:
+    query = select(*requests.c["id", "type", "regime", "due", "acknowledge_by"])
+    query = query.filter_by(tenant_id=tx.tenant).where(is_overdue(tx))
+    return [
+        Overdue(row.id, row.type, row.regime, "answer", row.due)
+        if row.due < tx.now.date()
+        else Overdue(row.id, row.type, row.regime, "acknowledgement", row.acknowledge_by)
+        for row in tx.db.execute(query.order_by(requests.c.due, requests.c.id))
+    ]

@@ -1,0 +1,1 @@
+"""Restrictions, which hide a person from agents and destroy nothing."""

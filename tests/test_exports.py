@@ -1,0 +1,88 @@
+from base64 import b64decode
+
+from tests.support.backups import every_key, opened, site, tables_in  # noqa: F401
+from tests.support.requests import Desk
+from tests.support.stores import Folder, Note, SqliteTable
+from tests.support.world import TENANT, open_world, read_tree, refused
+
+MARKUP = "Writes <script>alert(1)</script> in Zürich"
+
+
+def test_an_export_has_all_of_hers_from_every_store_and_nothing_of_others(tmp_path):
+    notes = [
+        Note(3, TENANT, "alice", f"{MARKUP}, SSN 536-22-1234"),
+        Note(4, TENANT, "u-7", "Filed under her alias"),
+        Note(5, TENANT, "bob", "Bob's secret about alice"),
+        Note(6, "other", "alice", "Another tenant's secret"),
+    ]
+    stores = {"app": SqliteTable(tmp_path).fill(notes), "files": Folder(tmp_path).fill(notes)}
+    with open_world(tmp_path, {name: each.config() for name, each in stores.items()}) as world:
+        desk, api = Desk(world), world.admin
+        desk.settle(recipients=["Model vendor"])
+        world.consent(True)
+        world.write("Lives in Leeds", key="home")
+        said = world.write("Lives in York", key="home", source="chat-2")
+        world.write("Has moved north", kind="agent", parents=[said["id"]])
+        world.write("Bob's secret summary", subject="bob", kind="agent", parents=[said["id"]])
+        request = desk.carry_out("access", "alice", "id:u-7")
+        with refused(409, "request_unfinished"):
+            desk.close(request)
+
+        copy = api.access_export(TENANT, request)
+        told = [
+            (m["text"], m["status"], m["inferred"], m["source"]["id"]) for m in copy["memories"]
+        ]
+        assert told == [
+            ("Lives in Leeds", "superseded", False, "chat-1"),
+            ("Lives in York", "active", False, "chat-2"),
+            ("Has moved north", "active", True, "chat-1"),
+        ]
+        assert [sorted(r["text"] for r in store["records"]) for store in copy["stores"]] == [
+            [notes[1].text, notes[0].text]
+        ] * 2
+        assert (copy["purposes"], copy["recipients"]) == ({"support": "contract"}, ["Model vendor"])
+        assert (len(copy["consents"]), copy["withheld_records"]) == (1, 3)
+        page = api.access_export(TENANT, request, format="html")["content"].decode()
+        assert "Writes &lt;script&gt;alert(1)&lt;/script&gt; in Zürich" in page
+        assert page.index("assistant inferred") < page.index("Has moved north")
+        assert "secret" not in page + str(copy)
+        assert b"Filed under" not in read_tree(world.data_dir)
+        assert desk.close(request)["outcome"] == "fulfilled"
+
+        masked = api.access_export(TENANT, desk.carry_out("access", regime="ccpa"))
+        assert masked["stores"][0]["records"][0]["text"] == f"{MARKUP}, SSN <US_SSN>"
+        assert "536-22" not in str(masked)
+
+        stores["files"].folder.rename(tmp_path / "away")
+        short = desk.carry_out("access", reference="R-2")
+        assert api.access_export(TENANT, short)["stores"][1]["problem"]
+        assert desk.get(short)["outstanding"] == ["The store files could not be searched in full."]
+
+
+def test_an_export_ends_with_her_and_with_its_time_in_backups_too(site, days_pass):  # noqa: F811
+    def readable():
+        keys, rows = every_key(site), tables_in("old.backup")["access_exports"]
+        return {
+            about[row["request_id"]]
+            for row in rows
+            for _ in opened(keys, b64decode(row["sealed"]), "export", row["id"])
+        }
+
+    with site.open() as world:
+        desk = Desk(world)
+        hers = world.write("note hers")
+        world.write("note from hers", subject="bob", kind="agent", parents=[hers["id"]])
+        about = {desk.carry_out("access", each): each for each in ("alice", "bob", "carol")}
+    site.do("create old.backup")
+    assert readable() == {"alice", "bob", "carol"}
+
+    with site.open() as world:
+        assert world.erase("alice")["status"] == "complete"
+        assert readable() == {"carol"}
+        world.admin.access_export(TENANT, [*about][2])
+        days_pass(31)
+        for request in about:
+            with refused(410, "gone"):
+                world.admin.access_export(TENANT, request)
+        world.sweep()
+        assert (readable(), world.count("access_exports")) == (set(), 0)
