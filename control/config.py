@@ -18,6 +18,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from control.alerts.settings import AlertSettings
+from control.audits.settings import AuditSettings
 from control.embedding.settings import EmbedderSettings, RerankerSettings
 from control.errors import SetupError, describe
 from control.identity.settings import Issuers, IssuerSettings, ProxySettings, RateLimitSettings
@@ -57,6 +58,7 @@ class Settings(BaseModel):
     proxy: ProxySettings | None = None
     rate_limit: RateLimitSettings = RateLimitSettings()
     alerts: AlertSettings = AlertSettings()
+    audits: AuditSettings = AuditSettings()
     gate: GateSettings = GateSettings()
     opa: OpaSettings | None = None
     embedder: EmbedderSettings | None = None
@@ -71,6 +73,8 @@ class Settings(BaseModel):
         for name in self.stores:
             if name in (LEDGER, "index") or name.startswith(("backup:", "manual:")):
                 raise ValueError(f"stores.{name}: this name belongs to memwarden's own stores")
+        if unknown := set(self.audits.gated_stores) - self.stores.keys():
+            raise ValueError(f"audits.gated_stores: there is no store {min(unknown)}")
         if self.database_url and self.database_url == self.key_store_url:
             raise ValueError("key_store_url: must differ from database_url, or backups hold keys")
         for name, store in self.stores.items():
@@ -109,6 +113,7 @@ class _Variables(BaseSettings):
     proxy: ProxySettings | None = None
     rate_limit: RateLimitSettings | None = None
     alerts: AlertSettings | None = None
+    audits: AuditSettings | None = None
     gate: GateSettings | None = None
     opa: OpaSettings | None = None
     embedder: dict[str, str] = {}

@@ -55,6 +55,15 @@ class Findings(BaseModel):
             if _key(record) in self.digests and _key(record) not in self.shared_ids
         )
 
+    def returned(self, reading: Reading, digest: KeyedHash) -> int:
+        """As `remaining`, long after: ids are in use again, so only its content marks a record."""
+        renamed = sum(
+            digest(content) in self.digests.get(_key(record), ())
+            for record in _of_others(reading)
+            if (content := _content(record)) and _key(record) not in self.shared_ids
+        )
+        return len(reading.by_owner) + renamed + sum(reading.orphans.values())
+
 
 def _of_others(reading: Reading) -> Counter[Record]:
     return Counter(reading.by_id) - Counter(reading.by_owner)

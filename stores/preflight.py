@@ -6,6 +6,8 @@ from stores.contract import Check, Store, StoreError
 from stores.settings import StoreSettings
 from stores.whole_tenant import doubts_about
 
+NOT_CHECKED = "Could not be checked: "
+
 
 def preflight(settings: StoreSettings, base: Path) -> list[Check]:
     checks = []
@@ -16,7 +18,7 @@ def preflight(settings: StoreSettings, base: Path) -> list[Check]:
             checks += store.check()
     except StoreError as error:
         name = "delete" if checks else "see"
-        return [*checks, Check(name, "failed", f"Could not be checked: {error}.")]
+        return [*checks, Check(name, "failed", f"{NOT_CHECKED}{error}.")]
     if not store.purges and all(check.name != "purge" for check in checks):
         detail = f"Without purge = true, bytes stay in {store.leftovers}."
         checks.append(Check("purge", "warning", detail))

@@ -16,7 +16,7 @@ ALLOWED = {
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
     "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
     "set_request_settings "
-    "end_migration backfill_migration compare_models cut_over",
+    "end_migration backfill_migration compare_models cut_over accept_finding",
     "privacy admin": "open_request open_requests search_requests acknowledge_request "
     "check_identity set_aliases extend_request restrict_subject lift_restriction preview_request "
     "approve_request retry_request note_task refuse_request close_request list_mentions "
@@ -27,9 +27,9 @@ ALLOWED = {
     "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
     "attest_step replay_erasures release_hold register_place unregister_place "
     "retract_purpose list_consents set_retention run_sweep",
-    "admin privacy auditor": "list_erasures get_erasure get_receipt list_register",
+    "admin privacy auditor": "list_erasures get_erasure get_receipt list_register start_audit",
     "admin privacy responder": "place_hold list_holds list_incidents get_incident report_incident "
-    "start_scan cancel_scan",
+    "start_scan cancel_scan acknowledge_finding",
     "admin responder": "throw_switch list_switches lift_switch take_snapshot roll_back "
     "take_snapshots delete_snapshot schedule_snapshots unschedule_snapshots undo_rollback "
     "search_memories look_up_trace measure_blast_radius open_incident size_incident "
@@ -41,6 +41,7 @@ ALLOWED = {
     "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
     "list_scans get_scan list_scan_findings "
+    "list_audit_runs get_audit_run list_findings get_finding "
     "list_entries list_ocsf_events "
     "prove_inclusion prove_consistency get_retention get_key index_status",
 }

@@ -65,6 +65,11 @@ def test_the_example_models_and_opa_are_a_valid_config(tmp_path):
     assert None not in (settings.embedder, settings.reranker, settings.opa)
 
 
+def test_the_example_audits_are_a_valid_config(tmp_path):
+    (tmp_path / "c.toml").write_text(blocks("docs/audits.md", "toml")[0])
+    assert load_config(tmp_path / "c.toml").settings.alerts.webhook
+
+
 def test_the_example_stores_are_a_valid_config(tmp_path):
     (tmp_path / "c.toml").write_text(blocks("docs/stores.md", "toml")[0])
     assert len(load_config(tmp_path / "c.toml").settings.stores) == 3

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from memwarden.agents import AgentOperations
+from memwarden.audits import AuditOperations
 from memwarden.base import Reply, given, path
 from memwarden.erasure import ErasureOperations
 from memwarden.evidence import EvidenceOperations
@@ -18,6 +19,7 @@ from memwarden.scans import ScanOperations
 
 class Operations(
     AgentOperations[Reply],
+    AuditOperations[Reply],
     ErasureOperations[Reply],
     EvidenceOperations[Reply],
     GovernanceOperations[Reply],

@@ -12,6 +12,7 @@ from control.ids import new_id
 from control.logs import log_failure
 from control.paging import Page, page_of
 from control.transaction import Tx
+from control.webhooks import outbox
 
 
 def raise_once(
@@ -41,6 +42,7 @@ def raise_once(
             if tx.db.scalar(recent):
                 return
             tx.db.execute(insert(alerts), row)
+            outbox.add(tx, watch.webhook, "alert.raised", {**facts, "actor": tx.actor.name})
     except SQLAlchemyError as error:
         log_failure("alert not stored", error)
     tx.record("alert.raised", **facts)

@@ -16,6 +16,7 @@ Sightings = OrderedDict[Hashable, float]  # oldest first
 class Watch:
     def __init__(self, settings: AlertSettings, clock: Callable[[], float]) -> None:
         self.window_seconds = settings.window_seconds
+        self.webhook = settings.webhook
         self.thresholds: dict[Kind, int] = {
             "id_enumeration": settings.refusals,
             "subject_enumeration": settings.subjects,

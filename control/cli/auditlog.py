@@ -16,7 +16,7 @@ from control.cli.erasure import public_key
 from control.cli.session import Json, Session, Tenant, read_file, read_text, with_session
 from control.cli.status import Exit, UsageError
 
-audit = typer.Typer(help="Read and verify the audit log.")
+audit = typer.Typer(help="Run audits, and read and verify the audit log.")
 
 
 @audit.command("events")

@@ -45,6 +45,20 @@ class Local(httpx.BaseTransport):
             runner.run_waiting(self.warden, only=opened["id"] if dry_run else None, watch=watch)
         return client.erasure(tenant, opened["id"])
 
+    def audit(
+        self, tenant: str, checks: Sequence[str] = (), watch: Callable[[str], None] | None = None
+    ) -> dict[str, Any]:
+        """Run an audit here, and send the alerts that are due."""
+        from control.audits import runner as audits
+        from control.webhooks.sending import send_due
+
+        client = self.client()
+        with audits.turn(self.warden):
+            run = client.start_audit(tenant, checks=checks)
+            audits.perform(self.warden, tenant, run["id"], watch)
+        send_due(self.warden)
+        return client.audit_run(tenant, run["id"])
+
     def run_jobs(self) -> None:
         """Do what a server's worker would."""
         with job_lock(self.warden):

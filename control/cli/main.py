@@ -11,6 +11,7 @@ from typer import Option
 
 from control.cli import (
     auditlog,
+    audits,
     backups,
     erasure,
     governance,
@@ -102,6 +103,7 @@ for name, group in {
     "quarantine": governance.quarantine,
     "banks": memories.banks,
     "audit": auditlog.audit,
+    "findings": audits.findings,
     "backup": backups.backup,
     "keys": keys.keys,
     "index": indexes.index,

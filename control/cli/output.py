@@ -20,6 +20,8 @@ _STYLES = {
     "deleted": "yellow",
     "held": "cyan",
     "ok": "green",
+    "passed": "green",
+    "found": "bold red",
     "warning": "yellow",
     "failed": "bold red",
     "remaining": "bold red",

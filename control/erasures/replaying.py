@@ -1,5 +1,7 @@
 """Applies past erasures again to an attached store that was restored from a backup."""
 
+from collections.abc import Container, Iterator
+
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
@@ -11,9 +13,10 @@ from control.erasures.schemas import NewErasure
 from control.errors import Problem, not_found
 from control.inputs import Input, Name
 from control.jobs import job_lock
+from control.keys.keyring import Keyring
 from control.transaction import Actor, Tx
 from control.warden import Warden
-from stores.contract import StoreError
+from stores.contract import Store, StoreError
 from stores.whole_tenant import doubts_about
 
 
@@ -74,12 +77,15 @@ def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
         with job_lock(warden), store.session():
             if doubts := doubts_about(store, tenant):
                 raise StoreError(doubts[0])
-            owners = (r.subject for r in store.inventory() if r.tenant in (tenant, None))
-            return {
-                each for each in owners if each and tx.keys.subject_hash(_sendable(each)) in hashes
-            }
+            return set(owners_among(store, tenant, tx.keys, hashes))
     except StoreError as error:
         raise Problem(503, "store_unavailable", f"The store could not be read: {error}.") from None
+
+
+def owners_among(store: Store, tenant: str, keys: Keyring, hashes: Container[str]) -> Iterator[str]:
+    """The owner of each of the tenant's records, if her keyed hash is one of these."""
+    owners = (r.subject for r in store.inventory() if r.tenant in (tenant, None))
+    return (each for each in owners if each and keys.subject_hash(_sendable(each)) in hashes)
 
 
 def _sendable(subject: str) -> str:

@@ -53,7 +53,7 @@ def run_waiting(
         if watch:
             watch(store, step)
 
-    stores = _stores(warden)
+    stores = every_store(warden)
     workflow.run([case for case in cases if not case.whole_tenant], stores, report)
     tenants = [case for case in cases if case.whole_tenant]
     workflow.run(tenants, offboarding.as_a_whole(warden, stores), report)
@@ -75,7 +75,7 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
             structlog.get_logger().error("erasure cannot run", erasure=row.id, code=problem.code)
 
 
-def _stores(warden: Warden) -> dict[str, Store]:
+def every_store(warden: Warden) -> dict[str, Store]:
     config = warden.config
     attached = {name: each.connector(config.base) for name, each in config.settings.stores.items()}
     return {LEDGER: LedgerStore(warden), **index.erasure_stores(warden), **attached}

@@ -9,6 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.supervisors import Multiprocess
 
+from control.audits.clock import auditing
 from control.backups import admin_token, lock
 from control.config import Config
 from control.errors import SetupError
@@ -33,6 +34,7 @@ def running(config: Config) -> Iterator[ASGIApp]:
             working(warden, app.state.work_waits),
             sweeping(warden),
             scanning(warden),
+            auditing(warden),
         ):
             yield app
 

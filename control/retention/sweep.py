@@ -3,6 +3,7 @@ it can be stopped anywhere and run by any number of processes."""
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -67,6 +68,25 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
         deleted=deleted,
         embedded=index.tend(warden, tenant),
     )
+
+
+def backlog(tx: Tx, grace: timedelta) -> dict[str, int]:
+    """How many revisions a sweep would have deleted that long ago, by cause."""
+    then = replace(tx, now=tx.now - grace)
+    withdrawn = _due_withdrawals(then)
+    said_since = exists().where(
+        consent.covers(consents, *_SUBJECT), consents.c.recorded_at > then.now
+    )
+    due = {"retention": or_(_ended(then), _superseded(then))}
+    # A soft delete's days start with its mark, so one that is never marked never falls due.
+    if steps := [each for each in (withdrawn, _unmarked_withdrawals(then)) if each is not None]:
+        due["consent"] = and_(or_(*steps), ~said_since)
+    stored = select(func.count()).where(~revisions.c.emptied, ~holds.covers_revision(tx))
+    values = {"tenant": tx.tenant, "now": then.now}
+    return {
+        cause: tx.db.execute(stored.where(condition), values).scalar_one()
+        for cause, condition in due.items()
+    }
 
 
 def _keep_time(tx: Tx) -> None:

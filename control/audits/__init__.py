@@ -1,0 +1,1 @@
+"""Scheduled audits: runs, the checks that they make, and what those find."""

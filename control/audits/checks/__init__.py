@@ -1,0 +1,32 @@
+"""One module for each check. A check yields what it saw, and raises if it could not look."""
+
+from collections.abc import Callable, Iterable
+
+from control.audits.checks import (
+    audit_log,
+    erasures,
+    gate,
+    indexes,
+    keys,
+    milvus_capacity,
+    recall,
+    retention,
+    schedule,
+    stores,
+    webhook,
+)
+from control.audits.observations import Audit, Observation
+
+CHECKS: dict[str, Callable[[Audit], Iterable[Observation]]] = {
+    "erasures": erasures.check,
+    "indexes": indexes.check,
+    "gate": gate.check,
+    "retention": retention.check,
+    "keys": keys.check,
+    "stores": stores.check,
+    "recall": recall.check,
+    "milvus_capacity": milvus_capacity.check,
+    "schedule": schedule.check,
+    "webhook": webhook.check,
+    "audit_log": audit_log.check,  # last, so that its checkpoint covers what the others found
+}

@@ -1,0 +1,124 @@
+"""Finds records that the gate never saw: in the ledger, and in stores whose writers should ask."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import Any
+
+from sqlalchemy import Row, Select, and_, select
+
+from audit.models import events
+from control.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
+from control.config import LEDGER
+from control.indexes.backend import entry_id
+from control.ledger import content
+from control.ledger.models import revisions
+from control.transaction import Tx
+from stores.contract import Record, StoreError
+
+REVISIONS_PER_READ = 2000
+_DECIDED = ("bank", "state", "trust", "purpose", "source_kind", "source_hash")
+# A record's id is shown only if it says nothing by itself: a small number, or a UUID.
+_OPAQUE = re.compile(r"[0-9]{1,6}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def check(audit: Audit) -> Iterator[Observation]:
+    audit.require_key()
+    yield from _in_the_ledger(audit)
+    for name in audit.attached:
+        if name in audit.settings.gated_stores:
+            try:
+                yield from _in_a_store(audit, name)
+            except StoreError as error:
+                yield unchecked(error, name)
+        else:
+            yield Observation(
+                "store_ungated",
+                "advice",
+                "It is not compared with the ledger. Kill switches and purposes bind only reads "
+                "that pass through memwarden.",
+                "Have its writers call `admit`, and list it in audits.gated_stores.",
+                name,
+            )
+
+
+def _in_the_ledger(audit: Audit) -> Iterator[Observation]:
+    """The gate's decision on each revision is in the audit event at that revision's position."""
+    its_event = and_(events.c.tenant_id == audit.tenant, events.c.seq == revisions.c.position)
+    query = select(*revisions.c["id", "memory_id", "number", *_DECIDED], events.c.entry)
+    query = query.select_from(revisions.outerjoin(events, its_event))
+    pages = _pages(audit, query)
+    if odd := [entry_id(row) for _, rows in pages for row in rows if not _is_as_decided(row)]:
+        yield Observation(
+            "ledger_altered",
+            "critical",
+            f"{len(odd):,} revision(s) have no audit event, or differ from what the gate decided.",
+            "Someone writes to the database. Treat it as an incident, and kill these memories.",
+            LEDGER,
+            amount=len(odd),
+            evidence={"revisions": odd[:MAX_EXAMPLES]},
+        )
+
+
+def _is_as_decided(row: Row[Any]) -> bool:
+    try:
+        facts = json.loads(row.entry)["facts"]
+        recorded = [facts[name] for name in ("id", "revision", *_DECIDED)]
+    except (KeyError, TypeError, ValueError):
+        return False
+    return recorded == [row._mapping[name] for name in ("memory_id", "number", *_DECIDED)]
+
+
+def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
+    """The store is read first: a record is admitted before it is stored."""
+    unknown: dict[bytes, list[str | None]] = defaultdict(list)
+    total = textless = 0
+    with audit.visiting(audit.attached[name].connector(audit.warden.config.base)) as store:
+        for record in store.scan(vectors=False):
+            if record.tenant in (audit.tenant, None):
+                total += 1
+                if record.text is None:
+                    textless += 1
+                else:
+                    unknown[_digest(record.subject, record.text)].append(_shown_id(record))
+    for tx, rows in _pages(audit, select(revisions)) if unknown else ():
+        for _, body in content.unseal_each(rows, tx.keys):
+            for text in (body.text, body.recalled_text):
+                unknown.pop(_digest(body.subject, text), None)
+
+    if ids := [each for same in unknown.values() for each in same]:
+        yield Observation(
+            "gate_bypassed",
+            "warning",
+            f"{len(ids):,} of its {total:,} records are not in the ledger: they were never "
+            "admitted, were changed since, or have ended there.",
+            "Find the writer that does not call `admit`. Admit these records, or delete them.",
+            name,
+            amount=len(ids),
+            evidence={"records": total, "ids": list(filter(None, ids))[:MAX_EXAMPLES]},
+        )
+    if textless:
+        yield unchecked(f"{textless:,} of its records have no text to compare", name)
+
+
+def _pages(audit: Audit, query: Select[Any]) -> Iterator[tuple[Tx, list[Row[Any]]]]:
+    """The revisions that have content, in short transactions."""
+    query = query.where(revisions.c.tenant_id == audit.tenant, ~revisions.c.emptied)
+    query = query.order_by(revisions.c.id).limit(REVISIONS_PER_READ)
+    rest = query
+    while True:
+        with audit.read() as tx:
+            if not (rows := list(tx.db.execute(rest))):
+                return
+            yield tx, rows
+        rest = query.where(revisions.c.id > rows[-1].id)
+
+
+def _digest(subject: str | None, text: str) -> bytes:
+    return blake2b(json.dumps([subject, text.strip()]).encode(), digest_size=16).digest()
+
+
+def _shown_id(record: Record) -> str | None:
+    return record.id if _OPAQUE.fullmatch(record.id) and record.id != record.subject else None

@@ -1,0 +1,82 @@
+"""What a check is given, and what it gives back."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from control.audits.schemas import Severity
+from control.audits.settings import AuditSettings
+from control.jobs import job_lock
+from control.transaction import SYSTEM, Tx
+from control.warden import Warden
+from stores.contract import Store
+from stores.settings import StoreSettings
+
+UNCHECKED = "unchecked"
+MAX_EXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Observation:
+    """It reaches auditors and the webhook, so it holds only ids, labels and counts."""
+
+    kind: str
+    severity: Severity
+    detail: str
+    remedy: str
+    store: str | None = None
+    key: str = ""  # tells apart two of one kind in one store
+    amount: int = 0
+    evidence: dict[str, Any] = field(default_factory=dict)
+    # While it stands, nothing else that the check found in its store counts as resolved.
+    obscures: bool = False
+
+
+def unchecked(cause: object, store: str | None = None) -> Observation:
+    detail = f"Could not be checked: {str(cause).removesuffix('.')}."
+    remedy = "Remove the cause, and run the audit again."
+    return Observation(UNCHECKED, "warning", detail, remedy, store, obscures=True)
+
+
+class Off(Exception):  # noqa: N818
+    """The check has nothing to look at, for the reason given."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    warden: Warden
+    tenant: str
+    run_id: str
+    now: datetime
+    scheduled: bool
+
+    @property
+    def settings(self) -> AuditSettings:
+        return self.warden.config.settings.audits
+
+    @property
+    def attached(self) -> dict[str, StoreSettings]:
+        stores = self.warden.config.settings.stores
+        return {name: each for name, each in stores.items() if self.tenant in each.tenants}
+
+    @property
+    def is_wiped(self) -> bool:
+        return bool(self.warden.key_store.row(self.tenant).state == "wiped")
+
+    def require_key(self) -> None:
+        if self.is_wiped:
+            raise Off("The tenant's key is destroyed.")
+
+    def read(self) -> AbstractContextManager[Tx]:
+        return self.warden.read(self.tenant)
+
+    def write(self) -> AbstractContextManager[Tx]:
+        return self.warden.write(self.tenant, SYSTEM)
+
+    @contextmanager
+    def visiting(self, store: Store) -> Iterator[Store]:
+        """Erasures wait meanwhile: an embedded store can be open only once."""
+        with job_lock(self.warden), store.session():
+            yield store

@@ -1,0 +1,128 @@
+"""Reads a store again for everyone whom a tenant has erased. It changes nothing.
+
+Within the re-check window a person is looked for by her identifiers and her saved ids. After it,
+or once an alias of hers is reopened, the store's owners are compared with her keyed hash.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+
+from control.audits.observations import Audit, Off
+from control.config import LEDGER
+from control.db import in_batches
+from control.erasures import offboarding, replaying, resuming, runner
+from control.erasures.case import StoredCase
+from control.erasures.models import erasures, fences, steps
+from control.indexes.hooks import INDEX
+from control.register.service import KINDS as OUTSIDE
+from erase.verdict import State, Status
+from stores.contract import Person, Store
+from stores.whole_tenant import doubts_about
+
+CASES_PER_READ = 50
+
+
+@dataclass(frozen=True)
+class Sighting:
+    erasure_id: str
+    attempt: int
+    records: int
+    was_erased: bool  # the erasure's verdict on this store was that they were gone
+    subject: str | None = None  # set where the case itself no longer knows her
+
+
+@dataclass
+class Rereading:
+    sightings: list[Sighting] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+
+class Past:
+    def __init__(self, audit: Audit) -> None:
+        self._audit = audit
+        ended = select(erasures).filter_by(tenant_id=audit.tenant, dry_run=False)
+        ended = ended.where(erasures.c.status != Status.RUNNING).order_by(erasures.c.id)
+        visits = select(*steps.c["erasure_id", "store", "state"]).filter_by(tenant_id=audit.tenant)
+        with audit.read() as tx:
+            rows = tx.db.execute(ended).all()
+            self._attempts = {row.id: row.attempt for row in rows}
+            self._states: dict[str, dict[str, str]] = defaultdict(dict)
+            for step in tx.db.execute(visits.where(steps.c.kind.not_in(OUTSIDE))):
+                self._states[step.erasure_id][step.store] = step.state
+            self._offboarding = next((row.id for row in rows if row.whole_tenant), None)
+            people = [] if self._offboarding else rows
+            if people:
+                audit.require_key()
+            known = [row for row in people if resuming.may_delete_again(tx, row)]
+            others = {row.id for row in people} - {row.id for row in known}
+            fenced = tx.db.execute(select(fences).filter_by(tenant_id=audit.tenant))
+            self._hashed = {f.subject_hash: f.erasure_id for f in fenced if f.erasure_id in others}
+            self._keys = tx.keys
+        if not (known or self._hashed or self._offboarding):
+            raise Off("Nobody is erased.")
+        self._cases = [StoredCase(audit.warden, row) for row in known]
+
+        stores = runner.every_store(audit.warden)
+        if self._offboarding:  # what the ledger and the index had is sealed under a dead key
+            stores = offboarding.as_a_whole(audit.warden, stores)
+        ours = {*audit.attached, *(() if self._offboarding else (LEDGER, INDEX))}
+        self.stores = {name: store for name, store in stores.items() if name in ours}
+
+    def detached(self) -> list[str]:
+        visited = {name for case in self._cases for name in self._states[case.id]}
+        return sorted(visited - self.stores.keys())
+
+    def reread(self, name: str, store: Store) -> Rereading:
+        seen, tenant = Rereading(), self._audit.tenant
+        if self._offboarding:
+            with self._audit.visiting(store):
+                reading = store.verify(Person(tenant, ()), [])
+            seen.doubts += reading.doubts
+            if self._states[self._offboarding].get(name) != State.HELD:
+                self._note(seen, name, self._offboarding, len(reading.by_owner))
+            return seen
+        with self._audit.visiting(store):
+            seen.doubts += doubts_about(store, tenant)
+            for cases in in_batches(self._cases, CASES_PER_READ):
+                self._by_identifier(seen, name, store, cases)
+            if self._hashed and name in self._audit.attached:
+                owners = Counter(replaying.owners_among(store, tenant, self._keys, self._hashed))
+                for subject, records in owners.items():
+                    erasure_id = self._hashed[self._keys.subject_hash(subject)]
+                    self._note(seen, name, erasure_id, records, subject)
+        return seen
+
+    def _by_identifier(
+        self, seen: Rereading, name: str, store: Store, cases: list[StoredCase]
+    ) -> None:
+        saved = {case.id: case.load(name) for case in cases if name in self._states[case.id]}
+        # One read clears them all, as it usually does.
+        subjects = {subject: None for case in cases for subject in case.person.subjects}
+        ids = {each for findings in saved.values() for each in findings.ids}
+        together = store.verify(Person(self._audit.tenant, tuple(subjects)), ids)
+        if not (together.by_owner or together.by_id or together.doubts or together.orphans):
+            return
+        for case in cases:
+            findings = saved.get(case.id)
+            reading = store.verify(case.person, findings.ids if findings else [])
+            seen.doubts += reading.doubts
+            if self._states[case.id].get(name) == State.HELD:
+                holds = case.holds()
+                free = (r for r in reading.by_owner if not (r.lock or r.source in holds.sources))
+                records = 0 if holds.person else sum(1 for _ in free)
+            elif findings:
+                records = findings.returned(reading, case.digest)
+            else:
+                records = len(reading.by_owner)
+            self._note(seen, name, case.id, records)
+
+    def _note(
+        self, seen: Rereading, name: str, erasure_id: str, records: int, subject: str | None = None
+    ) -> None:
+        if records:
+            state = self._states[erasure_id].get(name)
+            was_erased = state in (State.PURGED, State.DELETED, State.HELD)
+            attempt = self._attempts[erasure_id]
+            seen.sightings.append(Sighting(erasure_id, attempt, records, was_erased, subject))

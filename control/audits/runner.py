@@ -1,0 +1,110 @@
+"""Makes the runs that wait. One that is cut short starts again from its first check."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from filelock import FileLock
+from sqlalchemy import Row, select, update
+
+from control import apart
+from control.audits import findings, service
+from control.audits.checks import CHECKS
+from control.audits.models import runs
+from control.audits.observations import UNCHECKED, Audit, Observation, Off, unchecked
+from control.audits.schemas import Finding, Outcome, Result
+from control.errors import Problem, SetupError
+from control.logs import log_failure
+from control.transaction import SYSTEM
+from control.warden import Warden
+from control.webhooks import outbox
+from stores.contract import StoreError
+
+MAX_ATTEMPTS = 3
+
+
+@contextmanager
+def turn(warden: Warden, *, wait: bool = True) -> Iterator[None]:
+    """One process at a time audits. Without `wait`, raises filelock's Timeout."""
+    with FileLock(warden.config.data_dir / "audits.lock").acquire(blocking=wait):
+        with warden.data.write() as connection:  # whoever was running one has died
+            connection.execute(update(runs).filter_by(status="running").values(status="waiting"))
+        yield
+
+
+def run_waiting(warden: Warden) -> None:
+    """A server's part: one run, so that a command that waits for its turn gets it."""
+    oldest = select(runs).where(service.UNFINISHED).order_by(runs.c.attempts, runs.c.id).limit(1)
+    with warden.data.read() as connection:
+        run = connection.execute(oldest).first()
+    if run is None:
+        return
+    stores = warden.config.settings.stores.values()
+    is_heavy = any(each.heavy and run.tenant_id in each.tenants for each in stores)
+    with turn(warden, wait=False):
+        if is_heavy:
+            apart.run(warden.config, perform, run.tenant_id, run.id)
+        else:
+            perform(warden, run.tenant_id, run.id)
+
+
+def perform(
+    warden: Warden, tenant: str, run_id: str, watch: Callable[[str], None] | None = None
+) -> None:
+    """The caller has the turn."""
+    with warden.write(tenant, SYSTEM) as tx:
+        start = {"status": "running", "started_at": tx.now, "attempts": runs.c.attempts + 1}
+        claim = update(runs).filter_by(id=run_id, status="waiting").values(start)
+        run = tx.db.execute(claim.returning(runs)).first()
+    if run is None:
+        return
+    audit = Audit(warden, tenant, run_id, tx.now, scheduled=run.tick is not None)
+    results, standing = [], []
+    for name in CHECKS:
+        if name in run.wanted.split() or not run.wanted:
+            if watch:
+                watch(name)
+            seen, off = _observe(audit, run, name)
+            with audit.write() as tx:
+                found = findings.settle(tx, audit, name, seen)
+            outcome: Outcome = "off" if off and not found else _outcome(found)
+            ids = [each.id for each in found]
+            results.append(Result(name=name, outcome=outcome, detail=off, findings=ids))
+            standing += found
+    _finish(audit, results, _outcome([each for each in standing if each.state != "accepted"]))
+
+
+def _observe(audit: Audit, run: Row[Any], name: str) -> tuple[list[Observation], str | None]:
+    """What the check saw, and why it is off. One that fails does not stop the others."""
+    if run.attempts > MAX_ATTEMPTS:
+        return [unchecked(f"the run's process ended {MAX_ATTEMPTS} times before it was done")], None
+    seen: list[Observation] = []
+    try:
+        seen.extend(CHECKS[name](audit))
+    except Off as reason:
+        return seen, str(reason)
+    except (Problem, SetupError, StoreError) as error:
+        seen.append(unchecked(error))
+    except Exception as error:
+        log_failure("audit check failed", error)
+        seen.append(unchecked(f"the check stopped with {type(error).__name__}"))
+    return seen, None
+
+
+def _outcome(found: list[Finding]) -> Outcome:
+    if any(each.kind == UNCHECKED for each in found):
+        return "unchecked"
+    return "found" if any(each.severity != "advice" for each in found) else "passed"
+
+
+def _finish(audit: Audit, results: list[Result], outcome: Outcome) -> None:
+    status = "clean" if outcome == "passed" else outcome
+    saved = json.dumps([each.model_dump() for each in results])
+    with audit.write() as tx:
+        ended = {"status": status, "finished_at": tx.now, "results": saved}
+        tx.db.execute(update(runs).filter_by(id=audit.run_id).values(ended))
+        outcomes = {each.name: each.outcome for each in results}
+        tx.record("audit.finished", id=audit.run_id, status=status, checks=outcomes)
+        run = service.get(tx, audit.run_id).model_dump(mode="json")
+        outbox.add(tx, audit.warden.config.settings.alerts.webhook, "audit.finished", run)

@@ -1,0 +1,1 @@
+"""Sends alerts to the webhook that the config names."""
