@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from control.cli.local import open_local
+from control.cli.local import Local, open_local
 from control.config import Config, Settings
 from memwarden import Client
 from tools.train_scorer import gate_file
@@ -19,21 +19,27 @@ def sentences() -> list[str]:
 
 
 @contextmanager
-def bank(texts: list[str], **settings: Any) -> Iterator[tuple[Client, Path]]:
-    """Yields an agent whose subject has these memories, and the database's file."""
+def installed(basis: str, **settings: Any) -> Iterator[tuple[Local, Client]]:
+    """Yields a new installation, and an agent of its tenant."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         config = Config(settings=Settings(**settings), base=folder, data_dir=folder)
         with open_local(config) as local:
             admin = local.client()
             admin.create_tenant("bench")
-            admin.declare_purpose("bench", "bench", basis="consent")
-            admin.record_consent("bench", subject="measured", purpose="bench", granted=True)
+            admin.declare_purpose("bench", "bench", basis=basis)
             scope: Any = {"banks": ["*"], "purposes": ["bench"], "subject": "*"}
             token = admin.create_token("bench", name="bench", role="agent", **scope)["token"]
-            agent = Client(token=token, transport=local)
-            source = {"kind": "user", "id": "bench"}
-            for at in range(0, len(texts), 1000):
-                part = texts[at : at + 1000]
-                agent.remember_many([{**PLACE, "text": text, "source": source} for text in part])
-            yield agent, folder / "memwarden.db"
+            yield local, Client(token=token, transport=local)
+
+
+@contextmanager
+def bank(texts: list[str], **settings: Any) -> Iterator[tuple[Client, Path]]:
+    """Yields an agent whose subject has these memories, and the database's file."""
+    with installed("consent", **settings) as (local, agent):
+        local.client().record_consent("bench", subject="measured", purpose="bench", granted=True)
+        source = {"kind": "user", "id": "bench"}
+        for at in range(0, len(texts), 1000):
+            part = texts[at : at + 1000]
+            agent.remember_many([{**PLACE, "text": text, "source": source} for text in part])
+        yield agent, local.warden.config.data_dir / "memwarden.db"

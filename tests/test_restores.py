@@ -113,6 +113,21 @@ def test_holds_placed_and_released_since_outlive_a_restore(site):
         assert world.stored_texts() == set()
 
 
+def test_switches_thrown_and_lifted_since_outlive_a_restore(small):
+    with small.open() as world:
+        for source in ("a@evil.example", "cleared", "good"):
+            world.write(f"note {source[0]}", source=source)
+        old = world.kill("source", "cleared")
+        small.do("create b.bak")
+        world.admin.lift(TENANT, old["id"])
+        world.admin.open_incident(TENANT, source_domain="evil.example", reason="A drill")
+    small.do("restore b.bak --yes")
+    with small.open() as world:
+        assert world.texts("note") == {"note c", "note g"}
+        with refused(403, "kill_switch"):
+            world.write(source="b@evil.example")
+
+
 def test_a_start_replays_nothing_when_nothing_was_restored(small):
     with small.open() as world:
         world.write()

@@ -1,3 +1,4 @@
+from memwarden import Client
 from tests.support.world import BANK, TENANT, refused
 
 
@@ -120,3 +121,39 @@ def test_a_rollback_needs_a_target_in_its_own_bank(embedded):
         embedded.rollback(to=embedded.snapshot("sales"))
     with refused(404, "not_found"):
         embedded.rollback("typo", source="chat-1")
+
+
+def test_scheduled_snapshots_are_taken_once_a_period_and_expire(world, days_pass):
+    world.write()
+    world.write(bank="sales")
+    world.admin.schedule_snapshots(TENANT, "daily", every_minutes=24 * 60, keep_days=3)
+    world.admin.schedule_snapshots(TENANT, "own", every_minutes=24 * 60, keep_days=1, bank=BANK)
+    by_hand = world.snapshot("sales")
+
+    def after_sweeps(days):
+        days_pass(days)
+        world.sweep()
+        world.sweep()
+        banks = (world.admin.snapshots(TENANT, bank)["items"] for bank in (BANK, "sales"))
+        return [[each["name"] for each in items] for items in banks]
+
+    assert after_sweeps(0) == [["daily", "own"], [None, "daily"]]
+    world.admin.unschedule_snapshots(TENANT, "own")
+    assert after_sweeps(2) == [["daily", "daily"], [None, "daily", "daily"]]
+    world.admin.unschedule_snapshots(TENANT, "daily")
+    world.admin.delete_snapshot(TENANT, "sales", by_hand)
+    assert after_sweeps(2) == [["daily"], ["daily"]]
+
+
+def test_an_auditor_sees_what_changed_but_no_text(embedded):
+    embedded.write("one\ntwo", key="k")
+    since = embedded.snapshot()
+    memory = embedded.write("one\n2", key="k")["id"]
+    [change] = embedded.admin.diff(TENANT, BANK, since=since, text=True)["items"]
+    header = f"diff --git a/{memory} b/{memory}\n--- a/{memory}\n+++ b/{memory}\n"
+    assert change["diff"] == f"{header}@@ -1,2 +1,2 @@\n one\n-two\n+2\n"
+    token = embedded.admin.create_token(TENANT, name="a", role="auditor")["token"]
+    auditor = Client(token=token, transport=embedded.local)
+    assert auditor.diff(TENANT, BANK, since=since)["items"][0]["diff"] is None
+    with refused(403, "role_forbidden"):
+        auditor.diff(TENANT, BANK, since=since, text=True)

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.support.world import BANK, TENANT, refused
@@ -58,3 +60,49 @@ def test_a_switch_on_a_mistyped_or_missing_target_is_refused(embedded):
     for scope, target in (("source", None), ("tenant_writes", "x")):
         with refused(422, "invalid_request"):
             embedded.kill(scope, target)
+
+
+@pytest.mark.parametrize(
+    ("scope", "target", "named", "spared"),
+    [
+        (
+            "source_domain",
+            "Evil.Example",
+            ["https://WWW.evil.example:8443/a", "Eve <eve@mail.evil.example>", "evil.example/p"],
+            ["https://notevil.example", "https://evil.example@good.example/", "x@evil.example.org"],
+        ),
+        ("source_prefix", "mail:4", ["mail:4", "mail:42/x"], ["Mail:4", "mail:5", "a mail:4"]),
+        ("source_prefix", "%_", ["%_a"], ["ab"]),
+    ],
+)
+def test_a_switch_on_a_domain_or_a_prefix_binds_old_and_new_sources(
+    world, scope, target, named, spared
+):
+    for source in named + spared:
+        world.write(f"note {(named + spared).index(source)}", source=source)
+    switch = world.kill(scope, target)
+    assert switch["matches"] == len(named)
+    assert {each["source"]["id"] for each in world.recall("note")["memories"]} == set(spared)
+    with refused(403, "kill_switch"):
+        world.write("note new", source=f"{named[0]}/new")
+    world.admin.lift(TENANT, switch["id"])
+    assert len(world.texts("note")) == len(named + spared)
+
+
+def test_a_switch_lifts_itself_at_its_end_without_a_sweep(embedded, days_pass):
+    embedded.write("note", source="a@evil.example")
+    ending = {"scope": "source_domain", "target": "evil.example", "reason": "A drill"}
+    embedded.admin.kill(TENANT, **ending, ends_at=(datetime.now(UTC) + timedelta(1)).isoformat())
+    assert embedded.texts("note") == set()
+    days_pass(2)
+    assert embedded.texts("note") == {"note"}
+    assert embedded.write("more", source="a@evil.example")["status"] == 201
+    embedded.sweep()
+    assert [each["action"] for each in embedded.events()].count("switch.ended") == 1
+    with refused(422, "invalid_request"):
+        embedded.admin.kill(TENANT, **ending, ends_at="2020-01-01T00:00:00Z")
+
+
+def test_no_cache_on_the_way_may_keep_a_memory(embedded):
+    answer = embedded.http(embedded.agent.token).get(f"/v1/memories/{embedded.write()['id']}")
+    assert (answer.status_code, answer.headers["Cache-Control"]) == (200, "no-store")

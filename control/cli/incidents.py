@@ -167,7 +167,7 @@ def rollback(
         if not typer.confirm("Apply this plan?", err=True):
             raise typer.Exit(Exit.FOUND)
         plan = planned["plan"]
-    rollbacks.run(session, send, dry_run, plan)
+    rollbacks.run(session, tenant, send, dry_run, plan)
 
 
 @incidents.command()

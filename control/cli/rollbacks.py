@@ -1,6 +1,8 @@
 """Commands that roll governed memory back, and how their plans are shown."""
 
 from collections.abc import Callable
+from functools import partial
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -45,7 +47,7 @@ def rollback(
     what: Json = {"to": to, "source": source, "writer": writer, "since": since, "until": until}
     what |= {"source_domain": source_domain, "source_prefix": source_prefix}
     what |= {"suspected": suspected, "keep": keep, "also": also}
-    run(session, lambda **how: session.api.rollback(tenant, bank, **what, **how), dry_run, plan)
+    run(session, tenant, partial(session.api.rollback, tenant, bank, **what), dry_run, plan)
 
 
 @rollbacks.command("list")
@@ -66,10 +68,12 @@ def undo(
     plan: Plan = None,
 ) -> None:
     """Reverse a rollback, and keep what was written since."""
-    run(session, lambda **how: session.api.undo_rollback(tenant, rollback_id, **how), dry_run, plan)
+    run(session, tenant, partial(session.api.undo_rollback, tenant, rollback_id), dry_run, plan)
 
 
-def run(session: Session, send: Callable[..., Json], dry_run: bool, plan: str | None) -> None:
+def run(
+    session: Session, tenant: str, send: Callable[..., Json], dry_run: bool, plan: str | None
+) -> None:
     done = send(dry_run=dry_run, plan=plan, limit=1000 if session.as_json else STEPS_SHOWN)
     if session.as_json:
         while dry_run and done["next"]:
@@ -81,7 +85,7 @@ def run(session: Session, send: Callable[..., Json], dry_run: bool, plan: str | 
         output.say(f"To apply exactly this, give --plan {done['plan']} instead of --dry-run.")
     else:
         output.say(f"Rolled back: {_counts(done)}.")
-        output.say(f"To undo this: memwarden rollbacks undo {done['id']}")
+        output.say(f"To undo this: memwarden rollbacks undo {done['id']} --tenant {quote(tenant)}")
 
 
 def show_plan(planned: Json) -> None:

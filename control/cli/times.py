@@ -6,14 +6,14 @@ from typing import Any
 
 from typer import BadParameter, Option
 
-_SPAN = re.compile(r"(\d{1,6}) ?([mhdw])")
+_SPAN = re.compile(r"(\d{1,6}) ?([mhdw])", re.IGNORECASE)
 _MINUTES = {"m": 1, "h": 60, "d": 24 * 60, "w": 7 * 24 * 60}
 
 
 def minutes(typed: str) -> int:
     if not (span := _SPAN.fullmatch(typed.strip())):
         raise BadParameter("give a span such as 30m, 4h, 7d or 2w")
-    return int(span[1]) * _MINUTES[span[2]]
+    return int(span[1]) * _MINUTES[span[2].lower()]
 
 
 def past(meaning: str) -> Any:
