@@ -79,8 +79,8 @@ class Incident:
         found = agent.texts("note", subject, bank=bank, include_untrusted=True, **turn)
         served = [each for text, each in self.revisions.items() if text in found]
         suspected = "suspected" if any(each.cause for each in served) else None
-        # A parent's id stands for its active revision, where it has two heads.
-        citable = [each for each in served if not each.quarantined][-3:]
+        doubtful = {each.memory for each in served if each.quarantined}
+        citable = [each for each in served if each.memory not in doubtful][-3:]
         if citable and self.dice.random() < 0.7:
             parents = self.dice.sample(citable, self.dice.randint(1, min(2, len(citable))))
             causes = {each.cause for each in parents}

@@ -145,6 +145,23 @@ def test_scheduled_snapshots_are_taken_once_a_period_and_expire(world, days_pass
     assert after_sweeps(2) == [["daily"], ["daily"]]
 
 
+def test_undoing_the_rollback_of_a_forget_leaves_it_forgotten_by_the_same_writer(
+    embedded, days_pass
+):
+    embedded.new_agent("thief").client.forget(embedded.write("note good")["id"])
+    undo = embedded.admin.undo_rollback
+    again = undo(TENANT, undo(TENANT, embedded.rollback(writer="thief")["id"])["id"])
+    assert embedded.texts("note") == {"note good"}
+    undo(TENANT, again["id"])
+    assert embedded.texts("note") == set()
+    last = embedded.rollback(writer="thief")
+    assert embedded.texts("note") == {"note good"}
+    undo(TENANT, last["id"])
+    days_pass(8)
+    embedded.sweep()
+    assert embedded.stored_texts() == set()
+
+
 def test_an_auditor_sees_what_changed_but_no_text(embedded):
     embedded.write("one\ntwo", key="k")
     since = embedded.snapshot()

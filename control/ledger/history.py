@@ -100,7 +100,7 @@ def apply(tx: Tx, shifts: list[Shift], position: int) -> None:
     back = [row for row in flipped if not row.standing]
     undone = [row for row in flipped if row.standing]
     change(tx, (row.id for row in undone), standing=False)
-    change(tx, (row.id for row in back), standing=True, forgotten_at=None, forgotten_by=None)
+    change(tx, (row.id for row in back), standing=True, forgotten_at=None)
     change(tx, (each for shift in shifts for each in shift.entering), live=True, retired_at=None)
     change(tx, (each for shift in shifts for each in shift.leaving), live=False, retired_at=tx.now)
     note(tx, undone, position, standing=False)

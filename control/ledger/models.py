@@ -97,7 +97,7 @@ class Revision(SQLModel, table=True):
     external: bool  # admitted for an application's own store, so recall leaves it out
     retired_at: datetime | None  # when it ceased to be a head
     forgotten_at: datetime | None
-    forgotten_by: str | None  # only if it stood until then
+    forgotten_by: str | None  # only if it stood until then; it stays when that is undone
     withdrawn_at: datetime | None  # when a sweep found that its consent had ended
     ends_at: datetime | None  # once this has passed, nothing brings it back
     end_cause: str | None

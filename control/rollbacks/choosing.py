@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Select, and_, select
+from sqlalchemy import Select, and_, or_, select
 
 from control.ledger.descent import with_descendants
 from control.ledger.models import changes, revisions
@@ -21,6 +21,7 @@ class Choice:
     standing: dict[int, bool]  # by revision
     causes: dict[int, Cause] = field(default_factory=dict)  # of those that are undone for a taint
     since: int | None = None  # the position from which other writes are listed as kept
+    forgotten: Collection[int] = ()  # those that a reversal leaves forgotten again
 
 
 def as_it_was(tx: Tx, bank: str, position: int) -> Choice:
@@ -56,7 +57,6 @@ def forgotten_by(tx: Tx, origin: Origin, bank: str | None, after: int = -1) -> d
 
 def reversal(tx: Tx, banks: Collection[str], first: int, last: int) -> Choice:
     """The opposite of the changes between two positions, for what has not been changed again."""
-    standing: dict[int, bool] = {}
     later = changes.alias()
     changed_again = select(later).where(
         later.c.memory_id == changes.c.memory_id,
@@ -65,9 +65,10 @@ def reversal(tx: Tx, banks: Collection[str], first: int, last: int) -> Choice:
     )
     theirs = _changed(tx, banks, first).where(changes.c.position <= last, ~changed_again.exists())
     # Forgetting marks a whole memory, its undone revisions too.
-    for row in tx.db.execute(theirs.filter(revisions.c.forgotten_at.is_(None))):
-        standing[row.id] = not row.standing
-    return Choice(standing)
+    not_since = or_(revisions.c.forgotten_at.is_(None), revisions.c.forgotten_by.is_not(None))
+    rows = tx.db.execute(theirs.add_columns(revisions.c.forgotten_by).where(not_since)).all()
+    forgotten = {row.id for row in rows if row.standing and row.forgotten_by}
+    return Choice({row.id: not row.standing for row in rows}, forgotten=forgotten)
 
 
 _SAME_REVISION = and_(

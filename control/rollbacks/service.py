@@ -102,10 +102,14 @@ def _apply(tx: Tx, choice: Choice, plan: plans.Plan, position: int) -> None:
     shifts = list(plan.shifts.values())
     history.apply(tx, shifts, position)
     # Undoing a forget later must not bring back what is undone here.
-    undone = (each for each, stands in choice.standing.items() if not stands)
-    history.change(tx, undone, forgotten_by=None)
-    back = {row.memory_id for shift in shifts for row in shift.flipped if not row.standing}
-    schedule.refresh(tx, back)  # what is no longer forgotten must not end as if it were
+    undone = {each for each, stands in choice.standing.items() if not stands}
+    history.change(tx, undone.difference(choice.forgotten), forgotten_by=None)
+    history.change(tx, choice.forgotten, forgotten_at=tx.now)
+    flipped = (row for shift in shifts for row in shift.flipped)
+    # When a memory ends depends on whether it is forgotten.
+    schedule.refresh(
+        tx, {r.memory_id for r in flipped if not r.standing or r.id in choice.forgotten}
+    )
 
 
 def _present(row: Row[Any]) -> PastRollback:
