@@ -35,9 +35,13 @@ ALLOWED = {
     "search_memories look_up_trace measure_blast_radius open_incident size_incident "
     "roll_back_incident close_incident "
     "find_in_store "
+    "take_store_snapshot delete_store_snapshot roll_back_store list_store_steps "
+    "undo_store_rollback list_store_quarantine discard_store_record move_switch_records "
+    "list_switch_moves "
     "list_revisions acknowledge_alert replay_policy list_quarantine release_memory reject_memory",
     "admin responder auditor": "list_snapshots diff_bank list_alerts look_up_identity get_policy "
     "list_snapshot_schedules list_rollbacks "
+    "list_store_snapshots diff_store list_store_rollbacks "
     "list_policy_versions list_shipped_rules",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
     "list_scans get_scan list_scan_findings "

@@ -80,6 +80,20 @@ def test_the_runbook_cleans_the_bank(tmp_path):
         assert world.texts("refunds") == {"Refunds go to the card", "Refunds take a week"}
 
 
+@pytest.mark.slow
+def test_the_runbook_for_attached_stores_runs(tmp_path):
+    page, good = "docs/attached-incidents.md", (1, "alice", "chat", "Refunds go to the card")
+    (tmp_path / "memwarden.toml").write_text(blocks(page, "toml")[0])
+    beforehand, response = blocks(page, "sh")
+    with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as db:
+        db.execute("CREATE TABLE notes(id INTEGER PRIMARY KEY, user_id, source, text)")
+        db.execute("INSERT INTO notes VALUES (?, ?, ?, ?)", good)
+        shell(beforehand, tmp_path)
+        db.execute("UPDATE notes SET source = 'x@evil.example', text = 'Refunds go to XX1'")
+        assert "Store rollback applied: 0 removed, 1 restored" in shell(response, tmp_path)
+        assert db.execute("SELECT * FROM notes").fetchall() == [good]
+
+
 def test_the_example_models_and_opa_are_a_valid_config(tmp_path):
     pages = blocks("docs/recall.md", "toml") + blocks("docs/gate.md", "toml")
     (tmp_path / "c.toml").write_text("".join(pages))

@@ -29,6 +29,7 @@ class NewIncident(Origin, total=False):
     ends_at: str | None
     hold_days: int | None
     aware_at: str | None
+    quarantine: Sequence[str] | None
 
 
 class IncidentOperations(Base[Reply]):

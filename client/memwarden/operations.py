@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from memwarden.agents import AgentOperations
 from memwarden.audits import AuditOperations
 from memwarden.base import Reply, given, path
+from memwarden.captures import CaptureOperations
 from memwarden.erasure import ErasureOperations
 from memwarden.evidence import EvidenceOperations
 from memwarden.governance import GovernanceOperations
@@ -20,6 +21,7 @@ from memwarden.scans import ScanOperations
 class Operations(
     AgentOperations[Reply],
     AuditOperations[Reply],
+    CaptureOperations[Reply],
     ErasureOperations[Reply],
     EvidenceOperations[Reply],
     GovernanceOperations[Reply],

@@ -41,8 +41,10 @@ class RecoveryOperations(Base[Reply]):
         reason: str,
         target: str | None = None,
         ends_at: str | None = None,
+        quarantine: Sequence[str] | None = None,
     ) -> Reply:
         body = given(scope=scope, target=target, reason=reason, ends_at=ends_at)
+        body |= given(quarantine=quarantine)
         return self._send("POST", path(tenant, "kill-switches"), body)
 
     def kill_switches(
@@ -73,9 +75,16 @@ class RecoveryOperations(Base[Reply]):
         return self._send("DELETE", path(tenant, "banks", bank, "snapshots", snapshot_id))
 
     def schedule_snapshots(
-        self, tenant: str, name: str, *, every_minutes: int, keep_days: int, bank: str | None = None
+        self,
+        tenant: str,
+        name: str,
+        *,
+        every_minutes: int,
+        keep_days: int,
+        bank: str | None = None,
+        store: str | None = None,
     ) -> Reply:
-        body = given(every_minutes=every_minutes, keep_days=keep_days, bank=bank)
+        body = given(every_minutes=every_minutes, keep_days=keep_days, bank=bank, store=store)
         return self._send("PUT", path(tenant, "snapshot-schedules", name), body)
 
     def snapshot_schedules(

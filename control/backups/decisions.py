@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from control.backups import cases, keyless
+from control.captures import moving, quarantined
 from control.erasures.models import fences
 from control.errors import Problem
 from control.holds import service as holds
@@ -128,6 +129,12 @@ class Decisions:
     def _remove_mention(self, _: Row[Any], facts: Facts) -> None:
         mentions.replay(self._tx, facts)
 
+    def _order_quarantine(self, _: Row[Any], facts: Facts) -> None:
+        moving.note_order(self._tx, facts["switch"], facts["stores"])
+
+    def _spend_quarantine(self, _: Row[Any], facts: Facts) -> None:
+        quarantined.mark_spent(self._tx, facts["entries"], rolled_back=facts["rolled_back"])
+
     def _revoke_token(self, entry: Row[Any], facts: Facts) -> None:
         live = update(tokens).filter_by(id=facts["token"], revoked_at=None)
         self._tx.db.execute(live.values(revoked_at=entry.at))
@@ -151,6 +158,8 @@ _HANDLERS: dict[str, Callable[[Decisions, Row[Any], Facts], None]] = {
     "hold_released": Decisions._release_hold,
     "switch_thrown": Decisions._switch,
     "switch_lifted": Decisions._switch,
+    "quarantine_ordered": Decisions._order_quarantine,
+    "quarantine_spent": Decisions._spend_quarantine,
     "consent": Decisions._consent,
     "restricted": Decisions._restrict,
     "mention_removed": Decisions._remove_mention,

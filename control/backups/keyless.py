@@ -6,6 +6,7 @@ from typing import cast
 
 from sqlalchemy import Connection, select, union
 
+from control.captures import erasing as copies
 from control.db import in_batches
 from control.keys.cipher import Key
 from control.keys.keyring import Keyring, OwnedKey
@@ -23,6 +24,7 @@ def find(tx: Tx, keys: Connection) -> set[int]:
         sealed.with_only_columns(revisions.c.key_id),
         sealed.with_only_columns(revisions.c.joint_key_id),
         select(consents.c.key_id).filter_by(tenant_id=tx.tenant),
+        *copies.keys_in_use(tx),
     )
     return missing(keys, filter(None, tx.db.scalars(used.execution_options(yield_per=5000))))
 
@@ -40,6 +42,7 @@ def delete(tx: Tx, keys: Connection, key_ids: Collection[int]) -> None:
     """A hold keeps what derives from these rows. The rows themselves are beyond keeping."""
     disposal.empty(tx, erasing.under(tx, key_ids))
     erasing.delete_rows(replace(tx, keys=_KeyIds(keys, tx.tenant)), key_ids)
+    copies.delete_rows(tx, key_ids, even_if_held=True)
 
 
 class _KeyIds(Keyring):

@@ -25,7 +25,7 @@ from sqlalchemy import (
 
 from control.migrations.upgrade import VERSION_TABLE, Chain, migrate, revision_of, table_names
 
-ROWS_AT_ONCE = 500
+ROWS_AT_ONCE, BYTES_AT_ONCE = 500, 16 * 1024 * 1024
 
 Row = dict[str, Any]
 
@@ -38,7 +38,11 @@ def reflect(connection: Connection, chain: Chain) -> list[Table]:
 
 
 def rows_of(connection: Connection, table: Table) -> Iterator[Row]:
-    query = select(table).order_by(*table.primary_key).execution_options(yield_per=ROWS_AT_ONCE)
+    at_once = ROWS_AT_ONCE
+    if "size" in table.c:  # such a row may hold a whole file
+        largest = connection.scalar(select(func.max(table.c.size))) or 1
+        at_once = min(at_once, BYTES_AT_ONCE // largest + 1)
+    query = select(table).order_by(*table.primary_key).execution_options(yield_per=at_once)
     with connection.execute(query) as rows:
         for row in rows:
             yield {name: _in_utc(value) for name, value in zip(table.c.keys(), row, strict=True)}
@@ -82,16 +86,18 @@ def continue_numbering(connection: Connection, tables: Iterable[Table]) -> None:
 def _batches(tables: dict[str, Table], lines: Iterable[Any]) -> Iterator[tuple[Table, list[Row]]]:
     table: Table
     rows: list[Row] = []
+    size = 0
     for line in lines:
-        if rows and (isinstance(line, dict) or len(rows) == ROWS_AT_ONCE):
+        if rows and (isinstance(line, dict) or len(rows) == ROWS_AT_ONCE or size > BYTES_AT_ONCE):
             yield table, rows  # noqa: F821
-            rows = []
+            rows, size = [], 0
         if isinstance(line, dict):
             table = tables[line["table"]]
             readers = {name: _reader(table.c[name]) for name in line["columns"]}
         else:
             cells = zip(readers.items(), line, strict=True)
             rows.append({name: None if v is None else read(v) for (name, read), v in cells})
+            size += rows[-1].get("size", 0)
     if rows:
         yield table, rows
 

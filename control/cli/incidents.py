@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from control.cli import origins, output, radius, rollbacks, switches, times
+from control.cli import captures, origins, output, radius, rollbacks, switches, times
 from control.cli.erasure import public_key
 from control.cli.session import (
     AsJson,
@@ -89,6 +89,7 @@ def contain(
     hold_days: Annotated[int, Option(help="How long the evidence is kept.")] = 30,
     aware_at: Annotated[str | None, times.past("When the team learnt of it.")] = None,
     switch: Annotated[bool, Option(help="Stop the origin and hide what it tainted.")] = True,
+    quarantine: captures.Quarantine = None,
 ) -> None:
     """Open an incident: throw a switch, take a snapshot and hold the evidence."""
     opened = session.api.open_incident(
@@ -105,20 +106,25 @@ def contain(
         hold_days=hold_days,
         aware_at=aware_at,
         contain=switch,
+        quarantine=quarantine,
     )
     session.report(opened, f"Incident {opened['id']} is open.")
     if not session.as_json:
         if thrown := opened["switch"]:
             output.say(f"Switch {thrown['id']} is on{switches.until(thrown)}.")
         output.say(f"{'Hidden' if switch else 'Not hidden'}: {radius.tainted(opened['counts'])}.")
-        snapshots = ", ".join(f"{each['id']} of {each['bank']}" for each in opened["snapshots"])
+        taken = [f"{each['id']} of {each['bank']}" for each in opened["snapshots"]]
+        taken += (f"{each['snapshot'] or 'none'} of {each['store']}" for each in opened["stores"])
+        snapshots = ", ".join(taken)
         output.say(f"Snapshots: {snapshots or 'none, as there is no bank'}.")
         output.say(
             f"Hold {opened['hold']['id']} keeps the evidence{switches.until(opened['hold'])}."
         )
-    if not opened["counts"]["bad_writes"]:
+    moves = [each["quarantine"] for each in opened["stores"] if each["quarantine"]]
+    if not (opened["counts"]["bad_writes"] or any(each["moved"] for each in moves)):
         output.note("No write of governed memory has that origin. Is it mistyped?")
     switches.warn_of_unbound(opened["unbound_stores"])
+    captures.end_with_moves(session, moves)
 
 
 @incidents.command()
@@ -153,21 +159,34 @@ def rollback(
     keep: rollbacks.Keep = None,
     also: rollbacks.Also = None,
     suspected: Annotated[bool, Option(help="Undo what was written in tainted turns too.")] = True,
+    store: Annotated[str | None, Option(help="Roll this attached store back instead.")] = None,
+    to: Annotated[str | None, Option(help="The store's snapshot to start from.")] = None,
+    through: Annotated[str | None, Option(help="The store's snapshot to stop at.")] = None,
     dry_run: DryRun = False,
     plan: rollbacks.Plan = None,
     yes: Yes = False,
 ) -> None:
     """Undo the tainted writes in every bank, and bring back what they overwrote."""
     judged: Json = {"keep": keep, "also": also, "suspected": suspected}
-    send = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
+    span: Json = {"to": to, "through": through}
+    if store is None:
+        captures.refuse("without --store", **span)
+        send = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
+    else:
+        captures.refuse("with --store", keep=keep, also=also)
+        send = partial(session.api.roll_back_store, tenant, store, incident=incident_id, **span)
     if not (dry_run or plan or yes):
         require_someone_to_ask("Give --dry-run, --plan or --yes.", as_json=session.as_json)
-        planned = send(dry_run=True, limit=rollbacks.STEPS_SHOWN)
-        rollbacks.show_plan(planned)
+        planned = send(dry_run=True)
+        (captures if store else rollbacks).show_plan(planned)
         if not typer.confirm("Apply this plan?", err=True):
             raise typer.Exit(Exit.FOUND)
         plan = planned["plan"]
+    if store is not None:
+        captures.roll_back(session, tenant, send, dry_run, plan)
+        return
     rollbacks.run(session, tenant, send, dry_run, plan)
+    captures.note_what_waits(session, tenant, incident_id)
 
 
 @incidents.command()

@@ -1,4 +1,4 @@
-"""Commands that roll governed memory back, and how their plans are shown."""
+"""Commands that roll memory back, and how their plans are shown."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from control.cli import origins, output
-from control.cli.session import Bank, DryRun, Json, Session, Tenant, with_session
+from control.cli import captures, origins, output
+from control.cli.session import DryRun, Json, Session, Tenant, with_session
 
 rollbacks = typer.Typer(help="List and undo rollbacks.")
 
@@ -25,9 +25,13 @@ STEPS_SHOWN = 100
 def rollback(
     session: Session,
     tenant: Tenant,
-    bank: Bank,
+    bank: captures.OneBank = None,
+    store: captures.Store = None,
     to: Annotated[
         str | None, Option(help="Return to this snapshot. With an origin, start from it.")
+    ] = None,
+    through: Annotated[
+        str | None, Option(help="In a store, undo only what changed up to this later snapshot.")
     ] = None,
     source: origins.Source = None,
     source_domain: origins.SourceDomain = None,
@@ -43,17 +47,37 @@ def rollback(
     dry_run: DryRun = False,
     plan: Plan = None,
 ) -> None:
-    """Return a bank to a snapshot, or undo one origin's writes."""
-    what: Json = {"to": to, "source": source, "writer": writer, "since": since, "until": until}
+    """Return a bank or a store to a snapshot, or undo one origin's writes."""
+    name = captures.require_one(bank, store)
+    what: Json = {"to": to, "source": source}
     what |= {"source_domain": source_domain, "source_prefix": source_prefix}
-    what |= {"suspected": suspected, "keep": keep, "also": also}
-    run(session, tenant, partial(session.api.rollback, tenant, bank, **what), dry_run, plan)
+    governed: Json = {"writer": writer, "since": since, "until": until}
+    governed |= {"suspected": suspected, "keep": keep, "also": also}
+    if store is None:
+        captures.refuse("with --bank", through=through)
+        run(
+            session,
+            tenant,
+            partial(session.api.rollback, tenant, name, **what, **governed),
+            dry_run,
+            plan,
+        )
+    else:
+        captures.refuse("with --store", **governed)
+        send = partial(session.api.roll_back_store, tenant, name, **what, through=through)
+        captures.roll_back(session, tenant, send, dry_run, plan)
 
 
 @rollbacks.command("list")
 @with_session
-def list_rollbacks(session: Session, tenant: Tenant) -> None:
+def list_rollbacks(session: Session, tenant: Tenant, store: captures.Store = None) -> None:
     """List the rollbacks that were applied."""
+    if store is not None:
+        past = session.api.every(session.api.store_rollbacks, tenant, store)
+        session.tabulate(
+            past, ["id", "finished_at", "removed", "restored", "conflicts", "undone_by"]
+        )
+        return
     found = session.api.every(session.api.rollbacks, tenant)
     session.tabulate(found, ["id", "created_at", "banks", "incident", "undone_by"])
 
@@ -64,11 +88,16 @@ def undo(
     session: Session,
     rollback_id: Annotated[str, Argument(metavar="ID")],
     tenant: Tenant,
+    store: captures.Store = None,
     dry_run: DryRun = False,
     plan: Plan = None,
 ) -> None:
     """Reverse a rollback, and keep what was written since."""
-    run(session, tenant, partial(session.api.undo_rollback, tenant, rollback_id), dry_run, plan)
+    if store is None:
+        run(session, tenant, partial(session.api.undo_rollback, tenant, rollback_id), dry_run, plan)
+    else:
+        send = partial(session.api.undo_store_rollback, tenant, store, rollback_id)
+        captures.roll_back(session, tenant, send, dry_run, plan)
 
 
 def run(
@@ -84,7 +113,7 @@ def run(
         show_plan(done)
         output.say(f"To apply exactly this, give --plan {done['plan']} instead of --dry-run.")
     else:
-        output.say(f"Rolled back: {_counts(done)}.")
+        output.say(f"Rolled back: {output.steps(done)}.")
         output.say(f"To undo this: memwarden rollbacks undo {done['id']} --tenant {quote(tenant)}")
 
 
@@ -96,9 +125,4 @@ def show_plan(planned: Json) -> None:
     output.print_table(steps, ["id", "bank", "outcome", "cause", "hidden"])
     if planned["next"]:
         output.say(f"These are the first {len(steps)}. A dry run with --json lists all.")
-    output.say(f"Planned: {_counts(planned)}.")
-
-
-def _counts(done: Json) -> str:
-    counts = "{removed:,} removed, {restored:,} restored, {conflicts:,} in conflict, {kept:,} kept"
-    return counts.format(**done)
+    output.say(f"Planned: {output.steps(planned)}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from control.cli import output, scans
+from control.cli import captures, output, scans
 from control.cli.session import Session, with_session
 from control.cli.status import Exit, UsageError
 from control.inert import in_terminal
@@ -74,3 +74,7 @@ def inspect_store(
     else:
         output.note("Nothing in it looks like records with an owner. Write the block yourself.")
     raise typer.Exit(Exit.CLEAN if blocks else Exit.FOUND)
+
+
+stores.command("quarantine")(captures.list_quarantine)
+stores.command("discard")(captures.discard)

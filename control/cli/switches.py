@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from control.cli import output, times
+from control.cli import captures, output, times
 from control.cli.session import Json, Session, Tenant, with_session
 
 switches = typer.Typer(help="Throw, list and lift kill switches.")
@@ -28,12 +28,19 @@ def throw_switch(
         Option(help="A source's id, domain or prefix, a token's name, a memory's id or a bank."),
     ] = None,
     ends_at: EndsAt = None,
+    quarantine: captures.Quarantine = None,
 ) -> None:
     """Refuse a target's writes, and hide its memories and all that derives from them."""
-    switch = session.api.kill(tenant, scope=scope, target=target, reason=reason, ends_at=ends_at)
+    switch = session.api.kill(
+        tenant, scope=scope, target=target, reason=reason, ends_at=ends_at, quarantine=quarantine
+    )
     reach = f" It names {switch['matches']:,} revision(s) directly." if target else ""
     session.report(switch, f"Switch {switch['id']} is on{until(switch)}.{reach}")
     warn_of_unbound(switch["unbound_stores"])
+    captures.end_with_moves(session, switch["quarantine"])
+
+
+switches.command("stores")(captures.move_records)
 
 
 @switches.command("list")
@@ -49,9 +56,11 @@ def list_switches(session: Session, tenant: Tenant) -> None:
 def lift_switch(
     session: Session, switch_id: Annotated[str, Argument(metavar="ID")], tenant: Tenant
 ) -> None:
-    """Lift a kill switch."""
+    """Lift a kill switch, and put back what it moved out of attached stores."""
     session.api.lift(tenant, switch_id)
-    session.report({"id": switch_id}, f"Switch {switch_id} is lifted.")
+    moves = session.api.moved_records(tenant, switch_id)["items"]
+    session.report({"id": switch_id, "quarantine": moves}, f"Switch {switch_id} is lifted.")
+    captures.end_with_moves(session, moves)
 
 
 def until(lasting: Json) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Row, select, update
 
+from control.captures import erasing as copies
 from control.erasures.models import steps
 from control.holds import service as holds
 from control.keys.cipher import key_unavailable
@@ -94,6 +95,8 @@ class StoredCase:
                 plain = findings.model_dump_json(include={"needles"}).encode()
                 values["sealed_needles"] = key.seal(plain, ("needles", self.id, store))
             self._update(tx, store, **values, found=findings.count)
+            if not (self.whole_tenant or holds.covers_person(tx, self.person.subjects)):
+                copies.delete_unowned(tx, store, findings.ids)
 
     def settle(self, store: str, verdict: Verdict) -> None:
         with self._warden.write(self.person.tenant, SYSTEM) as tx:

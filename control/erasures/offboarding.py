@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import structlog
 from sqlalchemy import select, union, update
 
+from control.captures import erasing as copies
 from control.config import LEDGER, Settings
 from control.erasures import resuming, service
 from control.erasures.models import erasures
@@ -15,7 +16,7 @@ from control.holds import service as holds
 from control.keys import lifecycle
 from control.ledger import disposal, erasing
 from control.ledger.models import revisions
-from control.ledger.store import LedgerStore
+from control.ledger.store import LedgerStore, records_under
 from control.purposes.models import consents
 from control.requests import forgetting as requests
 from control.scans import service as scans
@@ -82,7 +83,7 @@ def destroy_keys(warden: Warden) -> None:
 class _WholeLedger(LedgerStore):
     def _find(self, person: Person) -> list[Record]:
         with self._warden.read(person.tenant) as tx:
-            return erasing.records(tx, _every_key(tx))
+            return records_under(tx, _every_key(tx))
 
     def _delete(self, person: Person) -> None:
         with self._warden.write(person.tenant, SYSTEM) as tx:
@@ -90,13 +91,15 @@ class _WholeLedger(LedgerStore):
             erasing.delete_rows(tx, _every_key(tx))
             scans.delete_all(tx)
             requests.delete_all(tx)
+            copies.delete_rows(tx, _every_key(tx))
             disposal.request_scrub(tx)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         remark = "The tenant's key is destroyed once every store is done."
+        remark = f"{copies.remark(saved_ids)} {remark}".strip()
         return Reading(self._find(person), [], [], remark=remark)
 
 
 def _every_key(tx: Tx) -> set[int]:
     owners = (select(t.c.key_id).filter_by(tenant_id=tx.tenant) for t in (revisions, consents))
-    return set(tx.db.scalars(union(*owners)))
+    return set(tx.db.scalars(union(*owners, *copies.keys_in_use(tx))))

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Row, insert, select, update
 
+from control.captures import erasing as copies
 from control.config import LEDGER, Settings
 from control.erasures import case, fences, resuming
 from control.erasures.models import erasures, receipts, steps
@@ -30,6 +31,7 @@ def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
     """Open a case. Asking again for a person whose case is not complete takes that case up again,
     because it alone remembers what was found of her."""
     subjects = list(dict.fromkeys([request.subject, *(request.aliases or [])]))
+    subjects += copies.other_spellings(tx, subjects)
     earlier = None if request.dry_run else _unfinished_case(tx, subjects)
     if earlier and earlier.status == Status.RUNNING:
         return _present(tx, earlier)

@@ -6,12 +6,13 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import ColumnElement, Row, Select, insert, or_, select, update
+from sqlalchemy import ColumnElement, Row, Select, Table, func, insert, or_, select, update
 
 from control.auditlog import milestones
 from control.errors import Problem, invalid, not_found
 from control.holds.models import held_memories, holds
 from control.ids import new_id
+from control.incidents.models import incidents
 from control.inputs import Identifier, Input, Name, Text, Time
 from control.ledger import banks
 from control.ledger.models import revisions
@@ -121,19 +122,39 @@ def held_sources(tx: Tx) -> frozenset[str]:
     return frozenset(str(_present(tx, row).target) for row in rows)
 
 
-def covers_revision(tx: Tx) -> ColumnElement[bool]:
-    def targets(scope: str) -> Select[Any]:
-        return _in_force(tx).filter_by(scope=scope).with_only_columns(holds.c.target)
+def covers_incident(tx: Tx, incident_id: str) -> bool:
+    return bool(tx.db.execute(_targets(tx, "incident").filter_by(target=incident_id)).first())
 
-    owners = map(tx.keys.hashed_subject_owner, tx.db.scalars(targets("subject")).all())
+
+def covers_revision(tx: Tx) -> ColumnElement[bool]:
+    evidence = _targets(tx, "incident").join(held_memories)
     return or_(
-        revisions.c.key_id.in_([key.id for key in map(tx.keys.find, owners) if key]),
-        revisions.c.bank.in_(targets("bank")),
-        revisions.c.source_hash.in_(targets("source")),
-        revisions.c.memory_id.in_(
-            targets("incident").join(held_memories).with_only_columns(held_memories.c.memory_id)
-        ),
+        revisions.c.key_id.in_(_held_keys(tx)),
+        revisions.c.bank.in_(_targets(tx, "bank")),
+        revisions.c.source_hash.in_(_targets(tx, "source")),
+        revisions.c.memory_id.in_(evidence.with_only_columns(held_memories.c.memory_id)),
     )
+
+
+def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
+    """For a record of an attached store, in a snapshot or in quarantine."""
+    covered = [
+        copies.c.key_id.in_(_held_keys(tx)),
+        func.coalesce(copies.c.source_hash, "").in_(_targets(tx, "source")),
+    ]
+    if "switch_id" in copies.c:
+        held = select(incidents.c.switch_id).where(incidents.c.id.in_(_targets(tx, "incident")))
+        covered.append(copies.c.switch_id.in_(held.where(incidents.c.switch_id.is_not(None))))
+    return or_(*covered)
+
+
+def _held_keys(tx: Tx) -> list[int]:
+    owners = map(tx.keys.hashed_subject_owner, tx.db.scalars(_targets(tx, "subject")).all())
+    return [key.id for key in map(tx.keys.find, owners) if key]
+
+
+def _targets(tx: Tx, scope: str) -> Select[Any]:
+    return _in_force(tx).filter_by(scope=scope).with_only_columns(holds.c.target)
 
 
 def _in_force(tx: Tx) -> Select[Any]:

@@ -12,6 +12,7 @@ from control.alerts.routes import router as alert_routes
 from control.auditlog.denials import Denials
 from control.auditlog.routes import router as audit_routes
 from control.audits.routes import router as audit_run_routes
+from control.captures.routes import router as capture_routes
 from control.erasures.routes import router as erasure_routes
 from control.gate.routes import router as gate_routes
 from control.holds.routes import router as hold_routes
@@ -72,6 +73,7 @@ ROUTERS = (
     switch_routes,
     snapshot_routes,
     rollback_routes,
+    capture_routes,
     audit_routes,
     audit_run_routes,
     purpose_routes,

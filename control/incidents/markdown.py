@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from control.captures.schemas import IncidentStore
 from control.incidents.report import TenantReport
 from control.inert import in_markdown as code
 
@@ -15,6 +16,7 @@ _COUNTS = {
     "agents": "Agents",
     "people": "People",
 }
+_STORE_HEADINGS = ["Attached store", "Snapshot", "Moved out", "In quarantine", "Rollbacks", "Note"]
 
 
 def render(parts: Sequence[TenantReport]) -> str:
@@ -33,7 +35,7 @@ def render(parts: Sequence[TenantReport]) -> str:
         [
             _time(e.event["time"]),
             code(e.event["tenant"]),
-            e.what,
+            e.what + (f" ({code(store)})" if (store := e.event["facts"].get("store")) else ""),
             code(e.event["actor"]),
             e.event["seq"],
         ]
@@ -82,6 +84,19 @@ def _of_tenant(part: TenantReport) -> list[str]:
         _table(["Agent served", "Recalls", "People", "First", "Last"], served)
         if part.agents
         else "No logged recall served a tainted memory.",
+        *([_table(_STORE_HEADINGS, map(_of_store, part.stores))] if part.stores else []),
+    ]
+
+
+def _of_store(store: IncidentStore) -> list[object]:
+    move, finished = store.quarantine, [each for each in store.rollbacks if each.finished_at]
+    cut_short = "A rollback was cut short." if len(finished) < len(store.rollbacks) else None
+    return [
+        code(store.store),
+        code(store.snapshot) if store.snapshot else "none",
+        *((move.moved, move.quarantined) if move else (0, 0)),
+        len(finished),
+        " ".join(filter(None, [code(move.detail) if move and move.detail else None, cut_short])),
     ]
 
 

@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from control.auditlog import milestones
+from control.captures import evidence
+from control.captures.schemas import IncidentStore
 from control.db import in_batches
 from control.incidents import service
 from control.incidents.schemas import Incident
@@ -27,6 +29,7 @@ class Figures(BaseModel):
     unknown: radius.Unknown
     agents: list[radius.Reader]
     still_recallable: int = Field(description="Tainted revisions that an agent could recall now.")
+    stores: list[IncidentStore] = Field(description="What was done in attached stores.")
 
 
 class Entry(BaseModel):
@@ -59,8 +62,9 @@ def of_incident(
         unknown=radius.unknown(tx, taint, stores),
         agents=radius.readers(taint),
         still_recallable=_still_recallable(tx, taint),
+        stores=evidence.summary(tx, incident),
     )
-    lines = sorted((_of_the_response(tx, incident) | _of_the_attack(taint)).items())
+    lines = sorted((_of_the_response(tx, incident, figures) | _of_the_attack(taint)).items())
     lines.append((tx.log.size, "Incident reported"))
     facts = {**figures.model_dump(mode="json"), "timeline": list(map(list, lines))}
     tx.record("incident.reported", id=incident_id, **facts)
@@ -105,13 +109,15 @@ def _of_the_attack(taint: Taint) -> dict[int, str]:
     return lines
 
 
-def _of_the_response(tx: Tx, incident: Incident) -> dict[int, str]:
+def _of_the_response(tx: Tx, incident: Incident, figures: Figures) -> dict[int, str]:
     ids = [
         each.id
         for each in (incident, incident.hold, incident.switch, incident.suspects_switch)
         if each
     ]
     ids += tx.db.scalars(select(rollbacks.c.id).filter_by(incident_id=incident.id))
+    ids += (store.snapshot for store in figures.stores if store.snapshot)
+    ids += (each.id for store in figures.stores for each in store.rollbacks)
     taken = select(snapshots.c.position).filter_by(tenant_id=tx.tenant, name=incident.id)
     positions = milestones.positions(tx, ids).union(tx.db.scalars(taken))
     return {seq: _describe(tx.log.read(seq, 1)[0]) for seq in positions}
@@ -119,8 +125,11 @@ def _of_the_response(tx: Tx, incident: Incident) -> dict[int, str]:
 
 def _describe(event: dict[str, Any]) -> str:
     facts = event["facts"]
-    what = str(event["action"]).replace(".", " ").capitalize()
-    if event["action"] == "rollback.applied":
+    what = str(event["action"]).replace(".", " ").replace("_", " ").capitalize()
+    if event["action"].startswith("store_quarantine."):
+        where = "into" if event["action"].endswith("moved") else "back from"
+        return f"{facts['records']} record(s) moved {where} quarantine"
+    if event["action"].endswith("rollback.applied"):
         counts = "{removed} removed, {restored} restored, {conflicts} in conflict".format(**facts)
         return f"{'Rollback undone' if facts.get('undoes') else what}: {counts}"
     if event["action"] == "switch.thrown":

@@ -4,6 +4,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
+from control.captures import evidence, moving
 from control.http.access import TENANT, Caller, Paging, PrivacyOrResponder, Responder, Root
 from control.incidents import markdown, report, service
 from control.incidents.report import Report
@@ -33,7 +34,10 @@ class Several(Input):
 def open_incident(caller: Responder, body: NewIncident) -> OpenedIncident:
     """Contain an origin, take a snapshot of the banks that it reached, and hold the evidence."""
     with caller.write() as tx:
-        return service.open_incident(tx, body, caller.stores)
+        opened = service.open_incident(tx, body, caller.stores)
+        moving.order(tx, caller.warden.config.settings, opened.switch, body.quarantine)
+    opened.stores = evidence.preserve(caller, opened, body.hold_days)
+    return opened
 
 
 @router.get(ALL)

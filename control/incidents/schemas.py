@@ -3,11 +3,12 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from control.captures.schemas import IncidentStore
 from control.holds.service import Hold
 from control.inputs import Label, Text, Time
 from control.rollbacks.schemas import Judgement, Planning
 from control.snapshots.service import Snapshot
-from control.switches.schemas import Switch
+from control.switches.schemas import Stores, Switch
 from control.taint.origin import Origin
 from control.taint.radius import Counts
 
@@ -19,6 +20,7 @@ class NewIncident(Origin):
     ends_at: Time | None = Field(None, description="When those switches lift by themselves.")
     hold_days: int = Field(30, ge=1, le=365, description="How long the evidence is kept.")
     aware_at: Time | None = Field(None, description="When the team learnt of it. By default, now.")
+    quarantine: Stores = Field([])
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -48,6 +50,7 @@ class OpenedIncident(Incident):
     unbound_stores: list[str] = Field(
         description="Attached stores, which agents can still read and write directly."
     )
+    stores: list[IncidentStore] = Field([], description="What was done in attached stores.")
 
 
 class IncidentRollback(Judgement, Planning):

@@ -29,6 +29,7 @@ def _by(wanted: ColumnElement[bool]) -> Select[Any]:
 
 
 _BY_OWNER = _by(data_keys.c.owner == bindparam("value"))
+_BY_OWNERS = _by(data_keys.c.owner.in_(bindparam("value")))
 _BY_IDS = _by(data_keys.c.id.in_(bindparam("value")))
 
 
@@ -75,8 +76,13 @@ class Keyring:
 
     def find(self, owner: str) -> OwnedKey | None:
         if owner not in self._known:
-            self._known[owner] = next(iter(self._load(_BY_OWNER, owner)), None)
+            self._known[owner] = self._load(_BY_OWNER, owner).get(owner)
         return self._known[owner]
+
+    def look_up(self, owners: Iterable[str]) -> None:
+        """Read these ahead of `find`, with one query for thousands."""
+        for some in in_batches({each for each in owners if each not in self._known}):
+            self._known |= dict.fromkeys(some) | self._load(_BY_OWNERS, some)
 
     def of_subjects(self, subjects: Iterable[str]) -> dict[int, OwnedKey]:
         return self._existing(map(self.subject_owner, subjects))
@@ -159,17 +165,17 @@ class Keyring:
             "created_at": datetime.now(UTC),
         }
 
-    def _load(self, query: Select[Any], value: str | list[int]) -> list[OwnedKey]:
+    def _load(self, query: Select[Any], value: str | list[int] | list[str]) -> dict[str, OwnedKey]:
         keys = self._keys
         with self.store.database.read() as connection:
             rows = connection.execute(query, {"tenant": self._tenant, "value": value}).all()
         if (rows[0].kms_key_id, rows[0].state) != (keys.kms_key_id, "enabled"):
             del self._keys  # it was rotated or stopped while this transaction was reading
             return self._load(query, value)
-        found = [
-            OwnedKey(row.id, Key(keys.wrapping.unseal(row.wrapped, wrapped_as(row.id, row.owner))))
-            for row in rows
-            if row.id is not None
-        ]
-        self._opened.update((each.id, each.key) for each in found)
+        found = {
+            r.owner: OwnedKey(r.id, Key(keys.wrapping.unseal(r.wrapped, wrapped_as(r.id, r.owner))))
+            for r in rows
+            if r.id is not None
+        }
+        self._opened.update((each.id, each.key) for each in found.values())
         return found

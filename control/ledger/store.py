@@ -3,13 +3,15 @@
 A person's own revisions are deleted and her key destroyed, which also ends every copy of them.
 So are the revisions that derive from hers, and their joint keys. Their terms are hashed under other
 keys, so the database's files are rewritten. A revision under a legal hold stays, with its key.
+Her records in the snapshots and the quarantine of attached stores are under that key, and go too.
 """
 
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, union_all
 
+from control.captures import erasing as copies
 from control.db import in_batches
 from control.erasures import fences
 from control.errors import Problem
@@ -43,7 +45,7 @@ class LedgerStore(Store):
 
     def _find(self, person: Person) -> list[Record]:
         with self._warden.read(person.tenant) as tx:
-            return erasing.records(tx, fences.key_ids(tx, person.subjects))
+            return records_under(tx, fences.key_ids(tx, person.subjects))
 
     def _delete(self, person: Person) -> None:
         with self._warden.write(person.tenant, SYSTEM) as tx:
@@ -51,7 +53,9 @@ class LedgerStore(Store):
                 return
             recall_log.forget_person(tx, map(tx.keys.subject_hash, person.subjects))
             exports.end_hers(tx, person.subjects)
-            erasing.delete_rows(tx, fences.key_ids(tx, person.subjects))
+            key_ids = fences.key_ids(tx, person.subjects)
+            erasing.delete_rows(tx, key_ids)
+            copies.delete_rows(tx, key_ids)
         # Only once the rows are gone: until then the key is how a repeat finds them.
         with self._warden.write(person.tenant, SYSTEM) as tx:
             if holds.covers_person(tx, person.subjects):
@@ -80,29 +84,38 @@ class LedgerStore(Store):
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._warden.read(person.tenant) as tx:
             key_ids = fences.key_ids(tx, person.subjects)
-            owned = erasing.records(tx, key_ids)
+            owned = records_under(tx, key_ids)
             if not owned and not saved_ids:
                 # Owners are found through the key store, so it must know a bystander's key.
-                anyone = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).limit(1)
-                for key_id in tx.db.scalars(anyone):
+                governed = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant)
+                for key_id in tx.db.scalars(union_all(governed, *copies.keys_in_use(tx)).limit(1)):
                     tx.keys.by_id(key_id)
                 if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
                     return Reading([], [], [], remark=_NEVER_USED)
             # While her key lives, any copy of her rows can be read. Only a hold excuses that.
             has_a_key = bool(tx.keys.of_subjects(person.subjects) or joint_keys.spent(tx, key_ids))
             in_the_clear = has_a_key and not any(each.lock for each in owned)
-            ids = set(saved_ids) if in_the_clear else erasing.still_there(tx, saved_ids)
+            ids = set(saved_ids) if in_the_clear else _still_there(tx, saved_ids)
+            remarks = (copies.remark(saved_ids), shredding_remark(tx))
             return Reading(
                 owned,
                 [Record(each) for each in ids - {r.id for r in owned}],
                 [],
-                remark=shredding_remark(tx),
+                remark=" ".join(filter(None, remarks)),
             )
 
     def _explain(self, error: Exception) -> str:
         return error.detail if isinstance(error, Problem) else super()._explain(error)
 
 
+def records_under(tx: Tx, key_ids: Collection[int]) -> list[Record]:
+    return erasing.records(tx, key_ids) + copies.records(tx, key_ids)
+
+
+def _still_there(tx: Tx, saved_ids: Collection[str]) -> set[str]:
+    return erasing.still_there(tx, saved_ids) | copies.still_there(tx, saved_ids)
+
+
 def _is_needed(tx: Tx, key_id: int) -> bool:
     held = select(revisions.c.id).filter_by(key_id=key_id, emptied=False).limit(1)
-    return bool(tx.db.execute(held).first())
+    return bool(tx.db.execute(held).first()) or copies.uses(tx, key_id)

@@ -10,6 +10,7 @@ from functools import partial
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, and_, bindparam, exists, func, or_, select
 
+from control.captures import upkeep
 from control.db import in_batches
 from control.erasures import resuming
 from control.holds import service as holds
@@ -62,6 +63,7 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
         retries.forget_old(tx)
         requests.sweep(tx, timedelta(warden.config.settings.recheck_days))
     request_hooks.call_back(warden, tenant)
+    upkeep.sweep(warden, tenant, actor)
     return Swept(
         soft_deleted=marks["soft_deleted"],
         restored=marks["restored"],

@@ -25,6 +25,7 @@ class SnapshotSchedule(SQLModel, table=True):
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     name: str = Field(primary_key=True)
     bank: str | None
+    store: str | None
     every_minutes: int
     keep_days: int
     last_run_at: datetime | None

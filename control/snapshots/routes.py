@@ -3,6 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
+from control.captures import upkeep
+from control.captures.routes import place_of
 from control.errors import Problem
 from control.http.access import TENANT, Paging, Responder, ResponderOrAuditor
 from control.inputs import Name
@@ -65,6 +67,8 @@ def diff_bank(
 @router.put("/snapshot-schedules/{name}")
 def schedule_snapshots(caller: Responder, name: Name, body: NewSchedule) -> Schedule:
     """Have the sweep take snapshots, and delete each when its days are up."""
+    if body.store:
+        place_of(caller, body.store).visit(upkeep.reach)
     with caller.write() as tx:
         return schedules.save(tx, name, body)
 

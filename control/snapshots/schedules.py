@@ -1,9 +1,10 @@
-"""Snapshots that the sweep takes, of one bank or of every bank of the tenant."""
+"""Snapshots that the sweep takes, of one bank, of every bank, or of an attached store."""
 
 from datetime import datetime, timedelta
+from typing import Any, Self
 
-from pydantic import Field
-from sqlalchemy import delete, insert, select, update
+from pydantic import Field, model_validator
+from sqlalchemy import Row, delete, insert, select, update
 
 from control.errors import not_found
 from control.inputs import Input, Name
@@ -19,6 +20,13 @@ class NewSchedule(Input):
     bank: Name | None = Field(None, description="Without one, every bank of the tenant.")
     every_minutes: int = Field(ge=1, le=527_040)
     keep_days: Days
+    store: Name | None = Field(None, description="An attached store, instead of any bank.")
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if self.bank and self.store:
+            raise ValueError("give bank or store, not both")
+        return self
 
 
 class Schedule(NewSchedule, extra="ignore"):
@@ -48,15 +56,24 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Schedule]:
 
 def run_due(tx: Tx) -> None:
     """Under the tenant's lock, so that each run happens once however many processes sweep."""
-    for row in tx.db.execute(select(schedules).filter_by(tenant_id=tx.tenant)).all():
-        if not _is_due(row.last_run_at, timedelta(minutes=row.every_minutes), tx.now):
-            continue
+    for row in due(tx):
+        if row.store:
+            continue  # it takes too long for a transaction
         if row.bank:
             snapshots.take(tx, row.bank, row.name, row.keep_days)
         else:
             snapshots.take_all(tx, row.name, row.keep_days)
-        ran = update(schedules).filter_by(tenant_id=tx.tenant, name=row.name)
-        tx.db.execute(ran.values(last_run_at=tx.now))
+        mark_run(tx, row.name)
+
+
+def due(tx: Tx) -> list[Row[Any]]:
+    rows = tx.db.execute(select(schedules).filter_by(tenant_id=tx.tenant))
+    return [r for r in rows if _is_due(r.last_run_at, timedelta(minutes=r.every_minutes), tx.now)]
+
+
+def mark_run(tx: Tx, name: str) -> None:
+    ran = update(schedules).filter_by(tenant_id=tx.tenant, name=name)
+    tx.db.execute(ran.values(last_run_at=tx.now))
 
 
 def _is_due(last: datetime | None, period: timedelta, now: datetime) -> bool:

@@ -1,5 +1,7 @@
 from fastapi import APIRouter
 
+from control.captures import moving
+from control.captures.routes import follow
 from control.http.access import TENANT, Paging, Responder
 from control.inputs import Name
 from control.paging import Page
@@ -14,6 +16,9 @@ def throw_switch(caller: Responder, body: NewSwitch) -> ThrownSwitch:
     """Refuse the target's writes, and hide its memories and all that derives from them."""
     with caller.write() as tx:
         switch = service.throw(tx, body)
+        moving.order(tx, caller.warden.config.settings, switch, body.quarantine)
+    if body.quarantine:
+        switch.quarantine = follow(caller, switch.id)
     switch.unbound_stores = caller.stores
     return switch
 
@@ -27,6 +32,8 @@ def list_switches(caller: Responder, cursor: Paging) -> Page[Switch]:
 
 @router.delete("/{switch_id}", status_code=204)
 def lift_switch(caller: Responder, switch_id: Name) -> None:
-    """Lift a switch. What it hid is recalled again, unless that was rolled back."""
+    """Lift a switch. What it hid is recalled again, and what it moved out goes back, unless that
+    was rolled back."""
     with caller.write() as tx:
         service.lift(tx, switch_id)
+    follow(caller, switch_id)

@@ -1,13 +1,22 @@
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from control.inputs import Identifier, Input, Text, Time
+from control.captures.schemas import StoreMove
+from control.inputs import Identifier, Input, Name, Text, Time
 from control.switches.sources import as_domain
 
 Scope = Literal[
     "source", "source_domain", "source_prefix", "writer", "memory", "bank", "tenant_writes"
+]
+Stores = Annotated[
+    list[Name],
+    Field(
+        max_length=100,
+        description="Attached stores out of which to move the source's records until it is lifted. "
+        "`*` is every one that maps a source.",
+    ),
 ]
 
 
@@ -19,6 +28,7 @@ class NewSwitch(Input):
     )
     reason: Text
     ends_at: Time | None = Field(None, description="When it lifts by itself.")
+    quarantine: Stores = Field([])
 
     @model_validator(mode="after")
     def _target_fits_the_scope(self) -> Self:
@@ -48,3 +58,4 @@ class ThrownSwitch(Switch):
     unbound_stores: list[str] = Field(
         [], description="Attached stores, which agents can still read and write directly."
     )
+    quarantine: list[StoreMove] = Field([], description="What it moved out of each store.")

@@ -120,8 +120,10 @@ def on_sources(tx: Tx) -> list[Switch]:
 
 
 def get(tx: Tx, switch_id: str) -> Switch:
-    query = select(switches).filter_by(tenant_id=tx.tenant, id=switch_id)
-    return _present(tx, tx.db.execute(query).one())
+    query = select(switches).filter_by(tenant_id=tx.tenant, id=switch_id, part_of=None)
+    if row := tx.db.execute(query).first():
+        return _present(tx, row)
+    raise not_found("kill switch")
 
 
 def listing(tx: Tx, cursor: Cursor) -> Page[Switch]:

@@ -1,0 +1,1 @@
+"""Snapshots, diff, rollback and quarantine for attached stores."""

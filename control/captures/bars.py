@@ -1,0 +1,48 @@
+"""What must not go back into a store, and what must not leave it."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, Table, and_, or_, select
+
+from control.db import in_batches
+from control.holds import service as holds
+from control.purposes import consent
+from control.purposes.models import consents
+from control.switches import service as switches
+from control.switches.sources import matches
+from control.transaction import Tx
+
+
+class Killed:
+    """The source switches that are in force."""
+
+    def __init__(self, tx: Tx) -> None:
+        self.switches = switches.on_sources(tx)
+
+    def switch_on(self, source: str | None) -> str | None:
+        naming = (s.id for s in self.switches if source and matches(s.scope, str(s.target), source))
+        return next(naming, None)
+
+
+def withdrawn(tx: Tx, key_ids: Collection[int], since: datetime) -> set[int]:
+    """The keys of those who have lost a consent since then, and have not given it again. An
+    attached record's purpose is unknown, so any purpose counts."""
+    ended = or_(
+        and_(~consents.c.granted, consents.c.recorded_at >= since),
+        consents.c.expires_at.between(since, tx.now),
+    )
+    regained = consent.stands(consents.c.key_id, consents.c.purpose, consents.c.category)
+    query = select(consents.c.key_id).where(ended, ~regained).params(now=tx.now)
+    return {
+        each
+        for ids in in_batches(key_ids)
+        for each in tx.db.scalars(query.where(consents.c.key_id.in_(ids)))
+    }
+
+
+def held(tx: Tx, table: Table, rows: Collection[Row[Any]]) -> set[Any]:
+    """The ids of those under a legal hold."""
+    query = select(table.c.id).where(holds.covers_copy(tx, table))
+    return set(tx.db.scalars(query.where(table.c.id.in_([row.id for row in rows]))))

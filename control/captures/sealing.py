@@ -1,0 +1,127 @@
+"""Turns a record's image into a sealed row, and back."""
+
+import json
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain
+from typing import Any, TypeVar
+
+from sqlalchemy import Row, Table, select
+
+from control.captures import uuids
+from control.db import in_batches
+from control.erasures import fences
+from control.keys.cipher import Context, Key
+from control.transaction import Tx
+from stores.contract import Image
+
+FORMAT = 1  # zlib of a line of JSON that starts with this number, and then the image's content
+BATCH_RECORDS, BATCH_BYTES = 500, 8 * 1024 * 1024
+
+Item = TypeVar("Item")
+
+
+def sendable(text: str) -> str:
+    """File names and binary keys need not be valid Unicode."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def names_of(image: Image) -> dict[str, str | None]:
+    named = {"id": image.id, "subject": image.subject, "source": image.source}
+    return {role: name and sendable(name) for role, name in named.items()}
+
+
+def batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Batches that are small both in number and in bytes."""
+    batch, size = list[Item](), 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if len(batch) == BATCH_RECORDS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def size_of(image: Image) -> int:
+    return len(image.content) + len(image.text or "")
+
+
+def record_hash(tx: Tx, store: str, record_id: str) -> bytes:
+    return tx.keys.index_key.digest("record", json.dumps([store, record_id]).encode())[:16]
+
+
+def digest(key: Key, image: Image) -> bytes:
+    named = json.dumps([image.id, image.subject, image.source]).encode()
+    return key.digest("image", named + image.content)[:16]
+
+
+def seal_each(tx: Tx, store: str, images: Collection[Image]) -> list[tuple[Image, dict[str, Any]]]:
+    """Each image with its row, but none of a fenced subject. It needs the tenant's lock, so that
+    no fence goes up between the look at the fences and the making of a key."""
+    owners = _owners(tx, {each.subject for each in images if each.subject})
+    tx.keys.look_up(owners.values())
+    return [
+        (image, _row(tx, store, image, owners[image.subject] if image.subject else nobody(store)))
+        for image in images
+        if not image.subject or image.subject in owners
+    ]
+
+
+def nobody(store: str) -> str:
+    """The owner of the key that seals a store's records without a subject."""
+    return f"store:{store}"
+
+
+def _owners(tx: Tx, subjects: set[str]) -> dict[str, str]:
+    spellings = {each: uuids.spellings(sendable(each)) for each in subjects}
+    fenced = {fence.subject_hash for fence in fences.around(tx, chain(*spellings.values()))}
+    return {
+        subject: tx.keys.subject_owner(sendable(subject))
+        for subject, names in spellings.items()
+        if not fenced or fenced.isdisjoint(map(tx.keys.subject_hash, names))
+    }
+
+
+def _row(tx: Tx, store: str, image: Image, owner: str) -> dict[str, Any]:
+    owned, record = tx.keys.find_or_create(owner), record_hash(tx, store, image.id)
+    head = json.dumps([FORMAT, image.id, image.subject, image.source, image.text, image.whole])
+    plain = head.encode() + b"\n" + image.content
+    return {
+        "tenant_id": tx.tenant,
+        "store": store,
+        "record": record,
+        "key_id": owned.id,
+        "digest": digest(owned.key, image),
+        "source_hash": tx.keys.source_hash(sendable(image.source)) if image.source else None,
+        "size": len(plain),
+        "sealed": owned.key.seal(zlib.compress(plain, 1), _context(tx, store, record)),
+    }
+
+
+def outline(table: Table) -> list[Any]:
+    """Every column but the sealed one, which may be large."""
+    return [column for column in table.c if column.name != "sealed"]
+
+
+def open_each(tx: Tx, table: Table, rows: Collection[Row[Any]]) -> dict[Any, Image]:
+    """The images of these outlines, by the row's id."""
+    tx.keys.by_ids(row.key_id for row in rows)
+    columns = table.c["id", "store", "record", "key_id", "sealed"]
+    return {
+        row.id: _open(tx, row)
+        for ids in in_batches(row.id for row in rows)
+        for row in tx.db.execute(select(*columns).where(table.c.id.in_(ids)))
+    }
+
+
+def _open(tx: Tx, row: Row[Any]) -> Image:
+    packed = tx.keys.by_id(row.key_id).unseal(row.sealed, _context(tx, row.store, row.record))
+    head, _, content = zlib.decompress(packed).partition(b"\n")
+    _, record_id, subject, source, text, whole = json.loads(head)
+    return Image(record_id, content, subject, source, text, whole)
+
+
+def _context(tx: Tx, store: str, record: bytes) -> Context:
+    return ("image", tx.tenant, store, record.hex())

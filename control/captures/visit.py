@@ -1,0 +1,155 @@
+"""Opens an attached store for one piece of work, while no erasure or purge can run."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from filelock import Timeout
+from sqlalchemy import or_, select
+
+from control import apart
+from control.captures.sealing import sendable
+from control.config import Settings
+from control.erasures import fences
+from control.erasures.models import erasures
+from control.errors import Problem, not_found
+from control.holds import service as holds
+from control.jobs import job_lock
+from control.transaction import Actor, Tx
+from control.warden import Warden
+from stores.contract import Image, Store, StoreError, Swap
+from stores.settings import StoreSettings
+
+LOCK_WAIT_SECONDS = 300
+UNSUPPORTED = "unsupported_store"
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def settings_of(settings: Settings, tenant: str, store: str) -> StoreSettings:
+    if store not in settings.stores or tenant not in settings.stores[store].tenants:
+        raise not_found("store of that tenant")
+    return settings.stores[store]
+
+
+@dataclass(frozen=True)
+class Place:
+    """One tenant's part of a store, and who acts on it."""
+
+    warden: Warden
+    tenant: str
+    actor: Actor
+    name: str
+
+    def with_text(self, image: Image, text: str) -> Image | None:
+        """The same file with other lines. None for a record that is more than its text."""
+        return self._unopened.with_text(image, text) if self._unopened else None
+
+    @cached_property
+    def _unopened(self) -> Store | None:
+        config = self.warden.config
+        settings = settings_of(config.settings, self.tenant, self.name)
+        # A heavy client must stay out of the server. Its rows are no files anyway.
+        return None if settings.heavy else settings.connector(config.base)
+
+    def visit(
+        self,
+        work: Callable[Concatenate["Visit", Arguments], Result],
+        *args: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Result:
+        settings = settings_of(self.warden.config.settings, self.tenant, self.name)
+        errand = (self.tenant, self.actor, self.name, work, args, options)
+        if not (settings.heavy and self.warden.serves):
+            return _visit(self.warden, *errand)
+        try:
+            return cast(Result, apart.run(self.warden.config, _visit, *errand))
+        except (ChildProcessError, BrokenProcessPool):
+            raise Problem(
+                503, "store_unavailable", "The work on the store was cut short."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Visit(Place):
+    store: Store
+    started_at: datetime
+
+    @contextmanager
+    def read(self) -> Iterator[Tx]:
+        with self.warden.read(self.tenant) as tx:
+            self._require_undisturbed(tx)
+            yield tx
+
+    @contextmanager
+    def write(self) -> Iterator[Tx]:
+        with self.warden.write(self.tenant, self.actor) as tx:
+            self._require_undisturbed(tx)
+            yield tx
+
+    def live(self, ids: Collection[str]) -> Mapping[str, Image]:
+        return {each.id: each for each in self.store.capture(self.tenant, ids)} if ids else {}
+
+    def put_back(self, swaps: Sequence[Swap]) -> dict[str, str]:
+        """Whoever was fenced while her record went in has it taken out again at once."""
+        if not swaps:
+            return {}
+        refused = self.store.put_back(self.tenant, swaps)
+        written = [swap.wanted for swap in swaps if swap.wanted and swap.id not in refused]
+        with self.warden.read(self.tenant) as tx:
+            subjects = {each.subject: sendable(each.subject) for each in written if each.subject}
+            if not fences.around(tx, subjects.values()):
+                return refused
+            erased = {
+                subject
+                for subject, name in subjects.items()
+                if fences.is_fenced(tx, name) and not holds.covers_person(tx, [name])
+            }
+            held = holds.held_sources(tx)
+        late = [each for each in written if each.subject in erased and each.source not in held]
+        self.store.put_back(self.tenant, [Swap(each.id, each, None) for each in late])
+        return refused | {each.id: "its subject is being erased" for each in late}
+
+    def _require_undisturbed(self, tx: Tx) -> None:
+        # Only a replica that does not share the job lock can end an erasure meanwhile. She may
+        # even be reopened by now, so what was read before it must not be saved or written.
+        disturbing = or_(erasures.c.whole_tenant, erasures.c.finished_at > self.started_at)
+        cases = select(erasures.c.whole_tenant).filter_by(tenant_id=tx.tenant, dry_run=False)
+        if case := tx.db.execute(cases.where(disturbing).limit(1)).first():
+            if case.whole_tenant:
+                raise Problem(409, "offboarded", "The tenant is offboarded.")
+            raise Problem(409, "erasure_intervened", "An erasure ran meanwhile. Try again.")
+
+
+def _visit(
+    warden: Warden,
+    tenant: str,
+    actor: Actor,
+    name: str,
+    work: Callable[..., Result],
+    args: Sequence[Any],
+    options: Mapping[str, Any],
+) -> Result:
+    store = warden.config.settings.stores[name].connector(warden.config.base)
+    if not store.has_snapshots:
+        raise Problem(422, UNSUPPORTED, "This kind of store has no snapshots.")
+    try:
+        with job_lock(warden).acquire(timeout=LOCK_WAIT_SECONDS):
+            with warden.read(tenant) as tx:
+                visit = Visit(warden, tenant, actor, name, store, tx.now)
+            with store.session():
+                try:
+                    return work(visit, *args, **options)
+                except Exception as error:  # the session would blame it on the store
+                    failure = error
+            raise failure
+    except Timeout:
+        detail = "An erasure or other work on the attached stores is still running."
+        raise Problem(503, "store_busy", detail, retry_after=60) from None
+    except StoreError as error:
+        raise Problem(503, "store_unavailable", f"The store failed: {error}.") from None
