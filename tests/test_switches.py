@@ -1,8 +1,10 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import event
 
-from tests.support.world import BANK, TENANT, refused
+from control.ledger import visibility
+from tests.support.world import BANK, PURPOSE, TENANT, refused
 
 
 @pytest.mark.parametrize("scope", ["source", "writer", "memory", "bank"])
@@ -101,6 +103,21 @@ def test_a_switch_lifts_itself_at_its_end_without_a_sweep(embedded, days_pass):
     assert [each["action"] for each in embedded.events()].count("switch.ended") == 1
     with refused(422, "invalid_request"):
         embedded.admin.kill(TENANT, **ending, ends_at="2020-01-01T00:00:00Z")
+
+
+@pytest.mark.parametrize("count", [1, 100, 1000])
+def test_the_visibility_rule_never_reads_the_whole_ledger(embedded, count):
+    plans = []
+
+    def explain(_, cursor, statement, parameters, *__):
+        if "ancestry" in statement:
+            plans.extend(cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters))
+
+    with embedded.warden.read(TENANT) as tx:
+        event.listen(tx.db, "before_cursor_execute", explain)
+        visibility.among(tx, PURPOSE, range(count))
+    scanned = {step.split()[1] for *_, step in plans if step.startswith("SCAN")}
+    assert scanned == {"ancestry", "tainted"}
 
 
 def test_no_cache_on_the_way_may_keep_a_memory(embedded):

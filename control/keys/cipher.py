@@ -12,6 +12,7 @@ from control.errors import Problem
 
 _FORMAT = b"\x01"  # then a 12-byte nonce, then the ciphertext and its tag
 _NONCE_END = 13
+_COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 Context = tuple[str | int, ...]
 
@@ -49,4 +50,4 @@ class Key:
 
 
 def encode_context(context: Context) -> bytes:
-    return json.dumps(context, separators=(",", ":")).encode()
+    return _COMPACT.encode(context).encode()

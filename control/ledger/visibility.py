@@ -26,6 +26,7 @@ from sqlalchemy import (
     and_,
     bindparam,
     cast,
+    exists,
     or_,
     select,
 )
@@ -88,12 +89,9 @@ def visible(scope: Scope) -> Select[Any]:
     ancestry = ancestry.union(
         select(lineage).join(ancestry, lineage.c.revision_id == ancestry.c.parent_id)
     )
-    tainted = (
-        select(ancestry.c.revision_id)
-        .join(parent, parent.c.id == ancestry.c.parent_id)
-        .where(_barred(parent))
-        .cte("tainted", recursive=True)
-    )
+    # As a join, SQLite would go through every revision once there are some dozens of ids.
+    under_barred = exists().where(parent.c.id == ancestry.c.parent_id, _barred(parent))
+    tainted = select(ancestry.c.revision_id).where(under_barred).cte("tainted", recursive=True)
     tainted = tainted.union(
         select(lineage.c.revision_id).join(tainted, lineage.c.parent_id == tainted.c.revision_id)
     )
