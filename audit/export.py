@@ -25,21 +25,22 @@ class Verified:
     last_event: dict[str, Any]
 
 
-def write(file: IO[bytes], checkpoint: str, entries: Iterable[bytes]) -> None:
-    file.write(json.dumps({"format": FORMAT, "checkpoint": checkpoint}).encode() + b"\n")
-    file.writelines(entry + b"\n" for entry in entries)
+def lines(checkpoint: str, entries: Iterable[bytes]) -> Iterator[bytes]:
+    yield json.dumps({"format": FORMAT, "checkpoint": checkpoint}).encode() + b"\n"
+    for entry in entries:
+        yield entry + b"\n"
 
 
 def read(file: IO[bytes]) -> tuple[str, Iterator[bytes]]:
     """The checkpoint and the entries, none of which is verified yet."""
     try:
-        heading = json.loads(next(_lines(file, _LONGEST_HEADING), b"").removeprefix(BOM_UTF8))
+        heading = json.loads(next(_read_lines(file, _LONGEST_HEADING), b"").removeprefix(BOM_UTF8))
         version, checkpoint = heading["format"], heading["checkpoint"]
     except (KeyError, ProofError, RecursionError, TypeError, ValueError):
         raise ProofError("the file does not start as `audit export` writes it, in UTF-8") from None
     if version != FORMAT or not isinstance(checkpoint, str):
         raise ProofError("the export's format is not one that this memwarden knows")
-    return checkpoint, _lines(file, _LONGEST_EVENT)
+    return checkpoint, _read_lines(file, _LONGEST_EVENT)
 
 
 def verify(
@@ -69,7 +70,7 @@ def verify(
     return Verified(head, json.loads(last))
 
 
-def _lines(file: IO[bytes], longest: int) -> Iterator[bytes]:
+def _read_lines(file: IO[bytes], longest: int) -> Iterator[bytes]:
     while line := file.readline(longest):
         if len(line) == longest:
             raise ProofError(f"a line is longer than {longest >> 20} MiB")

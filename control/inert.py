@@ -11,9 +11,11 @@ _FORMULA = re.compile(r'(?:^|;)(?=[\s"]*+[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 def in_terminal(value: object) -> str:
     """Control and formatting characters are spelt out."""
+    if (text := str(value)).isprintable():
+        return text
     return "".join(
         ascii(character)[1:-1] if unicodedata.category(character) in _ACTIVE else character
-        for character in str(value)
+        for character in text
     )
 
 

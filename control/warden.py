@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from audit.log import AuditLog
+from audit.models import heads
 from control.auditlog import installation
 from control.backups import marks
 from control.config import Config
@@ -70,6 +71,14 @@ class Warden:
         with self._writing(connection, tenant, actor) as tx:
             yield tx
         confine(connection, EVERY_TENANT)
+
+    def record_everywhere(
+        self, connection: Connection, actor: Actor, action: str, **facts: object
+    ) -> None:
+        """Add an event to every log, for a change to the installation that concerns them all."""
+        for log in connection.scalars(select(heads.c.tenant_id).order_by(heads.c.tenant_id)).all():
+            with self.within(connection, log, actor) as tx:
+                tx.record(action, **facts)
 
     @contextmanager
     def _writing(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:

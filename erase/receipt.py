@@ -13,18 +13,14 @@ from typing import Any, Literal
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, Field
-from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import FormatError, VerificationError
-from securesystemslib.signer import CryptoSigner, SSlibKey
 
-from audit import merkle
+from audit import merkle, statements
 from audit.checkpoint import open_checkpoint
-from audit.keys import Trusted, each_of
+from audit.keys import Trusted
 from audit.verify import event_hash
 from erase.verdict import State, Status, overall
 
-PAYLOAD_TYPE = "application/vnd.in-toto+json"
-STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:memwarden:erasure:v1"
 
 
@@ -63,24 +59,18 @@ class AuditProof(BaseModel):
 
 def outcome_digest(outcome: Outcome) -> str:
     """What the closing audit event records of the outcome."""
-    return _digest(outcome.model_dump(mode="json"))
+    return document_digest(outcome.model_dump(mode="json"))
 
 
 def sign(
     outcome: Outcome, subject_hashes: list[str], proof: AuditProof, key: Ed25519PrivateKey
 ) -> dict[str, Any]:
-    statement: dict[str, Any] = {
-        "_type": STATEMENT_TYPE,
-        "subject": [
-            {"name": "alias" if position else "subject", "digest": {"hmac-sha256": keyed_hash}}
-            for position, keyed_hash in enumerate(subject_hashes)
-        ],
-        "predicateType": PREDICATE_TYPE,
-        "predicate": {**outcome.model_dump(mode="json"), "audit": proof.model_dump(mode="json")},
-    }
-    envelope = Envelope(rfc8785.dumps(statement), PAYLOAD_TYPE, {})
-    envelope.sign(CryptoSigner(key))
-    return envelope.to_dict()
+    subjects = [
+        {"name": "alias" if position else "subject", "digest": {"hmac-sha256": keyed_hash}}
+        for position, keyed_hash in enumerate(subject_hashes)
+    ]
+    predicate = {**outcome.model_dump(mode="json"), "audit": proof.model_dump(mode="json")}
+    return statements.sign(subjects, PREDICATE_TYPE, predicate, key)
 
 
 def verify(receipt: bytes, key: Trusted) -> Outcome:
@@ -99,13 +89,10 @@ def verify(receipt: bytes, key: Trusted) -> Outcome:
 
 def _verify(receipt: bytes, key: Trusted) -> Outcome:
     # 1. The key signed this payload.
-    envelope = Envelope.from_dict(json.loads(receipt))
-    envelope.verify([SSlibKey.from_crypto(each) for each in each_of(key)], threshold=1)
+    statement = statements.verify(receipt, PREDICATE_TYPE, key)
 
     # 2. The payload is an erasure receipt, and not something else that the key signed.
-    statement = json.loads(envelope.payload)
-    types = (envelope.payload_type, statement["_type"], statement["predicateType"])
-    if types != (PAYLOAD_TYPE, STATEMENT_TYPE, PREDICATE_TYPE):
+    if statement is None:
         raise ReceiptError("the signed statement is not an erasure receipt of a known version")
     predicate = statement["predicate"]
     proof = AuditProof.model_validate(predicate.pop("audit"))
@@ -116,7 +103,7 @@ def _verify(receipt: bytes, key: Trusted) -> Outcome:
         raise ReceiptError("the receipt's status does not follow from its stores")
 
     # 4. The audit log recorded this very outcome.
-    if proof.event["facts"]["outcome_sha256"] != _digest(predicate):
+    if proof.event["facts"]["outcome_sha256"] != document_digest(predicate):
         raise ReceiptError("the receipt's audit event is about another outcome")
     checkpoint = open_checkpoint(proof.checkpoint, key)
     merkle.verify_inclusion(
@@ -129,5 +116,5 @@ def _verify(receipt: bytes, key: Trusted) -> Outcome:
     return outcome
 
 
-def _digest(document: dict[str, Any]) -> str:
+def document_digest(document: dict[str, Any]) -> str:
     return hashlib.sha256(rfc8785.dumps(document)).hexdigest()

@@ -27,7 +27,8 @@ ALLOWED = {
     "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
     "attest_step replay_erasures release_hold register_place unregister_place "
     "retract_purpose list_consents set_retention run_sweep",
-    "admin privacy auditor": "list_erasures get_erasure get_receipt list_register start_audit",
+    "admin privacy auditor": "make_evidence_pack "
+    "list_erasures get_erasure get_receipt list_register start_audit",
     "admin privacy responder": "place_hold list_holds list_incidents get_incident report_incident "
     "start_scan cancel_scan acknowledge_finding",
     "admin responder": "throw_switch list_switches lift_switch take_snapshot roll_back "

@@ -92,8 +92,8 @@ def test_a_log_that_was_cut_or_rewritten_and_signed_again_fails_a_kept_checkpoin
         for entry in forged:
             tree.append(merkle.leaf_hash(entry))
         head = Checkpoint(early.split("\n")[0], tree.size, tree.root())
-        with (tmp_path / "log.jsonl").open("wb") as file:
-            export.write(file, head.sign(world.warden.signing_key), forged)
+        signed = export.lines(head.sign(world.warden.signing_key), forged)
+        (tmp_path / "log.jsonl").write_bytes(b"".join(signed))
         assert (run(VERIFY)[0], run(f"{VERIFY} --checkpoint early.txt")[0]) == (0, 1)
 
 

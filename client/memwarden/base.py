@@ -1,7 +1,7 @@
 """What every group of operations builds on. Answers are the API's JSON, as dicts."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 from urllib.parse import quote
 
 Json = dict[str, Any]
@@ -31,6 +31,9 @@ class Base(ABC, Generic[Reply]):
         query: Json | None = None,
         headers: Json | None = None,
     ) -> Reply: ...
+
+    @abstractmethod
+    def _download(self, route: str, body: Json, file: IO[bytes]) -> Reply: ...
 
     def _list(self, route: str, after: str | None, limit: int | None, **query: Any) -> Reply:
         return self._send("GET", route, query=given(after=after, limit=limit, **query))

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import httpx
 
@@ -85,6 +85,12 @@ class Client(Operations[Json]):
                 self._http.request(method, route, content=content, params=query, headers=headers)
             )
 
+    def _download(self, route: str, body: Json, file: IO[bytes]) -> Json:
+        with _reaching(), self._http.stream("POST", route, content=_encode(body)) as response:
+            if not response.is_success:
+                response.read()
+            return {"size": sum(map(file.write, _accepted(response).iter_bytes()))}
+
 
 class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
     def __init__(
@@ -150,6 +156,14 @@ class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
             content = _encode(body)
             sent = self._http.request(method, route, content=content, params=query, headers=headers)
             return _answer(await sent)
+
+    async def _download(self, route: str, body: Json, file: IO[bytes]) -> Json:
+        with _reaching():
+            async with self._http.stream("POST", route, content=_encode(body)) as response:
+                if not response.is_success:
+                    await response.aread()
+                blocks = _accepted(response).aiter_bytes()
+                return {"size": sum([file.write(block) async for block in blocks])}
 
 
 def _headers(token: str | None) -> dict[str, str]:

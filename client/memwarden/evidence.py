@@ -1,5 +1,7 @@
 """The audit log, its proofs and its exports."""
 
+from typing import IO
+
 from memwarden.base import Base, Reply, given, path
 
 
@@ -32,3 +34,7 @@ class EvidenceOperations(Base[Reply]):
     def consistency_proof(self, tenant: str, old_size: int, *, size: int | None = None) -> Reply:
         query = {"from": old_size, **given(size=size)}
         return self._send("GET", path(tenant, "audit", "consistency"), query=query)
+
+    def evidence_pack(self, tenant: str, file: IO[bytes], *, since: str, until: str) -> Reply:
+        """Write the period's ZIP file to `file`. A long log needs a client with a long timeout."""
+        return self._download(path(tenant, "evidence-packs"), {"from": since, "to": until}, file)

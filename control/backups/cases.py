@@ -38,6 +38,7 @@ def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
     step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": LEDGER, "kind": LEDGER}
     verdict = {"step": "done", "state": State.UNCHECKED, "found": 0, "remaining": 0}
     tx.db.execute(insert(steps).values(**step, **verdict, detail=_LOST))
+    tx.record("erasure.lost", id=lost_id, opened_at=opened_at.isoformat())
     return erasure_id
 
 
@@ -84,6 +85,7 @@ def stop(tx: Tx, erasure_id: str) -> None:
     if tx.db.execute(this.values(status=Status.INCOMPLETE, finished_at=tx.now)).rowcount:
         waiting = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.step != "done")
         tx.db.execute(waiting.values(step="done", detail=_ENDED))
+        tx.record("erasure.stopped", id=erasure_id, status=Status.INCOMPLETE)
 
 
 def _forget(tx: Tx, erasure_id: str) -> None:

@@ -55,7 +55,7 @@ def export_log(
     with files.writing(file) as out, output.progress() as doing:
         head, entries = _fetch(session, tenant)
         doing(f"Writing {head['size']:,} events")
-        export.write(out, head["checkpoint"], entries)
+        out.writelines(export.lines(head["checkpoint"], entries))
     session.report(head, f"Wrote {head['size']:,} events to {file}.")
 
 

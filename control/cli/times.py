@@ -1,7 +1,8 @@
 """Times as people type them: `2030-01-31 14:00`, in UTC unless it has an offset, or `90m`."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from typer import BadParameter, Option
@@ -23,6 +24,17 @@ def past(meaning: str) -> Any:
 
 def future(meaning: str) -> Any:
     return _option(f"{meaning} A time in UTC, or how long from now, as in 4h.", 1)
+
+
+def end(meaning: str) -> Any:
+    """An option for the end of a period, where a date alone includes its whole day."""
+
+    def parse(typed: str) -> str:
+        with suppress(ValueError, OverflowError):
+            typed = (date.fromisoformat(typed.strip()) + timedelta(days=1)).isoformat()
+        return _time(typed, -1)
+
+    return Option(parser=parse, metavar="TIME", help=f"{meaning} A date alone includes that day.")
 
 
 def _option(help_text: str, direction: int) -> Any:

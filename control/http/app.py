@@ -14,6 +14,7 @@ from control.auditlog.routes import router as audit_routes
 from control.audits.routes import router as audit_run_routes
 from control.captures.routes import router as capture_routes
 from control.erasures.routes import router as erasure_routes
+from control.evidence.routes import router as evidence_routes
 from control.gate.routes import router as gate_routes
 from control.holds.routes import router as hold_routes
 from control.http import problems, reference
@@ -76,6 +77,7 @@ ROUTERS = (
     capture_routes,
     audit_routes,
     audit_run_routes,
+    evidence_routes,
     purpose_routes,
     retention_routes,
     reconcile_routes,

@@ -14,6 +14,7 @@ from control.backups import admin_token, lock
 from control.config import Config
 from control.errors import SetupError
 from control.http.app import create_app
+from control.identity import history
 from control.jobs import working
 from control.logs import configure_logging
 from control.retention.sweeper import sweeping
@@ -70,6 +71,7 @@ def serve(config: Config, host: str, port: int, workers: int, announce: Callable
     with open_warden(config) as warden, lock.serving(config, warden.data):
         install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
         admin_token.keep_newest(warden)
+        history.note_everywhere(warden)
         _listen(config, host, port, workers, announce)
 
 

@@ -15,16 +15,14 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import FormatError, VerificationError
-from securesystemslib.signer import CryptoSigner, SSlibKey
 
-from audit import merkle
+from audit import merkle, statements
 from audit.checkpoint import open_checkpoint
-from audit.keys import Trusted, each_of
+from audit.keys import Trusted
 from audit.verify import event_hash
 from erase import receipt
-from erase.receipt import PAYLOAD_TYPE, STATEMENT_TYPE, AuditProof, Outcome, ReceiptError
+from erase.receipt import AuditProof, Outcome, ReceiptError
 
 PREDICATE_TYPE = "urn:memwarden:request:v1"
 STATEMENT, CERTIFICATE = "request.json", "certificate.pdf"
@@ -46,17 +44,11 @@ def record_digest(record: dict[str, Any]) -> str:
 def pack(
     record: dict[str, Any], proof: AuditProof, files: dict[str, bytes], key: Ed25519PrivateKey
 ) -> bytes:
-    statement: dict[str, Any] = {
-        "_type": STATEMENT_TYPE,
-        "subject": _subjects(files),
-        "predicateType": PREDICATE_TYPE,
-        "predicate": {"request": record, "audit": proof.model_dump(mode="json")},
-    }
-    envelope = Envelope(rfc8785.dumps(statement), PAYLOAD_TYPE, {})
-    envelope.sign(CryptoSigner(key))
+    predicate = {"request": record, "audit": proof.model_dump(mode="json")}
+    envelope = statements.sign(_subjects(files), PREDICATE_TYPE, predicate, key)
     packed = BytesIO()
     with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
-        for name, content in {**files, STATEMENT: json.dumps(envelope.to_dict()).encode()}.items():
+        for name, content in {**files, STATEMENT: json.dumps(envelope).encode()}.items():
             archive.writestr(name, content)
     return packed.getvalue()
 
@@ -86,11 +78,8 @@ def _unpack(packed: bytes) -> dict[str, bytes]:
 
 def _verify(files: dict[str, bytes], key: Trusted) -> Verified:
     # 1. The key signed this statement, as one about a request.
-    envelope = Envelope.from_dict(json.loads(files.pop(STATEMENT)))
-    envelope.verify([SSlibKey.from_crypto(each) for each in each_of(key)], threshold=1)
-    statement = json.loads(envelope.payload)
-    types = (envelope.payload_type, statement["_type"], statement["predicateType"])
-    if types != (PAYLOAD_TYPE, STATEMENT_TYPE, PREDICATE_TYPE):
+    statement = statements.verify(files.pop(STATEMENT), PREDICATE_TYPE, key)
+    if statement is None:
         raise ReceiptError("the signed statement is not a request's, of a known version")
 
     # 2. The other files are exactly those that it names.

@@ -3,10 +3,9 @@ from typing import Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import insert, select, update
 
 from audit.keys import to_pem
-from audit.models import heads
 from control.errors import Problem, not_found
 from control.inputs import Input, Name
 from control.keys import signing
@@ -59,23 +58,15 @@ def rotate(warden: Warden, actor: Actor, request: Rotation) -> SigningKey:
     revoked = {known[key_id] for key_id in request.revoke}
     kept = [key for key in old.trusted if to_pem(key) not in revoked]
     new, row = signing.mint(warden.key_store, kept)
-    facts: dict[str, object] = {"id": new.id, "previous": old.id, "revoked": request.revoke}
+    facts = {"id": new.id, "previous": old.id, "revoked": request.revoke}
     # The key store is another database, so the change is announced in the logs first.
     with warden.data.write() as data:
-        _record_everywhere(warden, data, actor, "signing_key.rotation_ordered", facts)
+        warden.record_everywhere(data, actor, "signing_key.rotation_ordered", **facts)
     with warden.data.write() as data:
-        _record_everywhere(warden, data, actor, "signing_key.rotated", facts)
+        warden.record_everywhere(data, actor, "signing_key.rotated", **facts)
         with warden.key_store.database.write() as keys:
             in_use = update(signing_keys).where(signing_keys.c.wrapped != b"")
             if old.id not in keys.scalars(in_use.values(wrapped=b"").returning(signing_keys.c.id)):
                 raise Problem(409, "key_changed", "Another request rotated the key meanwhile.")
             keys.execute(insert(signing_keys).values(row))
     return next(key for key in listing(warden).items if key.id == new.id)
-
-
-def _record_everywhere(
-    warden: Warden, data: Connection, actor: Actor, action: str, facts: dict[str, object]
-) -> None:
-    for log in data.scalars(select(heads.c.tenant_id).order_by(heads.c.tenant_id)).all():
-        with warden.within(data, log, actor) as tx:
-            tx.record(action, **facts)

@@ -8,6 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from audit.log import create_log
 from control.auditlog.installation import INSTALLATION
 from control.errors import Problem, invalid
+from control.identity import history
 from control.inputs import Input, Name
 from control.keys import changes
 from control.keys.minting import first_pair
@@ -47,6 +48,7 @@ def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None =
         create_log(connection, tenant_id)
         with warden.within(connection, tenant_id, actor) as tx:
             tx.record("tenant.created", **changes.add(tx, values) if values else {})
+            history.note(tx, warden.config.settings)
     return tenant
 
 

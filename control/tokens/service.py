@@ -12,7 +12,7 @@ from control.paging import Cursor, Page, page_of
 from control.tokens.models import tokens
 from control.tokens.principal import DEFAULT_SOURCE_KINDS, Principal, Revoked, subject_scope
 from control.tokens.schemas import IssuedToken, NewToken, Token
-from control.transaction import Actor, Tx
+from control.transaction import SYSTEM, Actor, Tx
 from control.warden import Warden
 
 ADMIN_TOKEN_FILE = "admin.token"
@@ -100,9 +100,11 @@ def install_admin_token(warden: Warden, given: str | None) -> None:
         if not given:
             write_private_file(file, f"{secret}\n".encode())
         connection.execute(delete(tokens).filter_by(tenant_id=None))
+        token_id = new_id("tok")
+        warden.record_everywhere(connection, SYSTEM, "admin_token.set", id=token_id)
         connection.execute(
             insert(tokens).values(
-                id=new_id("tok"),
+                id=token_id,
                 secret_hash=_hash(secret),
                 name="admin",
                 role="admin",

@@ -1,0 +1,1 @@
+"""The evidence pack: what an auditor needs for a period, in one file that verifies offline."""
