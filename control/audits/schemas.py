@@ -15,6 +15,7 @@ CheckName = Literal[
     "audit_log",
     "indexes",
     "gate",
+    "requests",
     "retention",
     "keys",
     "stores",

@@ -1,26 +1,19 @@
 """The config's `[request_hooks.NAME]` blocks."""
 
-import re
 from typing import Annotated
 
-from pydantic import AfterValidator, HttpUrl, SecretStr
+from pydantic import AfterValidator, HttpUrl
 
 from control.inputs import Name
+from control.webhooks.settings import SigningSecret
 from stores.settings import Section
 
 HOOKS = "/v1/request-hooks"
 
 
-def _is_strong(secret: SecretStr) -> SecretStr:
-    base64 = r"(whsec_)?(?:[A-Za-z0-9+/]{4}){8,}(?:[A-Za-z0-9+/]{2,3}={0,2})?"
-    if not re.fullmatch(base64, secret.get_secret_value()):
-        raise ValueError("must be 24 or more random bytes in base64: openssl rand -base64 32")
-    return secret
-
-
 class HookSettings(Section):
     tenant: Name
-    secret: Annotated[SecretStr, AfterValidator(_is_strong)]
+    secret: SigningSecret
     callback_url: HttpUrl | None = None
     verifies_identity: bool = False
 

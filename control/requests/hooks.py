@@ -7,7 +7,7 @@ only finds the case that the first one made.
 
 import json
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import httpx
 import structlog
@@ -23,6 +23,7 @@ from control.requests.models import requests
 from control.requests.schemas import Asked, NewIdentityCheck, NewRequest, Record, Taken
 from control.transaction import SYSTEM, Actor
 from control.warden import Warden
+from control.webhooks.signed import post_signed
 
 TIMEOUT_SECONDS = 10
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=6)
@@ -38,7 +39,7 @@ def receive(warden: Warden, name: str, body: bytes, headers: Mapping[str, str]) 
     if hook is None:
         raise refusal
     try:
-        _signer(hook).verify(body, dict(headers), json_parse=False)
+        Webhook(hook.secret.get_secret_value()).verify(body, dict(headers), json_parse=False)
     except WebhookVerificationError:
         raise refusal from None
     try:
@@ -84,22 +85,10 @@ def _report_one(warden: Warden, name: str, hook: HookSettings) -> bool:
 
 def _post(hook: HookSettings, record: Record) -> None:
     assert record.closing is not None
+    assert hook.callback_url is not None
     data = record.model_dump(mode="json", include={"id", "reference", "type", "erasure_id"})
     data |= record.closing.model_dump(include={"outcome", "ground", "outstanding"})
     event = {"type": "request.closed", "timestamp": record.closing.at.isoformat(), "data": data}
-    body, message_id, now = json.dumps(event), f"{record.id}_closed", datetime.now(UTC)
-    headers = {
-        "content-type": "application/json",
-        "webhook-id": message_id,
-        "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": _signer(hook).sign(message_id, now, body),
-    }
-    # No redirect is followed, and the answer's body is not read.
-    with httpx.stream(
-        "POST", str(hook.callback_url), content=body, headers=headers, timeout=TIMEOUT_SECONDS
-    ) as answer:
-        answer.raise_for_status()
-
-
-def _signer(hook: HookSettings) -> Webhook:
-    return Webhook(hook.secret.get_secret_value())
+    post_signed(
+        hook.callback_url, hook.secret, f"{record.id}_closed", json.dumps(event), TIMEOUT_SECONDS
+    )

@@ -1,28 +1,21 @@
 """The config's `[alerts.webhook]` block."""
 
-from base64 import b64decode
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr
 
 from stores.settings import Section
 
-MIN_KEY_BYTES = 24
 
-
-def _holds_a_key(secret: SecretStr) -> SecretStr:
-    try:
-        key = b64decode(secret.get_secret_value().removeprefix("whsec_"), validate=True)
-    except ValueError:
-        key = b""
-    if len(key) < MIN_KEY_BYTES:
-        raise ValueError(
-            f"must be {MIN_KEY_BYTES} bytes or more in base64: openssl rand -base64 32"
-        )
+def _is_strong(secret: SecretStr) -> SecretStr:
+    base64 = r"(whsec_)?(?:[A-Za-z0-9+/]{4}){8,}(?:[A-Za-z0-9+/]{2,3}={0,2})?"
+    if not re.fullmatch(base64, secret.get_secret_value()):
+        raise ValueError("must be 24 or more random bytes in base64: openssl rand -base64 32")
     return secret
 
 
-SigningSecret = Annotated[SecretStr, AfterValidator(_holds_a_key)]
+SigningSecret = Annotated[SecretStr, AfterValidator(_is_strong)]
 
 
 class WebhookSettings(Section):

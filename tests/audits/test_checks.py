@@ -79,6 +79,18 @@ def test_a_withdrawal_that_no_sweep_acted_on_is_a_backlog(embedded, days_pass, m
     assert embedded.stored_texts() == set()
 
 
+def test_a_request_is_found_once_it_has_missed_a_deadline(embedded, days_pass):
+    request = embedded.admin.open_request(TENANT, "alice", type="access", regime="ccpa")["id"]
+    assert passes(embedded, "requests")
+    days_pass(25)
+    assert audit(embedded, "requests").kinds == ["request_unacknowledged"]
+    days_pass(25)
+    found = audit(embedded, "requests")["request_overdue"]
+    assert [each["id"] for each in found["evidence"]["requests"]] == [request]
+    embedded.admin.refuse_request(TENANT, request, ground="identity_unproven", reason="No reply")
+    assert passes(embedded, "requests")
+
+
 def test_an_old_key_is_found_and_a_disabled_one_passes_no_check_that_needs_it(embedded, days_pass):
     embedded.write()
     embedded.erase("bob")

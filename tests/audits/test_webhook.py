@@ -78,5 +78,5 @@ def test_a_webhook_that_stays_down_is_a_finding_and_is_given_up_on(
 @pytest.mark.parametrize("secret", ["", "c2hvcnQ=", "correct horse battery staple, and then more"])
 def test_a_secret_that_would_sign_badly_is_refused(tmp_path, secret):
     webhook = {"url": "http://127.0.0.1/hook", "secret": secret}
-    with pytest.raises(SetupError, match="secret: must be 24 bytes"):
+    with pytest.raises(SetupError, match="secret: must be 24 or more"):
         load_config(write_config(tmp_path, alerts={"webhook": webhook}))
