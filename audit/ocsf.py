@@ -31,7 +31,7 @@ _DATASTORE = {
 }
 _FINDING = {
     (1, "Create"): "raised opened",
-    (2, "Update"): "acknowledged reopened accepted",
+    (2, "Update"): "acknowledged reopened accepted grown",
     (3, "Close"): "resolved closed",
 }
 _FINDING_STATUS = {1: 1, 2: 2, 3: 4}  # new, in progress, resolved

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
 from filelock import Timeout
@@ -13,6 +13,8 @@ from control.warden import Warden
 from control.webhooks import sending
 
 POLL_SECONDS = 1.0
+BREATH_SECONDS = 0.1  # between runs, so that a command that waits for its turn gets it
+RETRY_SECONDS = 15.0
 CATCH_UP_SECONDS = 300
 SHUTDOWN_SECONDS = 10.0
 
@@ -22,7 +24,7 @@ def auditing(warden: Warden) -> Iterator[None]:
     settings = warden.config.settings
     with ExitStack() as running:
         running.enter_context(_ticking(warden))
-        running.enter_context(_repeating("audits", runner.run_waiting, warden))
+        running.enter_context(_repeating("audits", runner.run_next, warden))
         if settings.alerts.webhook:
             running.enter_context(_repeating("webhook", sending.send_due, warden))
         yield
@@ -55,12 +57,13 @@ def _ticking(warden: Warden) -> Iterator[None]:
 
 
 @contextmanager
-def _repeating(name: str, work: Callable[[Warden], None], warden: Warden) -> Iterator[None]:
+def _repeating(name: str, work: Callable[[Warden], object], warden: Warden) -> Iterator[None]:
     stopping = threading.Event()
 
     def repeat() -> None:
-        while not stopping.wait(POLL_SECONDS):
-            _attempt(work, warden)
+        pause = POLL_SECONDS
+        while not stopping.wait(pause):
+            pause = _attempt(work, warden)
 
     thread = threading.Thread(target=repeat, name=name, daemon=True)
     thread.start()
@@ -71,9 +74,12 @@ def _repeating(name: str, work: Callable[[Warden], None], warden: Warden) -> Ite
         thread.join(SHUTDOWN_SECONDS)
 
 
-def _attempt(work: Callable[[Warden], None], warden: Warden) -> None:
+def _attempt(work: Callable[[Warden], object], warden: Warden) -> float:
+    """Gives the pause before the next one. `work` says whether more may be waiting."""
     try:
-        with suppress(Timeout):  # another process is on it
-            work(warden)
+        return BREATH_SECONDS if work(warden) else POLL_SECONDS
+    except Timeout:  # another process is on it
+        return POLL_SECONDS
     except Exception as error:
         log_failure("job failed and will be retried", error)
+        return RETRY_SECONDS

@@ -35,7 +35,9 @@ def note(tx: Tx, audit: Audit, check: str, seen: Observation) -> None:
         row = _change(tx, earlier.id, **values, **_UNHANDLED, state="open")
         _announce(tx, audit, "finding.reopened", row)
     else:
-        _change(tx, earlier.id, **values)
+        row = _change(tx, earlier.id, **values)
+        if seen.amount > earlier.amount and seen.severity != "advice":
+            _announce(tx, audit, "finding.grown", row)
 
 
 def _needs_attention_again(tx: Tx, earlier: Row[Any], seen: Observation) -> bool:
@@ -52,7 +54,8 @@ def settle(tx: Tx, audit: Audit, check: str, seen: list[Observation]) -> list[Fi
     obscured = {each.store for each in seen if each.obscures}
     standing = []
     for row in tx.db.execute(_unresolved(tx).filter_by(check_name=check)).all():
-        if row.last_run_id == audit.run_id or obscured & {None, row.store}:
+        is_hidden = row.kind != UNCHECKED and obscured & {None, row.store}
+        if row.last_run_id == audit.run_id or is_hidden:
             standing.append(present(row))
         else:
             resolved = _change(tx, row.id, state="resolved", resolved_at=tx.now)

@@ -34,10 +34,10 @@ class Observation:
     obscures: bool = False
 
 
-def unchecked(cause: object, store: str | None = None) -> Observation:
+def unchecked(cause: object, store: str | None = None, key: str = "") -> Observation:
     detail = f"Could not be checked: {str(cause).removesuffix('.')}."
     remedy = "Remove the cause, and run the audit again."
-    return Observation(UNCHECKED, "warning", detail, remedy, store, obscures=True)
+    return Observation(UNCHECKED, "warning", detail, remedy, store, key, obscures=True)
 
 
 class Off(Exception):  # noqa: N818

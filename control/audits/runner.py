@@ -33,13 +33,15 @@ def turn(warden: Warden, *, wait: bool = True) -> Iterator[None]:
         yield
 
 
-def run_waiting(warden: Warden) -> None:
-    """A server's part: one run, so that a command that waits for its turn gets it."""
-    oldest = select(runs).where(service.UNFINISHED).order_by(runs.c.attempts, runs.c.id).limit(1)
+def run_next(warden: Warden) -> bool:
+    """A server's part: one run, if any waits. Those that a person ordered come first."""
+    order = (runs.c.attempts, runs.c.tick.is_not(None), runs.c.id)
     with warden.data.read() as connection:
-        run = connection.execute(oldest).first()
+        run = connection.execute(
+            select(runs).where(service.UNFINISHED).order_by(*order).limit(1)
+        ).first()
     if run is None:
-        return
+        return False
     stores = warden.config.settings.stores.values()
     is_heavy = any(each.heavy and run.tenant_id in each.tenants for each in stores)
     with turn(warden, wait=False):
@@ -47,6 +49,7 @@ def run_waiting(warden: Warden) -> None:
             apart.run(warden.config, perform, run.tenant_id, run.id)
         else:
             perform(warden, run.tenant_id, run.id)
+    return True
 
 
 def perform(

@@ -30,7 +30,7 @@ def test_a_tick_makes_one_run_and_a_pause_is_made_up_for_and_found(world, days_p
         for _ in range(2):
             ticks.open_due_runs(world.warden)
             ticks.open_due_runs(world.warden)
-            runner.run_waiting(world.warden)
+            runner.run_next(world.warden)
         return runs_of(world)
 
     assert tick() == []

@@ -121,8 +121,6 @@ def test_a_store_that_no_erasure_visited_is_reported_and_left_alone(tmp_path, ta
         world.admin.replay_erasures(TENANT, "notes")
         world.local.run_jobs()
         assert passes(world, "erasures")
-    with open_world(tmp_path) as world:
-        assert audit(world, "erasures").kinds == ["store_detached"]
 
 
 def test_a_store_that_cannot_be_read_is_no_pass_and_resolves_nothing(tmp_path, attached, table):
@@ -133,8 +131,19 @@ def test_a_store_that_cannot_be_read_is_no_pass_and_resolves_nothing(tmp_path, a
     blind = audit(attached, "erasures")
     assert (blind.status, blind["unchecked"]["store"]) == ("unchecked", "notes")
     assert attached.admin.finding(TENANT, came_back)["state"] == "open"
+    with open_world(tmp_path) as without:
+        assert audit(without, "erasures").kinds == ["data_came_back", "store_detached"]
     shutil.move(tmp_path / "away", table.folder)
     assert passes(attached, "erasures")
+
+
+def test_an_erasure_that_was_left_running_is_finished_or_is_no_pass(attached, table):
+    attached.admin.start_erasure(TENANT, "alice")
+    attached.admin.disable_key(TENANT)
+    assert audit(attached, "erasures").status == "unchecked"
+    attached.admin.enable_key(TENANT)
+    assert passes(attached, "erasures")
+    assert table.contents() == as_contents(HIS)
 
 
 def test_a_mapping_that_has_gone_blind_is_no_pass(tmp_path, table):
@@ -142,10 +151,12 @@ def test_a_mapping_that_has_gone_blind_is_no_pass(tmp_path, table):
         world.erase("alice")
     with table.open() as db:
         db.execute("ALTER TABLE notes ADD COLUMN owner")
-    with open_world(
-        tmp_path, {"notes": table.config(fields=FIELDS | {"subject": "owner"})}
-    ) as world:
-        assert audit(world, "erasures").status == "unchecked"
+    blind = {"notes": table.config(fields=FIELDS | {"subject": "owner"})}
+    with open_world(tmp_path, blind, audits={"gated_stores": ["notes"]}) as world:
+        assert audit(world, "erasures", "gate").outcomes == {
+            "erasures": "unchecked",
+            "gate": "unchecked",
+        }
 
 
 def test_a_run_that_dies_while_it_erases_again_keeps_its_finding(attached, table, monkeypatch):
@@ -159,9 +170,8 @@ def test_a_run_that_dies_while_it_erases_again_keeps_its_finding(attached, table
         patch.setattr(runner, "run_waiting", die)
         with pytest.raises(KeyboardInterrupt):
             audit(attached, "erasures")
-    attached.local.run_jobs()
-    assert by_store(attached.admin.erasure(TENANT, erasure))["notes"]["state"] == "purged"
     assert audit(attached, "erasures").kinds == ["data_came_back"]
+    assert by_store(attached.admin.erasure(TENANT, erasure))["notes"]["state"] == "purged"
     assert attached.count("audit_runs") == 1
 
 

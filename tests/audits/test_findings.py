@@ -26,9 +26,10 @@ def test_a_finding_stays_one_until_a_check_no_longer_sees_it(bypassed, table):
     assert admin.acknowledge_finding(TENANT, first["id"])["handled_by"]
     again = audit(bypassed, "gate")
     assert (again.status, again["gate_bypassed"]["state"]) == ("found", "acknowledged")
-    assert again["gate_bypassed"]["id"] == first["id"]
+    table.add(notes_of("carol", start=7))
+    assert audit(bypassed, "gate")["gate_bypassed"]["id"] == first["id"]
 
-    table.delete_natively(notes_of("bob", "alice"))
+    table.delete_natively(notes_of("bob", "alice", "carol"))
     assert passes(bypassed, "keys")
     assert len(admin.findings(TENANT, state="unresolved")["items"]) == 1
     assert passes(bypassed, "gate")
@@ -39,7 +40,8 @@ def test_a_finding_stays_one_until_a_check_no_longer_sees_it(bypassed, table):
     table.add(notes_of("bob"))
     assert audit(bypassed, "gate")["gate_bypassed"]["id"] != first["id"]
     actions = [each["action"] for each in bypassed.events() if each["action"].startswith("finding")]
-    assert actions == [f"finding.{to}" for to in ("opened", "acknowledged", "resolved", "opened")]
+    life = ("opened", "acknowledged", "grown", "resolved", "opened")
+    assert actions == [f"finding.{each}" for each in life]
 
 
 def test_an_acceptance_ends_when_the_finding_grows_or_its_time_is_up(bypassed, table, days_pass):
@@ -73,8 +75,8 @@ def test_a_run_that_keeps_killing_its_process_ends_unchecked(embedded, monkeypat
     assert embedded.admin.start_audit(TENANT, checks=["keys"]) == run
     for _ in range(runner.MAX_ATTEMPTS):
         with pytest.raises(KeyboardInterrupt):
-            runner.run_waiting(embedded.warden)
-    runner.run_waiting(embedded.warden)
+            runner.run_next(embedded.warden)
+    runner.run_next(embedded.warden)
     assert embedded.admin.audit_run(TENANT, run["id"])["status"] == "unchecked"
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from control import apart
 from control.audits import findings
 from control.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.audits.rereading import Past, Sighting
@@ -14,11 +15,13 @@ from control.erasures.models import fences as fence_rows
 from control.erasures.schemas import NewErasure
 from control.jobs import job_lock
 from control.transaction import Tx
+from control.warden import Warden
 from erase.verdict import UNFINISHED, State, Status
 from stores.contract import StoreError
 
 
 def check(audit: Audit) -> Iterator[Observation]:
+    yield from _finish_running(audit)
     past, back = Past(audit), {}
     for name, store in past.stores.items():
         try:
@@ -41,6 +44,27 @@ def check(audit: Audit) -> Iterator[Observation]:
     yield from _incomplete(audit)
 
 
+def _finish_running(audit: Audit) -> Iterator[Observation]:
+    """Without a server, nothing else finishes an erasure that was cut short."""
+    running = select(erasures.c.id).filter_by(tenant_id=audit.tenant, status=Status.RUNNING)
+    with audit.read() as tx:
+        before = set(tx.db.scalars(running))
+    if before:
+        with job_lock(audit.warden):
+            _run_cases(audit.warden)
+            with audit.read() as tx:
+                stuck = before.intersection(tx.db.scalars(running))
+        if stuck:
+            yield unchecked(f"{len(stuck):,} erasure(s) are waiting, and cannot run", key="waiting")
+
+
+def _run_cases(warden: Warden) -> None:
+    if warden.serves and runner.needs_a_heavy_store(warden):  # for another tenant's case
+        apart.run(warden.config, runner.run_waiting)
+    else:
+        runner.run_waiting(warden)
+
+
 def _erase_again(audit: Audit, back: dict[str, list[Sighting]]) -> Iterator[Observation]:
     with job_lock(audit.warden):
         # The findings commit with the order to erase, so no crash leaves one without the other.
@@ -52,7 +76,7 @@ def _erase_again(audit: Audit, back: dict[str, list[Sighting]]) -> Iterator[Obse
             ordered = {name: cases for name, cases in ordered.items() if cases}
             for name, cases in ordered.items():
                 findings.note(tx, audit, "erasures", _came_back(audit, name, cases))
-        runner.run_waiting(audit.warden)
+        _run_cases(audit.warden)
     for name, cases in ordered.items():
         with audit.read() as tx:
             for case in cases:
@@ -63,7 +87,7 @@ def _erase_again(audit: Audit, back: dict[str, list[Sighting]]) -> Iterator[Obse
         outcome = f" Those of {left:,} are still there." if left else " They were erased again."
         yield _came_back(audit, name, cases, outcome)
         if any(case["state"] == State.UNCHECKED for case in cases):
-            yield unchecked("the store failed while they were erased again", name)
+            yield unchecked("the store failed while they were erased again", name, "again")
 
 
 def _came_back(

@@ -17,6 +17,7 @@ from control.ledger import content
 from control.ledger.models import revisions
 from control.transaction import Tx
 from stores.contract import Record, StoreError
+from stores.whole_tenant import doubts_about
 
 REVISIONS_PER_READ = 2000
 _DECIDED = ("bank", "state", "trust", "purpose", "source_kind", "source_hash")
@@ -76,6 +77,8 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
     unknown: dict[bytes, list[str | None]] = defaultdict(list)
     total = textless = 0
     with audit.visiting(audit.attached[name].connector(audit.warden.config.base)) as store:
+        if doubts := doubts_about(store, audit.tenant):
+            raise StoreError("; ".join(doubts))
         for record in store.scan(vectors=False):
             if record.tenant in (audit.tenant, None):
                 total += 1

@@ -34,7 +34,7 @@ def _preflight(audit: Audit, name: str, settings: StoreSettings) -> Iterator[Obs
     for (check_name, outcome), said in details.items():
         detail, evidence = " ".join(said), {"preflight": check_name}
         if outcome == "failed" and (check_name == "see" or detail.startswith(NOT_CHECKED)):
-            yield unchecked(detail.removeprefix(NOT_CHECKED), name)
+            yield unchecked(detail.removeprefix(NOT_CHECKED), name, check_name)
         elif outcome == "failed":
             yield Observation(
                 "store_unfit", "warning", detail, remedy, name, check_name, 0, evidence
