@@ -10,18 +10,33 @@ from filelock import FileLock, Timeout
 from control.apart import end_with_parent
 from control.config import Config
 from control.erasures import runner
+from control.errors import Problem
 from control.logs import configure_logging, log_failure
 from control.warden import Warden, open_warden
 
 # How often a worker looks for what another process left, or what failed.
 POLL_SECONDS = 2.0
 SHUTDOWN_SECONDS = 10.0
+LOCK_WAIT_SECONDS = 120
 _FAILED = "job failed and will be retried"
 
 
 def job_lock(warden: Warden) -> FileLock:
     """One process at a time runs jobs. The system frees the lock of one that is killed."""
     return FileLock(warden.config.data_dir / "jobs.lock")
+
+
+@contextmanager
+def between_erasures(warden: Warden) -> Iterator[None]:
+    """So that nothing which an erasure has just removed is kept or put back, and because an
+    embedded store can be open only once."""
+    try:
+        held = job_lock(warden).acquire(timeout=LOCK_WAIT_SECONDS)
+    except Timeout:
+        detail = "An erasure or other work on the stores is still running."
+        raise Problem(503, "store_busy", detail, retry_after=60) from None
+    with held:
+        yield
 
 
 @contextmanager

@@ -1,18 +1,22 @@
 """What must not go back into a store, and what must not leave it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, Table, and_, or_, select
 
+from control.captures import uuids
 from control.db import in_batches
 from control.holds import service as holds
 from control.purposes import consent
 from control.purposes.models import consents
+from control.restrictions.models import restrictions
+from control.scans.records import sendable
 from control.switches import service as switches
 from control.switches.sources import matches
 from control.transaction import Tx
+from stores.contract import Image
 
 
 class Killed:
@@ -39,6 +43,17 @@ def withdrawn(tx: Tx, key_ids: Collection[int], since: datetime) -> set[int]:
         each
         for ids in in_batches(key_ids)
         for each in tx.db.scalars(query.where(consents.c.key_id.in_(ids)))
+    }
+
+
+def restricted(tx: Tx, images: Iterable[Image]) -> set[str | None]:
+    """Those of their subjects who are. A restriction may be older than her key."""
+    hashes = set(tx.db.scalars(select(restrictions.c.subject_hash).filter_by(tenant_id=tx.tenant)))
+    subjects = {each.subject for each in images if hashes and each.subject}
+    return {
+        subject
+        for subject in subjects
+        if not hashes.isdisjoint(map(tx.keys.subject_hash, uuids.spellings(sendable(subject))))
     }
 
 

@@ -18,6 +18,7 @@ _DETAILS: dict[Reason, str] = {
     "held": "It is under a legal hold.",
     "killed": "Its earlier value is from a source that is still killed.",
     "withdrawn": "Its subject has withdrawn a consent since the snapshot, or one has expired.",
+    "restricted": "Its subject is restricted.",
     "oversized": "It is too large for a snapshot, or is no regular file.",
 }
 _LISTED_CONFLICTS = 20
@@ -57,6 +58,7 @@ class Rules:
     is_origin: Callable[[str], bool] | None  # None if any source's change is undone
     is_killed: Callable[[str | None], bool]
     withdrawn_keys: Collection[int]
+    restricted: Collection[str | None]
     held_rows: Collection[int]
     with_text: Callable[[Image, str], Image | None]
 
@@ -119,6 +121,8 @@ class Rules:
     def _bar(self, state: State) -> Reason | None:
         if self.is_killed(state.image.source):
             return "killed"
+        if state.image.subject in self.restricted:
+            return "restricted"
         return "withdrawn" if state.row.key_id in self.withdrawn_keys else None
 
     def _merge(

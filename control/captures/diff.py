@@ -13,6 +13,7 @@ from control.captures.visit import Place
 from control.errors import invalid
 from control.inputs import Name
 from control.paging import Cursor, Page
+from control.scans.records import sendable
 from stores.contract import Image
 
 PAGING_TIME = timedelta(hours=1)
@@ -67,4 +68,4 @@ def of_text(place: Place, old: Image | None, new: Image | None) -> str | None:
     # A row's text is no file, so it is no news that its last line has no ending.
     ending = "" if place.with_text(some, "") else "\n"
     texts = (f"{each.text}{ending}" if each else None for each in (old, new))
-    return sealing.sendable(lines.unified(some.id, *texts))
+    return sendable(lines.unified(some.id, *texts))

@@ -10,6 +10,7 @@ from control.captures.models import COPIES
 from control.db import in_batches
 from control.holds import service as holds
 from control.ledger import disposal
+from control.scans.records import sendable
 from control.transaction import Tx
 from erase.verdict import LEGAL_HOLD
 from stores.contract import Record
@@ -89,5 +90,5 @@ def subject_of(tx: Tx, key_id: int) -> str | None:
     for table in COPIES:
         rows = tx.db.execute(select(*table.c["id", "key_id"]).filter_by(key_id=key_id).limit(1))
         for image in sealing.open_each(tx, table, rows.all()).values():
-            return sealing.sendable(str(image.subject))
+            return sendable(str(image.subject))
     return None

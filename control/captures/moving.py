@@ -9,10 +9,11 @@ from control.auditlog import milestones
 from control.captures import bars, quarantined, sealing
 from control.captures.models import moves, quarantine
 from control.captures.schemas import StoreMove
-from control.captures.visit import Visit, settings_of
+from control.captures.visit import Visit
 from control.config import Settings
 from control.errors import Problem, invalid
 from control.ids import new_id
+from control.scans.opening import settings_of
 from control.switches.schemas import Switch
 from control.switches.sources import SOURCE_SCOPES, matches
 from control.transaction import Tx

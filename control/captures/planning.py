@@ -77,6 +77,7 @@ class Planner:
             is_origin=partial(matches, *origin) if origin else None,
             is_killed=lambda source: killed.switch_on(source) is not None,
             withdrawn_keys=bars.withdrawn(tx, key_ids, oldest.created_at),
+            restricted=bars.restricted(tx, (s.image for each in found for s in each.states)),
             held_rows=bars.held(tx, versions, [row for row in current if row.digest not in out]),
             with_text=self.place.with_text,
         )

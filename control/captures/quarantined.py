@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, Select, delete, select, update
 
-from control.captures import bars, sealing
+from control.captures import bars, sealing, uuids
 from control.captures.models import quarantine
 from control.captures.schemas import QuarantinedRecord
 from control.captures.visit import Visit
@@ -13,8 +13,9 @@ from control.erasures import fences
 from control.errors import Problem, not_found
 from control.holds import service as holds
 from control.paging import Cursor, Page
+from control.scans.records import sendable
 from control.transaction import Tx
-from stores.contract import Image
+from stores.contract import Image, Record
 
 # These go back when their switch ends. A saved one may not have left the store yet.
 WAITING = quarantine.c.state.in_(["saved", "moved"])
@@ -41,6 +42,15 @@ def batches(visit: Visit, query: Select[Any]) -> Iterator[list[tuple[Row[Any], I
 def images(visit: Visit) -> Iterator[Image]:
     waiting = of_store(visit.tenant, visit.name).where(WAITING)
     return (image for batch in batches(visit, waiting) for _, image in batch)
+
+
+def of_subjects(tx: Tx, store: str, subjects: Collection[str]) -> list[Record]:
+    """What is out of the store is still held of them."""
+    keys = tx.keys.of_subjects(map(uuids.as_stored, subjects)) | tx.keys.of_subjects(subjects)
+    theirs = of_store(tx.tenant, store).where(quarantine.c.key_id.in_(keys))
+    rows = tx.db.execute(theirs.where(quarantine.c.state != "saved")).all()
+    opened = sealing.open_each(tx, quarantine, rows).values()
+    return [Record(each.id, each.subject, each.text, source=each.source) for each in opened]
 
 
 def records(tx: Tx, store: str, among: Collection[bytes]) -> set[bytes]:
@@ -84,7 +94,7 @@ def listing(tx: Tx, store: str, cursor: Cursor) -> Page[QuarantinedRecord]:
                 **sealing.names_of(image),
                 "entry": row.id,
                 "switch": row.switch_id,
-                "text": image.text and sealing.sendable(image.text),
+                "text": image.text and sendable(image.text),
             }
         )
         for row, image in shown

@@ -15,6 +15,7 @@ from stores.contract import Image, Swap
 
 RETRY = timedelta(hours=1)
 _WITHDRAWN = "Its subject has withdrawn a consent since. It goes back if she gives it again."
+_RESTRICTED = "Its subject is restricted. It goes back once that is lifted."
 _TAKEN = "Another record has its id now."
 
 Entry = tuple[Row[Any], Image]
@@ -64,10 +65,12 @@ def _without_the_barred(tx: Tx, batch: list[Entry]) -> list[Entry]:
     killed, free = bars.Killed(tx), []
     since = min(row.moved_at for row, _ in batch)
     withdrawn = bars.withdrawn(tx, {row.key_id for row, _ in batch}, since)
-    inherited = defaultdict(list)
+    restricted, inherited = bars.restricted(tx, (image for _, image in batch)), defaultdict(list)
     for row, image in batch:
         if other := killed.switch_on(image.source):
             inherited[other].append(row.id)
+        elif image.subject in restricted:
+            _set(tx, [row.id], detail=_RESTRICTED, retry_at=tx.now + RETRY)
         elif row.key_id in withdrawn and bars.withdrawn(tx, [row.key_id], row.moved_at):
             _set(tx, [row.id], detail=_WITHDRAWN, retry_at=tx.now + RETRY)
         else:

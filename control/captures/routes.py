@@ -16,11 +16,12 @@ from control.captures.schemas import (
     StoreSnapshot,
     StoreStep,
 )
-from control.captures.visit import Place, settings_of
+from control.captures.visit import Place
 from control.errors import Problem
 from control.http.access import TENANT, Caller, Paging, Responder, ResponderOrAuditor
 from control.inputs import Input, Name
 from control.paging import Page
+from control.scans.opening import settings_of
 from control.snapshots.service import NewSnapshot
 from control.switches import service as switches
 from control.switches.schemas import Stores

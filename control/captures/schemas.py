@@ -10,7 +10,14 @@ Kind = Literal["manual", "scheduled", "incident", "rollback", "working"]
 Outcome = Literal["removed", "restored", "kept", "conflict"]
 # Why a record is not simply as it was. `refused` comes from the store, as the rollback is applied.
 Reason = Literal[
-    "other_source", "changed_later", "held", "killed", "withdrawn", "oversized", "refused"
+    "other_source",
+    "changed_later",
+    "held",
+    "killed",
+    "withdrawn",
+    "restricted",
+    "oversized",
+    "refused",
 ]
 
 

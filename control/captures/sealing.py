@@ -12,6 +12,7 @@ from control.captures import uuids
 from control.db import in_batches
 from control.erasures import fences
 from control.keys.cipher import Context, Key
+from control.scans.records import sendable
 from control.transaction import Tx
 from stores.contract import Image
 
@@ -19,11 +20,6 @@ FORMAT = 1  # zlib of a line of JSON that starts with this number, and then the 
 BATCH_RECORDS, BATCH_BYTES = 500, 8 * 1024 * 1024
 
 Item = TypeVar("Item")
-
-
-def sendable(text: str) -> str:
-    """File names and binary keys need not be valid Unicode."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def names_of(image: Image) -> dict[str, str | None]:

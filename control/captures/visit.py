@@ -8,33 +8,24 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from filelock import Timeout
 from sqlalchemy import or_, select
 
 from control import apart
-from control.captures.sealing import sendable
-from control.config import Settings
 from control.erasures import fences
 from control.erasures.models import erasures
-from control.errors import Problem, not_found
+from control.errors import Problem
 from control.holds import service as holds
-from control.jobs import job_lock
+from control.jobs import between_erasures
+from control.scans.opening import settings_of
+from control.scans.records import sendable
 from control.transaction import Actor, Tx
 from control.warden import Warden
 from stores.contract import Image, Store, StoreError, Swap
-from stores.settings import StoreSettings
 
-LOCK_WAIT_SECONDS = 300
 UNSUPPORTED = "unsupported_store"
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
-
-def settings_of(settings: Settings, tenant: str, store: str) -> StoreSettings:
-    if store not in settings.stores or tenant not in settings.stores[store].tenants:
-        raise not_found("store of that tenant")
-    return settings.stores[store]
 
 
 @dataclass(frozen=True)
@@ -139,7 +130,7 @@ def _visit(
     if not store.has_snapshots:
         raise Problem(422, UNSUPPORTED, "This kind of store has no snapshots.")
     try:
-        with job_lock(warden).acquire(timeout=LOCK_WAIT_SECONDS):
+        with between_erasures(warden):
             with warden.read(tenant) as tx:
                 visit = Visit(warden, tenant, actor, name, store, tx.now)
             with store.session():
@@ -148,8 +139,5 @@ def _visit(
                 except Exception as error:  # the session would blame it on the store
                     failure = error
             raise failure
-    except Timeout:
-        detail = "An erasure or other work on the attached stores is still running."
-        raise Problem(503, "store_busy", detail, retry_after=60) from None
     except StoreError as error:
         raise Problem(503, "store_unavailable", f"The store failed: {error}.") from None

@@ -4,14 +4,16 @@ reaches only the very words that were reviewed."""
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from control.captures import mending
 from control.errors import Problem
 from control.holds import service as holds
 from control.keys.cipher import Key
 from control.mentions.terms import Terms, cut
 from control.requests.schemas import Scope
 from control.scans import records
+from control.transaction import SYSTEM
 from control.warden import Warden
-from stores.contract import Record, Store, StoreError, Swap
+from stores.contract import Image, Record, Store, StoreError, Swap
 from stores.settings import StoreSettings
 
 _BY_HAND = "Do it in the store, and then attest it."
@@ -55,6 +57,9 @@ def remove(warden: Warden, tenant: str, name: str, removal: Removal) -> dict[str
             plans = {at: _swap(warden, tenant, store, r, removal) for at, r in found.items()}
             swaps = [plan for plan in plans.values() if isinstance(plan, Swap)]
             untouched = store.put_back(tenant, swaps) if swaps else {}
+        _mend_copies(
+            warden, tenant, name, store, removal, [s for s in swaps if s.id not in untouched]
+        )
         with store.session():  # the reply to a delete is not evidence
             left = _look_up(warden, tenant, name, store, frozenset(found))
     except StoreError as error:
@@ -93,6 +98,22 @@ def _swap(
     if redacted is None:
         return f"The record is more than its text, so it cannot be redacted here. {_BY_HAND}"
     return Swap(image.id, image, redacted) if spans else "It holds nothing to cut out."
+
+
+def _mend_copies(
+    warden: Warden, tenant: str, name: str, store: Store, removal: Removal, made: list[Swap]
+) -> None:
+    terms = Terms(removal.terms or [])
+
+    def mend(image: Image) -> Image | None:
+        if removal.terms is None:
+            return None
+        spans = terms.spans(image.text or "")
+        return store.with_text(image, cut(image.text or "", spans)) if spans else image
+
+    for record in filter(None, (swap.expected for swap in made)):
+        with warden.write(tenant, SYSTEM) as tx:
+            mending.rewrite(tx, name, record, mend)
 
 
 def _look_up(

@@ -11,6 +11,7 @@ from control.config import LEDGER
 from control.erasures import fences
 from control.errors import Problem, not_found
 from control.http.access import Caller
+from control.jobs import between_erasures
 from control.ledger import content
 from control.mentions import attached, governed
 from control.mentions.models import mentions
@@ -179,5 +180,5 @@ def _by_store(rows: Iterable[Row[Any]]) -> dict[str, frozenset[str]]:
 
 
 def _visit(caller: Caller, name: str, work: Callable[..., Result], what: object) -> Result:
-    with survey.between_erasures(caller.warden):
+    with between_erasures(caller.warden):
         return survey.visit(caller.warden, caller.tenant, name, work, what)

@@ -14,6 +14,7 @@ from control.errors import Problem, invalid
 from control.exports import contents, keeping
 from control.http.access import Caller
 from control.ids import new_id
+from control.jobs import between_erasures
 from control.mentions import queue
 from control.register import service as register
 from control.requests import aliases, cases, desk, survey
@@ -92,7 +93,7 @@ def _surveyed(
     with caller.read() as tx:
         case = cases.load(tx, request_id, state)
         scope = _scope(tx, case)
-    with survey.between_erasures(caller.warden):
+    with between_erasures(caller.warden):
         with_records = exporting and case.record.type == "access"
         found = survey.of(caller.warden, caller.tenant, scope, with_records=with_records)
         with caller.write() as tx, cases.changing(tx, request_id, state) as case:

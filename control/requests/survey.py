@@ -1,17 +1,13 @@
 """Asks every store of a tenant what it holds of a person. It changes nothing."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from filelock import Timeout
-
 from control import apart
+from control.captures import quarantined
 from control.config import LEDGER
-from control.errors import Problem
 from control.holds import service as holds
-from control.jobs import job_lock
 from control.ledger import erasing
 from control.mentions import attached, governed
 from control.mentions.terms import Terms
@@ -19,7 +15,6 @@ from control.requests.schemas import Holding, Scope
 from control.warden import Warden
 from stores.contract import Person, Record, StoreError
 
-LOCK_WAIT_SECONDS = 120
 MAX_MENTIONS = 10_000
 
 Result = TypeVar("Result")
@@ -37,19 +32,6 @@ class Found:
             self.holding.mentions = len(self.mentions)
         elif target not in self.mentions:
             self.holding.problem = f"More than {MAX_MENTIONS:,} records mention her."
-
-
-@contextmanager
-def between_erasures(warden: Warden) -> Iterator[None]:
-    """So that nothing which an erasure has just removed is kept or put back, and because an
-    embedded store can be open only once."""
-    try:
-        held = job_lock(warden).acquire(timeout=LOCK_WAIT_SECONDS)
-    except Timeout:
-        detail = "An erasure or other work on the stores is still running."
-        raise Problem(503, "store_busy", detail, retry_after=60) from None
-    with held:
-        yield
 
 
 def visit(
@@ -94,6 +76,7 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
     with warden.read(tenant) as tx:
         is_held, held_sources = holds.covers_person(tx, scope.owners), holds.held_sources(tx)
         key = tx.keys.index_key
+        moved_out = quarantined.of_subjects(tx, name, scope.owners)
     store, terms, scanned = settings.connector(warden.config.base), Terms(scope.terms), []
     try:
         with store.session():
@@ -118,4 +101,6 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
     # Stores of files, objects and keys give names when asked by owner, and content when scanned.
     if scanned and not any(record.text or record.strings for record in hers):
         found.records = scanned
+    found.holding.own = len(hers) + len(moved_out)
+    found.records += moved_out * with_records
     return found
