@@ -105,6 +105,10 @@ def peak_of_an_erasure(block: dict[str, Any]) -> float:
     with installation(block) as local:
         assert outcome(local.erase(TENANT, "user-1")) == ("purged", OWN)
         assert outcome(local.erase(TENANT, "nobody")) == ("purged", 0)  # reads the whole store
+    return peak_megabytes()
+
+
+def peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
