@@ -256,3 +256,22 @@ def test_the_documented_vault_policy_is_enough_with_a_token_in_a_file(tmp_path, 
         assert world.texts("tea")
         (tmp_path / "token").write_text("expired")
         assert "refused: Forbidden" in world.admin.key(TENANT)["detail"]
+
+
+def test_an_admin_from_an_issuer_enables_a_key_that_is_off_at_aws_too(tmp_path, aws, idp):
+    with open_world(tmp_path, kms=aws.settings(), oidc={"corp": idp.section()}) as world:
+        dana = Client(token=idp.jwt(), transport=world.local)
+        key_id = dana.disable_key(TENANT)["key_id"]
+        assert not aws.works(key_id)
+        assert (dana.enable_key(TENANT)["state"], aws.works(key_id)) == ("enabled", True)
+
+        world.admin.revoke_identity(TENANT, provider="corp", identity="gone")
+        dana.disable_key(TENANT)
+        gone = Client(token=idp.jwt(sub="gone"), transport=world.local)
+        with refused(503, "key_unavailable"):
+            gone.enable_key(TENANT)
+        assert not aws.works(key_id)
+        aws.client.enable_key(KeyId=key_id)
+        with refused(401, "unauthenticated"):
+            gone.enable_key(TENANT)
+        assert dana.enable_key(TENANT)["state"] == "enabled"

@@ -3,6 +3,7 @@ from typer.testing import CliRunner
 
 from control.cli.main import app
 from control.keys.models import journal
+from memwarden import Client
 from tests.support.clock import clocked_world
 from tests.support.oidc import (
     OTHER,
@@ -75,3 +76,20 @@ def test_the_manuals_commands_run_on_its_config(tmp_path, monkeypatch):
     assert revoked.endswith(f"refuses {name.strip()}.\n")
     assert (listed.count("rvk_"), alerts) == (2, "None.\n")
     assert "is lifted" in run(f"memwarden identities lift {revoked.split()[1]} --tenant acme")
+
+
+def test_an_admin_from_an_issuer_enables_the_key_and_nobody_else_does(tmp_path, idp):
+    with clocked_world(tmp_path, oidc={"corp": idp.section()}) as world:
+        world.add_tenant("globex")
+        world.admin.revoke_identity(TENANT, provider="corp", identity="gone")
+        dana = Client(token=idp.jwt(), transport=world.local)
+        dana.disable_key(TENANT)
+        with refused(503, "key_unavailable"):
+            dana.tokens(TENANT)
+        others = {idp.jwt(sub="gone"): 401, idp.jwt("privacy"): 503, idp.jwt(org="globex"): 404}
+        for token, answer in others.items():
+            assert world.http(token).post("/v1/tenants/acme/key/enable").status_code == answer
+        assert world.admin.key(TENANT)["state"] == "disabled"
+        assert dana.enable_key(TENANT)["state"] == "enabled"
+        disabled, enabled = [e for e in world.events() if e["action"].startswith("key.")]
+        assert disabled["actor"] == enabled["actor"]

@@ -8,10 +8,11 @@ from starlette.requests import Request
 
 from control.alerts.watch import Watch
 from control.errors import Problem, unauthenticated
-from control.identity import names, oidc, proxy, revocations
+from control.identity import enabling, names, oidc, proxy, revocations
 from control.identity.limits import RateLimiter
 from control.identity.mapping import Access, Assertion, access_of, unmapped
 from control.identity.settings import IssuerSettings
+from control.keys.cipher import Key
 from control.tokens import service as tokens
 from control.tokens.principal import Principal, subject_scope
 from control.transaction import Actor, Tx
@@ -36,7 +37,7 @@ class Authenticator:
         if secret and self._is_owners(secret):
             # Whoever can open the data folder holds its keys, and is an admin in all but name.
             return Principal(Actor("local"), "admin", None, self._watch)
-        principal = await (self._by_token(secret) if secret else self._by_proxy(request))
+        principal = await (self._by_token(request, secret) if secret else self._by_proxy(request))
         if principal is None:
             raise unauthenticated()
         request.state.principal = principal  # so that a refusal for its rate names it
@@ -46,30 +47,32 @@ class Authenticator:
     def _is_owners(self, secret: str) -> bool:
         return secrets.compare_digest(secret.encode(), (self._owner_token or "").encode())
 
-    async def _by_token(self, secret: str) -> Principal | None:
+    async def _by_token(self, request: Request, secret: str) -> Principal | None:
         if (token := oidc.parse(secret)) and (issuer := self._issuers.get(token.issuer)):
-            return await run_in_threadpool(self._by_assertion, await issuer.verify(token))
+            return await run_in_threadpool(self._by_assertion, request, await issuer.verify(token))
         return await run_in_threadpool(tokens.authenticate, self._warden, self._watch, secret)
 
     async def _by_proxy(self, request: Request) -> Principal | None:
         said = proxy.asserted(self._proxy, request) if self._proxy else None
-        return await run_in_threadpool(self._by_assertion, said) if said else None
+        return await run_in_threadpool(self._by_assertion, request, said) if said else None
 
-    def _by_assertion(self, said: Assertion) -> Principal:
+    def _by_assertion(self, request: Request, said: Assertion) -> Principal:
         access = access_of(said)
         try:
             with self._warden.read(access.tenant) as tx:
-                return self._principal(tx, said, access)
+                enables = enabling.is_asked_for(request, access)
+                index_key = enabling.index_key(tx) if enables else tx.keys.index_key
+                return self._principal(tx, index_key, said, access)
         except Problem as problem:
             if problem.code != "not_found":
                 raise
             raise unmapped("its tenant has not been created") from None
 
-    def _principal(self, tx: Tx, said: Assertion, access: Access) -> Principal:
-        name = names.actor_name(tx.keys, said.provider, access.id)
+    def _principal(self, tx: Tx, index_key: Key, said: Assertion, access: Access) -> Principal:
+        name = names.actor_name(index_key, said.provider, access.id)
         revocable = [name]
         if said.jwt_id and isinstance(said.provider, IssuerSettings):
-            revocable.append(names.jwt_name(tx.keys, said.provider, said.jwt_id))
+            revocable.append(names.jwt_name(index_key, said.provider, said.jwt_id))
         actor = Actor(name, token_id=name)
         revocations.require_none(tx, actor, revocable)
         return Principal(

@@ -26,6 +26,11 @@ def require_none(tx: Tx, actor: Actor, targets: list[str]) -> None:
         raise Revoked(tx.tenant, actor, "This identity or token is revoked.")
 
 
+def has_any(tx: Tx) -> bool:
+    in_force = select(revocations.c.id).filter_by(tenant_id=tx.tenant, lifted_at=None)
+    return tx.db.scalar(in_force.limit(1)) is not None
+
+
 def revoke(tx: Tx, settings: Settings, request: NewRevocation) -> Revocation:
     target = request.actor or _target(tx, _provider(tx, settings, request.provider), request)
     if standing := _in_force(tx, [target]):  # with a second, lifting one would change nothing
@@ -54,7 +59,8 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Revocation]:
 
 
 def look_up(tx: Tx, settings: Settings, request: Lookup) -> Named:
-    actor = names.actor_name(tx.keys, _provider(tx, settings, request.provider), request.identity)
+    provider = _provider(tx, settings, request.provider)
+    actor = names.actor_name(tx.keys.index_key, provider, request.identity)
     tx.record("identity.looked_up", target=actor)
     return Named(actor=actor)
 
@@ -73,7 +79,7 @@ def _provider(tx: Tx, settings: Settings, name: str | None) -> Provider:
 
 def _target(tx: Tx, provider: Provider, request: NewRevocation) -> str:
     if request.identity:
-        return names.actor_name(tx.keys, provider, request.identity)
+        return names.actor_name(tx.keys.index_key, provider, request.identity)
     if not (request.jwt_id and isinstance(provider, IssuerSettings)):
         raise invalid("jwt_id: a proxy issues no JWTs")
-    return names.jwt_name(tx.keys, provider, request.jwt_id)
+    return names.jwt_name(tx.keys.index_key, provider, request.jwt_id)

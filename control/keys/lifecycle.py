@@ -43,7 +43,7 @@ def disable(warden: Warden, tenant: str, actor: Actor) -> KeyStatus:
     with warden.write(tenant, actor) as tx:
         changes.set_state(tx, "disabled")
     try:
-        _switch_at_kms(warden.key_store, tenant, enabled=False)
+        switch_at_kms(warden.key_store, tenant, enabled=False)
     except Problem as problem:
         problem.detail = f"The key is disabled in memwarden, but not at its KMS. {problem.detail}"
         raise
@@ -53,7 +53,7 @@ def disable(warden: Warden, tenant: str, actor: Actor) -> KeyStatus:
 def enable(warden: Warden, tenant: str, actor: Actor) -> KeyStatus:
     with warden.read(tenant):
         changes.require_state(warden.key_store.row(tenant), "enabled", "disabled")
-    _switch_at_kms(warden.key_store, tenant, enabled=True)
+    switch_at_kms(warden.key_store, tenant, enabled=True)
     with warden.write(tenant, actor) as tx:
         changes.set_state(tx, "enabled")
     return status(warden.key_store, tenant)
@@ -105,7 +105,7 @@ def _retire(store: KeyStore, key: RetiredKey) -> RetiredKey:
     return key.model_copy(update=vars(condition))
 
 
-def _switch_at_kms(store: KeyStore, tenant: str, *, enabled: bool) -> None:
+def switch_at_kms(store: KeyStore, tenant: str, *, enabled: bool) -> None:
     row = store.row(tenant)
     if row.origin != "brought":
         store.kms.named(row.kms_provider).set_enabled(row.kms_key_id, enabled)
