@@ -205,6 +205,17 @@ def test_outside_backups_expire_and_a_manual_step_waits_for_a_name(world):
     assert signed.stores[-1].detail.startswith("The records desk confirmed")
 
 
+def test_nobody_is_told_to_delete_a_held_person_by_hand(embedded):
+    embedded.admin.register_place(TENANT, "crm", kind="manual", instructions="Delete her contact.")
+    hold = embedded.hold(subject="alice")
+    erasure = embedded.erase("alice")
+    assert (erasure["status"], states(erasure)["manual:crm"]) == ("held", ("held", 0))
+    embedded.release_hold(hold)
+    step = by_store(embedded.finished(erasure))["manual:crm"]
+    assert step["detail"] == "Someone must do this and then attest it: Delete her contact."
+    assert step["state"] == "unchecked"
+
+
 def test_a_server_resumes_a_held_erasure_as_soon_as_the_command_releases_it(tmp_path, run):
     with open_world(tmp_path) as world, serving(tmp_path / "memwarden.toml") as url:
         world.write()
@@ -216,3 +227,16 @@ def test_a_server_resumes_a_held_erasure_as_soon_as_the_command_releases_it(tmp_
             [erasure] = remote.erasures(TENANT)["items"]
             assert erasure["attempt"] == 2
             eventually(lambda: remote.erasure(TENANT, erasure["id"])["status"] == "complete")
+
+
+def test_the_register_takes_what_an_operator_types(embedded, run):
+    add = "register add {} --tenant acme --kind {}".format
+    assert "already" in run(add("old", "backup --expires-at 2020-01-31T00:00:00Z"))[1]
+    run(add("tape", "backup --expires-at 2099-01-31"))
+    assert run(add("tape", "backup --expires-at 01/02/2099"))[0] == 2
+    run(add("crm", "manual --instructions Delete"))
+    assert "is taken" in run(add("crm", "backup --retention-days 3"))[2]
+    assert "erasures attest" in run("erase --tenant acme --subject alice --yes")[1]
+    [erasure] = embedded.admin.erasures(TENANT)["items"]
+    assert by_store(erasure)["backup:tape"]["until"] == "2099-01-31T23:59:59Z"
+    assert run(f"erasures attest {erasure['id']} --tenant acme --store crm --by Records")[0] == 0

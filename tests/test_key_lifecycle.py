@@ -6,15 +6,18 @@ import re
 import shutil
 import signal
 import threading
+import time
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
+from structlog.testing import capture_logs
 
 from control.cli.local import open_local
 from control.config import load_config
-from control.erasures import runner
+from control.erasures import runner, stalls
 from control.errors import Problem, SetupError
 from control.keys import lifecycle
 from control.keys.models import journal
@@ -300,6 +303,37 @@ def test_a_disable_in_the_middle_of_an_erasure_only_delays_it_and_others(embedde
     assert embedded.count("revisions") == 0
 
 
+def test_an_erasure_waits_for_a_disabled_key_without_keeping_a_worker_busy(embedded, run):
+    embedded.write()
+    show = f"erasures show {embedded.admin.start_erasure(TENANT, 'alice')['id']} --tenant acme"
+    embedded.admin.disable_key(TENANT)
+    with capture_logs() as logged:
+        assert not any(runner.has_work(embedded.warden) for _ in range(3))
+    assert [each["event"] for each in logged] == ["erasure must wait"]
+    assert "once the tenant's key is enabled" in run(show)[1]
+    run("keys enable --tenant acme")
+    assert (run(show)[0], embedded.count("revisions")) == (0, 0)
+
+
+def test_a_kms_that_refuses_is_asked_about_a_waiting_erasure_once_in_a_pause(embedded, monkeypatch):
+    embedded.admin.start_erasure(TENANT, "alice")
+    file = embedded.data_dir / "kms" / embedded.admin.key(TENANT)["key_id"]
+    aside = file.rename(embedded.data_dir / "aside")
+    embedded.warden.key_store._cache.clear()
+    assert not runner.has_work(embedded.warden)
+    aside.rename(file)
+    assert not runner.has_work(embedded.warden)
+    monkeypatch.setattr(stalls, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 15))
+    assert runner.has_work(embedded.warden)
+
+
+def test_an_erasure_whose_tenant_key_is_destroyed_ends_incomplete(embedded):
+    opened = embedded.admin.start_erasure(TENANT, "alice")
+    embedded.admin.destroy_key(TENANT, confirm=TENANT)
+    assert embedded.finished(opened)["status"] == "incomplete"
+    assert not runner.has_work(embedded.warden)
+
+
 def test_a_key_store_of_the_first_version_opens_and_rotates(tmp_path):
     with open_world(tmp_path) as world:
         world.write()
@@ -307,6 +341,7 @@ def test_a_key_store_of_the_first_version_opens_and_rotates(tmp_path):
         "ALTER TABLE tenant_keys DROP COLUMN state",
         "ALTER TABLE tenant_keys DROP COLUMN origin",
         "DROP TABLE retired_keys",
+        "DROP TABLE key_links",
         "UPDATE alembic_version SET version_num = 'keys_0001'",
     ):
         query(tmp_path / "data/keys.db", statement)

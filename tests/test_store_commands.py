@@ -126,3 +126,33 @@ def test_the_docs_connector_loads_by_its_entry_point_and_erases(tmp_path, monkey
     assert (verdict["state"], verdict["found"]) == ("purged", 1)
     assert json.loads((tmp_path / "rows.json").read_text()) == [{"id": 2, "user": "bob"}]
     assert load_config(tmp_path / "memwarden.toml").settings.stores["rows"].kind == "json"
+
+
+def test_a_store_restored_during_an_offboarding_is_emptied_unless_that_is_called_off(tmp_path):
+    notes = notes_of("alice")
+    table = SqliteTable(tmp_path).fill(notes)
+    with open_world(tmp_path, {"table": table.config()}) as world:
+        admin = world.admin
+        admin.register_place(TENANT, "crm", kind="manual", instructions="Close the account.")
+        erasure = world.finished(admin.offboard(TENANT, confirm=TENANT))
+        table.add(notes)
+        assert admin.replay_erasures(TENANT, "table")["erasures"] == [erasure["id"]]
+        hold = world.hold(subject="bob")
+        assert world.finished(erasure)["status"] != "complete"
+        assert table.contents() == as_contents(notes)
+        world.release_hold(hold)
+        assert table.contents() == as_contents([])
+
+        admin.replay_erasures(TENANT, "table")
+        hold = world.hold(subject="bob")
+        world.local.run_jobs()
+        admin.lift(TENANT, admin.kill_switches(TENANT)["items"][0]["id"])
+        world.new_agent("again").write()
+        table.add(notes)
+        world.kill("tenant_writes")  # for some other reason
+        world.release_hold(hold)
+        assert admin.replay_erasures(TENANT, "table")["erasures"] == []
+        with refused(409, "erasure_closed"):
+            admin.attest(TENANT, erasure["id"], store="crm", by="Records")
+        world.local.run_jobs()
+        assert (table.contents(), world.stored_texts()) == (as_contents(notes), {"Likes green tea"})

@@ -102,7 +102,12 @@ def show(erasure: Json, *, as_json: bool) -> None:
         return
     output.print_table(erasure["stores"], ["name", "mode", "state", "found", "remaining", "detail"])
     output.say(f"Erasure {erasure['id']} is {erasure['status']}.", "bold")
-    if erasure["status"] == "incomplete":
+    if erasure.get("waits_for_key"):
+        output.say("It goes on once the tenant's key is enabled.")
+    unfinished = [each for each in erasure["stores"] if each["state"] in ("unchecked", "remaining")]
+    if erasure["status"] == "incomplete" and all(each["kind"] == "manual" for each in unfinished):
+        output.say("Once the manual steps are done, confirm each with `memwarden erasures attest`.")
+    elif erasure["status"] == "incomplete":
         output.say("Mend what the details name, then run the same erasure again.")
     if times := [store["resumes_at"] for store in erasure["stores"] if store.get("resumes_at")]:
         output.say(f"From {min(times)[:19]}Z, a server or `erasures resume` takes it up again.")
@@ -212,12 +217,12 @@ def replay(
     replayed = session.api.replay_erasures(tenant, store)
     cases = ended(session, tenant, replayed["erasures"])
     visits = [
-        {"id": erasure["id"], **each}
+        {"id": erasure["id"], "status": erasure["status"], **each}
         for erasure in cases
         for each in erasure["stores"]
         if each["name"] == store
     ]
-    session.tabulate(visits, ["id", "state", "remaining", "detail"])
+    session.tabulate(visits, ["id", "status", "state", "remaining", "detail"])
     if replayed["reopened"]:
         output.note(f"{replayed['reopened']} reopened identifier(s) were passed over.")
     raise typer.Exit(max(map(of_erasure, cases), default=Exit.CLEAN))
@@ -230,6 +235,7 @@ def offboard(
     confirm: Annotated[str, Option(help="The tenant's id, once more.")],
 ) -> None:
     """Erase a tenant from every store and destroy its key. It cannot be undone."""
+    output.note("The key is destroyed last. `memwarden keys show` tells how that stands.")
     _conclude(session, tenant, session.api.offboard(tenant, confirm=confirm)["id"])
 
 
@@ -243,10 +249,10 @@ def ended(session: Session, tenant: str, erasure_ids: list[str]) -> list[Json]:
     session.run_jobs()
     cases = []
     for erasure_id in erasure_ids:
-        while (erasure := session.api.erasure(tenant, erasure_id))[
-            "status"
-        ] == "running" and session.url:
+        erasure = session.api.erasure(tenant, erasure_id)
+        while session.url and erasure["status"] == "running" and not erasure["waits_for_key"]:
             time.sleep(0.2)
+            erasure = session.api.erasure(tenant, erasure_id)
         cases.append(erasure)
     return cases
 

@@ -1,5 +1,7 @@
 """Commands for legal holds and for the register of outside places."""
 
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from typing import Annotated, Literal
 
 import typer
@@ -49,6 +51,7 @@ def release_hold(
     session.api.release_hold(tenant, hold_id)
     session.run_jobs()
     session.report({"id": hold_id}, f"Hold {hold_id} is released.")
+    output.note("`memwarden erasures list` shows how the erasures that it stopped now stand.")
 
 
 @register.command("add")
@@ -60,11 +63,13 @@ def register_place(
     kind: Annotated[Literal["backup", "manual"], Option()],
     retention_days: Annotated[int | None, Option(help="For a series of backups.")] = None,
     expires_at: Annotated[
-        str | None, Option(help="For a single backup, as in 2030-01-31T00:00:00Z.")
+        str | None, Option(help="For a single backup, as in 2030-01-31 or 2030-01-31T12:00:00Z.")
     ] = None,
     instructions: Annotated[str | None, Option(help="For a manual step.")] = None,
 ) -> None:
     """Enter a place that memwarden cannot reach, which every later erasure accounts for."""
+    with suppress(ValueError):  # a backup may still be there on its last day
+        expires_at = f"{date.fromisoformat(expires_at or '')}T23:59:59Z"
     place = session.api.register_place(
         tenant,
         name,
@@ -73,7 +78,11 @@ def register_place(
         expires_at=expires_at,
         instructions=instructions,
     )
-    session.report(place, f"Erasures now account for {kind}:{name}.")
+    ends = place["expires_at"]
+    if ends and datetime.fromisoformat(ends) <= datetime.now(UTC):
+        session.report(place, f"{kind}:{name} has expired already, so no erasure lists it.")
+    else:
+        session.report(place, f"Erasures now account for {kind}:{name}.")
 
 
 @register.command("list")

@@ -57,8 +57,10 @@ def disable_key(session: Session, tenant: Tenant) -> None:
 @keys.command("enable")
 @with_session
 def enable_key(session: Session, tenant: Tenant) -> None:
-    """Undo a disable."""
-    _show(session, session.api.enable_key(tenant))
+    """Undo a disable. The erasures that it stopped go on."""
+    enabled = session.api.enable_key(tenant)
+    session.run_jobs()
+    _show(session, enabled)
 
 
 @keys.command("destroy")

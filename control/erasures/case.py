@@ -5,6 +5,7 @@ of her text, kept to search files with, are under a key for each store, which en
 store is clean.
 """
 
+import hashlib
 import json
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -15,7 +16,7 @@ from sqlalchemy import Row, select, update
 from control.captures import erasing as copies
 from control.erasures.models import steps
 from control.holds import service as holds
-from control.keys.cipher import key_unavailable
+from control.keys.cipher import Key, key_unavailable
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from erase.findings import Findings
@@ -24,6 +25,7 @@ from erase.workflow import Holds
 from stores.contract import Person
 
 LONGEST_PAUSE = timedelta(hours=6)
+EVERYONE = "*"
 
 
 def case_owner(erasure_id: str) -> str:
@@ -56,19 +58,29 @@ class StoredCase:
         self._opened_at: datetime = erasure.opened_at
         with warden.read(erasure.tenant_id) as tx:
             self.started_at = tx.now
-            owned = tx.keys.find(case_owner(self.id))
-            self.person = Person(erasure.tenant_id, unseal_subjects(tx, erasure))
+            self._key, subjects = self._open(tx, erasure)
+            self.person = Person(erasure.tenant_id, subjects)
             stores = select(steps.c.store).filter_by(erasure_id=self.id).order_by(steps.c.store)
             self.waiting = list(tx.db.scalars(stores.where(steps.c.step != "done")))
+
+    def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
+        owned = tx.keys.find(case_owner(self.id))
         if owned is None:
             raise key_unavailable()
-        self._key = owned.key
+        return owned.key, unseal_subjects(tx, erasure)
+
+    def subject_hashes(self, tx: Tx) -> list[str]:
+        return [tx.keys.subject_hash(subject) for subject in self.person.subjects]
+
+    def is_held(self, tx: Tx) -> bool:
+        if self.whole_tenant:
+            return holds.has_any(tx)
+        return holds.covers_person(tx, self.person.subjects)
 
     def holds(self) -> Holds:
         with self._warden.read(self.person.tenant) as tx:
-            if self.whole_tenant:
-                return Holds(person=holds.has_any(tx))
-            return Holds(holds.covers_person(tx, self.person.subjects), holds.held_sources(tx))
+            sources = frozenset() if self.whole_tenant else holds.held_sources(tx)
+            return Holds(self.is_held(tx), sources)
 
     def digest(self, content: bytes) -> str:
         return self._key.digest("content", content)[:16].hex()
@@ -109,3 +121,21 @@ class StoredCase:
 
     def _update(self, tx: Tx, store: str, **values: object) -> None:
         tx.db.execute(update(steps).filter_by(erasure_id=self.id, store=store).values(values))
+
+
+class KeylessCase(StoredCase):
+    """The offboarding of a tenant whose key is destroyed. It can seal nothing, so it saves only
+    counts, and a run that is cut short finds everything anew."""
+
+    def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
+        return Key.generate(), (EVERYONE,)
+
+    def subject_hashes(self, tx: Tx) -> list[str]:
+        return [hashlib.sha256(tx.tenant.encode()).hexdigest()]
+
+    def load(self, store: str) -> Findings:
+        return Findings()
+
+    def save(self, store: str, findings: Findings) -> None:
+        with self._warden.write(self.person.tenant, SYSTEM) as tx:
+            self._update(tx, store, found=findings.count)

@@ -31,7 +31,7 @@ def close(warden: Warden, cases: list[StoredCase]) -> bool:
             if _has_steps_left(tx, case.id):
                 stays_open = True
                 continue
-            service.consult_register(tx, case.id)
+            service.consult_register(tx, case.id, held=case.is_held(tx))
             if case.dry_run:
                 _end(tx, case.id, Status.PLANNED, forget_at=tx.now)
             else:
@@ -75,18 +75,19 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
     )
     digest = receipt.outcome_digest(outcome)
     forget_at = outcome.identifiers_kept_until
+    is_done = outcome.status == Status.COMPLETE and not any(s.resumes_at for s in erasure.stores)
     if case.whole_tenant:  # what falls due is the destruction of its key
-        is_done = outcome.status == Status.COMPLETE and not any(
-            s.resumes_at for s in erasure.stores
-        )
         forget_at = tx.now if is_done else None
     seq = _end(tx, case.id, outcome.status, forget_at, outcome_sha256=digest)
+    ending = {"attempt": erasure.attempt, "status": outcome.status, "done": is_done}
+    remaining = [store.name for store in erasure.stores if store.state == State.REMAINING]
+    tx.keys.journal("erasure_ended", id=case.id, **ending, remaining=remaining)
     proof = AuditProof(
         event=tx.log.read(seq, 1)[0],
         inclusion=[b64encode(step).decode() for step in tx.log.prove_inclusion(seq)],
         checkpoint=tx.log.checkpoint(warden.signing_key),
     )
-    hashes = [tx.keys.subject_hash(subject) for subject in case.person.subjects]
+    hashes = case.subject_hashes(tx)
     envelope = json.dumps(receipt.sign(outcome, hashes, proof, warden.signing_key))
     row = {"tenant_id": tx.tenant, "erasure_id": case.id, "attempt": erasure.attempt}
     tx.db.execute(insert(receipts).values(**row, envelope=envelope))

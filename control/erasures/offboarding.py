@@ -1,14 +1,15 @@
 """Erases a whole tenant from every store, and then destroys its key."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
+from typing import Any
 
-import structlog
-from sqlalchemy import select, union, update
+from sqlalchemy import Row, select, union, update
 
 from control.captures import erasing as copies
 from control.config import LEDGER, Settings
-from control.erasures import resuming, service
+from control.erasures import resuming, service, stalls
+from control.erasures.case import EVERYONE
 from control.erasures.models import erasures
 from control.erasures.schemas import Erasure
 from control.errors import Problem, invalid
@@ -21,7 +22,6 @@ from control.purposes.models import consents
 from control.requests import forgetting as requests
 from control.scans import service as scans
 from control.switches import service as switches
-from control.switches.schemas import NewSwitch
 from control.tokens import service as tokens
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
@@ -29,28 +29,29 @@ from erase.verdict import Status
 from stores.contract import Person, Reading, Record, Store
 from stores.whole_tenant import WholeTenant
 
-EVERYONE = "*"
-
 
 def begin(tx: Tx, settings: Settings, confirmation: str) -> Erasure:
     if confirmation != tx.tenant:
         raise invalid("confirm: must repeat the tenant's id")
     holds.require_none(tx)
-    earlier = tx.db.execute(
-        select(erasures).filter_by(tenant_id=tx.tenant, whole_tenant=True)
-    ).first()
-    if earlier and earlier.status in (Status.RUNNING, Status.COMPLETE):
+    earlier = case_of(tx)
+    if earlier and earlier.status == Status.RUNNING:
         return service.get(tx, earlier.id)
     if earlier:
         resuming.take_up(tx, earlier)
-    else:
-        switches.throw(tx, NewSwitch(scope="tenant_writes", reason="The tenant is offboarded."))
+    case = earlier.id if earlier else service.create(tx, dry_run=False, whole_tenant=True)
     tokens.revoke_agents(tx)
-    case = (
-        earlier.id if earlier else service.create(tx, [EVERYONE], dry_run=False, whole_tenant=True)
-    )
     tx.record("tenant.offboarding", id=case, stores=service.freeze_stores(tx, settings, case))
+    if not tx.keys.store.is_wiped(tx.tenant):
+        if not switches.stops_writes(tx, case):
+            switches.stop_writes(tx, case, "The tenant is offboarded.")
+        service.name_subjects(tx, case, [EVERYONE])
+        service.journal_opening(tx, case)
     return service.get(tx, case)
+
+
+def case_of(tx: Tx) -> Row[Any] | None:
+    return tx.db.execute(select(erasures).filter_by(tenant_id=tx.tenant, whole_tenant=True)).first()
 
 
 def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
@@ -64,20 +65,29 @@ def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
     return whole | {LEDGER: _WholeLedger(warden)}
 
 
-def destroy_keys(warden: Warden) -> None:
-    """The last step, once every store is done. Until it succeeds, the case stays due."""
-    due = select(*erasures.c["id", "tenant_id"]).filter_by(whole_tenant=True)
+def keys_due(warden: Warden) -> Iterator[Row[Any]]:
+    """The cases with only their last step left, unless a hold or an admin has stopped it."""
+    due = select(*erasures.c["id", "tenant_id", "attempt"]).filter_by(whole_tenant=True)
     with warden.data.read() as connection:
         cases = connection.execute(due.where(erasures.c.forget_at <= datetime.now(UTC))).all()
-    for case, tenant in cases:
+    for case in cases:
+        with warden.read(case.tenant_id) as tx:
+            is_stopped = holds.has_any(tx) or resuming.is_called_off(tx, case.id)
+        if not is_stopped:
+            yield case
+
+
+def destroy_keys(warden: Warden) -> None:
+    """The last step, once every store is done. Until it succeeds, the case stays due."""
+    for case in keys_due(warden):
         try:
-            lifecycle.destroy(warden, tenant, SYSTEM)
+            lifecycle.destroy(warden, case.tenant_id, SYSTEM)
         except Problem as problem:
-            structlog.get_logger().error("key not destroyed", erasure=case, code=problem.code)
+            stalls.report(case, problem)
             continue
-        with warden.write(tenant, SYSTEM) as tx:
-            tx.db.execute(update(erasures).filter_by(id=case).values(forget_at=None))
-            tx.record("tenant.offboarded", id=case)
+        with warden.write(case.tenant_id, SYSTEM) as tx:
+            tx.db.execute(update(erasures).filter_by(id=case.id).values(forget_at=None))
+            tx.record("tenant.offboarded", id=case.id)
 
 
 class _WholeLedger(LedgerStore):
@@ -88,10 +98,8 @@ class _WholeLedger(LedgerStore):
     def _delete(self, person: Person) -> None:
         with self._warden.write(person.tenant, SYSTEM) as tx:
             holds.require_none(tx)
-            erasing.delete_rows(tx, _every_key(tx))
-            scans.delete_all(tx)
-            requests.delete_all(tx)
-            copies.delete_rows(tx, _every_key(tx))
+            empty_ledger(tx)
+            tx.keys.journal("ledger_emptied")
             disposal.request_scrub(tx)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
@@ -100,6 +108,20 @@ class _WholeLedger(LedgerStore):
         return Reading(self._find(person), [], [], remark=remark)
 
 
+def empty_ledger(tx: Tx) -> None:
+    erasing.delete_rows(tx, _every_key(tx))
+    scans.delete_all(tx)
+    requests.delete_all(tx)
+    copies.delete_rows(tx, _every_key(tx))
+
+
 def _every_key(tx: Tx) -> set[int]:
     owners = (select(t.c.key_id).filter_by(tenant_id=tx.tenant) for t in (revisions, consents))
     return set(tx.db.scalars(union(*owners, *copies.keys_in_use(tx))))
+
+
+def has_rows_since(tx: Tx, time: datetime) -> bool:
+    """Whether the tenant has stayed on after its ledger was emptied at that time."""
+    times = {revisions: revisions.c.created_at, consents: consents.c.recorded_at}
+    later = (select(t.c.id).filter_by(tenant_id=tx.tenant).where(times[t] > time) for t in times)
+    return any(tx.db.execute(query.limit(1)).first() for query in later)

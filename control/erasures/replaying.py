@@ -1,12 +1,13 @@
 """Applies past erasures again to an attached store that was restored from a backup."""
 
 from collections.abc import Container, Iterator
+from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import Row, select
 
 from control.config import Settings
-from control.erasures import case, fences, resuming, service
+from control.erasures import case, fences, offboarding, resuming, service
 from control.erasures.models import erasures
 from control.erasures.models import fences as fence_rows
 from control.erasures.schemas import NewErasure
@@ -36,16 +37,29 @@ def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> Replay:
     settings = warden.config.settings
     if name not in settings.stores or tenant not in settings.stores[name].tenants:
         raise not_found("store of that tenant")
-    nameless = _recognise_by_hash(warden, tenant, name)
+    has_key = not warden.key_store.is_wiped(tenant)
+    nameless = _recognise_by_hash(warden, tenant, name) if has_key else set()
     with warden.write(tenant, actor) as tx:
-        done = _replay_known(tx, settings, name)
+        done = _replay_known(tx, settings, name) if has_key else Replay(erasures=[], reopened=0)
         for subject in nameless:
             if fences.is_fenced(tx, subject):
                 done.erasures.append(
                     service.open_erasure(tx, settings, NewErasure(subject=subject)).id
                 )
+        leaving = offboarding.case_of(tx)
+        if leaving and resuming.may_delete_again(tx, leaving):
+            done.erasures.append(_revisit(tx, settings, leaving, name))
+        elif not has_key:
+            detail = "The tenant's key is destroyed, and with it whom it had erased. Offboard it."
+            raise Problem(409, "key_removed", detail)
         tx.record("erasures.replayed", store=name, cases=len(done.erasures), reopened=done.reopened)
     return done
+
+
+def _revisit(tx: Tx, settings: Settings, erasure: Row[Any], name: str) -> str:
+    service.freeze_stores(tx, settings, erasure.id)
+    resuming.resume(tx, erasure, "replay", [name])
+    return str(erasure.id)
 
 
 def _replay_known(tx: Tx, settings: Settings, name: str) -> Replay:
@@ -56,9 +70,7 @@ def _replay_known(tx: Tx, settings: Settings, name: str) -> Replay:
         fenced = [subject for subject in subjects if fences.is_fenced(tx, subject)]
         done.reopened += len(subjects) - len(fenced)
         if fenced and len(fenced) == len(subjects):
-            service.freeze_stores(tx, settings, erasure.id)
-            resuming.resume(tx, erasure, "replay", [name])
-            done.erasures.append(erasure.id)
+            done.erasures.append(_revisit(tx, settings, erasure, name))
         elif fenced:
             request = NewErasure(subject=fenced[0], aliases=fenced[1:])
             done.erasures.append(service.open_erasure(tx, settings, request).id)

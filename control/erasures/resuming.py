@@ -11,6 +11,7 @@ from control.erasures.models import erasures, steps
 from control.errors import Problem
 from control.holds import service as holds
 from control.register.service import KINDS as OUTSIDE
+from control.switches import service as switches
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from erase.verdict import State, Status
@@ -37,11 +38,17 @@ def take_up(tx: Tx, erasure: Row[Any], stores: Collection[str] | None = None) ->
     tx.db.execute(visits.values(NOT_STARTED))
 
 
+def is_called_off(tx: Tx, offboarding_id: str) -> bool:
+    """Lifting its switch is to a tenant what reopening is to a person."""
+    return not (switches.stops_writes(tx, offboarding_id) or tx.keys.store.is_wiped(tx.tenant))
+
+
 def may_delete_again(tx: Tx, erasure: Row[Any]) -> bool:
     """Not once she is reopened: what a store holds of her from then on is hers to keep."""
+    if erasure.whole_tenant:
+        return not is_called_off(tx, erasure.id)
     subjects = case.unseal_subjects(tx, erasure)
-    fenced = erasure.whole_tenant or len(fences.around(tx, subjects)) == len(subjects)
-    return bool(subjects) and fenced
+    return bool(subjects) and len(fences.around(tx, subjects)) == len(subjects)
 
 
 def after_release(tx: Tx) -> None:
@@ -57,12 +64,21 @@ def after_release(tx: Tx) -> None:
 def revisit_held(tx: Tx, erasure_id: str) -> None:
     """For a case that was still running when a hold was released."""
     held = update(steps).filter_by(erasure_id=erasure_id, state=State.HELD)
-    tx.db.execute(held.values(NOT_STARTED))
+    tx.db.execute(held.where(steps.c.kind.not_in(OUTSIDE)).values(NOT_STARTED))
 
 
 def resume(tx: Tx, erasure: Row[Any], cause: str, stores: Collection[str] | None = None) -> None:
     take_up(tx, erasure, stores)
     tx.record("erasure.resumed", id=erasure.id, cause=cause)
+
+
+def stop(tx: Tx, erasure_id: str, cause: str) -> None:
+    """End a case that cannot run again. It signs no receipt."""
+    unended = erasures.c.status.in_([Status.RUNNING, Status.HELD])
+    this = update(erasures).filter_by(id=erasure_id).where(unended)
+    if tx.db.execute(this.values(status=Status.INCOMPLETE, finished_at=tx.now)).rowcount:
+        waiting = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.step != "done")
+        tx.db.execute(waiting.values(step="done", detail=cause))
 
 
 def due_steps() -> Select[Any]:

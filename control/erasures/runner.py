@@ -3,30 +3,36 @@
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
-import structlog
 from sqlalchemy import or_, select, update
 
 from control.config import LEDGER
 from control.db import in_batches
-from control.erasures import closing, offboarding, resuming
-from control.erasures.case import StoredCase
+from control.erasures import closing, offboarding, resuming, stalls
+from control.erasures.case import KeylessCase, StoredCase
 from control.erasures.models import erasures, steps
 from control.errors import Problem
 from control.indexes import hooks as index
 from control.ledger.store import LedgerStore
+from control.transaction import SYSTEM
 from control.warden import Warden
 from erase import workflow
 from erase.verdict import Status
 from stores.contract import Store
 
 _RUNNING = erasures.c.status == Status.RUNNING
+_KEY_DESTROYED = "The tenant's key was destroyed before this was done."
 
 
 def has_work(warden: Warden) -> bool:
-    pending = or_(_RUNNING, erasures.c.forget_at <= datetime.now(UTC))
+    to_forget = select(erasures.c.id).filter_by(whole_tenant=False)
+    to_forget = to_forget.where(erasures.c.forget_at <= datetime.now(UTC))
+    running = select(*erasures.c["id", "tenant_id", "attempt"]).where(_RUNNING)
     with warden.data.read() as connection:
-        queries = (select(erasures.c.id).where(pending), resuming.due_steps())
-        return any(connection.execute(query.limit(1)).first() for query in queries)
+        if any(connection.execute(q.limit(1)).first() for q in (to_forget, resuming.due_steps())):
+            return True
+        one_of_each = {row.tenant_id: row for row in connection.execute(running)}
+    can_run = (stalls.can_run(warden.key_store, row) for row in one_of_each.values())
+    return any(can_run) or any(offboarding.keys_due(warden))
 
 
 def needs_a_heavy_store(warden: Warden) -> bool:
@@ -70,9 +76,16 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
         rows = connection.execute(query.filter_by(id=only) if only else query).all()
     for row in rows:
         try:
-            yield StoredCase(warden, row)
+            if not warden.key_store.is_wiped(row.tenant_id):
+                yield StoredCase(warden, row)
+            elif row.whole_tenant:
+                yield KeylessCase(warden, row)
+            else:
+                with warden.write(row.tenant_id, SYSTEM) as tx:
+                    resuming.stop(tx, row.id, _KEY_DESTROYED)
+                    tx.record("erasure.ended", id=row.id, status=Status.INCOMPLETE)
         except Problem as problem:  # one tenant's missing key must not hold up the others
-            structlog.get_logger().error("erasure cannot run", erasure=row.id, code=problem.code)
+            stalls.report(row, problem)
 
 
 def every_store(warden: Warden) -> dict[str, Store]:

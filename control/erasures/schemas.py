@@ -29,6 +29,7 @@ class Erasure(BaseModel):
     id: str
     scope: Literal["person", "tenant"]
     status: Status
+    waits_for_key: bool = Field(description="It goes on once the tenant's key is enabled.")
     dry_run: bool
     attempt: int
     opened_at: datetime
@@ -37,7 +38,9 @@ class Erasure(BaseModel):
 
 
 class Attestation(Input):
-    store: Identifier = Field(description="The manual step, as the erasure names it.")
+    store: Identifier = Field(
+        description="The manual step, as the erasure or the register names it."
+    )
     by: Label = Field(description="Who did it. The name goes into the receipt.")
 
 

@@ -1,9 +1,10 @@
 """Opens erasures and reports on them. `runner` does the work."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Literal
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import Row, func, insert, select, update
 
 from control.captures import erasing as copies
 from control.config import LEDGER, Settings
@@ -26,6 +27,8 @@ from control.register import service as register
 from control.transaction import Tx
 from erase.verdict import State, Status
 
+_NOT_YET = "Kept under a legal hold, so this must wait for its release. "
+
 
 def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
     """Open a case. Asking again for a person whose case is not complete takes that case up again,
@@ -36,13 +39,13 @@ def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
     if earlier and earlier.status == Status.RUNNING:
         return _present(tx, earlier)
     if earlier:
-        sealed = case.seal_subjects(tx, earlier.id, subjects)
-        tx.db.execute(update(erasures).filter_by(id=earlier.id).values(sealed_subjects=sealed))
         resuming.take_up(tx, earlier)
-    erasure_id = earlier.id if earlier else create(tx, subjects, dry_run=request.dry_run)
+    erasure_id = earlier.id if earlier else create(tx, dry_run=request.dry_run)
+    name_subjects(tx, erasure_id, subjects)
 
     visited = freeze_stores(tx, settings, erasure_id)
     if not request.dry_run:
+        journal_opening(tx, erasure_id)
         for subject in subjects:
             fences.put_up(tx, subject, erasure_id)
     tx.record(
@@ -69,7 +72,7 @@ def _unfinished_case(tx: Tx, subjects: list[str]) -> Row[Any] | None:
     return None
 
 
-def create(tx: Tx, subjects: list[str], *, dry_run: bool, whole_tenant: bool = False) -> str:
+def create(tx: Tx, *, dry_run: bool, whole_tenant: bool = False) -> str:
     erasure_id = new_id("era")
     tx.db.execute(
         insert(erasures).values(
@@ -79,18 +82,43 @@ def create(tx: Tx, subjects: list[str], *, dry_run: bool, whole_tenant: bool = F
             dry_run=dry_run,
             whole_tenant=whole_tenant,
             attempt=1,
-            sealed_subjects=case.seal_subjects(tx, erasure_id, subjects),
             opened_at=tx.now,
         )
     )
     return erasure_id
 
 
-def freeze_stores(tx: Tx, settings: Settings, erasure_id: str) -> list[str]:
-    """A store can join a case that is retried, but none ever leaves it."""
+def name_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> None:
+    sealed = case.seal_subjects(tx, erasure_id, subjects)
+    tx.db.execute(update(erasures).filter_by(id=erasure_id).values(sealed_subjects=sealed))
+
+
+def journal_opening(tx: Tx, erasure_id: str) -> None:
+    """So that a restore can put the case back. Her identifiers end with the case's key."""
+    row = _row(tx, erasure_id)
+    its_steps = tx.db.execute(select(steps).filter_by(erasure_id=erasure_id))
+    tx.keys.journal(
+        "erasure_opened",
+        id=erasure_id,
+        attempt=row.attempt,
+        whole_tenant=row.whole_tenant,
+        sealed=row.sealed_subjects.hex(),
+        stores={step.store: step.kind for step in its_steps},
+    )
+
+
+def freeze_stores(
+    tx: Tx, settings: Settings, erasure_id: str, earlier: Mapping[str, str] | None = None
+) -> list[str]:
+    """A store can join a case that is retried, but none ever leaves it. `earlier` has the kinds,
+    by name, of those that it had before a restore."""
     attached = {name: s.kind for name, s in settings.stores.items() if tx.tenant in s.tenants}
-    kinds = {LEDGER: LEDGER, **index.erasure_kinds(settings), **attached}
-    wanted = {name: {"kind": kind, **NOT_STARTED} for name, kind in kinds.items()}
+    kinds = {**(earlier or {}), LEDGER: LEDGER, **index.erasure_kinds(settings), **attached}
+    wanted = {
+        name: {"kind": kind, **NOT_STARTED}
+        for name, kind in kinds.items()
+        if kind not in register.KINDS
+    }
     for name, (kind, verdict) in register.verdicts(tx).items():
         wanted[name] = {"kind": kind, "step": "done", **asdict(verdict)}
     frozen = set(tx.db.scalars(select(steps.c.store).filter_by(erasure_id=erasure_id)))
@@ -100,8 +128,16 @@ def freeze_stores(tx: Tx, settings: Settings, erasure_id: str) -> list[str]:
     return sorted(frozen | wanted.keys())
 
 
-def consult_register(tx: Tx, erasure_id: str) -> None:
-    """A series of backups may hold her until its retention has passed since the last delete."""
+def consult_register(tx: Tx, erasure_id: str, *, held: bool) -> None:
+    """A series of backups may hold her until its retention has passed since the last delete.
+    While she is held, nobody is told to delete her by hand."""
+    manual = update(steps).filter_by(erasure_id=erasure_id, kind="manual")
+    if held:
+        waiting = {"state": State.HELD, "detail": _NOT_YET + steps.c.detail}
+        tx.db.execute(manual.filter_by(state=State.UNCHECKED).values(waiting))
+    else:
+        due = {"state": State.UNCHECKED, "detail": func.substr(steps.c.detail, len(_NOT_YET) + 1)}
+        tx.db.execute(manual.filter_by(state=State.HELD).values(due))
     backups = update(steps).filter_by(erasure_id=erasure_id, kind="backup")
     for name, (_, verdict) in register.verdicts(tx).items():
         tx.db.execute(backups.filter_by(store=name).values(asdict(verdict)))
@@ -109,13 +145,16 @@ def consult_register(tx: Tx, erasure_id: str) -> None:
 
 def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
     erasure = _row(tx, erasure_id)
-    if erasure.dry_run or erasure.sealed_subjects is None:
+    if erasure.dry_run or (erasure.sealed_subjects is None and not erasure.whole_tenant):
         raise Problem(409, "erasure_closed", "That is a dry run, or is too old to be changed.")
+    if erasure.whole_tenant and resuming.is_called_off(tx, erasure_id):
+        raise Problem(409, "erasure_closed", "That offboarding was called off. Ask for it again.")
+    name = "manual:" + attestation.store.removeprefix("manual:")
     detail = f"{attestation.by} confirmed this on {tx.now:%Y-%m-%d}. memwarden did not check."
-    step = update(steps).filter_by(erasure_id=erasure_id, store=attestation.store, kind="manual")
+    step = update(steps).filter_by(erasure_id=erasure_id, store=name, kind="manual")
     if not tx.db.execute(step.values(state=State.ATTESTED, detail=detail)).rowcount:
         raise not_found("manual step of that erasure")
-    tx.record("erasure.attested", id=erasure_id, store=attestation.store)
+    tx.record("erasure.attested", id=erasure_id, store=name)
     resuming.take_up(tx, erasure, stores=[])
     return get(tx, erasure_id)
 
@@ -169,6 +208,10 @@ def _present(tx: Tx, erasure: Row[Any]) -> Erasure:
         StoreProgress(**row._mapping, name=row.store, mode=_mode(row))
         for row in sorted(rows, key=lambda row: (row.store != LEDGER, row.store))
     ]
+    is_running = erasure.status == Status.RUNNING
     return Erasure(
-        **erasure._mapping, scope="tenant" if erasure.whole_tenant else "person", stores=stores
+        **erasure._mapping,
+        scope="tenant" if erasure.whole_tenant else "person",
+        waits_for_key=is_running and tx.keys.store.row(tx.tenant).state == "disabled",
+        stores=stores,
     )

@@ -46,6 +46,9 @@ class KeyStore:
             raise key_unavailable()
         return row
 
+    def is_wiped(self, tenant: str) -> bool:
+        return bool(self.row(tenant).state == "wiped")
+
     def tenant_keys(self, tenant: str) -> TenantKeys:
         """Only the KMS's answer is cached. The row is read each time, so that a disable or a
         rotation by any process holds at once."""

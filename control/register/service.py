@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 from sqlalchemy import Row, delete, insert, or_, select
 
-from control.errors import not_found
+from control.errors import invalid, not_found
 from control.inputs import Input, Label, Time
 from control.paging import Cursor, Page, page_of
 from control.register.models import outside_places
@@ -40,16 +40,38 @@ class Place(NewPlace):
 
 def save(tx: Tx, name: str, request: NewPlace) -> Place:
     place = Place(**dict(request), name=name)
-    tx.db.execute(delete(outside_places).filter_by(tenant_id=tx.tenant, name=name))
-    tx.db.execute(insert(outside_places).values(**dict(place), tenant_id=tx.tenant))
+    taken = select(outside_places.c.kind).filter_by(tenant_id=tx.tenant, name=name)
+    if (kind := tx.db.scalar(taken)) not in (None, place.kind):
+        raise invalid(f"name: is taken by an entry of the kind {kind}")
+    _put(tx, place)
+    tx.keys.journal("place_registered", place=place.model_dump(mode="json"))
     tx.record("register.saved", **place.model_dump(mode="json", exclude={"instructions"}))
     return place
 
 
 def remove(tx: Tx, name: str) -> None:
-    if not tx.db.execute(delete(outside_places).filter_by(tenant_id=tx.tenant, name=name)).rowcount:
+    if not _take_out(tx, name):
         raise not_found("entry in the register")
+    tx.keys.journal("place_removed", name=name)
     tx.record("register.removed", name=name)
+
+
+def replay(tx: Tx, kind: str, facts: dict[str, Any]) -> None:
+    """After a restore. An erasure that missed an entry would call itself complete too soon."""
+    if kind == "place_removed":
+        _take_out(tx, facts["name"])
+    else:
+        _put(tx, Place(**facts["place"]))
+
+
+def _put(tx: Tx, place: Place) -> None:
+    _take_out(tx, place.name)
+    tx.db.execute(insert(outside_places).values(**dict(place), tenant_id=tx.tenant))
+
+
+def _take_out(tx: Tx, name: str) -> bool:
+    entry = delete(outside_places).filter_by(tenant_id=tx.tenant, name=name)
+    return bool(tx.db.execute(entry).rowcount)
 
 
 def listing(tx: Tx, cursor: Cursor) -> Page[Place]:

@@ -57,6 +57,16 @@ def hide(tx: Tx, positions: Collection[int], reason: str, ends_at: datetime | No
     return ThrownSwitch(**dict(switch), matches=len(positions))
 
 
+def stop_writes(tx: Tx, owner: str, reason: str) -> None:
+    """Throw a switch on all writes, with an id that starts with its owner's."""
+    _throw(tx, "tenant_writes", WHOLE_TENANT, None, reason, None, {}, prefix=f"sw_{owner}")
+
+
+def stops_writes(tx: Tx, owner: str) -> bool:
+    its_own = _ON.where(switches.c.id.startswith(f"sw_{owner}_", autoescape=True))
+    return bool(tx.db.execute(its_own, {"tenant": tx.tenant, "now": tx.now}).first())
+
+
 def lift(tx: Tx, switch_id: str) -> None:
     if not lift_if_on(tx, switch_id):
         raise not_found("active kill switch")
@@ -139,8 +149,9 @@ def _throw(
     reason: str,
     ends_at: datetime | None,
     parts: dict[str, list[str]],
+    prefix: str = "sw",
 ) -> Switch:
-    switch_id = new_id("sw")
+    switch_id = new_id(prefix)
     facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
     entry = {"id": switch_id, **facts, "parts": parts}
     _insert(tx, entry, _seal(tx, switch_id, name, reason), tx.now)
