@@ -340,6 +340,7 @@ def test_a_key_store_of_the_first_version_opens_and_rotates(tmp_path):
     for statement in (
         "ALTER TABLE tenant_keys DROP COLUMN state",
         "ALTER TABLE tenant_keys DROP COLUMN origin",
+        "ALTER TABLE signing_keys DROP COLUMN earlier",
         "DROP TABLE retired_keys",
         "DROP TABLE key_links",
         "UPDATE alembic_version SET version_num = 'keys_0001'",

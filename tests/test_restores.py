@@ -19,13 +19,8 @@ from tests.support.backups import DATA, KEYS, Site, readable
 from tests.support.stores import SqliteTable, as_contents, notes_of
 from tests.support.world import PURPOSE, TENANT, read_tree, refused
 
-site = backups.site
+site, small = backups.site, backups.small
 ACTORS = [f"oidc:{digit * 32}" for digit in "01"]
-
-
-@pytest.fixture
-def small(tmp_path, run):
-    return Site(tmp_path, {}, run)
 
 
 def actions(world):
@@ -169,14 +164,17 @@ def test_an_erasure_that_was_only_opened_since_the_backup_is_finished(site):
     with site.open() as world:
         world.write("note hers")
         site.do("create b.bak")
-        world.admin.start_erasure(TENANT, "alice")
+        opened = world.admin.start_erasure(TENANT, "alice")["id"]
+        done = world.admin.start_erasure(TENANT, "bob")["id"]
+        runner.run_waiting(world.warden, only=done)
     site.do("restore b.bak --yes")
     with site.open() as world:
         assert world.texts("note") == set()
         runner.run_waiting(world.warden)
         assert world.stored_texts() == set()
         cases = world.admin.erasures(TENANT)["items"]
-        assert sorted(each["status"] for each in cases) == ["complete", "incomplete"]
+        statuses = {each["id"]: each["status"] for each in cases}
+        assert statuses == {opened: "complete", f"{done}-lost": "incomplete"}
         forget_identifiers(world.warden, datetime.now(UTC) + timedelta(91))
         with world.warden.data.write() as db:
             db.execute(update(erasures).values(opened_at=datetime.now(UTC) - timedelta(91)))
@@ -362,3 +360,55 @@ def test_rows_whose_key_is_lost_are_dropped_only_when_asked_and_then_break_nothi
             world.sweep()
             assert not runner.has_work(world.warden)
             assert world.erase("alice")["status"] == "complete"
+
+
+@pytest.mark.parametrize("held", [{"subject": "alice"}, {"source": "chat-1"}])
+def test_rows_whose_key_is_lost_are_dropped_under_a_hold_only_into_a_backup(small, held):
+    with small.open() as world:
+        small.do("create-keys old.bak")
+        world.write("note hers")
+        world.hold(**held)
+        small.do("create-keys new.bak")
+    small.lose(KEYS)
+    small.do("restore-keys old.bak --yes")
+    assert "legal hold" in small.refusal("replay --drop-unreadable")
+    assert "exists" in small.refusal("replay --drop-unreadable --keep-in new.bak")
+    assert len(small.rows(DATA, "SELECT id FROM revisions WHERE NOT emptied")) == 1
+
+    assert small.do("replay --drop-unreadable --keep-in kept.bak")["held"] == [TENANT]
+    assert small.rows(DATA, "SELECT id FROM revisions") == []
+    assert "Keep the backup" in small.run("restore kept.bak --yes")[1]
+    small.do("restore-keys new.bak --yes")
+    small.do("restore kept.bak --yes")
+    with small.open() as world:
+        assert world.texts("note") == {"note hers"}
+
+
+def test_a_hold_on_someone_whose_key_is_there_stops_no_dropping(small):
+    with small.open() as world:
+        world.write("note his", subject="bob")
+        world.hold(subject="bob")
+        small.do("create-keys k.bak")
+        world.write("note hers")
+    small.lose(KEYS)
+    small.do("restore-keys k.bak --yes")
+    assert small.do("replay --drop-unreadable") == {"replayed": {}, "lost_keys": 1, "held": []}
+
+
+def test_the_decisions_in_a_newer_key_store_that_turns_up_later_are_applied(site):
+    with site.open() as world:
+        world.write("note hers")
+        site.do("create b.bak")
+        site.do("create-keys old.bak")
+        hold = world.hold(subject="bob")
+        world.erase("alice")
+        site.do("create-keys new.bak")
+    for which in (DATA, KEYS):
+        site.lose(which)
+    for line in ("restore-keys old.bak", "restore b.bak", "restore-keys new.bak"):
+        site.do(f"{line} --yes")
+    with site.open() as world:
+        assert [each["id"] for each in world.admin.holds(TENANT)["items"]] == [hold]
+        assert world.stored_texts() == set()
+        with refused(403, "subject_erased"):
+            world.write()

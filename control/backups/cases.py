@@ -1,4 +1,4 @@
-"""Erasure cases after a restore. The journal keeps their fences, but not whom they were about."""
+"""Erasure cases after a restore. Of those that were done, the journal keeps the fences."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -80,12 +80,7 @@ def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None
 
 def stop(tx: Tx, erasure_id: str) -> None:
     """End a case that had ended before the restore, and cannot or must not run again."""
-    unended = erasures.c.status.in_([Status.RUNNING, Status.HELD])
-    this = update(erasures).filter_by(id=erasure_id).where(unended)
-    if tx.db.execute(this.values(status=Status.INCOMPLETE, finished_at=tx.now)).rowcount:
-        waiting = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.step != "done")
-        tx.db.execute(waiting.values(step="done", detail=_ENDED))
-        tx.record("erasure.stopped", id=erasure_id, status=Status.INCOMPLETE)
+    resuming.stop(tx, erasure_id, _ENDED)
 
 
 def _forget(tx: Tx, erasure_id: str) -> None:

@@ -55,12 +55,12 @@ def restore(config: Config, place: Place) -> Restored:
     return Restored(heading.created_at, rows, replayed)
 
 
-def catch_up(config: Config, *, drop_unreadable: bool) -> replay.Replayed:
+def catch_up(config: Config, drop: replay.Drop) -> replay.Replayed:
     require_folder(config)
     with open_databases(config) as (data, key_store):
         warden = Warden(config, data, key_store, _signer(key_store))
         with closing(warden.engines):
-            return replay.catch_up(warden, drop_unreadable=drop_unreadable)
+            return replay.catch_up(warden, drop)
 
 
 def require_folder(config: Config) -> None:

@@ -13,16 +13,21 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from control.backups import cases, keyless
+from control.backups.unfinished import LostCases
 from control.captures import moving, quarantined
+from control.config import Settings
+from control.erasures import offboarding
 from control.erasures.models import fences
 from control.errors import Problem
 from control.holds import service as holds
 from control.holds.models import holds as hold_rows
 from control.identity.models import revocations
 from control.keys.models import data_keys, journal
+from control.memories import forgetting
 from control.mentions import governed as mentions
 from control.purposes.models import consents
 from control.recall import log as recall_log
+from control.register import service as register
 from control.restrictions import service as restrictions
 from control.switches import service as switches
 from control.tokens.models import tokens
@@ -32,9 +37,11 @@ Facts = dict[str, Any]
 
 
 class Decisions:
-    def __init__(self, tx: Tx, keys: Connection, after: int) -> None:
+    def __init__(self, tx: Tx, keys: Connection, settings: Settings, after: int) -> None:
         self._tx, self._keys = tx, keys
         self._since = select(journal).filter_by(tenant_id=tx.tenant).where(journal.c.seq > after)
+        endings = (facts for _, facts in self._entries("erasure_ended"))
+        self._lost_cases = LostCases(tx, keys, settings, endings)
         self._destroyed: set[int] = set()
         self._cases_about: dict[str, set[str]] = defaultdict(set)
         self._outlived: set[str] = set()  # run again, these would erase what she has said since
@@ -46,6 +53,7 @@ class Decisions:
             _HANDLERS[entry.kind](self, entry, facts)
             applied[entry.kind] += 1
         self._delete_destroyed()
+        self._lost_cases.heed_endings()
         for erasure_id in self._outlived:
             cases.stop(self._tx, erasure_id)
         return applied
@@ -54,6 +62,9 @@ class Decisions:
         query = self._since.where(journal.c.kind.in_(kinds)).order_by(journal.c.seq)
         for entry in self._keys.execute(query.execution_options(yield_per=1000)):
             yield entry, json.loads(entry.facts)
+
+    def _open_erasure(self, entry: Row[Any], facts: Facts) -> None:
+        self._lost_cases.put_back(entry, facts)
 
     def _fence(self, entry: Row[Any], facts: Facts) -> None:
         self._take_down(facts["subject_hash"])
@@ -77,6 +88,13 @@ class Decisions:
     def _delete_destroyed(self) -> None:
         keyless.delete(self._tx, self._keys, keyless.missing(self._keys, self._destroyed))
         self._destroyed.clear()
+
+    def _empty_ledger(self, entry: Row[Any], _: Facts) -> None:
+        if not offboarding.has_rows_since(self._tx, entry.at):
+            offboarding.empty_ledger(keyless.by_ids(self._tx, self._keys))
+
+    def _register(self, entry: Row[Any], facts: Facts) -> None:
+        register.replay(self._tx, entry.kind, facts)
 
     def _place_hold(self, entry: Row[Any], facts: Facts) -> None:
         self._delete_destroyed()  # a hold does not keep what was erased before it
@@ -135,6 +153,15 @@ class Decisions:
     def _spend_quarantine(self, _: Row[Any], facts: Facts) -> None:
         quarantined.mark_spent(self._tx, facts["entries"], rolled_back=facts["rolled_back"])
 
+    @cached_property
+    def _last_remembered(self) -> dict[str, int]:
+        entries = self._entries("remembered")
+        return {memory: entry.seq for entry, facts in entries for memory in facts["memories"]}
+
+    def _forget(self, entry: Row[Any], facts: Facts) -> None:
+        if entry.seq > self._last_remembered.get(facts["memory"], 0):
+            forgetting.replay(self._tx, facts)
+
     def _revoke_token(self, entry: Row[Any], facts: Facts) -> None:
         live = update(tokens).filter_by(id=facts["token"], revoked_at=None)
         self._tx.db.execute(live.values(revoked_at=entry.at))
@@ -151,9 +178,13 @@ class Decisions:
 
 
 _HANDLERS: dict[str, Callable[[Decisions, Row[Any], Facts], None]] = {
+    "erasure_opened": Decisions._open_erasure,
     "fenced": Decisions._fence,
     "reopened": Decisions._reopen,
     "key_destroyed": Decisions._destroy,
+    "ledger_emptied": Decisions._empty_ledger,
+    "place_registered": Decisions._register,
+    "place_removed": Decisions._register,
     "hold_placed": Decisions._place_hold,
     "hold_released": Decisions._release_hold,
     "switch_thrown": Decisions._switch,
@@ -163,6 +194,7 @@ _HANDLERS: dict[str, Callable[[Decisions, Row[Any], Facts], None]] = {
     "consent": Decisions._consent,
     "restricted": Decisions._restrict,
     "mention_removed": Decisions._remove_mention,
+    "forgotten": Decisions._forget,
     "token_revoked": Decisions._revoke_token,
     "identity_revoked": Decisions._revoke_identity,
     "identity_reinstated": Decisions._reinstate_identity,

@@ -1,23 +1,21 @@
 """Restores the key store. It only adds what is missing, so no newer key or decision is lost."""
 
 import tempfile
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from sqlalchemy import Connection, Row, Table, delete, func, insert, select
+from sqlalchemy import Connection, Row, Table, delete, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
-from control.backups import archive, lock, tables
+from control.backups import archive, gaps, lock, tables
 from control.backups.admin_token import NO_TENANT
 from control.backups.destroyed import Destroyed
 from control.backups.places import Place
-from control.backups.replay import KEYS_RESTORED
 from control.config import Config
 from control.db import Database, in_batches
 from control.errors import Problem, SetupError
@@ -128,8 +126,8 @@ def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: Resto
                 "The backup opens for no tenant: their keys have been rotated, disabled or "
                 "destroyed since, or their KMS cannot be reached. Nothing was changed."
             )
-        _copy(old, keys, usable, restored)
-    _announce(keys, {*usable, *data.scalars(select(tenants.c.id))})
+        with gaps.announcing(keys, {*usable, *data.scalars(select(tenants.c.id))}):
+            _copy(old, keys, usable, restored)
     tables.continue_numbering(keys, [journal])
 
 
@@ -163,14 +161,3 @@ def _add_missing(keys: Connection, table: Table, rows: Iterable[tables.Row]) -> 
     add = (sqlite.insert if keys.dialect.name == "sqlite" else postgresql.insert)(table)
     for batch in in_batches(rows, tables.ROWS_AT_ONCE):
         keys.execute(add.on_conflict_do_nothing(), batch)
-
-
-def _announce(keys: Connection, to: set[str]) -> None:
-    """Has the data checked against these keys before it is served. The entries are numbered by the
-    clock, which puts them past every mark that the lost journal left in any copy of the data."""
-    start = max(
-        time.time_ns() // 1_000_000, (keys.scalar(select(func.max(journal.c.seq))) or 0) + 1
-    )
-    entry = {"kind": KEYS_RESTORED, "facts": "{}", "at": datetime.now(UTC)}
-    for seq, tenant in enumerate(sorted(to), start):
-        keys.execute(insert(journal).values(**entry, seq=seq, tenant_id=tenant))

@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from enum import Enum, auto
 
 from sqlalchemy import Connection, func, insert, select, update
 
 from audit.log import create_log
-from control.backups import admin_token, cases, decisions, keyless, marks
+from control.backups import admin_token, cases, decisions, gaps, keyless, marks
 from control.backups.destroyed import Destroyed
 from control.backups.models import journal_marks
 from control.erasures.models import fences
@@ -19,16 +20,23 @@ from control.tenants.models import tenants
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 
-KEYS_RESTORED = "keys_restored"
-
 
 @dataclass
 class Replayed:
     entries: Counter[str] = field(default_factory=Counter)
     lost_keys: int = 0  # that the key store should have, and whose rows were deleted
+    held: list[str] = field(default_factory=list)  # tenants whose holds may cover those rows
 
 
-def catch_up(warden: Warden, *, drop_unreadable: bool = False) -> Replayed:
+class Drop(Enum):
+    """Which rows whose key is lost may be deleted. The key may yet be found."""
+
+    NONE = auto()
+    UNHELD = auto()
+    ALL = auto()  # a backup keeps them
+
+
+def catch_up(warden: Warden, drop: Drop = Drop.NONE) -> Replayed:
     """Costs a few reads when the two agree."""
     admin_token.keep_newest(warden)
     with warden.data.read() as data:
@@ -36,8 +44,8 @@ def catch_up(warden: Warden, *, drop_unreadable: bool = False) -> Replayed:
     total = Replayed()
     for tenant in out_of_step:
         with warden.data.write() as data:
-            _replay(warden, data, tenant, total, None, drop_unreadable)
-    if total.entries["key_destroyed"] or total.lost_keys:
+            _replay(warden, data, tenant, total, None, drop)
+    if total.entries["key_destroyed"] or total.entries["ledger_emptied"] or total.lost_keys:
         warden.data.scrub()
     cases.end_lost_keys(warden)
     return total
@@ -49,7 +57,7 @@ def after_restore(warden: Warden, data: Connection, backed_up_at: datetime) -> R
     data.execute(update(pins).values(built=False))  # the vector index is then made anew
     total = Replayed()
     for tenant in sorted({*data.scalars(select(tenants.c.id)), *_out_of_step(warden, data)}):
-        _replay(warden, data, tenant, total, backed_up_at, drop_unreadable=True)
+        _replay(warden, data, tenant, total, backed_up_at, Drop.ALL)
     return total
 
 
@@ -76,7 +84,7 @@ def _replay(
     tenant: str,
     total: Replayed,
     backed_up_at: datetime | None,
-    drop_unreadable: bool,
+    drop: Drop,
 ) -> None:
     if not data.scalar(select(tenants.c.id).filter_by(id=tenant)):
         data.execute(insert(tenants).values(id=tenant, created_at=datetime.now(UTC)))
@@ -85,21 +93,29 @@ def _replay(
     with warden.within(data, tenant, SYSTEM) as tx, key_store.read() as keys:
         # Read under the tenant's lock: a writer may only have been between its two commits.
         mark, end = marks.position(tx), marks.journal_end(tx)
-        restored = select(journal.c.seq).filter_by(tenant_id=tenant, kind=KEYS_RESTORED)
-        keys_are_older = mark > end or bool(keys.scalar(restored.where(journal.c.seq > mark)))
-        entries = decisions.Decisions(tx, keys, mark).apply()
+        restores = gaps.restores_since(keys, tenant, mark)
+        keys_are_older = mark > end or bool(restores)
+        after = gaps.replay_from(tx, keys, mark, restores)
+        entries = decisions.Decisions(tx, keys, warden.config.settings, after).apply()
         marks.move(tx, end)
         if not (entries or keys_are_older or backed_up_at):
             return
         doomed = _destroy_again(tx, keys) if keys_are_older else set()
         lost = keyless.find(tx, keys) if keys_are_older or backed_up_at else set()
         is_wiped = keys.scalar(select(tenant_keys.c.state).filter_by(tenant_id=tenant)) == "wiped"
-        if lost and not (drop_unreadable or is_wiped):
+        if lost and drop is Drop.NONE and not is_wiped:
             raise SetupError(
                 f"The key store is older than the data, and lacks {len(lost)} of the keys of "
                 f"tenant {tenant}. Restore a newer one with `memwarden backup restore-keys`, or "
                 "delete what they sealed with `memwarden backup replay --drop-unreadable`."
             )
+        if keyless.may_be_held(tx, keys, lost):
+            if drop is not Drop.ALL:
+                raise SetupError(
+                    f"A legal hold of tenant {tenant} may cover rows whose key is lost. Restore a "
+                    "newer key store, or add `--keep-in FILE` to back up the data first."
+                )
+            total.held.append(tenant)
         keyless.delete(tx, keys, lost | doomed)
         if keys_are_older:
             doomed |= joint_keys.destroy_spent(tx, doomed | Destroyed(tenant, tx.db, [keys]).ids)

@@ -30,6 +30,16 @@ def records(tx: Tx, key_ids: Collection[int]) -> list[Record]:
     return [Record(name, lock=LEGAL_HOLD if all(each) else None) for name, each in held.items()]
 
 
+def are_held(tx: Tx, key_ids: Collection[int]) -> bool:
+    """Whether a hold covers any of them."""
+    queries = (
+        select(table.c.id).where(table.c.key_id.in_(ids), holds.covers_copy(tx, table)).limit(1)
+        for table in COPIES
+        for ids in in_batches(key_ids)
+    )
+    return any(tx.db.execute(query).first() for query in queries)
+
+
 def still_there(tx: Tx, saved_ids: Collection[str]) -> set[str]:
     key_ids = {int(each.split(":")[1]) for each in saved_ids if each.startswith(_PREFIX)}
     return {record.id for record in records(tx, key_ids)}

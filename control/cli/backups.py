@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from control.cli import output
 from control.cli.session import AsJson, ConfigFile, DataDir, Json, Yes, require_someone_to_ask
-from control.cli.status import Exit
+from control.cli.status import Exit, UsageError
 
 if TYPE_CHECKING:
     from control.backups.places import Place
@@ -112,14 +112,26 @@ def replay(
     drop_unreadable: Annotated[
         bool, Option("--drop-unreadable", help="Delete, for good, the rows whose key is lost.")
     ] = False,
+    keep_in: Annotated[
+        Path | None, Option(help="Back up the data first, as a legal hold requires.")
+    ] = None,
     config: ConfigFile = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring the data and the key store in step, as every start does."""
     from control.backups import data
+    from control.backups.replay import Drop
 
-    done = data.catch_up(_load(config, data_dir), drop_unreadable=drop_unreadable)
+    loaded, drop = _load(config, data_dir), Drop.UNHELD if drop_unreadable else Drop.NONE
+    if keep_in:
+        if not drop_unreadable:
+            raise UsageError("--keep-in goes with --drop-unreadable.")
+        if keep_in.expanduser().exists():  # it may be all that is left of rows dropped before
+            raise UsageError(f"{keep_in} exists. Name a new file.")
+        data.create(loaded, _place(str(keep_in), None, instance_metadata=False))
+        drop = Drop.ALL
+    done = data.catch_up(loaded, drop)
     output.report(_counts(done), _describe(done), as_json=as_json)
 
 
@@ -145,11 +157,17 @@ def _confirm(warning: str, yes: bool, as_json: bool) -> None:
 
 
 def _counts(replayed: "Replayed") -> Json:
-    return {"replayed": dict(replayed.entries), "lost_keys": replayed.lost_keys}
+    return {
+        "replayed": dict(replayed.entries),
+        "lost_keys": replayed.lost_keys,
+        "held": replayed.held,
+    }
 
 
 def _describe(replayed: "Replayed") -> str:
     said = f"{replayed.entries.total()} later decision(s) are applied again."
     if replayed.lost_keys:
         said += f" The key store lacks {replayed.lost_keys} key(s), whose rows are dropped."
+    if replayed.held:
+        said += f" Keep the backup: a legal hold of {', '.join(replayed.held)} may cover them."
     return said

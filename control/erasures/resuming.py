@@ -79,6 +79,7 @@ def stop(tx: Tx, erasure_id: str, cause: str) -> None:
     if tx.db.execute(this.values(status=Status.INCOMPLETE, finished_at=tx.now)).rowcount:
         waiting = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.step != "done")
         tx.db.execute(waiting.values(step="done", detail=cause))
+        tx.record("erasure.stopped", id=erasure_id, status=Status.INCOMPLETE)
 
 
 def due_steps() -> Select[Any]:

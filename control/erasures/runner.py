@@ -83,7 +83,6 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
             else:
                 with warden.write(row.tenant_id, SYSTEM) as tx:
                     resuming.stop(tx, row.id, _KEY_DESTROYED)
-                    tx.record("erasure.ended", id=row.id, status=Status.INCOMPLETE)
         except Problem as problem:  # one tenant's missing key must not hold up the others
             stalls.report(row, problem)
 

@@ -122,6 +122,10 @@ def held_sources(tx: Tx) -> frozenset[str]:
     return frozenset(str(_present(tx, row).target) for row in rows)
 
 
+def held_owners(tx: Tx) -> list[str]:
+    return list(map(tx.keys.hashed_subject_owner, tx.db.scalars(_targets(tx, "subject"))))
+
+
 def covers_incident(tx: Tx, incident_id: str) -> bool:
     return bool(tx.db.execute(_targets(tx, "incident").filter_by(target=incident_id)).first())
 
@@ -149,7 +153,7 @@ def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
 
 
 def _held_keys(tx: Tx) -> list[int]:
-    owners = map(tx.keys.hashed_subject_owner, tx.db.scalars(_targets(tx, "subject")).all())
+    owners = held_owners(tx)
     return [key.id for key in map(tx.keys.find, owners) if key]
 
 

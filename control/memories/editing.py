@@ -1,19 +1,15 @@
 """Revises or forgets a memory that an agent names by its id."""
 
-from typing import Any
-
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.errors import not_found
-from control.ledger import content, history
+from control.ledger import content
 from control.ledger.models import revisions
-from control.ledger.visibility import has_ended
-from control.memories import gate, references
+from control.memories import forgetting, gate, references
 from control.memories.preconditions import require_match
 from control.memories.retries import Attempts, key_reused
 from control.memories.schemas import Statement, Write
 from control.memories.writing import Submission
-from control.retention import schedule
 from control.switches import service as switches
 from control.tokens.principal import Principal, out_of_scope
 from control.transaction import Tx
@@ -54,21 +50,11 @@ def forget(
     if not heads[0].personal:
         gate.require_any_subject(agent)
     switches.require_writable(tx, bank=heads[0].bank, writer=agent.actor.name, memory=memory_id)
-    chain = _unended(tx, memory_id)
+    chain = forgetting.unended(tx, memory_id)
     if not agent.purposes.issuperset(row.purpose for row in chain if row.live):
         raise out_of_scope("forget a memory that is kept for another purpose")
     require_match(if_match, heads)
 
-    position = tx.record("memory.forgotten", id=memory_id)
-    history.apply(tx, history.plan(tx, {row.id: False for row in chain}), position)
-    history.change(tx, (row.id for row in chain if not row.forgotten_at), forgotten_at=tx.now)
-    history.change(tx, (row.id for row in chain if row.standing), forgotten_by=agent.actor.name)
-    schedule.refresh(tx, [memory_id])
+    forgetting.forget(tx, memory_id, chain)
     if attempts:
         attempts.note(0, tx.keys.by_id(heads[0].key_id), memory_id, heads[0].number, 204)
-
-
-def _unended(tx: Tx, memory_id: str) -> list[Row[Any]]:
-    query = select(*revisions.c["id", "live", "standing", "purpose", "forgotten_at"])
-    query = query.filter_by(memory_id=memory_id).where(~has_ended(revisions))
-    return list(tx.db.execute(query, {"now": tx.now}))

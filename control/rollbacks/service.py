@@ -10,6 +10,7 @@ from control.auditlog import milestones
 from control.errors import Problem, invalid, not_found
 from control.ids import new_id
 from control.ledger import banks, history
+from control.memories import forgetting
 from control.paging import Cursor, Page, page_of
 from control.retention import schedule
 from control.rollbacks import choosing, plans
@@ -75,6 +76,8 @@ def carry_out(
             trial.rollback()
     else:
         position = milestones.record(tx, "rollback.applied", rollback_id, **facts)
+        forgetting.note_return(tx, plan.shifts.values())
+        forgetting.note_forgotten_again(tx, choice.forgotten)
         _apply(tx, choice, plan, position)
         items, more = plans.page(tx, plan, request)
         row = {"id": rollback_id, "tenant_id": tx.tenant, "incident_id": incident}

@@ -39,8 +39,11 @@ class Site:
     def open(self, **settings):
         return open_world(self.folder, **self.urls, **settings)
 
+    def command(self, line):
+        return self._run(f"{line} --config {self.config}")
+
     def run(self, line):
-        return self._run(f"backup {line} --config {self.config}")
+        return self.command(f"backup {line}")
 
     def do(self, line, status=0):
         code, printed, errors = self.run(f"{line} --json")
@@ -85,6 +88,12 @@ class Site:
 @pytest.fixture
 def site(tmp_path, databases, run):
     return Site(tmp_path, databases(), run)
+
+
+@pytest.fixture
+def small(tmp_path, run):
+    """On SQLite alone."""
+    return Site(tmp_path, {}, run)
 
 
 def tables_in(file):
