@@ -8,7 +8,7 @@ from typing import Any
 
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, LargeBinary, bindparam, cast, insert, select, update
 
 from audit import merkle
 from audit.checkpoint import Checkpoint
@@ -71,7 +71,7 @@ class AuditLog:
     def entries(self, start: int, limit: int) -> list[bytes]:
         self.flush()
         query = (
-            select(events.c.entry)
+            select(cast(events.c.entry, LargeBinary))  # an edit by hand can leave text in SQLite
             .where(events.c.tenant_id == self._tenant, events.c.seq >= start)
             .order_by(events.c.seq)
             .limit(limit)

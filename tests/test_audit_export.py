@@ -124,3 +124,18 @@ def test_a_proof_can_lead_to_a_checkpoint_that_is_already_held(source):
     for seq, size in ((0, 0), (0, -1), (0, 10**30), (5, 5), (-1, 5)):
         with refused(422, "invalid_request"):
             admin.inclusion_proof(TENANT, seq, size=size)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE audit_events SET entry = 'no JSON' WHERE seq = 1",
+        "UPDATE audit_events SET entry = x'ff' WHERE seq = 2",
+        "DELETE FROM audit_events WHERE seq = 1",
+        "DELETE FROM audit_events WHERE seq = 2",
+    ],
+)
+def test_an_edit_of_the_database_is_a_finding_and_no_crash(embedded, run, edit):
+    with embedded.warden.data.write() as db:
+        assert db.exec_driver_sql(edit).rowcount == 1
+    assert run(f"audit verify --tenant {TENANT}")[0] == 1

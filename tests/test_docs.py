@@ -118,3 +118,15 @@ def test_the_tests_and_files_that_the_docs_name_exist():
             assert f"def {name}(" in tests, name
         for link in re.findall(r"]\(([^)#]+)", page.read_text()):
             assert (page.parent / link).exists(), link
+
+
+def test_the_evidence_examples_run(embedded, run, tmp_path):
+    printed = ""
+    for line in "".join(blocks("docs/evidence.md", "sh")).splitlines():
+        command, *file = re.split(" >+ ", line.removeprefix("memwarden "))
+        status, output, errors = run(command)
+        assert status == 0, errors
+        printed += output
+        if file:
+            (tmp_path / file[0]).write_text(output)
+    assert printed.count("Verified") == 3
