@@ -83,13 +83,16 @@ class MappedStore(Store):
         return map(self._record, self._select({}, vectors=vectors))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        owned = self._select_all(self.fields.owned_by(person), vectors=True)
+        owned, by_id = self._read_back(self.fields.owned_by(person), saved_ids)
         return Reading(
             by_owner=list(map(self._record, owned)),
-            by_id=list(map(self._record, self._with_ids(saved_ids, vectors=True))),
+            by_id=list(map(self._record, by_id)),
             doubts=self._doubts_about(person, owned, seen_before=bool(saved_ids)),
             orphans=self._orphans(saved_ids),
         )
+
+    def _read_back(self, owned: Where, ids: Collection[str]) -> tuple[list[Row], list[Row]]:
+        return self._select_all(owned, vectors=True), list(self._with_ids(ids, vectors=True))
 
     def _survey_at_once(self, person: Person, *, seen_before: bool, vectors: bool) -> Reading:
         """A `_survey` that reads her rows once. It knows nothing of what a subclass adds in its

@@ -58,11 +58,11 @@ class SqlStore(MappedStore):
         return self._with_children(person, reading)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        own_ids = [each for each in saved_ids if not each.startswith(_CHILD)]
-        reading = super()._verify(person, own_ids)
-        if self._links:
-            orphans = self._family.orphans(self._saved_keys(saved_ids))
-            reading = replace(reading, orphans={**reading.orphans, **orphans})
+        if not self._links:
+            return super()._verify(person, saved_ids)
+        reading = super()._verify(person, [e for e in saved_ids if not e.startswith(_CHILD)])
+        orphans = self._family.orphans(self._saved_keys(saved_ids))
+        reading = replace(reading, orphans={**reading.orphans, **orphans})
         return self._with_children(person, reading)
 
     def _with_children(self, person: Person, reading: Reading) -> Reading:

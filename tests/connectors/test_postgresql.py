@@ -70,6 +70,7 @@ def test_a_subject_matches_exactly_in_a_column_of_any_type(empty, kind, subject,
         stranger = connector.verify(Person(TENANT, tuple(ODD)), [])
         assert (stranger.by_owner, stranger.doubts) == ([], [])
         assert [each.id for each in connector.find(Person(TENANT, (subject,)))] == ["1"]
+        assert connector.find(Person(TENANT, ("42,420",))) == []
         connector.delete(Person(TENANT, (subject, *ODD)))
     assert empty.run("SELECT min(id), count(*) FROM notes") == [(2, len(others))]
 

@@ -52,6 +52,8 @@ def connect(url: str) -> Iterator[Connection]:
         db.execute(
             f"SET lock_timeout = {round(LOCK_WAIT_SECONDS * 1000)}; SET row_security = off;"
             " SET cursor_tuple_fraction = 1; SET standard_conforming_strings = on;"
+            # The planner takes each deleted id for a live row, and would plan for a large job.
+            " SET jit = off; SET max_parallel_workers_per_gather = 0;"
             # Values are read as text, which must say the same under any role's defaults.
             " SET DateStyle = ISO; SET IntervalStyle = postgres; SET TimeZone = UTC;"
             " SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';"

@@ -14,6 +14,7 @@ from stores.sql.postgresql.connection import quote
 
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE | re.ASCII)
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
+_SMALL_INTEGERS = re.compile("(?:(?:0|[1-9][0-9]{0,17}),)*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # Containment is tested value by value, which for a long list costs more than it saves.
 _MOST_CONTAINED = 100
@@ -27,8 +28,8 @@ class Field:
 
 
 class Condition:
-    def __init__(self) -> None:
-        self.parameters: list[Any] = []
+    def __init__(self, earlier: Sequence[Any] = ()) -> None:
+        self.parameters = list(earlier)  # of the whole statement so far
         self._clauses = ["true"]
 
     def __str__(self) -> str:
@@ -39,7 +40,7 @@ class Condition:
         if field.keys:
             self._in_json(field, without_unstorable(texts))
         elif field.type in ("int2", "int4", "int8"):
-            self._any(f"{column} =", as_integers(texts), "::int8[]")
+            self._any(f"{column} =", _integer_array(texts), "::int8[]")
         elif field.type == "numeric":
             self._any(f"{column} =", list(filter(_DECIMAL.fullmatch, texts)), "::numeric[]")
         elif field.type == "uuid":
@@ -73,8 +74,8 @@ class Condition:
                 atoms = [{key: each} for each in atoms]
             self._any(f"{document} @>", list(map(json.dumps, atoms)), "::jsonb[]")
 
-    def _any(self, comparison: str, values: list[Any], cast: str = "") -> None:
-        self.parameters.append(_array(values))
+    def _any(self, comparison: str, values: list[Any] | str, cast: str = "") -> None:
+        self.parameters.append(values)
         self._clauses.append(f"{comparison} ANY(${len(self.parameters)}{cast})")
 
 
@@ -82,11 +83,12 @@ def without_unstorable(texts: Sequence[str]) -> list[str]:
     return [text for text in texts if not _UNSTORABLE.search(text)]
 
 
-def _array(values: list[Any]) -> Any:
+def _integer_array(texts: Sequence[str]) -> str:
     """psycopg takes as long over a list of numbers as the server does over their rows."""
-    if values and isinstance(values[0], int):
-        return "{" + ",".join(map(str, values)) + "}"
-    return values
+    listed = ",".join(texts)
+    if listed.count(",") >= len(texts) or not _SMALL_INTEGERS.fullmatch(f"{listed},"):
+        listed = ",".join(map(str, as_integers(texts)))
+    return f"{{{listed}}}"
 
 
 def _atoms(texts: list[str]) -> list[Any]:

@@ -103,6 +103,27 @@ class PostgresStore(SqlStore):
         with self._snapshot():
             return self._with_remark(super()._verify(person, saved_ids))
 
+    def _survey_at_once(self, person: Person, *, seen_before: bool, vectors: bool) -> Reading:
+        """Where the mapped columns say all that is needed, the others stay on the server."""
+        table, fields = self._tables[self._root], self.fields
+        plain = all(map(table.is_plain, fields.by_role().values()))
+        if plain and fields.text and self._ids_are_unique():
+            rows = table.select_texts(self._roles, fields.owned_by(person))
+            records = [
+                Record(id_, subject, text, (), (), None, tenant, source)
+                for id_, subject, text, tenant, source in rows
+                if text
+            ]
+            if rows and len(records) == len(rows):
+                return Reading(records, [], self._doubts_about(person, [], seen_before=True))
+        return super()._survey_at_once(person, seen_before=seen_before, vectors=vectors)
+
+    def _read_back(self, owned: Where, ids: Collection[str]) -> tuple[list[Row], list[Row]]:
+        # Asked in one statement, the two reads visit each page once.
+        if ids and not self._tables[self._root].count_either(owned, {self.fields.id: list(ids)}):
+            return [], []
+        return super()._read_back(owned, ids)
+
     def _ids_are_unique(self) -> bool:
         return self._tables[self._root].is_unique(self.fields.id)
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import count, repeat
+from itertools import count
 from typing import Any
 
 from stores.contract import StoreError
@@ -55,9 +55,20 @@ class PostgresTable:
         """In one exchange with the server, where a cursor takes at least three."""
         condition = self.condition(where)
         rows = self._db.execute(f"{self._query} WHERE {condition}", condition.parameters).fetchall()
-        if self._documents:
-            return list(map(self._row, rows))
-        return list(map(Row, map(dict, map(zip, repeat(list(self._columns)), rows))))
+        return list(map(self._row, rows))
+
+    def select_texts(self, fields: Sequence[str | None], where: Where) -> list[tuple[Any, ...]]:
+        """These fields of each row, and nothing else. Each is None, or passes `is_plain`."""
+        columns = (self._read(self.column_of(field)) if field else "NULL" for field in fields)
+        condition = self.condition(where)
+        query = f"SELECT {', '.join(columns)} FROM {self.name} WHERE {condition}"
+        return self._db.execute(query, condition.parameters).fetchall()
+
+    def count_either(self, one: Where, other: Where) -> int:
+        first = self.condition(one)
+        second = self.condition(other, first.parameters)
+        query = f"SELECT count(*) FROM {self.name} WHERE {first} OR {second}"
+        return int(value(self._db, query, *second.parameters))
 
     def select_with(
         self, more: Sequence[str], source: str, where: Where
@@ -108,6 +119,11 @@ class PostgresTable:
         )
         return bool(value(self._db, query, *condition.parameters))
 
+    def is_plain(self, field: str) -> bool:
+        """Whether it is a whole column, whose text is its value."""
+        found = self._fields[field]
+        return not found.keys and found.type != "bytea" and field not in self._documents
+
     def is_unique(self, field: str) -> bool:
         return not self._fields[field].keys and self.column_of(field) in self._unique
 
@@ -124,8 +140,8 @@ class PostgresTable:
             raise StoreError(f"table {self.name} has no column {first} for the {role}")
         return Field(alike[0], self.types[alike[0]], tuple(keys))
 
-    def condition(self, where: Where) -> Condition:
-        condition = Condition()
+    def condition(self, where: Where, earlier: Sequence[Any] = ()) -> Condition:
+        condition = Condition(earlier)
         for field, texts in where.items():
             condition.require(self._fields[field], texts)
         return condition
