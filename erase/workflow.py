@@ -15,7 +15,16 @@ from erase import residue
 from erase.findings import Findings
 from erase.residue import Hits
 from erase.verdict import LEGAL_HOLD, Observations, Verdict, foresee, judge
-from stores.contract import Person, PurgePending, Reading, Record, Store, StoreError
+from stores.contract import (
+    IsHeld,
+    Person,
+    PurgePending,
+    Reading,
+    Record,
+    Store,
+    StoreError,
+    nothing_is_held,
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Holds:
 
     person: bool = False
     sources: frozenset[str] = frozenset()
+    is_held: IsHeld = nothing_is_held  # of anyone's record
 
 
 class Case(Protocol):
@@ -149,7 +159,9 @@ class _Round:
     def _find(self, visit: _Visit) -> None:
         case, findings, seen = visit.case, visit.findings, visit.seen
         needles = self._searchable and not case.dry_run
-        reading = self._store.survey(case.person, findings.ids, vectors=needles)
+        if case.dry_run:
+            visit.holds = case.holds()
+        reading = self._store.survey(self._person(visit), findings.ids, vectors=needles)
         findings.add(reading, case.digest, with_needles=needles)
         visit.reached = True
         seen.doubts += reading.doubts
@@ -160,17 +172,20 @@ class _Round:
                 f"{self._store.leftovers}, until the store is erased from with purge = true"
             )
         if case.dry_run:
-            seen.remaining, visit.holds = findings.count, case.holds()
+            seen.remaining = findings.count
             _note_what_is_held(visit, reading)
 
     def _delete(self, visit: _Visit) -> None:
-        visit.holds = holds = visit.case.holds()  # asked at the last moment
-        if not holds.person:
-            sources = holds.sources if self._store.knows_sources else frozenset()
-            self._store.delete(replace(visit.case.person, held_sources=sources))
+        visit.holds = visit.case.holds()  # asked at the last moment
+        if not visit.holds.person:
+            self._store.delete(self._person(visit))
+
+    def _person(self, visit: _Visit) -> Person:
+        sources = visit.holds.sources if self._store.knows_sources else frozenset()
+        return replace(visit.case.person, held_sources=sources, is_held=visit.holds.is_held)
 
     def _read_again(self, visit: _Visit) -> None:
-        reading = self._store.verify(visit.case.person, visit.findings.ids)
+        reading = self._store.verify(self._person(visit), visit.findings.ids)
         visit.seen.doubts += reading.doubts
         visit.seen.orphans = reading.orphans
         _note_what_is_held(visit, reading)

@@ -5,9 +5,9 @@ A connector implements the private methods. The public ones turn any stray excep
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -28,6 +28,13 @@ class PurgePending(StoreError):  # noqa: N818
         self.seconds = seconds
 
 
+IsHeld = Callable[["Record"], bool]
+
+
+def nothing_is_held(_: "Record") -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Person:
     tenant: str
@@ -35,6 +42,9 @@ class Person:
     # Her records from these sources are under a legal hold. Only a store that knows its records'
     # sources is given any.
     held_sources: frozenset[str] = frozenset()
+    # Whether anyone's record is under a legal hold, by its tenant, subject and source. Where
+    # records share edges, hers stays if it has one with such a record, and is given `TIED`.
+    is_held: IsHeld = nothing_is_held
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,9 @@ class Lock:
 
     reason: str
     until: datetime | None = None  # None if it lasts until someone lifts it
+
+
+TIED = Lock("a legal hold on linked data")
 
 
 # Never changed, but not frozen: that makes one four times as slow to build.
@@ -103,6 +116,17 @@ class Reading:
     orphans: Mapping[str, int] = field(default_factory=dict)
     remark: str | None = None  # what a reader of the verdict should know, whatever it is
 
+    def marked(self, caveat: str | None, tied_ids: Collection[str]) -> "Reading":
+        """Both reads are marked alike, so that her records are not taken for someone else's."""
+
+        def mark(records: list[Record]) -> list[Record]:
+            return [
+                replace(each, caveat=caveat, lock=TIED if each.id in tied_ids else each.lock)
+                for each in records
+            ]
+
+        return replace(self, by_owner=mark(self.by_owner), by_id=mark(self.by_id))
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -142,9 +166,11 @@ class Store(ABC):
         with self._guard():
             self._delete(person)
 
-    def delete_tenant(self, tenant: str) -> None:
+    def delete_tenant(self, tenant: str, is_held: IsHeld = nothing_is_held) -> None:
         """Delete all of a tenant's records, those without a subject included."""
         with self._guard():
+            if self._is_tied(tenant, is_held):
+                raise StoreError("an edge leads to another tenant's record under a legal hold")
             self._delete_tenant(tenant)
 
     def check(self) -> list[Check]:
@@ -227,6 +253,10 @@ class Store(ABC):
         subjects = {each.subject for each in records if each.tenant in (tenant, None)}
         for subject in filter(None, subjects):
             self._delete(Person(tenant, (subject,)))
+
+    def _is_tied(self, tenant: str, is_held: IsHeld) -> bool:
+        """Whether any of a tenant's records shares an edge with a held one."""
+        return False
 
     def _check(self) -> list[Check]:
         return [Check("delete", "warning", "This connector has no preflight of its own.")]

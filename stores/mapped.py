@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from stores.contract import Person, Reading, Record, Store
+from stores.contract import IsHeld, Person, Reading, Record, Store
 from stores.rows import Fields, Row, Where, batches, texts_of
 from stores.settings import StoreSettings
 from stores.sight import MappingCheck
@@ -60,6 +60,13 @@ class MappedStore(Store):
     def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
         return {}
 
+    def _tied_ids(self, where: Where, is_held: IsHeld) -> set[str]:
+        """The ids of at least those of these rows that share an edge with a held record."""
+        return set()
+
+    def _is_tied(self, tenant: str, is_held: IsHeld) -> bool:
+        return bool(self._tied_ids(self.fields.of_tenant(tenant), is_held))
+
     def _find(self, person: Person) -> list[Record]:
         return [
             self._record(row) for row in self._select(self.fields.owned_by(person), vectors=True)
@@ -67,17 +74,17 @@ class MappedStore(Store):
 
     def _delete(self, person: Person) -> None:
         owned = self.fields.owned_by(person)
-        if not person.held_sources:
+        free, held = set[str](), self._tied_ids(owned, person.is_held)
+        if not (held or person.held_sources):
             self._remove(owned)
             return
-        free, held = set[str](), set[str]()
         for record in map(self._record, self._select(owned)):
             (held if record.source in person.held_sources else free).add(record.id)
         for batch in batches(sorted(free - held)):
             self._remove({self.fields.id: batch, **owned})
 
     def _delete_tenant(self, tenant: str) -> None:
-        self._remove({self.fields.tenant: [tenant]} if self.fields.tenant else {})
+        self._remove(self.fields.of_tenant(tenant))
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         return map(self._record, self._select({}, vectors=vectors))

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
-from stores.contract import Person
+from stores.contract import Person, Record
 from stores.settings import Section, Text
 
 BATCH_SIZE = 1000
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
+
+_T = TypeVar("_T")
 
 Where = Mapping[str, Sequence[str]]  # the values that each field may have
 
@@ -25,9 +27,18 @@ class Fields(Section):
     def by_role(self) -> dict[str, str]:
         return self.model_dump(exclude_none=True)
 
+    def of_tenant(self, tenant: str) -> Where:
+        return {self.tenant: [tenant]} if self.tenant else {}
+
     def owned_by(self, person: Person) -> Where:
-        tenancy = {self.tenant: [person.tenant]} if self.tenant else {}
-        return {**tenancy, self.subject: person.subjects}
+        return {**self.of_tenant(person.tenant), self.subject: person.subjects}
+
+    def owner_of(self, row: "Row") -> Record:
+        """The row's record, without its content."""
+        id_, subject, tenant, source = map(
+            row.text_of, (self.id, self.subject, self.tenant, self.source)
+        )
+        return Record(id_ or "", subject, tenant=tenant, source=source)
 
 
 @dataclass(slots=True)
@@ -89,7 +100,7 @@ def as_integers(texts: Sequence[str]) -> list[int]:
     return [number for number in numbers if -(2**63) <= number < 2**63]
 
 
-def batches(keys: Iterable[str]) -> Iterator[list[str]]:
-    rest = iter(keys)
+def batches(items: Iterable[_T]) -> Iterator[list[_T]]:
+    rest = iter(items)
     while batch := list(islice(rest, BATCH_SIZE)):
         yield batch

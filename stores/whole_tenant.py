@@ -28,7 +28,7 @@ class WholeTenant(Store):
         return self._read(person.tenant)[0]
 
     def _delete(self, person: Person) -> None:
-        self._store.delete_tenant(person.tenant)
+        self._store.delete_tenant(person.tenant, person.is_held)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         theirs, unowned = self._read(person.tenant)

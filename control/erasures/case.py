@@ -16,6 +16,7 @@ from sqlalchemy import Row, select, update
 from control.captures import erasing as copies
 from control.erasures.models import steps
 from control.holds import service as holds
+from control.holds.coverage import coverage
 from control.keys.cipher import Key, key_unavailable
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
@@ -80,7 +81,7 @@ class StoredCase:
     def holds(self) -> Holds:
         with self._warden.read(self.person.tenant) as tx:
             sources = frozenset() if self.whole_tenant else holds.held_sources(tx)
-            return Holds(self.is_held(tx), sources)
+            return Holds(self.is_held(tx), sources, coverage(self._warden, tx.tenant))
 
     def digest(self, content: bytes) -> str:
         return self._key.digest("content", content)[:16].hex()

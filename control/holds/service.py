@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, Self
+from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import ColumnElement, Row, Select, Table, func, insert, or_, select, update
@@ -113,13 +115,27 @@ def released_since(tx: Tx, time: datetime) -> bool:
 
 
 def covers_person(tx: Tx, subjects: Iterable[str]) -> bool:
-    named = holds.c.target.in_([tx.keys.subject_hash(subject) for subject in subjects])
+    named = holds.c.target.in_([tx.keys.subject_hash(subject) for subject in spellings(subjects)])
     return bool(tx.db.execute(_in_force(tx).filter_by(scope="subject").where(named)).first())
+
+
+def held_subject_hashes(tx: Tx) -> set[str]:
+    return set(tx.db.scalars(_targets(tx, "subject")))
 
 
 def held_sources(tx: Tx) -> frozenset[str]:
     rows = tx.db.execute(_in_force(tx).filter_by(scope="source"))
-    return frozenset(str(_present(tx, row).target) for row in rows)
+    return frozenset(spellings(str(_present(tx, row).target) for row in rows))
+
+
+def spellings(names: Iterable[str]) -> set[str]:
+    """A column of type uuid takes these for one value, so a hold on any of them covers all."""
+    found = set(names)
+    for name in list(found):
+        with suppress(ValueError):
+            forms = (str(UUID(name)), UUID(name).hex)
+            found.update(forms, map(str.upper, forms))
+    return found
 
 
 def held_owners(tx: Tx) -> list[str]:

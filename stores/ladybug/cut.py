@@ -29,7 +29,7 @@ class Cut:
                 self._take_edge(row)
             else:
                 self._nodes.update(row.nodes)
-        for edge in self._edges_of(self._nodes):
+        for edge in edges_of(self._graph, self._nodes):
             self._take_edge(edge)
         self._reached -= self._nodes
         self.shared = self._anchored()
@@ -37,7 +37,7 @@ class Cut:
 
     def delete(self) -> None:
         nodes = self._nodes | self.orphans
-        for edge in self._edges_of(self.orphans):
+        for edge in edges_of(self._graph, self.orphans):
             self._take_edge(edge)
         doomed = _by_table(nodes)
         if indexed := sorted(self._graph.indexed_by_extension() & doomed.keys()):
@@ -53,7 +53,7 @@ class Cut:
         for table, keys in doomed.items():
             list(self._graph.with_keys(table, keys, "x", Part(table).pattern, "DETACH DELETE x"))
         self._graph.run("COMMIT")
-        if any(self._rows_of(self.orphans)):  # no later read knows of them
+        if any(rows_of(self._graph, self.orphans)):  # no later read knows of them
             raise StoreError("orphaned entities are still there after their delete")
 
     def _delete_edges(self, part: Part, edges: dict[int, Any]) -> None:
@@ -71,10 +71,10 @@ class Cut:
 
     def _anchored(self) -> set[Node]:
         reached, tenant = self._reached, self._tenant
-        rows = self._rows_of(reached)
+        rows = rows_of(self._graph, reached)
         waiting = {row.nodes[0] for row in rows if self._owners.is_anothers(row, tenant)}
         links = defaultdict[Node, set[Node]](set)
-        for edge in self._edges_of(reached):
+        for edge in edges_of(self._graph, reached):
             if edge.offset in self._edges.get(edge.part, ()):
                 continue
             if reached.issuperset(edge.nodes) and not self._owners.is_anothers(edge, tenant):
@@ -88,17 +88,19 @@ class Cut:
             waiting |= links[node] - anchored
         return anchored
 
-    def _rows_of(self, nodes: set[Node]) -> Iterator[GraphRow]:
-        for table, keys in _by_table(nodes).items():
-            yield from Reader(self._graph, table).by_key(keys)
 
-    def _edges_of(self, nodes: set[Node]) -> Iterator[GraphRow]:
-        keys = _by_table(nodes)
-        for name in self._graph.tables:
-            reader = Reader(self._graph, name)
-            for part in self._graph.parts(name):
-                for variable, table in zip("ab", part.pair or (), strict=False):
-                    yield from reader.around(part, variable, table, keys.get(table, []))
+def rows_of(graph: Graph, nodes: set[Node]) -> Iterator[GraphRow]:
+    for table, keys in _by_table(nodes).items():
+        yield from Reader(graph, table).by_key(keys)
+
+
+def edges_of(graph: Graph, nodes: set[Node]) -> Iterator[GraphRow]:
+    keys = _by_table(nodes)
+    for name in graph.tables:
+        reader = Reader(graph, name)
+        for part in graph.parts(name):
+            for variable, table in zip("ab", part.pair or (), strict=False):
+                yield from reader.around(part, variable, table, keys.get(table, []))
 
 
 def _by_table(nodes: set[Node]) -> dict[str, list[Any]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stores.contract import StoreError
+from stores.contract import Record, StoreError
 from stores.ladybug.graph import Graph
 from stores.ladybug.reader import ROW_ID, GraphRow, Reader
 from stores.ladybug.settings import LadybugSettings
@@ -34,10 +34,16 @@ class Owners:
                 if field != ROW_ID and not owned.reader.has(field):
                     raise StoreError(f"table {name} has no property {field}")
 
+    def owner_of(self, row: GraphRow) -> Record:
+        return self._fields_for(row).owner_of(row)
+
+    def _fields_for(self, row: GraphRow) -> Fields:
+        owned = self.tables.get(row.part.table)
+        return owned.fields if owned else self._settings.fields
+
     def is_anothers(self, row: GraphRow, tenant: str) -> bool:
         """Whether a row that is not being erased names an owner, or another tenant."""
-        owned = self.tables.get(row.part.table)
-        fields = owned.fields if owned else self._settings.fields
+        fields = self._fields_for(row)
         if row.values.get(fields.subject) not in (None, "", []):
             return True
         return row.text_of(fields.tenant) not in (None, "", tenant)

@@ -29,7 +29,7 @@ class LadybugSettings(MappedSettings):
 
     @property
     def maps_source(self) -> bool:
-        return super().maps_source and not self.edges  # a held edge would go with its node
+        return super().maps_source and not self.edges  # `owners` maps no source
 
     @model_validator(mode="after")
     def _owners_are_of_listed_tables(self) -> Self:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from stores.contract import VALUE_MARK, Check, Chunk, Person, Reading, Record, StoreError
-from stores.ladybug import file, rebuild
+from stores.contract import VALUE_MARK, Check, Chunk, IsHeld, Person, Reading, Record, StoreError
+from stores.ladybug import file, rebuild, ties
 from stores.ladybug.cut import Cut
 from stores.ladybug.owners import Owned, Owners
 from stores.ladybug.reader import GraphRow, Reader
@@ -55,20 +55,18 @@ class LadybugStore(MappedStore):
         ]
         if not records:
             return replace(reading, doubts=doubts)
-        cut = self._cut(person)
+        tied = self._tied(person)
+        cut = self._cut(person, tied)
         # A caveat is saved with the findings, so it outlasts the edges that show the sharing.
         caveat = cut.shared and (
             f"the descriptions of {_entities(cut.shared)} that others share, which may hold "
             "the subject's words"
         )
         remark = f"The records leave {_entities(cut.orphans)} orphaned, to be deleted with them."
-        return replace(
-            reading,
-            by_owner=[replace(each, caveat=caveat or None) for each in records],
-            by_id=[replace(each, caveat=caveat or None) for each in reading.by_id],
-            doubts=doubts,
-            remark=remark if cut.orphans else None,
+        reading = replace(
+            reading, by_owner=records, doubts=doubts, remark=remark if cut.orphans else None
         )
+        return reading.marked(caveat or None, {self._owners.owner_of(row).id for row in tied})
 
     def _doubts(self, owned: Owned, person: Person, *, erased: bool) -> list[str]:
         # Only the owner's fields matter here, and entities need not have an owner.
@@ -84,26 +82,34 @@ class LadybugStore(MappedStore):
         return doubts
 
     def _delete(self, person: Person) -> None:
-        self._cut(person).delete()
+        self._cut(person, self._tied(person)).delete()
 
     def _delete_tenant(self, tenant: str) -> None:
-        rows = (
-            row
-            for owned in self._owners.tables.values()
-            for row in owned.reader.select(
-                {owned.fields.tenant: [tenant]} if owned.fields.tenant else {}
-            )
-        )
-        Cut(self._graph, self._owners, rows, tenant).delete()
+        Cut(self._graph, self._owners, self._of_tenant(tenant), tenant).delete()
 
-    def _cut(self, person: Person) -> Cut:
+    def _is_tied(self, tenant: str, is_held: IsHeld) -> bool:
+        return any(ties.tied(self._graph, self._owners, self._of_tenant(tenant), is_held))
+
+    def _tied(self, person: Person) -> list[GraphRow]:
+        return list(ties.tied(self._graph, self._owners, self._of_person(person), person.is_held))
+
+    def _cut(self, person: Person, tied: list[GraphRow]) -> Cut:
+        kept = {(row.part, row.offset) for row in tied}
         rows = (
             row
-            for owned in self._owners.tables.values()
-            for row in owned.reader.select(owned.fields.owned_by(person))
-            if row.text_of(owned.fields.source) not in person.held_sources
+            for row in self._of_person(person)
+            if (row.part, row.offset) not in kept
+            and self._owners.owner_of(row).source not in person.held_sources
         )
         return Cut(self._graph, self._owners, rows, person.tenant)
+
+    def _of_tenant(self, tenant: str) -> Iterator[GraphRow]:
+        for owned in self._owners.tables.values():
+            yield from owned.reader.select(owned.fields.of_tenant(tenant))
+
+    def _of_person(self, person: Person) -> Iterator[GraphRow]:
+        for owned in self._owners.tables.values():
+            yield from owned.reader.select(owned.fields.owned_by(person))
 
     def _beyond_the_main_table(self, person: Person) -> list[Record]:
         return [

@@ -23,6 +23,7 @@ class Owner(NamedTuple):
     tenant: str | None = None
     subject: str | None = None
     source: str | None = None
+    tied: bool = False
 
 
 class Family:
@@ -77,8 +78,10 @@ class Family:
 class Descent:
     """What hangs on the records that `where` chooses, and on no other row with the same key."""
 
-    def __init__(self, family: Family, fields: Fields, where: Where) -> None:
-        self._family, self._fields, self._where = family, fields, where
+    def __init__(
+        self, family: Family, fields: Fields, where: Where, tied_ids: Collection[str] = ()
+    ) -> None:
+        self._family, self._fields, self._where, self._tied_ids = family, fields, where, tied_ids
         self._owners: dict[Column, dict[str, Owner]] = {}
         self._shared: dict[Column, set[str]] = {}
         for parent in dict.fromkeys(link.parent for link in family.links):
@@ -135,5 +138,6 @@ class Descent:
         roles = (self._fields.tenant, self._fields.subject, self._fields.source)
         known: dict[Owner, Owner] = {}  # one object for all of an owner's keys
         for row in self._family.tables[table].select(self._where):
-            owner = Owner(*map(row.text_of, roles))
+            tenant, subject, source = map(row.text_of, roles)
+            owner = Owner(tenant, subject, source, row.text_of(self._fields.id) in self._tied_ids)
             yield row, known.setdefault(owner, owner)

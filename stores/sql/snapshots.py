@@ -37,7 +37,7 @@ class Snapshots:
         record: Callable[[Row], Record],
     ) -> None:
         self._rows, self._family, self._fields, self._record = rows, family, fields, record
-        self._tenancy = {fields.tenant: [tenant]} if fields.tenant else {}
+        self._tenancy = fields.of_tenant(tenant)
 
     def capture(self, ids: Collection[str] | None) -> Iterator[Image]:
         return with_unique_ids(self._images(ids))

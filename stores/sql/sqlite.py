@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from stores.contract import VALUE_MARK, Check, Chunk, StoreError
+from stores.contract import VALUE_MARK, Check, Chunk, Person, StoreError
 from stores.guessing import SAMPLE_SIZE, guess_fields
 from stores.rawfiles import read_raw
-from stores.rows import Fields, Row, Where
+from stores.rows import Fields, Row
 from stores.sql import foreign_keys, preflight, schema
 from stores.sql.family import Family
 from stores.sql.images import RefusedError
@@ -56,11 +56,20 @@ class SqliteStore(SqlStore):
     def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
         return self._table.mentioning(subjects)
 
-    def _remove(self, where: Where) -> None:
+    def _delete(self, person: Person) -> None:
+        with self._deleting():
+            super()._delete(person)
+
+    def _delete_tenant(self, tenant: str) -> None:
+        with self._deleting():
+            super()._delete_tenant(tenant)
+
+    @contextmanager
+    def _deleting(self) -> Iterator[None]:
         # Foreign keys stay off, as SQLite leaves them: a cascade could take other people's rows.
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
-            self._descent(where).delete()
+            yield
 
     @contextmanager
     def _whole_rows(self, *, writing: bool) -> Iterator[SqliteRows]:

@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from stores.contract import Image, Person, Reading, Record, StoreError, Swap
+from stores.contract import TIED, Image, IsHeld, Person, Reading, Record, StoreError, Swap
 from stores.mapped import MappedStore
 from stores.rows import Fields, Row, Where
 from stores.sql.family import Descent, Family
 from stores.sql.images import RefusedError
 from stores.sql.references import Column, Link
 from stores.sql.snapshots import Snapshots, WholeRows
+from stores.sql.ties import tied_ids
 
 # A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
 _CHILD = "\0child"
@@ -45,6 +46,12 @@ class SqlStore(MappedStore):
     def _descent(self, where: Where) -> Descent:
         return Descent(self._family, self.fields, where)
 
+    def _remove(self, where: Where) -> None:
+        self._descent(where).delete()
+
+    def _tied_ids(self, where: Where, is_held: IsHeld) -> set[str]:
+        return tied_ids(self._family, self.fields, where, is_held)
+
     def _find(self, person: Person) -> list[Record]:
         descent = self._descent(self.fields.owned_by(person))
         return [*super()._find(person), *(record for _, record in self._children(descent))]
@@ -68,19 +75,18 @@ class SqlStore(MappedStore):
     def _with_children(self, person: Person, reading: Reading) -> Reading:
         if not (self._links and reading.by_owner):
             return reading
-        descent = self._descent(self.fields.owned_by(person))
+        owned = self.fields.owned_by(person)
+        tied = self._tied_ids(owned, person.is_held)
+        descent = Descent(self._family, self.fields, owned, tied)
         children = list(self._children(descent))
         doubts = reading.doubts + self._blind_links({link for link, _ in children})
         records = [record for _, record in children]
+        caveat = None
         if disputed := ", ".join(descent.disputed()):
             # The caveat is saved, so a later run names the table though the parent is gone.
             caveat = f"table {disputed}, under a key that someone else's row has too"
             doubts.append(f"rows of unknown ownership are left in {caveat}")
-            reading = replace(
-                reading,
-                by_owner=[replace(each, caveat=caveat) for each in reading.by_owner],
-                by_id=[replace(each, caveat=caveat) for each in reading.by_id],
-            )
+        reading = reading.marked(caveat, tied)
         return replace(reading, by_owner=reading.by_owner + records, doubts=doubts)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
@@ -140,5 +146,6 @@ class SqlStore(MappedStore):
                     tenant=owner.tenant,
                     subject=owner.subject,
                     source=owner.source,
+                    lock=TIED if owner.tied else None,
                 )
                 yield link, record

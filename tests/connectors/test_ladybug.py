@@ -17,6 +17,7 @@ from tests.connectors.conformance import AnyStore, StoreWithReadableFiles, summa
 from tests.support.ladybug import LadybugGraph, LadybugIndexed, LadybugJson
 from tests.support.processes import ROOT
 from tests.support.stores import FIELDS, as_contents, notes_of
+from tests.support.world import by_store, open_world
 
 NOTES = notes_of("alice", "bob")
 HERS, HIS = 1, 2  # the ids of one note of each
@@ -177,6 +178,31 @@ def test_a_tenant_goes_with_its_edges_and_orphans(store):
     with (opened := connector(store, **GRAPH)).session():
         opened.delete_tenant("acme")
     assert (store.contents(), entities(store), edges(store)) == ([], {"b", "c"}, {("b", "c")})
+
+
+@pytest.mark.slow
+def test_a_tenant_takes_no_edge_from_another_tenants_held_node(store):
+    draw(store, (HERS, "theirs"))
+    store.run("MATCH (e:Entity) SET e.tenant_id = 'globex'")
+    with (opened := connector(store, **GRAPH)).session(), pytest.raises(StoreError, match="hold"):
+        opened.delete_tenant("acme", lambda record: record.tenant == "globex")
+    assert edges(store) == {(str(HERS), "theirs")}
+
+
+def test_the_edges_of_a_held_person_stay_with_their_nodes_until_the_release(store, tmp_path):
+    his = [(HIS, HERS), ("hers", "x", "bob"), ("his", "y", "alice")]
+    draw(store, *his, (3, "diary"), ("p", "q", "alice"))
+    for name, owner in (("hers", "alice"), ("his", "bob")):
+        store.run(
+            f"MATCH (e:Entity {{name: '{name}'}}) SET e.user_id='{owner}', e.tenant_id='acme'"
+        )
+    with open_world(tmp_path, {"store": store.config(**GRAPH, purge=False)}) as world:
+        hold = world.hold(subject="bob")
+        assert summary(by_store(world.erase("alice"))["store"]) == ("held", 6, 3)
+        assert edges(store) == {(str(a), str(b)) for a, b, *_ in his}
+        assert store.contents() == as_contents([NOTES[0], *NOTES[1::2]])
+        world.release_hold(hold)
+    assert (edges(store), store.contents()) == (set(), as_contents(NOTES[1::2]))
 
 
 def test_a_held_record_keeps_its_entities(store):

@@ -13,7 +13,7 @@ from tests.connectors.conformance import summary
 from tests.support.attached_postgresql import PostgresJson, PostgresTable, emptied
 from tests.support.processes import eventually
 from tests.support.stores import as_contents, notes_of
-from tests.support.world import TENANT
+from tests.support.world import TENANT, by_store, open_world
 
 NOTES = notes_of("alice", "bob")
 HIS = NOTES[1::2]
@@ -73,6 +73,17 @@ def test_a_subject_matches_exactly_in_a_column_of_any_type(empty, kind, subject,
         assert connector.find(Person(TENANT, ("42,420",))) == []
         connector.delete(Person(TENANT, (subject, *ODD)))
     assert empty.run("SELECT min(id), count(*) FROM notes") == [(2, len(others))]
+
+
+@pytest.mark.parametrize("role", ["subject", "source"])
+def test_a_hold_covers_a_uuid_however_it_is_spelt(empty, tmp_path, role):
+    empty.run("CREATE TABLE notes(id serial, who uuid, origin uuid)")
+    empty.run("INSERT INTO notes(who, origin) VALUES (%s, %s)", [HER_UUID] * 2)
+    config = empty.config(fields={"id": "id", "subject": "who", "source": "origin"}, purge=False)
+    with open_world(tmp_path, {"store": config}) as world:
+        world.hold(**{role: HER_UUID.upper()})
+        assert summary(by_store(world.erase(HER_UUID))["store"]) == ("held", 1, 1)
+    assert empty.run("SELECT count(*) FROM notes") == [(1,)]
 
 
 @pytest.mark.parametrize("kind", ["json", "jsonb", "text"])

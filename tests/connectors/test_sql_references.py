@@ -171,6 +171,64 @@ def test_a_held_record_keeps_its_children(store):
     assert left(store) == ["2 3 4", "A b d", "A b d", "32 33 44"]
 
 
+def test_an_edge_to_a_held_person_stays_until_the_release(store, tmp_path):
+    store.run("DELETE FROM edges WHERE head = 1 AND tail = 3; INSERT INTO edges VALUES (1, 2)")
+    with open_world(tmp_path, {"store": config(store)}) as world:
+        hold = world.hold(subject="bob")
+        assert "would keep 4" in by_store(world.erase("alice", dry_run=True))["store"]["detail"]
+        erasure = world.erase("alice")
+        assert summary(by_store(erasure)["store"]) == ("held", 10, 4)
+        assert left(store) == ["2 3 4", "A b d", "A b d", "32 33 44"]
+        world.release_hold(hold)
+        assert world.admin.erasure(TENANT, erasure["id"])["status"] == "complete"
+    assert left(store) == WITHOUT_HER
+
+
+@pytest.mark.parametrize(
+    ("script", "tenant", "target"),
+    [
+        ("UPDATE threads SET source = 'call' WHERE id = 3", TENANT, {"source": "call"}),
+        (
+            "UPDATE threads SET user_id = 'alice', source = 'x' WHERE id = 3",
+            TENANT,
+            {"source": "x"},
+        ),
+        ("UPDATE threads SET tenant_id = 'globex' WHERE id = 3", "globex", {"subject": "bob"}),
+    ],
+    ids=["his-source", "her-source", "another-tenant"],
+)
+def test_an_edge_stays_whatever_holds_its_other_end(tmp_path, script, tenant, target):
+    store = OnSqlite(tmp_path)
+    store.run(f"{SCRIPT} {script}; UPDATE edges SET head = 2 WHERE head = 3 AND tail = 2")
+    with open_world(tmp_path, {"store": config(store)}) as world:
+        if tenant != TENANT:
+            world.admin.create_tenant(tenant)
+        world.admin.place_hold(tenant, **target, reason="A lawsuit")
+        assert by_store(world.erase("alice"))["store"]["state"] == "held"
+    assert left(store) == ["1 3 4", "A A2 a d", "A a d", "11 13 33 44"]
+
+
+def test_an_edge_between_children_is_held_through_their_parents(tmp_path):
+    store = OnSqlite(tmp_path)
+    store.run(f"{SCRIPT} CREATE TABLE cites(x, y); INSERT INTO cites VALUES ('b', 'A'), ('a', 'd')")
+    ends = [{"table": "cites", "column": end, "to": "checkpoints.name"} for end in "xy"]
+    with open_world(tmp_path, {"store": config(store, references=REFERENCES[:2] + ends)}) as world:
+        world.hold(subject="bob")
+        assert summary(by_store(world.erase("alice"))["store"]) == ("held", 9, 4)
+    assert store.run("SELECT * FROM cites") == [("b", "A")]
+
+
+def test_offboarding_takes_no_edge_from_another_tenants_held_record(store, tmp_path):
+    store.run("INSERT INTO edges VALUES (3, 4)")
+    before = left(store)
+    with open_world(tmp_path, {"store": config(store)}) as world:
+        world.admin.create_tenant("globex")
+        world.admin.place_hold("globex", subject="alice", reason="A lawsuit")
+        verdict = by_store(world.finished(world.admin.offboard(TENANT, confirm=TENANT)))["store"]
+    assert (verdict["state"], "legal hold" in verdict["detail"]) == ("remaining", True)
+    assert left(store) == before
+
+
 def test_a_tenant_is_scanned_and_deleted_with_its_children(store):
     with (connector := connector_of(store)).session():
         tenants = sorted(each.tenant for each in connector.scan())

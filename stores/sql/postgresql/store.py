@@ -8,7 +8,7 @@ from functools import partial
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from stores.contract import Check, Person, Reading, Record, StoreError
+from stores.contract import Check, IsHeld, Person, Reading, Record, StoreError
 from stores.rows import Fields, Row, Where
 from stores.sql.family import Family
 from stores.sql.images import RefusedError
@@ -153,8 +153,9 @@ class PostgresStore(SqlStore):
         with self._snapshot(writing=True):
             return delete()
 
-    def _remove(self, where: Where) -> None:
-        self._descent(where).delete()
+    def _is_tied(self, tenant: str, is_held: IsHeld) -> bool:
+        with self._snapshot():
+            return super()._is_tied(tenant, is_held)
 
     def _check(self) -> list[Check]:
         trees = [table.tree for table in self._tables.values()]
