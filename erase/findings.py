@@ -38,6 +38,8 @@ class Findings(BaseModel):
             self.digests.setdefault(_key(record), set()).add(digest(_content(record)))
             if record.caveat:
                 self.caveats.add(record.caveat)
+        for each in reading.more_ids:
+            self.digests.setdefault(residue.encode(each), set())
         stride = len(reading.by_owner) // MAX_SEARCHED_RECORDS + 1
         for record in reading.by_owner[::stride] if with_needles else ():
             if needles := residue.content_needles(record):

@@ -115,6 +115,8 @@ class Reading:
     # By place, how many live rows elsewhere in the store still belong to the saved ids.
     orphans: Mapping[str, int] = field(default_factory=dict)
     remark: str | None = None  # what a reader of the verdict should know, whatever it is
+    # Saved with her records' ids and given back with them, but not counted as records.
+    more_ids: Collection[str] = ()
 
     def marked(self, caveat: str | None, tied_ids: Collection[str]) -> "Reading":
         """Both reads are marked alike, so that her records are not taken for someone else's."""

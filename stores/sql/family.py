@@ -92,6 +92,10 @@ class Descent:
             key = row.text_of(link.child.field) or ""
             yield link, row, self._owners[link.parent].get(key, Owner())
 
+    def parent_keys(self) -> Iterator[tuple[Column, str]]:
+        """Each key by which a row could hang on the records."""
+        return ((parent, key) for parent, owners in self._owners.items() for key in owners)
+
     def disputed(self) -> list[str]:
         """The tables with rows that are reached only by a key which someone else has too."""
         return [

@@ -3,9 +3,10 @@
 import json
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import Any
 
 from stores.contract import TIED, Image, IsHeld, Person, Reading, Record, StoreError, Swap
 from stores.mapped import MappedStore
@@ -17,6 +18,7 @@ from stores.sql.snapshots import Snapshots, WholeRows
 from stores.sql.ties import tied_ids
 
 # A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
+# A key is also saved by itself, for the children that may yet arrive.
 _CHILD = "\0child"
 
 
@@ -54,11 +56,11 @@ class SqlStore(MappedStore):
 
     def _find(self, person: Person) -> list[Record]:
         descent = self._descent(self.fields.owned_by(person))
-        return [*super()._find(person), *(record for _, record in self._children(descent))]
+        return [*super()._find(person), *self._children(descent)]
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         yield from super()._scan(vectors=vectors)
-        yield from (record for _, record in self._children(self._descent({})))
+        yield from self._children(self._descent({}))
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
@@ -67,10 +69,13 @@ class SqlStore(MappedStore):
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         if not self._links:
             return super()._verify(person, saved_ids)
-        reading = super()._verify(person, [e for e in saved_ids if not e.startswith(_CHILD)])
+        reading = super()._verify(person, _own_ids(saved_ids))
         orphans = self._family.orphans(self._saved_keys(saved_ids))
         reading = replace(reading, orphans={**reading.orphans, **orphans})
-        return self._with_children(person, reading)
+        if reading.by_owner or not saved_ids:
+            return self._with_children(person, reading)
+        # A wrong reference is no less wrong once her records are gone.
+        return replace(reading, doubts=reading.doubts + self._blind_links(saved_ids))
 
     def _with_children(self, person: Person, reading: Reading) -> Reading:
         if not (self._links and reading.by_owner):
@@ -79,15 +84,19 @@ class SqlStore(MappedStore):
         tied = self._tied_ids(owned, person.is_held)
         descent = Descent(self._family, self.fields, owned, tied)
         children = list(self._children(descent))
-        doubts = reading.doubts + self._blind_links({link for link, _ in children})
-        records = [record for _, record in children]
+        doubts = reading.doubts + self._blind_links(each.id for each in children)
         caveat = None
         if disputed := ", ".join(descent.disputed()):
             # The caveat is saved, so a later run names the table though the parent is gone.
             caveat = f"table {disputed}, under a key that someone else's row has too"
             doubts.append(f"rows of unknown ownership are left in {caveat}")
         reading = reading.marked(caveat, tied)
-        return replace(reading, by_owner=reading.by_owner + records, doubts=doubts)
+        keys = [
+            _CHILD + json.dumps([parent.table, parent.field, key])
+            for parent, key in descent.parent_keys()
+            if parent != Column(self._root, self.fields.id)
+        ]
+        return replace(reading, by_owner=reading.by_owner + children, doubts=doubts, more_ids=keys)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         with self._whole_rows(writing=False) as rows:
@@ -111,7 +120,13 @@ class SqlStore(MappedStore):
             return str(refusal)
         return None
 
-    def _blind_links(self, fruitful: set[Link]) -> list[str]:
+    def _blind_links(self, ids: Iterable[str]) -> list[str]:
+        """A reference that led to a child with one of these ids is not blind."""
+        fruitful = {
+            Link(Column(*child[:2]), Column(table, field))
+            for table, field, _, *child in _places(ids)
+            if child
+        }
         return [
             f"{link.child.table}.{link.child.field} refers to no row of {link.parent.table}"
             for link in self._links
@@ -120,25 +135,23 @@ class SqlStore(MappedStore):
 
     def _saved_keys(self, saved_ids: Collection[str]) -> dict[Column, set[str]]:
         keys = defaultdict(set)
-        for each in saved_ids:
-            if each.startswith(_CHILD):
-                table, field, key, *_ = json.loads(each.removeprefix(_CHILD))
-                keys[Column(table, field)].add(key)
-            else:
-                keys[Column(self._root, self.fields.id)].add(each)
+        keys[Column(self._root, self.fields.id)] = set(_own_ids(saved_ids))
+        for table, field, key, *_ in _places(saved_ids):
+            keys[Column(table, field)].add(key)
         parents = {link.parent for link in self._links}
         return {column: keys[column] for column in keys.keys() & parents}
 
-    def _children(self, descent: Descent) -> Iterator[tuple[Link, Record]]:
+    def _children(self, descent: Descent) -> Iterator[Record]:
         for table in self._family.children:
             # A child may have no key of its own, so it is numbered among its siblings.
             siblings = Counter[str | None]()
             for link, row, owner in descent.rows(table):
                 key = row.text_of(link.child.field)
                 siblings[key] += 1
-                place = [link.parent.table, link.parent.field, key, table, siblings[key]]
+                parent = link.parent
+                place = [parent.table, parent.field, key, table, link.child.field, siblings[key]]
                 strings = row.strings
-                record = Record(
+                yield Record(
                     id=_CHILD + json.dumps(place),
                     text=max((each for each in strings if " " in each), key=len, default=None),
                     vectors=row.vectors,
@@ -148,4 +161,11 @@ class SqlStore(MappedStore):
                     source=owner.source,
                     lock=TIED if owner.tied else None,
                 )
-                yield link, record
+
+
+def _own_ids(ids: Iterable[str]) -> list[str]:
+    return [each for each in ids if not each.startswith(_CHILD)]
+
+
+def _places(ids: Iterable[str]) -> Iterator[list[Any]]:
+    return (json.loads(each.removeprefix(_CHILD)) for each in ids if each.startswith(_CHILD))

@@ -137,7 +137,7 @@ def test_children_that_cannot_be_deleted_keep_their_parents(store, erase):
     assert "table checkpoints" in verdict["detail"]
 
 
-@pytest.mark.parametrize("late", ["writes VALUES ('a', 'late')", "edges VALUES (1, 2)"])
+@pytest.mark.parametrize("late", ["writes VALUES ('A2', 'its first')", "edges VALUES (1, 2)"])
 def test_children_are_verified_after_their_parents_are_gone(store, tmp_path, late):
     def watch(name, step):
         if (name, step) == ("store", "verify"):
@@ -161,6 +161,14 @@ def test_children_are_verified_after_their_parents_are_gone(store, tmp_path, lat
 def test_a_wrong_reference_is_unchecked(store, erase, wrong):
     references = [REFERENCES[0] | wrong]
     assert erase(config(store, references=references), "alice")["state"] == "unchecked"
+
+
+def test_a_wrong_reference_is_still_unchecked_once_the_parents_are_gone(tmp_path, erase):
+    store = OnSqlite(tmp_path)
+    store.run(SCRIPT)
+    wrong = config(store, references=[REFERENCES[0] | {"column": "name"}])
+    assert [erase(wrong, "alice")["state"] for _ in range(2)] == ["unchecked"] * 2
+    assert summary(erase(config(store), "alice")) == ("remaining", 2, 6)
 
 
 def test_a_held_record_keeps_its_children(store):
