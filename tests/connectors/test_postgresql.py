@@ -216,7 +216,7 @@ def test_a_foreign_key_takes_no_bystanders_row(store, erase, action, state):
     verdict = erase(store.config(purge=False), "alice")
     assert (verdict["state"], "table likes" in verdict["detail"]) == (state, True)
     assert store.run("SELECT fan FROM likes") == [("bob",)]
-    assert outcomes(store)["delete"] == ("warning" if action == "CASCADE" else "ok")
+    assert outcomes(store)["delete"] == ("ok" if state == "deleted" else "warning")
     assert erase(store.config(purge=False), "bob")["state"] == "deleted"
 
 
@@ -258,6 +258,19 @@ def test_a_row_that_the_application_is_changing_is_still_deleted(store, monkeypa
         application.commit()
         eraser.join()
     assert store.contents() == as_contents(HIS)
+
+
+@pytest.mark.parametrize(("default", "used"), [("off", "local"), ("remote_apply", "remote_apply")])
+def test_a_delete_is_on_disk_before_it_is_reported(store, default, used):
+    store.run(
+        """CREATE TABLE seen(setting text);
+        CREATE RULE r AS ON DELETE TO notes
+        DO ALSO INSERT INTO seen VALUES (current_setting('synchronous_commit'))"""
+    )
+    url = f"{store.url}?options=-csynchronous_commit%3D{default}"
+    with (connector := connector_of(store, url=url)).session():
+        connector.delete(Person(TENANT, ("alice",)))
+    assert set(store.run("TABLE seen")) == {(used,)}
 
 
 def test_a_materialised_view_is_named_even_behind_a_view(store, erase):

@@ -49,7 +49,7 @@ _KEY_COLUMNS = """ARRAY(
 _FOREIGN_KEYS = f"""
     SELECT conrelid::regclass::text, {_KEY_COLUMNS.format("conkey", "conrelid")},
            confrelid::regclass::text, {_KEY_COLUMNS.format("confkey", "confrelid")},
-           conrelid = ANY($1::oid[]), confdeltype = 'c'
+           conrelid = ANY($1::oid[]), confdeltype = 'c', confdeltype IN ('a', 'r')
     FROM pg_constraint k
     WHERE contype = 'f' AND confrelid = ANY($1::oid[]) AND NOT EXISTS (
         SELECT FROM pg_constraint WHERE oid = k.conparentid AND confrelid = ANY($1::oid[])
@@ -104,6 +104,7 @@ class ForeignKey:
     parent_columns: list[str]
     to_itself: bool
     cascades: bool
+    forbids: bool  # the delete of a row that it leads to
 
 
 def locate(db: Connection, declared: str) -> list[Relation]:

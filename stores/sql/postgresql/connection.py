@@ -57,7 +57,10 @@ def connect(url: str) -> Iterator[Connection]:
             # Values are read as text, which must say the same under any role's defaults.
             " SET DateStyle = ISO; SET IntervalStyle = postgres; SET TimeZone = UTC;"
             " SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';"
-            " SET array_nulls = on; SET xmloption = content"
+            " SET array_nulls = on; SET xmloption = content;"
+            # A crash must not undo a delete that a receipt vouches for.
+            " SELECT set_config('synchronous_commit', 'local', false)"
+            " WHERE current_setting('synchronous_commit') = 'off'"
         )
         yield db
 

@@ -38,9 +38,10 @@ def _may_delete(db: Connection, trees: list[list[Relation]]) -> Check:
         if not value(db, "SELECT has_table_privilege($1::oid, 'DELETE')", table.oid):
             return Check("delete", "failed", f"The role may not delete from {table.name}.")
     declared = {each.name for tree in trees[1:] for each in tree}
-    cascading = {key.child for tree in trees for key in catalog.cascades(db, tree)}
-    if names := ", ".join(sorted(cascading - declared)):
-        detail = f"A delete is refused if it would cascade into {names}. See `references`."
+    keys = (key for tree in trees for key in catalog.foreign_keys(db, tree))
+    in_the_way = {key.child for key in keys if key.cascades or key.forbids}
+    if names := ", ".join(sorted(in_the_way - declared)):
+        detail = f"A delete is refused if rows of {names} refer to the records. See `references`."
         return Check("delete", "warning", detail)
     return Check("delete", "ok", "The role may delete.")
 

@@ -30,7 +30,10 @@ _BAD_ROWS = (
 
 
 class PostgresStore(SqlStore):
-    leftovers = "the table's files, its indexes, the planner statistics and the write-ahead log"
+    leftovers = (
+        "the write-ahead log and any archive, backup or replica made from it, and in the table's"
+        " files, its indexes and the planner statistics"
+    )
 
     def __init__(
         self, url: str, table: str, fields: Fields, links: Sequence[Link] = (), *, purges: bool
