@@ -5,7 +5,7 @@ or once an alias of hers is reopened, the store's owners are compared with her k
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
 
@@ -106,10 +106,11 @@ class Past:
             return
         for case in cases:
             findings = saved.get(case.id)
-            reading = store.verify(case.person, findings.ids if findings else [])
+            holds = case.holds()
+            person = replace(case.person, is_held=holds.is_held)
+            reading = store.verify(person, findings.ids if findings else [])
             seen.doubts += reading.doubts
             if self._states[case.id].get(name) == State.HELD:
-                holds = case.holds()
                 free = (r for r in reading.by_owner if not (r.lock or r.source in holds.sources))
                 records = 0 if holds.person else sum(1 for _ in free)
             elif findings:

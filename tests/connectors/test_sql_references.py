@@ -10,6 +10,7 @@ from stores.contract import Person, StoreError
 from stores.sql.settings import SqlSettings
 from tests.connectors.conformance import summary
 from tests.support.attached_postgresql import PostgresTable, emptied
+from tests.support.audits import passes
 from tests.support.stores import SqliteTable, notes_of
 from tests.support.world import TENANT, by_store, open_world
 from tests.test_docs import blocks
@@ -187,6 +188,7 @@ def test_an_edge_to_a_held_person_stays_until_the_release(store, tmp_path):
         erasure = world.erase("alice")
         assert summary(by_store(erasure)["store"]) == ("held", 10, 4)
         assert left(store) == ["2 3 4", "A b d", "A b d", "32 33 44"]
+        assert passes(world, "erasures")
         world.release_hold(hold)
         assert world.admin.erasure(TENANT, erasure["id"])["status"] == "complete"
     assert left(store) == WITHOUT_HER
