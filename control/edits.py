@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Set
+from collections.abc import Container
 
 from control.alignment import align, gaps, pair_in_turn
 
@@ -33,31 +33,23 @@ class Edit:
             places.append(self.kept[i] + 1 if i in self.kept else places[-1])
         return places
 
-    def descents(
-        self, among: Container[int], restored: Set[int] = frozenset()
-    ) -> Iterator[tuple[list[int], list[int]]]:
-        """Lost lines, with the fresh lines that they may have become.
-
-        Those are the lines that share most of their words. If none of them stands in a lost line's
-        place, whatever does stand there is suspect too, unless that place holds a `restored` line.
-        """
+    def rewordings(self, among: Container[int] | None = None) -> dict[int, list[int]]:
+        """For each lost line, the fresh lines that share most of its words, or of their own."""
         words = {j: words_of(self.new[j]) for j in self.fresh}
         holders = defaultdict(list)
         for j, held in words.items():
             for word in held:
                 holders[word].append(j)
-        for taken, put in self.gaps:
-            unexplained = []
-            for i in taken:
-                if i in among and i not in self.moved and (own := words_of(self.old[i])):
-                    telling = [holders[word] for word in own if len(holders[word]) <= COMMON_WORD]
-                    shared = Counter(j for places in telling for j in places)
-                    alike = [j for j, n in shared.items() if 2 * n > min(len(own), len(words[j]))]
-                    yield [i], alike
-                    if not any(j in put for j in alike):
-                        unexplained.append(i)
-            if unexplained and restored.isdisjoint(put):
-                yield unexplained, [j for j in put if words.get(j)]
+        found = {}
+        for i in self.lost:
+            if among is None or i in among:
+                places = (holders[word] for word in words_of(self.old[i]))
+                telling = [each for each in places if len(each) <= COMMON_WORD]
+                shared = Counter(j for each in telling for j in each)
+                found[i] = [
+                    j for j, n in shared.items() if 2 * n > min(len(telling), len(words[j]))
+                ]
+        return found
 
 
 def words_of(line: str) -> set[str]:

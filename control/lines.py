@@ -118,7 +118,7 @@ def revert(before: str, after: str, current: str) -> Reverted:
     planted = {j for j in change.fresh if words_of(change.new[j])}
     novel = {change.new[j] for j in planted} - known
     restored = {since.fresh[k] for _, k in by_hand}
-    reworded = {k for _, edits in since.descents(planted, restored) for k in edits}
+    reworded = _reworded(since, planted, restored)
     disputed = (reworded | {k for k in since.fresh if since.new[k] in novel}) - restored
 
     lines = list(now)
@@ -139,6 +139,18 @@ def revert(before: str, after: str, current: str) -> Reverted:
         elif k in disputed:
             conflicts.append(Conflict(k + 1, k + 1, len(out)))
     return Reverted(join(out + returning[len(lines)], current + before), conflicts)
+
+
+def _reworded(since: Edit, planted: set[int], restored: set[int]) -> set[int]:
+    """If nothing in a lost line's place is like it, whatever stands there may be its rewording."""
+    alike = since.rewordings(planted)
+    found = {k for each in alike.values() for k in each}
+    fresh = {k for k in since.fresh if words_of(since.new[k])}
+    for taken, put in since.gaps:
+        unexplained = any(j in alike and not any(k in put for k in alike[j]) for j in taken)
+        if unexplained and restored.isdisjoint(put):
+            found |= fresh.intersection(put)
+    return found
 
 
 def join(lines: list[str], like: str) -> str:

@@ -8,7 +8,8 @@ from tests.support.world import BANK, PLACE, PURPOSE, ROLES, TENANT, body, refus
 PUBLIC = {"health", "readiness", "signing_key"}
 SIGNED = {"receive_request"}  # a token counts for nothing there
 ALLOWED = {
-    "agent": "remember remember_many import_memories update_memory forget_memory recall look_up "
+    "agent": "read_file write_file rename_file delete_file "
+    "remember remember_many import_memories update_memory forget_memory recall look_up "
     "get_memory summary_candidates write_summary check_write admit filter_memories check_action "
     "add_context",
     "": "list_signing_keys rotate_signing_key create_tenant list_tenants report_incidents "

@@ -11,6 +11,10 @@ class Unreachable(MemwardenError):  # noqa: N818
     """No answer came. A write may or may not have been made."""
 
 
+class MemoryToolError(MemwardenError):
+    """A command of the memory tool failed. Give the model its text, with `is_error`."""
+
+
 class ApiError(MemwardenError):
     """The server answered with a problem. `code` is stable; `detail` is for people.
     `retry_after` is the number of seconds to wait, where waiting helps."""

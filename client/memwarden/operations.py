@@ -8,6 +8,7 @@ from memwarden.base import Reply, given, path
 from memwarden.captures import CaptureOperations
 from memwarden.erasure import ErasureOperations
 from memwarden.evidence import EvidenceOperations
+from memwarden.files import FileOperations
 from memwarden.governance import GovernanceOperations
 from memwarden.identity import IdentityOperations
 from memwarden.incidents import IncidentOperations
@@ -24,6 +25,7 @@ class Operations(
     CaptureOperations[Reply],
     ErasureOperations[Reply],
     EvidenceOperations[Reply],
+    FileOperations[Reply],
     GovernanceOperations[Reply],
     IdentityOperations[Reply],
     IncidentOperations[Reply],

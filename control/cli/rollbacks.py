@@ -113,6 +113,8 @@ def run(
         show_plan(done)
         output.say(f"To apply exactly this, give --plan {done['plan']} instead of --dry-run.")
     else:
+        for step in done["items"]:
+            _show_conflicts(step)
         output.say(f"Rolled back: {output.steps(done)}.")
         output.say(f"To undo this: memwarden rollbacks undo {done['id']} --tenant {quote(tenant)}")
 
@@ -122,7 +124,14 @@ def show_plan(planned: Json) -> None:
     for step in steps:
         if step["diff"]:
             output.print_diff(step["diff"])
+        _show_conflicts(step)
     output.print_table(steps, ["id", "bank", "outcome", "cause", "hidden"])
     if planned["next"]:
         output.say(f"These are the first {len(steps)}. A dry run with --json lists all.")
     output.say(f"Planned: {output.steps(planned)}.")
+
+
+def _show_conflicts(step: Json) -> None:
+    for each in step["lines"]:
+        fate = "kept" if each["kept"] else "removed"
+        output.say(f"Conflict in {step['id']}. A later line is {fate}: {each['line']}", "yellow")

@@ -26,6 +26,10 @@ def is_fenced(tx: Tx, subject: str) -> bool:
     return bool(around(tx, [subject]))
 
 
+def is_fenced_key(tx: Tx, key_id: int) -> bool:
+    return bool(tx.db.execute(select(fences).filter_by(key_id=key_id)).first())
+
+
 def surround(key_id: ColumnElement[Any]) -> ColumnElement[bool]:
     return exists().where(fences.c.key_id == key_id)
 

@@ -72,7 +72,7 @@ def _memories(tx: Tx, her_keys: Collection[int]) -> tuple[list[CopiedMemory], se
             inferred=row.source_kind == "agent" or row.has_parents,
             source=Source(kind=row.source_kind, id=body.source_id),
             labels=list(body.labels),
-            metadata=body.metadata,
+            metadata={"path": body.key} if body.blame else body.metadata,
             created_at=row.created_at,
         )
         for row, body in content.unseal_each(rows, tx.keys)

@@ -15,6 +15,7 @@ from control.audits.routes import router as audit_run_routes
 from control.captures.routes import router as capture_routes
 from control.erasures.routes import router as erasure_routes
 from control.evidence.routes import router as evidence_routes
+from control.files.routes import router as file_routes
 from control.gate.routes import router as gate_routes
 from control.holds.routes import router as hold_routes
 from control.http import problems, reference
@@ -56,6 +57,7 @@ ROUTERS = (
     recall_routes,
     summary_routes,
     import_routes,
+    file_routes,
     gate_routes,
     quarantine_routes,
     policy_routes,

@@ -8,6 +8,7 @@ from sqlalchemy import Row
 
 from control.keys.cipher import Context, Key
 from control.keys.keyring import Keyring
+from control.ledger.blame import Blame
 
 RELEASED = "released"  # the reason of a revision that a reviewer let out of quarantine
 
@@ -29,6 +30,12 @@ class Content(BaseModel):
     flags: list[Flag] = []
     shown: dict[str, str] = {}  # by field, what agents get of an identifier with a finding
     disarmed: str | None = None  # what is recalled of an untrusted write that holds an instruction
+    blame: Blame | None = None  # for a file, whose path is its `key`
+
+    @property
+    def own_text(self) -> str:
+        """What its source answers for."""
+        return self.blame.own_lines(self.text) if self.blame else self.text
 
     @property
     def shown_source_id(self) -> str:

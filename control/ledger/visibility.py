@@ -103,6 +103,11 @@ def visible(scope: Scope) -> Select[Any]:
 
 
 def _barred(revision: FromClause) -> ColumnElement[bool]:
+    return or_(is_stopped(revision), has_ended(revision))
+
+
+def is_stopped(revision: FromClause) -> ColumnElement[bool]:
+    """Barred, whatever its age."""
     targets = select(switches.c.target).where(IN_FORCE)
     killed = (
         cast(revision.c[column], String).in_(targets.filter_by(scope=scope))
@@ -114,7 +119,7 @@ def _barred(revision: FromClause) -> ColumnElement[bool]:
         revision.c.personal,
         ~consent.stands(revision.c.key_id, revision.c.purpose, revision.c.category),
     )
-    return or_(*killed, shielded, unconsented, ~revision.c.standing, has_ended(revision))
+    return or_(*killed, shielded, unconsented, ~revision.c.standing)
 
 
 _AMONG = visible(lambda revision: revision.c.id.in_(bindparam("ids")))

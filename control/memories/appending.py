@@ -1,8 +1,8 @@
 """Adds a revision to the ledger, with its lineage, its index entries and its audit event."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import Row, insert, update
 
@@ -42,6 +42,10 @@ class Labels:
     fingerprint: bytes
     content_hash: bytes
 
+    @classmethod
+    def of(cls, revision: Row[Any], **changed: Any) -> Self:
+        return cls(**{each.name: getattr(revision, each.name) for each in fields(cls)} | changed)
+
     def facts(self, now: datetime, uses: int = 0) -> Facts:
         return Facts.of({**vars(self), "created_at": now, "uses": uses})
 
@@ -56,9 +60,16 @@ class Slot:
     uses: int = 0
 
 
-def first_slot(tx: Tx, owner: OwnedKey, bank: str, key_hash: bytes | None) -> Slot:
+def first_slot(
+    tx: Tx, owner: OwnedKey, bank: str, key_hash: bytes | None, memory_id: str = ""
+) -> Slot:
     banks.create_if_new(tx, bank)
-    row = {"id": new_id("mem"), "tenant_id": tx.tenant, "bank": bank, "key_id": owner.id}
+    row = {
+        "id": memory_id or new_id("mem"),
+        "tenant_id": tx.tenant,
+        "bank": bank,
+        "key_id": owner.id,
+    }
     tx.db.execute(insert(memories), {**row, "key_hash": key_hash, "last_revision": 1, "uses": 0})
     return Slot(str(row["id"]), 1, 1)
 

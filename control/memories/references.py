@@ -9,6 +9,7 @@ from sqlalchemy import Row, bindparam, select
 
 from control.keys.keyring import Keyring
 from control.ledger import visibility
+from control.ledger.blame import is_file
 from control.ledger.models import revisions
 from control.tokens.principal import Principal
 from control.transaction import Tx
@@ -27,7 +28,9 @@ class Cited:
 
 
 def heads_of(tx: Tx, agent: Principal, memory_ids: Collection[str]) -> list[Row[Any]]:
-    rows = tx.db.execute(_HEADS, {"memories": list(memory_ids), "now": tx.now}).all()
+    # A file is reached by its path alone. By id it would be served with its hidden lines.
+    wanted = [each for each in memory_ids if not is_file(each)]
+    rows = tx.db.execute(_HEADS, {"memories": wanted, "now": tx.now}).all()
     return [row for row in rows if row.tenant_id == tx.tenant and in_reach(tx.keys, agent, row)]
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from control.errors import Problem
+from control.files import redaction, tree
 from control.holds import service as holds
 from control.keys.keyring import OwnedKey
 from control.ledger import content, disposal, erasing, history
@@ -111,6 +112,10 @@ def _rewrite(tx: Tx, target: str, row: Row[Any], body: Content, spans: list[list
         for name, shown in body.shown.items()
     }
     key = tx.keys.by_id(content.sealing_key_id(row))
+    if body.blame:
+        body.blame = redaction.after_cuts(body.blame, before["text"], body.text, spans[0])
+        path_hash = tree.path_hash(OwnedKey(row.key_id, key), str(body.key))
+        history.change(tx, [row.id], fingerprint=path_hash)
     entries = index.entries(body, searchable=not row.external)
     sealed = content.seal(body, key, tx.tenant, row.memory_id, row.number)
     disposal.unindex(tx, [row.id])

@@ -1,7 +1,6 @@
 """A release appends a trusted revision with the same origin, so a later switch or rollback on that
 origin still reaches it. A rejection ends the write for good."""
 
-from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +9,7 @@ from sqlalchemy import Row, select
 
 from control.erasures import fences
 from control.errors import Problem, invalid, not_found
+from control.files import review
 from control.keys.keyring import OwnedKey
 from control.ledger import content, history, visibility
 from control.ledger.content import RELEASED
@@ -37,7 +37,7 @@ class Waiting(BaseModel):
     writer: str
     source: Source
     reasons: list[str]
-    text: str
+    text: str = Field(description="For a file, the edit as a diff.")
     metadata: dict[str, Any]
     created_at: datetime
     lapses_at: datetime
@@ -51,6 +51,8 @@ class Reviewed(BaseModel):
 def listing(tx: Tx, bank: str | None, cursor: Cursor) -> Page[Waiting]:
     def present(row: Row[Any]) -> Waiting:
         body = content.unseal(row, tx.keys)
+        if body.blame:
+            body.text = review.diff(tx, row, body)
         return Waiting(
             **{**dict(body), **row._asdict(), "id": f"{row.memory_id}@{row.number}"},
             source=Source(kind=row.source_kind, id=body.source_id),
@@ -73,8 +75,9 @@ def release(tx: Tx, reference: str) -> tuple[Reviewed, int]:
     owner = OwnedKey(row.key_id, tx.keys.by_id(row.key_id))
     body = content.unseal(row, tx.keys)
     body.reasons, body.disarmed = [RELEASED], None
-    labels = Labels(**{each.name: getattr(row, each.name) for each in fields(Labels)})
-    labels = replace(labels, state="active", trust="trusted")
+    labels = Labels.of(row, state="active", trust="trusted")
+    if body.blame:
+        labels, body = review.released(tx, owner, row, labels, body)
     retention, slot = schedule.current(tx), appending.next_slot(tx, row.memory_id, labels.state)
     tx.record("quarantine.released", id=row.memory_id, revision=row.number)
     revision_id = appending.append(tx, retention, owner, slot, labels, body, parents)

@@ -44,6 +44,8 @@ class Entries:
 
 
 def entries(body: Content, *, searchable: bool) -> Entries:
+    if body.blame:
+        return Entries({}, 0)
     found = dict.fromkeys(likeness_terms(body.text), 1)
     if not searchable:
         return Entries(found, 0)

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Select, and_, or_, select
 
+from control.ledger.blame import FILE_PREFIX
 from control.ledger.descent import with_descendants
 from control.ledger.models import changes, revisions
 from control.rollbacks.schemas import Judgement
@@ -66,6 +67,7 @@ def reversal(tx: Tx, banks: Collection[str], first: int, last: int) -> Choice:
     theirs = _changed(tx, banks, first).where(changes.c.position <= last, ~changed_again.exists())
     # Forgetting marks a whole memory, its undone revisions too.
     not_since = or_(revisions.c.forgotten_at.is_(None), revisions.c.forgotten_by.is_not(None))
+    not_since |= revisions.c.memory_id.startswith(FILE_PREFIX)  # of a file, only its deletion
     rows = tx.db.execute(theirs.add_columns(revisions.c.forgotten_by).where(not_since)).all()
     forgotten = {row.id for row in rows if row.standing and row.forgotten_by}
     return Choice({row.id: not row.standing for row in rows}, forgotten=forgotten)

@@ -8,6 +8,8 @@ from typing import get_args
 from sqlalchemy import select
 
 from control.db import in_batches
+from control.files import rollback as files
+from control.files.rollback import Rewrite
 from control.ledger import history, visibility
 from control.ledger.history import Shift
 from control.ledger.models import changes, revisions
@@ -24,6 +26,7 @@ MAX_KEPT = 10_000
 @dataclass(frozen=True)
 class Plan:
     shifts: dict[str, Shift]  # by memory
+    rewrites: dict[str, Rewrite]  # by file
     steps: list[Step]
     digest: str
 
@@ -40,11 +43,14 @@ class Plan:
 
 def make(tx: Tx, choice: Choice) -> Plan:
     shifts = {shift.memory_id: shift for shift in history.plan(tx, choice.standing)}
-    steps = [step for shift in shifts.values() if (step := _step(shift, choice))]
+    planned = ((name, files.plan(tx, shift, choice.causes)) for name, shift in shifts.items())
+    rewrites = {name: rewrite for name, rewrite in planned if rewrite}
+    found = (_step(shift, choice, rewrites.get(name)) for name, shift in shifts.items())
+    steps = [step for step in found if step]
     steps += _kept(tx, choice, shifts)
     order = get_args(Outcome)
     steps.sort(key=lambda step: (order.index(step.outcome), step.id))
-    return Plan(shifts, steps, _digest(tx, shifts))
+    return Plan(shifts, rewrites, steps, _digest(tx, shifts))
 
 
 def page(tx: Tx, plan: Plan, cursor: Cursor) -> tuple[list[Step], str | None]:
@@ -59,17 +65,22 @@ def page(tx: Tx, plan: Plan, cursor: Cursor) -> tuple[list[Step], str | None]:
     visible = visibility.for_their_own_purposes(tx, back)
     recalled = {row.memory_id for row in back if row.id in visible}
     for step in steps:
-        step.diff = diffs.get(step.id)
-        step.hidden = step.outcome == "restored" and step.id not in recalled
+        if rewrite := plan.rewrites.get(step.id):
+            step.diff, step.lines = rewrite.diff or None, rewrite.conflicts
+        else:
+            step.diff = diffs.get(step.id)
+            step.hidden = step.outcome == "restored" and step.id not in recalled
     end = start + len(steps)
     return steps, str(end - 1) if end < len(plan.steps) else None
 
 
-def _step(shift: Shift, choice: Choice) -> Step | None:
+def _step(shift: Shift, choice: Choice, rewrite: Rewrite | None) -> Step | None:
     causes = {choice.causes.get(row.id) for row in shift.flipped}
     cause = next((each for each in get_args(Cause) if each in causes), None)
     outcome: Outcome
-    if shift.after - shift.before:
+    if rewrite:
+        outcome = "conflict" if rewrite.conflicts else "restored" if rewrite.diff else "kept"
+    elif shift.after - shift.before:
         outcome = "restored"
     elif shift.before - shift.after:
         outcome = "removed"

@@ -3,6 +3,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from control.files.reverting import Conflict
 from control.inputs import Input, Label, Name
 from control.paging import Cursor
 from control.taint.origin import Origin
@@ -57,6 +58,7 @@ class Step(BaseModel):
     diff: str | None = Field(
         None, description="What changes. In a conflict, from the tainted text to the kept one."
     )
+    lines: list[Conflict] = Field([], description="Of a file, those in conflict.")
 
 
 class Rollback(BaseModel):

@@ -8,6 +8,7 @@ from sqlalchemy import Row, insert, select, update
 
 from control.auditlog import milestones
 from control.errors import Problem, invalid, not_found
+from control.files import rollback as files
 from control.ids import new_id
 from control.ledger import banks, history
 from control.memories import forgetting
@@ -79,12 +80,14 @@ def carry_out(
         forgetting.note_return(tx, plan.shifts.values())
         forgetting.note_forgotten_again(tx, choice.forgotten)
         _apply(tx, choice, plan, position)
+        for rewrite in plan.rewrites.values():
+            files.apply(tx, rewrite, rollback_id)
         items, more = plans.page(tx, plan, request)
         row = {"id": rollback_id, "tenant_id": tx.tenant, "incident_id": incident}
         span = {"first_position": position, "last_position": tx.log.size - 1}
         made = {"banks": json.dumps(plan.banks), "created_at": tx.now}
         tx.db.execute(insert(rollbacks).values(**row, **span, **made))
-    if compared := [step.id for step in items if step.diff]:
+    if compared := [step.id for step in items if step.diff or step.lines]:
         tx.record("memory.compared", memories=compared)
     return Rollback(
         id=rollback_id,

@@ -32,7 +32,7 @@ def look_for(tx: Tx, taint: Taint, most_compared: int) -> Copies:
         return Copies({}, 0, complete=not taint.causes)
     sizes, holders = {}, defaultdict(list)
     for model, body in scanning.contents(tx, revisions.c.id.in_(certain[:MAX_MODELS])):
-        pairs = _pairs(body["text"])
+        pairs = _pairs(scanning.own_text(body))
         sizes[model] = len(pairs)
         for pair in pairs:
             holders[pair].append(model)
@@ -42,7 +42,9 @@ def look_for(tx: Tx, taint: Taint, most_compared: int) -> Copies:
     found, compared = {}, 0
     for at, body in islice(others, most_compared):
         compared += 1
-        shared = Counter(model for pair in _pairs(body["text"]) for model in holders.get(pair, ()))
+        shared = Counter(
+            model for pair in _pairs(scanning.own_text(body)) for model in holders.get(pair, ())
+        )
         best = max(((count / sizes[model], model) for model, count in shared.items()), default=None)
         if best and best[0] >= MIN_SHARE:
             found[at] = best

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, select
 
 from control.erasures.models import fences
 from control.ledger import content
+from control.ledger.blame import Blame
 from control.ledger.models import revisions
 from control.recall.folding import without_accents
 from control.transaction import Tx
@@ -39,6 +40,12 @@ def contents(tx: Tx, *conditions: ColumnElement[bool]) -> Generator[tuple[int, J
                     bound_to = content.bound_to(tx.tenant, memory_id, number)
                     yield row_id, from_json(key.unseal(sealed, bound_to))
             tx.keys.close_some()
+
+
+def own_text(body: Json) -> str:
+    """Of a file, the lines that this revision wrote, or every later edit would be blamed too."""
+    blame = body.get("blame")
+    return Blame.model_validate(blame).own_lines(body["text"]) if blame else str(body["text"])
 
 
 def in_order_of_writing(tx: Tx) -> ColumnElement[bool]:

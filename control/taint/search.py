@@ -51,7 +51,7 @@ def find(tx: Tx, search: Search) -> Page[Shown]:
 
 
 def _says(body: dict[str, Any], phrase: str) -> bool:
-    if phrase in scanning.fold(body["text"]):
+    if phrase in scanning.fold(scanning.own_text(body)):
         return True
     others = body["metadata"] or body["labels"] or body["key"]
     return bool(others) and any(

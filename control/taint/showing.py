@@ -60,7 +60,7 @@ def _shown(tx: Tx, row: Row[Any], body: Content | None, is_visible: bool) -> Sho
         created_at=row.created_at,
         subject=body.subject if body else None,
         source=Source(kind=row.source_kind, id=body.source_id) if body else None,
-        text=body.text if body else None,
+        text=body.own_text if body else None,
     )
 
 
