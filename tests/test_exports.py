@@ -1,8 +1,10 @@
 from base64 import b64decode
 
+import pytest
+
 from tests.support.backups import every_key, opened, site, tables_in  # noqa: F401
 from tests.support.requests import Desk
-from tests.support.stores import Folder, Note, SqliteTable
+from tests.support.stores import Folder, MilvusLite, Note, SqliteTable, notes_of
 from tests.support.world import TENANT, open_world, read_tree, refused
 
 MARKUP = "Writes <script>alert(1)</script> in Zürich"
@@ -47,7 +49,10 @@ def test_an_export_has_all_of_hers_from_every_store_and_nothing_of_others(tmp_pa
         assert page.index("assistant inferred") < page.index("Has moved north")
         assert "secret" not in page + str(copy)
         assert b"Filed under" not in read_tree(world.data_dir)
+        erasure = desk.open("erase")
+        assert desk.get(erasure)["unanswered_access"] == [request]
         assert desk.close(request)["outcome"] == "fulfilled"
+        assert desk.get(erasure)["unanswered_access"] == []
 
         masked = api.access_export(TENANT, desk.carry_out("access", regime="ccpa"))
         assert masked["stores"][0]["records"][0]["text"] == f"{MARKUP}, SSN <US_SSN>"
@@ -57,6 +62,17 @@ def test_an_export_has_all_of_hers_from_every_store_and_nothing_of_others(tmp_pa
         short = desk.carry_out("access", reference="R-2")
         assert api.access_export(TENANT, short)["stores"][1]["problem"]
         assert desk.get(short)["outstanding"] == ["The store files could not be searched in full."]
+
+
+@pytest.mark.slow
+def test_a_server_exports_from_milvus_in_a_child_process(tmp_path):
+    notes = notes_of("alice", "bob")
+    with open_world(tmp_path, {"vectors": MilvusLite(tmp_path).fill(notes).config()}) as world:
+        world.warden.serves = True
+        request = Desk(world).open("access")
+        world.admin.approve_request(TENANT, request)
+        [store] = world.admin.access_export(TENANT, request)["stores"]
+    assert {each["text"] for each in store["records"]} == {note.text for note in notes[::2]}
 
 
 def test_an_export_ends_with_her_and_with_its_time_in_backups_too(site, days_pass):  # noqa: F811

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from control.mentions.terms import Terms, cut
+from tests.support.embedding import model_server
 from tests.support.requests import Desk
 from tests.support.stores import Folder, Note, SqliteTable
 from tests.support.world import TENANT, open_world, read_tree, refused
@@ -71,6 +72,20 @@ def test_a_mention_outlives_her_erasure_until_someone_decides(world):
     assert world.texts("note", subject="bob") == expected
     assert desk.close(request)["mentions"] == {"deleted": 1, "kept": 1, "redacted": 1}
     assert "1 kept. It is about a namesake." in desk.letter(request)
+
+
+def test_a_redacted_memory_is_embedded_anew(tmp_path):
+    with model_server() as model:
+        model.synonyms = {"automobile": "car", "ally": "alice"}
+        embedder = {"kind": "openai", "url": model.url, "model": "words"}
+        with open_world(tmp_path, embedder=embedder) as world:
+            desk = Desk(world)
+            world.write("alice car", subject="bob")
+            request = desk.carry_out()
+            assert world.texts("ally", subject="bob") == {"alice car"}
+            desk.decide(request, "alice car", "redact")
+            assert world.texts("ally", subject="bob") == set()
+            assert world.texts("automobile", subject="bob") == {"<REMOVED> car"}
 
 
 def test_mentions_in_attached_stores(tmp_path):

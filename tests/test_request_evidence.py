@@ -13,8 +13,8 @@ from tests.support.world import TENANT, refused
 
 
 def words_of(pdf):
-    pages = pypdfium2.PdfDocument(pdf)
-    return " ".join(word for page in pages for word in page.get_textpage().get_text_range().split())
+    with pypdfium2.PdfDocument(pdf) as pages:
+        return " ".join(" ".join(page.get_textpage().get_text_range() for page in pages).split())
 
 
 def repacked(packed, **changes):

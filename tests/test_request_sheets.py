@@ -46,7 +46,7 @@ def workbook(*tabs, formats=()):
         CLEAN.replace(",", "\t"),
         '"Privacy" requests, March; type\n\n' + CLEAN.replace("\n", "\n,,,,\n\n"),
         CLEAN.replace(HEADER, " Subject ,TYPE,Regime\xa0,received,Reference,,\n"),
-        CLEAN.replace("erase,uk", " Erasure ,UK GDPR").replace("007", '"=""007"""'),
+        CLEAN.replace("erase,uk", " Erasure. ,\uff35\uff2b GDPR").replace("007", '"=""007"""'),
         CLEAN.replace("2026-03-31", "31/03/2026").replace("2026-03-02", '"March 2, 2026"'),
         CLEAN + HEADER,
     ],
@@ -55,12 +55,18 @@ def test_a_sheet_as_people_save_it_reads_as_a_clean_one(saved):
     assert read(saved) == EXPECTED
 
 
+@pytest.mark.parametrize("subject", ["1.23457E+15", "#REF!", "Pat\xa0Doe", '"a\nb"'])
+def test_a_damaged_subject_is_an_error_and_not_a_person_with_no_data(subject):
+    [[error]] = read(f"{HEADER}{subject},erase,uk,2026-03-31")
+    assert error.startswith("subject:")
+
+
 def test_a_workbook_reads_as_it_is_shown():
     rows = [
         ["Requests"],
         [],
         HEADER.upper().split(","),
-        [7, "erase", "uk", date(2026, 3, 31), "R-1"],
+        [7, "erase", "uk", date(2026, 3, 31), "R-1", None, "Rang twice"],
         ["Zoë", "access", "ccpa", datetime.fromisoformat("2026-03-02T17:00"), "0012"],
         [12345678901234567, "erase", "uk", 46112],
     ]

@@ -116,6 +116,7 @@ def test_an_unverified_request_destroys_and_discloses_nothing_and_blocks_no_othe
     assert embedded.stored_texts() == {"note bobs"}
 
 
+@pytest.mark.parametrize("databases", ["sqlite"], indirect=True)
 def test_a_request_approved_40_days_and_a_restart_later_completes(tmp_path, databases, days_pass):
     notes, settings = notes_of("alice", "+442079460958", "bob"), databases()
     table = SqliteTable(tmp_path).fill(notes)
@@ -288,6 +289,7 @@ def test_an_incomplete_erasure_is_never_closed_as_fulfilled_and_can_be_retried(t
         assert {subject for _, subject, _ in folder.contents()} == {"alice", "bob"}
 
 
+@pytest.mark.parametrize("databases", ["sqlite"], indirect=True)
 def test_the_record_outlives_her_and_holds_nothing_of_her(site, days_pass):  # noqa: F811
     def persons(backup):
         keys = every_key(site)

@@ -30,6 +30,10 @@ def show(request: Json, tenant: str) -> None:
         output.print_table(rows, ["name", "own", "derived", "mentions", "held", "detail"])
     for each in request["outstanding"]:
         output.say(each, "yellow")
+    for each in request["unanswered_access"]:
+        output.say(
+            f"She also asked for a copy of her data. Answer {each} before erasing.", "yellow"
+        )
     if step := _next_step(request):
         command, _, options = step.partition(" ")
         line = f"memwarden requests {command} {request['id']} --tenant {tenant} {options}"

@@ -34,6 +34,11 @@ def mentions(record: Record, scope: Scope, terms: Terms) -> bool:
     return record.subject in scope.shared or terms.are_in(said)
 
 
+def wording(record: Record, terms: Terms) -> str:
+    """For a reviewer, who must see the source if that is what names her."""
+    return "\n\n".join([records.prose(record), *filter(terms.are_in, [record.source or ""])])
+
+
 def target(key: Key, record: Record) -> str:
     return records.digest(key, "mention", record).hex()
 

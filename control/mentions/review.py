@@ -57,7 +57,7 @@ def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Ment
                 others = filter(terms.are_in, governed.strings(body.model_dump())[1:])
                 _show(tx, item, terms, row.target, body.subject, "\n\n".join([body.text, *others]))
             elif record := found.get((row.store, row.target)):
-                _show(tx, item, terms, record.id, record.subject, records.prose(record))
+                _show(tx, item, terms, record.id, record.subject, attached.wording(record, terms))
             items.append(item)
         tx.record("mentions.listed", id=request_id, shown=[m.id for m in items if m.text])
     return Page(items=items, next=page.next)
@@ -78,7 +78,7 @@ def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]
     removes = decision.action in ("redact", "delete")
     with caller.write() as tx:
         # Removing needs the request's approval. Keeping does not.
-        case = cases.load(tx, request_id, "started", *(() if removes else ("verified",)))
+        case = cases.load(tx, request_id, "started", "closed", *(() if removes else ("verified",)))
         named = select(mentions).where(mentions.c.id.in_(decision.mentions))
         rows = tx.db.execute(named.filter_by(request_id=request_id).order_by(mentions.c.id)).all()
         if len(rows) < len(set(decision.mentions)):

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from sqlalchemy import Row, update
+from sqlalchemy import Row, select, update
 
 from control.erasures import service as erasures
 from control.erasures.schemas import Erasure
@@ -29,7 +29,15 @@ def progress(tx: Tx, request_id: str, *, personal: bool = True) -> Progress:
         restricted=restrictions.stands(tx, request_id),
         outstanding=_outstanding(record, erasure, mentions) if record.state == "started" else [],
         callback_pending=row.callback_at is not None,
+        unanswered_access=_unanswered_access(tx, row),
     )
+
+
+def _unanswered_access(tx: Tx, row: Row[Any]) -> list[str]:
+    if row.type != "erase" or row.state not in ("unverified", "verified"):
+        return []
+    hers = select(requests.c.id).filter_by(tenant_id=tx.tenant, subject_hash=row.subject_hash)
+    return sorted(tx.db.scalars(hers.filter_by(type="access", closed_at=None)))
 
 
 def _outstanding(record: Record, erasure: Erasure | None, mentions: dict[str, int]) -> list[str]:

@@ -242,6 +242,9 @@ class Progress(Request):
     restricted: bool
     outstanding: list[str] = Field(description="What stands in the way of closing it.")
     callback_pending: bool
+    unanswered_access: list[str] = Field(
+        description="Her open access requests, whose data this erasure would destroy."
+    )
 
 
 class Taken(BaseModel):

@@ -1,6 +1,7 @@
 """Reads a sheet of requests. It does no I/O, and leaves checking the requests to the API."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -48,12 +49,17 @@ def read(
     names = _names(header[1])
     for number, cells in rows:
         cells = list(map(_trimmed, cells))
-        if not any(cells) or list(map(_keyword, cells[: len(names)])) == names:
+        if not any(cells) or (len(cells) >= len(REQUIRED) and all(map(_repeats, cells, names))):
             continue
         if any(cells[len(header[1]) :]):
             yield Row(number, {}, ["It has more cells than the header. Is a comma not in quotes?"])
         else:
             yield _row(number, dict(zip(names, cells, strict=False)), date_order)
+
+
+def _repeats(cell: str, name: str) -> bool:
+    """Of the header, as when sheets are pasted together."""
+    return _keyword(cell) == name
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -81,8 +87,10 @@ def _row(number: int, cells: dict[str, str], date_order: dates.Order | None) -> 
                 request[name] = _choice(name, cell)
             elif name == "received":
                 request[name] = dates.read(cell, date_order).isoformat()
-            elif name in ("subject", "reference"):
+            elif name == "subject":
                 request[name] = _identifier(cell)
+            elif name == "reference":
+                request[name] = _identifier(" ".join(cell.split()))
             elif name.startswith(ALIAS):
                 alias = {"type": name.removeprefix(ALIAS), "value": _identifier(cell)}
                 request.setdefault("aliases", []).append({**alias, "origin": "sheet"})
@@ -93,7 +101,7 @@ def _row(number: int, cells: dict[str, str], date_order: dates.Order | None) -> 
 
 def _choice(name: str, cell: str) -> str:
     known = _KEYWORDS[name]
-    if choice := known.get(re.sub("[-_]", " ", _keyword(cell))):
+    if choice := known.get(re.sub("[-_]", " ", _keyword(cell)).rstrip(".")):
         return choice
     raise ValueError(f"is not one of {', '.join(dict.fromkeys(known.values()))}")
 
@@ -106,8 +114,8 @@ def _identifier(cell: str) -> str:
         )
     if _SHEET_ERROR.fullmatch(cell):
         raise ValueError("is a formula's error")
-    if "\n" in cell or "\r" in cell:
-        raise ValueError("holds a line break")
+    if re.search("[\n\r\xa0\u200b\ufeff]", cell):
+        raise ValueError("holds a line break, a no-break space or an invisible character")
     return cell[2:-1] if re.fullmatch('="[^"]+"', cell) else cell
 
 
@@ -116,4 +124,4 @@ def _trimmed(cell: str) -> str:
 
 
 def _keyword(cell: str) -> str:
-    return " ".join(_trimmed(cell).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", _trimmed(cell)).casefold().split())

@@ -13,6 +13,7 @@ from zipfile import ZipFile
 MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 10 * MAX_BYTES
 HEADER_WITHIN_ROWS, MAX_COLUMNS = 50, 200
+ROWS_OF_A_WORKSHEET = 2**20
 
 Rows = Iterator[tuple[int, list[str]]]  # each with its number, and the header first
 IsHeader = Callable[[Sequence[str]], bool]
@@ -32,18 +33,15 @@ def rows(content: bytes, is_header: IsHeader, encoding: str, sheet: str | None) 
 
 
 def _decoded(content: bytes, encoding: str) -> str:
-    wrong = SheetError(
-        f"is not {encoding.upper()} text. Save it as UTF-8, or name its encoding, as in "
-        "--encoding cp1252 or --encoding utf-16"
-    )
+    advice = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
     try:
         text = content.decode(encoding)
     except LookupError:
         raise SheetError(f"cannot be read, as --encoding {encoding} is no text encoding") from None
     except UnicodeError:
-        raise wrong from None
+        raise SheetError(f"is not {encoding.upper()} text. {advice}") from None
     if "\0" in text:
-        raise wrong
+        raise SheetError(f"is not {encoding.upper()} text: it holds NUL characters. {advice}")
     return text.removeprefix("\ufeff")
 
 
@@ -87,8 +85,8 @@ def _workbook(content: bytes, is_header: IsHeader, name: str | None) -> Rows:
         if len(found) > 1 or (name and name not in book.sheetnames):
             names = ", ".join(found or book.sheetnames)
             raise SheetError(f"has the sheets {names}. Name one of them with --sheet")
-        for header, cells in found.values():
-            yield header
+        for (number, names), cells in found.values():
+            yield number, names + [""] * (MAX_COLUMNS - len(names))  # there may be marginal notes
             yield from cells
     except SheetError:
         raise
@@ -100,7 +98,7 @@ def _workbook(content: bytes, is_header: IsHeader, name: str | None) -> Rows:
 
 def _cells(sheet: Any) -> Rows:
     sheet.reset_dimensions()  # some programs understate them
-    for number, row in enumerate(sheet.iter_rows(), 1):
+    for number, row in enumerate(islice(sheet.iter_rows(), ROWS_OF_A_WORKSHEET), 1):
         yield number, [_as_shown(cell) for cell in row[:MAX_COLUMNS]]
 
 
