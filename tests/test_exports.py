@@ -26,6 +26,10 @@ def test_an_export_has_all_of_hers_from_every_store_and_nothing_of_others(tmp_pa
         said = world.write("Lives in York", key="home", source="chat-2")
         world.write("Has moved north", kind="agent", parents=[said["id"]])
         world.write("Bob's secret summary", subject="bob", kind="agent", parents=[said["id"]])
+        past = [Note(9, TENANT, "alice", "Only in a snapshot")]
+        stores["app"].add(past)
+        api.snapshot_store(TENANT, "app")
+        stores["app"].delete_natively(past)
         request = desk.carry_out("access", "alice", "id:u-7")
         with refused(409, "request_unfinished"):
             desk.close(request)
@@ -44,9 +48,12 @@ def test_an_export_has_all_of_hers_from_every_store_and_nothing_of_others(tmp_pa
         ] * 2
         assert (copy["purposes"], copy["recipients"]) == ({"support": "contract"}, ["Model vendor"])
         assert (len(copy["consents"]), copy["withheld_records"]) == (1, 3)
+        assert [each["text"] for each in copy["stores"][0]["copies"]] == ["Only in a snapshot"]
+        assert desk.get(request)["preview"]["stores"][0]["copies"] == 3
         page = api.access_export(TENANT, request, format="html")["content"].decode()
         assert "Writes &lt;script&gt;alert(1)&lt;/script&gt; in Zürich" in page
         assert page.index("assistant inferred") < page.index("Has moved north")
+        assert page.count("saved copy") == 1
         assert "secret" not in page + str(copy)
         assert b"Filed under" not in read_tree(world.data_dir)
         erasure = desk.open("erase")

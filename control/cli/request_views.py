@@ -27,7 +27,7 @@ def show(request: Json, tenant: str) -> None:
         erasure.show(request["erasure"], as_json=False)
     elif preview := request["preview"]:
         rows = [{**store, "detail": store["problem"]} for store in preview["stores"]]
-        output.print_table(rows, ["name", "own", "derived", "mentions", "held", "detail"])
+        output.print_table(rows, ["name", "own", "derived", "mentions", "copies", "held", "detail"])
     for each in request["outstanding"]:
         output.say(each, "yellow")
     for each in request["unanswered_access"]:

@@ -6,6 +6,8 @@ from typing import Any
 
 from sqlalchemy import exists, select
 
+from control.captures import sealing
+from control.captures.models import COPIES
 from control.exports.schemas import CopiedConsent, CopiedMemory, CopiedRecord, CopiedStore, Copy
 from control.ledger import content, visibility
 from control.ledger.models import lineage, revisions
@@ -48,7 +50,7 @@ def compile_copy(
         recipients=settings.recipients,
         consents=decisions,
         memories=memories,
-        stores=[_store(each) for each in found if each.holding.mode == "attached"],
+        stores=[_store(tx, each, her_keys) for each in found if each.holding.mode == "attached"],
         not_searched=sorted(register.verdicts(tx)),
         withheld_records=sum(each.holding.derived + each.holding.mentions for each in found),
         withheld_numbers=0,
@@ -80,9 +82,21 @@ def _memories(tx: Tx, her_keys: Collection[int]) -> tuple[list[CopiedMemory], se
     return memories, set(map(content.sealing_key_id, rows))
 
 
-def _store(found: Found) -> CopiedStore:
-    records = list(map(_record, found.records))
-    return CopiedStore(name=found.holding.name, problem=found.holding.problem, records=records)
+def _store(tx: Tx, found: Found, her_keys: Collection[int]) -> CopiedStore:
+    name, copies = found.holding.name, {}
+    for table in COPIES:
+        hers = select(*sealing.outline(table)).where(table.c.key_id.in_(her_keys))
+        rows = tx.db.execute(hers.filter_by(store=name).order_by(table.c.id)).all()
+        for image in sealing.open_each(tx, table, rows).values():
+            copies[image.id, image.text] = Record(image.id, text=image.text, source=image.source)
+    for record in found.records:
+        copies.pop((record.id, record.text), None)
+    return CopiedStore(
+        name=name,
+        problem=found.holding.problem,
+        records=list(map(_record, found.records)),
+        copies=list(map(_record, copies.values())),
+    )
 
 
 def _record(record: Record) -> CopiedRecord:

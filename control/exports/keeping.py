@@ -29,7 +29,7 @@ def keep(tx: Tx, copy: Copy, owners: list[str], sealed_under: set[int]) -> Expor
     sealed = key.key.seal(copy.model_dump_json().encode(), ("export", export_id))
     row = {"id": export_id, "tenant_id": tx.tenant, "request_id": copy.request, "key_id": key.id}
     tx.db.execute(insert(exports), {**row, "expires_at": copy.expires_at, "sealed": sealed})
-    count = len(copy.memories) + sum(len(store.records) for store in copy.stores)
+    count = len(copy.memories) + sum(len(store.records + store.copies) for store in copy.stores)
     tx.record("export.made", id=export_id, request=copy.request, records=count)
     return Export(made_at=tx.now, expires_at=copy.expires_at, records=count)
 

@@ -35,6 +35,9 @@ class CopiedStore(BaseModel):
     name: str
     problem: str | None = Field(description="Why there may be more.")
     records: list[CopiedRecord]
+    copies: list[CopiedRecord] = Field(
+        [], description="What only memwarden's snapshots still hold."
+    )
 
 
 class CopiedConsent(BaseModel):

@@ -168,6 +168,7 @@ class Holding(BaseModel):
     own: int = 0
     derived: int = Field(0, description="About others or nobody, and built on hers.")
     mentions: int = 0
+    copies: int = Field(0, description="Hers in snapshots and quarantine of attached stores.")
     held: int = Field(0, description="Of her own and the derived, those under a hold or a lock.")
     problem: str | None = Field(None, description="Why the store was not searched in full.")
 

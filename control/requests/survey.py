@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from control import apart
+from control.captures import erasing as copies
 from control.captures import quarantined
 from control.config import LEDGER
 from control.holds import service as holds
@@ -63,6 +64,7 @@ def _ledger(warden: Warden, tenant: str, scope: Scope) -> Found:
         held = sum(record.lock is not None for record in records)
         counts = {"own": len(records) - derived, "derived": derived, "held": held}
         found = Found(Holding(name=LEDGER, mode="governed", problem=None, **counts))
+        found.holding.copies = len(copies.records(tx, key_ids))
         for target in governed.find(tx, scope, key_ids):
             found.mention(target)
     return found

@@ -85,8 +85,8 @@ def _workbook(content: bytes, is_header: IsHeader, name: str | None) -> Rows:
         if len(found) > 1 or (name and name not in book.sheetnames):
             names = ", ".join(found or book.sheetnames)
             raise SheetError(f"has the sheets {names}. Name one of them with --sheet")
-        for (number, names), cells in found.values():
-            yield number, names + [""] * (MAX_COLUMNS - len(names))  # there may be marginal notes
+        for (number, row), cells in found.values():
+            yield number, row + [""] * (MAX_COLUMNS - len(row))  # there may be marginal notes
             yield from cells
     except SheetError:
         raise
