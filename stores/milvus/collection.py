@@ -4,11 +4,10 @@ from collections.abc import Collection as Ids
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 
 from pymilvus import DataType, MilvusClient
 
-from stores.contract import Check, Image, Record, StoreError, Swap
+from stores.contract import Check, Image, Person, Reading, Record, StoreError, Swap
 from stores.mapped import MappedStore
 from stores.milvus import compaction, snapshots
 from stores.milvus.connection import CALL_SECONDS, call, explain, is_lite
@@ -17,12 +16,11 @@ from stores.milvus.entities import as_row
 from stores.milvus.filters import Schema
 from stores.milvus.loading import fully_loaded
 from stores.milvus.places import Place
-from stores.milvus.reading import LiteReader, Reader
+from stores.milvus.reading import LiteReader, Reader, together
 from stores.milvus.writing import Writer
-from stores.rows import Fields, Row, Where
+from stores.rows import Fields, Row, Where, batches
 
 MAX_JSON_COMPARISONS = 50
-KEYS_PER_FILTER = 1000
 LITE_SERVER_LEFTOVERS = (
     "the collection's files, which Milvus Lite does not compact on request "
     "(stop it and attach its folder)"
@@ -59,31 +57,54 @@ class Collection(MappedStore):
         with fully_loaded(client, schema.name, partitions) as self.was_unloaded:
             yield
 
-    def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
+    def _select(
+        self, where: Where, *, vectors: bool = False, to_the_end: bool = False
+    ) -> Iterator[Row]:
         # Comparing a JSON key with hundreds of saved ids is quicker here than in a filter.
         here = {field: set(where[field]) for field in self._long_json_lists(where)}
         clauses = self.schema.matching({f: texts for f, texts in where.items() if f not in here})
         if clauses is None:
             return
-        for row in self._read(clauses, vectors=vectors):
-            if all(row.text_of(field) in texts for field, texts in here.items()):
+        for row in self._read(clauses, vectors=vectors, to_the_end=to_the_end):
+            if not here or all(row.text_of(field) in texts for field, texts in here.items()):
                 yield row
+
+    def _select_all(self, where: Where, *, vectors: bool) -> list[Row]:
+        return list(self._select(where, vectors=vectors, to_the_end=True))
+
+    def _survey(self, person: Person, saved_ids: Ids[str], *, vectors: bool) -> Reading:
+        return self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
+
+    def _read_back(self, owned: Where, ids: Ids[str]) -> tuple[list[Row], list[Row]]:
+        if self.on_lite or not self._ids_are_unique():
+            return super()._read_back(owned, ids)
+        by_owner = partial(self._select_all, owned, vectors=True)
+        rows, any_key = together(by_owner, partial(self._has_any_key, ids))
+        return rows, list(self._with_ids(ids, vectors=True)) if any_key else []
+
+    def _has_any_key(self, ids: Ids[str]) -> bool:
+        filters = (self.schema.matching({self.fields.id: batch}) for batch in batches(ids))
+        return any(clauses and self._reader.count(clauses) for clauses in filters)
+
+    def _ids_are_unique(self) -> bool:
+        """As good as: rows that share a key go together or stay together, so none is excused."""
+        return self.fields.id == self.schema.primary_key
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         read = partial(self._read, vectors=vectors)
         owner = [field for field in (self.fields.tenant, self.fields.subject) if field]
-        rows = read([])
-        while batch := list(islice(rows, KEYS_PER_FILTER)):
+        for batch in batches(read([])):
             yield from map(self._record, batch)
             if not self.on_lite:
                 hidden = hidden_behind(batch, owner, self.schema, self._reader, read)
                 yield from map(self._record, hidden)
 
-    def _read(self, clauses: list[str], *, vectors: bool) -> Iterator[Row]:
+    def _read(self, clauses: list[str], *, vectors: bool, to_the_end: bool = True) -> Iterator[Row]:
         schema = self.schema
         floats = [name for name, kind in schema.types.items() if kind == DataType.FLOAT_VECTOR]
         fields = [*schema.scalars, *floats] if vectors else schema.scalars
-        return (as_row(each, schema) for each in self._reader.entities(clauses, fields))
+        entities = self._reader.entities(clauses, fields, to_the_end=to_the_end)
+        return (as_row(each, schema) for each in entities)
 
     def _long_json_lists(self, where: Where) -> list[str]:
         long = (field for field, texts in where.items() if len(texts) > MAX_JSON_COMPARISONS)
@@ -115,24 +136,30 @@ class Collection(MappedStore):
         if clauses and not self._reader.keys_can_repeat:
             self._send_delete(clauses)
             return 0
-        key = self.schema.primary_key
-        keys, spared = (entity[key] for entity in self._reader.entities(clauses, [key])), 0
-        while batch := list(islice(keys, KEYS_PER_FILTER)):
-            own = self._unshared(batch, clauses)
+        key, spared = self.schema.primary_key, 0
+        entities = self._reader.entities(clauses, [key], to_the_end=True)
+        for batch in batches(entity[key] for entity in entities):
+            own = self._unshared(batch, where, clauses)
             if own:
                 self._send_delete([self.schema.among(own), *clauses])
             spared += len(batch) - len(own)
         return spared
 
-    def _unshared(self, keys: Sequence[str | int], clauses: list[str]) -> Sequence[str | int]:
+    def _unshared(
+        self, keys: Sequence[str | int], where: Where, clauses: list[str]
+    ) -> Sequence[str | int]:
         """The keys of which every row matches."""
         if not clauses:
             return keys
-        among = self.schema.among(keys)
-        if self._reader.count([among]) == self._reader.count([among, *clauses]):
+        among, count = self.schema.among(keys), self._reader.count
+        if all(map(self.schema.is_never_null, where)):
+            others = count([among, f"(not ({' and '.join(clauses)}))"])
+        else:  # a null matches neither a filter nor its negation
+            others = count([among]) - count([among, *clauses])
+        if not others:
             return keys
         halves = (keys[::2], keys[1::2]) if len(keys) > 1 else ()
-        return [key for half in halves for key in self._unshared(half, clauses)]
+        return [key for half in halves for key in self._unshared(half, where, clauses)]
 
     def _send_delete(self, clauses: list[str]) -> None:
         self._client.delete(

@@ -62,6 +62,9 @@ class Schema:
     def is_json(self, field: str) -> bool:
         return bool(self.locate(field)[1] == DataType.JSON)
 
+    def is_never_null(self, field: str) -> bool:
+        return not self.is_json(field) and not self.written[field].get("nullable")
+
     def matching(self, where: Where) -> list[str] | None:
         """One clause for each field, or None if no row can match."""
         clauses = []

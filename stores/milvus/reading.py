@@ -1,7 +1,9 @@
 """Exact, strongly consistent reads of any number of rows."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
 
 from pymilvus.grpc_gen.milvus_pb2 import QueryRequest
 
@@ -14,6 +16,15 @@ from stores.milvus.filters import Schema, literal
 # Most callers want one row. Later pages are larger, as Milvus Lite scans all rows for each.
 FIRST_PAGE, PAGE, PAGE_WITH_VECTORS = 100, 8000, 1000
 Scope = list[str] | None  # the partitions that a query names
+First = TypeVar("First")
+Second = TypeVar("Second")
+
+
+def together(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """A strong read waits for the server's next tick, and reads sent together wait once."""
+    with ThreadPoolExecutor(1) as beside:
+        other = beside.submit(second)
+        return first(), other.result()
 
 
 class Reader:
@@ -29,9 +40,12 @@ class Reader:
         """Counts every row, where a query shows one row for each key."""
         return sum(self._count(clauses, scope) for scope in self.scopes)
 
-    def entities(self, clauses: list[str], fields: list[str]) -> Iterator[Entity]:
+    def entities(
+        self, clauses: list[str], fields: list[str], *, to_the_end: bool = False
+    ) -> Iterator[Entity]:
+        limit = self._later_page(fields) if to_the_end else FIRST_PAGE
         for scope in self.scopes:
-            yield from self._pages(clauses, fields, scope, FIRST_PAGE)
+            yield from self._pages(clauses, fields, scope, limit)
 
     def by_partition(
         self, clauses: list[str], fields: list[str]
@@ -51,10 +65,10 @@ class Reader:
     ) -> Iterator[Entity]:
         """A server may end a page early, or skip keys where some repeat, so counts check each."""
         key, ahead = self._schema.primary_key, clauses
-        left = self._count(ahead, scope)
-        while left:
-            page = self._page(ahead, fields, scope, limit)
-            if not page:
+        page, left = self._page_and_count(ahead, fields, scope, limit)
+        while page or left:
+            # What was counted may have been written, or deleted, just after the page was read.
+            if not (page := page or self._page(ahead, fields, scope, limit)):
                 if self._count(ahead, scope):
                     raise StoreError("the server counts rows that it does not return")
                 return
@@ -65,9 +79,16 @@ class Reader:
             last = literal(max(keys))
             skipped = [*ahead, f"{key} <= {last}", f"(not {self._schema.among(keys)})"]
             ahead, limit = [*clauses, f"{key} > {last}"], self._later_page(fields)
-            expected, left = left - len(page), self._count(ahead, scope)
+            expected = left - len(page)
+            page, left = self._page_and_count(ahead, fields, scope, limit)
             if left != expected:
                 yield from self._pages(skipped, fields, scope, limit)
+
+    def _page_and_count(
+        self, clauses: list[str], fields: list[str], scope: Scope, limit: int
+    ) -> tuple[list[Entity], int]:
+        page = partial(self._page, clauses, fields, scope, limit)
+        return together(page, partial(self._count, clauses, scope))
 
     def _page(
         self, clauses: list[str], fields: list[str], scope: Scope, limit: int

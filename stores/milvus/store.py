@@ -65,6 +65,9 @@ class MilvusStore(Store):
     def _find(self, person: Person) -> list[Record]:
         return self._open(person.tenant).find(person)
 
+    def _survey(self, person: Person, saved_ids: Ids[str], *, vectors: bool) -> Reading:
+        return self._open(person.tenant).survey(person, saved_ids, vectors=vectors)
+
     def _delete(self, person: Person) -> None:
         self._open(person.tenant).delete(person)
 
