@@ -1,8 +1,6 @@
 """Captures a collection's rows, and puts them back under the same keys."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
 
 from stores.contract import MAX_IMAGE_BYTES, Image, StoreError, Swap
 from stores.milvus import images
@@ -12,10 +10,8 @@ from stores.milvus.filters import Schema
 from stores.milvus.images import Placed
 from stores.milvus.reading import Reader
 from stores.milvus.writing import Writer
-from stores.rows import Fields
+from stores.rows import Fields, batches
 
-Item = TypeVar("Item")
-BATCH = 500
 SHARED_KEY = "several rows have its primary key, and Milvus would replace or delete them all"
 AUTOMATIC_KEYS = (
     "the server chooses this collection's primary keys, so a row could not be put back under its "
@@ -46,14 +42,14 @@ class Snapshots:
         if ids is None:
             wheres: Iterable[dict[str, list[str]]] = [tenancy]
         else:
-            wheres = ({self._fields.id: batch, **tenancy} for batch in _batches(sorted(set(ids))))
+            wheres = ({self._fields.id: batch, **tenancy} for batch in batches(sorted(set(ids))))
         for where in wheres:
             if (clauses := self._schema.matching(where)) is not None:
                 yield from (self._image(row, count) for row, count in self._rows(clauses))
 
     def put_back(self, swaps: Sequence[Swap]) -> dict[str, str]:
         refused: dict[str, str] = {}
-        for batch in _batches(swaps):
+        for batch in batches(swaps):
             now, changes = self._by_id([swap.id for swap in batch]), {}
             for swap in batch:
                 row, count = now.get(swap.id, (None, 0))
@@ -78,8 +74,6 @@ class Snapshots:
             return False
         if not _same(image, swap.expected):
             raise StoreError("it has changed since it was read")
-        if image and not image.whole:
-            raise StoreError("it is too large for a snapshot, so it could not be put back")
         if not self._writer.keeps_keys:
             raise StoreError(AUTOMATIC_KEYS)
         return True
@@ -110,7 +104,7 @@ class Snapshots:
         """For each key a row, and how many matching rows have that key."""
         key, given = self._schema.primary_key, set[str | int]()
         for partition, entities in self._reader.by_partition(clauses, list(self._schema.written)):
-            for batch in _batches(entities):
+            for batch in batches(entities):
                 counts = repeated(
                     [each[key] for each in batch], clauses, self._schema, self._reader
                 )
@@ -134,9 +128,3 @@ class Snapshots:
 
 def _same(one: Image | None, other: Image | None) -> bool:
     return (one and one.content) == (other and other.content)
-
-
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    rest = iter(items)
-    while batch := list(islice(rest, BATCH)):
-        yield batch

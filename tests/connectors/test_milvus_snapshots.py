@@ -90,11 +90,13 @@ def test_a_key_that_two_partitions_share_is_captured_once_and_left(store):
     assert put_back(store, swaps_between(images, {})) == {row["id"]: snapshots.SHARED_KEY}
 
 
-def test_a_row_too_large_to_keep_is_not_removed(store, monkeypatch):
+def test_a_row_too_large_to_keep_can_be_removed_but_not_put_back(store, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_IMAGE_BYTES", 100)
     store.fill(NOTES)
-    assert len(put_back(store, swaps_between(capture(store), {}))) == 2
-    assert store.contents() == as_contents(NOTES)
+    image = capture(store)[store.key(NOTES[0])]
+    assert put_back(store, [Swap(image.id, image, None)]) == {}
+    assert "too large" in put_back(store, [Swap(image.id, None, image)])[image.id]
+    assert store.contents() == as_contents(NOTES[1:])
 
 
 def test_an_id_that_is_not_the_primary_key_rules_out_snapshots(store):
