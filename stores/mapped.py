@@ -57,6 +57,10 @@ class MappedStore(Store):
         """Whether the store itself sees to it that no two rows have one id."""
         return False
 
+    def _hidden_held_ids(self, person: Person) -> set[str]:
+        """The ids of her held rows that a read by owner alone may not show."""
+        return set()
+
     def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
         return {}
 
@@ -78,6 +82,7 @@ class MappedStore(Store):
         if not (held or person.held_sources):
             self._remove(owned)
             return
+        held |= self._hidden_held_ids(person)
         for record in map(self._record, self._select(owned)):
             (held if record.source in person.held_sources else free).add(record.id)
         for batch in batches(sorted(free - held)):

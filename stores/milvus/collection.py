@@ -119,6 +119,12 @@ class Collection(MappedStore):
     def _snapshots(self, tenant: str) -> snapshots.Snapshots:
         return snapshots.Snapshots(self.schema, self.fields, self._reader, self._writer, tenant)
 
+    def _hidden_held_ids(self, person: Person) -> set[str]:
+        """A query shows one row for each key, and so may show a free row for a held one."""
+        assert self.fields.source
+        held = {**self.fields.owned_by(person), self.fields.source: sorted(person.held_sources)}
+        return {self._record(row).id for row in self._select_all(held, vectors=False)}
+
     def _remove(self, where: Where) -> None:
         if self._remove_unshared(where):
             raise StoreError(

@@ -5,6 +5,7 @@ import itertools
 import json
 import struct
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 from pyarrow import parquet
@@ -313,6 +314,10 @@ def test_rows_that_an_upsert_put_in_the_wrong_partition_are_erased_too(real, era
     for subject in "abcd":
         assert summary(erase(real.config(purge=False), subject)) == ("deleted", 6, 0)
     assert real.contents() == []
+
+    real.add([NOTES[0], Note(1, TENANT, "bob", "The same key, in his partition")])
+    assert summary(erase(real.config(purge=False), "alice")) == ("remaining", 1, 1)
+    assert len(real.query('user_id == "bob"', "id")) == 1
     real.remove()
 
 
@@ -352,6 +357,41 @@ def test_a_key_that_two_people_share_costs_no_bystander_his_row(real, erase):
     assert summary(verdict) == ("remaining", 3, 1)
     assert "same primary keys" in verdict["detail"]
     assert his.text in [row["text"] for row in real.query('user_id == "bob"', "text")]
+
+
+def test_a_row_without_an_owner_is_not_lost_with_her_row_of_the_same_key(real):
+    row = {"id": "shared", "vector": NOTES[0].vector, **real.fill(NOTES).entity(NOTES[0])}
+    real.call("insert", [row | {"owner": "alice"}, row])
+    connector = real.connector(fields=OWNER_ONLY | {"subject": "owner"})
+    with connector.session(), pytest.raises(StoreError, match="same primary keys"):
+        connector.delete(ALICE)
+    assert real.query('id == "shared"', "count(*)")[0]["count(*)"] == 2
+
+
+def test_a_held_row_is_not_lost_with_her_free_row_of_the_same_key(real):
+    row = {"vector": NOTES[0].vector, **real.fill(NOTES[1:2]).entity(NOTES[0])}
+    for origins in (("court", "chat", "chat"), ("chat", "court", "chat")):  # either may be shown
+        real.call(
+            "insert", [row | {"id": k, "origin": o} for k, o in zip("abc", origins, strict=True)]
+        )
+    with (connector := real.connector(fields=real.fields | {"source": "origin"})).session():
+        connector.delete(Person(TENANT, ("alice",), frozenset({"court"})))
+    assert sorted(row["id"] for row in real.query('user_id == "alice"', "id")) == ["a", "b"]
+
+
+def test_a_row_that_only_lost_her_name_is_read_by_its_key(real):
+    real.fill([replace(NOTES[0], subject="anonymous"), NOTES[1]])
+    with (connector := real.connector()).session():
+        reading = connector.verify(ALICE, [*map(str, range(1000)), real.key(NOTES[0])])
+    assert (reading.by_owner, [each.text for each in reading.by_id]) == ([], [NOTES[0].text])
+
+
+def test_a_row_written_between_a_page_and_its_count_is_read(real, monkeypatch):
+    real.fill(NOTES)
+    early, whole = [[]], Reader._page
+    monkeypatch.setattr(Reader, "_page", lambda *asked: early.pop() if early else whole(*asked))
+    with (connector := real.connector()).session():
+        assert len(connector.find(ALICE)) == 3
 
 
 def test_a_record_reads_the_same_every_time(real):
