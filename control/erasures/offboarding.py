@@ -14,6 +14,7 @@ from control.erasures.models import erasures
 from control.erasures.schemas import Erasure
 from control.errors import Problem, invalid
 from control.holds import service as holds
+from control.indexes import hooks as index
 from control.keys import lifecycle
 from control.ledger import disposal, erasing
 from control.ledger.models import revisions
@@ -62,7 +63,7 @@ def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
         )
         for name, store in stores.items()
     }
-    return whole | {LEDGER: _WholeLedger(warden)}
+    return whole | {LEDGER: _WholeLedger(warden)} | index.offboarding_stores(warden)
 
 
 def keys_due(warden: Warden) -> Iterator[Row[Any]]:

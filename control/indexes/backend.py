@@ -2,6 +2,7 @@
 names them by id: no two tenants share an id, and a wrong label must not save one from a delete."""
 
 import hashlib
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
@@ -60,7 +61,7 @@ class Backend(ABC):
         return time.monotonic() < self._rests_until
 
     def space(self, pin: Row[Any]) -> Space:
-        prefix, tag = self.settings.prefix, _digest(pin.tenant_id)[:16]
+        prefix, tag = self.settings.prefix, _tag(pin.tenant_id)
         name = f"{prefix}_{_digest(pin.model)[:12]}_{pin.dimensions}"
         return Space(
             tenant=pin.tenant_id,
@@ -71,11 +72,24 @@ class Backend(ABC):
             dimensions=pin.dimensions,
         )
 
+    def spaces(self, tenant: str) -> Iterator[Space]:
+        """Those on the server that could hold the tenant's vectors, whatever its pins say."""
+        prefix, tag = self.settings.prefix, _tag(tenant)
+        for database in ("", f"{prefix}_{tag}"):
+            for name in self._names(database):
+                if parts := re.fullmatch(rf"{prefix}_[0-9a-f]{{12}}_(\d+)(_{tag})?", name):
+                    isolation = "database" if database else "collection" if parts[2] else "shared"
+                    yield Space(tenant, tag, isolation, database, name, int(parts[1]))
+
+    @abstractmethod
+    def _names(self, database: str) -> list[str]:
+        """Its collections. A database that does not exist has none."""
+
     @abstractmethod
     def ping(self) -> None: ...
 
-    @abstractmethod
-    def exists(self, space: Space) -> bool: ...
+    def exists(self, space: Space) -> bool:
+        return space.name in self._names(space.database)
 
     @abstractmethod
     def create(self, space: Space) -> None:
@@ -124,6 +138,10 @@ class Backend(ABC):
                 "the index cannot be reached, refused the call or has lost its collection "
                 f"({type(error).__name__})"
             ) from error
+
+
+def _tag(tenant: str) -> str:
+    return _digest(tenant)[:16]
 
 
 def _digest(name: str) -> str:

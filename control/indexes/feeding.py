@@ -76,6 +76,17 @@ def mend(warden: Warden, tenant: str) -> None:
     rebuild(warden, tenant)
 
 
+def clear_unpinned(warden: Warden, tenant: str) -> None:
+    """A restored ledger has forgotten the models and the isolation that came after its backup,
+    but their collections still hold the tenant's vectors."""
+    index = index_of(warden)
+    with lock(warden):
+        with warden.read(tenant) as tx:
+            pinned = set(map(index.space, pinning.of_tenant(tx)))
+        for space in filter(index.count, set(index.spaces(tenant)) - pinned):
+            remove(warden, space, None)
+
+
 def remove(warden: Warden, space: Space, ids: set[str] | None) -> None:
     """Delete, and read to see that it is so. None removes all. The caller holds the lock."""
     index, place = index_of(warden), {"name": space.name, "database": space.database}

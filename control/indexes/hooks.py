@@ -11,7 +11,7 @@ from control.embedding.errors import ModelUnavailable
 from control.errors import Problem
 from control.indexes import feeding, migration, outbox, pinning
 from control.indexes.backend import IndexUnavailable
-from control.indexes.store import IndexStore
+from control.indexes.store import IndexStore, WholeIndex
 from control.recall import dense
 from control.transaction import Tx
 from control.warden import Warden
@@ -34,6 +34,10 @@ def erasure_stores(warden: Warden) -> dict[str, Store]:
     return {INDEX: IndexStore(warden)} if warden.engines.index else {}
 
 
+def offboarding_stores(warden: Warden) -> dict[str, Store]:
+    return {INDEX: WholeIndex(warden)} if warden.engines.index else {}
+
+
 def tend(warden: Warden, tenant: str) -> int:
     """A sweep's part. Returns how many vectors were made."""
     if warden.engines.index is None:
@@ -41,6 +45,7 @@ def tend(warden: Warden, tenant: str) -> int:
     pinning.ensure(warden, tenant)
     with _postponed():  # first, so that no deletion waits for an embedder
         feeding.mend(warden, tenant)
+        feeding.clear_unpinned(warden, tenant)
     made = dense.backfill(warden, tenant)
     with _postponed():
         if migration.under_way(warden, tenant):

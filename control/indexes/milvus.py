@@ -3,18 +3,21 @@
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pymilvus import DataType, MilvusClient
 
-import stores.milvus.store  # noqa: F401  (silences the client, which logs failed calls)
 from control.db import in_batches
 from control.embedding.embedders import Vectors
 from control.indexes.backend import Backend, Entry, Space
 from control.indexes.settings import IndexSettings
 from stores.contract import Store
-from stores.milvus.filters import literal
+from stores.milvus.connection import call
+from stores.milvus.filters import Schema, literal
+from stores.milvus.places import DEFAULT_DATABASE
+from stores.milvus.reading import Reader
 from stores.milvus.settings import MilvusSettings
 
 SETUP_SECONDS = 600
@@ -36,13 +39,13 @@ class Milvus(Backend):
         with self._client() as admin:
             admin.list_collections(timeout=self.settings.timeout_seconds)
 
-    def exists(self, space: Space) -> bool:
+    def _names(self, database: str) -> list[str]:
         timeout = self.settings.timeout_seconds
         with self._client() as admin:
-            if space.database and space.database not in admin.list_databases(timeout=timeout):
-                return False
-        with self._client(space.database) as admin:
-            return bool(admin.has_collection(space.name, timeout=timeout))
+            if database and database not in admin.list_databases(timeout=timeout):
+                return []
+        with self._client(database) as admin:
+            return list(admin.list_collections(timeout=timeout))
 
     def create(self, space: Space) -> None:
         self.ping()  # the calls below may wait long
@@ -73,7 +76,7 @@ class Milvus(Backend):
             client.insert(space.name, rows, timeout=self.settings.timeout_seconds)
 
     def remove(self, space: Space, ids: Collection[str] | None) -> None:
-        for batch in self._pages(space, _filter(space)) if ids is None else in_batches(ids, PAGE):
+        for batch in in_batches(self.owned_by(space, None) if ids is None else ids, PAGE):
             with self._as_tenant(space) as client:
                 client.delete(space.name, filter=_in("id", batch), **self._exact)
 
@@ -84,11 +87,10 @@ class Milvus(Backend):
 
     def present(self, space: Space, ids: Collection[str]) -> set[str]:
         clauses = (_in("id", batch) for batch in in_batches(ids, PAGE))
-        return {each for clause in clauses for page in self._pages(space, clause) for each in page}
+        return {each for clause in clauses for each in self._ids(space, clause)}
 
     def owned_by(self, space: Space, owners: Collection[int] | None) -> set[str]:
-        pages = self._pages(space, _filter(space, owners)) if owners is None or owners else ()
-        return {each for page in pages for each in page}
+        return self._ids(space, _filter(space, owners)) if owners is None or owners else set()
 
     def nearest(
         self, space: Space, vector: Vectors, limit: int, owners: Collection[int] | None = None
@@ -117,20 +119,12 @@ class Milvus(Backend):
         while self._clients:
             self._clients.popitem()[1].close()
 
-    def _pages(self, space: Space, clause: str) -> Iterator[list[str]]:
-        """A server may end a page early, so only an empty one is the last."""
-        after = ""
-        while True:
-            with self._as_tenant(space) as client:
-                wanted = clause + after
-                # As an iterator's, the rows come in the order of their keys.
-                rows = client.query(
-                    space.name, wanted, ["id"], limit=PAGE, iterator="True", **self._exact
-                )
-            if not (ids := [row["id"] for row in rows]):
-                return
-            yield ids
-            after = f" and id > {literal(max(ids))}"
+    def _ids(self, space: Space, clause: str) -> set[str]:
+        schema = Schema(_schema(space).to_dict() | {"collection_name": space.name})
+        database, seconds = space.database or DEFAULT_DATABASE, self.settings.timeout_seconds
+        with self._as_tenant(space) as client:
+            reader = Reader(partial(call, client, database, seconds=seconds), schema, [])
+            return {row["id"] for row in reader.entities([clause], ["id"], to_the_end=True)}
 
     def _login(self, space: Space) -> tuple[str, str] | None:
         tenant = self.settings.regulated.get(space.tenant)

@@ -34,8 +34,11 @@ class Pgvector(Backend):
     def ping(self) -> None:
         self._run("SELECT 1")
 
-    def exists(self, space: Space) -> bool:
-        return bool(self._run("SELECT to_regclass(:name) IS NOT NULL", name=space.name)[0][0])
+    def _names(self, database: str) -> list[str]:
+        query = (
+            "SELECT relname FROM pg_class WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)"
+        )
+        return [] if database else [row.relname for row in self._run(query)]
 
     def create(self, space: Space) -> None:
         if self.exists(space):

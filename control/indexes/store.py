@@ -17,7 +17,7 @@ from control.errors import Problem
 from control.holds import service as holds
 from control.indexes import feeding, pinning, sealed
 from control.indexes.backend import IndexUnavailable, Space, entry_id
-from control.indexes.models import due_purges, outbox, pins, vectors
+from control.indexes.models import due_purges, outbox, vectors
 from control.ledger.descent import with_descendants
 from control.ledger.models import revisions
 from control.transaction import Tx
@@ -42,6 +42,7 @@ class IndexStore(Store):
         return self._verify(person, ()).by_owner
 
     def _delete(self, person: Person) -> None:
+        feeding.clear_unpinned(self._warden, person.tenant)  # no lineage shows what there is hers
         with self._caught_up(person.tenant) as (tx, spaces):
             owners = fences.key_ids(tx, person.subjects)
             kept = set(map(entry_id, _in_the_ledger(tx, owners)))
@@ -61,17 +62,6 @@ class IndexStore(Store):
                     hers[stray] = Record(stray)
                 saved |= self._index.present(space, saved_ids)
         return Reading(list(hers.values()), [Record(each) for each in saved - hers.keys()], [])
-
-    def _delete_tenant(self, tenant: str) -> None:
-        with self._caught_up(tenant) as (_, spaces):
-            for space in spaces:
-                feeding.remove(self._warden, space, None)
-
-    def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        with self._warden.data.read() as connection:
-            pinned = connection.execute(select(pins).filter_by(built=True)).all()
-        for space in map(self._index.space, pinned):
-            yield from (Record(i, tenant=space.tenant) for i in self._index.owned_by(space, None))
 
     def _purge(self) -> list[str]:
         data, unreached = self._warden.data, []
@@ -103,12 +93,29 @@ class IndexStore(Store):
         return error.detail if isinstance(error, Problem) else super()._explain(error)
 
     @contextmanager
-    def _caught_up(self, tenant: str) -> Iterator[tuple[Tx, list[Space]]]:
+    def _caught_up(self, tenant: str) -> Iterator[tuple[Tx, set[Space]]]:
         """No drain runs meanwhile, and every deletion that came before has reached the index."""
         feeding.drain(self._warden, tenant, only_deletions=True)
         with feeding.lock(self._warden), self._warden.read(tenant) as tx:
-            spaces = {self._index.space(p): p.built for p in pinning.of_tenant(tx) if p.dimensions}
-            yield tx, [each for each, built in spaces.items() if built or self._index.exists(each)]
+            built = [self._index.space(pin) for pin in pinning.of_tenant(tx) if pin.built]
+            yield tx, {*built, *self._index.spaces(tenant)}  # one that has vanished fails its read
+
+
+class WholeIndex(IndexStore):
+    """For an offboarding, in which all of the tenant's vectors count as the person's."""
+
+    def _delete(self, person: Person) -> None:
+        with self._caught_up(person.tenant) as (_, spaces):
+            for space in filter(self._index.count, spaces):
+                feeding.remove(self._warden, space, None)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        with self._caught_up(person.tenant) as (tx, spaces):
+            named = sealed.ROWS.with_only_columns(*revisions.c["memory_id", "number"])
+            ids = set(map(entry_id, tx.db.execute(named.where(revisions.c.tenant_id == tx.tenant))))
+            for space in spaces:
+                ids |= self._index.owned_by(space, None) | self._index.present(space, saved_ids)
+        return Reading(list(map(Record, ids)), [], [])
 
 
 def _in_the_ledger(tx: Tx, key_ids: set[int]) -> Iterator[Row[Any]]:

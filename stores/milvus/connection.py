@@ -47,10 +47,12 @@ def connect(
         yield client_of
 
 
-def call(client: MilvusClient, database: str, method: str, request: Any) -> Any:
+def call(
+    client: MilvusClient, database: str, method: str, request: Any, *, seconds: float = CALL_SECONDS
+) -> Any:
     """For what pymilvus would send otherwise than asked."""
     send = getattr(client._get_connection()._stub, method)
-    reply = send(request, timeout=CALL_SECONDS, metadata=[("dbname", database)])
+    reply = send(request, timeout=seconds, metadata=[("dbname", database)])
     check_status(reply.status)
     return reply
 

@@ -1,10 +1,12 @@
 import threading
 
 import numpy as np
+import pytest
 
 from control.erasures import runner
 from control.indexes import feeding
-from tests.indexes.test_recall import dense
+from tests.indexes.test_recall import dense, status
+from tests.support.backups import Site
 from tests.support.processes import eventually
 from tests.support.world import TENANT, by_store
 
@@ -98,12 +100,57 @@ def test_a_held_vector_stays_until_the_release(tmp_path, tables, model):
         assert tables.ids() == others
 
 
-def test_offboarding_takes_a_whole_tenant_and_no_other(indexed, outside):
-    populate(indexed)
-    case = indexed.admin.offboard(TENANT, confirm=TENANT)
-    runner.run_waiting(indexed.warden)
-    assert verdict(indexed.admin.erasure(TENANT, case["id"])) == ("complete", "deleted", 3)
-    assert len(outside.ids()) == 1
+def offboard(world, tenant=TENANT):
+    case = world.admin.offboard(tenant, confirm=tenant)
+    runner.run_waiting(world.warden)
+    return world.finished(world.admin.erasure(tenant, case["id"]), tenant)
+
+
+@pytest.mark.parametrize("regulated", [{}, {TENANT: {}}], ids=["shared", "regulated"])
+def test_offboarding_takes_a_whole_tenant_and_no_other(tmp_path, outside, model, regulated):
+    with outside.world(tmp_path, model, regulated=regulated) as world:
+        theirs = world.add_tenant("globex").write("green car")["id"]
+        ours = {world.write("red car", subject=each, kind="agent")["id"] for each in ("bob", None)}
+        name = status(world)["collection"]
+        row = next(row for row in outside.rows(name) if row["id"] != f"{theirs}@1")
+        outside.put(name, row | {"id": "mem_unheard_of@1", "owner": 1})
+        assert outside.ids() == {*ours, theirs, "mem_unheard_of"}
+        assert verdict(offboard(world)) == ("complete", "deleted", 3)
+        assert outside.ids() == {theirs}
+
+
+def test_offboarding_waits_for_its_own_index_and_no_other_tenants(tmp_path, tables, model):
+    with tables.world(tmp_path, model, regulated={"globex": {}}) as world:
+        populate(world)
+        tables.drop(status(world, "globex")["collection"])
+        with tables.cable.pulled():
+            assert verdict(offboard(world))[:2] == ("incomplete", "unchecked")
+        assert len(tables.ids()) == 3
+        assert verdict(offboard(world))[:2] == ("complete", "deleted")
+        assert tables.ids() == set()
+
+
+@pytest.mark.parametrize("ending", ["erasure", "offboarding", "sweep"])
+def test_collections_that_a_restored_ledger_has_forgotten_are_emptied(
+    tmp_path, tables, model, run, ending
+):
+    site = Site(tmp_path, {}, run)
+    following = {"kind": "openai", "url": model.url, "model": "new"}
+    with tables.world(tmp_path, model, next_embedder=following) as world:
+        theirs = world.add_tenant("globex").write("green car")["id"]
+        site.do(f"create {tmp_path / 'backup'}")
+        world.admin.start_migration(TENANT)
+        hers = world.write("red car")["id"]
+        world.write("her car is red", subject=None, kind="agent", parents=[hers])
+    site.do(f"restore {tmp_path / 'backup'} --yes")
+    with tables.world(tmp_path, model) as world:
+        assert sorted(len(tables.rows(name)) for name in tables.names()) == [2, 3]
+        if ending == "sweep":
+            world.sweep()
+        else:
+            erasure = world.erase("alice") if ending == "erasure" else offboard(world)
+            assert verdict(erasure)[:2] == ("complete", "deleted")
+        assert tables.ids() == {theirs}
 
 
 def test_both_models_of_a_migration_are_erased_from(tmp_path, tables, model):

@@ -3,9 +3,12 @@
 from contextlib import closing
 
 import grpc
+import numpy as np
 import pytest
 from pymilvus import MilvusException
 
+from control.indexes.backend import Entry
+from tests.indexes.test_erasure import offboard, verdict
 from tests.indexes.test_recall import dense, status
 from tests.support.indexes import Collections
 from tests.support.milvus_server import ROOT_TOKEN, real_milvus
@@ -56,6 +59,19 @@ def test_regulated_tenants_have_their_own_places_and_roles(tmp_path, model):
             erasure = world.erase("alice", tenant=tenant)
             assert (erasure["status"], len(outside.rows(*place))) == ("complete", 1)
             assert "purge failed" not in by_store(erasure)["index"]["detail"]
+
+        # An exact read sees the write just before it, which the server's default would not.
+        index = world.warden.engines.index
+        [space] = index.spaces(TENANT)
+        for entry in (Entry(f"mem_fresh@{number}", space.tag, 1) for number in range(5)):
+            index.put(space, [(entry, np.ones(space.dimensions))])
+            assert entry.id in index.owned_by(space, [1])
+
+        for tenant, found in ((TENANT, 6), ("clinic", 1)):
+            assert verdict(erasure := offboard(world, tenant)) == ("complete", "deleted", found)
+            assert "purge failed" not in by_store(erasure)["index"]["detail"]
+            assert outside.rows(*places[tenant]) == []
+        assert len(outside.rows(*places["bank"])) == 1
 
         # memwarden itself reads as the tenant's user.
         root.revoke_role(users["bank"], users["bank"])
