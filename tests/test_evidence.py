@@ -231,6 +231,8 @@ def test_a_restore_that_took_an_erasure_from_the_log_is_not_passed_off_as_comple
     with site.open() as world:
         site.do("create b.bak")
         lost = world.erase("alice")["id"]
+        world.hold(subject="bob")
+        held = world.erase("bob")["id"]
         (tmp_path / "public.pem").write_text(world.admin.signing_key())
         (tmp_path / "kept.txt").write_text(world.admin.audit_checkpoint(TENANT)["checkpoint"])
     status, printed, _ = run(f"{pack} --until {now()[:10]}")
@@ -239,10 +241,10 @@ def test_a_restore_that_took_an_erasure_from_the_log_is_not_passed_off_as_comple
 
     site.do("restore b.bak --yes")
     status, printed, warned = run(f"{pack} --json")
-    assert (status, json.loads(printed)["erasures"]) == (3, {"lost": 1})
+    assert (status, json.loads(printed)["erasures"]) == (3, {"lost": 1, "running": 1})
     assert "may be incomplete" in warned
     files = unpacked(tmp_path / "p.zip")
-    assert [row["id"] for row in sheet(files, "erasures.csv")] == [lost]
+    assert [row["id"] for row in sheet(files, "erasures.csv")] == [lost, held]
     assert b"may be incomplete" in files["README.md"]
     assert run("evidence verify p.zip --key public.pem --checkpoint kept.txt")[0] == 1
     assert run(f"evidence pack p.zip --tenant {TENANT} --since {now()}")[0] == 0

@@ -78,6 +78,7 @@ def test_an_incomplete_offboarding_keeps_the_ledger_empty_and_waits_to_be_asked_
         assert world.admin.key(TENANT)["state"] == "destroyed"
 
 
+@pytest.mark.slow
 def test_a_tenant_that_stayed_after_all_loses_nothing_to_a_replay(small):
     with small.open() as world:
         world.write("note old")
@@ -99,6 +100,7 @@ def test_a_tenant_that_stayed_after_all_loses_nothing_to_a_replay(small):
         assert world.stored_texts() == {"note newer"}
 
 
+@pytest.mark.slow
 def test_a_store_that_is_restored_after_an_offboarding_is_emptied_without_the_key(small):
     notes = notes_of("alice", ("other", "bob"))
     table = SqliteTable(small.folder).fill(notes)
@@ -195,3 +197,20 @@ def test_a_hold_placed_before_an_offboardings_last_step_keeps_the_key_and_no_wor
     assert embedded.admin.key(TENANT)["state"] == "enabled"
     embedded.release_hold(hold)
     assert embedded.admin.key(TENANT)["state"] == "destroyed"
+
+
+@pytest.mark.slow
+def test_what_remained_after_a_replay_is_not_complete_again_after_a_restore(small):
+    notes = notes_of("alice", "bob")
+    table = SqliteTable(small.folder).fill(notes)
+    stores = {"notes": table.config()}
+    with small.open(stores=stores) as world:
+        erasure = world.erase("alice")
+        small.do("create b.bak")
+        table.add(notes[::2])
+        with table.open() as db:
+            db.execute("CREATE TABLE copies AS SELECT * FROM notes")
+        world.admin.replay_erasures(TENANT, "notes")
+        assert (erasure["status"], world.finished(erasure)["status"]) == ("complete", "incomplete")
+    small.do("restore b.bak --yes")
+    assert small.command(f"erasures show {erasure['id']} --tenant acme")[0] == 1

@@ -384,6 +384,7 @@ def test_rows_whose_key_is_lost_are_dropped_under_a_hold_only_into_a_backup(smal
         assert world.texts("note") == {"note hers"}
 
 
+@pytest.mark.slow
 def test_a_hold_on_someone_whose_key_is_there_stops_no_dropping(small):
     with small.open() as world:
         world.write("note his", subject="bob")
@@ -395,6 +396,7 @@ def test_a_hold_on_someone_whose_key_is_there_stops_no_dropping(small):
     assert small.do("replay --drop-unreadable") == {"replayed": {}, "lost_keys": 1, "held": []}
 
 
+@pytest.mark.slow
 def test_the_decisions_in_a_newer_key_store_that_turns_up_later_are_applied(site):
     with site.open() as world:
         world.write("note hers")

@@ -53,6 +53,8 @@ class LostCases:
             row = {"id": erasure_id, "tenant_id": tx.tenant, "opened_at": entry.at}
             kind = {"dry_run": False, "whole_tenant": opening["whole_tenant"]}
             tx.db.execute(insert(erasures).values(**row, **kind, **values))
+            action = "tenant.offboarding" if opening["whole_tenant"] else "erasure.opened"
+            tx.record(action, id=erasure_id, opened_at=entry.at.isoformat(), replayed=True)
         service.freeze_stores(tx, self._settings, erasure_id, opening["stores"])
         resuming.resume(tx, self._row(erasure_id), "restore")
 
@@ -75,7 +77,8 @@ class LostCases:
         if remaining := attached & ending["remaining"]:
             self._settle(known.id, remaining, State.REMAINING, _REMAINED)
             ended = this.where(erasures.c.status != Status.RUNNING)
-            self._tx.db.execute(ended.values(status=Status.INCOMPLETE))
+            if self._tx.db.execute(ended.values(status=Status.INCOMPLETE)).rowcount:
+                self._tx.record("erasure.stopped", id=known.id, status=Status.INCOMPLETE)
 
     def _settle(self, erasure_id: str, stores: Collection[str], state: State, detail: str) -> None:
         these = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.store.in_(stores))

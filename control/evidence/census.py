@@ -69,6 +69,8 @@ class Census:
             if action not in _OPENING or facts.get("dry_run"):
                 return
             scope = "person" if action == "erasure.opened" else "tenant"
+            if facts.get("replayed"):  # a restore took the first such event from the log
+                time = datetime.fromisoformat(facts["opened_at"])
             case = self._cases[facts["id"]] = Case(facts["id"], scope, time, event["actor"])
         case.status_now = facts["status"] if action in _ENDING else Status.RUNNING
         if time < self._period.end:
