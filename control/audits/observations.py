@@ -63,7 +63,7 @@ class Audit:
 
     @property
     def is_wiped(self) -> bool:
-        return bool(self.warden.key_store.row(self.tenant).state == "wiped")
+        return self.warden.key_store.is_wiped(self.tenant)
 
     def require_key(self) -> None:
         if self.is_wiped:

@@ -91,3 +91,19 @@ def test_a_missing_folder_is_no_pass_and_a_strangers_checkpoint_is_told_apart(tm
         assert passes(world, "audit_log")
         (folder / f"{1:012}-{'0' * 64}.checkpoint").write_bytes(b"\xff")
         assert audit(world, "audit_log").kinds == ["checkpoint_foreign"]
+
+
+def test_a_restore_is_named_as_the_likely_cause_and_a_lost_erasure_is_found(tmp_path, kept, run):
+    with open_world(tmp_path, audits=IN_A_FOLDER) as world:
+        world.write()
+        world.write(subject="bob")
+        assert run("backup create saved")[0] == 0
+        world.erase("alice")
+        assert audit(world).status == "clean"
+    assert run("backup restore saved --yes")[0] == 0
+    with open_world(tmp_path, audits=IN_A_FOLDER) as world:
+        found = audit(world)
+        world.erase("alice")
+        assert passes(world, "erasures")
+    assert found.kinds == ["erasure_incomplete", "log_rewritten"]
+    assert "a backup was restored" in found["log_rewritten"]["detail"]

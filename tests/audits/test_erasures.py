@@ -175,10 +175,11 @@ def test_a_run_that_dies_while_it_erases_again_keeps_its_finding(attached, table
     assert attached.count("audit_runs") == 1
 
 
-def test_an_offboarded_tenants_records_that_came_back_are_no_pass(attached, table):
+def test_an_offboarded_tenants_records_that_came_back_are_erased_again(attached, table):
     attached.admin.offboard(TENANT, confirm=TENANT)
     attached.local.run_jobs()
     clean = audit(attached)
     assert (clean.status, clean.outcomes["erasures"]) == ("clean", "passed")
     table.add(HIS)
-    assert audit(attached, "erasures").status != "clean"
+    assert audit(attached, "erasures").kinds == ["data_came_back"]
+    assert table.contents() == []

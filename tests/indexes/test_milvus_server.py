@@ -5,9 +5,11 @@ from contextlib import closing
 import grpc
 import numpy as np
 import pytest
+from pydantic import SecretStr
 from pymilvus import MilvusException
 
 from control.indexes.backend import Entry
+from stores.milvus.capacity import capacity_used
 from tests.indexes.test_erasure import offboard, verdict
 from tests.indexes.test_recall import dense, status
 from tests.support.indexes import Collections
@@ -41,6 +43,9 @@ def test_regulated_tenants_have_their_own_places_and_roles(tmp_path, model):
         assert outside.names(own) == [places["clinic"][0]]
         fields = root.describe_collection(places[TENANT][0])["fields"]
         assert [each["name"] for each in fields if each.get("is_partition_key")] == ["tenant"]
+
+        # The shared collection's partition key makes 64 partitions, and the two others have one.
+        assert capacity_used(url, SecretStr(ROOT_TOKEN)) == 64 + 1 + 1
 
         def may_read(user, name, database):
             with outside.client(database, f"{user}:{PASSWORD}") as client:

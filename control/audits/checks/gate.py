@@ -2,6 +2,7 @@
 
 import json
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -12,6 +13,7 @@ from sqlalchemy import Row, Select, and_, select
 from audit.models import events
 from control.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.config import LEDGER
+from control.db import in_batches
 from control.indexes.backend import entry_id
 from control.ledger import content
 from control.ledger.models import revisions
@@ -48,7 +50,7 @@ def check(audit: Audit) -> Iterator[Observation]:
 def _in_the_ledger(audit: Audit) -> Iterator[Observation]:
     """The gate's decision on each revision is in the audit event at that revision's position."""
     its_event = and_(events.c.tenant_id == audit.tenant, events.c.seq == revisions.c.position)
-    query = select(*revisions.c["id", "memory_id", "number", *_DECIDED], events.c.entry)
+    query = select(*revisions.c["tenant_id", "memory_id", "number", *_DECIDED], events.c.entry)
     query = query.select_from(revisions.outerjoin(events, its_event))
     pages = _pages(audit, query)
     if odd := [entry_id(row) for _, rows in pages for row in rows if not _is_as_decided(row)]:
@@ -108,15 +110,14 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
 
 def _pages(audit: Audit, query: Select[Any]) -> Iterator[tuple[Tx, list[Row[Any]]]]:
     """The revisions that have content, in short transactions."""
-    query = query.where(revisions.c.tenant_id == audit.tenant, ~revisions.c.emptied)
-    query = query.order_by(revisions.c.id).limit(REVISIONS_PER_READ)
-    rest = query
-    while True:
+    of_tenant = select(revisions.c.id).filter_by(tenant_id=audit.tenant, emptied=False)
+    with audit.read() as tx:
+        ids = array("q", tx.db.scalars(of_tenant.order_by(revisions.c.id)))
+    for batch in in_batches(ids, REVISIONS_PER_READ):
         with audit.read() as tx:
-            if not (rows := list(tx.db.execute(rest))):
-                return
-            yield tx, rows
-        rest = query.where(revisions.c.id > rows[-1].id)
+            page = query.where(revisions.c.id.in_(batch), ~revisions.c.emptied)
+            # SQLite gives a deleted row's id out again, perhaps to another tenant.
+            yield tx, [row for row in tx.db.execute(page) if row.tenant_id == audit.tenant]
 
 
 def _digest(subject: str | None, text: str) -> bytes:
