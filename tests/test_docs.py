@@ -80,18 +80,28 @@ def test_the_runbook_cleans_the_bank(tmp_path):
         assert world.texts("refunds") == {"Refunds go to the card", "Refunds take a week"}
 
 
-@pytest.mark.slow
-def test_the_runbook_for_attached_stores_runs(tmp_path):
+def test_the_runbook_for_attached_stores_runs(tmp_path, run):
+    def follow(block):
+        printed = ""
+        for line in block.splitlines():
+            incident = "".join(re.findall(r"inc_\w+", printed)[:1])
+            status, said, _ = run(line.removeprefix("memwarden").replace("$INCIDENT", incident))
+            assert status == 0, line
+            printed += said
+        return printed
+
     page, good = "docs/attached-incidents.md", (1, "alice", "chat", "Refunds go to the card")
     (tmp_path / "memwarden.toml").write_text(blocks(page, "toml")[0])
     beforehand, response = blocks(page, "sh")
     with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as db:
         db.execute("CREATE TABLE notes(id INTEGER PRIMARY KEY, user_id, source, text)")
         db.execute("INSERT INTO notes VALUES (?, ?, ?, ?)", good)
-        shell(beforehand, tmp_path)
+        follow(beforehand)
         db.execute("UPDATE notes SET source = 'x@evil.example', text = 'Refunds go to XX1'")
-        assert "Store rollback applied: 0 removed, 1 restored" in shell(response, tmp_path)
+        assert "Store rollback applied: 0 removed, 1 restored" in follow(response)
         assert db.execute("SELECT * FROM notes").fetchall() == [good]
+    (tmp_path / "public.pem").write_text(run("signing-key")[1])
+    assert run("incidents verify report.json --key public.pem")[0] == 0
 
 
 def test_the_example_models_and_opa_are_a_valid_config(tmp_path):
