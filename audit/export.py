@@ -59,7 +59,7 @@ def verify(
                 raise ProofError(f"there is more than the {head.size} events that were signed")
             # The root would show this too, but not where.
             if b'"seq":%d,' % seq not in last:
-                raise ProofError(f"event {seq} is missing, out of place or rewritten")
+                raise ProofError(f"event {seq} is missing or out of place, or was reformatted")
             yield last
 
     remaining = in_order()

@@ -26,7 +26,7 @@ def source(tmp_path_factory):
         early = world.admin.audit_checkpoint(TENANT)["checkpoint"]
         world.admin.rotate_signing_key()
         with world.warden.write(TENANT, SYSTEM) as tx:
-            for number in range(1100):
+            for number in range(5100):
                 tx.record("snapshot.taken", number=number)
         yield world, folder / "memwarden.toml", early
 

@@ -11,7 +11,7 @@ from audit.merkle import ProofError
 from control.auditlog import feed
 from control.errors import invalid
 from control.http.access import TENANT, Caller, LogReader, Paging
-from control.paging import Page
+from control.paging import Cursor, Page
 
 router = APIRouter(prefix=f"{TENANT}/audit", tags=["Audit log"])
 
@@ -29,6 +29,10 @@ class Event(BaseModel, extra="allow"):
     token: str | None
     action: str
     facts: dict[str, Any]
+
+
+class LongPages(Cursor):
+    limit: int = Field(100, ge=1, le=5000, description="How many items a page may hold.")
 
 
 class SignedHead(BaseModel):
@@ -51,7 +55,7 @@ def list_events(caller: LogReader, cursor: Paging) -> Page[Event]:
 
 
 @router.get("/entries")
-def list_entries(caller: LogReader, cursor: Paging) -> Page[str]:
+def list_entries(caller: LogReader, cursor: Annotated[LongPages, Query()]) -> Page[str]:
     """List the same events as the exact text of their leaves, for an export."""
     with caller.read() as tx:
         entries = tx.log.entries(cursor.after_number() + 1, cursor.limit)

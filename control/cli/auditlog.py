@@ -126,5 +126,5 @@ def verify_log(
 def _fetch(session: Session, tenant: str) -> tuple[Json, Iterator[bytes]]:
     """A checkpoint, and the events up to it."""
     head = session.api.audit_checkpoint(tenant)
-    entries = session.api.every(session.api.audit_entries, tenant, limit=1000)
+    entries = session.api.every(session.api.audit_entries, tenant, limit=5000)
     return head, (str(entry).encode() for entry in islice(entries, head["size"]))
