@@ -27,8 +27,9 @@ def test_every_change_is_an_event_of_its_own_tenant(world):
         world.write()
     assert " ".join(event["action"] for event in world.events()) == (
         "tenant.created purpose.declared token.issued memory.written memory.recalled "
-        "switch.thrown switch.lifted snapshot.taken rollback.applied erasure.opened ledger.erased "
-        "subject.key_destroyed erasure.verdict erasure.ended memory.refused"
+        "switch.thrown switch.lifted snapshot.taken rollback.applied memory.compared "
+        "erasure.opened ledger.erased subject.key_destroyed erasure.verdict erasure.ended "
+        "memory.refused"
     )
 
 

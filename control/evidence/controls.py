@@ -5,6 +5,7 @@ from typing import NamedTuple
 from control.evidence.layout import ERASURES, Query
 
 _REVIEWED = ("quarantine.released", "quarantine.rejected")
+_UNDONE = ("rollback.applied", "store_rollback.applied", "store_quarantine.")
 
 HISTORIES = {
     "policies.csv": Query(
@@ -31,9 +32,7 @@ HISTORIES = {
         actions=("memory.forgotten", "memory.swept", "memory.soft_deleted", "memory.mention_")
     ),
     "requests.csv": Query(actions=("request.", "export.", "mention.", "mentions.")),
-    "incidents.csv": Query(
-        actions=("alert.", "incident.", "switch.", "rollback.applied", *_REVIEWED)
-    ),
+    "incidents.csv": Query(actions=("alert.", "incident.", "switch.", *_UNDONE, *_REVIEWED)),
     "audits.csv": Query(actions=("audit.", "finding.")),
 }
 
@@ -135,7 +134,7 @@ CONTROLS = (
         "OWASP ASI06",
         "Memory poisoning: noticing, containing and undoing it",
         "incidents.csv, log.jsonl",
-        ("alert.", "switch.", "snapshot.", "rollback.applied"),
+        ("alert.", "switch.", "snapshot.", "store_snapshot.taken", *_UNDONE),
         "Reads and writes that did not pass through memwarden",
     ),
 )
