@@ -82,6 +82,8 @@ class Settings(BaseModel):
                 TypeAdapter(list[Name]).validate_python(store.tenants)
             except ValidationError as error:
                 raise ValueError(f"stores.{name}.tenants.{describe(error.errors())}") from None
+            if "*" in store.tenants:
+                raise ValueError(f"stores.{name}.tenants: name each tenant, as * is no wildcard")
         return self
 
 

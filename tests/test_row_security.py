@@ -4,10 +4,12 @@ import psycopg
 import pytest
 from sqlalchemy.exc import ProgrammingError
 
+from control.config import load_config
+from control.errors import SetupError
 from control.migrations.upgrade import table_names, upgrade
 from control.transaction import SYSTEM
 from tests.support import postgresql
-from tests.support.world import TENANT, open_world
+from tests.support.world import TENANT, open_world, refused, write_config
 
 OTHER = "other"
 
@@ -79,3 +81,11 @@ def test_every_table_with_a_tenant_is_walled_and_a_start_mends_the_wall(world):
         upgrade(database, chain)
         with database.read() as db:
             assert db.exec_driver_sql(query).all() == [("invoices",)]
+
+
+def test_no_tenant_can_take_the_name_that_stands_for_all(embedded, tmp_path):
+    with refused(422, "invalid_request"):
+        embedded.admin.create_tenant("*")
+    store = {"kind": "files", "path": ".", "layout": "{tenant}/{subject}/", "tenants": ["*"]}
+    with pytest.raises(SetupError, match="no wildcard"):
+        load_config(write_config(tmp_path, {"notes": store}))

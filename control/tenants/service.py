@@ -7,6 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from audit.log import create_log
 from control.auditlog.installation import INSTALLATION
+from control.db import EVERY_TENANT
 from control.errors import Problem, invalid
 from control.identity import history
 from control.inputs import Input, Name
@@ -30,8 +31,8 @@ class Tenant(BaseModel):
 
 
 def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None = None) -> Tenant:
-    if tenant_id == INSTALLATION:
-        raise invalid(f"id: {INSTALLATION} is reserved")
+    if tenant_id in {INSTALLATION, EVERY_TENANT}:
+        raise invalid(f"id: {tenant_id} is reserved")
     exists = Problem(409, "tenant_exists", "That tenant exists already.")
     with warden.data.read() as connection:
         if connection.execute(select(tenants).filter_by(id=tenant_id)).first():
