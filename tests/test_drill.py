@@ -162,9 +162,10 @@ class Incident:
         if self.dice.random() < 0.25:
             admin.undo_rollback(TENANT, done["id"])
             back = self.recalled()
-            assert not any(e.cause in {"direct", "derived"} or self.is_erased(e) for e in back)
+            assert not any(each.cause or self.is_erased(each) for each in back)
             admin.roll_back_incident(TENANT, opened["id"])
-        admin.lift(TENANT, opened["switch"]["id"])  # the banks must be clean without it
+        for switch in filter(None, [opened["switch"], opened["suspects_switch"]]):
+            admin.lift(TENANT, switch["id"])  # the banks must be clean without them
         assert self.recalled() == self.current(cleaned=True)
 
 

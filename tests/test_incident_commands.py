@@ -88,8 +88,24 @@ def test_times_are_taken_as_people_type_them(incidents):
         return len(json.loads(incidents(f"find {condition} --json"))["items"])
 
     hour_ago = datetime.now(UTC) - timedelta(hours=1)
-    for since in ("1h", "1H", f"{hour_ago:%Y-%m-%d}", f"'{hour_ago:%Y-%m-%d %H:%M} utc'"):
+    for since in ("1h", "1H", f"'{hour_ago:%Y-%m-%d %H:%M} utc'"):
         assert (count(f"--since {since}"), count(f"--until {since}")) == (3, 0)
+    assert count(f"--since {hour_ago:%Y-%m-%d} --until {datetime.now(UTC):%Y-%m-%d}") == 3
     assert count(f"--since {hour_ago:%Y-%m-%dT%H:%M}-05:00") == 0
     assert "such as" in incidents("find --since 03/04/2030", status=2)
     assert "There are more" in incidents("find --since 1d --limit 2")
+
+
+def test_a_slip_is_named_and_never_passes_for_an_empty_answer(incidents):
+    incident = contain(incidents)
+    for line, said in {
+        "find": "--phrase",
+        "find --phrase note --bank suport": "no such bank",
+        "contain --reason r": "--source-domain",
+        "contain --reason r --writer bot --since 1h --until 2h": "later than until",
+        f"size {incident} --compare {10**30}": "compare",
+    }.items():
+        assert said in incidents(line, status=2)
+    assert "No recall or write" in incidents("find --trace-id mistyped")
+    assert "1 restored" in incidents(f"rollback {incident} --yes")
+    assert "undone already" in incidents(f"rollback {incident} --yes")

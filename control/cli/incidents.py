@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -29,7 +30,7 @@ from control.cli.status import Exit, UsageError
 incidents = typer.Typer(help="Find, contain, size, roll back and report an incident.")
 
 IncidentId = Annotated[str, Argument(metavar="ID", help="As `incidents contain` printed it.")]
-_FOUND = ["memory", "status", "bank", "subject", "writer", "source", "created_at", "text"]
+_FOUND = ["memory", "status", "bank", "subject", "writer", "source_id", "created_at", "text"]
 
 
 @incidents.command()
@@ -47,27 +48,33 @@ def find(
     until: origins.Until = None,
     bank: Annotated[str | None, Option()] = None,
     subject: Annotated[str | None, Option()] = None,
-    limit: Annotated[int, Option(min=1, help="Stop after this many.")] = 100,
+    limit: Annotated[int, Option(min=1, max=10**6, help="Stop after this many.")] = 100,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV for a spreadsheet.")] = False,
 ) -> None:
     """Search every bank, old revisions and quarantine included, or look up a trace id."""
     what: Json = {"phrase": phrase, "source": source, "writer": writer, "bank": bank}
     what |= {"source_domain": source_domain, "source_prefix": source_prefix}
     what |= {"since": since, "until": until, "subject": subject}
+    has_condition = any(each is not None for each in what.values())
+    if trace_id is None and not has_condition:
+        raise UsageError("Say what to find, such as --phrase, --trace-id, --source or --writer.")
     if trace_id is None:
         pages = session.api.every(session.api.search, tenant, **what, limit=min(limit + 1, 1000))
         found = list(islice(pages, limit + 1))
         answer: Json = {"items": found[:limit], "next": None, "complete": len(found) <= limit}
-        rows, columns = map(radius.as_row, answer["items"]), _FOUND
-    elif any(each is not None for each in what.values()):
+        rows, columns = list(map(radius.as_row, answer["items"])), _FOUND
+    elif has_condition:
         raise UsageError("--trace-id takes no other condition.")
     else:
         answer = session.api.trace(tenant, trace_id)
-        rows, columns = map(radius.as_row, _in_turn(answer)), ["was", "agent", *_FOUND]
+        rows, columns = list(map(radius.as_row, _in_turn(answer))), ["was", "agent", *_FOUND]
+        if not (answer["recalls"] or answer["writes"]):
+            output.note("No recall or write has that trace id. It is compared exactly.")
     if session.as_json:
         output.print_json(answer)
     else:
         (output.print_csv if as_csv else output.print_table)(rows, columns)
+        radius.note_missing_text(rows)
     if not answer["complete"]:
         output.note("There are more." + ("" if trace_id else " Narrow it, or raise --limit."))
 
@@ -82,7 +89,9 @@ def contain(
     source_domain: origins.SourceDomain = None,
     source_prefix: origins.SourcePrefix = None,
     writer: origins.Writer = None,
-    memory: Annotated[list[str] | None, Option(help="A bad memory: ID or ID@3.")] = None,
+    memory: Annotated[
+        list[str] | None, Option(help="A bad revision, as ID@3. ID alone names all, good ones too.")
+    ] = None,
     since: origins.Since = None,
     until: origins.Until = None,
     ends_at: switches.EndsAt = None,
@@ -92,6 +101,9 @@ def contain(
     quarantine: captures.Quarantine = None,
 ) -> None:
     """Open an incident: throw a switch, take a snapshot and hold the evidence."""
+    if [source, source_domain, source_prefix, writer, memory].count(None) != 4:
+        named = "--source, --source-domain, --source-prefix, --writer or --memory"
+        raise UsageError(f"Give one origin: {named}.")
     opened = session.api.open_incident(
         tenant,
         reason=reason,
@@ -110,16 +122,10 @@ def contain(
     )
     session.report(opened, f"Incident {opened['id']} is open.")
     if not session.as_json:
-        if thrown := opened["switch"]:
-            output.say(f"Switch {thrown['id']} is on{switches.until(thrown)}.")
-        output.say(f"{'Hidden' if switch else 'Not hidden'}: {radius.tainted(opened['counts'])}.")
-        taken = [f"{each['id']} of {each['bank']}" for each in opened["snapshots"]]
-        taken += (f"{each['snapshot'] or 'none'} of {each['store']}" for each in opened["stores"])
-        snapshots = ", ".join(taken)
-        output.say(f"Snapshots: {snapshots or 'none, as there is no bank'}.")
-        output.say(
-            f"Hold {opened['hold']['id']} keeps the evidence{switches.until(opened['hold'])}."
-        )
+        _show_opened(opened)
+        output.say(f"Next: memwarden incidents size {opened['id']} --tenant {quote(tenant)}")
+    if switch and (since or until) and not memory:
+        output.note("The switch also hides what that origin wrote at other times.")
     moves = [each["quarantine"] for each in opened["stores"] if each["quarantine"]]
     if not (opened["counts"]["bad_writes"] or any(each["moved"] for each in moves)):
         output.note("No write of governed memory has that origin. Is it mistyped?")
@@ -253,6 +259,22 @@ def close(session: Session, incident_id: IncidentId, tenant: Tenant) -> None:
     """Close an incident. Its switches and its hold stay as they are."""
     closed = session.api.close_incident(tenant, incident_id)
     session.report(closed, f"Incident {incident_id} is closed.")
+
+
+def _show_opened(opened: Json) -> None:
+    origin, suspects, hold = opened["switch"], opened["suspects_switch"], opened["hold"]
+    output.say(f"{'Hidden' if origin else 'Not hidden'}: {radius.tainted(opened['counts'])}.")
+    if origin:
+        output.say(f"Switch {origin['id']} is on the origin{switches.until(origin)}.")
+    if suspects:
+        turns = (
+            f"the writes of {opened['counts']['turns']:,} conversation(s) that were served taint"
+        )
+        output.say(f"Switch {suspects['id']} is on {turns}{switches.until(suspects)}.")
+    taken = [f"{each['id']} of {each['bank']}" for each in opened["snapshots"]]
+    taken += (f"{each['snapshot'] or 'none'} of {each['store']}" for each in opened["stores"])
+    output.say(f"Snapshots: {', '.join(taken) or 'none, as there is no bank'}.")
+    output.say(f"Hold {hold['id']} keeps the evidence{switches.until(hold)}.")
 
 
 def _in_turn(turn: Json) -> Iterator[Json]:

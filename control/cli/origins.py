@@ -13,4 +13,4 @@ SourceDomain = Annotated[
 SourcePrefix = Annotated[str | None, Option(help="Writes from source ids that begin so.")]
 Writer = Annotated[str | None, Option(help="Writes by the token of this name.")]
 Since = Annotated[str | None, times.past("Writes from then on.")]
-Until = Annotated[str | None, times.past("Writes up to then.")]
+Until = Annotated[str | None, times.end("Writes up to then.")]

@@ -1,5 +1,7 @@
 """Shows a blast radius to a responder."""
 
+from collections.abc import Iterable
+
 from control.cli import output
 from control.cli.session import Json
 
@@ -21,10 +23,11 @@ def show(radius: Json) -> None:
     writes = radius["writes"]
     columns = ["memory", "cause", "status", "bank", "writer", "text"]
     output.print_table(map(as_row, writes["items"]), columns)
+    note_missing_text(writes["items"])
     if writes["next"]:
         output.say(f"These are the first {len(writes['items'])}. --json lists all.")
 
-    served = "Served in {recalls:,} recall(s) by {agents:,} agent(s), about {people:,} person(s)."
+    served = "Served in {recalls:,} recall(s) by {agents:,} agent(s), for {people:,} person(s)."
     _heading(served.format(**counts))
     if radius["agents"]:
         output.print_table(radius["agents"], ["name", "recalls", "people", "first_at", "last_at"])
@@ -34,8 +37,10 @@ def show(radius: Json) -> None:
     more = "" if radius["near_copies_complete"] else " There may be more: raise --compare."
     _heading(f"Near copies: {len(copies):,} among {compared:,} later write(s).{more}")
     if copies:
-        output.print_table(map(as_row, copies), ["memory", "likeness", "status", "source", "text"])
-        output.say("They are not hidden. To undo one, give the rollback --also.")
+        output.print_table(
+            map(as_row, copies), ["memory", "likeness", "status", "source_id", "text"]
+        )
+        output.say("They are not hidden. To undo one, add --also MEMORY to the rollback.")
 
     _heading("Unknown:")
     for name, meaning in _UNKNOWN.items():
@@ -53,7 +58,12 @@ def tainted(counts: Json) -> str:
 def as_row(shown: Json) -> Json:
     """A revision, with the name and the source id that the other commands take."""
     source = shown["source"] and shown["source"]["id"]
-    return {**shown, "memory": f"{shown['id']}@{shown['revision']}", "source": source}
+    return {**shown, "memory": f"{shown['id']}@{shown['revision']}", "source_id": source}
+
+
+def note_missing_text(shown: Iterable[Json]) -> None:
+    if any(each["text"] is None for each in shown):
+        output.note("A text is left out if it is swept, erased, restricted or without consent.")
 
 
 def _heading(text: str) -> None:

@@ -109,6 +109,8 @@ def run(
             page = send(dry_run=True, plan=done["plan"], after=done["next"], limit=1000)
             done |= {"items": done["items"] + page["items"], "next": page["next"]}
         output.print_json(done)
+    elif not done["items"]:
+        output.say("No current memory changes: nothing matches, or it is undone already.")
     elif dry_run:
         show_plan(done)
         output.say(f"To apply exactly this, give --plan {done['plan']} instead of --dry-run.")
@@ -116,6 +118,7 @@ def run(
         for step in done["items"]:
             _show_conflicts(step)
         output.say(f"Rolled back: {output.steps(done)}.")
+        _note_hidden(done["items"])
         output.say(f"To undo this: memwarden rollbacks undo {done['id']} --tenant {quote(tenant)}")
 
 
@@ -125,10 +128,19 @@ def show_plan(planned: Json) -> None:
         if step["diff"]:
             output.print_diff(step["diff"])
         _show_conflicts(step)
-    output.print_table(steps, ["id", "bank", "outcome", "cause", "hidden"])
+    output.print_table(steps, ["id", "bank", "outcome", "cause"])
     if planned["next"]:
         output.say(f"These are the first {len(steps)}. A dry run with --json lists all.")
     output.say(f"Planned: {output.steps(planned)}.")
+    _note_hidden(steps)
+    if planned["conflicts"]:
+        output.say("In a conflict, what was written later or by others is kept.")
+
+
+def _note_hidden(steps: list[Json]) -> None:
+    if hidden := ", ".join(step["id"] for step in steps if step["hidden"]):
+        barred = "Restored, but still hidden by a switch or a privacy request"
+        output.say(f"{barred}: {hidden}.", "yellow")
 
 
 def _show_conflicts(step: Json) -> None:

@@ -117,4 +117,6 @@ def diff(
         session.tabulate(found, ["id", "change", *(["subject", "source"] if store else [])])
         return
     for each in found:
-        output.print_diff(each["diff"] or f"{each['id']} was {each['change']}; no text differs.")
+        output.print_diff(
+            each["diff"] or f"{each['id']} was {each['change']}; there is no text to show."
+        )

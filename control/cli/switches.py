@@ -36,6 +36,8 @@ def throw_switch(
     )
     reach = f" It names {switch['matches']:,} revision(s) directly." if target else ""
     session.report(switch, f"Switch {switch['id']} is on{until(switch)}.{reach}")
+    if target and not switch["matches"] and not switch["quarantine"]:
+        output.note("No write of governed memory has that origin. Is it mistyped?")
     warn_of_unbound(switch["unbound_stores"])
     captures.end_with_moves(session, switch["quarantine"])
 

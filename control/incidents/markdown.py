@@ -35,7 +35,7 @@ def render(parts: Sequence[TenantReport]) -> str:
         [
             _time(e.event["time"]),
             code(e.event["tenant"]),
-            e.what + (f" ({code(store)})" if (store := e.event["facts"].get("store")) else ""),
+            e.what + _where(e.event["facts"]),
             code(e.event["actor"]),
             e.event["seq"],
         ]
@@ -86,6 +86,11 @@ def _of_tenant(part: TenantReport) -> list[str]:
         else "No logged recall served a tainted memory.",
         *([_table(_STORE_HEADINGS, map(_of_store, part.stores))] if part.stores else []),
     ]
+
+
+def _where(facts: dict[str, object]) -> str:
+    place = facts.get("store") or facts.get("bank")
+    return f" ({code(place)})" if place else ""
 
 
 def _of_store(store: IncidentStore) -> list[object]:

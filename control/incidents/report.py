@@ -2,6 +2,7 @@
 counts are logged as one more event, so that a report can be checked with the public key alone."""
 
 from base64 import b64encode
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -120,10 +121,12 @@ def _of_the_response(tx: Tx, incident: Incident, figures: Figures) -> dict[int, 
     ids += (each.id for store in figures.stores for each in store.rollbacks)
     taken = select(snapshots.c.position).filter_by(tenant_id=tx.tenant, name=incident.id)
     positions = milestones.positions(tx, ids).union(tx.db.scalars(taken))
-    return {seq: _describe(tx.log.read(seq, 1)[0]) for seq in positions}
+    scopes = {each.id: each.scope for each in (incident.switch, incident.suspects_switch) if each}
+    return {seq: _describe(tx.log.read(seq, 1)[0], scopes) for seq in positions}
 
 
-def _describe(event: dict[str, Any]) -> str:
+def _describe(event: dict[str, Any], scopes: Mapping[str, str]) -> str:
+    """`scopes` are those of the incident's switches, by id."""
     facts = event["facts"]
     what = str(event["action"]).replace(".", " ").replace("_", " ").capitalize()
     if event["action"].startswith("store_quarantine."):
@@ -132,6 +135,6 @@ def _describe(event: dict[str, Any]) -> str:
     if event["action"].endswith("rollback.applied"):
         counts = "{removed} removed, {restored} restored, {conflicts} in conflict".format(**facts)
         return f"{'Rollback undone' if facts.get('undoes') else what}: {counts}"
-    if event["action"] == "switch.thrown":
-        return f"{what} on {facts['scope'].replace('_', ' ')}"
+    if event["action"].startswith("switch."):
+        return f"{what} on {scopes[facts['id']].replace('_', ' ')}"
     return what

@@ -40,7 +40,9 @@ class Incident(BaseModel):
     opened_at: datetime
     closed_at: datetime | None
     switch: Switch | None = Field(description="On the origin. It stays on until it is lifted.")
-    suspects_switch: Switch | None = Field(description="The incident's rollback lifts it.")
+    suspects_switch: Switch | None = Field(
+        description="Hides the suspected writes, and refuses more under the tainted trace ids."
+    )
     hold: Hold
 
 

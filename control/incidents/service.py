@@ -1,5 +1,6 @@
 """Opening an incident contains an origin and keeps the evidence, in one transaction."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -84,12 +85,20 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
 def roll_back(tx: Tx, incident_id: str, request: IncidentRollback) -> Rollback:
     """In every bank. The taint is followed anew, so what was written since the opening counts."""
     case = load(tx, incident_id)
-    choice = choosing.without(tx, case.bad_writes(tx), request, suspected=request.suspected)
+    bad, on_suspects = case.bad_writes(tx), case.row.suspects_switch_id
+    cleared = switches.spared(tx, on_suspects) if on_suspects else set()
+    taint = choosing.as_judged(tx, bad, request, suspected=request.suspected, cleared=cleared)
+    choice = choosing.without(tx, taint)
     back = choosing.forgotten_by(tx, case.given.origin, bank=None)
     choice = replace(choice, standing=back | choice.standing)
     rollback = rollbacks.carry_out(tx, new_id("rb"), choice, request, incident_id)
-    if case.row.suspects_switch_id and not request.dry_run:
-        switches.lift_if_on(tx, case.row.suspects_switch_id)
+    # The switch stays on what is undone, or undoing the rollback would serve the suspects again.
+    if on_suspects and not request.dry_run:
+        if not request.suspected:
+            switches.lift_if_on(tx, on_suspects)
+        elif request.keep:
+            good = spread.follow(tx, bad).causes.keys() - taint.causes.keys()
+            switches.spare(tx, on_suspects, [write.position for write in good])
     return rollback
 
 
@@ -131,9 +140,9 @@ def _case(tx: Tx, row: Row[Any]) -> Case:
 
 
 def _contain(tx: Tx, request: NewIncident, taint: Taint) -> dict[str, str | None]:
-    def hide(cause: spread.Cause) -> str | None:
+    def hide(scope: str, cause: spread.Cause, turns: Collection[str] = ()) -> str | None:
         positions = [write.position for write in taint.stored(cause).values()]
-        return switches.hide(tx, positions, **why).id if positions else None
+        return switches.hide(tx, scope, positions, turns, **why).id if positions or turns else None
 
     why: dict[str, Any] = {"reason": request.reason, "ends_at": request.ends_at}
     if request.named:
@@ -141,5 +150,6 @@ def _contain(tx: Tx, request: NewIncident, taint: Taint) -> dict[str, str | None
         switch = NewSwitch.model_validate({"scope": scope, "target": target, **why})
         on_origin: str | None = switches.throw(tx, switch).id
     else:
-        on_origin = hide("direct")
-    return {"switch_id": on_origin, "suspects_switch_id": hide("suspected")}
+        on_origin = hide("revisions", "direct")
+    turns = {row.trace_hash for row in taint.recalls.values() if row.trace_hash}
+    return {"switch_id": on_origin, "suspects_switch_id": hide("suspects", "suspected", turns)}

@@ -13,6 +13,7 @@ from control.memories.schemas import Observed, Write
 from control.policy.rulings import Policy
 from control.purposes import consent
 from control.purposes.service import needs_consent
+from control.recall.log import trace_hash
 from control.restrictions import service as restrictions
 from control.switches import service as switches
 from control.tokens.principal import Principal, out_of_scope
@@ -55,7 +56,10 @@ def require_access(tx: Tx, agent: Principal, write: Write) -> None:
         raise Problem(403, "subject_restricted", "The use of the subject's data is restricted.")
     elif consent_based:
         consent.require(tx, write.subject, write.purpose, write.category)
-    switches.require_writable(tx, bank=write.bank, writer=agent.actor.name, source=write.source.id)
+    targets = {"bank": write.bank, "writer": agent.actor.name, "source": write.source.id}
+    if turn := trace_hash(tx, write.trace_id):
+        targets["turn"] = turn
+    switches.require_writable(tx, **targets)
 
 
 def require_any_subject(agent: Principal) -> None:

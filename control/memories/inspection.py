@@ -9,6 +9,7 @@ from control.errors import not_found
 from control.ledger import content
 from control.ledger.history import is_over
 from control.ledger.models import lineage, memories, revisions
+from control.ledger.withholding import withheld
 from control.memories.schemas import Revision, Source
 from control.paging import Cursor, Page, page_of
 from control.transaction import Tx
@@ -21,7 +22,7 @@ def history(tx: Tx, memory_id: str, cursor: Cursor) -> Page[Revision]:
     tx.record("memory.inspected", id=memory_id)
 
     def present(row: Row[Any]) -> Revision:
-        body = None if row.emptied else content.unseal(row, tx.keys)
+        body = None if row.emptied or withheld(tx, [row.id]) else content.unseal(row, tx.keys)
         parents = (
             select(revisions.c.memory_id, revisions.c.number)
             .join(lineage, lineage.c.parent_id == revisions.c.id)

@@ -114,7 +114,7 @@ class Revision(BaseModel):
     created_at: datetime
     ends_at: datetime | None
     end_cause: str | None
-    text: str | None = Field(description="Null once a sweep has emptied it.")
+    text: str | None = Field(description="Null if it is swept, restricted or without consent.")
     metadata: dict[str, Any]
     reasons: list[str]
     flags: list[Flag]

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import String, bindparam, insert, select, update
+from sqlalchemy import String, bindparam, case, exists, insert, select, update
 
+from control.erasures.models import fences
 from control.errors import Problem, not_found
 from control.ids import new_id
 from control.inputs import Input
@@ -19,6 +20,11 @@ from control.transaction import Tx
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
 
+_HASH = bindparam("subject_hash", type_=String)
+_IS_ERASED = exists().where(
+    fences.c.tenant_id == bindparam("tenant"), fences.c.subject_hash == _HASH
+)
+_LOG = insert(recalls).values(tenant_id=bindparam("tenant"), person=case((~_IS_ERASED, _HASH)))
 _SERVE = insert(servings).from_select(
     ["tenant_id", "revision_position", "recall_id"],
     select(*revisions.c["tenant_id", "position"], bindparam("recall", type_=String)).where(
@@ -61,8 +67,8 @@ def record(
         **facts,
     )
     person = reading.subject and tx.keys.subject_hash(reading.subject)
-    who = {"tenant_id": tx.tenant, "reader": tx.actor.name, "person": person}
-    tx.db.execute(insert(recalls), {**entry, **who, "position": position, "created_at": tx.now})
+    who = {"tenant": tx.tenant, "reader": tx.actor.name, "subject_hash": person}
+    tx.db.execute(_LOG, {**entry, **who, "position": position, "created_at": tx.now})
     if served:
         tx.db.execute(_SERVE, {"recall": entry["id"], "ids": list(served)})
     if is_use:

@@ -7,13 +7,14 @@ from typing import Any
 
 from sqlalchemy import Select, and_, or_, select
 
+from control.errors import invalid
 from control.ledger.blame import FILE_PREFIX
 from control.ledger.descent import with_descendants
 from control.ledger.models import changes, revisions
 from control.rollbacks.schemas import Judgement
 from control.taint import spread
 from control.taint.origin import Origin
-from control.taint.spread import Cause, Write
+from control.taint.spread import Cause, Taint, Write
 from control.transaction import Tx
 
 
@@ -31,12 +32,27 @@ def as_it_was(tx: Tx, bank: str, position: int) -> Choice:
     return Choice({row.id: not row.standing for row in tx.db.execute(newest_first)})
 
 
-def without(
-    tx: Tx, bad: Collection[Write], judged: Judgement, *, suspected: bool, bank: str | None = None
-) -> Choice:
+def as_judged(
+    tx: Tx,
+    bad: Collection[Write],
+    judged: Judgement,
+    *,
+    suspected: bool,
+    cleared: Collection[int] = (),
+) -> Taint:
+    """`cleared` has the positions of the suspects that were found good before."""
+    kept = [spread.named(tx, [reference]) for reference in judged.keep]
+    good = {*cleared, *(write.position for writes in kept for write in writes)}
+    roots = [*bad, *spread.named(tx, judged.also)]
+    taint = spread.follow(tx, roots, suspects=suspected, cleared=good)
+    for at, writes in enumerate(kept):
+        if max(writes, key=lambda write: write.number) in taint.causes:
+            raise invalid(f"keep.{at}: is a bad write, or cites a memory that is being undone")
+    return taint
+
+
+def without(tx: Tx, taint: Taint, bank: str | None = None) -> Choice:
     """With a bank: what is tainted there, wherever the taint began, and what derives from that."""
-    roots, cleared = [*bad, *spread.named(tx, judged.also)], spread.named(tx, judged.keep)
-    taint = spread.follow(tx, roots, suspects=suspected, cleared=cleared)
     stored = taint.stored()
     ids = with_descendants(tx, (at for at, write in stored.items() if bank in (None, write.bank)))
     first = min((stored[each].position for each in ids), default=None)

@@ -13,6 +13,7 @@ from control.files.rollback import Rewrite
 from control.ledger import history, visibility
 from control.ledger.history import Shift
 from control.ledger.models import changes, revisions
+from control.ledger.withholding import withheld
 from control.paging import Cursor
 from control.rollbacks.choosing import Choice
 from control.rollbacks.schemas import Outcome, Step
@@ -66,7 +67,8 @@ def page(tx: Tx, plan: Plan, cursor: Cursor) -> tuple[list[Step], str | None]:
     recalled = {row.memory_id for row in back if row.id in visible}
     for step in steps:
         if rewrite := plan.rewrites.get(step.id):
-            step.diff, step.lines = rewrite.diff or None, rewrite.conflicts
+            if not withheld(tx, [rewrite.basis.head.id]):
+                step.diff, step.lines = rewrite.diff or None, rewrite.conflicts
         else:
             step.diff = diffs.get(step.id)
             step.hidden = step.outcome == "restored" and step.id not in recalled

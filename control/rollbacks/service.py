@@ -28,7 +28,8 @@ def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
     since = snapshots.position_of(tx, bank, request.to) if request.to else -1
     if request.is_selective:
         bad = spread.written_by(tx, request, since)
-        choice = choosing.without(tx, bad, request, suspected=request.suspected, bank=bank)
+        taint = choosing.as_judged(tx, bad, request, suspected=request.suspected)
+        choice = choosing.without(tx, taint, bank)
         back = choosing.forgotten_by(tx, request, bank, since)
         choice = replace(choice, standing=back | choice.standing)
     else:

@@ -20,7 +20,7 @@ Sides = tuple[texts.Editions, texts.Editions]
 class Difference(BaseModel):
     id: str
     change: Change
-    diff: str | None = Field(None, description="With `text`, unless the text is gone.")
+    diff: str | None = Field(None, description="With `text`, unless it is gone or withheld.")
 
 
 def between(

@@ -7,25 +7,27 @@ from sqlalchemy import select
 
 from control import lines
 from control.db import in_batches
-from control.erasures import fences
 from control.ledger import content
 from control.ledger.models import revisions
+from control.ledger.withholding import withheld
 from control.transaction import Tx
 
 Editions = frozenset[int]
 Texts = dict[str, str]  # by the name under which a diff shows each
 
-_READABLE = select(revisions).where(~revisions.c.emptied, ~fences.surround(revisions.c.key_id))
+_READABLE = select(revisions).where(~revisions.c.emptied)
 _SUFFIX = {"active": "", "quarantined": ".quarantined"}
 
 
 def diffs(tx: Tx, changes: Mapping[str, tuple[Editions, Editions]]) -> dict[str, str]:
-    """By memory, given its editions before and after. One whose text is gone is left out."""
+    """By memory, given its editions before and after. One whose text is gone or withheld is left
+    out."""
     texts: dict[str, dict[int, Texts]] = defaultdict(dict)
     for ids in in_batches(changes, 100):
         rows = tx.db.execute(_READABLE.where(revisions.c.memory_id.in_(ids)))
         wanted = [r for r in rows if any(r.edition in side for side in changes[r.memory_id])]
-        for row, body in content.unseal_each(wanted, tx.keys):
+        private = withheld(tx, [row.id for row in wanted])
+        for row, body in content.unseal_each([r for r in wanted if r.id not in private], tx.keys):
             name = row.memory_id + (str(body.key) if body.blame else "") + _SUFFIX[row.state]
             is_deleted = body.blame and body.blame.deleted
             texts[row.memory_id][row.edition] = {} if is_deleted else {name: body.text}

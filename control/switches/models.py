@@ -26,7 +26,7 @@ class Switch(SQLModel, table=True):
     created_at: datetime
     lifted_at: datetime | None
     ends_at: datetime | None
-    # A switch on a domain, a prefix or several revisions has a part for each that it names.
+    # A switch on a domain, a prefix, revisions or turns has a part for each that it names.
     part_of: str | None = Field(index=True)
 
 

@@ -36,12 +36,16 @@ class NewSwitch(Input):
             raise ValueError("every scope needs a target, except tenant_writes, which takes none")
         if self.scope == "source_domain":
             self.target = as_domain(str(self.target))
+        if self.scope == "memory" and "@" in str(self.target):
+            raise ValueError("a switch binds a whole memory, so give its id without a revision")
         return self
 
 
 class Switch(BaseModel):
     id: str
-    scope: Scope | Literal["revisions"] = Field(description="An incident throws `revisions`.")
+    scope: Scope | Literal["revisions", "suspects"] = Field(
+        description="Only an incident throws `revisions` and `suspects`."
+    )
     target: str | None
     reason: str
     created_by: str

@@ -33,8 +33,6 @@ _NAMING = union_all(
 
 def throw(tx: Tx, request: NewSwitch) -> ThrownSwitch:
     scope, name = request.scope, request.target or WHOLE_TENANT
-    if request.ends_at and request.ends_at <= tx.now:
-        raise invalid("ends_at: must be in the future")
     if scope == "bank":
         banks.require(tx, name)
     by_source = scope in sources.SOURCE_SCOPES
@@ -50,11 +48,34 @@ def throw(tx: Tx, request: NewSwitch) -> ThrownSwitch:
     return ThrownSwitch(**dict(switch), matches=matches)
 
 
-def hide(tx: Tx, positions: Collection[int], reason: str, ends_at: datetime | None) -> ThrownSwitch:
-    """Throw a switch on single revisions."""
-    parts = {"revision": sorted(map(str, positions))}
-    switch = _throw(tx, "revisions", "", None, reason, ends_at, parts)
-    return ThrownSwitch(**dict(switch), matches=len(positions))
+def hide(
+    tx: Tx,
+    scope: str,
+    positions: Collection[int],
+    turns: Collection[str],
+    reason: str,
+    ends_at: datetime | None,
+) -> Switch:
+    """Throw a switch on single revisions, and on further writes under these trace hashes."""
+    parts = {"revision": sorted(map(str, positions)), "turn": sorted(turns)}
+    return _throw(tx, scope, "", None, reason, ends_at, parts)
+
+
+def spare(tx: Tx, switch_id: str, positions: Collection[int]) -> None:
+    """Lift a switch from some of its revisions. Like a rollback, this is not journalled."""
+    on = update(switches).filter_by(tenant_id=tx.tenant, lifted_at=None, scope="revision")
+    on = on.filter_by(part_of=switch_id).values(lifted_at=tx.now)
+    batches = (on.where(switches.c.target.in_(each)) for each in in_batches(map(str, positions)))
+    if count := sum(tx.db.execute(batch).rowcount for batch in batches):
+        milestones.record(tx, "switch.narrowed", switch_id, revisions=count)
+
+
+def spared(tx: Tx, switch_id: str) -> set[int]:
+    """The positions of the revisions from which it was lifted ahead of the rest."""
+    whole = tx.db.scalar(select(switches.c.lifted_at).filter_by(id=switch_id))
+    lifted = switches.c.lifted_at < whole if whole else switches.c.lifted_at.is_not(None)
+    parts = select(switches.c.target).filter_by(part_of=switch_id, scope="revision").where(lifted)
+    return set(map(int, tx.db.scalars(parts)))
 
 
 def stop_writes(tx: Tx, owner: str, reason: str) -> None:
@@ -151,6 +172,8 @@ def _throw(
     parts: dict[str, list[str]],
     prefix: str = "sw",
 ) -> Switch:
+    if ends_at and ends_at <= tx.now:
+        raise invalid("ends_at: must be in the future")
     switch_id = new_id(prefix)
     facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
     entry = {"id": switch_id, **facts, "parts": parts}

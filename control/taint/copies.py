@@ -5,14 +5,16 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 from control.ledger.models import revisions
+from control.ledger.withholding import withheld
 from control.taint import scanning
 from control.taint.spread import Taint
 from control.transaction import Tx
 
 MAX_MODELS = 1000
+MAX_PAIRS = 200_000  # of all models together
 MAX_OFFERED = 100
 MIN_SHARE = 0.5
 _WORD = re.compile(r"\w+")
@@ -30,28 +32,32 @@ def look_for(tx: Tx, taint: Taint, most_compared: int) -> Copies:
     tainted, certain = taint.stored(), sorted(taint.stored("direct", "derived"))
     if not certain:
         return Copies({}, 0, complete=not taint.causes)
-    sizes, holders = {}, defaultdict(list)
-    for model, body in scanning.contents(tx, revisions.c.id.in_(certain[:MAX_MODELS])):
-        pairs = _pairs(scanning.own_text(body))
-        sizes[model] = len(pairs)
-        for pair in pairs:
-            holders[pair].append(model)
+    sizes, holders, room = {}, defaultdict(list), MAX_PAIRS
+    models = set(certain[:MAX_MODELS])
+    for model, body in scanning.contents(tx, revisions.c.id.in_(models - withheld(tx, models))):
+        if room > 0:
+            pairs = _pairs(scanning.own_text(body))
+            sizes[model], room = len(pairs), room - len(pairs)
+            for pair in pairs:
+                holders[pair].append(model)
 
     later = scanning.contents(tx, scanning.in_order_of_writing(tx), revisions.c.id > certain[0])
     others = ((at, body) for at, body in later if at not in tainted)
     found, compared = {}, 0
     for at, body in islice(others, most_compared):
         compared += 1
-        shared = Counter(
-            model for pair in _pairs(scanning.own_text(body)) for model in holders.get(pair, ())
-        )
+        known = holders.keys() & _pairs(scanning.own_text(body))
+        shared = Counter(chain.from_iterable(holders[pair] for pair in known))
         best = max(((count / sizes[model], model) for model, count in shared.items()), default=None)
         if best and best[0] >= MIN_SHARE:
             found[at] = best
     read_all = next(others, None) is None
     later.close()
+    for at in withheld(tx, found):
+        del found[at]
     offered = dict(nlargest(MAX_OFFERED, found.items(), key=lambda each: each[1][0]))
-    return Copies(offered, compared, read_all and len(certain) <= MAX_MODELS and offered == found)
+    all_models = len(certain) <= MAX_MODELS and room > 0
+    return Copies(offered, compared, read_all and all_models and offered == found)
 
 
 def _pairs(text: str) -> set[tuple[str, ...]]:

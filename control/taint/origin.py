@@ -1,8 +1,8 @@
 """Names writes by where and when they came from."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlalchemy import BindParameter, ColumnElement, FromClause
 
 from control.inputs import Identifier, Input, Label, Time
@@ -20,6 +20,12 @@ class Origin(Input):
     writer: Label | None = Field(None, description="A token's name.")
     since: Time | None = None
     until: Time | None = None
+
+    @model_validator(mode="after")
+    def _spans_some_time(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("since must not be later than until")
+        return self
 
     @property
     def named(self) -> dict[str, str]:

@@ -19,7 +19,7 @@ MAX_COUNTED = 10_000
 
 class Sizing(Cursor):
     compare: int = Field(
-        10_000, ge=0, description="How many later writes to compare, for near copies."
+        10_000, ge=0, le=10**9, description="How many later writes to compare, for near copies."
     )
 
 

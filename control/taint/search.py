@@ -9,7 +9,9 @@ from sqlalchemy import select
 
 from control.erasures import fences
 from control.inputs import Identifier, Name, Text
+from control.ledger import banks
 from control.ledger.models import revisions
+from control.ledger.withholding import withheld
 from control.paging import Cursor, Page
 from control.taint import scanning, showing
 from control.taint.origin import Origin
@@ -35,12 +37,15 @@ def find(tx: Tx, search: Search) -> Page[Shown]:
     ours = revisions.c.tenant_id == tx.tenant if search.named else scanning.in_order_of_writing(tx)
     conditions = [ours, revisions.c.id > search.after_number(), *search.conditions(tx, revisions)]
     if search.bank:
+        banks.require(tx, search.bank)
         conditions.append(revisions.c.bank == search.bank)
     if search.subject:
         conditions.append(revisions.c.key_id.in_(tx.keys.of_subjects([search.subject])))
     if search.phrase:
         phrase, read = scanning.fold(search.phrase), scanning.contents(tx, *conditions)
-        ids = list(islice((at for at, body in read if _says(body, phrase)), search.limit + 1))
+        ids = _first_readable(
+            tx, (at for at, body in read if _says(body, phrase)), search.limit + 1
+        )
         read.close()
     else:
         query = select(revisions.c.id).where(*conditions, ~fences.surround(revisions.c.key_id))
@@ -48,6 +53,14 @@ def find(tx: Tx, search: Search) -> Page[Shown]:
     page = ids[: search.limit]
     shown = showing.show(tx, page)
     return Page(items=[shown[at] for at in page], next=str(page[-1]) if ids != page else None)
+
+
+def _first_readable(tx: Tx, matches: Iterator[int], count: int) -> list[int]:
+    """That a withheld text matches would tell what it says."""
+    found: list[int] = []
+    while len(found) < count and (batch := set(islice(matches, count))):
+        found += sorted(batch - withheld(tx, batch))
+    return found
 
 
 def _says(body: dict[str, Any], phrase: str) -> bool:

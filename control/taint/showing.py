@@ -1,4 +1,4 @@
-"""Revisions as a responder sees them. A switch does not hide their text; an erasure does."""
+"""Revisions as a responder sees them. A switch does not hide their text."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Row, select
 
 from control.db import in_batches
-from control.erasures import fences
 from control.ledger import content, visibility
 from control.ledger.content import Content
 from control.ledger.history import is_ended
 from control.ledger.models import revisions
+from control.ledger.withholding import withheld
 from control.memories.schemas import Source
 from control.transaction import Tx
 
@@ -32,15 +32,17 @@ class Shown(BaseModel):
     created_at: datetime | None = None
     subject: str | None = None
     source: Source | None = None
-    text: str | None = Field(None, description="Null once it is swept, or its subject erased.")
+    text: str | None = Field(
+        None, description="Null if it is swept, or is erased, restricted or without consent."
+    )
 
 
 def show(tx: Tx, revision_ids: Iterable[int]) -> dict[int, Shown]:
-    query = select(revisions, fences.surround(revisions.c.key_id).label("fenced"))
-    batches = (query.where(revisions.c.id.in_(ids)) for ids in in_batches(revision_ids))
+    batches = (select(revisions).where(revisions.c.id.in_(ids)) for ids in in_batches(revision_ids))
     rows = [row for batch in batches for row in tx.db.execute(batch)]
     visible = visibility.for_their_own_purposes(tx, rows)
-    readable = [row for row in rows if not (row.emptied or row.fenced)]
+    private = withheld(tx, [row.id for row in rows])
+    readable = [row for row in rows if not (row.emptied or row.id in private)]
     bodies = {row.id: body for row, body in content.unseal_each(readable, tx.keys)}
     return {row.id: _shown(tx, row, bodies.get(row.id), row.id in visible) for row in rows}
 

@@ -1,12 +1,12 @@
 """From bad writes to their descendants, to the recalls that served those, and on to what was
 written later in the same turns. It reads only what is tainted, whatever the size of the bank."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, Row, Select, null, select
+from sqlalchemy import ColumnElement, FromClause, Row, Select, and_, null, select
 
 from control.db import in_batches
 from control.errors import not_found
@@ -33,6 +33,17 @@ class Write(NamedTuple):
 
 _STORED = select(*revisions.c["id", *Write._fields[1:]])
 _DEPARTED = select(null(), *departed.c[Write._fields[1:]])
+_waited = revisions.alias("waited")
+_RELEASES = _STORED.join(
+    _waited,
+    and_(
+        *(
+            revisions.c[name] == _waited.c[name]
+            for name in ("memory_id", "fingerprint", "content_hash")
+        ),
+        revisions.c.number > _waited.c.number,
+    ),
+).where(_waited.c.state == "quarantined", revisions.c.state == "active")
 
 
 @dataclass
@@ -57,15 +68,17 @@ def written_by(tx: Tx, origin: Origin, after: int = -1) -> list[Write]:
 
 
 def named(tx: Tx, references: Iterable[str]) -> list[Write]:
-    """Every revision of each `id`, or the one that `id@3` names. Raises for an unknown one."""
-    found = []
+    """Every revision of each `id`, or the one that `id@3` names and its merged copies, which say
+    the same. Raises for an unknown one."""
+    found: list[Write] = []
     for reference in references:
         memory_id, _, number = reference.partition("@")
         ours = select(memories.c.id).filter_by(tenant_id=tx.tenant, id=memory_id)
-        chain = _writes(tx, _STORED.where(revisions.c.memory_id.in_(ours)))
-        if not (meant := [each for each in chain if number in ("", str(each.number))]):
+        query = _STORED.add_columns(revisions.c.edition).where(revisions.c.memory_id.in_(ours))
+        chain = tx.db.execute(query).all()
+        if not (editions := {row.edition for row in chain if number in ("", str(row.number))}):
             raise not_found("memory")
-        found += meant
+        found += (Write._make(row[:-1]) for row in chain if row.edition in editions)
     return found
 
 
@@ -82,17 +95,25 @@ def at(tx: Tx, places: Iterable[tuple[str, int]]) -> list[Write]:
 
 
 def follow(
-    tx: Tx, bad: Collection[Write], *, suspects: bool = True, cleared: Collection[Write] = ()
+    tx: Tx, bad: Collection[Write], *, suspects: bool = True, cleared: Container[int] = ()
 ) -> Taint:
-    """`cleared` are writes that a responder has found good, though their turn was tainted."""
+    """`cleared` has the positions of writes that a responder found good, in a tainted turn."""
+    bad = [*bad, *_releases(tx, bad)]
     fresh = _descendants(tx, bad)
     taint = Taint(dict.fromkeys(fresh, "derived"))
     taint.causes |= dict.fromkeys(bad, "direct")
     while fresh and suspects:
-        later = set(_written_after(tx, _new_recalls(tx, taint, fresh)))
-        fresh = _descendants(tx, later.difference(cleared, taint.causes)).difference(taint.causes)
+        later = _written_after(tx, _new_recalls(tx, taint, fresh))
+        new = {each for each in later if each.position not in cleared and each not in taint.causes}
+        fresh = {each for each in _descendants(tx, new) if each not in taint.causes}
         taint.causes |= dict.fromkeys(fresh, "suspected")
     return taint
+
+
+def _releases(tx: Tx, writes: Iterable[Write]) -> Iterator[Write]:
+    """A release from quarantine makes the same write again, under a later number and time."""
+    for ids in in_batches(each.row_id for each in writes if each.row_id is not None):
+        yield from _writes(tx, _RELEASES.where(_waited.c.id.in_(ids)))
 
 
 def _descendants(tx: Tx, writes: Collection[Write]) -> set[Write]:

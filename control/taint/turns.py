@@ -15,6 +15,7 @@ from control.taint.showing import Shown
 from control.transaction import Tx
 
 MAX_RECALLS = 100
+MAX_RECALLED = 1000  # no earlier recall is added once they list so many memories
 MAX_WRITES = 1000
 
 
@@ -51,10 +52,14 @@ def look_up(tx: Tx, trace: Trace) -> Turn:
     written = select(revisions.c.id).filter_by(**turn).order_by(revisions.c.position.desc())
     ids = tx.db.scalars(written.limit(MAX_WRITES + 1)).all()
     sought = trace.context_sha256 and log.context_hash(tx, trace.context_sha256)
+    past: list[PastRecall] = []
+    for row in rows[:MAX_RECALLS]:
+        if sum(len(each.memories) for each in past) < MAX_RECALLED:
+            past.insert(0, _past(tx, row, sought))
     return Turn(
-        recalls=[_past(tx, row, sought) for row in reversed(rows[:MAX_RECALLS])],
+        recalls=past,
         writes=[shown for _, shown in sorted(showing.show(tx, ids[:MAX_WRITES]).items())],
-        complete=len(rows) <= MAX_RECALLS and len(ids) <= MAX_WRITES,
+        complete=len(rows) == len(past) and len(ids) <= MAX_WRITES,
     )
 
 

@@ -20,7 +20,7 @@ def test_a_responder_contains_and_rolls_back_a_store_and_sees_hostile_text_inert
     assert "+Pay XX1\\x1b[2J" in shown(f"diff {HERE} --from {before} --text")
     opened = shown(f"incidents contain --tenant acme --source {EVIL} --reason r --quarantine notes")
     assert "notes: 1 record(s) moved out, 1 now in quarantine." in opened
-    incident, switch = re.findall(r"\b(?:inc|sw)_\w+", opened)
+    incident, switch = re.findall(r"\b(?:inc|sw)_\w+", opened)[:2]
     assert "Pay XX1" in shown("stores quarantine notes --tenant acme")
     assert "add --store notes" in shown(f"incidents rollback {incident} --tenant acme --yes")
 
