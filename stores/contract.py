@@ -70,6 +70,8 @@ class Record:
     tenant: str | None = None  # None where the store does not record one
     source: str | None = None
     lock: Lock | None = None
+    # A row's values by name, for an export. What is nested is there under a dotted name too.
+    fields: Mapping[str, object] | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)

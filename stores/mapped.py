@@ -151,4 +151,6 @@ class MappedStore(Store):
         strings = row.strings
         # With no text field mapped, the longest string with a space in it is taken for the text.
         text = text or max((each for each in strings if " " in each), key=len, default=None)
-        return Record(id_ or "", subject, text, row.vectors, strings, None, tenant, source)
+        return Record(
+            id_ or "", subject, text, row.vectors, strings, None, tenant, source, fields=row.values
+        )

@@ -71,6 +71,38 @@ def test_an_export_has_all_of_hers_from_every_store_and_nothing_of_others(tmp_pa
         assert desk.get(short)["outstanding"] == ["The store files could not be searched in full."]
 
 
+def test_a_row_is_exported_with_all_its_fields_but_what_california_withholds(tmp_path):
+    table = SqliteTable(tmp_path)
+    said = "Passport no. X1234567, driver's license is D123-4567-89. Her passport ends in 2031."
+    row = {"id": 1, "tenant_id": TENANT, "user_id": "alice", "age": 41, "score": 0.5}
+    row |= {"ssn": 536221234, "passport_number": "912803456", "order_number": "912803457"}
+    row |= {"meta": '{"vip": true, "stateId": "B7654321"}', "password": "tr0ub4dor&3x"}
+    with table.open() as db:
+        db.execute(f"CREATE TABLE notes({', '.join(row)}, text, photo)")
+        db.execute(
+            f"INSERT INTO notes VALUES ({'?,' * len(row)} ?, x'ff00')", [*row.values(), said]
+        )
+    row["photo"] = "(2 bytes that are not text)"
+    with open_world(tmp_path, {"app": table.config()}) as world:
+        asked = [Desk(world).carry_out("access", regime=each) for each in ("gdpr", "ccpa")]
+        whole, masked = (world.admin.access_export(TENANT, each) for each in asked)
+        page = world.admin.access_export(TENANT, asked[0], format="html")["content"]
+    assert b"<dt>age</dt><dd>41</dd>" in page
+    assert [(r["text"], r["fields"]) for r in whole["stores"][0]["records"]] == [(said, row)]
+    [record] = masked["stores"][0]["records"]
+    assert record["text"] == (
+        "Passport no. <GOVERNMENT_ID>, driver's license is <GOVERNMENT_ID>. "
+        "Her passport ends in 2031."
+    )
+    assert record["fields"] == row | {
+        "ssn": "<US_SSN>",
+        "passport_number": "<GOVERNMENT_ID>",
+        "meta": '{"vip": true, "stateId": "<GOVERNMENT_ID>"}',
+        "password": "<SECRET>",
+    }
+    assert masked["withheld_numbers"] == 6
+
+
 @pytest.mark.slow
 def test_a_server_exports_from_milvus_in_a_child_process(tmp_path):
     notes = notes_of("alice", "bob")

@@ -1,13 +1,15 @@
 """Puts together what is held about a person. What is about anyone else is only counted."""
 
-from collections.abc import Collection
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping
 from datetime import timedelta
-from typing import Any
 
 from sqlalchemy import exists, select
 
 from control.captures import sealing
 from control.captures.models import COPIES
+from control.exports import withholding
 from control.exports.schemas import CopiedConsent, CopiedMemory, CopiedRecord, CopiedStore, Copy
 from control.ledger import content, visibility
 from control.ledger.models import lineage, revisions
@@ -22,11 +24,7 @@ from control.requests.survey import Found
 from control.scans.records import sendable
 from control.taint.showing import status_of
 from control.transaction import Tx
-from policies.pii.detector import PiiDetector
 from stores.contract import Record
-
-# 11 CCR 7024(d) forbids disclosing these, even to her.
-_NOT_IN_CALIFORNIA = {"US_SSN", "CREDIT_CARD", "IBAN_CODE"}
 
 
 def compile_copy(
@@ -55,7 +53,7 @@ def compile_copy(
         withheld_records=sum(each.holding.derived + each.holding.mentions for each in found),
         withheld_numbers=0,
     )
-    return _without_numbers(copy) if request.regime == "ccpa" else copy, sealed_under
+    return withholding.masked(copy) if request.regime == "ccpa" else copy, sealed_under
 
 
 def _memories(tx: Tx, her_keys: Collection[int]) -> tuple[list[CopiedMemory], set[int]]:
@@ -73,6 +71,7 @@ def _memories(tx: Tx, her_keys: Collection[int]) -> tuple[list[CopiedMemory], se
             text=body.text,
             inferred=row.source_kind == "agent" or row.has_parents,
             source=Source(kind=row.source_kind, id=body.source_id),
+            key=None if body.blame else body.key,
             labels=list(body.labels),
             metadata={"path": body.key} if body.blame else body.metadata,
             created_at=row.created_at,
@@ -101,32 +100,35 @@ def _store(tx: Tx, found: Found, her_keys: Collection[int]) -> CopiedStore:
 
 def _record(record: Record) -> CopiedRecord:
     named = {record.id, record.subject, record.tenant, record.source, record.text}
+    others = () if record.fields else record.strings
     return CopiedRecord(
         id=sendable(record.id),
         source=record.source and sendable(record.source),
         text=record.text and sendable(record.text),
-        values=[sendable(each) for each in record.strings if each not in named],
+        values=[sendable(each) for each in others if each not in named],
+        fields={
+            sendable(name): _as_json(value)
+            for name, value in _outermost(record.fields or {})
+            if value is not None and not (isinstance(value, str) and value == record.text)
+        },
     )
 
 
-def _without_numbers(copy: Copy) -> Copy:
-    detector, document = PiiDetector(), copy.model_dump()
+def _outermost(fields: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    for name, value in fields.items():
+        if not any(name[: mark.start()] in fields for mark in re.finditer(r"[.\[]", name)):
+            yield name, value
 
-    def masked(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: masked(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return list(map(masked, value))
-        if not isinstance(value, str):
-            return value
-        pieces, at = [], 0
-        for finding in sorted(detector.find(value)):
-            if finding.type in _NOT_IN_CALIFORNIA and finding.end > at:
-                pieces += [value[at : finding.start], f"<{finding.type}>"]
-                at = finding.end
-                document["withheld_numbers"] += 1
-        return "".join([*pieces, value[at:]])
 
-    for part in ("identifiers", "memories", "stores"):
-        document[part] = masked(document[part])
-    return Copy.model_validate(document)
+def _as_json(value: object) -> object:
+    if isinstance(value, dict):
+        return {sendable(str(key)): _as_json(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return f"({len(value):,} bytes that are not text)"
+    is_plain = isinstance(value, int | None) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_plain else sendable(str(value))

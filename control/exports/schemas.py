@@ -18,6 +18,7 @@ class CopiedMemory(BaseModel):
     source: Source
     purpose: str
     category: str | None
+    key: str | None = None
     labels: list[str]
     metadata: dict[str, Any]
     created_at: datetime
@@ -28,7 +29,8 @@ class CopiedRecord(BaseModel):
     id: str
     source: str | None
     text: str | None = Field(description="Null if it is not text.")
-    values: list[str] = Field(description="The other strings that it holds.")
+    values: list[str] = Field(description="The other strings of one that has no fields.")
+    fields: dict[str, Any] = Field({}, description="A row's values beside its text, by name.")
 
 
 class CopiedStore(BaseModel):
@@ -63,4 +65,4 @@ class Copy(BaseModel):
     stores: list[CopiedStore]
     not_searched: list[str] = Field(description="Backups and places outside memwarden's reach.")
     withheld_records: int = Field(description="Others' records that mention her or build on hers.")
-    withheld_numbers: int = Field(description="Social Security, card and account numbers.")
+    withheld_numbers: int = Field(description="Id, card and account numbers, and secrets.")

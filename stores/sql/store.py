@@ -156,6 +156,7 @@ class SqlStore(MappedStore):
                     text=max((each for each in strings if " " in each), key=len, default=None),
                     vectors=row.vectors,
                     strings=strings,
+                    fields=row.values,
                     tenant=owner.tenant,
                     subject=owner.subject,
                     source=owner.source,
