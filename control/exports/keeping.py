@@ -15,6 +15,7 @@ from control.exports.schemas import Copy
 from control.ids import new_id
 from control.requests.models import identifiers
 from control.requests.schemas import Export
+from control.scans.records import sendable
 from control.transaction import Tx
 
 KEY_PREFIX = "export:"
@@ -39,15 +40,21 @@ def fetch(tx: Tx, request_id: str) -> Copy:
     row = tx.db.execute(query.where(exports.c.expires_at > tx.now)).first()
     key = tx.keys.by_ids([row.key_id]).get(row.key_id) if row else None
     if not (row and key):
-        raise Problem(410, "gone", "The export has expired, or has ended with an erasure.")
+        detail = "The export has expired, or has ended with an erasure. A retry makes a new one."
+        raise Problem(410, "gone", detail)
     tx.record("export.downloaded", id=row.id, request=request_id)
     return Copy.model_validate_json(key.unseal(row.sealed, ("export", row.id)))
 
 
-def end_hers(tx: Tx, subjects: Iterable[str]) -> None:
+def end_hers(tx: Tx, subjects: Iterable[str], cause: str = "erased") -> None:
     hers = select(identifiers.c.request_id).filter_by(tenant_id=tx.tenant)
     hers = hers.where(identifiers.c.identifier_hash.in_(map(tx.keys.subject_hash, subjects)))
-    end(tx, exports.c.request_id.in_(hers), "erased")
+    end(tx, exports.c.request_id.in_(hers), cause)
+
+
+def end_quoting(tx: Tx, owner: str | None) -> None:
+    """A mention was removed from one of the owner's records, and her exports still hold it."""
+    end_hers(tx, [sendable(owner)] if owner else [], "mention_removed")
 
 
 def end(tx: Tx, which: ColumnElement[bool], cause: str) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from control.captures import mending
 from control.errors import Problem
+from control.exports import keeping as exports
 from control.holds import service as holds
 from control.keys.cipher import Key
 from control.mentions.terms import Terms, cut
@@ -119,6 +120,7 @@ def _mend_copies(
     for record in filter(None, (swap.expected for swap in made)):
         with warden.write(tenant, SYSTEM) as tx:
             mending.rewrite(tx, name, record, mend)
+            exports.end_quoting(tx, record.subject)
 
 
 def _look_up(

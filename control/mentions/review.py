@@ -10,10 +10,11 @@ from sqlalchemy import Row, select, update
 from control.config import LEDGER
 from control.erasures import fences
 from control.errors import Problem, not_found
+from control.exports import keeping as exports
 from control.http.access import Caller
 from control.jobs import between_erasures
 from control.ledger import content
-from control.mentions import attached, governed
+from control.mentions import attached, governed, queue
 from control.mentions.models import mentions
 from control.mentions.schemas import Decided, Decision, Mention, MentionFilter, State
 from control.mentions.terms import Terms
@@ -101,7 +102,16 @@ def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]
         made = {row.id: by_target[row.target] for row in elsewhere if row.store == name}
         with caller.write() as tx:
             outcomes |= _settle(tx, case, decision, made)
+    _scrub_once_reviewed(caller, request_id)
     return [Decided(id=r.id, state=outcomes[r.id][0], detail=outcomes[r.id][1]) for r in rows]
+
+
+def _scrub_once_reviewed(caller: Caller, request_id: str) -> None:
+    """The old words are under their owners' keys, which live on, and her erasure has run."""
+    with caller.read() as tx:
+        states = queue.counts(tx, request_id).keys()
+    if "pending" not in states and states & {"redacted", "deleted"}:
+        caller.warden.data.scrub()
 
 
 def _halt(tx: Tx, row: Row[Any], decision: Decision, removes: bool) -> Outcome | None:
@@ -133,10 +143,12 @@ def _in_ledger(tx: Tx, row: Row[Any], decision: Decision, terms: Terms) -> Outco
         return row.state, "Governed memory is changed only through memwarden."
     if governed.is_held(tx, revision):
         return row.state, "It is under a legal hold."
+    owner = content.unseal(revision, tx.keys).subject
     if decision.action == "delete":
         governed.delete(tx, row.target, revision)
     elif not governed.redact(tx, row.target, revision, terms):
         return row.state, "It holds nothing to cut out."
+    exports.end_quoting(tx, owner)
     return _DONE[decision.action], None
 
 
