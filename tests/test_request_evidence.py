@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from control.requests import bundle
 from erase.receipt import ReceiptError
 from tests.support.requests import Desk
-from tests.support.world import TENANT, refused
+from tests.support.stores import SqliteTable, notes_of
+from tests.support.world import TENANT, open_world, refused
 
 
 def words_of(pdf):
@@ -36,7 +37,7 @@ def test_from_intake_to_a_bundle_that_verifies_by_the_command(embedded, run, tmp
     embedded.write("Has a knee operation")
     embedded.write("Works with Alice Quill", subject="bob")
     embedded.admin.register_place(TENANT, "old", kind="backup", expires_at="2090-05-01T00:00:00Z")
-    do("settings --controller 'Acme <b>& Sons' --recipient tracing")
+    do("settings --controller 'Acme <b>& Sons Łódź Σοφία Жук 株' --recipient tracing")
     assert do("settings --alias-type 'crm case=upper'")["recipients"] == ["tracing"]
     request = do("create --subject alice --type erase --regime uk --reference =1+1")["id"]
     do(f"identify {request} --method email")
@@ -55,6 +56,7 @@ def test_from_intake_to_a_bundle_that_verifies_by_the_command(embedded, run, tmp
     page = words_of((tmp_path / f"out/{request}-certificate.pdf").read_bytes())
     for said in ("Certificate of erasure", "Acme <b>& Sons", "purged 1 0", "Their desk", "in time"):
         assert said in page
+    assert r"Łódź Σοφία Жук \u682a" in page
     assert not {"alice", "Quill", "knee"} & set(page.split())
     assert '''"'=1+1"''' in run(f"requests list --csv --tenant {TENANT}")[1]
 
@@ -94,3 +96,15 @@ def test_a_bundle_shows_a_hold_and_what_came_after_and_cannot_be_altered(embedde
             bundle.verify(repacked(packed, **change), keys)
     with pytest.raises(ReceiptError, match="not signed with this key"):
         bundle.verify(packed, Ed25519PrivateKey.generate().public_key())
+
+
+def test_a_letter_claims_no_erasure_of_nothing_and_no_restriction_of_a_silent_store(tmp_path):
+    stores = {"app": SqliteTable(tmp_path).fill(notes_of("alice", "bob")).config()}
+    with open_world(tmp_path, stores) as world:
+        desk = Desk(world)
+        nothing, restriction = desk.carry_out("erase", "nobody"), desk.carry_out("restrict")
+        assert desk.close(nothing)["outcome"] == "fulfilled"
+        assert "We looked for your data, as set out" in desk.letter(nothing)
+        desk.close(restriction, partial=True)
+        assert "stopped using it only if it is listed below" in desk.letter(restriction)
+        assert "There is no confirmation from the store app." in desk.letter(restriction)

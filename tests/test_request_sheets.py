@@ -151,3 +151,16 @@ def test_importing_previews_reports_rows_and_opens_each_case_once(embedded, run,
         file.truncate(50_000_001)
     status, _, errors = run(f"requests import in.csv --tenant {TENANT}")
     assert (status, "50 MB" in errors) == (2, True)
+
+
+def test_spaces_in_an_alias_column_make_no_difference():
+    [request] = read(HEADER.replace("reference", "Alias : ID") + "007,erase,uk,2026-03-31,u7\n")
+    assert request["aliases"] == [{"type": "id", "value": "u7", "origin": "sheet"}]
+
+
+def test_a_mistyped_tenant_or_year_is_named(embedded, run, tmp_path):
+    (tmp_path / "sheet.csv").write_text(CLEAN.replace("2026-03-31", "2096-03-31"))
+    status, _, errors = run("requests import sheet.csv --tenant acne")
+    assert (status, "tenants create" in errors) == (2, True)
+    status, _, errors = run(f"requests import sheet.csv --tenant {TENANT}")
+    assert (status, "yet to come, as 2096-03-31" in errors) == (0, True)

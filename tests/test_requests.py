@@ -6,7 +6,7 @@ import pytest
 
 from control.requests import deadlines
 from control.requests.overdue import overdue_requests
-from tests.support.backups import every_key, opened, site, tables_in  # noqa: F401
+from tests.support.backups import every_key, opened, site, small, tables_in  # noqa: F401
 from tests.support.requests import Desk, alias
 from tests.support.stores import Folder, SqliteTable, as_contents, notes_of
 from tests.support.world import PLACE, TENANT, open_world, read_tree, refused
@@ -181,6 +181,49 @@ def test_approval_takes_two_people_and_holds_only_for_what_was_previewed(embedde
     assert embedded.stored_texts() == {"note bobs"}
 
 
+@pytest.mark.parametrize("step", ["offboard", "destroy_key"])
+def test_one_admin_cannot_end_a_tenant_that_wants_two(embedded, days_pass, step):
+    desk = Desk(embedded)
+    desk.settle(two_person=True)
+    embedded.write("note hers")
+    first, same, second = (desk.officer(name, "admin") for name in ("first", "first", "second"))
+    with refused(409, "second_person_needed"):
+        second.set_request_settings(TENANT, {"two_person": False})
+    for admin, days in ((second, 2), (first, 0), (same, 0)):
+        with refused(409, "second_person_needed"):
+            getattr(admin, step)(TENANT, confirm=TENANT)
+        days_pass(days)
+    embedded.local.run_jobs()
+    assert embedded.stored_texts() == {"note hers"}
+    getattr(second, step)(TENANT, confirm=TENANT)
+    days_pass(-2)
+    embedded.local.run_jobs()
+    assert embedded.admin.key(TENANT)["state"] == "destroyed"
+
+
+def test_a_verified_request_is_not_swallowed_by_a_refused_one(embedded):
+    desk = Desk(embedded)
+    first = desk.open(verified=False)
+    embedded.admin.refuse_request(TENANT, first, ground="identity_unproven", reason="No answer")
+    assert desk.open(verified=False) == first
+    with refused(409, "request_closed"):
+        desk.open()
+    assert desk.get(desk.open(reference="R-2"))["state"] == "verified"
+
+
+def test_an_audit_names_a_request_that_a_restore_lost(small):  # noqa: F811
+    with small.open() as world:
+        Desk(world).open(subject="bob")
+    small.do("create old.backup")
+    with small.open() as world:
+        lost = Desk(world).open()
+    small.do("restore old.backup --yes")
+    with small.open() as world:
+        world.local.audit(TENANT, ["requests"])
+        [finding] = world.admin.findings(TENANT)["items"]
+    assert (finding["kind"], finding["evidence"]) == ("request_lost", {"ids": [lost]})
+
+
 def test_a_mailbox_that_two_people_claim_goes_to_review_and_is_not_erased(embedded):
     desk = Desk(embedded)
     embedded.write("Ordered a tent", subject="family@example.org")
@@ -221,7 +264,7 @@ def test_a_restriction_hides_her_and_what_derives_from_her_until_it_is_lifted(wo
     for subject in ("alice", "u-7"):
         with refused(403, "subject_restricted"):
             world.write("more", subject=subject)
-    assert "no longer recall it" in desk.letter(request)
+    assert "no longer recalled" in desk.letter(request)
     [listed] = world.admin.restrictions(TENANT)["items"]
     assert (listed["id"], listed["identifiers"]) == (request, 2)
 

@@ -1,5 +1,7 @@
 """The command that takes in a sheet of requests."""
 
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -45,15 +47,35 @@ def import_sheet(
     ]
     items: dict[object, Json] = {}
     for batch in in_batches((row for row in rows if not row.errors), BATCH):
-        answer = session.api.open_requests(tenant, [row.request for row in batch], dry_run=dry_run)
+        answer = _send(session, tenant, [row.request for row in batch], dry_run)
         for row, item in zip(batch, answer["items"], strict=True):
             if "code" in item:
                 errors.append({"row": row.number, "detail": item["detail"]})
             else:
                 items.setdefault(item["id"] or repr(row.request), item)
     errors.sort(key=lambda error: error["row"])
+    warn_of_future(items.values())
     _report(session, list(items.values()), errors, dry_run)
     raise typer.Exit(Exit.FOUND if errors else Exit.CLEAN)
+
+
+def _send(session: Session, tenant: str, requests: list[Json], dry_run: bool) -> Json:
+    from memwarden import ApiError
+
+    try:
+        return session.api.open_requests(tenant, requests, dry_run=dry_run)
+    except ApiError as error:
+        if error.code != "not_found":
+            raise
+        advice = "Check its spelling, or make it with `memwarden tenants create`"
+        raise UsageError(f"There is no tenant {tenant}. {advice}. Nothing was imported.") from None
+
+
+def warn_of_future(requests: Iterable[Json]) -> None:
+    """A mistyped year would keep a request from ever being overdue."""
+    tomorrow = (datetime.now(UTC).date() + timedelta(1)).isoformat()
+    if days := sorted(each["received"] for each in requests if each["received"] > tomorrow):
+        output.note(f"{len(days):,} request(s) have a day of receipt yet to come, as {days[-1]}.")
 
 
 def _report(session: Session, items: list[Json], errors: list[Json], dry_run: bool) -> None:
@@ -61,7 +83,7 @@ def _report(session: Session, items: list[Json], errors: list[Json], dry_run: bo
         output.print_json({"items": items, "errors": errors})
         return
     columns = ["subject", "type", "regime", "reference", "received", "due"]
-    output.print_table(items[:TABLE_ROWS], columns if dry_run else ["id", *columns])
+    output.print_table(items[:TABLE_ROWS], columns if dry_run else ["id", *columns, "state"])
     if len(items) > TABLE_ROWS:
         output.say(f"And {len(items) - TABLE_ROWS:,} more, which --json lists.")
     for error in errors:

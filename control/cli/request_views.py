@@ -1,5 +1,6 @@
 """Prints requests for people, each with the command that comes next."""
 
+import shlex
 from typing import Any
 
 from control.cli import erasure, output
@@ -34,6 +35,9 @@ def show(request: Json, tenant: str) -> None:
         output.say(
             f"She also asked for a copy of her data. Answer {each} before erasing.", "yellow"
         )
+    waits = request["state"] in ("unverified", "verified")
+    if waits and any(a["owns"] and not a["shared"] for a in person.get("aliases", [])):
+        output.say("Records under her aliases count as hers. Remove any unproven one.", "yellow")
     if step := _next_step(request):
         command, _, options = step.partition(" ")
         line = f"memwarden requests {command} {request['id']} --tenant {tenant} {options}"
@@ -96,6 +100,6 @@ def _next_step(request: Json) -> str | None:
         return "mentions"
     if request["export"] and not request["export"]["downloaded_at"]:
         return "export --out FOLDER"
-    if any(not task["confirmed_by"] for task in request["tasks"]):
-        return "task --recipient NAME --confirmed-by WHO"
+    if waiting := [task["recipient"] for task in request["tasks"] if not task["confirmed_by"]]:
+        return f"task --recipient {shlex.quote(waiting[0])} --confirmed-by WHO"
     return None if request["outstanding"] else "close --out FOLDER"

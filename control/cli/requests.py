@@ -1,5 +1,6 @@
 """Commands that take a privacy request from intake to evidence."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -68,9 +69,9 @@ def create(
         aliases=_aliases(origin, (alias, None), (shared, True)),
     )
     session.report(taken, taken["id"])
-    output.note(
-        f"{'It is' if taken['created'] else 'It was sent before, and is'} due {taken['due']}."
-    )
+    known = "" if taken["created"] else f"It was sent before, and is {taken['state']}. "
+    output.note(f"{known}It is due {taken['due']}.")
+    request_sheets.warn_of_future([taken])
 
 
 @requests.command("list")
@@ -234,8 +235,11 @@ def _follow(session: Session, tenant: str, request: Json) -> None:
 @with_session
 def mentions(session: Session, request_id: Id, tenant: Tenant) -> None:
     """List other people's records that mention her."""
-    found = session.api.every(session.api.mentions, tenant, request_id, limit=1000)
+    found = list(session.api.every(session.api.mentions, tenant, request_id, limit=1000))
     session.tabulate(found, ["id", "store", "subject", "state", "proposed", "text"])
+    if not session.as_json and any(each["state"] == "pending" for each in found):
+        decide = f"memwarden requests decide {request_id} MENTION... --tenant {shlex.quote(tenant)}"
+        output.note(f"Next: {decide} --action redact, delete, keep or attest")
 
 
 @requests.command()
@@ -293,6 +297,8 @@ def refuse(
     out: EvidenceFolder = None,
 ) -> None:
     """End a request without carrying it out."""
+    if out:
+        request_documents.prepare(out)
     session.api.refuse_request(tenant, request_id, ground=ground, reason=reason)
     _conclude(session, tenant, request_id, out)
 
@@ -307,6 +313,8 @@ def close(
     out: EvidenceFolder = None,
 ) -> None:
     """End a request that was carried out."""
+    if out:
+        request_documents.prepare(out)
     session.api.close_request(tenant, request_id, partial=partial)
     _conclude(session, tenant, request_id, out)
 

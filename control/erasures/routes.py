@@ -16,7 +16,7 @@ from control.erasures.schemas import (
 from control.http.access import TENANT, Admin, Paging, Privacy, PrivacyOrAuditor
 from control.inputs import Name
 from control.paging import Page
-from control.requests import desk
+from control.requests import desk, seconding
 
 router = APIRouter(prefix=TENANT, tags=["Erasure"])
 
@@ -79,6 +79,8 @@ def replay_erasures(caller: Privacy, body: NewReplay, request: Request) -> Repla
 @router.post("/offboarding", status_code=202)
 def offboard_tenant(caller: Admin, body: Offboarding, request: Request) -> Erasure:
     """Revoke the tenant's agents, erase all its records in every store, and destroy its key."""
+    if body.confirm == caller.tenant:
+        seconding.require(caller, "offboarding")
     with caller.write() as tx:
         erasure = offboarding.begin(tx, caller.warden.config.settings, body.confirm)
     request.app.state.work_waits.set()

@@ -5,6 +5,7 @@ from control.http.access import TENANT, Admin, AnyOperator
 from control.keys import lifecycle
 from control.keys.schemas import Destruction, KeyChoice, KeyStatus
 from control.keys.status import status
+from control.requests import seconding
 
 router = APIRouter(prefix=f"{TENANT}/key", tags=["Keys"])
 
@@ -47,4 +48,5 @@ def destroy_key(caller: Admin, body: Destruction) -> KeyStatus:
     """Make the tenant's governed memory unreadable for good. Refused under a legal hold."""
     if body.confirm != caller.tenant:
         raise invalid("confirm: must repeat the tenant's id")
+    seconding.require(caller, "key_destruction")
     return lifecycle.destroy(caller.warden, caller.tenant, caller.principal.actor)

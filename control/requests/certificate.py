@@ -1,15 +1,19 @@
 """The certificate of a closed request, as a PDF. It names no person and quotes no memory."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 from xml.sax.saxutils import escape
 
+import pymupdf_fonts
 from reportlab.lib import colors
 from reportlab.lib.pagesizes import A4, LETTER
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
+from reportlab.pdfbase.pdfmetrics import registerFont
+from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.platypus import Flowable, Paragraph, SimpleDocTemplate, Table
 
 from control.erasures.schemas import Erasure
@@ -17,8 +21,13 @@ from control.inert import in_terminal
 from control.requests.schemas import Closing, Record
 from control.requests.wording import GROUNDS, MENTIONS, day, records
 
-_BODY = ParagraphStyle("body", fontName="Helvetica", fontSize=9, leading=12, spaceAfter=4)
-_BOLD = ParagraphStyle("bold", _BODY, fontName="Helvetica-Bold")
+_FONTS = [TTFont(name, BytesIO(pymupdf_fonts.myfont(name))) for name in ("notos", "notosbo")]
+for _font in _FONTS:
+    registerFont(_font)
+_drawing = threading.Lock()  # documents share a font's reader
+
+_BODY = ParagraphStyle("body", fontName="notos", fontSize=9, leading=12, spaceAfter=4)
+_BOLD = ParagraphStyle("bold", _BODY, fontName="notosbo")
 _LEAD = ParagraphStyle("lead", _BODY, fontSize=11, leading=15, spaceAfter=8)
 _TITLE = ParagraphStyle("title", _BOLD, fontSize=18, leading=22, spaceAfter=8)
 _HEADING = ParagraphStyle("heading", _BOLD, fontSize=11, spaceBefore=12, keepWithNext=True)
@@ -69,7 +78,7 @@ def draw(record: Record, closing: Closing, evidence: Evidence) -> bytes:
         title = f"Record of a request for {noun}"
 
     def footer(canvas: Any, page: Any) -> None:
-        canvas.setFont("Helvetica", 8)
+        canvas.setFont("notos", 8)
         canvas.drawString(_MARGIN + 6, 12 * mm, f"{record.id}, page {page.page}")
 
     file = BytesIO()
@@ -81,7 +90,8 @@ def draw(record: Record, closing: Closing, evidence: Evidence) -> bytes:
         file, pagesize=size, title=title, author="memwarden", lang="en", invariant=True, **margins
     )
     story = [_text(title, _TITLE), *_story(record, closing, evidence)]
-    document.build(story, onFirstPage=footer, onLaterPages=footer)
+    with _drawing:
+        document.build(story, onFirstPage=footer, onLaterPages=footer)
     return file.getvalue()
 
 
@@ -179,6 +189,8 @@ def _table(rows: Sequence[Sequence[Any]], shares: Sequence[int], **options: Any)
 
 
 def _text(words: str, style: ParagraphStyle = _BODY) -> Paragraph:
-    """A paragraph takes markup, and its font has only Western letters. Others are spelt out."""
-    printable = in_terminal(words).encode("cp1252", "backslashreplace").decode("cp1252")
+    """A paragraph takes markup, and its font has Latin, Greek and Cyrillic. Any other letter is
+    spelt out, as it would leave a gap."""
+    known = _FONTS[0].face.charToGlyph
+    printable = "".join(c if ord(c) in known else ascii(c)[1:-1] for c in in_terminal(words))
     return Paragraph(escape(printable), style)

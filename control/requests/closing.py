@@ -12,6 +12,7 @@ from control.mentions import queue
 from control.requests import bundle, cases, desk
 from control.requests.models import requests
 from control.requests.schemas import Closing, Progress, Record, Refusal
+from control.requests.wording import party
 from control.restrictions import service as restrictions
 from control.transaction import Tx
 from erase.verdict import UNFINISHED, Status
@@ -49,7 +50,7 @@ def _outstanding(record: Record, erasure: Erasure | None, mentions: dict[str, in
         left.append(f"{waiting:,} mention(s) in other records have not been reviewed.")
     if record.export and not record.export.downloaded_at:
         left.append("The copy of the data has not been handed over.")
-    unconfirmed = (task.recipient for task in record.tasks if not task.confirmed_by)
+    unconfirmed = (party(task.recipient) for task in record.tasks if not task.confirmed_by)
     return left + [f"There is no confirmation from {name}." for name in unconfirmed]
 
 

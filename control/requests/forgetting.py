@@ -1,6 +1,6 @@
 """Ends what requests keep of people, when its time is up and when the tenant leaves."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Row, delete, or_, select, update
@@ -53,19 +53,32 @@ def _forget(tx: Tx, row: Row[Any]) -> None:
     tx.record("request.person_forgotten", id=row.id)
 
 
+def lost_requests(tx: Tx) -> dict[str, datetime]:
+    """When each was opened, by id, of those that only the key store still knows of."""
+    return {
+        key.owner.removeprefix(cases.KEY_PREFIX): key.created_at
+        for key in _lost_keys(tx, timedelta(0))
+        if key.owner.startswith(cases.KEY_PREFIX)
+    }
+
+
 def _end_lost_keys(tx: Tx, window: timedelta) -> None:
     """Their rows went with a restore, but they still open the backups that were made since."""
+    if holds.has_any(tx):  # whom they are about is not known
+        return
+    for key in _lost_keys(tx, window):
+        tx.keys.destroy(key.owner)
+        tx.keys.journal("key_destroyed", key_id=key.id)
+
+
+def _lost_keys(tx: Tx, age: timedelta) -> list[Row[Any]]:
     of_ours = or_(*map(data_keys.c.owner.startswith, (cases.KEY_PREFIX, keeping.KEY_PREFIX)))
-    old = select(*data_keys.c["id", "owner"]).filter_by(tenant_id=tx.tenant)
-    old = old.where(of_ours, data_keys.c.created_at <= tx.now - window)
+    old = select(*data_keys.c["id", "owner", "created_at"]).filter_by(tenant_id=tx.tenant)
+    old = old.where(of_ours, data_keys.c.created_at <= tx.now - age)
     with tx.keys.store.database.read() as keys:
-        lost = {key.id: key.owner for key in keys.execute(old)}
+        lost = {key.id: key for key in keys.execute(old)}
     for ids in in_batches(list(lost)):
         for table in (requests, exports):
             for key_id in tx.db.scalars(select(table.c.key_id).where(table.c.key_id.in_(ids))):
                 del lost[key_id]
-    if holds.has_any(tx):  # whom they are about is not known
-        return
-    for key_id, owner in lost.items():
-        tx.keys.destroy(owner)
-        tx.keys.journal("key_destroyed", key_id=key_id)
+    return list(lost.values())

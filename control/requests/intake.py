@@ -69,6 +69,9 @@ class _Intake:
         if known and said != (record.regime, record.received, known[1]):
             detail = f"Request {record.id} has this reference, and another regime, date or aliases."
             raise Problem(409, "request_differs", detail)
+        if asked.identity and record.state == "refused" and not record.identity:
+            detail = f"Request {record.id} was refused unverified. Give this one a new reference."
+            raise Problem(409, "request_closed", detail)
         if asked.identity:
             steps.require_plausible(self._tx, record, asked.identity.id_received, "id_received")
         if not (known or self._dry_run):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from control.erasures.schemas import StoreProgress
 from control.inert import in_terminal
 from control.requests.schemas import Closing, Record
-from control.requests.wording import ASKED, GROUNDS, MENTIONS, day, place, records
+from control.requests.wording import ASKED, GROUNDS, MENTIONS, day, party, place, records
 from erase.verdict import State
 
 WIDTH = 78
@@ -43,6 +43,8 @@ def _answer(record: Record, closing: Closing, reasons: list[str]) -> Iterator[li
     elif closing.erasure:
         stores, whole = closing.erasure.stores, closing.outcome == "fulfilled"
         opening = "We have erased your data" if whole else "We could not do all that you asked"
+        if whole and not any(s.found or s.state == State.ATTESTED for s in stores):
+            opening = "We looked for your data"
         yield [f"{opening}, as set out below."]
         yield _list("What went", [*filter(None, map(_went, stores)), *_mentions(closing)])
         kept = _kept_mentions(closing, reasons)
@@ -51,19 +53,18 @@ def _answer(record: Record, closing: Closing, reasons: list[str]) -> Iterator[li
     elif record.export:
         yield [
             f"We made a copy of {records(record.export.records)} on {day(record.export.made_at)}. "
-            "It gives their sources and purposes, and says what is left out. We keep it until "
-            f"{day(record.export.expires_at)} at the latest."
+            "It gives their sources and purposes where we know them, and says what is left out. "
+            f"We keep it until {day(record.export.expires_at)} at the latest."
         ]
     elif not closing.restricted:
         yield ["We restricted the use of your data, and have since lifted the restriction."]
     if closing.restricted:
         yield [
-            "Your data is still stored, but our assistants no longer recall it or add to it. We "
-            "will tell you before that changes."
+            "Your data is still stored. What is in the assistants' memory is no longer recalled "
+            "or added to, and we will tell you before that changes. Any other store has stopped "
+            "using it only if it is listed below as having confirmed."
         ]
-    confirmed = [
-        task.recipient.removeprefix("store:") for task in record.tasks if task.confirmed_by
-    ]
+    confirmed = [party(task.recipient) for task in record.tasks if task.confirmed_by]
     yield _list("Who else has confirmed acting on your request", confirmed)
 
 

@@ -10,7 +10,7 @@ from control.http.access import TENANT, Admin, Caller, Privacy, PrivacyOrAuditor
 from control.http.problems import ProblemBody
 from control.inputs import Name
 from control.paging import Page
-from control.requests import carrying_out, cases, closing, desk, hooks, intake, steps
+from control.requests import carrying_out, cases, closing, desk, hooks, intake, seconding, steps
 from control.requests.desk import Desk
 from control.requests.hook_settings import HOOKS
 from control.requests.schemas import (
@@ -201,5 +201,7 @@ def get_request_settings(caller: PrivacyOrAuditor) -> Desk:
 @router.put(f"{TENANT}/request-settings")
 def set_request_settings(caller: Admin, body: Desk) -> Desk:
     """Replace the tenant's settings for requests."""
+    if not body.two_person and caller.principal.tenant is not None:
+        seconding.require(caller, "end_of_two_person")
     with caller.write() as tx:
         return desk.save(tx, body)

@@ -59,7 +59,7 @@ def read(
 
 def _repeats(cell: str, name: str) -> bool:
     """Of the header, as when sheets are pasted together."""
-    return _keyword(cell) == name
+    return _column(cell) == name
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -67,7 +67,7 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 
 def _names(header: list[str]) -> list[str]:
-    names = list(map(_keyword, header))
+    names = list(map(_column, header))
     for name in (*REQUIRED, "reference", *(each for each in names if each.startswith(ALIAS))):
         if names.count(name) > 1:
             raise SheetError(f"has the column {name} more than once")
@@ -114,9 +114,13 @@ def _identifier(cell: str) -> str:
         )
     if _SHEET_ERROR.fullmatch(cell):
         raise ValueError("is a formula's error")
-    if re.search("[\n\r\xa0\u200b\ufeff]", cell):
+    if re.search("[\0-\x1f\xa0\u200b\ufeff]", cell):
         raise ValueError("holds a line break, a no-break space or an invisible character")
     return cell[2:-1] if re.fullmatch('="[^"]+"', cell) else cell
+
+
+def _column(cell: str) -> str:
+    return re.sub(" ?: ?", ":", _keyword(cell))
 
 
 def _trimmed(cell: str) -> str:

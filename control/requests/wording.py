@@ -1,5 +1,6 @@
 """The plain words that the letter and the certificate share."""
 
+import re
 from datetime import date
 
 from control.erasures.schemas import StoreProgress
@@ -34,6 +35,10 @@ def day(when: date) -> str:
 
 def records(count: int) -> str:
     return f"{count:,} record{'' if count == 1 else 's'}"
+
+
+def party(recipient: str) -> str:
+    return re.sub("^store:", "the store ", recipient)
 
 
 def place(store: StoreProgress) -> str:

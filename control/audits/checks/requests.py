@@ -1,14 +1,27 @@
-"""Finds privacy requests that have missed a legal deadline."""
+"""Finds privacy requests that have missed a legal deadline, or that a restore lost."""
 
 from collections.abc import Iterator
 
 from control.audits.observations import MAX_EXAMPLES, Audit, Observation
+from control.erasures import offboarding
+from control.requests.forgetting import lost_requests
 from control.requests.overdue import overdue_requests
 
 
 def check(audit: Audit) -> Iterator[Observation]:
-    with audit.read() as tx:
+    with audit.write() as tx:  # a new request's key is committed before its row
         overdue = overdue_requests(tx)
+        lost = {} if offboarding.case_of(tx) else lost_requests(tx)
+    if lost:
+        yield Observation(
+            "request_lost",
+            "warning",
+            f"{len(lost):,} request(s) opened from {min(lost.values()):%Y-%m-%d} to "
+            f"{max(lost.values()):%Y-%m-%d} are missing, as after a restore of an older backup.",
+            "Send that time's requests again, and then accept this finding.",
+            amount=len(lost),
+            evidence={"ids": sorted(lost)[:MAX_EXAMPLES]},
+        )
     for missed, kind in (
         ("answer", "request_overdue"),
         ("acknowledgement", "request_unacknowledged"),
