@@ -109,6 +109,7 @@ def test_no_answer_to_a_responder_holds_text_that_is_erased_restricted_or_withdr
         own = world.write(f"{POISON} for {each}!", each, source="bad")["id"]
         derived = world.write(f"note digest of {each}!", None, "agent", parents=[own])["id"]
         world.write(f"{POISON} again for {each}!", each)
+        world.write(f"A rumour about {each}!", each, "web")
         ids += [own, derived]
         world.recall("note", each, trace_id="t")
     incident = contain(world)["id"]
@@ -122,14 +123,15 @@ def test_no_answer_to_a_responder_holds_text_that_is_erased_restricted_or_withdr
             admin.roll_back_incident(TENANT, incident, dry_run=True),
             admin.diff(TENANT, BANK, since=snapshot, text=True),
             [admin.revisions(TENANT, each) for each in ids[1::2]],
+            admin.quarantine(TENANT),
         ]
         return [{each for each in people if f"{each}!" in json.dumps(it)} for it in answers]
 
-    assert shown() == [people] * 7
+    assert shown() == [people] * 8
     assert world.erase("erased")["status"] == "held"
     restrict(world, "restricted")
     world.consent(False, "withdrawn")
-    assert shown() == [{"alice"}] * 7
+    assert shown() == [{"alice"}] * 8
     assert len(admin.search(TENANT, phrase="digest of")["items"]) == 1
 
 

@@ -14,6 +14,7 @@ from control.keys.keyring import OwnedKey
 from control.ledger import content, history, visibility
 from control.ledger.content import RELEASED
 from control.ledger.models import lineage, revisions
+from control.ledger.withholding import withheld
 from control.memories import appending
 from control.memories.appending import Labels
 from control.memories.schemas import Source
@@ -60,7 +61,9 @@ def listing(tx: Tx, bank: str | None, cursor: Cursor) -> Page[Waiting]:
         )
 
     query = _WAITING.filter_by(tenant_id=tx.tenant, **({"bank": bank} if bank else {}))
-    page = page_of(tx.db, query.params(now=tx.now), revisions.c.id, cursor, present)
+    rows: Page[Any] = page_of(tx.db, query.params(now=tx.now), revisions.c.id, cursor, lambda r: r)
+    private = withheld(tx, [row.id for row in rows.items])
+    page = Page(items=[present(row) for row in rows.items if row.id not in private], next=rows.next)
     tx.record("quarantine.listed", memories=[each.id for each in page.items])
     return page
 

@@ -84,8 +84,9 @@ class AnyStore:
         assert summary(it.erase("u1")) == (it.best, 0, 0)
 
     def test_awkward_subjects_and_tenants_are_erased_exactly(self, it):
-        doomed = [(TENANT, name) for name in AWKWARD] + [(name, "u1") for name in AWKWARD]
-        kept = ["u1", *NEIGHBOURS, *((name, "u10") for name in AWKWARD)]
+        tenants = ["ac*" if name == "*" else name for name in AWKWARD]  # that name is reserved
+        doomed = [(TENANT, name) for name in AWKWARD] + [(name, "u1") for name in tenants]
+        kept = ["u1", *NEIGHBOURS, *((name, "u10") for name in tenants)]
         notes = notes_of(*doomed, *kept, each=1)
         it.fill(notes)
         with it.open() as world:

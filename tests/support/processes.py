@@ -8,6 +8,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
+
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 
@@ -60,4 +62,6 @@ def serving(config, *arguments, **variables):
     port = free_port()
     command = [BIN / "memwarden", "serve", "--config", config, "--port", port, *arguments]
     with listening(command, port, config.parent / "server.log", env={**os.environ, **variables}):
-        yield f"http://127.0.0.1:{port}"
+        url = f"http://127.0.0.1:{port}"
+        httpx.get(f"{url}/healthz", timeout=120)  # it listens before it has loaded the detectors
+        yield url
