@@ -31,7 +31,7 @@ MILLION, MOST_MEGABYTES = 1_000_000, 500
 STEPS = ("find", "delete", "verify")
 
 
-def time_erasures(attached: Attached) -> dict[str, float]:
+def time_erasures(attached: Attached, rounds: int) -> dict[str, float]:
     """Median seconds. The two ways take turns, with a new person each time, on open connections."""
     timings = defaultdict(list)
 
@@ -43,7 +43,7 @@ def time_erasures(attached: Attached) -> dict[str, float]:
 
     store = settings_class(attached.block["kind"])(**attached.block).connector(Path())
     with store.session():
-        for turn in range(ROUNDS):
+        for turn in range(rounds):
             assert timed("own", attached.delete_and_read, f"user-{2 * turn}") == (OWN, 0)
             person = Person(TENANT, (f"user-{2 * turn + 1}",))
             # The same three calls as the workflow makes.
@@ -57,9 +57,11 @@ def time_erasures(attached: Attached) -> dict[str, float]:
     return {step: statistics.median(seconds) for step, seconds in timings.items()}
 
 
-def speed(name: str, opened: Callable[[], Any], size: int) -> bool:
+def speed(
+    name: str, opened: Callable[[], Any], size: int, *, rounds: int = ROUNDS, indexed: bool = True
+) -> bool:
     with opened() as fill:
-        small, large = (time_erasures(fill(rows)) for rows in (size, 10 * size))
+        small, large = (time_erasures(fill(rows), rounds) for rows in (size, 10 * size))
     for rows, took in ((size, small), (10 * size, large)):
         steps = ", ".join(f"{step} {took[step] * 1000:.1f}" for step in STEPS)
         print(
@@ -68,11 +70,12 @@ def speed(name: str, opened: Callable[[], Any], size: int) -> bool:
         )
     cost, growth = small["all"] / small["own"], large["all"] / small["all"]
     print(f"  Ratio to its own delete and read-back: {cost:.2f} (target: at most {MOST_COST})")
+    target = f"at most {MOST_GROWTH}" if indexed else "none without an index"
     print(
-        f"  Ratio at ten times the size: {growth:.2f} (target: at most {MOST_GROWTH}; "
+        f"  Ratio at ten times the size: {growth:.2f} (target: {target}; "
         f"its own: {large['own'] / small['own']:.2f})"
     )
-    return cost <= MOST_COST and growth <= MOST_GROWTH
+    return cost <= MOST_COST and (growth <= MOST_GROWTH or not indexed)
 
 
 @contextmanager
@@ -132,12 +135,12 @@ PARTS: dict[str, Callable[[], bool]] = {
 }
 
 
-def main() -> int:
-    if unknown := set(sys.argv[1:]) - PARTS.keys():
-        sys.exit(f"{', '.join(sorted(unknown))}: the parts are {', '.join(PARTS)}")
-    met = [PARTS[name]() for name in sys.argv[1:] or PARTS]
+def run_parts(parts: dict[str, Callable[[], bool]]) -> int:
+    if unknown := set(sys.argv[1:]) - parts.keys():
+        sys.exit(f"{', '.join(sorted(unknown))}: the parts are {', '.join(parts)}")
+    met = [parts[name]() for name in sys.argv[1:] or parts]
     return int(not all(met))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(PARTS))
