@@ -20,7 +20,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from bench.attached import OWN, TENANT, Attached
-from bench.erasure import run_parts, speed
+from bench.erasure import run_parts, speed, time_erasures
 from stores.rows import batches
 
 Fill = Callable[[int], Attached]
@@ -112,7 +112,7 @@ def opensearch() -> Iterator[Fill]:
         )
 
     with running() as server:
-        fill(20 * OWN)  # the first requests of a JVM are slow
+        time_erasures(fill(60 * OWN), rounds=30)  # a cold JVM would slow the smaller index alone
         yield fill
 
 
@@ -148,7 +148,7 @@ def ladybug() -> Iterator[Fill]:
 
 PARTS: dict[str, Callable[[], bool]] = {
     "s3": partial(speed, "S3", s3, 6000, rounds=3),
-    "redis": partial(speed, "Redis", redis, 50_000, indexed=False),
+    "redis": partial(speed, "Redis", redis, 20_000, indexed=False),
     "opensearch": partial(speed, "OpenSearch", opensearch, 20_000),
     "ladybug": partial(speed, "Ladybug", ladybug, 50_000),
 }

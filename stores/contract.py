@@ -72,6 +72,7 @@ class Record:
     lock: Lock | None = None
     # A row's values by name, for an export. What is nested is there under a dotted name too.
     fields: Mapping[str, object] | None = field(default=None, compare=False, kw_only=True)
+    is_common: bool = False  # nobody's by design, like a graph's entity
 
 
 @dataclass(frozen=True)
@@ -187,10 +188,21 @@ class Store(ABC):
         with self._guard():
             return self._verify(person, saved_ids)
 
-    def scan(self, *, vectors: bool = True) -> Iterator[Record]:
-        """Every live record, of every tenant. Without `vectors`, a store may leave those out."""
+    def scan(self, *, vectors: bool = True, common: bool = False) -> Iterator[Record]:
+        """Every live record, of every tenant. Without `vectors`, a store may leave those out.
+
+        With `common`, also those that are nobody's by design.
+        """
         with self._guard():
             yield from self._scan(vectors=vectors)
+            if common:
+                yield from self._scan_common()
+
+    def dependents(self, person: Person) -> list[Record]:
+        """What an erasure takes with her live records, with its content: their earlier versions,
+        or the entities that only she reaches."""
+        with self._guard():
+            return self._dependents(person)
 
     def inventory(self) -> Iterator[Record]:
         """All that deletes would have to remove, of every tenant. Content may be left out."""
@@ -267,6 +279,12 @@ class Store(ABC):
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         raise StoreError("this store cannot be scanned")
+
+    def _scan_common(self) -> Iterator[Record]:
+        return iter(())
+
+    def _dependents(self, person: Person) -> list[Record]:
+        return []
 
     def _inventory(self) -> Iterator[Record]:
         return self._scan(vectors=False)

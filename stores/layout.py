@@ -133,4 +133,9 @@ class LayoutSettings(StoreSettings):
     def _layout_is_safe(self) -> Self:
         if not self.parsed_layout.has_tenant:
             self._require_one_tenant("{tenant} in its layout")
+        separator, listed = self.parsed_layout.separator, set(self.tenants)
+        for tenant in self.tenants:
+            # The subject eu of the tenant acme would have all the keys of the tenant acme:eu.
+            if separator in tenant and (outer := tenant.split(separator)[0]) in listed:
+                raise ValueError(f"the layout cannot tell {tenant} from a subject of {outer}")
         return self

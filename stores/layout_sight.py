@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from stores.contract import Person
 from stores.layout import Layout
 
 MISPLACED = "something is named after the subject outside the layout's place"
+ENCODED = "something is named after the subject in percent-encoding; give that as an alias"
 BARE_KEY = "a key is the subject's prefix less its last separator, so it lies outside the layout"
 
 
@@ -28,6 +30,8 @@ def blindness(layout: Layout, person: Person, keys: Iterable[str]) -> list[str]:
                 return [MISPLACED]
         else:
             fits = True
+            if tenant in (person.tenant, None) and _encodes(subject, person):
+                return [ENCODED]
             folders[: layout.depth] = [tenant or ""]  # in the subject's own place, her name is fine
             if tenant in (person.tenant, None):
                 neighbours.add(subject)
@@ -42,6 +46,10 @@ def blindness(layout: Layout, person: Person, keys: Iterable[str]) -> list[str]:
     if _share_a_frame(neighbours, as_a_word):
         return ["every subject's name here has a prefix or suffix that the layout lacks"]
     return []
+
+
+def _encodes(name: str, person: Person) -> bool:
+    return name not in person.subjects and unquote(name) in person.subjects
 
 
 def _share_a_frame(subjects: set[str], her_name: re.Pattern[str]) -> bool:

@@ -27,6 +27,10 @@ class StoreSettings(Section):
     def maps_source(self) -> bool:
         return False
 
+    def name_for(self, other: "StoreSettings") -> str | None:
+        """What this store's `Reading.orphans` would call another attached store."""
+        return None
+
     @abstractmethod
     def connector(self, base: Path) -> Store:
         """Build the connector without touching the store. Relative paths start at `base`."""

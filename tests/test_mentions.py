@@ -141,3 +141,13 @@ def test_counsel_can_leave_mentions_out_of_californian_requests(embedded):
     desk.settle(ccpa_mentions=False)
     found = [desk.preview(desk.open(regime=regime))["stores"][0] for regime in ("ccpa", "gdpr")]
     assert [each["mentions"] for each in found] == [0, 1]
+
+
+def test_a_mention_behind_an_escape_of_json_is_found_and_never_half_redacted(tmp_path):
+    said = r'{"to": "zoe", "text": "Ask Zo\u00eb"}'
+    folder = Folder(tmp_path).fill([Note(3, TENANT, "bob", said)])
+    with open_world(tmp_path, {"files": folder.config()}) as world:
+        desk = Desk(world)
+        request = desk.carry_out("erase", "zoe")
+        decided = desk.decide(request, '{"to": "zoe", "text": "Ask Zo\u00eb"}', "redact")
+        assert (decided["state"], folder.contents()) == ("pending", [(TENANT, "bob", said)])

@@ -1,7 +1,6 @@
 """Mentions in attached stores. A record is known by a keyed hash of all that it says, so a decision
 reaches only the very words that were reviewed."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from control.captures import mending
@@ -15,7 +14,6 @@ from control.scans import records
 from control.transaction import SYSTEM
 from control.warden import Warden
 from stores.contract import Image, Record, Store, StoreError, Swap
-from stores.settings import StoreSettings
 
 _BY_HAND = "Do it in the store, and then attest it."
 
@@ -24,10 +22,6 @@ _BY_HAND = "Do it in the store, and then attest it."
 class Removal:
     targets: frozenset[str]
     terms: list[str] | None  # to cut out. None deletes the records
-
-
-def of_tenant(store: Store, settings: StoreSettings, tenant: str) -> Iterator[Record]:
-    return (r for r in store.scan(vectors=False) if records.whose(r, tenant, settings) == "own")
 
 
 def mentions(record: Record, scope: Scope, terms: Terms) -> bool:
@@ -98,8 +92,10 @@ def _swap(
         return "It has just changed."
     if removal.terms is None:
         return Swap(image.id, image, None)
-    text = image.text or ""
-    spans = Terms(removal.terms).spans(text)
+    text, terms = image.text or "", Terms(removal.terms)
+    spans = terms.spans(text)
+    if len(terms.spans(records.unescaped(text))) > len(spans):
+        return f"An escape of JSON hides a part of what is to be cut out. {_BY_HAND}"
     redacted = store.with_text(image, cut(text, spans))
     if redacted is None:
         return f"The record is more than its text, so it cannot be redacted here. {_BY_HAND}"
@@ -128,7 +124,8 @@ def _look_up(
 ) -> dict[str, Record]:
     with warden.read(tenant) as tx:
         key = tx.keys.index_key
-    every = of_tenant(store, warden.config.settings.stores[name], tenant)
+    settings, scan = warden.config.settings.stores[name], store.scan(vectors=False, common=True)
+    every = (each for each in scan if records.whose(each, tenant, settings) == "own")
     return {at: replace(r, vectors=()) for r in every if (at := target(key, r)) in targets}
 
 

@@ -13,10 +13,13 @@ from control.ledger import erasing
 from control.mentions import attached, governed
 from control.mentions.terms import Terms
 from control.requests.schemas import Holding, Scope
+from control.scans.records import whose
 from control.warden import Warden
-from stores.contract import Person, Record, StoreError
+from stores.contract import Person, Reading, Record, StoreError
+from stores.settings import StoreSettings
 
 MAX_MENTIONS = 10_000
+_NO_TENANT = "a record that mentions her names no tenant, so whose it is is unknown"
 
 Result = TypeVar("Result")
 
@@ -79,30 +82,46 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
         is_held, held_sources = holds.covers_person(tx, scope.owners), holds.held_sources(tx)
         key = tx.keys.index_key
         moved_out = quarantined.of_subjects(tx, name, scope.owners)
-    store, terms, scanned = settings.connector(warden.config.base), Terms(scope.terms), []
+    store, person = settings.connector(warden.config.base), Person(tenant, tuple(scope.owners))
+    terms, scanned = Terms(scope.terms), dict[str, Record]()
     try:
         with store.session():
-            reading = store.verify(Person(tenant, tuple(scope.owners)), [])
+            reading = store.verify(person, [])
             hers = reading.by_owner
             found.holding.own = len(hers)
             found.holding.held = sum(
                 bool(is_held or r.lock or r.source in held_sources) for r in hers
             )
-            if reading.doubts:
-                found.holding.problem = f"Could not be checked: {'; '.join(reading.doubts)}."
-            if with_records:
-                found.records = [replace(each, vectors=()) for each in hers]
-            for record in attached.of_tenant(store, settings, tenant):
-                if record.subject in scope.owners:
-                    scanned += [record] * with_records
+            doubts = reading.doubts + _elsewhere(warden, tenant, settings, reading)
+            found.records = [replace(each, vectors=()) for each in hers if with_records]
+            dependents = {r.id: r for r in store.dependents(person)} if with_records else {}
+            for record in store.scan(vectors=False, common=True):
+                owner = whose(record, tenant, settings)
+                if owner == "other" or (record.id in dependents and not record.subject):
+                    continue
+                if owner == "own" and record.subject in scope.owners:
+                    scanned |= {record.id: record} if with_records else {}
                 elif attached.mentions(record, scope, terms):
-                    found.mention(attached.target(key, record))
+                    if owner == "own":
+                        found.mention(attached.target(key, record))
+                    elif _NO_TENANT not in doubts:
+                        doubts.append(_NO_TENANT)
     except StoreError as error:
         found.holding.problem = f"Could not be searched: {error}."
         return found
+    if doubts:
+        found.holding.problem = f"Could not be checked: {'; '.join(doubts)}."
     # Stores of files, objects and keys give names when asked by owner, and content when scanned.
-    if scanned and not any(record.text or record.strings for record in hers):
-        found.records = scanned
+    if (scanned or dependents) and not any(record.text or record.strings for record in hers):
+        found.records = list(scanned.values())
     found.holding.own = len(hers) + len(moved_out)
-    found.records += moved_out * with_records
+    found.records += [*dependents.values(), *moved_out] * with_records
     return found
+
+
+def _elsewhere(warden: Warden, tenant: str, store: StoreSettings, reading: Reading) -> list[str]:
+    """The places that the store knows to hold more of hers, and that nothing else reads."""
+    others = warden.config.settings.stores.values()
+    read = {store.name_for(other) for other in others if tenant in other.tenants}
+    places = (place for place in reading.orphans if place not in read)
+    return [f"{place} has records of hers too, and is not attached" for place in places]

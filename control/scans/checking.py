@@ -21,8 +21,8 @@ def check(screen: Screen, record: Record, *, has_sources: bool) -> Flaws:
         for each in find_secrets(piece):
             flaws[each.kind].add(each.type)
     lacks: dict[Kind, bool] = {
-        "no_owner": records.is_blank(record.subject),
-        "no_source": has_sources and records.is_blank(record.source),
+        "no_owner": records.is_blank(record.subject) and not record.is_common,
+        "no_source": has_sources and records.is_blank(record.source) and not record.is_common,
         "unreadable": records.is_unreadable(record),
     }
     return flaws | {kind: set() for kind, applies in lacks.items() if applies}

@@ -30,4 +30,4 @@ def stream(warden: Warden, name: str, patience: float) -> Generator[Record, None
         if is_exclusive(warden, name):
             held.enter_context(job_lock(warden).acquire(timeout=patience))
         held.enter_context(store.session())
-        yield from store.scan(vectors=False)
+        yield from store.scan(vectors=False, common=True)

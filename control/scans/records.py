@@ -1,7 +1,9 @@
 """What a scan and a search both need to know of a store's records. No I/O."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal
 
 from control.keys.cipher import Key
@@ -9,6 +11,7 @@ from stores.contract import Record
 from stores.settings import StoreSettings
 
 PIECE, OVERLAP = 100_000, 10_000  # characters
+_QUOTED = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 
 
 def whose(record: Record, tenant: str, store: StoreSettings) -> Literal["own", "other", "unknown"]:
@@ -41,7 +44,18 @@ def prose(record: Record) -> str:
     Those that are not text, such as packed vectors, are left out."""
     named = {record.id, record.subject, record.tenant, record.source, record.text}
     others = (each for each in record.strings if each not in named and sendable(each) == each)
-    return "\n\n".join(filter(None, [sendable(record.text or ""), *dict.fromkeys(others)]))
+    return "\n\n".join(map(unescaped, filter(None, [record.text, *dict.fromkeys(others)])))
+
+
+def unescaped(text: str) -> str:
+    """With the strings of any JSON in it as a program reads them, since escapes hide words."""
+
+    def decoded(quoted: re.Match[str]) -> str:
+        with suppress(ValueError):
+            return f'"{json.loads(quoted[0])}"' if "\\" in quoted[0] else quoted[0]
+        return quoted[0]
+
+    return sendable(_QUOTED.sub(decoded, text) if "\\" in text else text)
 
 
 def pieces(text: str) -> Iterator[tuple[int, str]]:

@@ -33,7 +33,7 @@ class Table:
     pairs: tuple[tuple[str, str], ...]  # the node tables that a relationship table connects
     comment: str
 
-    @property
+    @cached_property
     def vectors(self) -> list[str]:
         return [name for name, kind in self.types.items() if kind.startswith(("FLOAT[", "DOUBLE["))]
 

@@ -20,6 +20,7 @@ class Owned:
 class Owners:
     def __init__(self, graph: Graph, settings: LadybugSettings) -> None:
         self._settings = settings
+        self._unmapped = settings.fields.model_copy(update={"id": ROW_ID})
         self.entities = frozenset(settings.entities)
         self.tables = {settings.table: Owned(Reader(graph, settings.table), settings.fields)}
         for name in (settings.table, *settings.entities, *settings.edges):
@@ -35,15 +36,15 @@ class Owners:
                     raise StoreError(f"table {name} has no property {field}")
 
     def owner_of(self, row: GraphRow) -> Record:
-        return self._fields_for(row).owner_of(row)
+        return self.fields_for(row).owner_of(row)
 
-    def _fields_for(self, row: GraphRow) -> Fields:
+    def fields_for(self, row: GraphRow) -> Fields:
         owned = self.tables.get(row.part.table)
-        return owned.fields if owned else self._settings.fields
+        return owned.fields if owned else self._unmapped
 
     def is_anothers(self, row: GraphRow, tenant: str) -> bool:
         """Whether a row that is not being erased names an owner, or another tenant."""
-        fields = self._fields_for(row)
+        fields = self.fields_for(row)
         if row.values.get(fields.subject) not in (None, "", []):
             return True
         return row.text_of(fields.tenant) not in (None, "", tenant)

@@ -111,8 +111,9 @@ class Reader:
         vectors, vector_names = [], self.table.vectors
         for name, value in zip(names, rest[len(nodes) :], strict=True):
             if name not in vector_names:
-                values.update(flatten(name, parsed(value)))
-                values[name] = str(value) if isinstance(value, UUID | Decimal) else value
+                if isinstance(inner := parsed(value), (dict, list)):
+                    values.update(flatten(name, inner))
+                values[name] = str(value) if isinstance(value, (UUID, Decimal)) else value
             elif value and all(isinstance(each, float) for each in value):
                 vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
         return GraphRow(values, tuple(vectors), part=part, nodes=nodes, offset=offset)

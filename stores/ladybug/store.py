@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stores.contract import VALUE_MARK, Check, Chunk, IsHeld, Person, Reading, Record, StoreError
 from stores.ladybug import file, rebuild, ties
-from stores.ladybug.cut import Cut
+from stores.ladybug.cut import Cut, rows_of
 from stores.ladybug.owners import Owned, Owners
 from stores.ladybug.reader import GraphRow, Reader
 from stores.ladybug.settings import LadybugSettings
@@ -45,18 +45,31 @@ class LadybugStore(MappedStore):
     def _find(self, person: Person) -> list[Record]:
         return super()._find(person) + self._beyond_the_main_table(person)
 
+    def _ids_are_unique(self) -> bool:
+        return self.fields.id == self._main.reader.table.key
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        beyond = self._beyond_the_main_table(person)
+        main = self._survey_at_once(person, seen_before=bool(saved_ids or beyond), vectors=vectors)
+        return self._whole(person, main, beyond, seen_before=bool(saved_ids))
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        reading = super()._verify(person, saved_ids)
-        records = reading.by_owner + self._beyond_the_main_table(person)
+        main, beyond = super()._verify(person, saved_ids), self._beyond_the_main_table(person)
+        return self._whole(person, main, beyond, seen_before=bool(saved_ids))
+
+    def _whole(
+        self, person: Person, reading: Reading, beyond: list[Record], *, seen_before: bool
+    ) -> Reading:
+        """Adds the rest of the graph to a reading of the main table."""
+        records = reading.by_owner + beyond
         doubts = reading.doubts + [
             f"{doubt}, in table {owned.reader.table.name}"
             for owned in self._others
-            for doubt in self._doubts(owned, person, erased=bool(saved_ids and not records))
+            for doubt in self._doubts(owned, person, erased=seen_before and not records)
         ]
         if not records:
             return replace(reading, doubts=doubts)
-        tied = self._tied(person)
-        cut = self._cut(person, tied)
+        cut, tied = self._cut(person)
         # A caveat is saved with the findings, so it outlasts the edges that show the sharing.
         caveat = cut.shared and (
             f"the descriptions of {_entities(cut.shared)} that others share, which may hold "
@@ -82,7 +95,7 @@ class LadybugStore(MappedStore):
         return doubts
 
     def _delete(self, person: Person) -> None:
-        self._cut(person, self._tied(person)).delete()
+        self._cut(person)[0].delete()
 
     def _delete_tenant(self, tenant: str) -> None:
         Cut(self._graph, self._owners, self._of_tenant(tenant), tenant).delete()
@@ -90,18 +103,18 @@ class LadybugStore(MappedStore):
     def _is_tied(self, tenant: str, is_held: IsHeld) -> bool:
         return any(ties.tied(self._graph, self._owners, self._of_tenant(tenant), is_held))
 
-    def _tied(self, person: Person) -> list[GraphRow]:
-        return list(ties.tied(self._graph, self._owners, self._of_person(person), person.is_held))
-
-    def _cut(self, person: Person, tied: list[GraphRow]) -> Cut:
-        kept = {(row.part, row.offset) for row in tied}
+    def _cut(self, person: Person) -> tuple[Cut, list[GraphRow]]:
+        """Also gives her rows that stay because they are tied to a held one."""
+        hers = list(self._of_person(person))
+        tied = list(ties.tied(self._graph, self._owners, hers, person.is_held))
+        kept, held = {(row.part, row.offset) for row in tied}, person.held_sources
         rows = (
             row
-            for row in self._of_person(person)
+            for row in hers
             if (row.part, row.offset) not in kept
-            and self._owners.owner_of(row).source not in person.held_sources
+            and not (held and self._owners.owner_of(row).source in held)
         )
-        return Cut(self._graph, self._owners, rows, person.tenant)
+        return Cut(self._graph, self._owners, rows, person.tenant), tied
 
     def _of_tenant(self, tenant: str) -> Iterator[GraphRow]:
         for owned in self._owners.tables.values():
@@ -113,7 +126,7 @@ class LadybugStore(MappedStore):
 
     def _beyond_the_main_table(self, person: Person) -> list[Record]:
         return [
-            self._record_of(owned, row)
+            self._record_of(row)
             for owned in self._others
             for row in owned.reader.select(owned.fields.owned_by(person), vectors=True)
         ]
@@ -122,14 +135,22 @@ class LadybugStore(MappedStore):
         yield from super()._scan(vectors=vectors)
         for owned in self._others:
             rows = owned.reader.select({}, vectors=vectors)
-            records = (self._record_of(owned, row) for row in rows)
-            yield from (record for record in records if record.subject)
+            yield from (record for record in map(self._record_of, rows) if record.subject)
 
-    def _record_of(self, owned: Owned, row: GraphRow) -> Record:
-        fields, record = owned.fields, self._record(row)
+    def _scan_common(self) -> Iterator[Record]:
+        for name in sorted({*self._owners.tables, *self._owners.entities} - {self._settings.table}):
+            records = map(self._record_of, Reader(self._graph, name).select({}))
+            yield from (replace(each, is_common=True) for each in records if not each.subject)
+
+    def _dependents(self, person: Person) -> list[Record]:
+        orphans = Cut(self._graph, self._owners, self._of_person(person), person.tenant).orphans
+        return sorted(map(self._record_of, rows_of(self._graph, orphans)), key=lambda r: r.id)
+
+    def _record_of(self, row: GraphRow) -> Record:
+        fields, record = self._owners.fields_for(row), self._record(row)
         return replace(
             record,
-            id=row.values[fields.id],
+            id=row.text_of(fields.id) or "",
             subject=row.text_of(fields.subject),
             tenant=row.text_of(fields.tenant),
             source=row.text_of(fields.source),

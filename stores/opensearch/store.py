@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
 
-from stores.contract import Check, Person, Reading, StoreError
+from stores.contract import Check, Person, Reading, Record, StoreError
 from stores.mapped import MappedStore
 from stores.opensearch import matching, preflight, purge
 from stores.opensearch.cluster import Json, connect, error_type
@@ -75,9 +75,30 @@ class OpenSearchStore(MappedStore):
         for hit in self._cluster.search(index.name, body, **index.search_options):
             yield hit, matching.row_of(hit, self._mapped)
 
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        yield from self._inventory()
+        for index in self._indices if (text := self.fields.text) else ():
+            if problem := matching.why_unreadable(index, str(text)):
+                raise StoreError(f"an index that matches {self._settings.index} {problem}")
+
+    def _inventory(self) -> Iterator[Record]:
+        return super()._scan(vectors=False)
+
+    def _ids_are_unique(self) -> bool:
+        # Only within a shard: routing can put one id into several.
+        shards = sum(int(index.settings["index.number_of_shards"]) for index in self._indices)
+        return self.fields.id == matching.DOCUMENT_ID and shards == 1
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        self._refresh()
+        reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=True)
+        return self._minding_shared_documents(person, reading)
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         self._refresh()
-        reading = super()._verify(person, saved_ids)
+        return self._minding_shared_documents(person, super()._verify(person, saved_ids))
+
+    def _minding_shared_documents(self, person: Person, reading: Reading) -> Reading:
         if self._shares_a_document(person):
             doubt = "a document names the subject but has several owners or tenants, so it is kept"
             return replace(reading, doubts=[*reading.doubts, doubt])

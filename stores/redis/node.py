@@ -23,6 +23,12 @@ def decode(key: bytes) -> str:
     return key.decode(errors="surrogateescape")
 
 
+def address_of(url: str) -> tuple[list[object], int]:
+    """The server, and the number of the database."""
+    options = parse_url(url)  # type: ignore[no-untyped-call]
+    return [options.get(name) for name in ("host", "port", "path")], int(options.get("db", 0))
+
+
 class Node:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = options

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, SecretStr
 from stores.contract import Store, StoreError
 from stores.layout import Layout, LayoutSettings
 from stores.layout_guess import guess_layouts
+from stores.settings import StoreSettings
 
 if TYPE_CHECKING:
     from stores.redis.store import RedisStore
@@ -26,6 +27,14 @@ def _url(url: SecretStr) -> SecretStr:
 
 class RedisSettings(LayoutSettings):
     url: Annotated[SecretStr, AfterValidator(_url)]
+
+    def name_for(self, other: StoreSettings) -> str | None:
+        if not isinstance(other, RedisSettings) or other.layout != self.layout:
+            return None
+        from stores.redis.node import address_of
+
+        (server, _), (its, number) = (address_of(s.url.get_secret_value()) for s in (self, other))
+        return f"database {number}" if its == server else None
 
     def connector(self, base: Path) -> Store:
         url = self.url.get_secret_value()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from itertools import islice
 
 from redis import exceptions
@@ -55,6 +56,9 @@ class RedisStore(Store):
         prefix, is_its = self._layout.of_tenant(tenant)
         self._unlink([prefix], is_its)
 
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        return self._verify(person, saved_ids)  # no other owner can have one of her keys
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         prefixes, doubts = self._layout.prefixes(person)
         hers = set[str]()
@@ -90,7 +94,8 @@ class RedisStore(Store):
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         for node, key in self._in_layout():
-            yield self._record(key, values.read_text(node.client, encode(key)))
+            if value := values.read(node.client, encode(key)):
+                yield replace(self._record(key), text=value.text, strings=value.names)
 
     def _inventory(self) -> Iterator[Record]:
         yield from (self._record(key) for _, key in self._in_layout())
@@ -172,6 +177,6 @@ class RedisStore(Store):
     def _records(self, keys: Iterable[str]) -> list[Record]:
         return [self._record(key) for key in sorted(set(keys))]
 
-    def _record(self, key: str, text: str | None = None) -> Record:
+    def _record(self, key: str) -> Record:
         tenant, subject = self._layout.owner(key)
-        return Record(key, subject, text, tenant=tenant)
+        return Record(key, subject, tenant=tenant)

@@ -1,8 +1,8 @@
 """The text of a key, whatever its type. An erasure never needs it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 from redis.exceptions import ResponseError
 
@@ -10,43 +10,63 @@ from stores.blobs import text_of
 from stores.contract import MAX_IMAGE_BYTES
 
 PAGE = 200
+Entries = Iterable[tuple[bytes, bytes]]  # each string, after the name of its field if it has one
 
 
-def read_text(client: Any, key: bytes) -> str | None:
-    """Its strings, one to a line, without those that are binary. None past the limit."""
-    read = _READERS.get(client.type(key))
-    lines, size = [], 0
+class Value(NamedTuple):
+    text: str | None  # its strings, one to a line. None if all are binary, or past the limit
+    names: tuple[str, ...] = ()  # of the fields of a hash or a stream
+
+
+def read(client: Any, key: bytes) -> Value | None:
+    """None if the key has gone since it was listed, as a cache's keys do."""
+    if (kind := client.type(key)) == b"none":
+        return None
     try:
-        for value in read(client, key) if read else ():
-            if (size := size + len(value) + 1) > MAX_IMAGE_BYTES:
-                return None
-            lines.append(text_of(value))
+        return _value(_READERS[kind](client, key)) if kind in _READERS else Value(None)
     except ResponseError as error:
         if "WRONGTYPE" not in str(error):  # or else the application has just replaced it
             raise
-    return "\n".join(filter(None, lines)) or None
+        return Value(None)
 
 
-def _list(client: Any, key: bytes) -> Iterator[bytes]:
+def _value(entries: Entries) -> Value:
+    lines, names, size = [], dict[bytes, None](), 0
+    for name, value in entries:
+        size += len(value) + 1 + (0 if name in names else len(name))
+        if size > MAX_IMAGE_BYTES:
+            return Value(None)
+        lines.append(text_of(value))
+        names[name] = None
+    if None in lines and not any(lines):
+        return Value(None)
+    return Value("\n".join(filter(None, lines)), tuple(filter(None, map(text_of, names))))
+
+
+def _unnamed(values: Iterable[bytes]) -> Entries:
+    return ((b"", value) for value in values)
+
+
+def _list(client: Any, key: bytes) -> Entries:
     for start in count(0, PAGE):
-        yield from (page := client.lrange(key, start, start + PAGE - 1))
+        yield from _unnamed(page := client.lrange(key, start, start + PAGE - 1))
         if len(page) < PAGE:
             return
 
 
-def _stream(client: Any, key: bytes) -> Iterator[bytes]:
+def _stream(client: Any, key: bytes) -> Entries:
     start = b"-"
     while page := client.xrange(key, start, count=PAGE):
-        yield from chain.from_iterable(fields.values() for _, fields in page)
+        yield from chain.from_iterable(fields.items() for _, fields in page)
         start = b"(" + page[-1][0]
 
 
-_READERS: dict[bytes, Callable[[Any, bytes], Iterable[bytes]]] = {
-    b"string": lambda client, key: [client.getrange(key, 0, MAX_IMAGE_BYTES)],
-    b"hash": lambda client, key: (value for _, value in client.hscan_iter(key, count=PAGE)),
-    b"set": lambda client, key: client.sscan_iter(key, count=PAGE),
-    b"zset": lambda client, key: (member for member, _ in client.zscan_iter(key, count=PAGE)),
+_READERS: dict[bytes, Callable[[Any, bytes], Entries]] = {
+    b"string": lambda client, key: _unnamed([client.getrange(key, 0, MAX_IMAGE_BYTES)]),
+    b"hash": lambda client, key: client.hscan_iter(key, count=PAGE),
+    b"set": lambda client, key: _unnamed(client.sscan_iter(key, count=PAGE)),
+    b"zset": lambda client, key: _unnamed(each for each, _ in client.zscan_iter(key, count=PAGE)),
     b"list": _list,
     b"stream": _stream,
-    b"ReJSON-RL": lambda client, key: [client.execute_command("JSON.GET", key) or b""],
+    b"ReJSON-RL": lambda client, key: _unnamed([client.execute_command("JSON.GET", key) or b""]),
 }

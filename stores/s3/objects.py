@@ -16,6 +16,7 @@ from stores.s3.bucket import code_of
 AT_ONCE = 8
 _HEADERS = "ContentType CacheControl ContentDisposition ContentEncoding ContentLanguage"
 _LOST_A_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+Name = TypeVar("Name")
 Read = TypeVar("Read")
 
 
@@ -50,6 +51,10 @@ class Objects:
             return Current(blobs.outline_of(key, None, attributes | {"ETag": etag}), etag)
         return Current(blobs.image_of(key, None, attributes, body), etag)
 
+    def text_of_version(self, key: str, version: str) -> str | None:
+        body = self._fetch(key, VersionId=version)[1]
+        return None if body is None else blobs.text_of(body)
+
     def make(self, swap: Swap) -> None:
         """No version is named, so in a versioned bucket none is destroyed, locked or not."""
         try:
@@ -75,14 +80,14 @@ class Objects:
             attributes, body = blobs.unpack(swap.wanted)
             self._ask("put_object", swap.id, Body=body, **attributes, **condition)
 
-    def _fetch(self, key: str) -> tuple[Any, bytes | None]:
+    def _fetch(self, key: str, **version: str) -> tuple[Any, bytes | None]:
         """Without the content if that is too large, or archived."""
         try:
-            reply = self._ask("get_object", key)
+            reply = self._ask("get_object", key, **version)
         except ClientError as error:
             if code_of(error) != "InvalidObjectState":
                 raise
-            return self._ask("head_object", key), None
+            return self._ask("head_object", key, **version), None
         with closing(reply["Body"]) as body:
             return reply, body.read() if reply["ContentLength"] <= MAX_IMAGE_BYTES else None
 
@@ -101,9 +106,9 @@ class Objects:
         return getattr(self._client, request)(Bucket=self._bucket, Key=key, **arguments)
 
 
-def side_by_side(read: Callable[[str], Read | None], keys: Iterable[str]) -> Iterator[Read]:
+def side_by_side(read: Callable[[Name], Read | None], names: Iterable[Name]) -> Iterator[Read]:
     """A few at a time, since each takes a round trip and may be large."""
-    waiting = iter(keys)
+    waiting = iter(names)
     with ThreadPoolExecutor(AT_ONCE) as pool:
         while some := list(islice(waiting, AT_ONCE)):
             yield from (each for each in pool.map(read, some) if each is not None)

@@ -71,6 +71,9 @@ class S3Store(Store):
         prefix, is_its = self._layout.of_tenant(tenant)
         self._remove(self._listing([prefix], is_its))
 
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        return self._verify(person, saved_ids)  # no other owner can have one of her keys
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned = self._find(person)
         prefixes, doubts = self._layout.prefixes(person)
@@ -97,6 +100,16 @@ class S3Store(Store):
         for image in self._images(self._objects.keys(self._layout.start), tags=False):
             tenant = self._layout.owner(image.id)[0]
             yield Record(image.id, image.subject, image.text, tenant=tenant)
+
+    def _dependents(self, person: Person) -> list[Record]:
+        def read(item: Item) -> Record:
+            text = self._objects.text_of_version(item.key, item.id)
+            name = f"{item.key} (earlier version {item.id})"
+            return replace(self._record(item), id=name, text=text)
+
+        listed = chain(*map(self._bucket.versions, self._layout.prefixes(person)[0]))
+        earlier = (item for history in self._histories(listed) for item in history[1:])
+        return list(side_by_side(read, filter(_has_data, earlier)))
 
     def _inventory(self) -> Iterator[Record]:
         return self._records(self._listing([self._layout.start], bool))
@@ -178,9 +191,11 @@ class S3Store(Store):
     def _unlisted(self, ids: list[str]) -> list[Record]:
         """What can still be read by id although the listing lacks it."""
         items = (Item(*json.loads(each)) for each in ids[:: len(ids) // MAX_READS_BY_ID + 1])
-        return [
-            self._record(each) for each in items if _has_data(each) and self._bucket.holds(each)
-        ]
+
+        def read(item: Item) -> Record | None:
+            return self._record(item) if self._bucket.holds(item) else None
+
+        return list(side_by_side(read, filter(_has_data, items)))
 
     def _reads_by_id_are_blind(self, listed: Iterable[str]) -> list[str]:
         items = (Item(*json.loads(each)) for each in listed)

@@ -13,7 +13,16 @@ from stores.contract import Person, StoreError
 from stores.ladybug import rebuild
 from stores.ladybug.graph import Graph
 from stores.ladybug.settings import LadybugSettings
-from tests.connectors.conformance import AnyStore, StoreWithReadableFiles, summary
+from tests.connectors.conformance import (
+    ORDER,
+    AnyStore,
+    Requests,
+    StoreWithReadableFiles,
+    answer,
+    scanned,
+    summary,
+    texts,
+)
 from tests.support.ladybug import LadybugGraph, LadybugIndexed, LadybugJson
 from tests.support.processes import ROOT
 from tests.support.stores import FIELDS, as_contents, notes_of
@@ -24,7 +33,7 @@ HERS, HIS = 1, 2  # the ids of one note of each
 GRAPH = {"entities": ["Entity"], "edges": ["RELATES"]}
 
 
-class TestLadybug(StoreWithReadableFiles):
+class TestLadybug(StoreWithReadableFiles, Requests):
     @pytest.fixture
     def store(self, tmp_path):
         return LadybugGraph(tmp_path)
@@ -81,6 +90,21 @@ def entities(store):
 def edges(store):
     ends = (f"coalesce({v}.name, CAST({v}.id AS STRING))" for v in "ab")
     return {tuple(row) for row in store.run(f"MATCH (a)-[r]->(b) RETURN {', '.join(ends)}")}
+
+
+def test_entities_are_scanned_and_searched_and_those_of_hers_alone_exported(store, tmp_path):
+    draw(store, (HERS, "alice diary"), (HERS, "paris"), (HIS, "paris"), (HIS, "alice flat"))
+    store.run(f"CREATE (:Entity {{name: 'planted', about: '{ORDER}'}})")
+    with open_world(tmp_path, {"store": store.config(**GRAPH)}) as world:
+        exported, mentions = answer(world)
+        assert texts(exported) == sorted(["All about alice diary", *(n.text for n in NOTES[::2])])
+        assert (exported["problem"], mentions) == (None, 2)
+        assert scanned(world) == ("found", ["instruction"])
+    shared = store.config(**GRAPH, tenants=["acme", "globex"])
+    with open_world(tmp_path, {"store": shared}) as world:
+        exported, mentions = answer(world)
+        assert ("names no tenant" in exported["problem"], mentions) == (True, 0)
+        assert scanned(world)[0] == "unchecked"
 
 
 def test_only_the_entities_that_she_leaves_orphaned_go(store, erase):

@@ -5,10 +5,11 @@ import pytest
 from stores.contract import Person, PurgePending
 from stores.opensearch.cluster import Cluster
 from stores.opensearch.settings import OpenSearchSettings
-from tests.connectors.conformance import StoreOfRows, summary
+from tests.connectors.conformance import Requests, StoreOfRows, answer, scanned, summary
 from tests.support import opensearch
 from tests.support.opensearch import QUICK, Index
 from tests.support.stores import Note, as_contents, notes_of
+from tests.support.world import open_world
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("opensearch")]
 
@@ -30,7 +31,7 @@ def store(server):
     server.call("DELETE", f"/{index.name}*")
 
 
-class TestOpenSearch(StoreOfRows):
+class TestOpenSearch(StoreOfRows, Requests):
     pass
 
 
@@ -262,3 +263,11 @@ def test_a_proposal_has_the_fields_and_no_password(store):
     address = store.server.url.replace("//", "//ann:hunter2@")
     block = {"url": store.server.url, "user": "ann", "index": store.name, "fields": store.fields}
     assert block in OpenSearchSettings.propose(address, store.server.home)
+
+
+def test_an_index_whose_text_cannot_be_read_is_not_covered_for_by_another(store, tmp_path):
+    store.fill(NOTES)
+    Index(store.server, f"{store.name}-2").create({"_source": {"excludes": ["text"]}}).add(NOTES)
+    with open_world(tmp_path, {"store": store.config(index=f"{store.name}*")}) as world:
+        assert "leaves text out of _source" in answer(world)[0]["problem"]
+        assert scanned(world) == ("unchecked", [])

@@ -9,7 +9,7 @@ from stores.contract import Person, PurgePending, StoreError
 from stores.redis import purge, topology
 from stores.redis.node import Node
 from stores.redis.settings import RedisSettings
-from tests.connectors.conformance import AttachedStore, summary
+from tests.connectors.conformance import AttachedStore, Requests, answer, scanned, summary
 from tests.support.processes import eventually
 from tests.support.stores import as_contents, notes_of
 from tests.support.valkey import PERSISTENT, Cache, Server
@@ -64,7 +64,7 @@ def as_user(server, *rules):
 
 
 @pytest.mark.slow
-class TestConformance(AttachedStore):
+class TestConformance(AttachedStore, Requests):
     @pytest.fixture
     def store(self, server):
         return Cache(server)
@@ -108,6 +108,40 @@ def test_a_scan_gives_the_text_of_every_type_and_leaves_other_namespaces_unread(
         "binary": (TENANT, "alice", None),
         "mem:acme:note": (TENANT, None, "nobody's"),
     }
+
+
+def test_the_names_of_fields_are_exported_and_searched(server, tmp_path):
+    server.do("HSET", "mem:acme:alice:health", "diabetic", "yes")
+    server.do("HSET", "mem:acme:bob:debts", "alice", 30)
+    with open_world(tmp_path, {"store": Cache(server).config()}) as world:
+        exported, mentions = answer(world)
+    assert [(r["text"], r["values"]) for r in exported["records"]] == [("yes", ["diabetic"])]
+    assert mentions == 1
+
+
+def test_an_empty_or_expired_key_is_not_unreadable(server, store, tmp_path, monkeypatch):
+    server.do("SET", "mem:acme:bob:empty", "")
+    listed = Node.keys
+    monkeypatch.setattr(Node, "keys", lambda *given: [*listed(*given), "mem:acme:bob:expired"])
+    with open_world(tmp_path, {"store": store.config()}) as world:
+        assert scanned(world) == ("clean", [])
+        server.do("HSET", "mem:acme:bob:packed", "state", b"\xff")
+        assert scanned(world) == ("unchecked", ["unreadable"])
+
+
+def test_an_export_says_so_if_a_database_with_her_keys_is_not_attached(server, store, tmp_path):
+    with redis.Redis.from_url(f"{server.url}/1", protocol=2) as other:
+        other.set("mem:acme:alice:more", "More of hers")
+    stores = {"store": store.config()}
+    with open_world(tmp_path, stores) as world:
+        assert "database 1 has records of hers" in answer(world)[0]["problem"]
+    with open_world(tmp_path, stores | {"third": store.config(url=f"{server.url}/1")}) as world:
+        assert answer(world)[0]["problem"] is None
+
+
+def test_a_tenant_that_would_lie_inside_anothers_subject_is_refused(store):
+    with pytest.raises(ValidationError, match="cannot tell acme:eu from a subject of acme"):
+        connector(store, tenants=["acme", "acme:eu"])
 
 
 def test_more_keys_than_one_scan_or_one_delete_takes(server, store):

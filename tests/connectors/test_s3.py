@@ -10,7 +10,7 @@ from stores.contract import MAX_IMAGE_BYTES, Person, Swap
 from stores.s3.objects import Objects
 from stores.s3.settings import S3Settings
 from tests.connectors import conformance
-from tests.connectors.conformance import AttachedStore, summary
+from tests.connectors.conformance import AttachedStore, Requests, answer, summary, texts
 from tests.connectors.conformance_snapshots import SnapshotsOfFiles
 from tests.support.processes import eventually
 from tests.support.s3 import S3Bucket, seaweedfs
@@ -50,6 +50,30 @@ class TestConformance(AttachedStore):
             kept = [each for each in getattr(conformance, names) if "\\" not in each]
             monkeypatch.setattr(conformance, names, kept)
         return S3Bucket(server[0], versioned=request.param == "versioned")
+
+
+class TestRequests(Requests):
+    @pytest.fixture
+    def store(self, server):
+        return S3Bucket(server[0])
+
+
+def test_an_export_has_her_earlier_versions_even_under_a_delete_marker(server, tmp_path):
+    store = S3Bucket(server[0])
+    for who in ("alice", "alice2", "carol"):
+        store.put(f"acme/{who}/home", f"{who} in Leeds")
+        store.put(f"acme/{who}/home", f"{who} in York")
+    store.ask("delete_object", Key="acme/carol/home")
+    with open_world(tmp_path, {"store": store.config()}) as world:
+        for who in ("alice", "carol"):
+            assert texts(answer(world, who)[0]) == [f"{who} in Leeds", f"{who} in York"]
+
+
+def test_her_name_in_percent_encoding_is_unchecked_until_it_is_an_alias(store, erase):
+    store.put("acme/carol%40example.org/note")
+    assert erase(store.config(), "carol@example.org")["state"] == "unchecked"
+    verdict = erase(store.config(), "carol@example.org", "carol%40example.org")
+    assert (summary(verdict), store.contents()) == (("deleted", 1, 0), as_contents(NOTES))
 
 
 @pytest.mark.parametrize("purge", [False, True])
