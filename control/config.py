@@ -25,6 +25,7 @@ from control.identity.settings import Issuers, IssuerSettings, ProxySettings, Ra
 from control.indexes.settings import IndexSettings
 from control.inputs import Name
 from control.keys.settings import KmsSettings
+from control.metrics.settings import MetricsSettings
 from control.policy.settings import GateSettings, OpaSettings
 from control.requests.hook_settings import RequestHooks
 from stores.kinds import AnyStoreSettings
@@ -65,6 +66,7 @@ class Settings(BaseModel):
     reranker: RerankerSettings | None = None
     kms: KmsSettings = KmsSettings()
     index: IndexSettings | None = None
+    metrics: MetricsSettings | None = None
     request_hooks: RequestHooks = {}
     sweep_seconds: float = Field(300, ge=0.1, le=86400)
 
@@ -122,6 +124,7 @@ class _Variables(BaseSettings):
     reranker: dict[str, str] = {}
     kms: KmsSettings | None = None
     index: IndexSettings | None = None
+    metrics: dict[str, str] = {}
     request_hooks: dict[str, dict[str, str]] = {}
     sweep_seconds: str | None = None
 

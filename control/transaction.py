@@ -1,6 +1,6 @@
 """One tenant's unit of work. Its changes and their audit events commit together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -27,10 +27,12 @@ class Tx:
     now: datetime
     keys: Keyring
     log: AuditLog
+    recorded: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # for the metrics
 
     def record(self, action: str, **facts: Any) -> int:
         """Add an audit event of opaque ids, labels and counts. Returns its sequence number,
         which is also the position in the ledger of whatever the event changed."""
+        self.recorded.append((action, facts))
         return self.log.append(
             {
                 "time": self.now.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),

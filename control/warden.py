@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from copy import copy
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from filelock import FileLock
@@ -25,9 +26,13 @@ from control.migrations.upgrade import upgrade
 from control.tenants.models import tenants
 from control.transaction import SYSTEM, Actor, Tx
 
+if TYPE_CHECKING:
+    from control.metrics.meters import Meters
+
 
 class Warden:
     serves = False  # a server lasts, so it opens heavy stores in a child process
+    meters: "Meters | None" = None  # a server's, if the config asks for metrics
 
     def __init__(
         self, config: Config, data: Database, key_store: KeyStore, signer: signing.Signer
@@ -63,6 +68,8 @@ class Warden:
         """A tenant's writes run one at a time, so a check made in one holds until it commits."""
         with self.data.of(tenant).write() as db, self._writing(db, tenant, actor) as tx:
             yield tx
+        if self.meters:
+            self.meters.committed(tx.recorded)
 
     @contextmanager
     def within(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:

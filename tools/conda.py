@@ -16,6 +16,8 @@ VERSIONS = {
     "seaweedfs": "*",
     "valkey-server": "9.*",
     "vault": "*",
+    "kubernetes-helm": "4.*",
+    "docker-compose": "5.*",
     "spacy-model-en_core_web_sm": "3.8.*",
 }
 

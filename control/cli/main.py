@@ -61,6 +61,8 @@ def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 8750,
     workers: Annotated[int, Option(min=1, max=64, help="How many processes to run.")] = 1,
+    tls_cert: Annotated[Path | None, Option(help="Serve HTTPS with this PEM chain.")] = None,
+    tls_key: Annotated[Path | None, Option(help="Its key, if that is in another file.")] = None,
     config: ConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
@@ -72,11 +74,22 @@ def serve(
     loaded = load_config(config, data_dir)
 
     def announce() -> None:
-        output.note(f"Serving on http://{host}:{port}, with the API's reference at /docs.")
+        scheme = "https" if tls_cert else "http"
+        output.note(f"Serving on {scheme}://{host}:{port}, with the API's reference at /docs.")
         if (token_file := loaded.data_dir / ADMIN_TOKEN_FILE).exists():
             output.note(f"The admin token is in {token_file}.")
 
-    server.serve(loaded, host, port, workers, announce)
+    server.serve(loaded, server.Address(host, port, tls_cert, tls_key), workers, announce)
+
+
+@app.command()
+def migrate(config: ConfigFile = None, data_dir: DataDir = None) -> None:
+    """Bring both databases up to this version. It makes no key and runs no job."""
+    from control.config import load_config
+    from control.warden import open_databases
+
+    with open_databases(load_config(config, data_dir)):
+        output.note("Both databases are up to date.")
 
 
 for command in (

@@ -2,8 +2,11 @@
 
 import os
 import socket
+import ssl
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -14,13 +17,31 @@ from control.backups import admin_token, lock
 from control.config import Config
 from control.errors import SetupError
 from control.http.app import create_app
+from control.http.observing import Observing
 from control.identity import history
 from control.jobs import working
-from control.logs import configure_logging
+from control.logs import Relay, configure_logging
+from control.metrics.sharing import shared_counts
 from control.retention.sweeper import sweeping
 from control.scans.runner import scanning
 from control.tokens.service import install_admin_token
-from control.warden import open_warden
+from control.warden import Warden, open_warden
+
+DRAIN_SECONDS = 20  # for the requests under way when the server is told to stop
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"relay": {"()": Relay}},
+    "loggers": {"uvicorn": {"handlers": ["relay"], "level": "INFO", "propagate": False}},
+}
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    certificate: Path | None = None
+    key: Path | None = None  # None if the certificate's file holds it too
 
 
 @contextmanager
@@ -30,6 +51,7 @@ def running(config: Config) -> Iterator[ASGIApp]:
         warden.serves = True
         warden.engines.load()
         app = create_app(warden)
+        observed = observe(app, warden)
         with (
             app.state.denials.flushing(),
             working(warden, app.state.work_waits),
@@ -37,7 +59,17 @@ def running(config: Config) -> Iterator[ASGIApp]:
             scanning(warden),
             auditing(warden),
         ):
-            yield app
+            yield observed
+
+
+def observe(app: ASGIApp, warden: Warden) -> ASGIApp:
+    if settings := warden.config.settings.metrics:
+        from control.metrics.meters import Meters
+        from control.metrics.scraping import Scraping
+
+        warden.meters = Meters()
+        app = Scraping(app, settings, warden.meters, warden.data)
+    return Observing(app, warden)
 
 
 class _Process:
@@ -66,19 +98,31 @@ class _Process:
         await send({"type": "lifespan.shutdown.complete"})
 
 
-def serve(config: Config, host: str, port: int, workers: int, announce: Callable[[], None]) -> None:
+def serve(config: Config, address: Address, workers: int, announce: Callable[[], None]) -> None:
+    _require_usable_tls(address)
     # Opened here first, so that what would fail in every worker is reported once and plainly.
     with open_warden(config) as warden, lock.serving(config, warden.data):
         install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
         admin_token.keep_newest(warden)
         history.note_everywhere(warden)
-        _listen(config, host, port, workers, announce)
+        _listen(config, address, workers, announce)
 
 
-def _listen(
-    config: Config, host: str, port: int, workers: int, announce: Callable[[], None]
-) -> None:
-    process = _Process(config)
+def _require_usable_tls(address: Address) -> None:
+    if address.certificate:
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(address.certificate, address.key, password="")
+        except OSError as error:
+            raise SetupError(
+                f"TLS needs a certificate and its unencrypted key, as PEM: {error.strerror}."
+            ) from None
+    elif address.key:
+        raise SetupError("--tls-key needs --tls-cert.")
+
+
+def _listen(config: Config, address: Address, workers: int, announce: Callable[[], None]) -> None:
+    process, host, port = _Process(config), address.host, address.port
     settings = uvicorn.Config(
         process,
         host,
@@ -86,6 +130,11 @@ def _listen(
         workers=workers,
         lifespan="on",
         server_header=False,
+        access_log=False,
+        log_config=_LOGGING,
+        ssl_certfile=address.certificate,
+        ssl_keyfile=address.key,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
         timeout_worker_healthcheck=120,  # a worker is silent while it imports the detectors
         proxy_headers=False,  # or X-Forwarded-For could pass a caller off as the listed proxy
     )
@@ -104,4 +153,5 @@ def _listen(
                 if process.failure:
                     raise process.failure
         else:
-            Multiprocess(settings, sockets=[listener]).run()
+            with shared_counts() if config.settings.metrics else nullcontext():
+                Multiprocess(settings, sockets=[listener]).run()

@@ -38,6 +38,8 @@ def recall(
         served = {ids[m.id, m.revision]: f"{m.id}@{m.revision}" for m in memories}
         rendered = context.render(memories)
         logged = log.record(tx, reading, served, rendered, is_use=is_use)
+    if caller.warden.meters:
+        caller.warden.meters.recalled(ranking.off)
     return Recall(
         **dict(logged),
         memories=memories,

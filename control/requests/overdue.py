@@ -20,7 +20,10 @@ class Overdue:
 
 
 def is_overdue(tx: Tx) -> ColumnElement[bool]:
-    today = tx.now.date()
+    return is_overdue_on(tx.now.date())
+
+
+def is_overdue_on(today: date) -> ColumnElement[bool]:
     unacknowledged = and_(requests.c.acknowledged.is_(None), requests.c.acknowledge_by < today)
     return and_(requests.c.closed_at.is_(None), or_(requests.c.due < today, unacknowledged))
 

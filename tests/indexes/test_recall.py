@@ -6,6 +6,7 @@ from control.config import load_config
 from control.errors import SetupError
 from control.indexes import outbox
 from control.warden import open_warden
+from tests.support.metrics import observed
 from tests.support.processes import eventually
 from tests.support.world import TENANT, body, open_world, refused, write_config
 
@@ -58,6 +59,7 @@ def test_hidden_and_stale_hits_do_not_crowd_out_visible_ones(indexed, outside):
 
 
 def test_someone_elses_hit_is_dropped_and_counted(indexed, outside):
+    scrape = observed(indexed)
     other = indexed.add_tenant("globex")
     theirs, ours = other.write("car")["id"], indexed.write("red car")["id"]
     [name] = outside.names()
@@ -67,6 +69,7 @@ def test_someone_elses_hit_is_dropped_and_counted(indexed, outside):
     outside.put(name, {**rows[f"{ours}@1"], "id": f"{theirs}@1"})
     assert dense(indexed) == (["red car"], None)
     assert [status(indexed, each)["foreign_hits"] for each in (TENANT, "globex")] == [1, 0]
+    assert scrape()("cross_tenant_drops_total") == 1
 
 
 def test_a_tenant_that_becomes_regulated_moves_to_its_own_collection(tmp_path, outside, model):
