@@ -63,9 +63,9 @@ def listing(tx: Tx, bank: str | None, cursor: Cursor) -> Page[Waiting]:
     query = _WAITING.filter_by(tenant_id=tx.tenant, **({"bank": bank} if bank else {}))
     rows: Page[Any] = page_of(tx.db, query.params(now=tx.now), revisions.c.id, cursor, lambda r: r)
     private = withheld(tx, [row.id for row in rows.items])
-    page = Page(items=[present(row) for row in rows.items if row.id not in private], next=rows.next)
-    tx.record("quarantine.listed", memories=[each.id for each in page.items])
-    return page
+    waiting = [present(row) for row in rows.items if row.id not in private]
+    tx.record("quarantine.listed", memories=[each.id for each in waiting])
+    return Page(items=waiting, next=rows.next)
 
 
 def release(tx: Tx, reference: str) -> tuple[Reviewed, int]:
