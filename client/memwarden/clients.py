@@ -193,6 +193,8 @@ def _accepted(response: httpx.Response) -> httpx.Response:
 
 
 def _answer(response: httpx.Response) -> Json:
+    # httpx ties a response and its stream in a cycle, so pages would pile up until a collection.
+    response.stream = httpx.ByteStream(b"")
     media_type = _accepted(response).headers.get("content-type", "").partition(";")[0]
     if "content-disposition" in response.headers and media_type != "application/json":
         return {"content": response.content, "media_type": media_type}
