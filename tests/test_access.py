@@ -3,7 +3,17 @@ from functools import partial
 
 import pytest
 
-from tests.support.world import BANK, PLACE, PURPOSE, ROLES, TENANT, body, refused, tenant_path
+from tests.support.world import (
+    BANK,
+    PLACE,
+    PURPOSE,
+    ROLES,
+    TENANT,
+    body,
+    refused,
+    tenant_path,
+    write_config,
+)
 
 PUBLIC = {"health", "readiness", "signing_key"}
 SIGNED = {"receive_request"}  # a token counts for nothing there
@@ -187,6 +197,15 @@ def test_a_token_whose_scope_could_not_be_enforced_is_not_issued(embedded, scope
 def test_a_tenant_is_created_once(world):
     with refused(409, "tenant_exists"):
         world.admin.create_tenant(TENANT)
+
+
+def test_creating_a_tenant_that_a_store_names_says_why_it_exists(run, tmp_path):
+    (tmp_path / "notes").mkdir()
+    store = {"kind": "files", "path": "notes", "layout": "{subject}/", "tenants": [TENANT]}
+    write_config(tmp_path, {"notes": store})
+    status, _, errors = run(f"tenants create {TENANT}")
+    assert status == 2
+    assert "a store in the config names it" in errors
 
 
 def test_a_browser_may_give_its_token_as_a_password_for_the_reference_alone(embedded):

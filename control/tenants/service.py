@@ -33,7 +33,8 @@ class Tenant(BaseModel):
 def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None = None) -> Tenant:
     if tenant_id in {INSTALLATION, EVERY_TENANT}:
         raise invalid(f"id: {tenant_id} is reserved")
-    exists = Problem(409, "tenant_exists", "That tenant exists already.")
+    why = ", as a store in the config names it" if tenant_id in _configured(warden) else ""
+    exists = Problem(409, "tenant_exists", f"That tenant exists already{why}.")
     with warden.data.read() as connection:
         if connection.execute(select(tenants).filter_by(id=tenant_id)).first():
             raise exists
@@ -55,9 +56,8 @@ def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None =
 
 def create_configured(warden: Warden) -> None:
     """A tenant that a store names exists from then on."""
-    named = {tenant for store in warden.config.settings.stores.values() for tenant in store.tenants}
     with warden.data.read() as connection:
-        missing = named - set(connection.scalars(select(tenants.c.id)))
+        missing = _configured(warden) - set(connection.scalars(select(tenants.c.id)))
     for tenant in sorted(missing):
         try:
             create(warden, SYSTEM, tenant)
@@ -66,6 +66,10 @@ def create_configured(warden: Warden) -> None:
                 structlog.get_logger().error("tenant not created", id=tenant, cause=problem.detail)
             elif problem.code != "tenant_exists":  # another process may be starting too
                 raise
+
+
+def _configured(warden: Warden) -> set[str]:
+    return {tenant for store in warden.config.settings.stores.values() for tenant in store.tenants}
 
 
 def listing(warden: Warden, cursor: Cursor) -> Page[Tenant]:
