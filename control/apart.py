@@ -9,23 +9,26 @@ from typing import Any, TypeVar
 
 from control.config import Config
 from control.errors import Problem
+from control.locks import Claim
 from control.logs import configure_logging, log_failure
-from control.warden import open_warden
+from control.warden import Warden, open_warden
 
 Result = TypeVar("Result")
 
 
-def run(config: Config, work: Callable[..., Result], *args: Any) -> Result:
-    """`work` is given a warden of its own, and then the arguments."""
+def run(warden: Warden, work: Callable[..., Result], *args: Any) -> Result:
+    """`work` is given a warden of its own, and then the arguments. It stops if the caller loses a
+    lock."""
     with ProcessPoolExecutor(1, get_context("spawn")) as child:
-        return child.submit(_work, config, work, *args).result()
+        return child.submit(_work, warden.config, warden.data.claims.held, work, *args).result()
 
 
-def _work(config: Config, work: Callable[..., Result], *args: Any) -> Result:
+def _work(config: Config, claims: list[Claim], work: Callable[..., Result], *args: Any) -> Result:
     configure_logging()
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         with open_warden(config) as warden:
+            warden.data.claims.held += claims
             return work(warden, *args)
     except Problem:
         raise

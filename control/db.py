@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from itertools import islice
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from sqlalchemy import (
     URL,
@@ -21,6 +21,8 @@ from sqlalchemy import (
     make_url,
     select,
 )
+
+from control.locks import Claims
 
 LOCK_WAIT_SECONDS = 30
 # SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
@@ -57,6 +59,9 @@ class Database:
         if self.is_sqlite:
             self._turn = threading.Lock()
             event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            event.listen(self.engine, "connect", _configure_postgresql)
+        self.claims = Claims()
 
     def of(self, tenant: str) -> Self:
         """The same database, in which PostgreSQL shows and accepts only this tenant's rows."""
@@ -72,6 +77,7 @@ class Database:
             else:  # as on SQLite, every statement sees the same state
                 connection.execution_options(isolation_level="REPEATABLE READ")
             confine(connection, self._tenant)
+            self.claims.confirm(connection, writing=False)
             yield connection
 
     @contextmanager
@@ -80,6 +86,7 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             confine(connection, self._tenant)
+            self.claims.confirm(connection, writing=True)
             yield connection
 
     def scrub(self) -> bool:
@@ -110,6 +117,15 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         "secure_delete = ON",
     ):
         connection.execute(f"PRAGMA {setting}")
+
+
+def _configure_postgresql(connection: Any, _: object) -> None:
+    """So that a machine that vanishes loses its locks in half a minute, and not in two hours."""
+    connection.execute(
+        "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5;"
+        "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000"
+    )
+    connection.commit()
 
 
 def in_batches(values: Iterable[Value], size: int = 5000) -> Iterator[list[Value]]:

@@ -1,7 +1,7 @@
 """An open installation: its databases, its keys and its config."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from copy import copy
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from audit.log import AuditLog
 from audit.models import heads
+from control import locks, replicas
 from control.auditlog import installation
 from control.backups import marks
 from control.config import Config
@@ -57,6 +58,10 @@ class Warden:
     def public_keys(self) -> list[Ed25519PublicKey]:
         """Verify with these, since what was signed earlier may be under an earlier key."""
         return self.signer.trusted
+
+    def lock(self, name: str, wait: float | None = None) -> AbstractContextManager[None]:
+        """Held by one thread of all the replicas. Raises `Busy` after that many seconds."""
+        return locks.held(self.data, self.config.data_dir, name, wait)
 
     @contextmanager
     def read(self, tenant: str) -> Iterator[Tx]:
@@ -112,11 +117,11 @@ def open_warden(config: Config) -> Iterator[Warden]:
     from control.backups.replay import catch_up  # it uses the services, which use this module
 
     with open_databases(config) as (data, key_store):
-        starting = FileLock(config.data_dir / "start.lock")
-        with starting:
+        with locks.held(data, config.data_dir, "start"):
+            replicas.require_its_keys(config, data, key_store)
             warden = Warden(config, data, key_store, _signer(data, key_store))
         with closing(warden.engines):
-            with starting:
+            with warden.lock("start"):
                 installation.open_log(data)
                 catch_up(warden)
             yield warden
@@ -136,7 +141,9 @@ def open_databases(config: Config) -> Iterator[tuple[Database, KeyStore]]:
                 stack.enter_context(closing(keys))
                 upgrade(data, "data")
                 upgrade(keys, "keys")
-                key_store = KeyStore(keys, Providers(settings.kms, config.base, folder / "kms"))
+                root_keys = folder / replicas.KMS_FOLDER
+                kms = Providers(settings.kms, config.base, root_keys, shared=not keys.is_sqlite)
+                key_store = KeyStore(keys, kms)
         except OSError as error:
             raise SetupError(f"{error.filename} cannot be used: {error.strerror}.") from None
         except DBAPIError as error:

@@ -1,19 +1,16 @@
-"""What a server does about audits: it keeps the schedule, makes the runs and sends the alerts."""
+"""What a server does about audits: it keeps the schedule and sends the alerts."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
-from filelock import Timeout
-
-from control.audits import runner, ticks
+from control.audits import ticks
 from control.logs import log_failure
 from control.warden import Warden
 from control.webhooks import sending
 
 POLL_SECONDS = 1.0
-BREATH_SECONDS = 0.1  # between runs, so that a command that waits for its turn gets it
 RETRY_SECONDS = 15.0
 CATCH_UP_SECONDS = 300
 SHUTDOWN_SECONDS = 10.0
@@ -24,7 +21,6 @@ def auditing(warden: Warden) -> Iterator[None]:
     settings = warden.config.settings
     with ExitStack() as running:
         running.enter_context(_ticking(warden))
-        running.enter_context(_repeating("audits", runner.run_next, warden))
         if settings.alerts.webhook:
             running.enter_context(_repeating("webhook", sending.send_due, warden))
         yield
@@ -75,10 +71,9 @@ def _repeating(name: str, work: Callable[[Warden], object], warden: Warden) -> I
 
 
 def _attempt(work: Callable[[Warden], object], warden: Warden) -> float:
-    """Gives the pause before the next one. `work` says whether more may be waiting."""
+    """Gives the pause before the next one."""
     try:
-        return BREATH_SECONDS if work(warden) else POLL_SECONDS
-    except Timeout:  # another process is on it
+        work(warden)
         return POLL_SECONDS
     except Exception as error:
         log_failure("job failed and will be retried", error)

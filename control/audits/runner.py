@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from filelock import FileLock
 from sqlalchemy import Row, select, update
 
 from control import apart
@@ -15,6 +15,7 @@ from control.audits.models import runs
 from control.audits.observations import UNCHECKED, Audit, Observation, Off, unchecked
 from control.audits.schemas import Finding, Outcome, Result
 from control.errors import Problem, SetupError
+from control.jobs import Job
 from control.logs import log_failure
 from control.transaction import SYSTEM
 from control.warden import Warden
@@ -22,34 +23,34 @@ from control.webhooks import outbox
 from stores.contract import StoreError
 
 MAX_ATTEMPTS = 3
+_LOCK = "audits"
 
 
 @contextmanager
-def turn(warden: Warden, *, wait: bool = True) -> Iterator[None]:
-    """One process at a time audits. Without `wait`, raises filelock's Timeout."""
-    with FileLock(warden.config.data_dir / "audits.lock").acquire(blocking=wait):
+def turn(warden: Warden, wait: float | None = None) -> Iterator[None]:
+    """One process at a time audits."""
+    with warden.lock(_LOCK, wait):
         with warden.data.write() as connection:  # whoever was running one has died
             connection.execute(update(runs).filter_by(status="running").values(status="waiting"))
         yield
 
 
-def run_next(warden: Warden) -> bool:
-    """A server's part: one run, if any waits. Those that a person ordered come first."""
-    order = (runs.c.attempts, runs.c.tick.is_not(None), runs.c.id)
+def waiting(warden: Warden, only: str | None = None) -> list[Job]:
+    """The next run. Those that a person ordered come first."""
+    query = select(*runs.c["tenant_id", "id"]).where(service.UNFINISHED)
+    query = query.order_by(runs.c.attempts, runs.c.tick.is_not(None), runs.c.id).limit(1)
     with warden.data.read() as connection:
-        run = connection.execute(
-            select(runs).where(service.UNFINISHED).order_by(*order).limit(1)
-        ).first()
-    if run is None:
-        return False
+        found = connection.execute(query.filter_by(id=only) if only else query).all()
+    return [Job(run.id, _LOCK, partial(_run, warden, *run)) for run in found]
+
+
+def _run(warden: Warden, tenant: str, run_id: str) -> None:
     stores = warden.config.settings.stores.values()
-    is_heavy = any(each.heavy and run.tenant_id in each.tenants for each in stores)
-    with turn(warden, wait=False):
-        if is_heavy:
-            apart.run(warden.config, perform, run.tenant_id, run.id)
+    with turn(warden, wait=0):
+        if any(each.heavy and tenant in each.tenants for each in stores):
+            apart.run(warden, perform, tenant, run_id)
         else:
-            perform(warden, run.tenant_id, run.id)
-    return True
+            perform(warden, tenant, run_id)
 
 
 def perform(

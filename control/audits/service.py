@@ -15,6 +15,7 @@ from control.errors import not_found
 from control.ids import new_id
 from control.paging import Cursor, Page, page_of
 from control.transaction import Tx
+from control.workers import queue
 
 UNFINISHED = runs.c.status.in_(["waiting", "running"])
 
@@ -28,6 +29,7 @@ def open_run(tx: Tx, checks: Collection[str] = (), tick: datetime | None = None)
         added = insert(runs).values(**same, **new, attempts=0, results="[]")
         row = tx.db.execute(added.returning(runs)).one()
         tx.record("audit.ordered", id=row.id, scheduled=tick is not None)
+        queue.wake(tx.db, "audit", row.id)
     return _present(row)
 
 

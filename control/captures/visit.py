@@ -59,7 +59,7 @@ class Place:
         if not (settings.heavy and self.warden.serves):
             return _visit(self.warden, *errand)
         try:
-            return cast(Result, apart.run(self.warden.config, _visit, *errand))
+            return cast(Result, apart.run(self.warden, _visit, *errand))
         except (ChildProcessError, BrokenProcessPool):
             raise Problem(
                 503, "store_unavailable", "The work on the store was cut short."

@@ -14,6 +14,7 @@ from control.register.service import KINDS as OUTSIDE
 from control.switches import service as switches
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
+from control.workers import queue
 from erase.verdict import State, Status
 
 NOT_STARTED = {
@@ -36,6 +37,7 @@ def take_up(tx: Tx, erasure: Row[Any], stores: Collection[str] | None = None) ->
     if stores is not None:
         visits = visits.where(steps.c.store.in_(stores))
     tx.db.execute(visits.values(NOT_STARTED))
+    queue.wake(tx.db, "erasure", erasure.id)
 
 
 def is_called_off(tx: Tx, offboarding_id: str) -> bool:

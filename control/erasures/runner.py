@@ -24,15 +24,21 @@ _KEY_DESTROYED = "The tenant's key was destroyed before this was done."
 
 
 def has_work(warden: Warden) -> bool:
-    to_forget = select(erasures.c.id).filter_by(whole_tenant=False)
-    to_forget = to_forget.where(erasures.c.forget_at <= datetime.now(UTC))
-    running = select(*erasures.c["id", "tenant_id", "attempt"]).where(_RUNNING)
+    return any(due(warden))
+
+
+def due(warden: Warden, only: str | None = None) -> Iterator[str]:
+    """The ids of the cases that can get on: of those that are running, one for each tenant."""
+    cases = select(*erasures.c["id", "tenant_id", "attempt"])
+    cases = cases.filter_by(id=only) if only else cases
+    to_forget = cases.filter_by(whole_tenant=False).where(erasures.c.forget_at <= datetime.now(UTC))
+    to_resume = cases.where(erasures.c.id.in_(select(resuming.due_steps().subquery().c.erasure_id)))
     with warden.data.read() as connection:
-        if any(connection.execute(q.limit(1)).first() for q in (to_forget, resuming.due_steps())):
-            return True
-        one_of_each = {row.tenant_id: row for row in connection.execute(running)}
-    can_run = (stalls.can_run(warden.key_store, row) for row in one_of_each.values())
-    return any(can_run) or any(offboarding.keys_due(warden))
+        timed = [*connection.scalars(to_forget.limit(1)), *connection.scalars(to_resume.limit(1))]
+        one_of_each = {row.tenant_id: row for row in connection.execute(cases.where(_RUNNING))}
+    yield from timed
+    yield from (row.id for row in one_of_each.values() if stalls.can_run(warden.key_store, row))
+    yield from (row.id for row in offboarding.keys_due(warden) if only in (None, row.id))
 
 
 def needs_a_heavy_store(warden: Warden) -> bool:

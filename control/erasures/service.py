@@ -25,6 +25,7 @@ from control.indexes import hooks as index
 from control.paging import Cursor, Page, page_of
 from control.register import service as register
 from control.transaction import Tx
+from control.workers import queue
 from erase.verdict import State, Status
 
 _NOT_YET = "Kept under a legal hold, so this must wait for its release. "
@@ -85,6 +86,7 @@ def create(tx: Tx, *, dry_run: bool, whole_tenant: bool = False) -> str:
             opened_at=tx.now,
         )
     )
+    queue.wake(tx.db, "erasure", erasure_id)
     return erasure_id
 
 

@@ -5,9 +5,9 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
 from audit.keys import to_pem
+from control.migrations.upgrade import require_current
 from control.policy.rulings import require_answering
 from control.warden import Warden
 
@@ -31,11 +31,10 @@ async def health() -> Health:
 
 @router.get("/readyz")
 def readiness(request: Request) -> Readiness:
-    """Both databases and the policy answer. The detectors are loaded before any request."""
+    """The policy and both databases answer, and neither database is newer than this server."""
     warden: Warden = request.app.state.warden
-    for database in (warden.data, warden.key_store.database):
-        with database.read() as connection:
-            connection.execute(select(1))
+    require_current(warden.data, "data")
+    require_current(warden.key_store.database, "keys")
     engines = warden.engines
     return Readiness(policy_revision=require_answering(engines), detectors=engines.detectors)
 

@@ -12,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.supervisors import Multiprocess
 
+from control import replicas
 from control.audits.clock import auditing
 from control.backups import admin_token, lock
 from control.config import Config
@@ -19,13 +20,12 @@ from control.errors import SetupError
 from control.http.app import create_app
 from control.http.observing import Observing
 from control.identity import history
-from control.jobs import working
 from control.logs import Relay, configure_logging
 from control.metrics.sharing import shared_counts
 from control.retention.sweeper import sweeping
-from control.scans.runner import scanning
 from control.tokens.service import install_admin_token
 from control.warden import Warden, open_warden
+from control.workers.working import working
 
 DRAIN_SECONDS = 20  # for the requests under way when the server is told to stop
 _LOGGING = {
@@ -56,7 +56,6 @@ def running(config: Config) -> Iterator[ASGIApp]:
             app.state.denials.flushing(),
             working(warden, app.state.work_waits),
             sweeping(warden),
-            scanning(warden),
             auditing(warden),
         ):
             yield observed
@@ -101,9 +100,12 @@ class _Process:
 def serve(config: Config, address: Address, workers: int, announce: Callable[[], None]) -> None:
     _require_usable_tls(address)
     # Opened here first, so that what would fail in every worker is reported once and plainly.
-    with open_warden(config) as warden, lock.serving(config, warden.data):
-        install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
-        admin_token.keep_newest(warden)
+    with open_warden(config) as warden, ExitStack() as held:
+        with warden.lock("start"):  # other replicas may be starting too
+            replicas.require_its_keys(config, warden.data, warden.key_store)
+            held.enter_context(lock.serving(config, warden.data))
+            install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
+            admin_token.keep_newest(warden)
         history.note_everywhere(warden)
         _listen(config, address, workers, announce)
 

@@ -10,7 +10,6 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import structlog
-from filelock import FileLock, Timeout
 from sqlalchemy import Row, delete, insert, select
 
 from control.indexes import outbox, pinning, sealed
@@ -18,11 +17,12 @@ from control.indexes.backend import Backend, Entry, IndexUnavailable, Space, ent
 from control.indexes.models import due_purges, pins, vectors
 from control.ledger import content
 from control.ledger.models import revisions
+from control.locks import Busy
 from control.transaction import SYSTEM
 from control.warden import Warden
 
 BATCH = 500
-POLL_SECONDS = 0.01
+BREATH_SECONDS = 0.03
 
 
 def index_of(warden: Warden) -> Backend:
@@ -32,8 +32,7 @@ def index_of(warden: Warden) -> Backend:
 
 def lock(warden: Warden, *, wait: bool = True) -> AbstractContextManager[object]:
     """Held for every change to the index."""
-    file = FileLock(warden.config.data_dir / "index.lock")
-    return file.acquire(blocking=wait, poll_interval=POLL_SECONDS)
+    return warden.lock("index", None if wait else 0)
 
 
 def drain(warden: Warden, tenant: str, *, only_deletions: bool = False) -> None:
@@ -42,7 +41,7 @@ def drain(warden: Warden, tenant: str, *, only_deletions: bool = False) -> None:
         with lock(warden):
             if not _step(warden, tenant, only_deletions):
                 return
-        time.sleep(2 * POLL_SECONDS)  # lets an erasure in between the batches of a long build
+        time.sleep(BREATH_SECONDS)  # lets an erasure in between the batches of a long build
 
 
 def drain_a_little(warden: Warden, tenant: str) -> None:
@@ -50,7 +49,7 @@ def drain_a_little(warden: Warden, tenant: str) -> None:
     if index_of(warden).resting:
         return
     try:
-        with suppress(Timeout), lock(warden, wait=False):
+        with suppress(Busy), lock(warden, wait=False):
             _step(warden, tenant, only_deletions=False)
     except IndexUnavailable as error:
         structlog.get_logger().warning("indexing postponed", cause=str(error))

@@ -4,14 +4,19 @@ from pathlib import Path
 
 from control.keys.cipher import key_unavailable
 from control.keys.kms import Kms, LocalKms
-from control.keys.settings import KmsSettings
+from control.keys.settings import LOCAL, KmsSettings
 from control.keys.vault import VaultKms
 
 
 class Providers:
-    def __init__(self, settings: KmsSettings, base: Path, local_folder: Path) -> None:
+    def __init__(
+        self, settings: KmsSettings, base: Path, local_folder: Path, *, shared: bool
+    ) -> None:
+        """`shared` says that processes with other data folders may use the same key store."""
         self.settings = settings
-        declared: list[Kms] = [LocalKms(local_folder)]
+        # Such a process must not put a key where no other finds it, nor report one destroyed.
+        has_local = not shared or settings.default == LOCAL or local_folder.exists()
+        declared: list[Kms] = [LocalKms(local_folder)] if has_local else []
         declared += [VaultKms(name, settings, each, base) for name, each in settings.vault.items()]
         if settings.aws:
             from control.keys.aws import AwsKms  # loads botocore

@@ -7,12 +7,14 @@ from typing import Literal
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, NullPool, create_engine, func, inspect, select
 
 from control.db import Database
-from control.errors import SetupError
+from control.errors import Problem, SetupError
 from control.migrations import wall
+from control.workers import queue
 
 Chain = Literal["data", "keys"]
 VERSION_TABLE = "alembic_version"
@@ -33,6 +35,22 @@ def upgrade(database: Database, chain: Chain) -> None:
         if not database.is_sqlite:  # replicas on other machines may be starting too
             connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
         migrate(connection, chain)
+        if chain == "data" and not database.is_sqlite:
+            queue.install(connection)
+
+
+def require_current(database: Database, chain: Chain) -> None:
+    """For a running server, whose database a newer release may have migrated since it started."""
+    with database.read() as connection:
+        revision = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if revision != _head(chain):
+        detail = f"The {chain} database is from a newer memwarden than this server."
+        raise Problem(503, "database_newer", detail)
+
+
+@cache
+def _head(chain: Chain) -> str | None:
+    return ScriptDirectory.from_config(alembic_config(chain)).get_current_head()
 
 
 def migrate(connection: Connection, chain: Chain, revision: str = "head") -> None:

@@ -42,7 +42,7 @@ def visit(
     warden: Warden, tenant: str, store: str, work: Callable[..., Result], *args: Any
 ) -> Result:
     if warden.serves and warden.config.settings.stores[store].heavy:
-        return apart.run(warden.config, work, tenant, store, *args)
+        return apart.run(warden, work, tenant, store, *args)
     return work(warden, tenant, store, *args)
 
 

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from filelock import FileLock, Timeout
 from sqlalchemy import select
 
 from control.keys import lifecycle
+from control.locks import Busy
 from control.logs import log_failure
 from control.retention.sweep import sweep
 from control.tenants.models import tenants
@@ -24,8 +24,7 @@ def sweeping(warden: Warden) -> Iterator[None]:
     def work() -> None:
         while not stopping.is_set():
             # Two sweeps at once would be safe, but one of them would be wasted.
-            lock = FileLock(warden.config.data_dir / "sweep.lock")
-            with _logging_failure(), suppress(Timeout), lock.acquire(blocking=False):
+            with _logging_failure(), suppress(Busy), warden.lock("sweep", wait=0):
                 _sweep_all(warden, stopping)
             stopping.wait(warden.config.settings.sweep_seconds)
 

@@ -24,10 +24,10 @@ def is_exclusive(warden: Warden, name: str) -> bool:
 
 
 def stream(warden: Warden, name: str, patience: float) -> Generator[Record, None, None]:
-    """Raises `StoreError`, or `Timeout` after waiting that many seconds for the job lock."""
+    """Raises `StoreError`, or `Busy` after waiting that many seconds for the job lock."""
     store = warden.config.settings.stores[name].connector(warden.config.base)
     with ExitStack() as held:
         if is_exclusive(warden, name):
-            held.enter_context(job_lock(warden).acquire(timeout=patience))
+            held.enter_context(job_lock(warden, patience))
         held.enter_context(store.session())
         yield from store.scan(vectors=False, common=True)

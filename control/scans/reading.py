@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from filelock import Timeout
 from sqlalchemy import Row, insert, or_, select, update
 
 from control.erasures.models import erasures, steps
+from control.locks import Busy
 from control.policy.rulings import Policy
 from control.scans import checking, findings, opening, records, service
 from control.scans.models import marks, scans
@@ -42,7 +42,7 @@ class Reading:
             with closing(opening.stream(self._warden, self._store, LOCK_WAIT_SECONDS)) as stream:
                 if not self._read_to_the_end(stream):
                     return
-        except Timeout:
+        except Busy:
             return
         except StoreError as error:
             failure = str(error)

@@ -60,5 +60,5 @@ def find_in_store(caller: Responder, store: Name, body: Search) -> Matches:
     """Search a store's records by phrase and source. The search is audited, but not its words."""
     warden, asked = caller.warden, (caller.tenant, caller.principal.actor, store, body)
     if settings_of(warden.config.settings, caller.tenant, store).heavy and warden.serves:
-        return apart.run(warden.config, searching.search, *asked)
+        return apart.run(warden, searching.search, *asked)
     return searching.search(warden, *asked)

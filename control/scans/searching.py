@@ -6,10 +6,9 @@ from bisect import insort
 from collections.abc import Iterator
 from contextlib import closing
 
-from filelock import Timeout
-
 from control.erasures import fences
 from control.errors import Problem, invalid
+from control.locks import Busy
 from control.scans import opening, records
 from control.scans.records import sendable
 from control.scans.schemas import Match, Matches, Search
@@ -35,7 +34,7 @@ def search(warden: Warden, tenant: str, actor: Actor, store: str, request: Searc
             if (at := records.digest(key, "find", record).hex()) > (request.after or ""):
                 insort(page, (at, match), key=lambda entry: entry[0])
                 del page[request.limit + 1 :]
-    except Timeout:
+    except Busy:
         detail = "An erasure or other work on the attached stores is still running."
         raise Problem(503, "store_busy", detail, retry_after=60) from None
     except StoreError as error:

@@ -10,6 +10,7 @@ from control.paging import Cursor, Page, page_of
 from control.scans.models import findings, marks, scans
 from control.scans.schemas import Counts, NewScan, Scan, Status
 from control.transaction import Tx
+from control.workers import queue
 
 _FOUND = ("instruction", "secret", "pii", "no_owner", "no_source")
 _UNCHECKED = {
@@ -31,6 +32,7 @@ def start(tx: Tx, store: str, request: NewScan, *, has_sources: bool) -> Scan:
         tx.db.execute(
             insert(scans).values(**row, rate=request.rate, counts=counts, started_at=tx.now)
         )
+        queue.wake(tx.db, "scan", scan_id)
     tx.record("scan.started", id=scan_id, store=store, rate=request.rate)
     return present(row_of(tx, store, scan_id))
 

@@ -13,7 +13,7 @@ from control.config import load_config
 from control.errors import SetupError
 from memwarden import Client
 from tests.support import postgresql
-from tests.support.audits import audit, passes
+from tests.support.audits import audit, passes, run_next
 from tests.support.processes import eventually, memwarden, serving
 from tests.support.stores import MilvusLite, as_contents, notes_of
 from tests.support.world import TENANT, open_world, write_config
@@ -30,7 +30,7 @@ def test_a_tick_makes_one_run_and_a_pause_is_made_up_for_and_found(world, days_p
         for _ in range(2):
             ticks.open_due_runs(world.warden)
             ticks.open_due_runs(world.warden)
-            runner.run_next(world.warden)
+            run_next(world.warden)
         return runs_of(world)
 
     assert tick() == []

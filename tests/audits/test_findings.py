@@ -9,7 +9,7 @@ import pytest
 from control.audits import runner
 from control.audits.checks import CHECKS
 from control.audits.schemas import CheckName
-from tests.support.audits import audit, passes
+from tests.support.audits import audit, passes, run_next
 from tests.support.stores import notes_of
 from tests.support.world import TENANT, open_world, refused, write_config
 
@@ -75,8 +75,8 @@ def test_a_run_that_keeps_killing_its_process_ends_unchecked(embedded, monkeypat
     assert embedded.admin.start_audit(TENANT, checks=["keys"]) == run
     for _ in range(runner.MAX_ATTEMPTS):
         with pytest.raises(KeyboardInterrupt):
-            runner.run_next(embedded.warden)
-    runner.run_next(embedded.warden)
+            run_next(embedded.warden)
+    run_next(embedded.warden)
     assert embedded.admin.audit_run(TENANT, run["id"])["status"] == "unchecked"
 
 

@@ -7,9 +7,16 @@ from base64 import b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from control.audits import runner
 from tests.support.world import TENANT
 
 KEY = bytes(range(32))
+
+
+def run_next(warden):
+    """Does what a server's worker would."""
+    for job in runner.waiting(warden):
+        job.run()
 
 
 class Audited:

@@ -60,7 +60,7 @@ def _finish_running(audit: Audit) -> Iterator[Observation]:
 
 def _run_cases(warden: Warden) -> None:
     if warden.serves and runner.needs_a_heavy_store(warden):  # for another tenant's case
-        apart.run(warden.config, runner.run_waiting)
+        apart.run(warden, runner.run_waiting)
     else:
         runner.run_waiting(warden)
 

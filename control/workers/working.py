@@ -1,0 +1,65 @@
+"""Looks for jobs that nothing woke: those that time brings, or that a dead process, a restore or
+an older release left. On SQLite it starts them, and on PostgreSQL it queues them."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from cachetools import TTLCache
+
+from control import locks
+from control.jobs import Job
+from control.logs import log_failure
+from control.migrations.upgrade import require_current
+from control.warden import Warden
+from control.workers import queue
+from control.workers.crew import FAILED, SHUTDOWN_SECONDS, Crew
+
+POLL_SECONDS = 1.0
+BREATH_SECONDS = 0.05  # between jobs, so that a command that waits for its turn gets it
+
+
+@contextmanager
+def working(warden: Warden, work_waits: threading.Event) -> Iterator[None]:
+    crew = Crew(warden, work_waits)
+    with ExitStack() as running:
+        if not warden.data.is_sqlite:
+            from control.workers.listening import listening  # loads Procrastinate
+
+            running.enter_context(listening(crew))
+        looker = threading.Thread(target=_look, args=(crew, work_waits), name="jobs", daemon=True)
+        looker.start()
+        running.callback(looker.join, SHUTDOWN_SECONDS)
+        running.callback(crew.stop)
+        yield
+
+
+def _look(crew: Crew, work_waits: threading.Event) -> None:
+    tried = TTLCache[str, bool](10_000, POLL_SECONDS)  # or one that cannot finish would spin
+    while not crew.stopping.is_set():
+        work_waits.clear()
+        try:
+            found = [(task, job) for task, job in crew.next_in_line() if job.id not in tried]
+            tried.update({job.id: True for _, job in found})
+            if found:
+                _hand_over(crew, found)
+        except Exception as error:
+            log_failure(FAILED, error)
+        crew.stopping.wait(BREATH_SECONDS)
+        if not crew.stopping.is_set():
+            work_waits.wait(POLL_SECONDS)
+
+
+def _hand_over(crew: Crew, found: list[tuple[queue.Task, Job]]) -> None:
+    data = crew.warden.data
+    require_current(data, "data")
+    if data.is_sqlite:
+        for task, job in found:
+            crew.start(task, job)
+        return
+    taken = locks.taken(data)
+    with data.write() as connection:
+        queued = queue.queued(connection)
+        for task, job in found:
+            if job.id not in queued and locks.key_of(job.lock) not in taken:
+                queue.wake(connection, task, job.id)
