@@ -73,7 +73,7 @@ class Database:
     def read(self) -> Iterator[Connection]:
         with self.engine.connect() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN")
+                connection.connection.cursor().execute("BEGIN")  # it takes no lock, so cannot fail
             else:  # as on SQLite, every statement sees the same state
                 connection.execution_options(isolation_level="REPEATABLE READ")
             confine(connection, self._tenant)

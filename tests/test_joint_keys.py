@@ -1,8 +1,10 @@
 """What derives from an erased person's memories is unreadable in older backups too."""
 
-import pytest
-from sqlalchemy import event
+from unittest import mock
 
+import pytest
+
+from control.keys import keyring
 from tests.support import backups
 from tests.support.backups import KEYS, readable, readable_vectors
 from tests.support.embedding import model_server
@@ -95,7 +97,6 @@ def test_only_another_owners_parent_costs_a_key_and_a_recall_fetches_them_togeth
             derive(world, f"note again of {name}", None, theirs)
             derive(world, f"note shorter of {name}", None, first)
         assert len(joint_keys(site)) == 3
-        asked, engine = [], world.warden.key_store.database.engine
-        event.listen(engine, "before_cursor_execute", lambda *call: asked.append(call[2]))
-        assert len(world.texts("note")) == 11
-        assert 1 <= sum("data_keys.id IN" in each for each in asked) <= 2
+        with mock.patch.object(keyring._BY_IDS, "all", wraps=keyring._BY_IDS.all) as asked:
+            assert len(world.texts("note")) == 11
+        assert 1 <= asked.call_count <= 2

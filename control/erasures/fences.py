@@ -7,19 +7,20 @@ from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, insert, se
 
 from control.erasures.models import erasures, fences, steps
 from control.errors import Problem
+from control.prepared import Prepared, one_of
 from control.transaction import Tx
 from erase.verdict import State, Status
 
-_FENCES = (
+_FENCES = Prepared(
     select(fences)
     .filter_by(tenant_id=bindparam("tenant"))
-    .where(fences.c.subject_hash.in_(bindparam("hashes")))
+    .where(one_of(fences.c.subject_hash, "hashes"))
 )
 
 
 def around(tx: Tx, subjects: Iterable[str]) -> Sequence[Row[Any]]:
     hashes = [tx.keys.subject_hash(subject) for subject in subjects]
-    return tx.db.execute(_FENCES, {"tenant": tx.tenant, "hashes": hashes}).all()
+    return _FENCES.all(tx.db, {"tenant": tx.tenant, "hashes": hashes})
 
 
 def is_fenced(tx: Tx, subject: str) -> bool:

@@ -12,12 +12,17 @@ from control.indexes.backend import MAX_HITS, Entry, IndexUnavailable, Space, en
 from control.indexes.feeding import index_of
 from control.indexes.models import outbox as outbox_table
 from control.indexes.models import pins
-from control.ledger.models import memories
+from control.ledger.models import memories, revisions
+from control.prepared import Prepared, one_of
 from control.recall.view import View
 from control.transaction import SYSTEM
 from control.warden import Warden
 
 WIDENING = 8
+
+_NAMES = Prepared(
+    select(*revisions.c["id", "memory_id", "number"]).where(one_of(revisions.c.id, "ids"))
+)
 
 
 def propose(view: View, warden: Warden, pin: Row[Any], asked: Vectors, limit: int) -> set[int]:
@@ -26,7 +31,7 @@ def propose(view: View, warden: Warden, pin: Row[Any], asked: Vectors, limit: in
     index = index_of(warden)
     if index.resting:
         raise IndexUnavailable("the index failed a moment ago")
-    visible = {entry_id(row): revision for revision, row in view.revisions.items()}
+    visible = {entry_id(row): row.id for row in _NAMES.all(view.tx.db, {"ids": view.revisions})}
     unsent = outbox.waiting(pin).where(outbox_table.c.key_id.in_(view.owners))
     waiting = visible.keys() & set(map(entry_id, view.tx.db.execute(unsent)))
     space, breadth = index.space(pin), max(limit, index.settings.candidates)

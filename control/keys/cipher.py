@@ -7,6 +7,8 @@ from typing import Self
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 from control.errors import Problem
 
@@ -25,7 +27,7 @@ class Key:
     def __init__(self, secret: bytes) -> None:
         self.secret = secret
         self._cipher = AESGCM(hmac.digest(secret, b"seal", "sha256"))
-        self._hash_key = hmac.digest(secret, b"hash", "sha256")
+        self._hasher = HMAC(hmac.digest(secret, b"hash", "sha256"), SHA256())
 
     @classmethod
     def generate(cls) -> Self:
@@ -46,7 +48,9 @@ class Key:
 
     def digest(self, use: str, value: bytes) -> bytes:
         """Hashes of one value for different uses are unrelated."""
-        return hmac.digest(self._hash_key, use.encode() + b"\0" + value, "sha256")
+        hasher = self._hasher.copy()  # a third of the cost of keying a new one
+        hasher.update(use.encode() + b"\0" + value)
+        return hasher.finalize()
 
 
 def encode_context(context: Context) -> bytes:

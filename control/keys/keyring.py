@@ -8,29 +8,29 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, bindparam, delete, insert, select
+from sqlalchemy import ColumnElement, and_, bindparam, delete, insert, select
 
 from control.db import in_batches
 from control.keys.cipher import Context, Key, key_unavailable
 from control.keys.models import data_keys, journal, key_links, tenant_keys
 from control.keys.store import KeyStore, TenantKeys
+from control.prepared import Prepared, one_of
 
 MAX_OPEN_KEYS = 50_000
 
 
-def _by(wanted: ColumnElement[bool]) -> Select[Any]:
+def _by(wanted: ColumnElement[bool]) -> Prepared:
     """Data keys, read in one statement with the state of the tenant key that wraps them."""
     match = and_(data_keys.c.tenant_id == tenant_keys.c.tenant_id, wanted)
-    return (
+    return Prepared(
         select(*tenant_keys.c["kms_key_id", "state"], *data_keys.c["id", "owner", "wrapped"])
         .select_from(tenant_keys.outerjoin(data_keys, match))
         .where(tenant_keys.c.tenant_id == bindparam("tenant"))
     )
 
 
-_BY_OWNER = _by(data_keys.c.owner == bindparam("value"))
-_BY_OWNERS = _by(data_keys.c.owner.in_(bindparam("value")))
-_BY_IDS = _by(data_keys.c.id.in_(bindparam("value")))
+_BY_OWNERS = _by(one_of(data_keys.c.owner, "value"))
+_BY_IDS = _by(one_of(data_keys.c.id, "value"))
 
 
 def wrapped_as(key_id: int, owner: str) -> Context:
@@ -76,7 +76,7 @@ class Keyring:
 
     def find(self, owner: str) -> OwnedKey | None:
         if owner not in self._known:
-            self._known[owner] = self._load(_BY_OWNER, owner).get(owner)
+            self._known[owner] = self._load(_BY_OWNERS, [owner]).get(owner)
         return self._known[owner]
 
     def look_up(self, owners: Iterable[str]) -> None:
@@ -92,7 +92,9 @@ class Keyring:
         return self._existing(self.memory_owner(bank, each) for each in {subject, None})
 
     def _existing(self, owners: Iterable[str]) -> dict[int, OwnedKey]:
-        return {key.id: key for key in map(self.find, owners) if key}
+        wanted = list(owners)
+        self.look_up(wanted)
+        return {key.id: key for key in map(self.find, wanted) if key}
 
     def by_id(self, key_id: int) -> Key:
         if found := self._opened.get(key_id) or self.by_ids([key_id]).get(key_id):
@@ -165,10 +167,10 @@ class Keyring:
             "created_at": datetime.now(UTC),
         }
 
-    def _load(self, query: Select[Any], value: str | list[int] | list[str]) -> dict[str, OwnedKey]:
+    def _load(self, query: Prepared, value: list[int] | list[str]) -> dict[str, OwnedKey]:
         keys = self._keys
         with self.store.database.read() as connection:
-            rows = connection.execute(query, {"tenant": self._tenant, "value": value}).all()
+            rows = query.all(connection, {"tenant": self._tenant, "value": value})
         if (rows[0].kms_key_id, rows[0].state) != (keys.kms_key_id, "enabled"):
             del self._keys  # it was rotated or stopped while this transaction was reading
             return self._load(query, value)

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from cachetools import TTLCache, cached
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import bindparam, select
 
 from control.db import Database
 from control.errors import Problem
 from control.keys.cipher import Key, key_unavailable
 from control.keys.models import tenant_keys
 from control.keys.providers import Providers
+from control.prepared import Prepared
 
 _CACHED_TENANTS = 100_000
-_OF_TENANT = select(tenant_keys).where(tenant_keys.c.tenant_id == bindparam("tenant"))
+_OF_TENANT = Prepared(select(tenant_keys).where(tenant_keys.c.tenant_id == bindparam("tenant")))
 STOPPED = {
     "disabled": "The tenant's key is disabled.",
     "wiped": "The tenant's key has been removed for good.",
@@ -39,9 +40,9 @@ class KeyStore:
             condition=threading.Condition(),
         )(self.open_row)
 
-    def row(self, tenant: str) -> Row[Any]:
+    def row(self, tenant: str) -> Any:
         with self.database.read() as connection:
-            row = connection.execute(_OF_TENANT, {"tenant": tenant}).first()
+            row = _OF_TENANT.first(connection, {"tenant": tenant})
         if row is None:
             raise key_unavailable()
         return row

@@ -8,9 +8,12 @@ from sqlalchemy import bindparam, insert, select
 from control.errors import not_found
 from control.ledger.models import banks
 from control.paging import Cursor, Page, page_of
+from control.prepared import Prepared
 from control.transaction import Tx
 
-_BANK = select(banks.c.name).filter_by(tenant_id=bindparam("tenant"), name=bindparam("name"))
+_BANK = Prepared(
+    select(banks.c.name).filter_by(tenant_id=bindparam("tenant"), name=bindparam("name"))
+)
 
 
 class Bank(BaseModel):
@@ -19,7 +22,7 @@ class Bank(BaseModel):
 
 
 def _exists(tx: Tx, name: str) -> bool:
-    return tx.db.scalar(_BANK, {"tenant": tx.tenant, "name": name}) is not None
+    return _BANK.scalar(tx.db, {"tenant": tx.tenant, "name": name}) is not None
 
 
 def require(tx: Tx, name: str) -> None:

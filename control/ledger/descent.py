@@ -1,20 +1,20 @@
 """Follows lineage, across banks and subjects."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import select
 
 from control.db import in_batches
 from control.ledger.models import lineage
+from control.prepared import Prepared, one_of
 from control.transaction import Tx
 
 
-def _walk(start: str, end: str) -> Select[Any]:
+def _walk(start: str, end: str) -> Prepared:
     step = select(lineage.c[end])
-    tree = step.where(lineage.c[start].in_(bindparam("ids"))).cte(recursive=True)
+    tree = step.where(one_of(lineage.c[start], "ids")).cte(recursive=True)
     tree = tree.union(step.join(tree, lineage.c[start] == tree.c[end]))
-    return select(tree.c[end])
+    return Prepared(select(tree.c[end]))
 
 
 _DESCENDANTS = _walk("parent_id", "revision_id")
@@ -29,8 +29,8 @@ def with_ancestors(tx: Tx, revision_ids: Iterable[int]) -> set[int]:
     return _reach(tx, _ANCESTORS, revision_ids)
 
 
-def _reach(tx: Tx, walk: Select[Any], revision_ids: Iterable[int]) -> set[int]:
+def _reach(tx: Tx, walk: Prepared, revision_ids: Iterable[int]) -> set[int]:
     reached = set(revision_ids)
     for ids in in_batches(list(reached)):
-        reached.update(tx.db.scalars(walk, {"ids": ids}))
+        reached.update(walk.scalars(tx.db, {"ids": ids}))
     return reached

@@ -5,13 +5,15 @@ from sqlalchemy import bindparam, func, insert, select
 from control.db import in_batches
 from control.ledger import content
 from control.ledger.models import revisions, source_parts
+from control.prepared import Prepared
 from control.switches.sources import domains_of, stems_of
 from control.transaction import Tx
 
 _SOURCES = select(source_parts.c.source_hash).filter_by(
     tenant_id=bindparam("tenant"), part=bindparam("part")
 )
-_KNOWN = _SOURCES.filter_by(source_hash=bindparam("source"))
+_KNOWN = Prepared(_SOURCES.filter_by(source_hash=bindparam("source")))
+_NEW_PART = Prepared(insert(source_parts))
 _ONE_OF_EACH = (
     select(func.min(revisions.c.id))
     .filter_by(tenant_id=bindparam("tenant"))
@@ -23,12 +25,12 @@ _SAMPLES = select(revisions).where(revisions.c.id.in_(_ONE_OF_EACH))
 
 def note(tx: Tx, source_id: str, source_hash: str) -> None:
     asked = {"tenant": tx.tenant, "part": _part(tx, "source_prefix", ""), "source": source_hash}
-    if tx.db.scalar(_KNOWN, asked):
+    if _KNOWN.scalar(tx.db, asked):
         return
     parts = {_part(tx, "source_prefix", stem) for stem in stems_of(source_id)}
     parts |= {_part(tx, "source_domain", domain) for domain in domains_of(source_id)}
     row = {"tenant_id": tx.tenant, "source_hash": source_hash}
-    tx.db.execute(insert(source_parts), [{**row, "part": part} for part in parts])
+    _NEW_PART.run(tx.db, *({**row, "part": part} for part in parts))
 
 
 def hashes(tx: Tx, scope: str, target: str) -> set[str]:

@@ -109,17 +109,18 @@ def _barred(revision: FromClause) -> ColumnElement[bool]:
 def is_stopped(revision: FromClause) -> ColumnElement[bool]:
     """Barred, whatever its age."""
     targets = select(switches.c.target).where(IN_FORCE)
-    killed = (
+    named = (
         cast(revision.c[column], String).in_(targets.filter_by(scope=scope))
         for scope, column in SWITCHED_COLUMN.items()
     )
+    killed = and_(targets.exists(), or_(*named))  # most of the time no switch is on
     shielded = or_(fences.surround(revision.c.key_id), restrictions.cover(revision.c.key_id))
     unconsented = and_(
         bindparam("needs_consent", type_=Boolean),
         revision.c.personal,
         ~consent.stands(revision.c.key_id, revision.c.purpose, revision.c.category),
     )
-    return or_(*killed, shielded, unconsented, ~revision.c.standing)
+    return or_(killed, shielded, unconsented, ~revision.c.standing)
 
 
 _AMONG = visible(lambda revision: revision.c.id.in_(bindparam("ids")))

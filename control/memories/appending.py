@@ -11,11 +11,14 @@ from control.keys.keyring import OwnedKey
 from control.ledger import banks, content, joint_keys, sources
 from control.ledger.content import Content
 from control.ledger.models import changes, lineage, memories, revisions
+from control.prepared import Prepared
 from control.recall import index
 from control.retention.rules import Facts, Retention
 from control.transaction import Tx
 
-_NEW_REVISION = insert(revisions).returning(revisions.c.id)
+_NEW_MEMORY = Prepared(insert(memories))
+_NEW_REVISION = Prepared(insert(revisions).returning(revisions.c.id))
+_NEW_CHANGE = Prepared(insert(changes))
 _AUDITED = (
     *("bank", "state", "trust", "purpose", "policy_revision"),
     *("source_kind", "source_hash", "trace_hash"),
@@ -47,7 +50,8 @@ class Labels:
         return cls(**{each.name: getattr(revision, each.name) for each in fields(cls)} | changed)
 
     def facts(self, now: datetime, uses: int = 0) -> Facts:
-        return Facts.of({**vars(self), "created_at": now, "uses": uses})
+        kind = self.personal, self.source_kind, self.memory_type, self.category
+        return Facts(*kind, self.state, created_at=now, uses=uses)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ def first_slot(
         "bank": bank,
         "key_id": owner.id,
     }
-    tx.db.execute(insert(memories), {**row, "key_hash": key_hash, "last_revision": 1, "uses": 0})
+    _NEW_MEMORY.run(tx.db, {**row, "key_hash": key_hash, "last_revision": 1, "uses": 0})
     return Slot(str(row["id"]), 1, 1)
 
 
@@ -94,6 +98,8 @@ def append(
     labels: Labels,
     body: Content,
     parents: list[Row[Any]],
+    entries: index.Entries | None = None,
+    /,
     **facts: object,
 ) -> int:
     """Returns the revision's id. `facts` go into its audit event."""
@@ -116,7 +122,7 @@ def append(
         "state": labels.state,
         "standing": True,
     }
-    entries = index.entries(body, searchable=not labels.external)
+    entries = entries or index.entries(body, searchable=not labels.external)
     joint = joint_keys.for_revision(tx, owner, parents)
     row |= change | {
         "joint_key_id": joint.id if joint else None,
@@ -128,8 +134,8 @@ def append(
         "sealed": content.seal(body, (joint or owner).key, tx.tenant, slot.memory_id, slot.number),
     }
     end = retention.end_of(labels.facts(tx.now, slot.uses))
-    revision_id: int = tx.db.execute(_NEW_REVISION, row | end).scalar_one()
-    tx.db.execute(insert(changes), change)
+    revision_id: int = _NEW_REVISION.scalar(tx.db, row | end)
+    _NEW_CHANGE.run(tx.db, change)
     sources.note(tx, body.source_id, labels.source_hash)
     if parents:
         edges = [{"revision_id": revision_id, "parent_id": parent.id} for parent in parents]

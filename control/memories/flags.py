@@ -1,6 +1,8 @@
 """Points out the earlier memories that a write nearly repeats or contradicts."""
 
-from sqlalchemy import bindparam, select
+from itertools import zip_longest
+
+from sqlalchemy import bindparam, select, union_all
 
 from control.keys.keyring import OwnedKey
 from control.ledger import content, visibility
@@ -8,30 +10,33 @@ from control.ledger.content import Flag
 from control.ledger.models import revisions, terms
 from control.memories import likeness
 from control.memories.schemas import Write
+from control.prepared import Prepared, one_of
 from control.recall import index
 from control.transaction import Tx
 
 MAX_COMPARED = 10
+_HASHES = [f"hash_{n}" for n in range(likeness.MAX_SIGNATURES)]
 
-_ALIKE = (
-    select(terms.c.revision_id)
-    .filter_by(key_id=bindparam("owner"), term_hash=bindparam("hash"))
-    .order_by(terms.c.revision_id.desc())
-    .limit(MAX_COMPARED)
+_LATEST = select(terms.c.revision_id).order_by(terms.c.revision_id.desc()).limit(MAX_COMPARED)
+_OF_EACH = (_LATEST.filter_by(key_id=bindparam("owner"), term_hash=bindparam(n)) for n in _HASHES)
+_ALIKE = Prepared(union_all(*(each.subquery().select() for each in _OF_EACH)))
+_VISIBLE = Prepared(
+    visibility.visible(lambda row: one_of(row.c.id, "ids")).with_only_columns(
+        *revisions.c["tenant_id", "memory_id", "number", "sealed", "key_id", "joint_key_id"]
+    )
 )
-_VISIBLE = visibility.visible(lambda row: row.c.id.in_(bindparam("ids"))).with_only_columns(
-    *revisions.c["tenant_id", "memory_id", "number", "sealed", "key_id", "joint_key_id"]
-)
 
 
-def for_write(tx: Tx, owner: OwnedKey, write: Write, text: str, own_id: str) -> list[Flag]:
+def for_write(
+    tx: Tx, owner: OwnedKey, write: Write, text: str, entries: index.Entries, own_id: str
+) -> list[Flag]:
     """Only the same subject's memories are compared, and only those that the writer may see."""
-    hashes = [index.term_hash(owner, write.bank, term) for term in index.likeness_terms(text)]
-    found = (tx.db.scalars(_ALIKE, {"owner": owner.id, "hash": each}) for each in hashes)
-    ids = sorted({revision for latest in found for revision in latest})[-MAX_COMPARED:]
+    hashes = [index.term_hash(owner, write.bank, term) for term in entries.likeness]
+    asked = {"owner": owner.id, **dict(zip_longest(_HASHES, hashes))}
+    ids = sorted(set(_ALIKE.scalars(tx.db, asked)))[-MAX_COMPARED:]
     if not ids:
         return []
-    rows = tx.db.execute(_VISIBLE, {**visibility.parameters(tx, write.purpose), "ids": ids}).all()
+    rows = _VISIBLE.all(tx.db, {**visibility.parameters(tx, write.purpose), "ids": ids})
     related = {
         row.memory_id: kind
         for row in rows

@@ -62,6 +62,11 @@ def require_access(tx: Tx, agent: Principal, write: Write) -> None:
     switches.require_writable(tx, **targets)
 
 
+def access_asked_by(write: Write) -> tuple[str | None, ...]:
+    """All that `require_access` reads of a write."""
+    return write.bank, write.subject, write.purpose, write.category, write.source.id, write.trace_id
+
+
 def require_any_subject(agent: Principal) -> None:
     if not agent.any_subject:
         raise out_of_scope("write what every subject's recall would see")

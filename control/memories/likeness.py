@@ -14,6 +14,7 @@ from control.recall.ordinary_words import FUNCTION_WORDS
 
 Relation = Literal["near_duplicate", "conflict"]
 
+MAX_SIGNATURES = 6
 PASSAGE = 4  # words
 LONG = 2 * PASSAGE  # from here on one word may differ, and the first or last passage survives it
 LONGER = 3 * PASSAGE  # and from here on two
@@ -34,7 +35,7 @@ _NUMBERS_AND_DAYS = frozenset(
 
 
 def signatures(text: str) -> set[str]:
-    """At most six. Texts that have a relation very likely share one."""
+    """Texts that have a relation very likely share one."""
     words = words_of(text)
     if not words:
         return set()

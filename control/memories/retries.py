@@ -15,10 +15,12 @@ from control.errors import Problem
 from control.keys.cipher import Key
 from control.ledger.models import revisions
 from control.memories.models import retries
+from control.prepared import Prepared
 from control.tokens.principal import Principal
 from control.transaction import Tx
 
 KEPT_FOR = timedelta(hours=24)
+_NOTE = Prepared(insert(retries))
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Attempts:
     def note(self, item: int, key: Key, memory_id: str, number: int, status: int) -> None:
         done = {"item": item, "memory_id": memory_id, "number": number, "status": status}
         entry = {"digest": self._digest(key), "created_at": self._tx.now}
-        self._tx.db.execute(insert(retries), {**self._note, **done, **entry})
+        _NOTE.run(self._tx.db, {**self._note, **done, **entry})
 
     def _digest(self, key: Key) -> bytes:
         return key.digest("request", self._request)

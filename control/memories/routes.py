@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, SkipValidation
+from starlette.concurrency import run_in_threadpool
 
 from control.http.access import TENANT, Agent, AnyOperator, Paging, Responder
 from control.http.headers import IdempotencyKey, IfMatch
@@ -38,12 +39,13 @@ def answer(response: Response, written: Written) -> Written:
 
 
 @router.post("/v1/memories", status_code=201, responses=DUPLICATE)
-def remember(
+async def remember(
     caller: Agent, body: Write, response: Response, key: IdempotencyKey, if_match: IfMatch = None
 ) -> Written:
     """Write a memory through the gate. A refused write answers 403."""
     submission, retry = Submission(body, if_match=if_match), Retry.of(key, "write", body)
-    return answer(response, intake.take_one(caller, submission, retry))
+    # FastAPI would change threads once more for a plain function, to check its answer.
+    return answer(response, await run_in_threadpool(intake.take_one, caller, submission, retry))
 
 
 @router.post("/v1/memories/batch")

@@ -20,6 +20,7 @@ from control.memories.preconditions import require_match
 from control.memories.retries import Attempts
 from control.memories.schemas import Write, Written
 from control.policy.rulings import Policy
+from control.prepared import Prepared
 from control.recall import index
 from control.recall import log as recall_log
 from control.retention import schedule
@@ -28,13 +29,15 @@ from control.tokens.principal import Principal, out_of_scope
 from control.transaction import Tx
 from policies.screening import Screened
 
-_KEYED = select(memories.c.id).filter_by(
-    key_id=bindparam("owner"), bank=bindparam("bank"), key_hash=bindparam("hash")
+_KEYED = Prepared(
+    select(memories.c.id).filter_by(
+        key_id=bindparam("owner"), bank=bindparam("bank"), key_hash=bindparam("hash")
+    )
 )
 _CURRENT = select(*revisions.c["id", "memory_id", "number", "edition", "state", "purpose"]).where(
     visibility.is_current(revisions)
 )
-_HEADS = _CURRENT.filter_by(memory_id=bindparam("memory"))
+_HEADS = Prepared(_CURRENT.filter_by(memory_id=bindparam("memory")))
 # Words that overwrote a memory say nothing of a write that names none. Were they merged, undoing
 # the overwrite would not bring back what it replaced.
 _SAME_MEMORY = or_(
@@ -42,8 +45,10 @@ _SAME_MEMORY = or_(
     and_(bindparam("memory", type_=String).is_(None), revisions.c.edition == 1),
 )
 _ALIKE = _CURRENT.filter_by(key_id=bindparam("owner")).where(_SAME_MEMORY).limit(1)
-_TWIN = _ALIKE.filter_by(bank=bindparam("bank"), fingerprint=bindparam("fingerprint"))
-_ORIGINAL = _ALIKE.filter_by(content_hash=bindparam("content_hash"), state=bindparam("state"))
+_TWIN = Prepared(_ALIKE.filter_by(bank=bindparam("bank"), fingerprint=bindparam("fingerprint")))
+_ORIGINAL = Prepared(
+    _ALIKE.filter_by(content_hash=bindparam("content_hash"), state=bindparam("state"))
+)
 
 
 @dataclass(frozen=True)
@@ -59,12 +64,13 @@ class Writer:
         self._tx, self._policy, self._agent, self._attempts = tx, policy, agent, attempts
         self._retention = schedule.current(tx)
         self._places: set[tuple[int, str]] = set()
+        self._allowed: set[tuple[str | None, ...]] = set()
         self.appended: list[int] = []
 
     def write(self, item: int, submission: Submission, screened: Screened) -> Written | Problem:
         """Store a write, or return its refusal. A failure of the service is raised."""
         try:
-            gate.require_access(self._tx, self._agent, submission.write)
+            self._require_access(submission.write)
             if self._attempts and (earlier := self._attempts.earlier(item)):
                 return self._answer_again(earlier.id, earlier.status)
             return self._admit(item, submission, screened)
@@ -81,6 +87,12 @@ class Writer:
         for key_id, bank in self._places:
             schedule.evict(self._tx, self._retention, key_id, bank)
 
+    def _require_access(self, write: Write) -> None:
+        """The tenant's lock is held and no write changes these answers, so each is asked once."""
+        if (asked := gate.access_asked_by(write)) not in self._allowed:
+            gate.require_access(self._tx, self._agent, write)
+            self._allowed.add(asked)
+
     def _admit(self, item: int, submission: Submission, screened: Screened) -> Written:
         tx, write = self._tx, submission.write
         admission = gate.judge(tx, self._policy, self._agent, write, screened)
@@ -91,7 +103,8 @@ class Writer:
         written = self._store(owner, submission, admission, _content(write, screened, admission))
         if self._attempts:
             self._attempts.note(item, owner.key, written.id, written.revision, written.status)
-        return written.model_copy(update={"observed": admission.observed})
+        written.observed = admission.observed
+        return written
 
     def _store(
         self, owner: OwnedKey, submission: Submission, admission: Admission, body: Content
@@ -102,25 +115,28 @@ class Writer:
         memory_id = submission.memory_id or self._keyed(owner, write.bank, key_hash)
         self._require_revisable(memory_id, submission)
 
-        asked = {**vars(labels), "owner": owner.id, "memory": memory_id, "now": tx.now}
-        if twin := tx.db.execute(_TWIN, asked).first():
+        asked = {"owner": owner.id, "memory": memory_id, "now": tx.now}
+        same_write = {**asked, "bank": labels.bank, "fingerprint": labels.fingerprint}
+        if twin := _TWIN.first(tx.db, same_write):
             tx.record("memory.repeated", id=twin.memory_id, revision=twin.number)
             return self._answer_again(twin.id, status=200)
 
         # The same words from another origin join the memory as a copy with its own provenance. So
         # undoing one source loses no other's write. Trusted and untrusted words never merge.
-        if original := tx.db.execute(_ORIGINAL, asked).first():
+        same_words = {**asked, "content_hash": labels.content_hash, "state": labels.state}
+        if original := _ORIGINAL.first(tx.db, same_words):
             switches.require_off(tx, memory=original.memory_id)
             slot = appending.next_slot(tx, original.memory_id, labels.state, original.edition)
         elif memory_id:
             slot = appending.next_slot(tx, memory_id, labels.state)
         else:
             slot = appending.first_slot(tx, owner, write.bank, key_hash)
-        body.flags = flags.for_write(tx, owner, write, body.text, slot.memory_id)
+        entries = index.entries(body, searchable=not labels.external)
+        body.flags = flags.for_write(tx, owner, write, body.text, entries, slot.memory_id)
         facts = {"observed": admission.observed.action} if admission.observed else {}
         self.appended.append(
             appending.append(
-                tx, self._retention, owner, slot, labels, body, admission.parents, **facts
+                tx, self._retention, owner, slot, labels, body, admission.parents, entries, **facts
             )
         )
         if labels.state == "quarantined":
@@ -128,18 +144,19 @@ class Writer:
         else:
             if self._retention.limits_the_number_of(labels.facts(tx.now)):
                 self._places.add((owner.id, write.bank))
-            schedule.count_use(tx, [parent.id for parent in admission.parents])
+            if admission.parents:
+                schedule.count_use(tx, [parent.id for parent in admission.parents])
         return _answer(slot.memory_id, slot.number, labels, body, 200 if original else 201)
 
     def _keyed(self, owner: OwnedKey, bank: str, key_hash: bytes | None) -> str | None:
         asked = {"owner": owner.id, "bank": bank, "hash": key_hash}
-        return self._tx.db.scalar(_KEYED, asked) if key_hash else None
+        return _KEYED.scalar(self._tx.db, asked) if key_hash else None
 
     def _require_revisable(self, memory_id: str | None, submission: Submission) -> None:
         tx, heads = self._tx, list[Row[Any]]()
         if memory_id:
             switches.require_off(tx, memory=memory_id)
-            heads += tx.db.execute(_HEADS, {"memory": memory_id, "now": tx.now})
+            heads += _HEADS.all(tx.db, {"memory": memory_id, "now": tx.now})
         if submission.memory_id and not heads:
             raise not_found("memory")
         if not self._agent.purposes.issuperset(head.purpose for head in heads):

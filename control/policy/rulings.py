@@ -7,7 +7,6 @@ Rego nor observe-only mode can make a write more trusted than its source and par
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 from control.engines import Engines
@@ -43,7 +42,7 @@ class Policy:
         if self.rules.pii.names and not engines.finds_names:
             raise _unavailable("The tenant's policy removes names, and no spaCy model is set.")
         self._evaluator = engines.evaluator
-        self._decide = cache(self._evaluator.decide)
+        self._rulings: dict[tuple[Provenance, frozenset[Found]], Ruling] = {}
 
     @classmethod
     def in_force(cls, tx: Tx, engines: Engines) -> Self:
@@ -56,13 +55,17 @@ class Policy:
 
     def rule_on(self, origin: Provenance, screened: Screened) -> Ruling:
         findings = (*screened.findings, *screened.other_findings)
-        content = {
-            "findings": frozenset(Found(kind=each.kind, type=each.type) for each in findings),
-            "rules": self._write_rules(origin.source_kind),
-        }
+        question = origin, frozenset(Found(kind=each.kind, type=each.type) for each in findings)
+        if (ruling := self._rulings.get(question)) is None:
+            ruling = self._rulings[question] = self._rule_on(*question)
+        return ruling
+
+    def _rule_on(self, origin: Provenance, findings: frozenset[Found]) -> Ruling:
+        content = {"findings": findings, "rules": self._write_rules(origin.source_kind)}
         with _failing_closed():
             by_origin = shipped_policy().decide(origin)
-            in_full = self._decide(origin.model_copy(update=content)).and_also(by_origin)
+            in_full = self._evaluator.decide(origin.model_copy(update=content))
+        in_full = in_full.and_also(by_origin)
         return Ruling(by_origin, in_full) if self.rules.mode == "observe" else Ruling(in_full, None)
 
     def permit(self, call: ToolCall) -> tuple[Permission, Permission | None]:

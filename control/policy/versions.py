@@ -8,11 +8,12 @@ from control.engines import Engines
 from control.errors import invalid
 from control.paging import Cursor, Page, page_of
 from control.policy.models import policy_versions
+from control.prepared import Prepared
 from control.transaction import Tx
 from policies.rules import SAVED, TenantRules
 
 _OF_TENANT = select(policy_versions).filter_by(tenant_id=bindparam("tenant"))
-_LATEST = _OF_TENANT.order_by(policy_versions.c.version.desc()).limit(1)
+_LATEST = Prepared(_OF_TENANT.order_by(policy_versions.c.version.desc()).limit(1))
 
 
 class PolicyVersion(BaseModel):
@@ -59,8 +60,8 @@ def listing(tx: Tx, cursor: Cursor) -> Page[PolicyVersion]:
     return page_of(tx.db, query, policy_versions.c.version, cursor, lambda row: _present(tx, row))
 
 
-def _latest(tx: Tx) -> Row[Any] | None:
-    return tx.db.execute(_LATEST, {"tenant": tx.tenant}).first()
+def _latest(tx: Tx) -> Any:
+    return _LATEST.first(tx.db, {"tenant": tx.tenant})
 
 
 def _unseal(tx: Tx, row: Row[Any]) -> str:

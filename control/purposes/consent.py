@@ -9,6 +9,7 @@ from control.errors import Problem
 from control.ids import new_id
 from control.inputs import Identifier, Input, Name, Tag, Time
 from control.paging import Cursor, Page, page_of
+from control.prepared import Prepared
 from control.purposes.models import consents
 from control.purposes.service import require_declared
 from control.transaction import Tx
@@ -94,13 +95,13 @@ def stands(key_id: Value, purpose: Value, category: Value) -> ColumnElement[bool
     return found.correlate_except(grant)
 
 
-_STANDS = select(stands(bindparam("key"), bindparam("purpose"), bindparam("category")))
+_STANDS = Prepared(select(stands(bindparam("key"), bindparam("purpose"), bindparam("category"))))
 
 
 def is_given(tx: Tx, subject: str, purpose: str, category: str | None) -> bool:
     key = tx.keys.find(tx.keys.subject_owner(subject))
     asked = {"purpose": purpose, "category": category, "now": tx.now}
-    return bool(key and tx.db.scalar(_STANDS, {**asked, "key": key.id}))
+    return bool(key and _STANDS.scalar(tx.db, {**asked, "key": key.id}))
 
 
 def require(tx: Tx, subject: str, purpose: str, category: str | None) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import Row, bindparam, delete, insert, select
 from control.errors import Problem, invalid, not_found
 from control.inputs import Input, Label, Time
 from control.paging import Cursor, Page, page_of
+from control.prepared import Prepared
 from control.purposes.models import purposes
 from control.transaction import Tx
 
@@ -21,7 +22,9 @@ Basis = Literal[
 ]
 
 _MODEL_TRAINING = re.compile(r"(ai|llm|ml|model)[\W_]?training|fine[\W_]?tun", re.IGNORECASE)
-_PURPOSE = select(purposes).filter_by(tenant_id=bindparam("tenant"), name=bindparam("name"))
+_PURPOSE = Prepared(
+    select(purposes).filter_by(tenant_id=bindparam("tenant"), name=bindparam("name"))
+)
 
 
 class Agreement(Input):
@@ -77,7 +80,7 @@ def retract(tx: Tx, name: str) -> None:
     tx.record("purpose.retracted", purpose=name)
 
 
-def require_declared(tx: Tx, name: str) -> Row[Any]:
+def require_declared(tx: Tx, name: str) -> Any:
     if purpose := _row(tx, name):
         return purpose
     raise Problem(403, "purpose_undeclared", "The tenant has not declared that purpose.")
@@ -102,8 +105,8 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Purpose]:
     return page_of(tx.db, query, purposes.c.name, cursor, _present)
 
 
-def _row(tx: Tx, name: str) -> Row[Any] | None:
-    return tx.db.execute(_PURPOSE, {"tenant": tx.tenant, "name": name}).first()
+def _row(tx: Tx, name: str) -> Any:
+    return _PURPOSE.first(tx.db, {"tenant": tx.tenant, "name": name})
 
 
 def _present(row: Row[Any]) -> Purpose:

@@ -20,7 +20,7 @@ def keyword(view: View, query: str) -> Scores:
     postings = view.postings(index.count_terms(query))
     if not postings:
         return {}
-    return bm25.score(postings, {each: row.term_count for each, row in view.revisions.items()})
+    return bm25.score(postings, view.revisions)
 
 
 def entity(view: View, query: str, hops: int) -> Scores:
@@ -41,12 +41,10 @@ def entity(view: View, query: str, hops: int) -> Scores:
 
 
 def _naming(view: View, names: Iterable[str], max_holders: float) -> Scores:
-    holders = defaultdict(list)
-    for term, revision, _ in view.postings([index.entity_term(name) for name in names]):
-        holders[term].append(revision)
+    holders = view.postings([index.entity_term(name) for name in names])
     scores: Scores = defaultdict(float)
     for _, found in sorted(holders.items()):
-        for revision in found if len(found) <= max_holders else []:
+        for revision in found if len(found) <= max_holders else ():
             scores[revision] += math.log1p(len(view.revisions) / len(found))
     return dict(scores)
 

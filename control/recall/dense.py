@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
+import numpy as np
 import structlog
 from sqlalchemy import Row, bindparam, delete, exists, insert, select
 
@@ -16,14 +17,15 @@ from control.indexes.backend import IndexUnavailable
 from control.indexes.models import vectors
 from control.ledger import content, visibility
 from control.ledger.models import revisions
+from control.prepared import Prepared, one_of
 from control.recall.view import View
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 
 TEXTS_PER_TRANSACTION = 128
 
-_VECTORS = sealed.ROWS.where(
-    vectors.c.revision_id.in_(bindparam("ids")), vectors.c.model == bindparam("model")
+_VECTORS = Prepared(
+    sealed.ROWS.where(one_of(vectors.c.revision_id, "ids"), vectors.c.model == bindparam("model"))
 )
 _IDENTITY = revisions.c["id", "tenant_id", "memory_id", "number", "key_id", "joint_key_id"]
 
@@ -37,7 +39,7 @@ def similar(
     embedder = engines.embedders.get(pin.model) if pin else engines.embedder
     if embedder is None:
         return {}, {"dense": "model_mismatch" if pin else "not_configured"}
-    asked, scores = cache(lambda: embedder.embed_query(query)), {}
+    asked, scores = cache(lambda: embedder.embed_query(query)), dict[int, float]()
     compared: Collection[int] = view.revisions
     try:
         if engines.index and compared:
@@ -45,12 +47,14 @@ def similar(
                 return {}, {"dense": "model_mismatch"}
             compared, off = _narrowed(view, warden, pin, asked(), limit)
         for ids in in_batches(compared):
-            rows = view.tx.db.execute(_VECTORS, {"ids": ids, "model": embedder.name}).all()
-            for row, key in content.with_keys(rows, view.tx.keys):
-                vector = sealed.unseal(view.tx, key, row)
-                if vector.shape != asked().shape:
+            rows = _VECTORS.all(view.tx.db, {"ids": ids, "model": embedder.name})
+            keyed = content.with_keys(rows, view.tx.keys)
+            if found := {row.revision_id: sealed.unseal(view.tx, key, row) for row, key in keyed}:
+                if {vector.size for vector in found.values()} != {asked().size}:
                     raise ModelUnavailable("The embedder's dimensions have changed.")
-                scores[row.revision_id] = float(vector @ asked())
+                # Not a matrix product, in which equal vectors may get unequal scores.
+                products = np.vecdot(np.array(list(found.values())), asked())
+                scores.update(zip(found, products.tolist(), strict=True))
     except ModelUnavailable:
         return {}, {"dense": "unavailable"}
     return {each: score for each, score in scores.items() if score >= embedder.min_similarity}, off

@@ -1,20 +1,24 @@
 """Weighted reciprocal rank fusion. No I/O."""
 
-from collections import defaultdict
 from collections.abc import Mapping
+
+import numpy as np
 
 # Smaller than the customary 60, so that one arm's best is not outranked by what two arms both
 # find mediocre.
 DAMPING = 5
 
 
-def fuse(arms: Mapping[str, Mapping[int, float]], weights: Mapping[str, float]) -> dict[int, float]:
-    """Best first. Equal scores share a rank, so that another arm settles their order."""
-    fused: dict[int, float] = defaultdict(float)
+def fuse(
+    arms: Mapping[str, Mapping[int, float]], weights: Mapping[str, float], count: int
+) -> dict[int, float]:
+    """So many, best first. Equal scores share a rank, so that another arm settles their order."""
+    ids = {arm: np.fromiter(scores, np.int64) for arm, scores in arms.items()}
+    found = np.unique(np.concatenate(list(ids.values())))
+    fused = np.zeros(len(found))
     for arm, scores in arms.items():
-        ranks: dict[float, int] = {}
-        for rank, score in enumerate(sorted(scores.values(), reverse=True), 1):
-            ranks.setdefault(score, rank)
-        for each, score in scores.items():
-            fused[each] += weights[arm] / (DAMPING + ranks[score])
-    return dict(sorted(fused.items(), key=lambda item: (item[1], item[0]), reverse=True))
+        lowered = -np.fromiter(scores.values(), np.float64)
+        ranks = 1 + np.sort(lowered).searchsorted(lowered)
+        fused[found.searchsorted(ids[arm])] += weights[arm] / (DAMPING + ranks)
+    best = fused.argsort(kind="stable")[::-1][:count]  # of equals, the newest first
+    return dict(zip(found[best].tolist(), fused[best].tolist(), strict=True))

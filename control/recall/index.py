@@ -3,19 +3,19 @@
 How text is split is part of the stored format: a change needs a migration that re-indexes.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import regex
 from sqlalchemy import bindparam, insert, select
 
-from control.db import in_batches
 from control.keys.keyring import OwnedKey
 from control.ledger.content import Content
 from control.ledger.models import terms
 from control.memories import likeness
-from control.recall.bm25 import Posting
+from control.prepared import Prepared, one_of, packed
 from control.recall.entities import entities
 from control.recall.folding import composed, without_accents
 from control.transaction import Tx
@@ -29,9 +29,13 @@ _WORD = regex.compile(
     rf"[{_BY_CHARACTER}]|([{_BY_PAIR}]+)|{_LETTER}[{_LETTER}\p{{Mn}}\p{{Mc}}]*",
     regex.VERSION1,
 )
-_POSTINGS = select(*terms.c["term_hash", "revision_id", "occurrences"]).where(
-    terms.c.key_id == bindparam("owner"), terms.c.term_hash.in_(bindparam("hashes"))
+_ASCII_WORD = re.compile("[a-z0-9]+")  # finds the same there, sooner
+_POSTINGS = Prepared(
+    select(terms.c.term_hash, packed(terms.c.revision_id), packed(terms.c.occurrences))
+    .where(terms.c.key_id == bindparam("owner"), one_of(terms.c.term_hash, "hashes"))
+    .group_by(terms.c.term_hash)
 )
+_ADD = Prepared(insert(terms))
 
 # A label's confidence is kept in place of its occurrences, in millionths.
 FULL_CONFIDENCE = 1_000_000
@@ -41,18 +45,20 @@ FULL_CONFIDENCE = 1_000_000
 class Entries:
     terms: dict[str, int]
     length: int  # in words
+    likeness: list[str]  # among the terms
 
 
 def entries(body: Content, *, searchable: bool) -> Entries:
     if body.blame:
-        return Entries({}, 0)
-    found = dict.fromkeys(likeness_terms(body.text), 1)
+        return Entries({}, 0, [])
+    alike = likeness_terms(body.text)
+    found = dict.fromkeys(alike, 1)
     if not searchable:
-        return Entries(found, 0)
+        return Entries(found, 0, alike)
     words = count_terms(body.text)
     found |= dict.fromkeys(map(entity_term, entities(body.text)), 1)
     found |= {label_term(name): round(c * FULL_CONFIDENCE) for name, c in body.labels.items()}
-    return Entries({**found, **words}, words.total())
+    return Entries({**found, **words}, words.total(), alike)
 
 
 # No word holds a colon, so these kinds of term cannot be mistaken for one.
@@ -69,6 +75,8 @@ def likeness_terms(text: str) -> list[str]:
 
 
 def count_terms(text: str) -> Counter[str]:
+    if text.isascii():
+        return Counter(_ASCII_WORD.findall(text.lower()))
     found: Counter[str] = Counter()
     for word in _WORD.finditer(composed(without_accents(text).casefold())):
         run = word[1] or ""
@@ -91,13 +99,13 @@ def add(tx: Tx, owner: OwnedKey, bank: str, revision_id: int, words: Mapping[str
         {**posting, "term_hash": term_hash(owner, bank, term), "occurrences": count}
         for term, count in words.items()
     ]
-    if postings:
-        tx.db.execute(insert(terms), postings)
+    _ADD.run(tx.db, *postings)
 
 
-def look_up(tx: Tx, owner: OwnedKey, bank: str, wanted: Iterable[str]) -> list[Posting]:
-    """Each term with a revision that holds it and how often, visible or not."""
+def look_up(
+    tx: Tx, owner: OwnedKey, bank: str, wanted: Iterable[str]
+) -> Iterator[tuple[str, Iterable[tuple[int, int]]]]:
+    """Each term with the revisions that hold it and how often, visible or not."""
     spelt = {term_hash(owner, bank, term): term for term in wanted}
-    asked = ({"owner": owner.id, "hashes": hashes} for hashes in in_batches(spelt))
-    found = (tx.db.execute(_POSTINGS, each).all() for each in asked)
-    return [(spelt[hashed], revision, count) for rows in found for hashed, revision, count in rows]
+    for hashed, ids, counts in _POSTINGS.tuples(tx.db, {"owner": owner.id, "hashes": spelt}):
+        yield spelt[hashed], zip(ids, counts, strict=True)

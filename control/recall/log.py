@@ -13,6 +13,7 @@ from control.errors import Problem, not_found
 from control.ids import new_id
 from control.inputs import Input
 from control.ledger.models import revisions
+from control.prepared import Prepared, one_of
 from control.recall.models import recalls, servings
 from control.recall.schemas import Logged, Reading
 from control.retention import schedule
@@ -24,12 +25,16 @@ _HASH = bindparam("subject_hash", type_=String)
 _IS_ERASED = exists().where(
     fences.c.tenant_id == bindparam("tenant"), fences.c.subject_hash == _HASH
 )
-_LOG = insert(recalls).values(tenant_id=bindparam("tenant"), person=case((~_IS_ERASED, _HASH)))
-_SERVE = insert(servings).from_select(
-    ["tenant_id", "revision_position", "recall_id"],
-    select(*revisions.c["tenant_id", "position"], bindparam("recall", type_=String)).where(
-        revisions.c.id.in_(bindparam("ids"))
-    ),
+_LOG = Prepared(
+    insert(recalls).values(tenant_id=bindparam("tenant"), person=case((~_IS_ERASED, _HASH)))
+)
+_SERVE = Prepared(
+    insert(servings).from_select(
+        ["tenant_id", "revision_position", "recall_id"],
+        select(*revisions.c["tenant_id", "position"], bindparam("recall", type_=String)).where(
+            one_of(revisions.c.id, "ids")
+        ),
+    )
 )
 
 
@@ -68,9 +73,9 @@ def record(
     )
     person = reading.subject and tx.keys.subject_hash(reading.subject)
     who = {"tenant": tx.tenant, "reader": tx.actor.name, "subject_hash": person}
-    tx.db.execute(_LOG, {**entry, **who, "position": position, "created_at": tx.now})
+    _LOG.run(tx.db, {**entry, **who, "position": position, "created_at": tx.now})
     if served:
-        tx.db.execute(_SERVE, {"recall": entry["id"], "ids": list(served)})
+        _SERVE.run(tx.db, {"recall": entry["id"], "ids": list(served)})
     if is_use:
         schedule.count_use(tx, served)
     return Logged(recall_id=entry["id"], context_hash=hashed)

@@ -6,7 +6,7 @@ from itertools import islice
 from sqlalchemy import select
 
 from control.embedding.embedders import ModelUnavailable
-from control.ledger.models import memories
+from control.ledger.models import memories, revisions
 from control.policy.rulings import Policy
 from control.recall import arms, dense, index
 from control.recall.arms import Scores
@@ -44,11 +44,11 @@ def search(view: View, warden: Warden, query: Query) -> Ranking:
     found.arms["entity"] = arms.entity(view, query.query, hops)
     if query.recency:
         found.arms["recency"] = arms.recency(set[int]().union(*found.arms.values()))
-    best = fuse(found.arms, {**WEIGHTS, "recency": query.recency})
+    best = fuse(found.arms, {**WEIGHTS, "recency": query.recency}, max(RERANKED, query.limit))
 
     try:
         if reranker:
-            opened = list(view.open(islice(best, max(RERANKED, query.limit))))
+            opened = list(view.open(best))
             marks = reranker.score(for_models, [body.recalled_text for _, body in opened])
             reranked = zip((row.id for row, _ in opened), marks, strict=True)
             best = found.arms["rerank"] = dict(sorted(reranked, key=lambda pair: -pair[1]))
@@ -66,8 +66,9 @@ def look_up(view: View, lookup: Lookup) -> Ranking:
     if lookup.key is not None:
         found.arms["key"] = _keyed(view, lookup.key)
     if lookup.label is not None:
-        postings = view.postings([index.label_term(lookup.label)])
-        sureness = {revision: count / index.FULL_CONFIDENCE for _, revision, count in postings}
+        term = index.label_term(lookup.label)
+        holders = view.postings([term]).get(term, {})
+        sureness = {revision: count / index.FULL_CONFIDENCE for revision, count in holders.items()}
         found.arms["label"] = {r: c for r, c in sureness.items() if c >= lookup.min_confidence}
     *others, scores = found.arms.values()
     matches = [each for each in scores if all(each in other for other in others)]
@@ -77,9 +78,12 @@ def look_up(view: View, lookup: Lookup) -> Ranking:
 
 
 def _keyed(view: View, key: str) -> Scores:
-    keyed = select(memories.c.id).filter_by(bank=view.reading.bank)
-    ids = {
-        view.tx.db.scalar(keyed.filter_by(key_id=owner.id, key_hash=index.key_hash(owner, key)))
+    keyed = select(revisions.c.id).join(memories).where(memories.c.bank == view.reading.bank)
+    queries = (
+        keyed.where(
+            memories.c.key_id == owner.id, memories.c.key_hash == index.key_hash(owner, key)
+        )
         for owner in view.owners.values()
-    }
-    return {revision: 1.0 for revision, row in view.revisions.items() if row.memory_id in ids}
+    )
+    ids = (each for query in queries for each in view.tx.db.scalars(query).all())
+    return {each: 1.0 for each in ids if each in view.revisions}

@@ -1,6 +1,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
+from starlette.concurrency import run_in_threadpool
 
 from control.http.access import Agent
 from control.inputs import Identifier, Name
@@ -14,9 +15,11 @@ TraceId = Annotated[Identifier | None, Header(description="Names the turn, as `t
 
 
 @router.post("/v1/recall")
-def recall(caller: Agent, body: Query) -> Recall:
+async def recall(caller: Agent, body: Query) -> Recall:
     """Recall the subject's and the bank's shared memories that match the query, best first."""
-    return serving.recall(caller, body, lambda view: ranking.search(view, caller.warden, body))
+    return await run_in_threadpool(
+        serving.recall, caller, body, lambda view: ranking.search(view, caller.warden, body)
+    )
 
 
 @router.post("/v1/lookup")

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Boolean, ColumnElement, FromClause, Row, and_, bindparam, or_
+from sqlalchemy import Boolean, ColumnElement, FromClause, Row, and_, bindparam, case, or_, select
 
 from control.ledger import content, visibility
 from control.ledger.content import Content
 from control.ledger.models import revisions
+from control.prepared import Prepared, one_of, packed
 from control.recall import index
-from control.recall.bm25 import Posting
+from control.recall.bm25 import Postings
 from control.recall.schemas import Reading
 from control.tokens.principal import Principal
 from control.transaction import Tx
@@ -19,17 +20,29 @@ from control.transaction import Tx
 
 def _in_scope(revision: FromClause) -> ColumnElement[bool]:
     return and_(
-        revision.c.key_id.in_(bindparam("key_ids")),
+        one_of(revision.c.key_id, "key_ids"),
         revision.c.bank == bindparam("bank"),
         ~revision.c.external,
         or_(revision.c.state == "active", bindparam("include_untrusted", type_=Boolean)),
     )
 
 
-_ALL = visibility.visible(_in_scope).add_columns(
-    *revisions.c["memory_id", "edition", "number", "term_count"]
+_ALL = Prepared(
+    visibility.visible(_in_scope).with_only_columns(
+        packed(revisions.c.id),
+        packed(revisions.c.term_count),
+        packed(case((revisions.c.number != revisions.c.edition, revisions.c.id))),
+    )
 )
-_WHOLE = visibility.visible(lambda row: row.c.id.in_(bindparam("ids"))).with_only_columns(revisions)
+_COPIED = select(revisions.c.memory_id).where(one_of(revisions.c.id, "ids")).correlate(None)
+_EDITIONS = Prepared(
+    select(packed(revisions.c.id))
+    .where(revisions.c.memory_id.in_(_COPIED))
+    .group_by(*revisions.c["memory_id", "edition"])
+)
+_WHOLE = Prepared(
+    visibility.visible(lambda row: one_of(row.c.id, "ids")).with_only_columns(revisions)
+)
 
 
 class View:
@@ -40,24 +53,30 @@ class View:
         self.owners = tx.keys.in_scope(reading.bank, reading.subject)
 
     @cached_property
-    def revisions(self) -> dict[int, Row[Any]]:
-        """By id, oldest first. Of merged copies, the first stands for all."""
+    def revisions(self) -> dict[int, int]:
+        """Their lengths in words, by id. Of merged copies, the first stands for all."""
         scope = self.reading.model_dump(include={"bank", "include_untrusted"})
-        rows = self.tx.db.execute(_ALL, {**self._rule, **scope, "key_ids": list(self.owners)})
-        first: dict[tuple[str, int], Row[Any]] = {}
-        for row in sorted(rows.all(), key=lambda row: row[0]):
-            first.setdefault((row[1], row[2]), row)
-        return {row[0]: row for row in first.values()}
+        asked = {**self._rule, **scope, "key_ids": self.owners}
+        ids, lengths, copies = _ALL.first(self.tx.db, asked)
+        found = dict(zip(ids, lengths, strict=True))
+        for edition in _EDITIONS.scalars(self.tx.db, {"ids": copies}) if copies else ():
+            for later in sorted(each for each in edition if each in found)[1:]:
+                del found[later]
+        return found
 
-    def postings(self, terms: Collection[str]) -> list[Posting]:
-        found = [index.look_up(self.tx, k, self.reading.bank, terms) for k in self.owners.values()]
-        visible = self.revisions if any(found) else {}
-        return [posting for postings in found for posting in postings if posting[1] in visible]
+    def postings(self, terms: Collection[str]) -> Postings:
+        found: Postings = {}
+        for owner in self.owners.values():
+            for term, holders in index.look_up(self.tx, owner, self.reading.bank, terms):
+                visible = self.revisions
+                if seen := {each: count for each, count in holders if each in visible}:
+                    found.setdefault(term, {}).update(seen)
+        return found
 
     def open(self, revision_ids: Iterable[int]) -> Iterator[tuple[Row[Any], Content]]:
         """Those that are visible now and in scope, in the order given."""
         ids, reading = list(revision_ids), self.reading
-        rows = {row.id: row for row in self.tx.db.execute(_WHOLE, {**self._rule, "ids": ids})}
+        rows = {row.id: row for row in _WHOLE.all(self.tx.db, {**self._rule, "ids": ids})}
         wanted = [
             row
             for row in filter(None, map(rows.get, ids))

@@ -9,10 +9,11 @@ from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, s
 
 from control.errors import not_found
 from control.paging import Cursor, Page, page_of
+from control.prepared import Prepared
 from control.restrictions.models import restrictions
 from control.transaction import Tx
 
-_ON_SUBJECT = (
+_ON_SUBJECT = Prepared(
     select(restrictions.c.request_id)
     .filter_by(tenant_id=bindparam("tenant"), subject_hash=bindparam("hash"))
     .limit(1)
@@ -31,7 +32,7 @@ def cover(key_id: ColumnElement[Any]) -> ColumnElement[bool]:
 
 def is_restricted(tx: Tx, subject: str) -> bool:
     asked = {"tenant": tx.tenant, "hash": tx.keys.subject_hash(subject)}
-    return tx.db.scalar(_ON_SUBJECT, asked) is not None
+    return _ON_SUBJECT.scalar(tx.db, asked) is not None
 
 
 def stands(tx: Tx, request_id: str) -> bool:

@@ -14,11 +14,12 @@ from control.ledger import history, visibility
 from control.ledger.descent import with_ancestors, with_descendants
 from control.ledger.models import memories, revisions
 from control.ledger.visibility import has_ended
+from control.prepared import Prepared, one_of
 from control.retention.models import retentions
 from control.retention.rules import Facts, Retention
 from control.transaction import Tx
 
-_DOCUMENT = select(retentions.c.document).filter_by(tenant_id=bindparam("tenant"))
+_DOCUMENT = Prepared(select(retentions.c.document).filter_by(tenant_id=bindparam("tenant")))
 _UNENDED = (
     select(
         *revisions.c["id", "memory_id", "key_id", "bank", "purpose", "live", "ends_at", "state"],
@@ -30,10 +31,10 @@ _UNENDED = (
     .where(~has_ended(revisions))
 )
 _SET_END = update(revisions).where(revisions.c.id == bindparam("revision"))
-_MEMORIES_OF = select(revisions.c.memory_id).where(revisions.c.id.in_(bindparam("ids")))
-_COUNT_USE = (
+_MEMORIES_OF = Prepared(select(revisions.c.memory_id).where(one_of(revisions.c.id, "ids")))
+_COUNT_USE = Prepared(
     update(memories)
-    .where(memories.c.id.in_(bindparam("ids")))
+    .where(one_of(memories.c.id, "ids"))
     .values(uses=memories.c.uses + 1, used_at=bindparam("now"))
 )
 _parse = lru_cache(maxsize=1024)(Retention.model_validate_json)
@@ -42,7 +43,7 @@ Ends = list[dict[str, Any]]
 
 
 def current(tx: Tx) -> Retention:
-    return _parse(tx.db.scalar(_DOCUMENT, {"tenant": tx.tenant}) or "{}")
+    return _parse(_DOCUMENT.scalar(tx.db, {"tenant": tx.tenant}) or "{}")
 
 
 def replace(tx: Tx, retention: Retention) -> int:
@@ -71,9 +72,9 @@ def refresh(tx: Tx, memory_ids: Iterable[str]) -> None:
 def count_use(tx: Tx, revision_ids: Collection[int]) -> None:
     """A use also counts for what a memory derives from, since it would end with that."""
     batches = in_batches(with_ancestors(tx, revision_ids))
-    used = {each for ids in batches for each in tx.db.scalars(_MEMORIES_OF, {"ids": ids})}
+    used = {each for ids in batches for each in _MEMORIES_OF.scalars(tx.db, {"ids": ids})}
     for ids in in_batches(used):
-        tx.db.execute(_COUNT_USE, {"ids": ids, "now": tx.now})
+        _COUNT_USE.run(tx.db, {"ids": ids, "now": tx.now})
     if used and any(rule.half_life_days for rule in current(tx).rules):
         refresh(tx, used)
 

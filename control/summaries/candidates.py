@@ -27,7 +27,7 @@ def uncovered(view: View, wanted: Candidates) -> Ranking:
     newest = tx.now - timedelta(wanted.older_than_days)
     query = select(*revisions.c["id", "memory_id", "edition", "personal", "memory_type"])
     query = query.add_columns(*revisions.c["category", "created_at"]).order_by(revisions.c.id)
-    for ids in in_batches(view.revisions):
+    for ids in in_batches(sorted(view.revisions)):
         for row in tx.db.execute(query.where(revisions.c.id.in_(ids))):
             if row.memory_type == SUMMARY:
                 summaries.append(row.id)

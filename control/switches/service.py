@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, bindparam, func, insert, select, union_all, update
+from sqlalchemy import Row, func, insert, select, union_all, update
 
 from control.auditlog import milestones
 from control.db import in_batches
@@ -15,6 +15,7 @@ from control.ledger import banks
 from control.ledger import sources as known_sources
 from control.ledger.models import memories, revisions
 from control.paging import Cursor, Page, page_of
+from control.prepared import Prepared, one_of
 from control.switches import sources
 from control.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
 from control.switches.schemas import NewSwitch, Switch, ThrownSwitch
@@ -23,11 +24,11 @@ from control.transaction import Tx
 WHOLE_TENANT = ""
 
 _ON = select(*switches.c["id", "scope", "target", "sealed"]).where(IN_FORCE)
-_NAMING = union_all(
-    _ON.where(
-        switches.c.scope.in_(bindparam("scopes")), switches.c.target.in_(bindparam("targets"))
-    ),
-    _ON.where(switches.c.scope.in_(bindparam("patterns"))),
+_NAMING = Prepared(
+    union_all(
+        _ON.where(one_of(switches.c.scope, "scopes"), one_of(switches.c.target, "targets")),
+        _ON.where(one_of(switches.c.scope, "patterns")),
+    )
 )
 
 
@@ -134,7 +135,7 @@ def first_on(tx: Tx, **targets: str) -> str | None:
         targets["source"] = tx.keys.source_hash(source_id)
     patterns = sources.PATTERN_SCOPES if source_id else ()
     asked = {"scopes": list(targets), "targets": list(targets.values()), "patterns": patterns}
-    for row in tx.db.execute(_NAMING, {**asked, "tenant": tx.tenant, "now": tx.now}).all():
+    for row in _NAMING.all(tx.db, {**asked, "tenant": tx.tenant, "now": tx.now}):
         if row.scope in sources.PATTERN_SCOPES:
             if sources.matches(row.scope, _given(tx, row)["target"], str(source_id)):
                 return str(row.scope)

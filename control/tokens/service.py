@@ -9,6 +9,7 @@ from control.errors import not_found
 from control.ids import new_id
 from control.keys.kms import write_private_file
 from control.paging import Cursor, Page, page_of
+from control.prepared import Prepared
 from control.tokens.models import tokens
 from control.tokens.principal import DEFAULT_SOURCE_KINDS, Principal, Revoked, subject_scope
 from control.tokens.schemas import IssuedToken, NewToken, Token
@@ -17,7 +18,7 @@ from control.warden import Warden
 
 ADMIN_TOKEN_FILE = "admin.token"
 
-_BY_SECRET = select(tokens).where(tokens.c.secret_hash == bindparam("hash"))
+_BY_SECRET = Prepared(select(tokens).where(tokens.c.secret_hash == bindparam("hash")))
 
 
 def new_secret() -> str:
@@ -32,7 +33,7 @@ def _hash(secret: str) -> bytes:
 def authenticate(warden: Warden, watch: Watch, secret: str) -> Principal | None:
     """Reads the database on every call, so a revocation holds from the next request."""
     with warden.data.read() as connection:
-        row = connection.execute(_BY_SECRET, {"hash": _hash(secret)}).first()
+        row = _BY_SECRET.first(connection, {"hash": _hash(secret)})
     if row is None:
         return None
     if row.revoked_at is not None:

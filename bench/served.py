@@ -1,0 +1,68 @@
+"""A server in a process of its own, for the benchmarks that go over HTTP."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+import tomli_w
+
+from bench.footprint import server
+from memwarden import Client
+
+SOURCE = {"kind": "user", "id": "bench"}
+_MEMWARDEN = "import sys; from control.cli.main import main; sys.exit(main())"
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Served:
+    pid: int
+    url: str
+    admin: Client
+    connections: httpx.HTTPTransport
+
+    def agent(self, token: str) -> Client:
+        return Client(self.url, token, timeout=600, transport=self.connections)
+
+    def tenant(self, name: str, subjects: list[str]) -> str:
+        """Returns the token of a new tenant's agent. Its purpose needs these subjects' consent."""
+        self.admin.create_tenant(name)
+        self.admin.declare_purpose(name, "bench", basis="consent")
+        for subject in subjects:
+            self.admin.record_consent(name, subject=subject, purpose="bench", granted=True)
+        scope: Any = {"banks": ["*"], "purposes": ["bench"], "subject": "*"}
+        issued = self.admin.create_token(name, name="bench", role="agent", **scope)
+        return str(issued["token"])
+
+
+@contextmanager
+def served(folder: Path, **settings: Any) -> Iterator[Served]:
+    folder.mkdir(exist_ok=True)
+    config = folder / "memwarden.toml"
+    config.write_text(tomli_w.dumps({"data_dir": ".", **settings}))
+    with server(sys.executable, "-c", _MEMWARDEN, "serve", "--config", str(config)) as (pid, url):
+        token = (folder / "admin.token").read_text().strip()
+        with httpx.HTTPTransport() as connections:
+            admin = Client(url, token, timeout=600, transport=connections)
+            yield Served(pid, url, admin, connections)
+
+
+def place(subject: str) -> Any:
+    return {"bank": "bench", "subject": subject, "purpose": "bench"}
+
+
+def remember_all(agent: Client, subject: str, texts: list[str]) -> None:
+    writes = [{**place(subject), "text": text, "source": SOURCE} for text in texts]
+    assert {item["status"] for item in agent.remember_many(writes)["items"]} == {201}
+
+
+def timed(call: Callable[..., Answer], *args: Any, **options: Any) -> tuple[float, Answer]:
+    started = time.perf_counter()
+    answer = call(*args, **options)
+    return time.perf_counter() - started, answer

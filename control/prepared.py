@@ -1,0 +1,184 @@
+"""Statements that every write or recall runs. SQLAlchemy builds and compiles them, once. They then
+run on the driver's own cursor, because its work on each execution takes longer than the query."""
+
+import json
+from collections import namedtuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Insert,
+    Update,
+    bindparam,
+)
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.sql.selectable import SelectBase
+from sqlalchemy.types import UserDefinedType
+
+Statement = SelectBase | Insert | Update
+Values = Mapping[str, Any]
+
+
+class Prepared:
+    """For a transaction of a `Database`. It fires no SQLAlchemy event, and takes a list only
+    through `one_of`. Its rows are named tuples."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self._forms: dict[tuple[str, ...], _Form] = {}
+
+    def all(self, db: Connection, values: Values) -> list[Any]:
+        form = self._form(db, values)
+        return list(map(form.row, form.fetch(db, values)))
+
+    def tuples(self, db: Connection, values: Values) -> list[Any]:
+        """Without names, for many rows."""
+        return self._form(db, values).fetch(db, values)
+
+    def first(self, db: Connection, values: Values) -> Any:
+        return next(iter(self.all(db, values)), None)
+
+    def scalars(self, db: Connection, values: Values) -> list[Any]:
+        return [row[0] for row in self.tuples(db, values)]
+
+    def scalar(self, db: Connection, values: Values) -> Any:
+        rows = self.tuples(db, values)
+        return rows[0][0] if rows else None
+
+    def run(self, db: Connection, *each: Values) -> None:
+        """Once for each set of values. All have the same names."""
+        if each:
+            self._form(db, each[0]).run(db, each)
+
+    def _form(self, db: Connection, values: Values) -> "_Form":
+        key = (db.dialect.name, *values)  # the names decide which columns are set
+        if key not in self._forms:
+            self._forms[key] = _Form(self.statement, db.dialect, list(values))
+        return self._forms[key]
+
+
+class _Form:
+    def __init__(self, statement: Statement, dialect: Dialect, names: list[str]) -> None:
+        by_name = sqlite.dialect(paramstyle="named") if dialect.name == "sqlite" else dialect
+        compiled = statement.compile(dialect=by_name, column_keys=names)
+        assert isinstance(compiled, SQLCompiler)
+        if compiled.post_compile_params or compiled.literal_execute_params or compiled.prefetch:
+            raise TypeError("a prepared statement takes no IN list and no default of Python's")
+        self._sql = compiled.string
+        self._constants: dict[str, Any] = {}
+        self._encoders: dict[str, Callable[[Any], Any]] = {}
+        for bound, name in compiled.bind_names.items():
+            encode = bound.type.dialect_impl(dialect).bind_processor(dialect)
+            if name in names:
+                self._encoders |= {name: encode} if encode else {}
+            elif not bound.required:
+                self._constants[name] = encode(bound.value) if encode else bound.value
+        columns = statement.exported_columns
+        decoders = (
+            each.type.dialect_impl(dialect).result_processor(dialect, None) for each in columns
+        )
+        self._decoders = [(at, decode) for at, decode in enumerate(decoders) if decode]
+        fields = namedtuple("fields", map(str, columns.keys()), rename=True)  # type: ignore[misc]
+        self.row: Callable[[Any], Any] = partial(tuple.__new__, fields)
+
+    def fetch(self, db: Connection, values: Values) -> list[Any]:
+        try:
+            cursor = db.connection.cursor()
+            cursor.execute(self._sql, self._bound(values))
+            rows = cursor.fetchall()
+        except db.dialect.loaded_dbapi.Error as error:
+            raise self._failure(db, error) from error
+        return list(map(self._decoded, rows) if self._decoders else rows)
+
+    def run(self, db: Connection, each: Sequence[Values]) -> None:
+        bound = list(map(self._bound, each)) if self._constants or self._encoders else each
+        try:
+            if len(bound) == 1:
+                db.connection.cursor().execute(self._sql, bound[0])
+            else:
+                db.connection.cursor().executemany(self._sql, bound)
+        except db.dialect.loaded_dbapi.Error as error:
+            raise self._failure(db, error) from error
+
+    def _bound(self, values: Values) -> dict[str, Any]:
+        bound = {**self._constants, **values}
+        for name, encode in self._encoders.items():
+            bound[name] = encode(bound[name])
+        return bound
+
+    def _decoded(self, row: Sequence[Any]) -> list[Any]:
+        values = list(row)
+        for at, decode in self._decoders:
+            values[at] = decode(values[at])
+        return values
+
+    def _failure(self, db: Connection, error: Any) -> Exception:
+        """What SQLAlchemy would have raised, and like that without the values."""
+        dialect = db.dialect
+        if lost := dialect.is_disconnect(error, db.connection, None):
+            db.invalidate(error)
+        kind = dialect.loaded_dbapi.Error
+        wrapped: Exception = DBAPIError.instance(self._sql, None, error, kind, True, lost, dialect)
+        return wrapped
+
+
+def one_of(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+    """As `column.in_(bindparam(name))` for numbers or strings, with one text for every length."""
+    return _OneOf(column, bindparam(name, type_=_List())).as_comparison(1, 2)
+
+
+def packed(column: ColumnElement[Any]) -> ColumnElement[list[int]]:
+    """A group's integers that are not null, as one list, since fetching a row for each costs more
+    than finding it. The lists of one group are in the same order."""
+    return _Packed(column).label(None)
+
+
+class _Integers(UserDefinedType[list[int]]):
+    cache_ok = True
+
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], Any]:
+        return lambda text: json.loads(f"[{text or ''}]")
+
+
+class _Packed(FunctionElement[list[int]]):
+    type = _Integers()
+    inherit_cache = True
+
+
+@compiles(_Packed)
+def _spell_packed(element: _Packed, compiler: SQLCompiler, **options: Any) -> str:
+    column = compiler.process(element.clauses, **options)
+    if compiler.dialect.name == "sqlite":
+        return f"group_concat({column})"
+    return f"string_agg(CAST({column} AS text), ',')"
+
+
+class _List(UserDefinedType[Any]):
+    cache_ok = True
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], Any]:
+        if dialect.name == "sqlite":
+            return lambda values: json.dumps(list(values))
+        return list
+
+
+class _OneOf(FunctionElement[bool]):
+    type = Boolean()
+    inherit_cache = True
+
+
+@compiles(_OneOf)
+def _spell_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"({column} IN (SELECT value FROM json_each({values})))"
+    return f"({column} = ANY({values}))"
