@@ -28,6 +28,7 @@ from control.keys.settings import KmsSettings
 from control.metrics.settings import MetricsSettings
 from control.policy.settings import GateSettings, OpaSettings
 from control.requests.hook_settings import RequestHooks
+from control.tracing.settings import TracingSettings
 from stores.kinds import AnyStoreSettings
 
 DEFAULT_FILE = Path("memwarden.toml")
@@ -54,6 +55,7 @@ class Settings(BaseModel):
     database_url: DatabaseUrl | None = None
     key_store_url: DatabaseUrl | None = None
     recheck_days: int = Field(90, ge=1, le=3650)
+    erasure_retry_seconds: float = Field(60, ge=0, le=86400)
     stores: dict[Name, AnyStoreSettings] = {}
     oidc: Issuers = {}
     proxy: ProxySettings | None = None
@@ -67,6 +69,7 @@ class Settings(BaseModel):
     kms: KmsSettings = KmsSettings()
     index: IndexSettings | None = None
     metrics: MetricsSettings | None = None
+    tracing: TracingSettings | None = None
     request_hooks: RequestHooks = {}
     sweep_seconds: float = Field(300, ge=0.1, le=86400)
 
@@ -112,6 +115,7 @@ class _Variables(BaseSettings):
     database_url: str | None = None
     key_store_url: str | None = None
     recheck_days: str | None = None
+    erasure_retry_seconds: str | None = None
     stores: dict[str, _StoreVariables] = {}
     oidc: dict[str, IssuerSettings] = {}
     proxy: ProxySettings | None = None
@@ -125,6 +129,7 @@ class _Variables(BaseSettings):
     kms: KmsSettings | None = None
     index: IndexSettings | None = None
     metrics: dict[str, str] = {}
+    tracing: dict[str, str] = {}
     request_hooks: dict[str, dict[str, str]] = {}
     sweep_seconds: str | None = None
 

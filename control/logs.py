@@ -12,6 +12,16 @@ from structlog.typing import EventDict
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
+class _Writer(structlog.WriteLogger):
+    """A line that a full disk refuses is lost. To raise would end the worker that reports it."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = msg
+
+
 def configure_logging() -> None:
     structlog.configure(
         processors=[
@@ -21,7 +31,7 @@ def configure_logging() -> None:
             structlog.processors.JSONRenderer(),
         ],
         # It writes a line in one piece, so the lines of two workers never mix.
-        logger_factory=lambda: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda: _Writer(sys.stderr),
     )
 
 
@@ -40,11 +50,10 @@ class Relay(logging.Handler):
         configure_logging()  # a new worker speaks before it has opened the app
 
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # as Python's own handlers carry on when the disk is full
-            if record.exc_info and record.exc_info[1]:
-                log_failure(record.getMessage(), record.exc_info[1])
-            else:
-                structlog.get_logger().log(record.levelno, record.getMessage())
+        if record.exc_info and record.exc_info[1]:
+            log_failure(record.getMessage(), record.exc_info[1])
+        else:
+            structlog.get_logger().log(record.levelno, record.getMessage())
 
 
 def _add_request_id(_logger: object, _level: str, line: EventDict) -> EventDict:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -24,8 +25,12 @@ from control.logs import Relay, configure_logging
 from control.metrics.sharing import shared_counts
 from control.retention.sweeper import sweeping
 from control.tokens.service import install_admin_token
+from control.tracing.exporting import exporting
 from control.warden import Warden, open_warden
 from control.workers.working import working
+
+if TYPE_CHECKING:
+    from control.tracing.spans import Spans
 
 DRAIN_SECONDS = 20  # for the requests under way when the server is told to stop
 _LOGGING = {
@@ -47,11 +52,15 @@ class Address:
 @contextmanager
 def running(config: Config) -> Iterator[ASGIApp]:
     configure_logging()
-    with open_warden(config) as warden, lock.serving(config, warden.data):
+    with (
+        exporting(config.settings.tracing) as spans,
+        open_warden(config) as warden,
+        lock.serving(config, warden.data),
+    ):
         warden.serves = True
         warden.engines.load()
         app = create_app(warden)
-        observed = observe(app, warden)
+        observed = observe(app, warden, spans)
         with (
             app.state.denials.flushing(),
             working(warden, app.state.work_waits),
@@ -61,14 +70,14 @@ def running(config: Config) -> Iterator[ASGIApp]:
             yield observed
 
 
-def observe(app: ASGIApp, warden: Warden) -> ASGIApp:
+def observe(app: ASGIApp, warden: Warden, spans: "Spans | None" = None) -> ASGIApp:
     if settings := warden.config.settings.metrics:
         from control.metrics.meters import Meters
         from control.metrics.scraping import Scraping
 
         warden.meters = Meters()
         app = Scraping(app, settings, warden.meters, warden.data)
-    return Observing(app, warden)
+    return Observing(app, warden, spans)
 
 
 class _Process:

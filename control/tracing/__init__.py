@@ -1,0 +1,1 @@
+"""Optional OpenTelemetry traces of the requests that a server answers."""
