@@ -14,7 +14,7 @@ from typing import Protocol
 from erase import residue
 from erase.findings import Findings
 from erase.residue import Hits
-from erase.verdict import LEGAL_HOLD, Observations, Verdict, foresee, judge
+from erase.verdict import LEGAL_HOLD, UNFINISHED, Observations, Verdict, foresee, judge
 from stores.contract import (
     IsHeld,
     Person,
@@ -41,6 +41,7 @@ class Case(Protocol):
 
     person: Person
     dry_run: bool
+    retry_after: timedelta | None  # how soon a store that failed is visited again
     waiting: list[str]  # the stores that have no verdict yet
 
     def holds(self) -> Holds: ...
@@ -56,6 +57,7 @@ class _Visit:
     findings: Findings
     seen: Observations = field(default_factory=Observations)
     reached: bool = False
+    failed: bool = False
     holds: Holds = field(default_factory=Holds)
 
 
@@ -135,8 +137,7 @@ class _Round:
             self._search_for_residue(emptied)
         for visit in self._visits:
             visit.seen.found = visit.findings.count
-            rule = foresee if visit.case.dry_run else judge
-            visit.case.settle(self.name, rule(visit.seen))
+            visit.case.settle(self.name, _verdict(visit))
 
     def _each(
         self, visits: list[_Visit], action: Callable[[_Visit], None]
@@ -153,7 +154,9 @@ class _Round:
                     except StoreError as error:
                         failures.append((visit, str(error)))
         except StoreError as error:
-            return [(visit, str(error)) for visit in visits]
+            failures = [(visit, str(error)) for visit in visits]
+        for visit, _ in failures:
+            visit.failed = True
         return failures
 
     def _find(self, visit: _Visit) -> None:
@@ -241,6 +244,15 @@ class _Round:
                 except StoreError:
                     if store is self._store:  # a broken neighbour merely excuses nothing
                         raise
+
+
+def _verdict(visit: _Visit) -> Verdict:
+    if visit.case.dry_run:
+        return foresee(visit.seen)
+    verdict, pause = judge(visit.seen), visit.case.retry_after
+    if visit.failed and pause and verdict.state in UNFINISHED:  # the store may only be down
+        return replace(verdict, resumes_at=datetime.now(UTC) + pause)
+    return verdict
 
 
 def _note_what_is_held(visit: _Visit, reading: Reading) -> None:

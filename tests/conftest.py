@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 import shlex
 import sys
 from datetime import datetime, timedelta
@@ -18,6 +19,8 @@ os.environ |= {"AWS_ACCESS_KEY_ID": "testkey", "AWS_SECRET_ACCESS_KEY": "testsec
 for _name in [name for name in os.environ if name.startswith("MEMWARDEN_")]:
     if _name != "MEMWARDEN_TEST_DATA":
         del os.environ[_name]
+# Tests read the verdict on a store that failed, which a retry would replace at any moment.
+os.environ["MEMWARDEN_ERASURE_RETRY_SECONDS"] = "0"
 
 settings.register_profile(
     "seeded",
@@ -96,3 +99,8 @@ def run(tmp_path, monkeypatch, capsys):
 def idp():
     with issuer() as provider:
         yield provider
+
+
+@pytest.fixture
+def rng():
+    return random.Random(1)

@@ -32,6 +32,8 @@ def place_hold(
     session.report(hold, hold["id"])
     if hold["unbound_stores"]:
         output.note(f"It does not bind {', '.join(hold['unbound_stores'])}.")
+    if deleting := hold.get("deleting_stores"):
+        output.note(f"An erasure had begun to delete in {', '.join(deleting)}, and may finish.")
 
 
 @holds.command("list")

@@ -29,6 +29,11 @@ LONGEST_PAUSE = timedelta(hours=6)
 EVERYONE = "*"
 
 
+def backoff(tx: Tx, opened_at: datetime) -> timedelta:
+    """Each visit signs a receipt, so a case that keeps waiting is tried ever less often."""
+    return min((tx.now - opened_at) / 4, LONGEST_PAUSE)
+
+
 def case_owner(erasure_id: str) -> str:
     return f"erasure:{erasure_id}"
 
@@ -56,6 +61,8 @@ class StoredCase:
         self.id: str = erasure.id
         self.dry_run: bool = erasure.dry_run
         self.whole_tenant: bool = erasure.whole_tenant
+        seconds = warden.config.settings.erasure_retry_seconds
+        self.retry_after = timedelta(seconds=seconds) if seconds else None
         self._opened_at: datetime = erasure.opened_at
         with warden.read(erasure.tenant_id) as tx:
             self.started_at = tx.now
@@ -113,8 +120,7 @@ class StoredCase:
 
     def settle(self, store: str, verdict: Verdict) -> None:
         with self._warden.write(self.person.tenant, SYSTEM) as tx:
-            # Each visit signs a receipt, so a purge that keeps waiting is tried ever less often.
-            pause = min((tx.now - self._opened_at) / 4, LONGEST_PAUSE)
+            pause = backoff(tx, self._opened_at)
             resumes_at = verdict.resumes_at and max(verdict.resumes_at, tx.now + pause)
             self._update(tx, store, **{**asdict(verdict), "resumes_at": resumes_at}, step="done")
             counts = {"found": verdict.found, "remaining": verdict.remaining}

@@ -106,5 +106,7 @@ def resume_due(warden: Warden) -> None:
                     tx.db.execute(waiting.values(resumes_at=None))
                 elif stores:
                     resume(tx, erasure, "due", stores)
-            except Problem:  # the tenant's key is out of use
-                tx.db.execute(waiting.values(resumes_at=tx.now + case.LONGEST_PAUSE))
+            except Problem:  # the tenant's key is out of use, or its KMS is down
+                is_enabled = tx.keys.store.row(tenant).state == "enabled"
+                pause = case.backoff(tx, erasure.opened_at) if is_enabled else case.LONGEST_PAUSE
+                tx.db.execute(waiting.values(resumes_at=tx.now + pause))

@@ -21,7 +21,8 @@ class StoreProgress(StoreResult):
         description="Until it is `done`, the state is `unchecked`."
     )
     resumes_at: datetime | None = Field(
-        None, description="When a purge that had to wait, or a lock that ends, is taken up again."
+        None,
+        description="When a purge that waits, a lock that ends or a failure is taken up again.",
     )
 
 

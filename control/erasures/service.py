@@ -177,6 +177,13 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Erasure]:
     return page_of(tx.db, query, erasures.c.id, cursor, lambda row: _present(tx, row))
 
 
+def deleting_stores(tx: Tx) -> list[str]:
+    """The ledger is not among them, as it checks the holds in the transaction that deletes."""
+    deleting = select(steps.c.store).filter_by(tenant_id=tx.tenant, step="delete").join(erasures)
+    deleting = deleting.where(~erasures.c.dry_run, steps.c.store.not_in([LEDGER, index.INDEX]))
+    return sorted(set(tx.db.scalars(deleting)))
+
+
 def receipt(tx: Tx, erasure_id: str, attempt: int | None) -> Envelope:
     attempt = attempt or get(tx, erasure_id).attempt
     query = select(receipts.c.envelope).filter_by(

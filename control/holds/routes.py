@@ -2,6 +2,7 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 
 from control.erasures import resuming
+from control.erasures import service as erasures
 from control.holds import service
 from control.holds.service import Hold, NewHold
 from control.http.access import TENANT, Paging, Privacy, PrivacyOrResponder
@@ -15,6 +16,9 @@ class PlacedHold(Hold):
     unbound_stores: list[str] = Field(
         description="Attached stores that cannot tell what this hold covers. Erasures go on there."
     )
+    deleting_stores: list[str] = Field(
+        description="Attached stores in which an erasure's delete had begun. It may still finish."
+    )
 
 
 @router.post("", status_code=201)
@@ -22,13 +26,15 @@ def place_hold(caller: PrivacyOrResponder, body: NewHold) -> PlacedHold:
     """Stop erasure, expiry and key destruction for a subject, a bank or a source."""
     with caller.write() as tx:
         hold = service.place(tx, body)
+    with caller.read() as tx:  # only now, as a delete that begins from here on sees the hold
+        deleting = erasures.deleting_stores(tx)
     unbound = [
         name
         for name, store in caller.warden.config.settings.stores.items()
         if caller.tenant in store.tenants
         and not (body.subject or (body.source and store.maps_source))
     ]
-    return PlacedHold(**dict(hold), unbound_stores=unbound)
+    return PlacedHold(**dict(hold), unbound_stores=unbound, deleting_stores=deleting)
 
 
 @router.get("")

@@ -27,6 +27,7 @@ from control.ledger.models import (
 from control.recall import log as recall_log
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
+from erase.verdict import LEGAL_HOLD
 from stores.contract import Person, Reading, Record, Store
 
 # Shows in the receipt, in case the command was pointed at the wrong data folder.
@@ -94,6 +95,8 @@ class LedgerStore(Store):
                     return Reading([], [], [], remark=_NEVER_USED)
             # While her key lives, any copy of her rows can be read. Only a hold excuses that.
             has_a_key = bool(tx.keys.of_subjects(person.subjects) or joint_keys.spent(tx, key_ids))
+            if has_a_key and not owned and holds.covers_person(tx, person.subjects):
+                owned = [Record("key", lock=LEGAL_HOLD)]  # the hold came once her rows were gone
             in_the_clear = has_a_key and not any(each.lock for each in owned)
             ids = set(saved_ids) if in_the_clear else _still_there(tx, saved_ids)
             remarks = (copies.remark(saved_ids), shredding_remark(tx))
