@@ -18,6 +18,7 @@ from securesystemslib.exceptions import FormatError, VerificationError
 from audit import export, statements
 from audit.keys import Trusted
 from audit.merkle import ProofError
+from control import zips
 from control.evidence import layout, sheets
 from control.evidence.census import Census
 from control.evidence.layout import Period, Scope
@@ -36,7 +37,7 @@ class Summary(BaseModel):
 
 def verify(file: IO[bytes], trusted: Trusted, kept: Iterable[str] = ()) -> Summary:
     try:
-        with ZipFile(file) as pack:
+        with zips.opened(file) as pack:
             return _verify(pack, trusted, kept)
     except VerificationError:
         raise ProofError("the manifest was altered, or was not signed with this key") from None
@@ -116,7 +117,7 @@ def _check_receipts(pack: ZipFile, logged: dict[str, str]) -> None:
     if odd := present ^ logged.keys():
         raise ProofError(f"{min(odd)} is missing, or is not in the log")
     for name, digest in logged.items():
-        outcome = layout.predicate_of(pack.read(name))
+        outcome = layout.predicate_of(zips.read(pack, name))
         del outcome["audit"]
         if document_digest(outcome) != digest:
             raise ProofError(f"{name} is not the outcome that the log recorded")

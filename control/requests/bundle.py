@@ -21,6 +21,7 @@ from audit import merkle, statements
 from audit.checkpoint import open_checkpoint
 from audit.keys import Trusted
 from audit.verify import event_hash
+from control import zips
 from erase import receipt
 from erase.receipt import AuditProof, Outcome, ReceiptError
 
@@ -68,12 +69,12 @@ def verify(packed: bytes, key: Trusted) -> Verified:
 
 
 def _unpack(packed: bytes) -> dict[str, bytes]:
-    with ZipFile(BytesIO(packed)) as archive:
+    with zips.opened(BytesIO(packed)) as archive:
         names = archive.namelist()
         # Of two files with one name, a reader might be shown the one that was not checked.
         if len(set(names)) < len(names) or sum(f.file_size for f in archive.filelist) > MAX_BYTES:
             raise ValueError
-        return {name: archive.read(name) for name in names}
+        return {name: zips.read(archive, name) for name in names}
 
 
 def _verify(files: dict[str, bytes], key: Trusted) -> Verified:

@@ -8,7 +8,8 @@ from datetime import date, datetime
 from io import BytesIO, StringIO
 from itertools import islice
 from typing import Any
-from zipfile import ZipFile
+
+from control import zips
 
 MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 10 * MAX_BYTES
@@ -71,7 +72,7 @@ def _workbook(content: bytes, is_header: IsHeader, name: str | None) -> Rows:
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about what it could not save again
     try:
-        with ZipFile(BytesIO(content)) as archive:
+        with zips.opened(BytesIO(content)) as archive:
             if sum(each.file_size for each in archive.filelist) > MAX_UNPACKED_BYTES:
                 raise SheetError("unpacks to more than the limit of 500 MB")
         book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True)

@@ -11,6 +11,12 @@ from typing import Any, NamedTuple
 from stores.contract import StoreError
 
 LOCK_WAIT_SECONDS = 5.0
+# A comment, which gives no token, or a quoted name, a bare one or a sign.
+_TOKEN = re.compile(
+    r"""--[^\n]*|/\*.*?\*/
+    |((?:'[^']*')+|(?:"[^"]*")+|(?:`[^`]*`)+|\[[^]]*]|[\w$\x80-\U0010ffff]+|\S)""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 @contextmanager
@@ -60,11 +66,8 @@ def tables(db: sqlite3.Connection, kind: str) -> list[str]:
 
 def text_indexes(db: sqlite3.Connection) -> list[TextIndex]:
     virtual = tables(db, "virtual")
-    return [
-        TextIndex(name, _option(sql, "content"), _option(sql, "content_rowid") or "rowid")
-        for name, sql in db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
-        if name in virtual and re.search(r"""\busing\s+["'`]?fts[345]\b""", sql, re.IGNORECASE)
-    ]
+    declared = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
+    return [*filter(None, (_text_index(name, sql) for name, sql in declared if name in virtual))]
 
 
 class Effects(NamedTuple):
@@ -92,7 +95,21 @@ def trigger_effects(db: sqlite3.Connection, statement: str, parameters: list[Any
     return effects
 
 
-def _option(sql: str, name: str) -> str | None:
-    value = r"""(?:'([^']*)'|"([^"]*)"|`([^`]*)`|\[([^]]*)]|(\w*))"""
-    found = re.search(rf"[(,]\s*{name}\s*=\s*{value}", sql, re.IGNORECASE)
-    return "".join(found.groups("")) if found else None
+def _text_index(name: str, sql: str) -> TextIndex | None:
+    tokens = [token for token in _TOKEN.findall(sql) if token]
+    start = next(at for at, token in enumerate(tokens) if token.lower() == "using")
+    if _unquoted(tokens[start + 1]).lower() not in ("fts3", "fts4", "fts5"):
+        return None
+    options = {
+        key.lower(): "" if value in (",", ")") else _unquoted(value)
+        for before, key, sign, value in (tokens[at : at + 4] for at in range(len(tokens) - 3))
+        if before in ("(", ",") and sign == "="
+    }
+    return TextIndex(name, options.get("content"), options.get("content_rowid") or "rowid")
+
+
+def _unquoted(token: str) -> str:
+    mark = token[0]
+    if mark in "'\"`":
+        return token[1:-1].replace(mark * 2, mark)
+    return token[1:-1] if mark == "[" else token
