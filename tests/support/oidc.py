@@ -96,7 +96,7 @@ def without_none(values):
 def issuer():
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
         server.idp = Idp(f"http://127.0.0.1:{server.server_port}")
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server.idp
         server.idp.responsive.set()
         server.shutdown()
