@@ -6,11 +6,21 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from sqlalchemy import Connection, LargeBinary, bindparam, cast, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Insert,
+    LargeBinary,
+    Select,
+    Update,
+    bindparam,
+    cast,
+    insert,
+    select,
+    update,
+)
 
-from audit import merkle
+from audit import canonical, merkle
 from audit.checkpoint import Checkpoint
 from audit.merkle import HASH_SIZE, Frontier, ProofError
 from audit.models import events, heads
@@ -19,6 +29,7 @@ EVENT_FORMAT = 1
 
 _HEAD = select(heads).where(heads.c.tenant_id == bindparam("tenant"))
 _LOCKED_HEAD = _HEAD.with_for_update()
+_ADD = insert(events)
 _MOVE_HEAD = update(heads).where(heads.c.tenant_id == bindparam("tenant"))
 
 
@@ -30,10 +41,10 @@ def create_log(connection: Connection, tenant: str) -> None:
 class AuditLog:
     def __init__(self, connection: Connection, tenant: str, *, lock: bool) -> None:
         """With `lock`, other writers of this tenant wait until the transaction ends."""
-        head = connection.execute(_LOCKED_HEAD if lock else _HEAD, {"tenant": tenant}).first()
+        self._connection = connection
+        head = self._first(_LOCKED_HEAD if lock else _HEAD, {"tenant": tenant})
         if head is None:
             raise LookupError("no such log")
-        self._connection = connection
         self._tenant = tenant
         self.origin: str = head.origin
         self._frontier = Frontier(
@@ -49,7 +60,7 @@ class AuditLog:
     def append(self, event: Mapping[str, Any]) -> int:
         """Add an event and return its sequence number. `flush` writes it."""
         seq = self.size
-        entry = rfc8785.dumps({**event, "format": EVENT_FORMAT, "seq": seq})
+        entry = canonical.dumps({**event, "format": EVENT_FORMAT, "seq": seq})
         subtrees = b"".join(self._frontier.append(merkle.leaf_hash(entry)))
         self._unsaved.append(
             {"tenant_id": self._tenant, "seq": seq, "entry": entry, "subtrees": subtrees}
@@ -58,11 +69,9 @@ class AuditLog:
 
     def flush(self) -> None:
         if self._unsaved:
-            self._connection.execute(insert(events), self._unsaved)
+            self._run(_ADD, *self._unsaved)
             peaks = b"".join(self._frontier.peaks)
-            self._connection.execute(
-                _MOVE_HEAD, {"tenant": self._tenant, "size": self.size, "peaks": peaks}
-            )
+            self._run(_MOVE_HEAD, {"tenant": self._tenant, "size": self.size, "peaks": peaks})
             self._unsaved = []
 
     def read(self, start: int, limit: int) -> list[dict[str, Any]]:
@@ -90,6 +99,12 @@ class AuditLog:
 
     def prove_consistency(self, old_size: int, size: int | None = None) -> list[bytes]:
         return merkle.prove_consistency(self._subtree, old_size, self._reached(size))
+
+    def _first(self, query: Select[Any], values: dict[str, Any]) -> Any:
+        return self._connection.execute(query, values).first()
+
+    def _run(self, change: Insert | Update, *each: dict[str, Any]) -> None:
+        self._connection.execute(change, each)
 
     def _reached(self, size: int | None) -> int:
         if size is not None and not 0 < size <= self.size:

@@ -53,7 +53,10 @@ class Database:
         else:
             address = address.set(drivername="postgresql+psycopg")
         # Parameters are hidden so that no exception or log line can carry a stored value.
-        self.engine = create_engine(address, hide_parameters=True, max_overflow=40)
+        # The connection that was used last is used next, as its cache of pages is the warmest.
+        self.engine = create_engine(
+            address, hide_parameters=True, max_overflow=40, pool_use_lifo=True
+        )
         # SQLite makes a waiting writer sleep and poll. Threads queue here instead.
         self._turn: AbstractContextManager[object] = nullcontext()
         if self.is_sqlite:

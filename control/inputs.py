@@ -27,7 +27,7 @@ class Input(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_leaves_an_option_out(cls, body: object) -> object:
-        if not isinstance(body, dict):
+        if not isinstance(body, dict) or None not in body.values():
             return body
         options = {name for name, field in cls.model_fields.items() if not field.is_required()}
         return {

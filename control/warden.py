@@ -11,10 +11,10 @@ from filelock import FileLock
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
-from audit.log import AuditLog
 from audit.models import heads
 from control import locks, replicas
 from control.auditlog import installation
+from control.auditlog.prepared_log import PreparedLog
 from control.backups import marks
 from control.config import Config
 from control.db import EVERY_TENANT, Database, confine
@@ -102,7 +102,7 @@ class Warden:
 
     def _begin(self, connection: Connection, tenant: str, actor: Actor, *, lock: bool) -> Tx:
         try:
-            log = AuditLog(connection, tenant, lock=lock)
+            log = PreparedLog(connection, tenant, lock=lock)
         except LookupError:
             raise not_found("tenant") from None
         key_store = copy(self.key_store)

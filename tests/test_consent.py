@@ -43,6 +43,19 @@ def test_a_purpose_that_rests_on_consent_needs_a_standing_grant(world):
     assert world.texts("note") == set()
 
 
+def test_what_is_withdrawn_takes_no_place_in_a_ranking(world):
+    world.consent(True)
+    shared = "note: shared, and the longest of them all"
+    world.write(shared, subject=None, category="health")
+    world.write("note: a plain one")
+    world.write("note", category="health")
+    assert world.texts("note", limit=1) == {"note"}
+    world.consent(False, category="health")
+    assert world.texts("note", limit=1) == {"note: a plain one"}
+    world.consent(False)
+    assert world.texts("note", limit=1) == {shared}
+
+
 def test_a_grant_ends_at_its_expiry_with_no_sweep(world, days_pass):
     world.consent(True, expires_at=in_days(10))
     world.write()

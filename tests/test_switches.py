@@ -1,10 +1,12 @@
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
-from sqlalchemy import event
 
 from control.ledger import visibility
-from tests.support.world import BANK, PURPOSE, TENANT, refused
+from control.recall.schemas import Reading
+from control.recall.view import View
+from tests.support.world import BANK, PLACE, PURPOSE, TENANT, refused
 
 
 @pytest.mark.parametrize("scope", ["source", "writer", "memory", "bank"])
@@ -107,17 +109,17 @@ def test_a_switch_lifts_itself_at_its_end_without_a_sweep(embedded, days_pass):
 
 @pytest.mark.parametrize("count", [1, 100, 1000])
 def test_the_visibility_rule_never_reads_the_whole_ledger(embedded, count):
-    plans = []
-
-    def explain(_, cursor, statement, parameters, *__):
-        if "ancestry" in statement:
-            plans.extend(cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters))
-
+    embedded.write()
     with embedded.warden.read(TENANT) as tx:
-        event.listen(tx.db, "before_cursor_execute", explain)
+        driver, statements = tx.db.connection.driver_connection, []
+        driver.set_trace_callback(statements.append)
         visibility.among(tx, PURPOSE, range(count))
-    scanned = {step.split()[1] for *_, step in plans if step.startswith("SCAN")}
-    assert scanned == {"ancestry", "tainted"}
+        view = View(tx, mock.Mock(), Reading(**PLACE))
+        assert list(view.open([*view.revisions, *range(count)]))
+        driver.set_trace_callback(None)
+        plans = [driver.execute(f"EXPLAIN QUERY PLAN {s}") for s in statements if "ancestry" in s]
+        scans = [{step.split()[1] for *_, step in plan if step[:4] == "SCAN"} for plan in plans]
+    assert [each - {"json_each"} for each in scans] == [{"ancestry", "tainted"}] * 3
 
 
 def test_no_cache_on_the_way_may_keep_a_memory(embedded):

@@ -1,5 +1,6 @@
 """Serves the app, with a job worker in each process."""
 
+import gc
 import os
 import socket
 import ssl
@@ -101,6 +102,7 @@ class _Process:
                 self.failure = error
                 await send({"type": "lifespan.startup.failed", "message": str(error)})
                 return
+            gc.freeze()  # or a request now and then waits for a walk of all that was loaded
             await send({"type": "lifespan.startup.complete"})
             await receive()
         await send({"type": "lifespan.shutdown.complete"})

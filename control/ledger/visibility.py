@@ -76,15 +76,18 @@ def for_their_own_purposes(tx: Tx, rows: Collection[Row[Any]]) -> set[int]:
 
 def visible(scope: Scope) -> Select[Any]:
     """The visible revisions among those that `scope` picks."""
+    return _visible_but_for_their_owners(scope).where(~_is_withheld(revisions))
 
-    def candidate(revision: FromClause) -> ColumnElement[bool]:
-        # The scope holds the tenant already: its keys and ids were looked up within it.
-        return and_(
-            scope(revision), is_current(revision), revision.c.purpose == bindparam("purpose")
-        )
 
+def visible_in_groups(scope: Scope) -> Select[Any]:
+    """The same, for aggregates over many. What concerns their owner is asked once for a group."""
+    alike = revisions.c["key_id", "personal", "purpose", "category"]
+    return _visible_but_for_their_owners(scope).group_by(*alike).having(~_is_withheld(revisions))
+
+
+def _visible_but_for_their_owners(scope: Scope) -> Select[Any]:
     child, parent = revisions.alias("child"), revisions.alias("parent")
-    edges = select(lineage).join(child, child.c.id == lineage.c.revision_id).where(candidate(child))
+    edges = select(lineage).join(child, child.c.id == lineage.c.revision_id).where(scope(child))
     ancestry = edges.cte("ancestry", recursive=True)
     ancestry = ancestry.union(
         select(lineage).join(ancestry, lineage.c.revision_id == ancestry.c.parent_id)
@@ -96,8 +99,10 @@ def visible(scope: Scope) -> Select[Any]:
         select(lineage.c.revision_id).join(tainted, lineage.c.parent_id == tainted.c.revision_id)
     )
     return select(revisions.c.id).where(
-        candidate(revisions),
-        ~_barred(revisions),
+        scope(revisions),  # it holds the tenant: its keys and ids were looked up within that
+        is_current(revisions),
+        revisions.c.purpose == bindparam("purpose"),
+        ~_is_killed_or_undone(revisions),
         revisions.c.id.not_in(select(tainted.c.revision_id)),
     )
 
@@ -108,19 +113,28 @@ def _barred(revision: FromClause) -> ColumnElement[bool]:
 
 def is_stopped(revision: FromClause) -> ColumnElement[bool]:
     """Barred, whatever its age."""
+    return or_(_is_killed_or_undone(revision), _is_withheld(revision))
+
+
+def _is_killed_or_undone(revision: FromClause) -> ColumnElement[bool]:
     targets = select(switches.c.target).where(IN_FORCE)
     named = (
         cast(revision.c[column], String).in_(targets.filter_by(scope=scope))
         for scope, column in SWITCHED_COLUMN.items()
     )
     killed = and_(targets.exists(), or_(*named))  # most of the time no switch is on
+    return or_(killed, ~revision.c.standing)
+
+
+def _is_withheld(revision: FromClause) -> ColumnElement[bool]:
+    """It reads only the columns that `visible_in_groups` groups by."""
     shielded = or_(fences.surround(revision.c.key_id), restrictions.cover(revision.c.key_id))
     unconsented = and_(
         bindparam("needs_consent", type_=Boolean),
         revision.c.personal,
         ~consent.stands(revision.c.key_id, revision.c.purpose, revision.c.category),
     )
-    return or_(killed, shielded, unconsented, ~revision.c.standing)
+    return or_(shielded, unconsented)
 
 
 _AMONG = visible(lambda revision: revision.c.id.in_(bindparam("ids")))

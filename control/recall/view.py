@@ -19,16 +19,17 @@ from control.transaction import Tx
 
 
 def _in_scope(revision: FromClause) -> ColumnElement[bool]:
-    return and_(
-        one_of(revision.c.key_id, "key_ids"),
-        revision.c.bank == bindparam("bank"),
-        ~revision.c.external,
-        or_(revision.c.state == "active", bindparam("include_untrusted", type_=Boolean)),
-    )
+    """An index answers this alone, so the search for ancestors reads no row that has none."""
+    return and_(one_of(revision.c.key_id, "key_ids"), revision.c.bank == bindparam("bank"))
 
 
 _ALL = Prepared(
-    visibility.visible(_in_scope).with_only_columns(
+    visibility.visible_in_groups(_in_scope)
+    .where(
+        ~revisions.c.external,
+        or_(revisions.c.state == "active", bindparam("include_untrusted", type_=Boolean)),
+    )
+    .with_only_columns(
         packed(revisions.c.id),
         packed(revisions.c.term_count),
         packed(case((revisions.c.number != revisions.c.edition, revisions.c.id))),
@@ -57,8 +58,10 @@ class View:
         """Their lengths in words, by id. Of merged copies, the first stands for all."""
         scope = self.reading.model_dump(include={"bank", "include_untrusted"})
         asked = {**self._rule, **scope, "key_ids": self.owners}
-        ids, lengths, copies = _ALL.first(self.tx.db, asked)
-        found = dict(zip(ids, lengths, strict=True))
+        found, copies = dict[int, int](), list[int]()
+        for ids, lengths, its_copies in _ALL.tuples(self.tx.db, asked):
+            found.update(zip(ids, lengths, strict=True))
+            copies += its_copies
         for edition in _EDITIONS.scalars(self.tx.db, {"ids": copies}) if copies else ():
             for later in sorted(each for each in edition if each in found)[1:]:
                 del found[later]

@@ -19,7 +19,8 @@ ROLE = "memwarden_service"
 
 
 @contextmanager
-def running():
+def running(*settings):
+    """Without `fsync=on` among the settings, a commit does not wait for the disk."""
     # PostgreSQL refuses to run as root, and another user may not be able to enter the checkout.
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
@@ -30,6 +31,7 @@ def running():
         initdb = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
         subprocess.run([*initdb, "--no-sync", "--no-locale"], cwd=home, check=True, **user)
         command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+        command += [f"--{setting}" for setting in settings]
         with listening(command, port, home / "log", cwd=home, **user) as server:
             ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
             eventually(lambda: subprocess.run(ready).returncode == 0)
