@@ -136,32 +136,6 @@ def one_of(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
     return _OneOf(column, bindparam(name, type_=_List())).as_comparison(1, 2)
 
 
-def packed(column: ColumnElement[Any]) -> ColumnElement[list[int]]:
-    """A group's integers that are not null, as one list, since fetching a row for each costs more
-    than finding it. The lists of one group are in the same order."""
-    return _Packed(column).label(None)
-
-
-class _Integers(UserDefinedType[list[int]]):
-    cache_ok = True
-
-    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], Any]:
-        return lambda text: json.loads(f"[{text or ''}]")
-
-
-class _Packed(FunctionElement[list[int]]):
-    type = _Integers()
-    inherit_cache = True
-
-
-@compiles(_Packed)
-def _spell_packed(element: _Packed, compiler: SQLCompiler, **options: Any) -> str:
-    column = compiler.process(element.clauses, **options)
-    if compiler.dialect.name == "sqlite":
-        return f"group_concat({column})"
-    return f"string_agg(CAST({column} AS text), ',')"
-
-
 class _List(UserDefinedType[Any]):
     cache_ok = True
 

@@ -9,8 +9,9 @@ from sqlalchemy import bindparam, func, insert, select
 from sqlalchemy.exc import IntegrityError, OperationalError
 
 from control.ledger.models import banks, revisions, terms
-from control.prepared import Prepared, one_of, packed
+from control.prepared import Prepared, one_of
 from control.recall import index
+from control.recall.packing import packed
 from control.tokens.models import tokens
 from control.transaction import SYSTEM
 from tests.support.world import TENANT

@@ -5,6 +5,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from control.recall import bm25, index
 from control.recall.entities import entities, query_entities
 from control.recall.view import View
@@ -18,7 +20,7 @@ Scores = dict[int, float]
 
 def keyword(view: View, query: str) -> Scores:
     postings = view.postings(index.count_terms(query))
-    if not postings:
+    if not postings.documents.size:
         return {}
     return bm25.score(postings, view.revisions)
 
@@ -41,11 +43,12 @@ def entity(view: View, query: str, hops: int) -> Scores:
 
 
 def _naming(view: View, names: Iterable[str], max_holders: float) -> Scores:
-    holders = view.postings([index.entity_term(name) for name in names])
+    terms, documents, _ = view.postings([index.entity_term(name) for name in names])
     scores: Scores = defaultdict(float)
-    for _, found in sorted(holders.items()):
-        for revision in found if len(found) <= max_holders else ():
-            scores[revision] += math.log1p(len(view.revisions) / len(found))
+    holders = np.bincount(terms)[terms]
+    for revision, count in zip(documents.tolist(), holders.tolist(), strict=True):
+        if count <= max_holders:
+            scores[revision] += math.log1p(len(view.revisions) / count)
     return dict(scores)
 
 

@@ -13,12 +13,13 @@ def fuse(
     arms: Mapping[str, Mapping[int, float]], weights: Mapping[str, float], count: int
 ) -> dict[int, float]:
     """So many, best first. Equal scores share a rank, so that another arm settles their order."""
-    ids = {arm: np.fromiter(scores, np.int64) for arm, scores in arms.items()}
-    found = np.unique(np.concatenate(list(ids.values())))
-    fused = np.zeros(len(found))
+    ids, gains = [], []
     for arm, scores in arms.items():
         lowered = -np.fromiter(scores.values(), np.float64)
         ranks = 1 + np.sort(lowered).searchsorted(lowered)
-        fused[found.searchsorted(ids[arm])] += weights[arm] / (DAMPING + ranks)
+        ids.append(np.fromiter(scores, np.int64))
+        gains.append(weights[arm] / (DAMPING + ranks))
+    found, places = np.unique(np.concatenate(ids), return_inverse=True)
+    fused = np.bincount(places, np.concatenate(gains))
     best = fused.argsort(kind="stable")[::-1][:count]  # of equals, the newest first
     return dict(zip(found[best].tolist(), fused[best].tolist(), strict=True))

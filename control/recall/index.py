@@ -15,9 +15,10 @@ from control.keys.keyring import OwnedKey
 from control.ledger.content import Content
 from control.ledger.models import terms
 from control.memories import likeness
-from control.prepared import Prepared, one_of, packed
+from control.prepared import Prepared, one_of
 from control.recall.entities import entities
 from control.recall.folding import composed, without_accents
+from control.recall.packing import Integers, packed
 from control.transaction import Tx
 
 # These scripts are written without spaces. A term is one character of the first, or two of the
@@ -104,8 +105,8 @@ def add(tx: Tx, owner: OwnedKey, bank: str, revision_id: int, words: Mapping[str
 
 def look_up(
     tx: Tx, owner: OwnedKey, bank: str, wanted: Iterable[str]
-) -> Iterator[tuple[str, Iterable[tuple[int, int]]]]:
+) -> Iterator[tuple[str, Integers, Integers]]:
     """Each term with the revisions that hold it and how often, visible or not."""
     spelt = {term_hash(owner, bank, term): term for term in wanted}
     for hashed, ids, counts in _POSTINGS.tuples(tx.db, {"owner": owner.id, "hashes": spelt}):
-        yield spelt[hashed], zip(ids, counts, strict=True)
+        yield spelt[hashed], ids, counts

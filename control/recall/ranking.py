@@ -66,10 +66,9 @@ def look_up(view: View, lookup: Lookup) -> Ranking:
     if lookup.key is not None:
         found.arms["key"] = _keyed(view, lookup.key)
     if lookup.label is not None:
-        term = index.label_term(lookup.label)
-        holders = view.postings([term]).get(term, {})
-        sureness = {revision: count / index.FULL_CONFIDENCE for revision, count in holders.items()}
-        found.arms["label"] = {r: c for r, c in sureness.items() if c >= lookup.min_confidence}
+        _, ids, counts = view.postings([index.label_term(lookup.label)])
+        sureness = zip(ids.tolist(), (counts / index.FULL_CONFIDENCE).tolist(), strict=True)
+        found.arms["label"] = {r: c for r, c in sureness if c >= lookup.min_confidence}
     *others, scores = found.arms.values()
     matches = [each for each in scores if all(each in other for other in others)]
     matches.sort(key=lambda each: (scores[each], each), reverse=True)

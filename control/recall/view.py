@@ -5,14 +5,16 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Boolean, ColumnElement, FromClause, Row, and_, bindparam, case, or_, select
 
 from control.ledger import content, visibility
 from control.ledger.content import Content
 from control.ledger.models import revisions
-from control.prepared import Prepared, one_of, packed
+from control.prepared import Prepared, one_of
 from control.recall import index
 from control.recall.bm25 import Postings
+from control.recall.packing import packed
 from control.recall.schemas import Reading
 from control.tokens.principal import Principal
 from control.transaction import Tx
@@ -60,21 +62,26 @@ class View:
         asked = {**self._rule, **scope, "key_ids": self.owners}
         found, copies = dict[int, int](), list[int]()
         for ids, lengths, its_copies in _ALL.tuples(self.tx.db, asked):
-            found.update(zip(ids, lengths, strict=True))
-            copies += its_copies
+            found.update(zip(ids.tolist(), lengths.tolist(), strict=True))
+            copies += its_copies.tolist()
         for edition in _EDITIONS.scalars(self.tx.db, {"ids": copies}) if copies else ():
-            for later in sorted(each for each in edition if each in found)[1:]:
+            for later in sorted(each for each in edition.tolist() if each in found)[1:]:
                 del found[later]
         return found
 
     def postings(self, terms: Collection[str]) -> Postings:
-        found: Postings = {}
-        for owner in self.owners.values():
-            for term, holders in index.look_up(self.tx, owner, self.reading.bank, terms):
-                visible = self.revisions
-                if seen := {each: count for each, count in holders if each in visible}:
-                    found.setdefault(term, {}).update(seen)
-        return found
+        numbers = {term: number for number, term in enumerate(sorted(terms))}
+        found = [
+            (np.full(len(ids), numbers[term]), ids, counts)
+            for owner in self.owners.values()
+            for term, ids, counts in index.look_up(self.tx, owner, self.reading.bank, terms)
+        ]
+        if not found:
+            return Postings(*np.empty((3, 0), np.int64))
+        found.sort(key=lambda each: each[0][0])
+        every = Postings(*map(np.concatenate, zip(*found, strict=True)))
+        visible = np.isin(every.documents, np.fromiter(self.revisions, np.int64))
+        return Postings(*(column[visible] for column in every))
 
     def open(self, revision_ids: Iterable[int]) -> Iterator[tuple[Row[Any], Content]]:
         """Those that are visible now and in scope, in the order given."""
