@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from control import locks
 from control.config import Config
 from control.db import Database
-from control.errors import SetupError
+from control.errors import Problem, SetupError
 
 # On PostgreSQL a replica may run on another machine, so the database keeps the lock too.
 _ADVISORY_LOCK = int.from_bytes(b"mw-serve")
@@ -82,7 +82,7 @@ def _kept(data: Database) -> Iterator[None]:
                 connection.execute(select(1))
             except SQLAlchemyError:
                 held.close()
-                with suppress(SQLAlchemyError):
+                with suppress(SQLAlchemyError, Problem):
                     connection = take()
 
     with held:

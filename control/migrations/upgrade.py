@@ -9,7 +9,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
-from sqlalchemy import Connection, NullPool, create_engine, func, inspect, select
+from sqlalchemy import Connection, NullPool, create_engine, event, func, inspect, select
 
 from control.db import Database
 from control.errors import Problem, SetupError
@@ -18,6 +18,7 @@ from control.workers import queue
 
 Chain = Literal["data", "keys"]
 VERSION_TABLE = "alembic_version"
+NEWER = "database_newer"
 _ADVISORY_LOCK = int.from_bytes(b"mw-chain")
 
 
@@ -40,12 +41,20 @@ def upgrade(database: Database, chain: Chain) -> None:
 
 
 def require_current(database: Database, chain: Chain) -> None:
-    """For a running server, whose database a newer release may have migrated since it started."""
+    """For a running server, whose database a newer release may have migrated since it started.
+    This one may not know its holds or restrictions, so it gets no further connection."""
     with database.read() as connection:
         revision = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-    if revision != _head(chain):
-        detail = f"The {chain} database is from a newer memwarden than this server."
-        raise Problem(503, "database_newer", detail)
+    if revision == _head(chain):
+        return
+
+    def refuse(*_: object) -> None:
+        detail = f"The {chain} database was migrated by another release than this server's."
+        raise Problem(503, NEWER, detail)
+
+    event.listen(database.engine, "do_connect", refuse)
+    database.close()  # and with it the pool's connections
+    refuse()
 
 
 @cache

@@ -30,29 +30,27 @@ class JobError(Exception):
 
 @contextmanager
 def listening(crew: Crew) -> Iterator[None]:
-    """Stop the crew before this ends."""
+    """Listens until the crew stops, which it must before this ends."""
     for name in ("procrastinate", "psycopg.pool"):  # they would log exceptions' messages
         logging.getLogger(name).addHandler(logging.NullHandler())
-    ending = threading.Event()
 
     def listen() -> None:
-        while not ending.is_set():
+        while not crew.stopping.is_set():
             try:
-                asyncio.run(_work(crew, ending))
+                asyncio.run(_work(crew))
             except Exception as error:
                 log_failure("the job queue cannot be reached", error)
-            ending.wait(RECONNECT_SECONDS)
+            crew.stopping.wait(RECONNECT_SECONDS)
 
     listener = threading.Thread(target=listen, name="queue", daemon=True)
     listener.start()
     try:
         yield
     finally:
-        ending.set()
         listener.join(SHUTDOWN_SECONDS)
 
 
-async def _work(crew: Crew, ending: threading.Event) -> None:
+async def _work(crew: Crew) -> None:
     """Until the server stops, or the database fails."""
     app = _app(crew)
     async with app.open_async():
@@ -68,7 +66,7 @@ async def _work(crew: Crew, ending: threading.Event) -> None:
             )
         )
         rescuer = asyncio.create_task(_retry_stalled(app))
-        while not (worker.done() or ending.is_set()):
+        while not (worker.done() or crew.stopping.is_set()):
             await asyncio.wait([worker], timeout=0.2)
         rescuer.cancel()
         worker.cancel()

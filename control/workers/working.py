@@ -5,12 +5,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import structlog
 from cachetools import TTLCache
 
 from control import locks
+from control.errors import Problem
 from control.jobs import Job
 from control.logs import log_failure
-from control.migrations.upgrade import require_current
+from control.migrations.upgrade import NEWER, require_current
 from control.warden import Warden
 from control.workers import queue
 from control.workers.crew import FAILED, SHUTDOWN_SECONDS, Crew
@@ -39,6 +41,9 @@ def _look(crew: Crew, work_waits: threading.Event) -> None:
     while not crew.stopping.is_set():
         work_waits.clear()
         try:
+            if _is_outdated(crew.warden):
+                crew.stopping.set()
+                return
             found = [(task, job) for task, job in crew.next_in_line() if job.id not in tried]
             tried.update({job.id: True for _, job in found})
             if found:
@@ -50,9 +55,20 @@ def _look(crew: Crew, work_waits: threading.Event) -> None:
             work_waits.wait(POLL_SECONDS)
 
 
+def _is_outdated(warden: Warden) -> bool:
+    try:
+        require_current(warden.data, "data")
+        require_current(warden.key_store.database, "keys")
+    except Problem as problem:
+        if problem.code != NEWER:
+            raise
+        structlog.get_logger().error("all work is refused", cause=problem.detail)
+        return True
+    return False
+
+
 def _hand_over(crew: Crew, found: list[tuple[queue.Task, Job]]) -> None:
     data = crew.warden.data
-    require_current(data, "data")
     if data.is_sqlite:
         for task, job in found:
             crew.start(task, job)

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from memwarden import Client
 from tests.support import postgresql
 from tests.support.containers import Machine
+from tests.support.kms import VAULT_TOKEN, running_vault
 from tests.support.metrics import AUTHORIZED, TOKEN, Scrape
 from tests.support.processes import ROOT, eventually, free_port
 from tests.support.programs import installed
@@ -85,6 +86,8 @@ def test_every_pod_is_restricted_pinned_and_closed_to_the_network():
         ("tls.existingSecret=", "tls.existingSecret is required"),
         ("networkPolicy.egress=null", "egress is required"),
         ("replicas=2", "ReadWriteMany"),
+        ("persistence.enabled=false", "kms must name"),
+        ("persistence.enabled=false,kms=local", "kms must name"),
         ("opa.enabled=false,opa.existingConfigMap=rules", "needs opa.enabled"),
     ],
 )
@@ -99,7 +102,8 @@ def test_the_optional_parts_can_be_left_out_or_added():
         "persistence.accessMode=ReadWriteMany,persistence.existingClaim=ours,nodeSelector.disk=ssd",
         "networkPolicy.ingressFrom[0].podSelector.matchLabels.app=agent",
     )
-    assert {kind for kind, _ in objects} == {"ConfigMap", "Deployment", "NetworkPolicy", "Service"}
+    kinds = {"ConfigMap", "Deployment", "NetworkPolicy", "PodDisruptionBudget", "Service"}
+    assert {kind for kind, _ in objects} == kinds
     pod = objects["Deployment", "test-memwarden"]["spec"]["template"]["spec"]
     assert (pod.get("initContainers"), pod["nodeSelector"]) == (None, {"disk": "ssd"})
     assert pod["containers"][0]["readinessProbe"]["httpGet"]["scheme"] == "HTTP"
@@ -107,8 +111,28 @@ def test_the_optional_parts_can_be_left_out_or_added():
     assert rule["from"] == [{"podSelector": {"matchLabels": {"app": "agent"}}}]
 
 
-def test_the_rendered_job_sidecar_and_server_run(tmp_path, postgresql_server):
-    objects = render("opa.existingConfigMap=rules", "config=recheck_days = 30")
+@pytest.mark.parametrize("settings", [(), ("persistence.enabled=null",)])
+def test_the_volume_stays_unless_it_is_turned_off(settings):
+    objects = render("kms=far", *settings)
+    assert ("PersistentVolumeClaim", "test-memwarden") in objects
+    assert objects["Deployment", "test-memwarden"]["spec"]["strategy"] == {"type": "Recreate"}
+
+
+@pytest.fixture(params=["on a volume", "stateless"])
+def keeping(request, tmp_path):
+    """The chart's settings for where root keys are kept, and the variables that they need."""
+    if request.param == "on a volume":
+        yield ["config=recheck_days = 30"], {}
+        return
+    with running_vault(tmp_path) as vault:
+        config = f'config=kms.vault.far.url = "{vault.block["url"]}"'
+        settings = [config, "kms=far,persistence.enabled=false,replicas=3"]
+        yield settings, {"MEMWARDEN_KMS__VAULT__FAR__TOKEN": VAULT_TOKEN}
+
+
+def test_the_rendered_job_sidecar_and_server_run(tmp_path, postgresql_server, keeping):
+    settings, kms_variables = keeping
+    objects = render("opa.existingConfigMap=rules", *settings)
     port, opa_port = free_port(), free_port()
     machine = Machine(tmp_path, {"8750": port, "8181": opa_port})
     secret = {
@@ -116,6 +140,7 @@ def test_the_rendered_job_sidecar_and_server_run(tmp_path, postgresql_server):
         "MEMWARDEN_KEY_STORE_URL": postgresql.new_own_database(postgresql_server),
         "MEMWARDEN_ADMIN_TOKEN": "the-admins-token",
         "MEMWARDEN_METRICS__TOKEN": TOKEN,
+        **kms_variables,
     }
     machine.volume("config", objects["ConfigMap", "test-memwarden"]["data"])
     rule = 'package gate\nrefusals contains "closed_bank" if input.bank == "archive"'
@@ -168,5 +193,7 @@ def test_the_rendered_job_sidecar_and_server_run(tmp_path, postgresql_server):
         sidecar.terminate()
         sidecar.wait(60)
         assert probes() == [200, 200, 503]
-    assert list(machine.volume("data").glob("data/kms/*"))
+    has_claim = ("PersistentVolumeClaim", "test-memwarden") in objects
+    assert has_claim == any("persistentVolumeClaim" in each for each in pod["volumes"])
+    assert has_claim == any(machine.volume("data").glob("data/kms/*")) == (not kms_variables)
     assert not list(machine.volume("root").iterdir())

@@ -1,5 +1,7 @@
 """Ways to look at, and to disturb, the processes that share a PostgreSQL database."""
 
+from contextlib import contextmanager
+
 import psycopg
 
 from control import locks
@@ -30,3 +32,19 @@ def cut_off(url, lock):
 def cut_off_all(url):
     others = "datname = current_database() AND usename = user AND pid <> pg_backend_pid()"
     assert sql(url, f"SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE {others}")
+
+
+@contextmanager
+def closed(server, url):
+    """One database of the server has no connection, and takes none."""
+    admin, name = f"{server}/postgres", url.rpartition("/")[2]
+    sql(admin, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    sql(
+        admin,
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = %s",
+        name,
+    )
+    try:
+        yield
+    finally:
+        sql(admin, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")

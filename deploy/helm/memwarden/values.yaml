@@ -14,14 +14,19 @@ tls:
   enabled: true # Turn it off only where a mesh encrypts for the pod.
   existingSecret: "" # Required if enabled. Of the type kubernetes.io/tls.
 
-# Every replica must share the data folder, so more than one needs a ReadWriteMany volume.
+# The name of a KMS that `config` declares, which becomes its default. Empty leaves that to `config`.
+kms: ""
+
+# More than one need `persistence` off, or else one ReadWriteMany volume.
 replicas: 1
 workers: 1
 resources:
   requests: {cpu: 500m, memory: 512Mi}
   limits: {memory: 2Gi}
 
+# The volume is for the local KMS's keys. With `kms` set, and no key left there, turn it off.
 persistence:
+  enabled: true
   existingClaim: ""
   accessMode: ReadWriteOnce # Of the existing claim too.
   storageClass: ""

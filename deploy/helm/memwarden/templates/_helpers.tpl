@@ -17,6 +17,11 @@ app.kubernetes.io/component: server
 app.kubernetes.io/component: migration
 {{- end }}
 
+{{/* Only an explicit false turns it off: values reused from an older release lack the key. */}}
+{{- define "memwarden.hasVolume" -}}
+{{ if ne (toString .Values.persistence.enabled) "false" }}yes{{ end }}
+{{- end }}
+
 {{/* Takes the name of an image's value, and the value. */}}
 {{- define "memwarden.container" -}}
 {{- $name := first . }}

@@ -1,7 +1,11 @@
 {{- $name := include "memwarden.name" . }}
 {{- $scheme := ternary "HTTPS" "HTTP" .Values.tls.enabled }}
-{{- if and (gt (int .Values.replicas) 1) (ne .Values.persistence.accessMode "ReadWriteMany") }}
-{{- fail "replicas share one data folder, so more than one needs persistence.accessMode ReadWriteMany" }}
+{{- $hasVolume := include "memwarden.hasVolume" . }}
+{{- if and (not $hasVolume) (eq (.Values.kms | default "local") "local") }}
+{{- fail "without persistence, kms must name AWS KMS or Vault, or the keys would end with the pod" }}
+{{- end }}
+{{- if and $hasVolume (gt (int .Values.replicas) 1) (ne .Values.persistence.accessMode "ReadWriteMany") }}
+{{- fail "more than one replica needs kms and no persistence, or persistence.accessMode ReadWriteMany" }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -10,7 +14,13 @@ metadata:
   labels: {{- include "memwarden.serverLabels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
-  strategy: {type: Recreate} # two versions never serve together
+  {{- if $hasVolume }}
+  strategy: {type: Recreate} # a second node may not be able to mount it
+  {{- else }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0}
+  {{- end }}
   selector:
     matchLabels: {{- include "memwarden.serverLabels" . | nindent 6 }}
   template:
@@ -20,6 +30,12 @@ spec:
     spec:
       {{- include "memwarden.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: 60
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "memwarden.serverLabels" . | nindent 14 }}
       {{- if .Values.opa.enabled }}
       initContainers:
         - name: export-policy
@@ -66,6 +82,9 @@ spec:
           env:
             - {name: MEMWARDEN_CONFIG, value: /etc/memwarden/memwarden.toml}
             - {name: MEMWARDEN_DATA_DIR, value: /var/lib/memwarden/data}
+            {{- with .Values.kms }}
+            - {name: MEMWARDEN_KMS__DEFAULT, value: {{ quote . }}}
+            {{- end }}
             {{- if .Values.opa.enabled }}
             - {name: MEMWARDEN_OPA__URL, value: "http://127.0.0.1:8181"}
             {{- end }}
@@ -98,7 +117,11 @@ spec:
         - name: config
           configMap: {name: {{ $name }}}
         - name: data
+          {{- if $hasVolume }}
           persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default $name | quote }}}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
         - {name: tmp, emptyDir: {}}
         {{- if .Values.tls.enabled }}
         - name: tls
