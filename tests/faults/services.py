@@ -1,0 +1,146 @@
+"""Real servers that keep their data through a kill, and come back on the same port."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import hvac
+import psycopg
+
+from tests.support.postgresql import NOBODY, ROLE
+from tests.support.processes import BIN, ROOT, eventually, free_port, listening
+from tests.support.programs import installed
+
+
+class Service:
+    def __init__(self, log, port, command, is_ready, **options):
+        self.log, self.port, self.url = log, port, f"http://127.0.0.1:{port}"
+        self._command, self._is_ready, self._options = command, is_ready, options
+        self._running = ExitStack()
+
+    def __enter__(self):
+        started = listening(self._command, self.port, self.log, **self._options)
+        self.process = self._running.enter_context(started)
+        try:
+            eventually(lambda: self._is_ready(self), 240)
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def kill(self, *_):
+        """With its children, so that none of them tidies up."""
+        doomed = _stopped_with_children(self.process.pid) if self.process.poll() is None else []
+        for pid in doomed:
+            os.kill(pid, signal.SIGKILL)
+        self._running.close()
+        eventually(lambda: not any(map(_is_alive, doomed)))
+
+    __exit__ = kill
+
+    @contextmanager
+    def killed(self):
+        self.kill()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+
+def _stopped_with_children(pid):
+    os.kill(pid, signal.SIGSTOP)
+    eventually(lambda: _status(pid)[0] in "TZ")
+    everyone = [int(each.name) for each in Path("/proc").glob("[0-9]*")]
+    children = [each for each in everyone if _status(each)[1] == str(pid)]
+    return [*(each for child in children for each in _stopped_with_children(child)), pid]
+
+
+def _status(pid):
+    """Its state and its parent."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    return "Z", ""
+
+
+def _is_alive(pid):
+    return _status(pid)[0] not in "ZX"
+
+
+def _answers(path):
+    def is_ready(service):
+        assert service.process.poll() is None, service.log.read_text()
+        return httpx.get(service.url + path, timeout=240).is_success
+
+    return is_ready
+
+
+def memwarden(config, within=(), **variables):
+    port = free_port()
+    command = [*within, BIN / "memwarden", "serve", "--config", config, "--port", port]
+    log = config.parent / "server.log"
+    return Service(log, port, command, _answers("/readyz"), env={**os.environ, **variables})
+
+
+def opa(folder):
+    port = free_port()
+    command = [ROOT / ".tools/bin/opa", "run", "--server", "--skip-version-check"]
+    command += ["--addr", f"127.0.0.1:{port}", "--log-level", "error", ROOT / "policies/rego"]
+    return Service(folder / "opa.log", port, command, _answers("/health"))
+
+
+def vault(folder):
+    """On files, as its development mode forgets all keys. Each start unseals it."""
+    port, config = free_port(), folder / "vault.hcl"
+    config.write_text(
+        f'storage "file" {{ path = "{folder}/vault" }}\n'
+        f'listener "tcp" {{ address = "127.0.0.1:{port}"\n tls_disable = true }}\n'
+        "disable_mlock = true\ndisable_clustering = true\n"
+    )
+
+    def unseal(service):
+        client = hvac.Client(service.url, token="", timeout=240)
+        if is_new := not client.sys.is_initialized():
+            made = client.sys.initialize(1, 1)
+            service.share, service.token = made["keys"][0], made["root_token"]
+        client.sys.submit_unseal_key(service.share)
+        if is_new:
+            client.token = service.token
+            client.sys.enable_secrets_engine("transit")
+        return True
+
+    command = [installed("vault") / "bin/vault", "server", f"-config={config}"]
+    variables = {"HOME": str(folder), "PATH": os.environ["PATH"]}
+    return Service(folder / "vault.log", port, command, unseal, env=variables)
+
+
+@contextmanager
+def postgresql():
+    """With fsync on, unlike the server that the other tests share."""
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
+        home, port = Path(scratch), free_port()
+        if user:
+            shutil.chown(home, NOBODY, NOBODY)
+        programs, data = installed("postgresql", "pgvector") / "bin", home / "data"
+        initdb = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
+        subprocess.run([*initdb, "--no-sync", "--no-locale"], cwd=home, check=True, **user)
+        command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", ""]
+        # A killed server would leave these in /dev/shm.
+        command += ["-c", "dynamic_shared_memory_type=mmap"]
+        ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+
+        def is_ready(_):
+            return subprocess.run(ready).returncode == 0
+
+        with Service(home / "log", port, command, is_ready, cwd=home, **user) as service:
+            service.url = f"postgresql://postgres@127.0.0.1:{port}"
+            with psycopg.connect(f"{service.url}/postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE ROLE {ROLE} LOGIN")
+            yield service
+            service.process.send_signal(signal.SIGQUIT)  # so that it frees its shared memory
+            service.process.wait(120)
