@@ -4,7 +4,7 @@ TOOLS := .tools/bin
 PYTEST := $(BIN)/pytest --numprocesses 2
 export REGAL_DISABLE_VERSION_CHECK := 1
 
-.PHONY: demo serve test test-all lint bench policy constraints
+.PHONY: demo serve test test-all lint bench policy constraints chromium
 
 demo: .venv/.installed
 	$(BIN)/memwarden demo
@@ -16,8 +16,14 @@ test: .tools/.installed
 	$(PYTEST) --dist worksteal -m 'not slow'
 
 # Adds the tests that start heavy servers, install packages, download models or take long.
-test-all: .tools/.installed
+test-all: .tools/.installed chromium
 	$(PYTEST) --dist loadgroup $(ONLY)
+
+# For the console's tests. Where it cannot be installed they are skipped, except in CI.
+chromium:
+	@command -v chromium >/dev/null || { apt-get -qq update && DEBIAN_FRONTEND=noninteractive \
+	apt-get -qq install --no-install-recommends chromium fonts-dejavu-core; } \
+	|| { echo 'Install chromium to test the console in a browser.'; test -z "$$CI"; }
 
 lint: .tools/.installed
 	$(BIN)/ruff check .
@@ -28,7 +34,7 @@ lint: .tools/.installed
 	$(TOOLS)/opa test policies/rego
 	$(TOOLS)/regal lint policies/rego
 
-BENCHMARKS ?= footprint gate instructions redaction recall peer scale hybrid erasure servers requests auditlog incidents captures
+BENCHMARKS ?= footprint gate instructions redaction recall peer scale hybrid erasure servers requests auditlog incidents captures console
 bench: .venv/.installed-dev
 	missed=0; for name in $(BENCHMARKS); do $(BIN)/python -m bench.$$name || missed=1; done; \
 	exit $$missed

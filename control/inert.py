@@ -19,6 +19,11 @@ def in_terminal(value: object) -> str:
     )
 
 
+def in_page(value: object) -> str:
+    """As in a terminal, but lines and tabs stay. It has yet to be escaped as HTML."""
+    return re.sub(r"[^\n\t]+", lambda run: in_terminal(run[0]), str(value))
+
+
 def in_markdown(value: object) -> str:
     """As a code span, in which not even a bare address becomes a link."""
     return f"`{in_terminal(value).translate(_IN_CODE) or ' '}`"

@@ -30,6 +30,10 @@ class Cursor(BaseModel):
         return int(self.after)
 
 
+class Ordered(Cursor):
+    newest_first: bool = False
+
+
 def page_of(
     connection: Connection,
     query: Select[Any],
@@ -37,12 +41,13 @@ def page_of(
     cursor: Cursor,
     present: Callable[[Row[Any]], Item],
 ) -> Page[Item]:
+    backwards = isinstance(cursor, Ordered) and cursor.newest_first
     if cursor.after is not None:
         numbered = key.type.python_type is int
-        query = query.where(
-            key > (literal(cursor.after_number(), BigInteger) if numbered else cursor.after)
-        )
-    rows = connection.execute(query.order_by(key).limit(cursor.limit + 1)).all()
+        edge = literal(cursor.after_number(), BigInteger) if numbered else cursor.after
+        query = query.where(key < edge if backwards else key > edge)
+    query = query.order_by(key.desc() if backwards else key)
+    rows = connection.execute(query.limit(cursor.limit + 1)).all()
     shown = rows[: cursor.limit]
     last = str(shown[-1]._mapping[key]) if len(rows) > len(shown) else None
     return Page(items=[present(row) for row in shown], next=last)

@@ -72,6 +72,9 @@ class Screen:
             identifiers={name: each for name, each in shown.items() if each != identifiers[name]},
         )
 
+    def instructions_in(self, text: str) -> list[Finding]:
+        return sorted(self._instructions.find(text))
+
     def redact(self, text: str) -> str:
         """For what is sent to a model but not stored, such as a query."""
         return redact(text, self._built_in(text, keep_contacts=False) + self._own(text))

@@ -31,7 +31,7 @@ ALLOWED = {
     "privacy admin": "open_request open_requests search_requests acknowledge_request "
     "check_identity set_aliases extend_request restrict_subject lift_restriction preview_request "
     "approve_request retry_request note_task refuse_request close_request list_mentions "
-    "decide_mentions get_export get_letter",
+    "decide_mentions get_export get_letter look_up_subject",
     "privacy auditor admin": "list_requests get_request get_request_settings list_restrictions "
     "get_certificate get_bundle",
     "admin auditor": "list_tokens list_revocations",
@@ -49,16 +49,16 @@ ALLOWED = {
     "find_in_store "
     "take_store_snapshot delete_store_snapshot roll_back_store list_store_steps "
     "undo_store_rollback list_store_quarantine discard_store_record move_switch_records "
-    "list_switch_moves "
+    "list_switch_moves get_switch "
     "list_revisions acknowledge_alert replay_policy list_quarantine release_memory reject_memory",
     "admin responder auditor": "list_snapshots diff_bank list_alerts look_up_identity get_policy "
     "list_snapshot_schedules list_rollbacks "
     "list_store_snapshots diff_store list_store_rollbacks "
-    "list_policy_versions list_shipped_rules",
+    "list_policy_versions list_shipped_rules try_policy",
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
     "list_scans get_scan list_scan_findings "
     "list_audit_runs get_audit_run list_findings get_finding "
-    "list_entries list_ocsf_events "
+    "list_entries list_ocsf_events identify_caller list_store_health "
     "prove_inclusion prove_consistency get_retention get_key index_status",
 }
 

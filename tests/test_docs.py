@@ -116,6 +116,12 @@ def test_the_example_audits_are_a_valid_config(tmp_path):
     assert load_config(tmp_path / "c.toml").settings.alerts.webhook
 
 
+def test_the_example_sign_in_is_a_valid_config(tmp_path):
+    pages = blocks("docs/identity.md", "toml")[0] + blocks("docs/console.md", "toml")[0]
+    (tmp_path / "c.toml").write_text(pages)
+    assert load_config(tmp_path / "c.toml").settings.oidc["corp"].console.scope == "openid groups"
+
+
 def test_the_example_stores_are_a_valid_config(tmp_path):
     (tmp_path / "c.toml").write_text(blocks("docs/stores.md", "toml")[0])
     assert len(load_config(tmp_path / "c.toml").settings.stores) == 3

@@ -18,6 +18,10 @@ class AuditOperations(Base[Reply]):
     ) -> Reply:
         return self._list(path(tenant, "audit", "runs"), after, limit)
 
+    def store_health(self, tenant: str) -> Reply:
+        """What the audits last saw of each attached store."""
+        return self._send("GET", path(tenant, "audit", "stores"))
+
     def findings(
         self,
         tenant: str,

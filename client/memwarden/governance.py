@@ -91,6 +91,20 @@ class GovernanceOperations(Base[Reply]):
         body = dict(settings) | given(dry_run=dry_run, plan=plan)
         return self._send("POST", path(tenant, "apply"), body)
 
+    def try_policy(
+        self,
+        tenant: str,
+        text: str,
+        *,
+        source_kind: str,
+        explicit: bool | None = None,
+        category: str | None = None,
+        purpose: str | None = None,
+    ) -> Reply:
+        """What the rules in force would do with a text. Nothing is stored."""
+        how = given(source_kind=source_kind, explicit=explicit, category=category, purpose=purpose)
+        return self._send("POST", path(tenant, "policy", "trials"), {"text": text, **how})
+
     def quarantine(
         self,
         tenant: str,

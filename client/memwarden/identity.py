@@ -4,6 +4,10 @@ from memwarden.base import Base, Reply, given, path
 
 
 class IdentityOperations(Base[Reply]):
+    def me(self) -> Reply:
+        """The name, role and tenant of an operator's credential."""
+        return self._send("GET", "/v1/me")
+
     def revoke_identity(
         self,
         tenant: str,

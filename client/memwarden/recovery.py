@@ -52,6 +52,9 @@ class RecoveryOperations(Base[Reply]):
     ) -> Reply:
         return self._list(path(tenant, "kill-switches"), after, limit)
 
+    def kill_switch(self, tenant: str, switch_id: str) -> Reply:
+        return self._send("GET", path(tenant, "kill-switches", switch_id))
+
     def lift(self, tenant: str, switch_id: str) -> Reply:
         return self._send("DELETE", path(tenant, "kill-switches", switch_id))
 

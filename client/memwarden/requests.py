@@ -27,6 +27,10 @@ class RequestOperations(Base[Reply]):
         body = {"items": items, "dry_run": dry_run}
         return self._send("POST", path(tenant, "requests", "batch"), body)
 
+    def look_up_subject(self, tenant: str, subject: str) -> Reply:
+        """Her fence, restriction and holds, and her governed memories counted by bank."""
+        return self._send("POST", path(tenant, "subjects", "lookup"), {"subject": subject})
+
     def requests(
         self,
         tenant: str,

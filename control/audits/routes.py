@@ -2,13 +2,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from control.audits import findings, service
+from control.audits import findings, health, service
+from control.audits.health import StoreHealth
 from control.audits.schemas import Acceptance, Finding, FindingFilter, NewRun, Run
 from control.http.access import (
     TENANT,
     Admin,
     AnyOperator,
-    Paging,
+    Ordering,
     PrivacyOrAuditor,
     PrivacyOrResponder,
 )
@@ -26,7 +27,7 @@ def start_audit(caller: PrivacyOrAuditor, body: NewRun) -> Run:
 
 
 @router.get("/runs")
-def list_audit_runs(caller: AnyOperator, cursor: Paging) -> Page[Run]:
+def list_audit_runs(caller: AnyOperator, cursor: Ordering) -> Page[Run]:
     """List the tenant's audits, oldest first."""
     with caller.read() as tx:
         return service.list_runs(tx, cursor)
@@ -65,3 +66,10 @@ def accept_finding(caller: Admin, finding_id: Name, body: Acceptance) -> Finding
     """Accept a finding as it is. It stays listed, and counts again if it gets worse."""
     with caller.write() as tx:
         return findings.accept(tx, finding_id, body)
+
+
+@router.get("/stores")
+def list_store_health(caller: AnyOperator) -> Page[StoreHealth]:
+    """List the attached stores, each with what the audits last saw of it. No store is visited."""
+    with caller.read() as tx:
+        return Page(items=health.of_stores(tx, caller.warden.config.settings), next=None)

@@ -74,7 +74,10 @@ def perform(
                 found = findings.settle(tx, audit, name, seen)
             outcome: Outcome = "off" if off and not found else _outcome(found)
             ids = [each.id for each in found]
-            results.append(Result(name=name, outcome=outcome, detail=off, findings=ids))
+            stores = list(audit.attached) if name == "stores" else []
+            results.append(
+                Result(name=name, outcome=outcome, detail=off, findings=ids, stores=stores)
+            )
             standing += found
     _finish(audit, results, _outcome([each for each in standing if each.state != "accepted"]))
 

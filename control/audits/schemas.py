@@ -35,6 +35,7 @@ class Result(BaseModel):
     outcome: Outcome = Field(description="Advice alone leaves it at `passed`.")
     detail: str | None = Field(None, description="Why it is `off`.")
     findings: list[str] = []
+    stores: list[str] = Field([], description="For the check `stores`, those that it visited.")
 
 
 class Run(BaseModel):

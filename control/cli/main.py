@@ -49,11 +49,13 @@ app = typer.Typer(
 @app.command()
 def demo(
     data_dir: Annotated[Path | None, Option(help="Keep the demo's files in this folder.")] = None,
+    serve: Annotated[bool, Option("--serve", help="Then show its data in the console.")] = False,
+    port: Annotated[int, Option(min=1, max=65535, help="For --serve, on loopback.")] = 8750,
 ) -> None:
     """Show a rollback and a proven erasure, on real stores."""
     from control.demo.show import run
 
-    raise typer.Exit(Exit.CLEAN if run(data_dir) else Exit.FOUND)
+    raise typer.Exit(Exit.CLEAN if run(data_dir, port if serve else None) else Exit.FOUND)
 
 
 @app.command()
@@ -66,7 +68,7 @@ def serve(
     config: ConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Run the HTTP API."""
+    """Run the HTTP API and the console."""
     from control.config import load_config
     from control.http import server
     from control.tokens.service import ADMIN_TOKEN_FILE
@@ -75,7 +77,8 @@ def serve(
 
     def announce() -> None:
         scheme = "https" if tls_cert else "http"
-        output.note(f"Serving on {scheme}://{host}:{port}, with the API's reference at /docs.")
+        output.note(f"Serving on {scheme}://{host}:{port}. The console is at /console.")
+        output.note("The API's reference is at /docs.")
         if (token_file := loaded.data_dir / ADMIN_TOKEN_FILE).exists():
             output.note(f"The admin token is in {token_file}.")
 

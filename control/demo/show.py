@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import tempfile
 import time
 from collections.abc import Sequence
@@ -19,16 +20,39 @@ from erase import receipt
 TENANT, PERSON = "acme", "customer-0013"
 
 
-def run(data_dir: Path | None) -> bool:
-    """Returns whether everything held."""
+def run(data_dir: Path | None, port: int | None = None) -> bool:
+    """Returns whether everything held. With a port, it then serves the console until stopped."""
     if data_dir is None:
         with tempfile.TemporaryDirectory(prefix="memwarden-demo-") as scratch:
-            return _play(Path(scratch))
+            held = _play(Path(scratch))
+            _serve(Path(scratch), port)
+            return held
     folder = _unused_folder(data_dir)
     held = _play(folder)
     output.say("The files are kept. To check the receipt yourself:")
     output.say(f"  memwarden verify {folder / 'receipt.json'} --key {folder / 'public.pem'}")
+    _serve(folder, port)
     return held
+
+
+def _serve(folder: Path, port: int | None) -> None:
+    if port is None:
+        return
+    from control.demo import scene
+    from control.http import server
+
+    config = load_config(folder / "memwarden.toml", environment=False)
+    with open_local(config) as local:
+        scene.set_up(local, TENANT)
+        token = local.client().create_token(TENANT, name="demo", role="admin")["token"]
+
+    def announce() -> None:
+        _heading(f"The console is at http://127.0.0.1:{port}/console, until Ctrl-C.")
+        print(f"Sign in with this token: {token}", flush=True)
+
+    # The server passes the signal on when it has stopped, and the scratch folder must still go.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    server.serve(config, server.Address("127.0.0.1", port), 1, announce)
 
 
 def _unused_folder(wanted: Path) -> Path:

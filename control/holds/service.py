@@ -115,8 +115,11 @@ def released_since(tx: Tx, time: datetime) -> bool:
 
 
 def covers_person(tx: Tx, subjects: Iterable[str]) -> bool:
-    named = holds.c.target.in_([tx.keys.subject_hash(subject) for subject in spellings(subjects)])
-    return bool(tx.db.execute(_in_force(tx).filter_by(scope="subject").where(named)).first())
+    return bool(tx.db.execute(_naming(tx, subjects)).first())
+
+
+def on_person(tx: Tx, subject: str) -> list[Hold]:
+    return [_present(tx, row) for row in tx.db.execute(_naming(tx, [subject]).order_by(holds.c.id))]
 
 
 def held_subject_hashes(tx: Tx) -> set[str]:
@@ -166,6 +169,11 @@ def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
         held = select(incidents.c.switch_id).where(incidents.c.id.in_(_targets(tx, "incident")))
         covered.append(copies.c.switch_id.in_(held.where(incidents.c.switch_id.is_not(None))))
     return or_(*covered)
+
+
+def _naming(tx: Tx, subjects: Iterable[str]) -> Select[Any]:
+    named = holds.c.target.in_([tx.keys.subject_hash(subject) for subject in spellings(subjects)])
+    return _in_force(tx).filter_by(scope="subject").where(named)
 
 
 def _held_keys(tx: Tx) -> list[int]:

@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer, SecurityScopes
 from control.auditlog.installation import INSTALLATION
 from control.errors import Problem, not_found
 from control.inputs import Name
-from control.paging import Cursor
+from control.paging import Cursor, Ordered
 from control.tokens.principal import Principal, Role
 from control.transaction import Tx
 from control.warden import Warden
@@ -81,6 +81,7 @@ def _admin_or(*roles: Role) -> Any:
 
 
 Root = Annotated[Session, Security(_root, scopes=["admin"])]
+Staff = Annotated[Session, Security(_session, scopes=["admin", "privacy", "responder", "auditor"])]
 Agent = Annotated[Caller, Security(_agent, scopes=["agent"])]
 Admin = Annotated[Caller, _admin_or()]
 AdminOrAuditor = Annotated[Caller, _admin_or("auditor")]
@@ -95,3 +96,4 @@ LogReader = Annotated[
 ]
 
 Paging = Annotated[Cursor, Query()]
+Ordering = Annotated[Ordered, Query()]

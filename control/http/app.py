@@ -13,6 +13,7 @@ from control.auditlog.denials import Denials
 from control.auditlog.routes import router as audit_routes
 from control.audits.routes import router as audit_run_routes
 from control.captures.routes import router as capture_routes
+from control.console.door import Door
 from control.erasures.routes import router as erasure_routes
 from control.evidence.routes import router as evidence_routes
 from control.files.routes import router as file_routes
@@ -22,6 +23,7 @@ from control.http import problems, reference
 from control.http.guard import Guard
 from control.http.public import router as public_routes
 from control.identity.authentication import Authenticator
+from control.identity.routes import own_router as own_identity_routes
 from control.identity.routes import router as identity_routes
 from control.imports.routes import router as import_routes
 from control.incidents.routes import router as incident_routes
@@ -44,6 +46,7 @@ from control.rollbacks.routes import router as rollback_routes
 from control.scans.routes import router as scan_routes
 from control.signing.routes import router as signing_routes
 from control.snapshots.routes import router as snapshot_routes
+from control.subjects.routes import router as subject_routes
 from control.summaries.routes import router as summary_routes
 from control.switches.routes import router as switch_routes
 from control.taint.routes import router as taint_routes
@@ -65,6 +68,7 @@ ROUTERS = (
     request_document_routes,
     mention_routes,
     restriction_routes,
+    subject_routes,
     erasure_routes,
     preflight_routes,
     scan_routes,
@@ -88,6 +92,7 @@ ROUTERS = (
     signing_routes,
     token_routes,
     identity_routes,
+    own_identity_routes,
     tenant_routes,
     public_routes,
 )
@@ -115,6 +120,7 @@ def create_app(
     app.state.denials = Denials(warden, clock)
     app.state.work_waits = threading.Event()
     app.add_middleware(Guard, authenticator=Authenticator(warden, owner_token, clock))
+    app.add_middleware(Door)
     problems.install(app)
     reference.install(app)
     app.router.routes += _ROUTES

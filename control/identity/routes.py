@@ -1,12 +1,20 @@
 from fastapi import APIRouter
 
-from control.http.access import TENANT, Admin, AdminOrAuditor, Paging, ResponderOrAuditor
+from control.http.access import TENANT, Admin, AdminOrAuditor, Paging, ResponderOrAuditor, Staff
 from control.identity import revocations
-from control.identity.schemas import Lookup, Named, NewRevocation, Revocation
+from control.identity.schemas import Lookup, Me, Named, NewRevocation, Revocation
 from control.inputs import Name
 from control.paging import Page
 
 router = APIRouter(prefix=TENANT, tags=["Identities"])
+own_router = APIRouter(tags=["Identities"])
+
+
+@own_router.get("/v1/me")
+async def identify_caller(caller: Staff) -> Me:
+    """Say whom the credential stands for."""
+    who = caller.principal
+    return Me(name=who.actor.name, role=who.role, tenant=who.tenant)
 
 
 @router.post("/revocations", status_code=201)

@@ -4,10 +4,16 @@ from typing import Self
 from pydantic import BaseModel, Field, model_validator
 
 from control.inputs import Identifier, Input, Name
-from control.tokens.principal import OUTSIDE_NAME
+from control.tokens.principal import OUTSIDE_NAME, Role
 
 _PROVIDER = "The NAME of an `[oidc.NAME]` section, or `proxy`."
 _IDENTITY = "Its id at the provider: by default, a JWT's `sub`."
+
+
+class Me(BaseModel):
+    name: str = Field(description="As audit events give it.")
+    role: Role
+    tenant: str | None = Field(description="Null for the installation's admin.")
 
 
 class Lookup(Input):

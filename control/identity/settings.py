@@ -4,7 +4,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, HttpUrl, IPvAnyNetwork, model_validator
+from pydantic import AfterValidator, Field, HttpUrl, IPvAnyNetwork, SecretStr, model_validator
 
 from control.inputs import Identifier, Label, Name
 from control.tokens.principal import ANY, Role
@@ -89,7 +89,7 @@ class Provider(Section):
             raise ValueError(f"grants.{number}: {cause}")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -97,20 +97,35 @@ def _is_loopback(host: str) -> bool:
 
 
 def _protected(url: HttpUrl) -> HttpUrl:
-    if url.scheme != "https" and not _is_loopback(url.host or ""):
+    if url.scheme != "https" and not is_loopback(url.host or ""):
         raise ValueError("must be https, or http on loopback")
     return url
+
+
+ProtectedUrl = Annotated[HttpUrl, AfterValidator(_protected)]
+
+
+class ConsoleClient(Section):
+    """How the console signs people in at an issuer."""
+
+    client_id: Identifier
+    client_secret: SecretStr | None = None
+    authorization_url: ProtectedUrl
+    token_url: ProtectedUrl
+    console_url: ProtectedUrl  # as browsers reach it, since a request's Host proves nothing
+    scope: Identifier = "openid"
 
 
 class IssuerSettings(Provider):
     issuer: Identifier
     audience: Identifier
     algorithms: list[Algorithm] = Field(min_length=1)
-    jwks_url: Annotated[HttpUrl, AfterValidator(_protected)] | None = None
+    jwks_url: ProtectedUrl | None = None
     jwks_file: Path | None = None
     key_cache_seconds: int = Field(300, ge=30, le=86_400)
     leeway_seconds: int = Field(30, ge=0, le=300)
     claims: Claims = Claims()
+    console: ConsoleClient | None = None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

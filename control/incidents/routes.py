@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from control.captures import evidence, moving
-from control.http.access import TENANT, Caller, Paging, PrivacyOrResponder, Responder, Root
+from control.http.access import TENANT, Caller, Ordering, PrivacyOrResponder, Responder, Root
 from control.incidents import markdown, report, service
 from control.incidents.report import Report
 from control.incidents.schemas import Incident, IncidentRollback, NewIncident, OpenedIncident
@@ -41,7 +41,7 @@ def open_incident(caller: Responder, body: NewIncident) -> OpenedIncident:
 
 
 @router.get(ALL)
-def list_incidents(caller: PrivacyOrResponder, cursor: Paging) -> Page[Incident]:
+def list_incidents(caller: PrivacyOrResponder, cursor: Ordering) -> Page[Incident]:
     """List the incidents, closed ones included."""
     with caller.read() as tx:
         return service.listing(tx, cursor)

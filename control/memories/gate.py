@@ -88,10 +88,14 @@ def judge(tx: Tx, policy: Policy, agent: Principal, write: Write, screened: Scre
         personal=write.subject is not None,
     )
     ruling = policy.rule_on(origin, screened)
-    kinds = {each.kind for each in (*screened.findings, *screened.other_findings)}
-    removals = [reason for kind, reason in _REMOVALS.items() if kind in kinds]
+    reasons = [*ruling.enforced.reasons, *removals(screened)]
     observed = Observed(**ruling.observed.model_dump()) if ruling.observed else None
-    return Admission(ruling.enforced, [*ruling.enforced.reasons, *removals], observed, parents)
+    return Admission(ruling.enforced, reasons, observed, parents)
+
+
+def removals(screened: Screened) -> list[str]:
+    kinds = {each.kind for each in (*screened.findings, *screened.other_findings)}
+    return [reason for kind, reason in _REMOVALS.items() if kind in kinds]
 
 
 def _bind(tx: Tx, agent: Principal, parents: list[str]) -> list[Row[Any]]:

@@ -1,9 +1,12 @@
 from fastapi import APIRouter
 
+from control.gate.checking import Checked
 from control.http.access import TENANT, Admin, Paging, Responder, ResponderOrAuditor
 from control.paging import Page
 from control.policy import versions
 from control.policy.replay import Replay, replay
+from control.policy.rulings import Policy
+from control.policy.trials import Trial, try_text
 from control.policy.versions import PolicyVersion
 from policies.instructions.rules import Rule, shipped_rules
 from policies.rules import TenantRules
@@ -49,3 +52,11 @@ def replay_policy(caller: Responder, body: TenantRules, cursor: Paging) -> Repla
     with caller.write() as tx:
         tx.record("policy.replayed", examined=found.examined, diverging=len(found.items))
     return found
+
+
+@router.post("/trials")
+def try_policy(caller: ResponderOrAuditor, body: Trial) -> Checked:
+    """Say what the rules in force find in a text, and would do with it. Nothing is stored."""
+    with caller.read() as tx:
+        policy = Policy.in_force(tx, caller.warden.engines)
+    return try_text(policy, caller.tenant, body)

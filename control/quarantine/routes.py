@@ -1,10 +1,13 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from pydantic import Field
 
+from control.gate.checking import Finding
 from control.http.access import TENANT, Responder
 from control.inputs import Name
 from control.paging import Cursor, Page
+from control.policy.rulings import Policy
 from control.quarantine import service
 from control.quarantine.service import Reviewed, Waiting
 from control.recall import dense
@@ -14,13 +17,19 @@ router = APIRouter(prefix=f"{TENANT}/quarantine", tags=["Gate"])
 
 class QueuePage(Cursor):
     bank: Name | None = None
+    findings: bool = Field(False, description="Run the detector in force over each text.")
 
 
 @router.get("")
 def list_quarantine(caller: Responder, page: Annotated[QueuePage, Query()]) -> Page[Waiting]:
     """List what waits for review, oldest first, with its text. The read is audited."""
     with caller.write() as tx:
-        return service.listing(tx, page.bank, page)
+        listed = service.listing(tx, page.bank, page)
+        policy = Policy.in_force(tx, caller.warden.engines) if page.findings else None
+    if policy:  # outside the lock, as the detector takes time
+        for each in listed.items:
+            each.findings = [Finding(**vars(f)) for f in policy.screen.instructions_in(each.text)]
+    return listed
 
 
 @router.post("/{memory_id}/release")

@@ -10,6 +10,7 @@ from sqlalchemy import Row, select
 from control.erasures import fences
 from control.errors import Problem, invalid, not_found
 from control.files import review
+from control.gate.checking import Finding
 from control.keys.keyring import OwnedKey
 from control.ledger import content, history, visibility
 from control.ledger.content import RELEASED
@@ -42,6 +43,7 @@ class Waiting(BaseModel):
     metadata: dict[str, Any]
     created_at: datetime
     lapses_at: datetime
+    findings: list[Finding] | None = Field(None, description="Instructions in `text`, if asked.")
 
 
 class Reviewed(BaseModel):

@@ -4,16 +4,17 @@ A request's record is sealed under the tenant's key, and stays. Whom it is about
 key of the request's own, which ends some time after the closing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, Select, or_, select, update
 
-from control.errors import Problem, not_found
+from control.errors import Problem, invalid, not_found
 from control.keys.cipher import Key
-from control.paging import Page, page_of
+from control.paging import Cursor, Page, page_of
 from control.requests import overdue
 from control.requests.models import requests
 from control.requests.schemas import Act, Person, Record, Request, RequestFilter, State
@@ -104,7 +105,7 @@ def listing(
     query = select(requests).filter_by(tenant_id=tx.tenant)
     if subject is not None:
         query = query.filter_by(subject_hash=tx.keys.subject_hash(subject))
-    if wanted.state:
+    if wanted.state not in (None, "open"):
         query = query.filter_by(state=wanted.state)
     if wanted.overdue:
         query = query.where(overdue.is_overdue(tx))
@@ -112,4 +113,24 @@ def listing(
     def present(row: Row[Any]) -> Request:
         return Request(**dict(record_of(tx, row)), person=person_of(tx, row) if personal else None)
 
+    if wanted.state == "open":
+        return _by_deadline(tx, query.filter_by(closed_at=None), wanted, present)
     return page_of(tx.db, query, requests.c.id, wanted, present)
+
+
+def _by_deadline(
+    tx: Tx, query: Select[Any], cursor: Cursor, present: Callable[[Row[Any]], Request]
+) -> Page[Request]:
+    if cursor.after:
+        day, _, request_id = cursor.after.partition(".")
+        try:
+            due = date.fromisoformat(day)
+        except ValueError:
+            raise invalid("after: is not a cursor of this list") from None
+        later = or_(requests.c.due > due, requests.c.id > request_id)
+        query = query.where(requests.c.due >= due, later)
+    query = query.order_by(requests.c.due, requests.c.id).limit(cursor.limit + 1)
+    rows = tx.db.execute(query).all()
+    shown = rows[: cursor.limit]
+    last = f"{shown[-1].due}.{shown[-1].id}" if len(rows) > len(shown) else None
+    return Page(items=list(map(present, shown)), next=last)

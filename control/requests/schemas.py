@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from control.erasures.schemas import Erasure
 from control.inputs import Identifier, Input, Label, Tag, Text
-from control.paging import Cursor
+from control.paging import Ordered
 from control.requests.deadlines import Regime
 
 Type = Literal["erase", "access", "restrict"]
@@ -114,8 +114,10 @@ class NewClosing(Input):
     partial: bool = Field(False, description="Close despite what is outstanding, and say so.")
 
 
-class RequestFilter(Cursor):
-    state: State | None = None
+class RequestFilter(Ordered):
+    state: State | Literal["open"] | None = Field(
+        None, description="`open` lists all that have not ended, the soonest due first."
+    )
     overdue: bool = False
 
 

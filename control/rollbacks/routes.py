@@ -1,10 +1,12 @@
-from fastapi import APIRouter
+from typing import Annotated
 
-from control.http.access import TENANT, Paging, Responder, ResponderOrAuditor
+from fastapi import APIRouter, Query
+
+from control.http.access import TENANT, Responder, ResponderOrAuditor
 from control.inputs import Name
 from control.paging import Page
 from control.rollbacks import service
-from control.rollbacks.schemas import NewRollback, PastRollback, Planning, Rollback
+from control.rollbacks.schemas import NewRollback, PastRollback, Planning, Rollback, RollbackFilter
 
 router = APIRouter(prefix=TENANT, tags=["Incidents"])
 
@@ -17,10 +19,12 @@ def roll_back(caller: Responder, bank: Name, body: NewRollback) -> Rollback:
 
 
 @router.get("/rollbacks")
-def list_rollbacks(caller: ResponderOrAuditor, cursor: Paging) -> Page[PastRollback]:
+def list_rollbacks(
+    caller: ResponderOrAuditor, wanted: Annotated[RollbackFilter, Query()]
+) -> Page[PastRollback]:
     """List the rollbacks of governed memory that were applied."""
     with caller.read() as tx:
-        return service.listing(tx, cursor)
+        return service.listing(tx, wanted)
 
 
 @router.post("/rollbacks/{rollback_id}/undo")

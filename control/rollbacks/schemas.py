@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from control.files.reverting import Conflict
 from control.inputs import Input, Label, Name
-from control.paging import Cursor
+from control.paging import Cursor, Ordered
 from control.taint.origin import Origin
 from control.taint.spread import Cause
 
@@ -72,6 +72,10 @@ class Rollback(BaseModel):
     items: list[Step] = Field(description="In the order removed, restored, conflict, kept.")
     next: str | None
     undo: str | None = Field(None, description="A snapshot of the bank just before the rollback.")
+
+
+class RollbackFilter(Ordered):
+    incident: Name | None = None
 
 
 class PastRollback(BaseModel):

@@ -12,12 +12,12 @@ from control.files import rollback as files
 from control.ids import new_id
 from control.ledger import banks, history
 from control.memories import forgetting
-from control.paging import Cursor, Page, page_of
+from control.paging import Page, page_of
 from control.retention import schedule
 from control.rollbacks import choosing, plans
 from control.rollbacks.choosing import Choice
 from control.rollbacks.models import rollbacks
-from control.rollbacks.schemas import NewRollback, PastRollback, Planning, Rollback
+from control.rollbacks.schemas import NewRollback, PastRollback, Planning, Rollback, RollbackFilter
 from control.snapshots import service as snapshots
 from control.taint import spread
 from control.transaction import Tx
@@ -100,9 +100,11 @@ def carry_out(
     )
 
 
-def listing(tx: Tx, cursor: Cursor) -> Page[PastRollback]:
+def listing(tx: Tx, wanted: RollbackFilter) -> Page[PastRollback]:
     query = select(rollbacks).filter_by(tenant_id=tx.tenant)
-    return page_of(tx.db, query, rollbacks.c.id, cursor, _present)
+    if wanted.incident:
+        query = query.filter_by(incident_id=wanted.incident)
+    return page_of(tx.db, query, rollbacks.c.id, wanted, _present)
 
 
 def _apply(tx: Tx, choice: Choice, plan: plans.Plan, position: int) -> None:

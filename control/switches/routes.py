@@ -1,12 +1,14 @@
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from control.captures import moving
 from control.captures.routes import follow
-from control.http.access import TENANT, Paging, Responder
+from control.http.access import TENANT, Responder
 from control.inputs import Name
 from control.paging import Page
 from control.switches import service
-from control.switches.schemas import NewSwitch, Switch, ThrownSwitch
+from control.switches.schemas import NewSwitch, Switch, SwitchFilter, ThrownSwitch
 
 router = APIRouter(prefix=f"{TENANT}/kill-switches", tags=["Incidents"])
 
@@ -24,10 +26,10 @@ def throw_switch(caller: Responder, body: NewSwitch) -> ThrownSwitch:
 
 
 @router.get("")
-def list_switches(caller: Responder, cursor: Paging) -> Page[Switch]:
+def list_switches(caller: Responder, wanted: Annotated[SwitchFilter, Query()]) -> Page[Switch]:
     """List the kill switches, lifted ones included."""
     with caller.read() as tx:
-        return service.listing(tx, cursor)
+        return service.listing(tx, wanted)
 
 
 @router.delete("/{switch_id}", status_code=204)
@@ -37,3 +39,10 @@ def lift_switch(caller: Responder, switch_id: Name) -> None:
     with caller.write() as tx:
         service.lift(tx, switch_id)
     follow(caller, switch_id)
+
+
+@router.get("/{switch_id}")
+def get_switch(caller: Responder, switch_id: Name) -> Switch:
+    """Get one kill switch."""
+    with caller.read() as tx:
+        return service.get(tx, switch_id)

@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from control.captures.schemas import StoreMove
 from control.inputs import Identifier, Input, Name, Text, Time
+from control.paging import Ordered
 from control.switches.sources import as_domain
 
 Scope = Literal[
@@ -39,6 +40,10 @@ class NewSwitch(Input):
         if self.scope == "memory" and "@" in str(self.target):
             raise ValueError("a switch binds a whole memory, so give its id without a revision")
         return self
+
+
+class SwitchFilter(Ordered):
+    in_force: bool = Field(False, description="Only those that are neither lifted nor over.")
 
 
 class Switch(BaseModel):

@@ -14,11 +14,11 @@ from control.ids import new_id
 from control.ledger import banks
 from control.ledger import sources as known_sources
 from control.ledger.models import memories, revisions
-from control.paging import Cursor, Page, page_of
+from control.paging import Page, page_of
 from control.prepared import Prepared, one_of
 from control.switches import sources
 from control.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
-from control.switches.schemas import NewSwitch, Switch, ThrownSwitch
+from control.switches.schemas import NewSwitch, Switch, SwitchFilter, ThrownSwitch
 from control.transaction import Tx
 
 WHOLE_TENANT = ""
@@ -158,9 +158,11 @@ def get(tx: Tx, switch_id: str) -> Switch:
     raise not_found("kill switch")
 
 
-def listing(tx: Tx, cursor: Cursor) -> Page[Switch]:
+def listing(tx: Tx, wanted: SwitchFilter) -> Page[Switch]:
     query = select(switches).filter_by(tenant_id=tx.tenant, part_of=None)
-    return page_of(tx.db, query, switches.c.id, cursor, lambda row: _present(tx, row))
+    if wanted.in_force:
+        query = query.where(IN_FORCE).params(tenant=tx.tenant, now=tx.now)
+    return page_of(tx.db, query, switches.c.id, wanted, lambda row: _present(tx, row))
 
 
 def _throw(

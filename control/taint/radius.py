@@ -9,6 +9,7 @@ from sqlalchemy import Row, exists, select
 
 from control.ledger.models import lineage, revisions
 from control.paging import Cursor, Page
+from control.recall.models import recalls, servings
 from control.taint import copies, showing
 from control.taint.showing import Shown
 from control.taint.spread import Cause, Taint, Write
@@ -25,6 +26,8 @@ class Sizing(Cursor):
 
 class Tainted(Shown):
     cause: Cause
+    parents: list[str] = Field([], description="Its tainted parents, as `id@revision`.")
+    served_to: list[str] = Field([], description="The agents that recalled it.")
 
 
 class NearCopy(Shown):
@@ -82,13 +85,20 @@ def measure(tx: Tx, taint: Taint, sizing: Sizing, stores: list[str]) -> BlastRad
     rest = [write for write in ordered if write.position > start]
     page, stored = rest[: sizing.limit], taint.stored()
     alike = copies.look_for(tx, taint, sizing.compare if sizing.after is None else 0)
-    ids = (write.row_id for write in (*page, *bad[:1], *bad[-1:]) if write.row_id is not None)
+    listed = [*page, *bad[:1], *bad[-1:]]
+    ids = (write.row_id for write in listed if write.row_id is not None)
     shown = showing.show(tx, {*ids, *alike.found})
+    parents, served_to = _tainted_parents(tx, stored, listed), _served_to(tx, listed)
 
     def tainted(write: Write) -> Tainted:
         gone = {**write._asdict(), "id": write.memory_id, "revision": write.number}
         fields = dict(shown[write.row_id]) if write.row_id else {**gone, "status": "deleted"}
-        return Tainted(**fields, cause=taint.causes[write])
+        return Tainted(
+            **fields,
+            cause=taint.causes[write],
+            parents=sorted(parents[write.row_id]),
+            served_to=sorted(served_to[write.position]),
+        )
 
     return BlastRadius(
         first_write=tainted(bad[0]) if bad else None,
@@ -149,6 +159,28 @@ def unknown(tx: Tx, taint: Taint, stores: list[str]) -> Unknown:
         ),
         unbound_stores=stores,
     )
+
+
+def _tainted_parents(
+    tx: Tx, stored: dict[int, Write], writes: list[Write]
+) -> defaultdict[int | None, set[str]]:
+    edges = select(*lineage.c["revision_id", "parent_id"])
+    edges = edges.where(lineage.c.revision_id.in_({each.row_id for each in writes} - {None}))
+    found = defaultdict[int | None, set[str]](set)
+    for child, parent_id in tx.db.execute(edges):
+        if parent := stored.get(parent_id):
+            found[child].add(f"{parent.memory_id}@{parent.number}")
+    return found
+
+
+def _served_to(tx: Tx, writes: list[Write]) -> defaultdict[int, set[str]]:
+    position = servings.c.revision_position
+    query = select(position, recalls.c.reader).distinct().where(servings.c.tenant_id == tx.tenant)
+    query = query.join_from(servings, recalls, recalls.c.id == servings.c.recall_id)
+    found = defaultdict[int, set[str]](set)
+    for at, reader in tx.db.execute(query.where(position.in_({each.position for each in writes}))):
+        found[at].add(reader)
+    return found
 
 
 def _by_reader(taint: Taint) -> dict[str, list[Row[Any]]]:

@@ -7,6 +7,7 @@ import time
 from base64 import urlsafe_b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 from joserfc import jws
 from joserfc.jwk import ECKey
@@ -53,6 +54,13 @@ class Provider(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(idp.document or idp.key_set().encode())
 
+    def do_POST(self):
+        asked = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        self.server.idp.exchanges.append(asked | {"as": self.headers["Authorization"]})
+        self.send_response(self.server.idp.status)
+        self.end_headers()
+        self.wfile.write(json.dumps(self.server.idp.issued).encode())
+
     def log_message(self, *_):
         pass
 
@@ -62,6 +70,7 @@ class Idp:
         self.url, self.keys, self.fetches = url, [new_key("first")], []
         self.status, self.document, self.responsive = 200, None, threading.Event()
         self.responsive.set()
+        self.exchanges, self.issued = [], {}  # at the token endpoint
 
     def key_set(self):
         return json.dumps({"keys": [key.as_dict(private=False) for key in self.keys]})

@@ -1,0 +1,1 @@
+"""The web console. It is a client of the API, and keeps nothing between two requests."""

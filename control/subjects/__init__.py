@@ -1,0 +1,1 @@
+"""What stands for one person: her fence, restriction, holds and governed memories."""
