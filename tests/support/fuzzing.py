@@ -3,7 +3,7 @@
     python -m tests.support.fuzzing [--cases 60] [--seed 1] [--postgresql] [OPERATION...]
 
 A made-up id only ever gets a 404. So each operation is tried on a copy of the installation as the
-tour reaches it, and generated values are mixed into the tour's request, which works.
+tour reaches it, and generated and extreme values are mixed into the tour's own, sound request.
 It is a program of its own because schemathesis changes Hypothesis for the whole process.
 """
 
@@ -35,6 +35,13 @@ from tests.support import postgresql, tour
 from tests.support.world import TENANT, open_world, write_config
 
 TURNED_AWAY = {401, 403, 404}
+EDGES = {
+    "string": ["a\0", "\ud800"],
+    "integer": [2**63, -(2**63)],
+    "number": [1e308],
+    "date": ["0001-01-01", "9999-12-31"],
+    "date-time": ["0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "9998-12-31T00:00:00Z"],
+}
 _DISCONNECT = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
 
 
@@ -91,10 +98,39 @@ def mixed(good, case, chance):
         yield call
 
 
+def edges_of(schema, document, value=None, depth=0):
+    """Values that chance seldom finds, each in one field of a value that works."""
+    if "$ref" in schema:
+        schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+    for option in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
+        yield from edges_of(option, document, value, depth)
+    if "enum" not in schema and "const" not in schema:
+        yield from EDGES.get(schema.get("format", schema.get("type")), ())
+    if "maximum" in schema:
+        yield int(schema["maximum"])
+    if "items" in schema and depth < 4:
+        first = value[0] if value and isinstance(value, list) else None
+        yield from ([each] for each in edges_of(schema["items"], document, first, depth + 1))
+    for name, field in schema.get("properties", {}).items() if depth < 4 else ():
+        others = value if isinstance(value, dict) else {}
+        for each in edges_of(field, document, others.get(name), depth + 1):
+            yield {**others, name: each}
+
+
+def at_the_edges(good, definition, document):
+    for each in definition.get("parameters", ()):
+        if part := {"path": "path", "query": "query"}.get(each["in"]):
+            for edge in edges_of(each["schema"], document):
+                yield replace(good, **{part: {**getattr(good, part), each["name"]: edge}})
+    for body in definition.get("requestBody", {}).get("content", {}).values():
+        yield from (replace(good, body=b) for b in edges_of(body["schema"], document, good.body))
+
+
 class Fuzzer:
     def __init__(self, world, settings, server, options):
         self.world, self.settings, self.server, self.options = world, settings, server, options
-        self.schema = schemathesis.openapi.from_dict(without_tenants(world.local.app.openapi()))
+        self.document = without_tenants(world.local.app.openapi())
+        self.schema = schemathesis.openapi.from_dict(deepcopy(self.document))
         self.statuses, self.failures, self._cases = Counter(), 0, {}
 
     def __call__(self, good):
@@ -108,7 +144,8 @@ class Fuzzer:
         if inputs not in self._cases:
             self._cases[inputs] = generated(operation, options.cases, options.seed)
         chance = random.Random(f"{options.seed} {good.operation}")
-        calls = [call for case in self._cases[inputs] for call in mixed(good, case, chance)]
+        calls = list(at_the_edges(good, operation.definition.raw, self.document))
+        calls += [call for case in self._cases[inputs] for call in mixed(good, case, chance)]
         gc.freeze()  # or every collection walks all the strategies
         with self._copy(good) as local:
             statuses = Counter(self._send(call, local) for call in [*calls, good])
@@ -148,7 +185,9 @@ class Fuzzer:
                 database.close()
                 if name in settings:
                     settings[name] = self._clone(settings[name])
-            settings["index"] = {**settings["index"], "url": self._clone(settings["index"]["url"])}
+            index = settings.pop("index")
+            if "/index" in good.route or self.options.postgresql:  # a clone takes time
+                settings["index"] = {**index, "url": self._clone(index["url"])}
             shutil.copytree(self.world.data_dir.parent, scratch, dirs_exist_ok=True)
             with open_local(load_config(write_config(Path(scratch), **settings))) as local:
                 yield local
