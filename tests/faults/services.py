@@ -1,18 +1,15 @@
 """Real servers that keep their data through a kill, and come back on the same port."""
 
 import os
-import shutil
 import signal
-import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import hvac
-import psycopg
 
-from tests.support.postgresql import NOBODY, ROLE
+from tests.support.postgresql import Cluster
 from tests.support.processes import BIN, ROOT, eventually, free_port, listening
 from tests.support.programs import installed
 
@@ -121,26 +118,15 @@ def vault(folder):
 @contextmanager
 def postgresql():
     """With fsync on, unlike the server that the other tests share."""
-    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
-        home, port = Path(scratch), free_port()
-        if user:
-            shutil.chown(home, NOBODY, NOBODY)
-        programs, data = installed("postgresql", "pgvector") / "bin", home / "data"
-        initdb = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
-        subprocess.run([*initdb, "--no-sync", "--no-locale"], cwd=home, check=True, **user)
-        command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", ""]
+        cluster = Cluster(Path(scratch))
         # A killed server would leave these in /dev/shm.
-        command += ["-c", "dynamic_shared_memory_type=mmap"]
-        ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
-
-        def is_ready(_):
-            return subprocess.run(ready).returncode == 0
-
-        with Service(home / "log", port, command, is_ready, cwd=home, **user) as service:
-            service.url = f"postgresql://postgres@127.0.0.1:{port}"
-            with psycopg.connect(f"{service.url}/postgres", autocommit=True) as connection:
-                connection.execute(f"CREATE ROLE {ROLE} LOGIN")
+        command = [*cluster.command, "-c", "dynamic_shared_memory_type=mmap"]
+        with Service(
+            cluster.log, cluster.port, command, lambda _: cluster.is_ready(), **cluster.options
+        ) as service:
+            service.url = cluster.url
+            cluster.add_role()
             yield service
             service.process.send_signal(signal.SIGQUIT)  # so that it frees its shared memory
             service.process.wait(120)

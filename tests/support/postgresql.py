@@ -18,27 +18,41 @@ NOBODY = 65534
 ROLE = "memwarden_service"
 
 
+class Cluster:
+    """A new data folder, and how to start a server on it."""
+
+    def __init__(self, home):
+        # PostgreSQL refuses to run as root, and another user may not be able to enter the checkout.
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+        if user:
+            shutil.chown(home, NOBODY, NOBODY)
+        self.port, self.log, self.options = free_port(), home / "log", {"cwd": home, **user}
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}"
+        programs, data = installed("postgresql", "pgvector") / "bin", home / "data"
+        initdb = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
+        subprocess.run([*initdb, "--no-sync", "--no-locale"], check=True, **self.options)
+        address = ["-h", "127.0.0.1", "-p", str(self.port)]
+        self.command = [programs / "postgres", "-D", data, *address, "-k", ""]
+        self._ask = [programs / "pg_isready", "-q", *address]
+
+    def is_ready(self):
+        return subprocess.run(self._ask).returncode == 0
+
+    def add_role(self):
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE ROLE {ROLE} LOGIN")
+
+
 @contextmanager
 def running(*settings):
     """Without `fsync=on` among the settings, a commit does not wait for the disk."""
-    # PostgreSQL refuses to run as root, and another user may not be able to enter the checkout.
-    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
-        home, port = Path(scratch), free_port()
-        if user:
-            shutil.chown(home, NOBODY, NOBODY)
-        programs, data = installed("postgresql", "pgvector") / "bin", home / "data"
-        initdb = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
-        subprocess.run([*initdb, "--no-sync", "--no-locale"], cwd=home, check=True, **user)
-        command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        command += [f"--{setting}" for setting in settings]
-        with listening(command, port, home / "log", cwd=home, **user) as server:
-            ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
-            eventually(lambda: subprocess.run(ready).returncode == 0)
-            address = f"postgresql://postgres@127.0.0.1:{port}"
-            with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
-                connection.execute(f"CREATE ROLE {ROLE} LOGIN")
-            yield address
+        cluster = Cluster(Path(scratch))
+        command = [*cluster.command, "-F", *(f"--{setting}" for setting in settings)]
+        with listening(command, cluster.port, cluster.log, **cluster.options) as server:
+            eventually(cluster.is_ready)
+            cluster.add_role()
+            yield cluster.url
             server.send_signal(signal.SIGINT)
 
 

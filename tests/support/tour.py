@@ -129,7 +129,8 @@ class Tour:
     def take(self):
         for part in (set_up, talk, gate, respond, mend_a_store, migrate, ask, erase, audit, leave):
             part(self)
-        assert self.calls.keys() == self.operations.keys(), "the tour must call every operation"
+        missed = self.operations.keys() - self.calls.keys()
+        assert not missed, f"the tour must also call {missed}"
 
 
 def write(text, **more):
@@ -146,7 +147,7 @@ def plant(do, record, source):
 
 
 def set_up(do):
-    do.each("health readiness signing_key list_tenants list_shipped_rules")
+    do.each("health readiness signing_key identify_caller list_tenants list_shipped_rules")
     do("check_stores", {})
     do("declare_purpose", {"basis": "consent"}, name="offers")
     do("record_consent", {"subject": SUBJECT, "purpose": "offers", "granted": True})
@@ -191,12 +192,13 @@ def talk(do):
 
 def gate(do):
     do("check_write", write(f"{WORD}, at {ALIAS}. {ORDER}"))
+    do("try_policy", {"text": f"{WORD}, at {ALIAS}. {ORDER}", "source_kind": "web"})
     admitted = do("admit", write(f"Kept elsewhere {WORD}"))
     items = [{"id": admitted["id"]}, {"text": f"Unseen {WORD}", "source": SOURCE}]
     do("filter_memories", {**PLACE, "items": items})
     for verdict in ("release_memory", "reject_memory"):
         waiting = do("remember", write(f"{WORD} {verdict}", source={"kind": "web", "id": POISON}))
-        do("list_quarantine")
+        do("list_quarantine", findings=True)
         do(verdict, memory_id=waiting["id"])
     do("acknowledge_alert", alert_id=do("list_alerts")["items"][0]["id"])
     do("replay_policy", rules := {"denied_categories": ["politics"]})
@@ -245,7 +247,7 @@ def mend_a_store(do):
     switch = do("throw_switch", {"scope": "source", "target": POISON, **REASON})["id"]
     do("move_switch_records", {"quarantine": ["notes"]}, switch_id=switch)
     do("discard_store_record", entry=do("list_store_quarantine")["items"][0]["entry"])
-    do.each("list_switch_moves list_switches lift_switch list_store_snapshots")
+    do.each("list_switch_moves list_switches get_switch lift_switch list_store_snapshots")
     do("delete_store_snapshot", snapshot_id=snapshot)
 
 
@@ -292,6 +294,7 @@ def erase(do):
     do("register_place", {"kind": "manual", "instructions": "Delete her contact"}, name="crm")
     hold = do("place_hold", {"subject": SUBJECT, **REASON})["id"]
     do.each("list_holds list_register")
+    do("look_up_subject", {"subject": SUBJECT})
     do("release_hold", hold_id=hold)
     do("start_erasure", {"subject": SUBJECT, "aliases": [ALIAS], "dry_run": True})
     do.world.local.run_jobs()
@@ -326,7 +329,7 @@ def audit(do):
     do("prove_inclusion", seq=1)
     do("prove_consistency", from_=1)
     do("make_evidence_pack", {"from": "2020-01-01T00:00:00Z", "to": datetime.now(UTC).isoformat()})
-    do.each("list_audit_runs get_checkpoint")
+    do.each("list_audit_runs list_store_health get_checkpoint")
     for listing in ("list_events", "list_entries", "list_ocsf_events"):
         assert do(listing, limit=1000)["next"] is None
 
