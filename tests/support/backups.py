@@ -58,7 +58,8 @@ class Site:
     def lose(self, which):
         if which in self.urls:
             with psycopg.connect(self.urls[which], autocommit=True) as db:
-                db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+                db.execute("DROP SCHEMA IF EXISTS public, memwarden_jobs CASCADE")
+                db.execute("CREATE SCHEMA public")
         for file in (self.folder / "data").glob(f"{FILES[which]}*"):
             file.unlink()
 
