@@ -5,6 +5,7 @@ change in the machine's speed meets both.
 """
 
 import json
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import mean, median
@@ -37,6 +38,8 @@ TARGETS = {
     "Erasing a subject, with receipt": ("delete_all", 0.1),
     "A write in a batch": ("add", 0.1),
     "One recall with the dense arm": ("search", None),
+    "An authenticated call that does nothing": ("add", None),
+    "A durable commit of one row": ("add", None),
 }
 
 Peer = Callable[..., tuple[float, list[str]]]
@@ -135,6 +138,16 @@ def write_batches(ours: Served, texts: dict[str, list[str]], timings: Timings) -
             timings["A write in a batch"].append(seconds / len(own))
 
 
+def measure_floor(admin: Client, file: Path, timings: Timings) -> None:
+    """What every write and every recall pays before it does any work."""
+    with closing(sqlite3.connect(file, isolation_level=None)) as db:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t(a)")
+        for _ in range(OWN):
+            seconds, _ = timed(db.execute, "INSERT INTO t VALUES (randomblob(500))")
+            timings["A durable commit of one row"].append(seconds)
+            timings["An authenticated call that does nothing"].append(timed(admin.me)[0])
+
+
 def report(timings: Timings) -> bool:
     met = True
     for name, (theirs, most) in TARGETS.items():
@@ -164,6 +177,7 @@ def main() -> int:
             remember_all(dense, subject, own)
 
         write(peer, agent, texts, timings)
+        measure_floor(ours.admin, folder / "floor.db", timings)
         agents = {"One keyword recall": agent, "One recall with the dense arm": dense}
         recall(peer, agents, queries, timings)
         for subject in SUBJECTS:
