@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sqlalchemy import bindparam, func, insert, select
+from sqlalchemy import bindparam, event, func, insert, select
 from sqlalchemy.exc import IntegrityError, OperationalError
 
 from control.ledger.models import banks, revisions, terms
@@ -72,3 +72,17 @@ def test_a_connection_that_is_lost_is_reported_and_not_used_again(world):
 @given(st.text(st.characters(max_codepoint=127)))
 def test_the_short_way_for_ascii_finds_the_same_terms(text):
     assert index.count_terms(text) == index.count_terms(f"{text} \u2014")
+
+
+def test_finding_a_key_by_its_id_does_not_read_the_tenants_other_keys(embedded):
+    database, steps = embedded.warden.key_store.database, []
+    with embedded.warden.write(TENANT, SYSTEM) as tx:
+        wanted, *_ = (tx.keys.create(f"owner {n}").id for n in range(2000))
+
+    @event.listens_for(database.engine, "checkout")
+    def count_steps(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+
+    with embedded.warden.read(TENANT) as tx:
+        assert tx.keys.by_ids([wanted]).keys() == {wanted}
+    assert 0 < len(steps) < 1000

@@ -19,9 +19,9 @@ from control.prepared import Prepared, one_of
 MAX_OPEN_KEYS = 50_000
 
 
-def _by(wanted: ColumnElement[bool]) -> Prepared:
+def _by(wanted: ColumnElement[bool], tenant: ColumnElement[str]) -> Prepared:
     """Data keys, read in one statement with the state of the tenant key that wraps them."""
-    match = and_(data_keys.c.tenant_id == tenant_keys.c.tenant_id, wanted)
+    match = and_(tenant == tenant_keys.c.tenant_id, wanted)
     return Prepared(
         select(*tenant_keys.c["kms_key_id", "state"], *data_keys.c["id", "owner", "wrapped"])
         .select_from(tenant_keys.outerjoin(data_keys, match))
@@ -29,8 +29,9 @@ def _by(wanted: ColumnElement[bool]) -> Prepared:
     )
 
 
-_BY_OWNERS = _by(one_of(data_keys.c.owner, "value"))
-_BY_IDS = _by(one_of(data_keys.c.id, "value"))
+_BY_OWNERS = _by(one_of(data_keys.c.owner, "value"), data_keys.c.tenant_id)
+# Given the bare column, SQLite would go through all of the tenant's keys by its index.
+_BY_IDS = _by(one_of(data_keys.c.id, "value"), data_keys.c.tenant_id + "")
 
 
 def wrapped_as(key_id: int, owner: str) -> Context:
