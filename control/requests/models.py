@@ -11,7 +11,13 @@ class PrivacyRequest(SQLModel, table=True):
     __table_args__ = (
         UniqueConstraint("tenant_id", "fingerprint", name="uq_requests_fingerprint"),
         Index("ix_requests_subject", "tenant_id", "subject_hash"),
-        Index("ix_requests_due", "tenant_id", "closed_at", "due"),
+        Index("ix_requests_order", "tenant_id", "id"),
+        Index("ix_requests_state", "tenant_id", "state", "id"),
+        # The last two columns let the search for overdue ones read no row.
+        Index(
+            "ix_requests_due",
+            *("tenant_id", "closed_at", "due", "id", "acknowledge_by", "acknowledged"),
+        ),
     )
 
     id: str = Field(primary_key=True)

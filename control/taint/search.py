@@ -49,7 +49,9 @@ def find(tx: Tx, search: Search) -> Page[Shown]:
         read.close()
     else:
         query = select(revisions.c.id).where(*conditions, ~fences.surround(revisions.c.key_id))
-        ids = list(tx.db.scalars(query.order_by(revisions.c.id).limit(search.limit + 1)))
+        # A tenant's ids rise with their positions, in which the indexes of origins are ordered.
+        order = revisions.c["position", "id"] if search.named else [revisions.c.id]
+        ids = list(tx.db.scalars(query.order_by(*order).limit(search.limit + 1)))
     page = ids[: search.limit]
     shown = showing.show(tx, page)
     return Page(items=[shown[at] for at in page], next=str(page[-1]) if ids != page else None)
