@@ -20,6 +20,10 @@ class StoreError(Exception):
     """The store could not do what was asked. The message goes into receipts: no personal data."""
 
 
+class MissingError(StoreError):
+    """The database is there, but has no such table or collection."""
+
+
 class PurgePending(StoreError):  # noqa: N818
     """The purge must wait, for the reason given. It is called again, and the receipt superseded."""
 
@@ -73,6 +77,10 @@ class Record:
     # A row's values by name, for an export. What is nested is there under a dotted name too.
     fields: Mapping[str, object] | None = field(default=None, compare=False, kw_only=True)
     is_common: bool = False  # nobody's by design, like a graph's entity
+
+
+# Ask `is_held` about this before destroying what has no known owner: any hold may cover it.
+ANYONES = Record("")
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,13 @@ from stores.settings import StoreSettings
 
 ENTRY_POINT_GROUP = "memwarden.stores"
 _BUILT_IN = {
+    "chroma": "stores.chroma.settings:ChromaSettings",
     "files": "stores.files:FilesSettings",
     "ladybug": "stores.ladybug.settings:LadybugSettings",
+    "mem0": "stores.mem0.settings:Mem0Settings",
     "milvus": "stores.milvus.settings:MilvusSettings",
     "opensearch": "stores.opensearch.settings:OpenSearchSettings",
+    "qdrant": "stores.qdrant.settings:QdrantSettings",
     "redis": "stores.redis.settings:RedisSettings",
     "s3": "stores.s3.settings:S3Settings",
     "sql": "stores.sql.settings:SqlSettings",

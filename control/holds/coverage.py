@@ -5,7 +5,7 @@ from functools import cache
 from control.errors import Problem
 from control.holds import service as holds
 from control.warden import Warden
-from stores.contract import IsHeld, Record, nothing_is_held
+from stores.contract import ANYONES, IsHeld, Record, nothing_is_held
 
 
 def coverage(warden: Warden, usual_tenant: str) -> IsHeld:
@@ -22,6 +22,8 @@ def coverage(warden: Warden, usual_tenant: str) -> IsHeld:
             return nothing_is_held
 
         def is_held(record: Record) -> bool:
+            if record is ANYONES:
+                return bool(subjects or sources)
             # A binary name is no text, so no hold gives it.
             name = (record.subject or "").encode(errors="replace").decode()
             hashes = map(tx.keys.subject_hash, holds.spellings([name]) if subjects else ())

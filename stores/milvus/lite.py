@@ -14,7 +14,7 @@ from milvus_lite.exceptions import CollectionNotFoundError, DatabaseNotFoundErro
 from milvus_lite.storage.snapshots import list_snapshots
 from pyarrow import parquet
 
-from stores.contract import Check, Chunk, StoreError
+from stores.contract import Check, Chunk, MissingError, StoreError
 from stores.milvus import atomic_indexes
 from stores.milvus.places import DEFAULT_DATABASE, Place
 from stores.rawfiles import read_raw
@@ -57,7 +57,7 @@ def at_rest(path: Path, places: list[Place]) -> Generator[ClosedCollection]:
                 collection = engine.get_collection(name, database_name=database)
                 found[collection.data_dir] = collection
         if not found:
-            raise StoreError("the collection does not exist")
+            raise MissingError("the collection does not exist")
         for collection in found.values():
             live_rows = sum(map(collection.partition_num_entities, collection.list_partitions()))
             closed = ClosedCollection(Path(collection.data_dir), collection.pk_field, live_rows)

@@ -14,6 +14,7 @@ from stores.contract import (
     Check,
     Chunk,
     Image,
+    MissingError,
     Person,
     PurgePending,
     Reading,
@@ -176,7 +177,7 @@ class MilvusStore(Store):
             yield self._opened[place]
             return
         if not self._exists(place):
-            raise StoreError(f"collection {place} does not exist")
+            raise MissingError(f"collection {place} does not exist")
         collection = self._collection(place)
         if self._place.per_tenant and not self._fields.tenant:
             others = {Place(place.database, name) for name in collection.names()} - {place}

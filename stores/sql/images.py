@@ -45,7 +45,7 @@ def row_in(image: Image) -> WholeRow:
             return WholeRow(dict(document["values"]), document["heir"])
     except (ValueError, TypeError, KeyError):
         pass
-    raise RefusedError("the image is not of a SQL row, or was made by a later release")
+    raise RefusedError("the image is not of this kind of store, or was made by a later release")
 
 
 def with_unique_ids(images: Iterable[Image]) -> Iterator[Image]:

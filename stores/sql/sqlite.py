@@ -151,9 +151,20 @@ class SqliteStore(SqlStore):
             yield Chunk(f"table {table}", VALUE_MARK.join([b"", *values, b""]))
 
     def _explain(self, error: Exception) -> str:
-        if code := getattr(error, "sqlite_errorcode", None):
-            return _FAILURES.get(code & 0xFF, f"SQLite failed with error code {code}")
-        return super()._explain(error)
+        return explain(error) or super()._explain(error)
+
+
+def explain(error: Exception) -> str | None:
+    if code := getattr(error, "sqlite_errorcode", None):
+        return _FAILURES.get(code & 0xFF, f"SQLite failed with error code {code}")
+    return None
+
+
+def read_database(path: Path, name: str) -> Iterator[Chunk]:
+    """A database's file and its journals, for the residue search."""
+    for suffix, place in (("", name), ("-wal", f"{name}'s log"), ("-journal", f"{name}'s journal")):
+        with suppress(FileNotFoundError):
+            yield from read_raw(Path(f"{path}{suffix}"), place)
 
 
 def guess_tables(path: Path) -> dict[str, dict[str, str]]:

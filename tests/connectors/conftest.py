@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import mem0
 from tests.support.world import by_store, open_world
 
 
@@ -12,3 +13,9 @@ def erase(tmp_path):
             return by_store(world.erase(*subjects, **options))["store"]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def mem0_applications():
+    with mem0.running() as applications:
+        yield applications

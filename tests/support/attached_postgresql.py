@@ -24,7 +24,7 @@ SETTINGS = "wal_level=logical max_prepared_transactions=2 autovacuum=off shared_
 
 
 @contextmanager
-def started(program, *arguments):
+def started(program, *arguments, sockets=""):
     """Yields the URL of a server whose data folder this program makes."""
     programs, port = installed("postgresql", "pgvector") / "bin", free_port()
     with tempfile.TemporaryDirectory(prefix="memwarden-attached-") as home:
@@ -32,8 +32,8 @@ def started(program, *arguments):
             shutil.chown(home, NOBODY, NOBODY)
         here = {"cwd": home, **USER}
         subprocess.run([programs / program, "-ND", "data", *arguments], check=True, **here)
-        command = [programs / "postgres", "-FD", "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
-        command += [f"--{each}" for each in SETTINGS.split()]
+        command = [programs / "postgres", "-FD", "data", "-h", "127.0.0.1", "-p", port]
+        command += ["-k", sockets, *(f"--{each}" for each in SETTINGS.split())]
         with listening(command, port, Path(home, "log"), **here) as process:
             url = f"postgresql://postgres@127.0.0.1:{port}"
             eventually(lambda: not subprocess.call([programs / "pg_isready", "-qd", url]))
@@ -44,8 +44,9 @@ def started(program, *arguments):
                 process.wait(60)
 
 
-def primary():
-    return started("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale")
+def primary(**options):
+    arguments = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale"]
+    return started("initdb", *arguments, **options)
 
 
 def replica_of(server):

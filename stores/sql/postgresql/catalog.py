@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import psycopg
 
-from stores.contract import StoreError
+from stores.contract import MissingError, StoreError
 from stores.sql.postgresql.connection import Connection, value, values
 
 _NOT_TABLES = {
@@ -113,7 +113,7 @@ def locate(db: Connection, declared: str) -> list[Relation]:
     with suppress(psycopg.errors.InvalidName, psycopg.errors.SyntaxError):
         found |= {value(db, "SELECT to_regclass($1)::oid", declared)} - {None}
     if not found:
-        raise StoreError(f"table {declared} does not exist")
+        raise MissingError(f"table {declared} does not exist")
     if len(found) > 1:
         raise StoreError(f"table {declared} could be either of two; put its name in double quotes")
     (oid,) = found

@@ -1,0 +1,1 @@
+"""Chroma, as a folder or as a server."""

@@ -1,0 +1,85 @@
+"""Calls a server that speaks JSON. Its error messages may quote a filter, so none is passed on."""
+
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import quote, urlsplit
+
+import httpx
+from pydantic import AfterValidator, SecretStr, model_validator
+
+from stores.contract import StoreError
+from stores.mapped import MappedSettings
+from stores.settings import Text
+
+TIMEOUT = httpx.Timeout(300, connect=10)
+
+
+class NotFoundError(StoreError):
+    pass
+
+
+def _server_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
+        raise ValueError("must be a URL that starts with http:// or https://")
+    if "@" in parts.netloc:
+        raise ValueError("must not hold credentials; set api_key")
+    return url
+
+
+class FolderOrServerSettings(MappedSettings):
+    path: Text | None = None
+    url: Annotated[str, AfterValidator(_server_url)] | None = None
+    api_key: SecretStr | None = None
+    ca_file: Text | None = None
+    collection: Text
+
+    @model_validator(mode="after")
+    def _one_address(self) -> Self:
+        if (self.path is None) == (self.url is None):
+            raise ValueError("give either path or url")
+        return self
+
+
+class Api:
+    def __init__(self, http: httpx.Client) -> None:
+        self._http = http
+
+    def call(self, method: str, *path: str, body: Any = None, **query: Any) -> Any:
+        if {".", ".."} & set(path):
+            raise StoreError("a name cannot be part of a URL")
+        url = "/".join(quote(part, safe="") for part in path)
+        try:
+            reply = self._http.request(method, url, json=body, params=query)
+        except httpx.TransportError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise StoreError("the server's certificate is not trusted; see ca_file") from None
+            raise StoreError("the server cannot be reached, or did not answer") from None
+        if reply.status_code in (401, 403):
+            raise StoreError(f"the server refused the key (HTTP {reply.status_code})")
+        if not reply.is_success:
+            kind = NotFoundError if reply.status_code == 404 else StoreError
+            raise kind(f"the server failed a request (HTTP {reply.status_code})")
+        try:
+            return reply.json()
+        except ValueError:
+            raise StoreError("the server's answer is not JSON") from None
+
+
+@contextmanager
+def connect(settings: FolderOrServerSettings, base: Path, key_header: str) -> Iterator[Api]:
+    url, key, ca_file = str(settings.url), settings.api_key, settings.ca_file
+    trusted: ssl.SSLContext | bool = False
+    if urlsplit(url).scheme == "https":
+        try:
+            trusted = ssl.create_default_context(cafile=base / ca_file if ca_file else None)
+        except OSError:
+            raise StoreError("ca_file cannot be read as PEM certificates") from None
+    headers: Mapping[str, str] = {key_header: key.get_secret_value()} if key else {}
+    with httpx.Client(
+        base_url=url, headers=headers, verify=trusted, timeout=TIMEOUT, trust_env=False
+    ) as http:
+        yield Api(http)

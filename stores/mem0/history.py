@@ -1,0 +1,127 @@
+"""mem0's SQLite file: the history of each memory, and the raw messages of each conversation.
+
+A message names its user. A row of history names only its memory.
+"""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+from uuid import uuid4
+
+from stores.contract import VALUE_MARK, Chunk, Record
+from stores.rows import Row, batches
+from stores.sql import known_schema
+
+MESSAGE, VERSION = "message:", "history:"  # what their records' ids start with
+_TABLES = {
+    "history": "id memory_id old_memory new_memory event created_at updated_at is_deleted"
+    " actor_id role",
+    "messages": "id session_scope role content name created_at",
+}
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_HAS_CONTENT = "coalesce(old_memory, new_memory, actor_id) IS NOT NULL"
+
+
+@dataclass(frozen=True)
+class Ownerless:
+    """The ids of memories whose history has content, but which the vector store does not hold."""
+
+    deleted: set[str]  # by mem0, as their last row says
+    unexplained: set[str]  # deleted behind its back, or alive in another collection
+
+    @property
+    def ids(self) -> set[str]:
+        return self.deleted | self.unexplained
+
+
+class History:
+    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
+        self.path, self.db = path, db
+        self.unknown = known_schema.differences(db, _TABLES, "mem0's history")
+
+    def messages(self, subjects: Collection[str] | None = None) -> Iterator[Record]:
+        """Of these users, or all."""
+        for scopes in batches(self._scopes(subjects)):
+            for row in self._rows("messages", "session_scope", scopes):
+                user, strings = _user_of(row["session_scope"]), Row(row).strings
+                text = row["content"] or None
+                yield Record(
+                    f"{MESSAGE}{row['id']}", user, text, (), (*strings, user or ""), fields=row
+                )
+
+    def versions(self, memories: Mapping[str, Record]) -> Iterator[Record]:
+        """Each text that one of these memories has had, other than the one it has."""
+        seen = {(id_, memory.text) for id_, memory in memories.items()}
+        for row in self._rows("history", "memory_id", memories):
+            for column in ("old_memory", "new_memory"):
+                if row[column] and (version := (row["memory_id"], row[column])) not in seen:
+                    seen.add(version)
+                    id_, owner = (
+                        f"{VERSION}{row['id']}:{column}",
+                        memories[row["memory_id"]].subject,
+                    )
+                    yield Record(id_, owner, row[column], (), Row(row).strings, fields=row)
+
+    def among(self, memory_ids: Iterable[str]) -> set[str]:
+        """Those that have a row."""
+        query = f"SELECT memory_id FROM history WHERE memory_id {_AMONG}"
+        return {id_ for (id_,) in self.db.execute(query, [json.dumps(list(memory_ids))])}
+
+    def last_events(self) -> dict[str, bool]:
+        """Whether mem0 deleted it, for each memory whose history has content."""
+        query = f"""SELECT memory_id, is_deleted FROM history WHERE rowid IN
+            (SELECT max(rowid) FROM history GROUP BY memory_id HAVING max({_HAS_CONTENT}))"""
+        return {id_: bool(is_deleted) for id_, is_deleted in self.db.execute(query)}
+
+    def content_of(self, memory_ids: Iterable[str]) -> Iterator[Chunk]:
+        for rows in batches(self._rows("history", "memory_id", memory_ids)):
+            values = (
+                row[name] for row in rows for name in ("old_memory", "new_memory", "actor_id")
+            )
+            texts = (str(each).encode(errors="surrogateescape") for each in values if each)
+            yield Chunk("history that has no owner", VALUE_MARK.join([b"", *texts, b""]))
+
+    def delete_messages(self, subjects: Collection[str] | None) -> None:
+        self._change("DELETE FROM messages WHERE session_scope", self._scopes(subjects))
+
+    def delete(self, memory_ids: Iterable[str]) -> None:
+        self._change("DELETE FROM history WHERE memory_id", memory_ids)
+
+    def blank(self, memory_ids: Iterable[str]) -> None:
+        blanks = "old_memory = NULL, new_memory = NULL, actor_id = NULL"
+        self._change(f"UPDATE history SET {blanks} WHERE memory_id", memory_ids)
+
+    def note_return(self, memory_ids: Iterable[str]) -> None:
+        now = datetime.now(UTC).isoformat()
+        self.db.execute("BEGIN IMMEDIATE")
+        with self.db:
+            self.db.executemany(
+                "INSERT INTO history(id, memory_id, event, created_at, updated_at, is_deleted)"
+                " VALUES (?1, ?2, 'ADD', ?3, ?3, 0)",
+                [(str(uuid4()), id_, now) for id_ in memory_ids],
+            )
+
+    def _scopes(self, subjects: Collection[str] | None) -> list[str]:
+        scopes = self.db.execute("SELECT DISTINCT session_scope FROM messages").fetchall()
+        return [scope for (scope,) in scopes if subjects is None or _user_of(scope) in subjects]
+
+    def _rows(self, table: str, column: str, values: Iterable[str]) -> list[dict[str, Any]]:
+        """Read to the end at once, since a reader of this file makes mem0 wait."""
+        query = f"SELECT * FROM {table} WHERE {column} {_AMONG} ORDER BY rowid"
+        cursor = self.db.execute(query, [json.dumps(list(values))])
+        names = [name for name, *_ in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor]
+
+    def _change(self, statement: str, values: Iterable[str]) -> None:
+        self.db.execute(f"{statement} {_AMONG}", [json.dumps(list(values))])
+
+
+def _user_of(scope: str | None) -> str | None:
+    """A scope reads `agent_id=a&user_id=b`, with any %, & and = in an id percent-encoded."""
+    parts = (part.partition("=") for part in (scope or "").split("&"))
+    return next((unquote(value) for name, _, value in parts if name == "user_id"), None)

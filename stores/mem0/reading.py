@@ -1,0 +1,92 @@
+"""Finds all that mem0 holds of a person: memories, entities, earlier texts and raw messages."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from uuid import UUID
+
+from stores.contract import MissingError, Person, Reading, Record, Store
+from stores.mem0 import posture
+from stores.mem0.history import MESSAGE, VERSION, History
+from stores.mem0.layout import Layout
+
+ENTITY = "entity:"  # what its record's id starts with
+ELSEWHERE = "a history file that is not listed in histories"
+HISTORY_SAMPLE = 50
+# With a saved id, a store does not test its mapping. The memories, mapped alike, are that test.
+_NO_ENTITY = str(UUID(int=0))
+
+
+def read(
+    layout: Layout,
+    histories: Sequence[History],
+    person: Person,
+    saved_ids: Collection[str],
+    *,
+    vectors: bool | None = None,
+) -> Reading:
+    """A survey if `vectors` is given. `more_ids` are all her memories, the deleted ones too."""
+    saved = {id_ for id_ in saved_ids if not id_.startswith((ENTITY, MESSAGE, VERSION))}
+    entities = _entities(layout.entities, person, saved_ids)
+    with (store := layout.memories).session():
+        if vectors is None:
+            reading = store.verify(person, saved)
+        else:
+            reading = store.survey(person, saved, vectors=vectors)
+        hers = {record.id: record for record in reading.by_owner}
+        # Only her entities' links, and an earlier run's ids, say that a deleted memory was hers.
+        gone = {*saved, *_links(layout, entities.by_owner)} - hers.keys() - _ids(reading.by_id)
+        if unread := gone - saved if vectors is None else gone:
+            gone -= _ids(store.verify(Person(person.tenant, ()), unread).by_id)
+        sample = _ids(islice(store.scan(vectors=False), HISTORY_SAMPLE))
+    doubts = [*reading.doubts, *entities.doubts, *(d for each in histories for d in each.unknown)]
+    if sample and without_history(histories, sample) == sample:
+        doubts.append("the history file knows none of the memories, so it is not this mem0's")
+    if layout.has_graph:
+        doubts.append("mem0 is set up with a graph store, which is not read")
+    records = [*reading.by_owner, *entities.by_owner]
+    if vectors is not None and (lacking := without_history(histories, set(hers))):
+        records = [replace(r, caveat=ELSEWHERE) if r.id in lacking else r for r in records]
+    owner = person.subjects[0] if person.subjects else None
+    hers |= {id_: Record(id_, owner) for id_ in gone}
+    for history in histories:
+        records += [*history.versions(hers), *history.messages(person.subjects)]
+    deleted = {id_ for each in histories for id_, is_gone in each.last_events().items() if is_gone}
+    earlier = len(deleted - hers.keys())
+    remarks = [reading.remark, posture.deleted_earlier(earlier) if earlier else None]
+    return Reading(
+        records,
+        [*reading.by_id, *entities.by_id],
+        doubts,
+        reading.orphans,
+        " ".join(filter(None, remarks)) or None,
+        more_ids=list(hers),
+    )
+
+
+def without_history(histories: Sequence[History], memory_ids: set[str]) -> set[str]:
+    return memory_ids.difference(*(each.among(memory_ids) for each in histories))
+
+
+def as_entity(record: Record) -> Record:
+    return replace(record, id=ENTITY + record.id)
+
+
+def _entities(store: Store, person: Person, saved_ids: Collection[str]) -> Reading:
+    saved = [id_.removeprefix(ENTITY) for id_ in saved_ids if id_.startswith(ENTITY)]
+    with suppress(MissingError), store.session():  # mem0 makes it when it first needs it
+        found = store.verify(person, saved or [_NO_ENTITY])
+        by_owner, by_id = (list(map(as_entity, each)) for each in (found.by_owner, found.by_id))
+        return Reading(by_owner, by_id, found.doubts)
+    return Reading([], [], [])
+
+
+def _links(layout: Layout, entities: Iterable[Record]) -> Iterator[str]:
+    start = layout.key("linked_memory_ids[")
+    for entity in entities:
+        yield from (str(v) for name, v in (entity.fields or {}).items() if name.startswith(start))
+
+
+def _ids(records: Iterable[Record]) -> set[str]:
+    return {record.id for record in records}

@@ -1,0 +1,193 @@
+"""mem0 as one store. Its collections are opened one at a time, as Milvus Lite demands."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from stores.contract import (
+    ANYONES,
+    Check,
+    Chunk,
+    Image,
+    MissingError,
+    Person,
+    PurgePending,
+    Reading,
+    Record,
+    Store,
+    StoreError,
+    Swap,
+)
+from stores.mem0 import posture, reading
+from stores.mem0.history import History, Ownerless
+from stores.mem0.layout import read_layout
+from stores.mem0.settings import Mem0Settings
+from stores.sql import preflight, schema, sqlite
+from stores.sql.purge import purge
+
+
+class Mem0Store(Store):
+    leftovers = "mem0's history file and the files of its vector store"
+    has_snapshots = True
+
+    def __init__(self, settings: Mem0Settings, base: Path) -> None:
+        self._settings, self._base = settings, base
+        self.purges, self.files_id = settings.purge, str((base / settings.config).resolve())
+        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        self._layout = read_layout(self._settings, self._base)
+        if not all(path.is_file() for path in self._layout.histories):
+            raise StoreError("mem0's history file does not exist")
+        with ExitStack() as stack:
+            self._histories = [
+                History(path, stack.enter_context(schema.connect(path)))
+                for path in self._layout.histories
+            ]
+            yield
+
+    def _find(self, person: Person) -> list[Record]:
+        return self._verify(person, []).by_owner
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        # For the delete: history has no owner, and mem0 never gives a memory's id out again.
+        self._saved_ids[person.subjects] = list(saved_ids)
+        return reading.read(self._layout, self._histories, person, saved_ids, vectors=vectors)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        return reading.read(self._layout, self._histories, person, saved_ids)
+
+    def _delete(self, person: Person) -> None:
+        hers = self._survey(person, self._saved_ids.get(person.subjects, ()), vectors=False)
+        if not (hers.doubts or person.is_held(ANYONES)):
+            self._blank_ownerless()
+        self._remove(hers.more_ids, person.subjects, lambda store: store.delete(person))
+
+    def _delete_tenant(self, tenant: str) -> None:
+        ids = self._live_ids()
+        for _, ownerless in self._ownerless():  # whoever's it was, it is this tenant's
+            if ownerless.unexplained and self._settings.blank_ownerless_history != "all":
+                raise StoreError("another mem0 may share the history; see blank_ownerless_history")
+            ids |= ownerless.ids
+        self._remove(ids, None, lambda store: store.delete_tenant(tenant))
+
+    def _remove(
+        self,
+        memory_ids: Collection[str],
+        subjects: Collection[str] | None,
+        delete_from: Callable[[Store], None],
+    ) -> None:
+        """History loses its text first, since only the collections lead to it. Its rows go last,
+        since they show that it is the right file."""
+        for history in self._histories:
+            history.blank(memory_ids)
+            history.delete_messages(subjects)
+        with self._layout.memories.session():
+            delete_from(self._layout.memories)
+        with suppress(MissingError), self._layout.entities.session():
+            delete_from(self._layout.entities)
+        for history in self._histories:
+            history.delete(memory_ids)
+
+    def _blank_ownerless(self) -> None:
+        if (which := self._settings.blank_ownerless_history) != "never":
+            for history, ownerless in self._ownerless():
+                history.blank(ownerless.ids if which == "all" else ownerless.deleted)
+
+    def _ownerless(self) -> list[tuple[History, Ownerless]]:
+        # mem0 writes a memory before its history. Read the other way round, no new one is taken.
+        events = [each.last_events() for each in self._histories]
+        live, found = self._live_ids(), []
+        deleted = {id_ for each in events for id_, is_deleted in each.items() if is_deleted}
+        for history, known in zip(self._histories, events, strict=True):
+            gone = known.keys() - live
+            found.append((history, Ownerless(gone & deleted, gone - deleted)))
+        return found
+
+    def _live_ids(self) -> set[str]:
+        with self._layout.memories.session():
+            return {record.id for record in self._layout.memories.inventory()}
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        """Entities and earlier texts come without a `text`: no search gives them to an agent."""
+        memories = {}
+        with self._layout.memories.session():
+            for record in self._layout.memories.scan(vectors=vectors):
+                memories[record.id] = Record(record.id, record.subject, record.text)
+                yield record
+        with suppress(MissingError), self._layout.entities.session():
+            for record in self._layout.entities.scan(vectors=vectors):
+                yield replace(reading.as_entity(record), text=None)
+        for history in self._histories:
+            yield from history.messages()
+            yield from (replace(record, text=None) for record in history.versions(memories))
+
+    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
+        with self._layout.memories.session():
+            yield from self._layout.memories.capture(tenant, ids)
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        with self._layout.memories.session():
+            refused = self._layout.memories.put_back(tenant, swaps)
+        made = [swap for swap in swaps if swap.id not in refused]
+        for history in self._histories:  # left there, it would have no owner
+            history.delete(swap.id for swap in made if not swap.wanted)
+        for history in self._histories[:1]:
+            history.note_return(swap.id for swap in made if swap.wanted and not swap.expected)
+        return refused
+
+    def _check(self) -> list[Check]:
+        layout = self._layout
+        with layout.memories.session():
+            sample = list(islice(layout.memories.scan(vectors=False), posture.SAMPLE_SIZE))
+            checks = [*layout.memories.check(), posture.keyword_search(layout, sample)]
+        with suppress(MissingError), layout.entities.session():
+            checks += [each for each in layout.entities.check() if each.outcome == "failed"]
+        lacking = reading.without_history(self._histories, {record.id for record in sample})
+        checks += posture.of_memories(layout, sample, len(lacking))
+        for history, ownerless in self._ownerless():
+            checks.append(preflight.may_delete(history.db, history.path, ["history", "messages"]))
+            checks.append(preflight.may_purge(history.db, history.path, purges=self.purges))
+            checks += posture.of_history(history, ownerless)
+        troubled = {each.name for each in checks if each.outcome != "ok"}
+        return [c for c in dict.fromkeys(checks) if c.outcome != "ok" or c.name not in troubled]
+
+    def _purge(self) -> list[str]:
+        with self._session():
+            unreached = [place for each in self._histories for place in purge(each.db, [])]
+            if ids := {i for _, each in self._ownerless() for i in each.ids}:
+                unreached.append(f"the ownerless history of {posture.memories(len(ids))}")
+        pending = None
+        for store in (self._layout.memories, self._layout.entities):
+            try:
+                unreached += store.purge()
+            except PurgePending as error:  # the other collection need not wait for this one
+                pending = error
+            except MissingError:
+                if store is self._layout.memories:
+                    raise
+        if pending:
+            raise pending
+        return unreached
+
+    def _read_files(self) -> Iterator[Chunk]:
+        layout = read_layout(self._settings, self._base)
+        for path in layout.histories:
+            yield from sqlite.read_database(path, "the history file")
+        if layout.memories.files_id:
+            yield from layout.memories.read_files()
+        if layout.entities.files_id != layout.memories.files_id:
+            with suppress(MissingError):
+                yield from layout.entities.read_files()
+
+    def _read_unmapped(self) -> Iterator[Chunk]:
+        with self._session():
+            for history, ownerless in self._ownerless():
+                yield from history.content_of(ownerless.ids)
+            yield from self._layout.memories.read_unmapped()
+
+    def _explain(self, error: Exception) -> str:
+        return sqlite.explain(error) or super()._explain(error)

@@ -1,0 +1,1 @@
+"""Qdrant, as a folder of its Python client or as a server."""

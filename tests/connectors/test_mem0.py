@@ -1,0 +1,276 @@
+"""The real mem0 on each of its stores. The models are a mock, and so is the Qdrant server."""
+
+import itertools
+import json
+import os
+import shutil
+import tempfile
+
+import psycopg
+import pytest
+
+from control.audits import runner as audits
+from stores.contract import Person, StoreError
+from stores.mem0.settings import Mem0Settings
+from stores.preflight import preflight
+from tests.connectors.conformance import ORDER, UnderTest, answer, scanned, summary, texts
+from tests.connectors.conformance_snapshots import Snapshotted, swaps_between
+from tests.support import attached_postgresql
+from tests.support.killed_connector import killed_at
+from tests.support.mem0 import Mem0
+from tests.support.world import TENANT, by_store, open_world
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mem0")]
+
+ALICE = "alice&co=100%"
+# A memory, its earlier text, another, an entity of that, and what never became a memory.
+HERS = ["kqzvhxwpmd", "jwtrbnfgyc", "pxlmcvqhsz", "Zanzibar Quixote", "rfdghwkbtn"]
+HER_RECORDS = 5
+SHARED = "Likes to drink green tea near Golden Gate Bridge Park"
+HIS = "Has a cat that is called vbnmtrwqlk"
+
+
+def fill(mem0):
+    with mem0.open() as memory:
+        first = memory.add(f"Her first word was {HERS[1]}", user_id=ALICE, infer=False)
+        memory.update(first["results"][0]["id"], f"Her secret word is {HERS[0]}")
+        said = f"My PIN is {HERS[4]}. Remember: Works for {HERS[3]} as {HERS[2]}."
+        memory.add(said, user_id=ALICE, agent_id="helper", run_id="r1")
+        memory.add(f"Remember: {HIS}. Remember: {SHARED}.", user_id="alice", agent_id=ALICE)
+    return mem0
+
+
+def in_files(mem0):
+    content = mem0.decoded()
+    return [each for each in HERS if each.encode() in content]
+
+
+def in_history(mem0):
+    rows = str([mem0.sql(f"SELECT * FROM {table}") for table in ("history", "messages")])
+    return [each for each in HERS if each in rows]
+
+
+def assert_only_the_bystander_is_left(mem0):
+    with mem0.open() as memory:
+        assert memory.get_all(filters={"user_id": ALICE})["results"] == memory.entities(ALICE) == []
+        best = memory.search("vbnmtrwqlk", filters={"user_id": "alice"})["results"][0]
+        assert (
+            [row["new_memory"] for row in memory.history(best["id"])] == [best["memory"]] == [HIS]
+        )
+        assert memory.entities("alice") == ["Golden Gate Bridge Park"]
+    assert in_history(mem0) == []
+    assert len(mem0.sql("SELECT * FROM messages WHERE content LIKE '%vbnmtrwqlk%'")) == 1
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    """mem0 has no network, so it comes in by a socket file."""
+    with tempfile.TemporaryDirectory(prefix="memwarden-sockets-") as sockets:
+        os.chmod(sockets, 0o777)
+        with attached_postgresql.primary(sockets=sockets) as url:
+            yield url, f"host={sockets} port={url.rpartition(':')[2]} user=postgres"
+
+
+@pytest.fixture
+def on(request, tmp_path, mem0_applications):
+    def build(name):
+        provider, folder = name.partition("-")[0], tmp_path / "Mem0"
+        if name == "pgvector":
+            url, by_file = request.getfixturevalue("postgresql")
+            options = {"connection_string": by_file, "outside": {"connection_string": url}}
+        elif name == "milvus":
+            options = {"url": str(folder / "milvus.db"), "token": ""}
+        elif name.endswith("-server"):
+            inside = {"chroma": 8000, "qdrant": 6333}[provider]
+            port = getattr(mem0_applications, f"{provider}_port")
+            options = {"host": "127.0.0.1", "port": inside, "outside": {"port": port}}
+            options |= {"path": str(folder / "unused")}
+        else:
+            options = {"path": str(folder / provider)}
+        mem0 = Mem0(tmp_path, mem0_applications, provider, **options)
+        mem0.best = "purged" if name in ("qdrant", "chroma", "milvus") else "deleted"
+        return mem0
+
+    return build
+
+
+@pytest.fixture
+def mem0(on):
+    return fill(on("qdrant"))
+
+
+EVERY = ["qdrant", "chroma", "milvus", "pgvector", "qdrant-server", "chroma-server"]
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_what_delete_all_leaves_is_reached_and_so_is_a_whole_person(on, erase, name, request):
+    mem0 = fill(on(name))
+    with mem0.open() as memory:
+        memory.add(f"Remember: {SHARED}. My PIN is carolspin.", user_id="carol")
+    with mem0.open() as memory:
+        memory.delete_all(user_id="carol")
+        assert memory.get_all(filters={"user_id": "carol"})["results"] == []
+        assert memory.entities("carol") == ["Golden Gate Bridge Park"]
+    assert len(mem0.sql("SELECT * FROM history WHERE ? IN (old_memory, new_memory)", SHARED)) == 3
+    assert b"carolspin" in mem0.decoded()
+    assert in_files(mem0) == in_history(mem0) == HERS
+
+    # Her entity still links to the deleted memory, and so says whose history that is.
+    assert summary(erase(mem0.config(), "carol")) == (mem0.best, 3, 0)
+    assert len(mem0.sql("SELECT * FROM history WHERE ? IN (old_memory, new_memory)", SHARED)) == 1
+    assert summary(erase(mem0.config(), ALICE)) == (mem0.best, HER_RECORDS, 0)
+    assert (in_files(mem0), b"carolspin" in mem0.decoded()) == ([], False)
+    assert_only_the_bystander_is_left(mem0)
+    if name == "pgvector":
+        table = mem0.own["vector_store"]["config"]["collection_name"]
+        with psycopg.connect(request.getfixturevalue("postgresql")[0]) as db:
+            for each in (table, f"{table}_entities"):
+                owners = db.execute(f"SELECT DISTINCT payload ->> 'user_id' FROM {each}")
+                assert owners.fetchall() == [("alice",)]
+
+
+@pytest.mark.parametrize("name", EVERY[:4])
+def test_poison_is_rolled_back_in_a_mem0_that_has_no_entities(on, erase, tmp_path, name):
+    it = Snapshotted(mem0 := on(name), tmp_path)
+    with mem0.open() as memory:
+        his = memory.add(HIS, user_id="bob", infer=False)["results"][0]["id"]
+    before = it.capture()
+    with mem0.open() as memory:
+        memory.add(ORDER, user_id="bob", infer=False)
+        memory.delete(his)
+    assert it.put_back(swaps_between(it.capture(), before)) == {}
+    with mem0.open() as memory:
+        assert memory.search("vbnmtrwqlk", filters={"user_id": "bob"})["results"][0]["id"] == his
+        assert len(memory.get_all(filters={"user_id": "bob"})["results"]) == 1
+    checks = preflight(Mem0Settings(**mem0.config()), tmp_path)
+    assert {c.name: c.outcome for c in checks if c.name in ("see", "delete", "bm25")} == {
+        "see": "ok",
+        "delete": "ok",
+        "bm25": "warning" if name in ("qdrant", "chroma") else "ok",
+    }
+    assert summary(erase(mem0.config(), "bob")) == (mem0.best, 1, 0)
+    assert mem0.sql("SELECT * FROM history") == []
+
+
+def test_ownerless_history_is_reported_and_blanked_only_on_request(mem0, tmp_path):
+    with mem0.open() as memory:
+        memory.delete_all(user_id=ALICE)
+    mem0.sql("INSERT INTO history(id, memory_id, new_memory) VALUES ('1', 'x', 'Of another mem0')")
+
+    def erased(blank, hold=False):
+        (folder := tmp_path / f"{blank}-{hold}").mkdir()
+        stores = {"store": mem0.config(blank_ownerless_history=blank)}
+        with open_world(folder, stores) as world:
+            if hold:
+                world.admin.place_hold(TENANT, subject="dave", reason="A dispute")
+            return by_store(world.erase(ALICE))["store"]
+
+    for verdict in (erased("never"), erased("all", hold=True)):
+        assert verdict["state"] == "deleted"
+        assert "ownerless history of 2 memories" in verdict["detail"]
+        assert "1 memory deleted earlier" in verdict["detail"]
+    assert in_history(mem0) == HERS[:2]
+    assert "ownerless history of 1 memory" in erased("deleted")["detail"]
+    assert (in_files(mem0), b"Of another mem0" in mem0.decoded()) == ([], True)
+    assert erased("all")["state"] == "purged"
+    assert_only_the_bystander_is_left(mem0)
+
+
+def test_her_text_in_ownerless_history_is_remaining(mem0, erase):
+    with mem0.open() as memory:
+        again = memory.add(f"Her secret word is {HERS[0]}", user_id=ALICE, infer=False)
+        memory.delete(again["results"][0]["id"])
+    verdict = erase(mem0.config(), ALICE)
+    assert summary(verdict) == ("remaining", HER_RECORDS, 1)
+    assert "history that has no owner" in verdict["detail"]
+
+
+def test_an_erasure_that_a_running_mem0_blocks_is_finished_later(mem0, erase):
+    with mem0.open() as memory:
+        verdict = erase(mem0.config(), ALICE)
+        assert (summary(verdict), in_history(mem0)) == (("remaining", HER_RECORDS, 3), [])
+        assert "stop it" in verdict["detail"]
+        memory.delete_all(user_id=ALICE)  # which writes her text into the history again
+    assert in_history(mem0)
+    assert erase(mem0.config(), ALICE)["state"] == "purged"
+    assert in_files(mem0) == []
+
+
+def test_a_history_on_another_host_is_missed_until_it_is_listed(mem0, erase, tmp_path):
+    with mem0.open(history_db_path=str(second := tmp_path / "second.db")) as memory:
+        for user in (ALICE, "carol"):
+            memory.add(f"Remember: Was on the second host as {user[:5]}word.", user_id=user)
+    assert "not listed in histories" in (verdict := erase(mem0.config(), ALICE))["detail"]
+    assert verdict["state"] == "deleted"
+    assert b"carolword" in second.read_bytes()
+    both = mem0.config(histories=[str(mem0.history), str(second)])
+    assert erase(both, ALICE)["found"] == HER_RECORDS + 2
+    assert summary(erase(both, "carol")) == ("purged", 2, 0)
+    assert b"word" not in second.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE history ADD summary",
+        "CREATE TABLE profiles(user_id, text)",
+        "DROP TABLE messages",
+        "UPDATE history SET memory_id = 'of another mem0'",
+    ],
+)
+def test_an_unknown_or_foreign_history_is_unchecked_and_is_not_blanked(mem0, erase, change):
+    mem0.sql(change)
+    assert erase(mem0.config(blank_ownerless_history="all"), ALICE)["state"] == "unchecked"
+    assert mem0.sql("SELECT count(*) FROM history WHERE new_memory = ?", HIS) == [(1,)]
+
+
+def test_a_missing_part_is_unchecked_and_is_not_created(mem0, erase):
+    for part in (mem0.history, mem0.folder / "qdrant", mem0.file):
+        moved = part.rename(part.with_name("moved"))
+        assert (erase(mem0.config(), ALICE)["state"], part.exists()) == ("unchecked", False)
+        moved.rename(part)
+    assert in_history(mem0) == HERS
+
+
+def test_an_export_a_scan_and_an_audit_read_every_part(mem0, tmp_path):
+    with mem0.open() as memory:
+        memory.add(ORDER, user_id="bob")  # no memory comes of it, but the model will see it again
+        memory.add("Of no user", agent_id="helper", infer=False)
+    with open_world(tmp_path, {"store": mem0.config()}) as world:
+        exported = texts(answer(world, ALICE)[0])
+        assert len(exported) == HER_RECORDS
+        assert [each for each in HERS if each in str(exported)] == HERS
+        assert scanned(world) == ("found", ["instruction"])
+        audits.run(world.warden, TENANT, world.admin.start_audit(TENANT, checks=["stores"])["id"])
+        findings = json.dumps(world.admin.findings(TENANT)["items"])
+    assert "BM25 cannot find 5 of 5 memories" in findings
+    assert "No erasure can find 1 of 5 memories" in findings
+
+
+def test_a_tenant_is_deleted_whole_unless_the_history_may_be_shared(mem0, tmp_path):
+    mem0.sql("INSERT INTO history(id, memory_id, new_memory) VALUES ('1', 'x', 'Of another mem0')")
+    with (connector := UnderTest(mem0, tmp_path).connector()).session():
+        assert {each.subject for each in connector.inventory()} == {ALICE, "alice"}
+        with pytest.raises(StoreError, match="share"):
+            connector.delete_tenant(TENANT)
+        assert len(connector.find(Person(TENANT, (ALICE,)))) == HER_RECORDS
+        mem0.sql("UPDATE history SET is_deleted = 1 WHERE id = '1'")
+        connector.delete_tenant(TENANT)
+    assert connector.purge() == []
+    assert (in_files(mem0), b"vbnmtrwqlk" in mem0.decoded()) == ([], False)
+
+
+def test_a_kill_at_any_step_loses_no_bystander_and_none_of_her_history(on, tmp_path):
+    mem0 = fill(on("qdrant"))
+    connector = UnderTest(mem0, tmp_path).connector()
+    shutil.copytree(mem0.folder, pristine := tmp_path / "pristine")
+    for nth in itertools.count(1):
+        if not killed_at(nth, mem0.config(), ALICE):
+            break
+        with connector.session():
+            connector.delete(Person(TENANT, (ALICE,)))
+        assert (connector.purge(), in_files(mem0)) == ([], []), nth
+        assert_only_the_bystander_is_left(mem0)
+        shutil.rmtree(mem0.folder)
+        shutil.copytree(pristine, mem0.folder)
+    assert nth > 10

@@ -1,0 +1,97 @@
+"""Qdrant's local mode, which is real here, and its server, which is a fake."""
+
+import pickle
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+from uuid import UUID
+
+import pytest
+
+from tests.connectors.conformance import Requests, StoreOfRows, StoreWithReadableFiles, summary
+from tests.connectors.conformance_snapshots import Snapshots
+from tests.support.mem0 import QdrantFolder, QdrantServer
+from tests.support.stores import as_contents, notes_of
+from tests.support.world import TENANT
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mem0")]
+NOTES = notes_of("alice", "bob")
+
+
+def sql(store, statement, *values):
+    (file,) = store.folder.glob("collection/*/storage.sqlite")
+    with closing(sqlite3.connect(file)) as db, db:
+        return db.execute(statement, values).fetchall()
+
+
+class AnyQdrant(Requests, Snapshots):
+    def test_a_number_is_a_subject_and_a_bystanders_search_still_works(self, store, erase):
+        notes = notes_of((TENANT, 42), "42", "042", "bob", each=100)  # more than a page
+        store.fill(notes)
+        assert summary(erase(store.config(), "42")) == (store.best, 200, 0)
+        assert store.nearest(notes[2:4]) == [note.text for note in notes[2:4]]
+        assert store.contents() == as_contents(notes[2::4] + notes[3::4])
+
+
+class TestFolder(AnyQdrant, StoreWithReadableFiles):
+    @pytest.fixture
+    def store(self, tmp_path, mem0_applications):
+        return QdrantFolder(tmp_path, mem0_applications)
+
+    def test_an_open_folder_is_read_but_not_changed(self, store, erase):
+        with store.fill(NOTES).open():
+            verdict = erase(store.config(), "alice")
+            assert erase(store.config(), "carol")["state"] == "purged"
+        assert summary(verdict) == ("remaining", 3, 3)
+        assert "stop it" in verdict["detail"]
+        assert store.contents() == as_contents(NOTES)
+
+    def test_her_vectors_are_searched_for_as_the_file_spells_them(self, it, store, monkeypatch):
+        it.fill([type(n)(n.number, n.tenant, n.subject, "") for n in NOTES])
+        monkeypatch.setattr(it.connector_class(), "_purge", lambda _: [])
+        monkeypatch.setattr(it.connector_class(), "_delete", lambda *_: None)
+        it.erase("alice")
+        store.delete_natively(NOTES[::2])
+        assert summary(it.erase("alice")) == ("remaining", 3, 3)
+
+    def test_a_stored_pickle_is_never_run(self, store, erase, tmp_path):
+        class Touching:
+            def __reduce__(self):
+                return Path.touch, (tmp_path / "ran",)
+
+        point = SimpleNamespace()
+        owner = {"tenant_id": "acme", "who": {"user_id": UUID(int=7)}}  # as old clients stored it
+        point.__dict__["__dict__"] = {
+            "id": 9,
+            "vector": [],
+            "payload": {**owner, "text": Touching()},
+        }
+        sql(store.fill(NOTES), "INSERT INTO points VALUES ('gARLCS4=', ?)", pickle.dumps(point))
+        assert summary(erase(store.config(), str(UUID(int=7)))) == ("purged", 1, 0)
+        assert not (tmp_path / "ran").exists()
+        assert store.contents() == as_contents(NOTES)
+
+    @pytest.mark.parametrize(
+        "change",
+        [
+            "CREATE TABLE payloads(id, payload)",
+            "ALTER TABLE points RENAME point TO packed",
+            "UPDATE points SET point = x'28b52ffd' WHERE rowid = 1",
+        ],
+    )
+    def test_an_unknown_format_is_unchecked(self, store, erase, change):
+        sql(store.fill(NOTES), change)
+        verdict = erase(store.config(), "alice")
+        assert verdict["state"] == "unchecked"
+        assert "not known" in verdict["detail"]
+
+
+class TestServer(AnyQdrant, StoreOfRows):
+    # The fake has no files.
+    test_her_bytes_leave_the_files = None
+    test_what_the_stores_own_delete_left_earlier_is_purged = None
+
+    @pytest.fixture
+    def store(self, tmp_path, mem0_applications):
+        return QdrantServer(tmp_path, mem0_applications)
