@@ -12,6 +12,7 @@ _BUILT_IN = {
     "chroma": "stores.chroma.settings:ChromaSettings",
     "files": "stores.files:FilesSettings",
     "ladybug": "stores.ladybug.settings:LadybugSettings",
+    "langgraph": "stores.langgraph.settings:LangGraphSettings",
     "mem0": "stores.mem0.settings:Mem0Settings",
     "milvus": "stores.milvus.settings:MilvusSettings",
     "opensearch": "stores.opensearch.settings:OpenSearchSettings",

@@ -31,8 +31,11 @@ def _database_url(url: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+DatabaseUrl = Annotated[SecretStr, AfterValidator(_database_url)]
+
+
 class SqlSettings(MappedSettings):
-    url: Annotated[SecretStr, AfterValidator(_database_url)]
+    url: DatabaseUrl
     table: Text
     references: list[Reference] = []  # noqa: RUF012
 
@@ -47,7 +50,7 @@ class SqlSettings(MappedSettings):
             from stores.sql.postgresql.store import PostgresStore
 
             return PostgresStore(url, self.table, self.fields, links, purges=self.purge)
-        path = _path(url, base)
+        path = sqlite_path(url, base)
         return sqlite.SqliteStore(path, self.table, self.fields, links, purges=self.purge)
 
     @classmethod
@@ -62,11 +65,11 @@ class SqlSettings(MappedSettings):
 
             guesses, url = guess_tables(url), _without_passwords(url)
         else:
-            guesses = sqlite.guess_tables(_path(url, base))
+            guesses = sqlite.guess_tables(sqlite_path(url, base))
         return [{"url": url, "table": name, "fields": fields} for name, fields in guesses.items()]
 
 
-def _path(url: str, base: Path) -> Path:
+def sqlite_path(url: str, base: Path) -> Path:
     return (base / str(make_url(url).database)).resolve()
 
 

@@ -5,9 +5,11 @@ A system's pins are in tests/layers/SYSTEM.txt, complete, as `uv pip compile` wr
 
 import hashlib
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -53,3 +55,48 @@ def environment(system, home, **variables):
     path = f"{python_of(system).parent}{os.pathsep}{os.environ['PATH']}"
     given = {name: str(value) for name, value in variables.items()}
     return {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", **QUIET, **given}
+
+
+def run(system, *arguments, stdin="", **variables):
+    """Runs `python ARGUMENTS` to its end and returns what it printed."""
+    with tempfile.TemporaryDirectory(prefix="memwarden-home-") as home:
+        done = subprocess.run(
+            [*ISOLATED, python_of(system), *map(str, arguments)],
+            env=environment(system, home, **variables),
+            cwd=home,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=900,
+        )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@contextmanager
+def served(system, command, ports, log, **variables):
+    """Runs a server, and yields for each of its `ports` the port outside that leads to it.
+
+    The system's programs are on its PATH. Whatever the command starts ends with the block.
+    """
+    doors = [socket.create_server(("127.0.0.1", 0)) for _ in ports]
+    routes = ",".join(f"{door.fileno()}:{port}" for door, port in zip(doors, ports, strict=True))
+    relay = [sys.executable, "-I", Path(__file__).with_name("relay.py"), routes]
+    with (
+        tempfile.TemporaryDirectory(prefix="memwarden-home-") as home,
+        log.open("ab") as output,
+        subprocess.Popen(
+            [*ISOLATED, *map(str, [*relay, *command])],
+            env=environment(system, home, **variables),
+            cwd=home,
+            pass_fds=[door.fileno() for door in doors],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=output,
+        ) as process,
+    ):
+        outside = [door.getsockname()[1] for door in doors]
+        for door in doors:
+            door.close()
+        assert process.stdout.readline() == b"ready\n", log.read_text()
+        yield outside

@@ -1,0 +1,1 @@
+"""LangGraph's store and checkpoints, on SQLite and PostgreSQL."""

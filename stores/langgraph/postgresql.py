@@ -1,0 +1,69 @@
+"""LangGraph's tables in PostgreSQL: those that the role's search path leads to."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from stores.langgraph.database import BOOKKEEPING, UNMAPPED
+from stores.langgraph.schema import POSTGRESQL, Schema
+from stores.sql.postgresql import catalog
+from stores.sql.postgresql.connection import value
+from stores.sql.postgresql.store import PostgresStore
+from stores.sql.postgresql.table import PostgresTable
+from stores.sql.postgresql.whole_rows import PostgresRows
+
+_COLUMNS = """
+    SELECT relname, array_agg(attname::text) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+    WHERE relkind IN ('r', 'p') AND NOT relispartition AND pg_table_is_visible(c.oid)
+    AND relnamespace <> 'pg_catalog'::regnamespace AND attnum > 0 AND NOT attisdropped
+    GROUP BY relname
+"""
+_OUT_OF_SIGHT = """
+    SELECT format('table %s, which is not on the search path', c.oid::regclass) FROM pg_class c
+    WHERE relname IN ('checkpoint_migrations', 'store_migrations') AND relkind = 'r'
+    AND NOT pg_table_is_visible(c.oid) ORDER BY 1
+"""
+
+
+class PostgresDatabase(PostgresStore):
+    stores_json_as_text = False
+
+    def __init__(self, url: str, *, purges: bool) -> None:
+        super().__init__(url, "", UNMAPPED, purges=purges)
+
+    def explain(self, error: Exception) -> str:
+        return self._explain(error)
+
+    def table(self, name: str) -> PostgresTable:
+        return self._tables[name]
+
+    def reading(self) -> AbstractContextManager[None]:
+        return self._snapshot()
+
+    def atomically(self, change: Callable[[], None]) -> None:
+        self._retrying(change)
+
+    @contextmanager
+    def whole_rows(self, *, writing: bool) -> Iterator[Mapping[str, PostgresRows]]:
+        with self._whole_rows(writing=writing):
+            names = self.schema.of_items
+            yield {name: PostgresRows(self._db, self._tables[name]) for name in names}
+
+    def query(self, statement: str) -> Iterator[tuple[Any, ...]]:
+        return self._db.cursor().stream(statement)
+
+    def metadata(self) -> Iterator[tuple[Any, ...]]:
+        less = f"metadata - '{{{','.join(BOOKKEEPING)}}}'::text[]"
+        return self.query(f"SELECT DISTINCT thread_id, ({less})::text FROM checkpoints")
+
+    def copies(self) -> list[str]:
+        elsewhere = [f"the schema of {each}" for (each,) in self.query(_OUT_OF_SIGHT)]
+        return catalog.dependants(self._db, self._relations) + elsewhere
+
+    def _fields_by_table(self) -> dict[str, dict[str, str]]:
+        columns = {table: set(names) for table, names in self._db.execute(_COLUMNS)}
+        self.schema = Schema(
+            POSTGRESQL, columns, lambda table: value(self._db, f"SELECT max(v) FROM {table}")
+        )
+        self._root = next(iter(self.schema.keys))
+        return self.schema.keys

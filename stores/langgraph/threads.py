@@ -1,0 +1,109 @@
+"""Threads. Each is one record: all its checkpoints, their values and their pending writes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from hashlib import sha256
+from typing import Any
+
+from stores.contract import Person, Record
+from stores.langgraph import values
+from stores.langgraph.database import BOOKKEEPING, Database
+from stores.langgraph.owners import Owners, ThreadOwner
+from stores.langgraph.part import Census, Part
+from stores.langgraph.schema import CHECKPOINTS
+from stores.rows import Row, as_text
+
+# Besides its longest, so many of a thread's sentences are searched for in the files.
+SEARCHED_SENTENCES = 8
+
+
+class Threads(Part):
+    noun, mark, column, setting = "thread", "thread:", "thread_id", "threads"
+
+    def __init__(self, db: Database, owner: ThreadOwner | None) -> None:
+        is_one_tenants = owner is not None and not owner.has_tenant
+        super().__init__(db, db.schema.of_threads, is_one_tenants=is_one_tenants)
+        self._owner, self._layout = owner, owner.prefixes if owner else None
+
+    def census(self) -> Census:
+        census = defaultdict[str, Owners](Owners, {key: Owners() for key in self.keys()})
+        for thread, text in self._db.metadata():
+            if isinstance(metadata := values.decode("json", text), dict):
+                owners = census[as_text(thread) or ""]
+                owners.clues |= metadata
+                if self._owner:
+                    owners.add(*self._owner.in_metadata(metadata))
+        for thread, owners in census.items():
+            if self._layout:
+                owners.add(*self._layout.owner(thread))
+            elif self._owner and self._owner.layout:
+                owners.add(None, thread)
+            else:
+                owners.clues["the thread's id"] = thread
+        return dict(census)
+
+    def records(self, census: Census) -> Iterator[Record]:
+        return (self._record(thread, owners) for thread, owners in census.items())
+
+    def with_ids(self, ids: Collection[str], census: Census) -> Iterator[Record]:
+        threads = (each.removeprefix(self.mark) for each in ids)
+        return self.records({thread: census[thread] for thread in threads if thread in census})
+
+    def scan(self, *, vectors: bool) -> Iterator[Record]:
+        for record in self.records(self.census()):
+            yield record
+            if any(isinstance(each, values.Sealed) for each in values.leaves(record.fields)):
+                # With neither text nor strings, so that a scan reports it as unreadable.
+                yield Record(f"part of {record.id}", record.subject, tenant=record.tenant)
+
+    def inventory(self) -> Iterator[Record]:
+        if self._db.files_id:
+            return super().inventory()  # with the content that the files are searched for
+        census = self.census().items()
+        return (Record(self.mark + key, each.subject, tenant=each.tenant) for key, each in census)
+
+    def _record(self, thread: str, owners: Owners) -> Record:
+        # Each checkpoint repeats the messages before it, so every value is kept once.
+        found = defaultdict[str, dict[bytes, Any]](dict)
+        for table in self._tables:
+            for row in self._db.table(table).select({"thread_id": [thread]}):
+                for name, value in self._named_values(table, row):
+                    for each in value if isinstance(value, list) else [value]:
+                        if each is not None:
+                            found[name].setdefault(sha256(ascii(each).encode()).digest(), each)
+        held = {name: list(found[name].values()) for name in sorted(found)}
+        strings = values.strings_in(held)
+        sentences = values.sentences(strings)
+        stride = len(sentences) // SEARCHED_SENTENCES + 1
+        return Record(
+            self.mark + thread,
+            owners.subject,
+            text=sentences[0] if sentences else None,
+            vectors=tuple(each.encode() for each in sentences[:0:-stride]),
+            strings=(*strings, thread),
+            tenant=owners.tenant,
+            fields={"thread_id": thread, "values": held},
+        )
+
+    def _named_values(self, table: str, row: Row) -> Iterator[tuple[str, Any]]:
+        kind = row.text_of("type")
+        if table != CHECKPOINTS:
+            stored = row.values["blob" if "blob" in row.values else "value"]
+            yield row.text_of("channel") or "", values.decode(kind, stored)
+            return
+        checkpoint, metadata = row.values["checkpoint"], row.values["metadata"]
+        if self._db.stores_json_as_text:
+            checkpoint, metadata = values.decode(kind, checkpoint), values.decode("json", metadata)
+        if isinstance(checkpoint, dict) and isinstance(checkpoint.get("channel_values"), dict):
+            yield from ((str(k), value) for k, value in checkpoint["channel_values"].items())
+        else:
+            yield "checkpoint", checkpoint
+        if isinstance(metadata, dict):
+            # Earlier releases kept each step's output under `writes`.
+            kept = (key for key in metadata if key == "writes" or key not in BOOKKEEPING)
+            yield from ((f"metadata.{key}", metadata[key]) for key in kept)
+        else:
+            yield "metadata", metadata
+
+    def _misfits(self, person: Person, others: Census) -> list[str]:
+        return self._layout.prefixes(person)[1] if self._layout else []
