@@ -26,7 +26,9 @@ def erase(block: dict[str, Any]) -> tuple[float, float]:
 
     with tempfile.TemporaryDirectory() as scratch:
         settings = Settings.model_validate({"stores": {"mem0": block}})
-        with open_local(Config(settings=settings, base=Path(scratch), data_dir=Path(scratch))) as local:
+        with open_local(
+            Config(settings=settings, base=Path(scratch), data_dir=Path(scratch))
+        ) as local:
             local.client()
             start = time.perf_counter()
             erasure = local.erase(block["tenants"][0], "alice")
@@ -46,7 +48,9 @@ def main() -> int:
         with store.open() as memory:
             for start in range(0, OWN, 100):
                 for user in ("alice", "bob"):
-                    texts = (f"Wants to be reminded of {user}{n}" for n in range(start, start + 100))
+                    texts = (
+                        f"Wants to be reminded of {user}{n}" for n in range(start, start + 100)
+                    )
                     said = [{"role": "user", "content": text} for text in texts]
                     memory.add(said, user_id=user, infer=False)
         filled = shutil.copytree(store.folder, folder / "filled")

@@ -1,6 +1,6 @@
 """mem0's SQLite file: the history of each memory, and the raw messages of each conversation.
 
-A message names its user. A row of history names only its memory.
+A message names its user. A row of history names only its memory, unless the SDK's wrapper added it.
 """
 
 import json
@@ -71,6 +71,11 @@ class History:
         """Those that have a row."""
         query = f"SELECT memory_id FROM history WHERE memory_id {_AMONG}"
         return {id_ for (id_,) in self.db.execute(query, [json.dumps(list(memory_ids))])}
+
+    def owners(self) -> dict[str, str]:
+        """By memory, as the SDK's wrapper noted them."""
+        query = "SELECT memory_id, actor_id FROM history WHERE event = 'OWNER' AND actor_id NOTNULL"
+        return dict(self.db.execute(query))
 
     def last_events(self) -> dict[str, bool]:
         """Whether mem0 deleted it, for each memory whose history has content."""

@@ -29,14 +29,17 @@ def read(
     """A survey if `vectors` is given. `more_ids` are all her memories, the deleted ones too."""
     saved = {id_ for id_ in saved_ids if not id_.startswith((ENTITY, MESSAGE, VERSION))}
     entities = _entities(layout.entities, person, saved_ids)
+    owners = {id_: owner for each in histories for id_, owner in each.owners().items()}
+    noted = (id_ for id_, owner in owners.items() if owner in person.subjects)
     with (store := layout.memories).session():
         if vectors is None:
             reading = store.verify(person, saved)
         else:
             reading = store.survey(person, saved, vectors=vectors)
         hers = {record.id: record for record in reading.by_owner}
-        # Only her entities' links, and an earlier run's ids, say that a deleted memory was hers.
-        gone = {*saved, *_links(layout, entities.by_owner)} - hers.keys() - _ids(reading.by_id)
+        # Nothing else says that a deleted memory was hers.
+        gone = {*saved, *noted, *_links(layout, entities.by_owner)}
+        gone -= hers.keys() | _ids(reading.by_id)
         if unread := gone - saved if vectors is None else gone:
             gone -= _ids(store.verify(Person(person.tenant, ()), unread).by_id)
         sample = _ids(islice(store.scan(vectors=False), HISTORY_SAMPLE))
@@ -53,7 +56,7 @@ def read(
     for history in histories:
         records += [*history.versions(hers), *history.messages(person.subjects)]
     deleted = {id_ for each in histories for id_, is_gone in each.last_events().items() if is_gone}
-    earlier = len(deleted - hers.keys())
+    earlier = len(deleted - hers.keys() - owners.keys())
     remarks = [reading.remark, posture.deleted_earlier(earlier) if earlier else None]
     return Reading(
         records,

@@ -68,7 +68,9 @@ class Mem0Store(Store):
 
     def _delete_tenant(self, tenant: str) -> None:
         ids = self._live_ids()
-        for _, ownerless in self._ownerless():  # whoever's it was, it is this tenant's
+        for _, ownerless in self._ownerless(
+            noted_too=True
+        ):  # whoever's it was, it is this tenant's
             if ownerless.unexplained and self._settings.blank_ownerless_history != "all":
                 raise StoreError("another mem0 may share the history; see blank_ownerless_history")
             ids |= ownerless.ids
@@ -97,13 +99,14 @@ class Mem0Store(Store):
             for history, ownerless in self._ownerless():
                 history.blank(ownerless.ids if which == "all" else ownerless.deleted)
 
-    def _ownerless(self) -> list[tuple[History, Ownerless]]:
+    def _ownerless(self, *, noted_too: bool = False) -> list[tuple[History, Ownerless]]:
         # mem0 writes a memory before its history. Read the other way round, no new one is taken.
         events = [each.last_events() for each in self._histories]
         live, found = self._live_ids(), []
         deleted = {id_ for each in events for id_, is_deleted in each.items() if is_deleted}
+        noted = set() if noted_too else {id_ for each in self._histories for id_ in each.owners()}
         for history, known in zip(self._histories, events, strict=True):
-            gone = known.keys() - live
+            gone = known.keys() - live - noted
             found.append((history, Ownerless(gone & deleted, gone - deleted)))
         return found
 
@@ -122,6 +125,7 @@ class Mem0Store(Store):
             for record in self._layout.entities.scan(vectors=vectors):
                 yield replace(reading.as_entity(record), text=None)
         for history in self._histories:
+            memories = {id_: Record(id_, who) for id_, who in history.owners().items()} | memories
             yield from history.messages()
             yield from (replace(record, text=None) for record in history.versions(memories))
 

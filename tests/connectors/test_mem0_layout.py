@@ -72,4 +72,6 @@ def test_an_unusable_configuration_is_refused_and_not_quoted(tmp_path, config):
 def test_the_example_in_the_docs_is_a_valid_config(tmp_path, kind):
     page = (ROOT / f"docs/stores/{kind}.md").read_text()
     (tmp_path / "c.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0])
-    assert [each.kind for each in load_config(tmp_path / "c.toml").settings.stores.values()] == [kind]
+    assert [each.kind for each in load_config(tmp_path / "c.toml").settings.stores.values()] == [
+        kind
+    ]
