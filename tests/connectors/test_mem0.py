@@ -9,7 +9,6 @@ import tempfile
 import psycopg
 import pytest
 
-from control.audits import runner as audits
 from stores.contract import Person, StoreError
 from stores.mem0.settings import Mem0Settings
 from stores.preflight import preflight
@@ -30,13 +29,13 @@ SHARED = "Likes to drink green tea near Golden Gate Bridge Park"
 HIS = "Has a cat that is called vbnmtrwqlk"
 
 
-def fill(mem0):
+def fill(mem0, his_agent=ALICE):
     with mem0.open() as memory:
         first = memory.add(f"Her first word was {HERS[1]}", user_id=ALICE, infer=False)
         memory.update(first["results"][0]["id"], f"Her secret word is {HERS[0]}")
         said = f"My PIN is {HERS[4]}. Remember: Works for {HERS[3]} as {HERS[2]}."
         memory.add(said, user_id=ALICE, agent_id="helper", run_id="r1")
-        memory.add(f"Remember: {HIS}. Remember: {SHARED}.", user_id="alice", agent_id=ALICE)
+        memory.add(f"Remember: {HIS}. Remember: {SHARED}.", user_id="alice", agent_id=his_agent)
     return mem0
 
 
@@ -152,7 +151,8 @@ def test_poison_is_rolled_back_in_a_mem0_that_has_no_entities(on, erase, tmp_pat
     assert mem0.sql("SELECT * FROM history") == []
 
 
-def test_ownerless_history_is_reported_and_blanked_only_on_request(mem0, tmp_path):
+def test_ownerless_history_is_reported_and_blanked_only_on_request(on, tmp_path):
+    mem0 = fill(on("qdrant"), "helper")
     with mem0.open() as memory:
         memory.delete_all(user_id=ALICE)
     mem0.sql("INSERT INTO history(id, memory_id, new_memory) VALUES ('1', 'x', 'Of another mem0')")
@@ -166,7 +166,7 @@ def test_ownerless_history_is_reported_and_blanked_only_on_request(mem0, tmp_pat
             return by_store(world.erase(ALICE))["store"]
 
     for verdict in (erased("never"), erased("all", hold=True)):
-        assert verdict["state"] == "deleted"
+        assert verdict["state"] == "deleted", verdict["detail"]
         assert "ownerless history of 2 memories" in verdict["detail"]
         assert "1 memory deleted earlier" in verdict["detail"]
     assert in_history(mem0) == HERS[:2]
@@ -196,7 +196,8 @@ def test_an_erasure_that_a_running_mem0_blocks_is_finished_later(mem0, erase):
     assert in_files(mem0) == []
 
 
-def test_a_history_on_another_host_is_missed_until_it_is_listed(mem0, erase, tmp_path):
+def test_a_history_on_another_host_is_missed_until_it_is_listed(on, erase, tmp_path):
+    mem0 = fill(on("qdrant"), "helper")
     with mem0.open(history_db_path=str(second := tmp_path / "second.db")) as memory:
         for user in (ALICE, "carol"):
             memory.add(f"Remember: Was on the second host as {user[:5]}word.", user_id=user)
@@ -204,7 +205,9 @@ def test_a_history_on_another_host_is_missed_until_it_is_listed(mem0, erase, tmp
     assert verdict["state"] == "deleted"
     assert b"carolword" in second.read_bytes()
     both = mem0.config(histories=[str(mem0.history), str(second)])
-    assert erase(both, ALICE)["found"] == HER_RECORDS + 2
+    assert summary(verdict := erase(both, ALICE)) == ("deleted", 1, 0)
+    assert "ownerless history of 1 memory" in verdict["detail"]
+    both["blank_ownerless_history"] = "all"
     assert summary(erase(both, "carol")) == ("purged", 2, 0)
     assert b"word" not in second.read_bytes()
 
@@ -240,8 +243,8 @@ def test_an_export_a_scan_and_an_audit_read_every_part(mem0, tmp_path):
         exported = texts(answer(world, ALICE)[0])
         assert len(exported) == HER_RECORDS
         assert [each for each in HERS if each in str(exported)] == HERS
-        assert scanned(world) == ("found", ["instruction"])
-        audits.run(world.warden, TENANT, world.admin.start_audit(TENANT, checks=["stores"])["id"])
+        assert scanned(world) == ("found", ["instruction", "no_owner"])
+        world.local.audit(TENANT, ["stores"])
         findings = json.dumps(world.admin.findings(TENANT)["items"])
     assert "BM25 cannot find 5 of 5 memories" in findings
     assert "No erasure can find 1 of 5 memories" in findings
