@@ -1,0 +1,1 @@
+"""Hindsight, through its PostgreSQL database."""

@@ -1,0 +1,87 @@
+"""What Hindsight makes of a whole shared bank, and so may hold anyone's words."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from stores.hindsight.database import CONTENT, Database, Json, id_of
+from stores.hindsight.tagged import Tagged
+from stores.naming import Naming
+
+PLACES = {
+    "mental_models": "mental models and their history",
+    "llm_requests": "model traces",
+    "async_operations": "finished jobs' payloads",
+    "audit_log": "the audit log",
+    "observation_history": "the history of deleted observations",
+    "file": "export archives",
+}
+_SUSPECT = {
+    "llm_requests": "true",
+    "audit_log": "action ~ 'reflect|mental_model|knowledge'",  # their answers carry no tags
+    "observation_history": "NOT EXISTS (SELECT FROM memory_units WHERE id = t.observation_id)",
+}
+# With a new time of creation, it is no longer the model that was saved.
+_EMPTY_MODELS = """
+    UPDATE mental_models SET content = '', structured_content = NULL, reflect_response = NULL,
+        observations = DEFAULT, embedding = NULL, last_refreshed_source_query = NULL,
+        last_memory_seen_at = NULL, created_at = clock_timestamp()
+    WHERE bank_id = ANY($1) AND id = ANY($2)
+"""
+
+
+@dataclass(frozen=True)
+class Blend:
+    id: str
+    table: str
+    row: Json
+
+
+class Blended:
+    def __init__(self, db: Database, banks: list[str], naming: Naming) -> None:
+        self._db, self._banks, self._naming = db, banks, naming
+
+    def holding(self, hers: Tagged, saved_ids: Collection[str]) -> list[Blend]:
+        """All that may hold her words while she is in the bank, and afterwards those of them."""
+        found = [_blend(table, row) for table, rows in hers.joint_history.items() for row in rows]
+        if hers.is_present:
+            return found + self._all()
+        saved = set(saved_ids)
+        found += [each for each in self._all() if each.id in saved] if saved else []
+        return found
+
+    def clear(self, blends: list[Blend]) -> None:
+        db, banks = self._db, self._banks
+        rows = {table: [each.row for each in blends if each.table == table] for table in PLACES}
+        db.delete_files([row["key"] for row in rows.pop("file")])
+        models = [row["id"] for row in rows.pop("mental_models")]
+        db.db.execute(_EMPTY_MODELS, [banks, models])
+        history = "DELETE FROM mental_model_history WHERE bank_id = ANY($1)"
+        db.db.execute(f"{history} AND mental_model_id = ANY($2)", [banks, models])
+        for table, its_rows in rows.items():
+            db.delete(table, banks, its_rows)
+
+    def _all(self) -> list[Blend]:
+        db, banks = self._db, self._banks
+        found = [
+            _blend(table, row)
+            for table, where in _SUSPECT.items()
+            for row in db.keys(table, banks, where)
+        ]
+        for model in filter(self._sees_everyone, db.rows("mental_models", banks)):
+            blend = _blend("mental_models", model)
+            found.append(replace(blend, id=f"{blend.id}:{model['created_at']}"))
+        archives = (key for key in db.files(banks) if key.endswith("/transfer.zip"))
+        return found + [Blend(f"file:{key}", "file", {"key": key}) for key in archives]
+
+    def _sees_everyone(self, model: Json) -> bool:
+        """By default a tagged model reads only what has all of its tags."""
+        trigger = model["trigger"] or {}
+        is_strict = trigger.get("tags_match") in (None, "all_strict") and not trigger.get(
+            "tag_groups"
+        )
+        return not (is_strict and self._naming.subjects_in(model["tags"] or ()))
+
+
+def _blend(table: str, row: Json) -> Blend:
+    key = CONTENT[table][0]
+    return Blend(id_of(table, row), table, {key: row[key]})

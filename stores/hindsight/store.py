@@ -1,0 +1,99 @@
+"""Hindsight as one store. Its API cannot delete traces, audit rows or a dead bank's exports, so
+this works on its database."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import psycopg
+
+from stores.contract import Check, Person, Reading, Record, Store
+from stores.hindsight.database import Database, file_keys
+from stores.hindsight.personal import PersonalBanks
+from stores.hindsight.settings import HindsightSettings
+from stores.hindsight.shared import SharedBank
+from stores.sql.postgresql import connection, preflight
+from stores.sql.postgresql.purge import purge
+from stores.sql.postgresql.store import PostgresStore
+
+_LOG = "Hindsight's own log, which quotes facts and queries"
+_BUCKET = "the bucket in which Hindsight keeps uploaded files and exports"
+
+
+class HindsightStore(Store):
+    leftovers = PostgresStore.leftovers
+
+    def __init__(self, settings: HindsightSettings) -> None:
+        self._settings, self.purges = settings, settings.purge
+        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        settings = self._settings
+        with connection.connect(settings.url.get_secret_value()) as db:
+            self._db = Database(db)
+            self._banks = (
+                SharedBank(self._db, settings.bank, settings.tag, clears=settings.clear_shared)
+                if settings.tag
+                else PersonalBanks(self._db, settings.bank)
+            )
+            yield
+
+    def _find(self, person: Person) -> list[Record]:
+        return self._verify(person, ()).by_owner
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        reading = self._verify(person, saved_ids)
+        # For the delete: once her documents are gone, only these lead to what was made of them.
+        self._saved_ids[person.subjects] = [*saved_ids, *reading.more_ids]
+        return replace(reading, by_owner=self._with_caveats(reading.by_owner))
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        reading = self._banks.read(person, saved_ids)
+        unknown = [f"table {name} has banks, but is not known" for name in self._db.unknown]
+        return replace(reading, doubts=reading.doubts + unknown)
+
+    def _with_caveats(self, records: list[Record]) -> list[Record]:
+        here = set(self._db.files(self._banks.banks()))
+        return [
+            replace(each, caveat=_BUCKET if file_keys(dict(each.fields or {})) - here else _LOG)
+            for each in records
+        ]
+
+    def _delete(self, person: Person) -> None:
+        self._banks.delete(person, self._saved_ids.get(person.subjects, ()))
+
+    def _delete_tenant(self, tenant: str) -> None:
+        self._db.delete_banks(self._banks.banks())
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        return (each for each in self._banks.scan(everything=False) if not each.is_common)
+
+    def _scan_common(self) -> Iterator[Record]:
+        return (each for each in self._banks.scan(everything=False) if each.is_common)
+
+    def _inventory(self) -> Iterator[Record]:
+        return self._banks.scan(everything=True)
+
+    def _check(self) -> list[Check]:
+        checks = preflight.checks(self._db.db, self._db.trees, purges=self.purges)
+        banks = self._banks.banks()
+        exports = [key for key in self._db.files(banks) if key.endswith("/transfer.zip")]
+        if exports:
+            detail = (
+                f"{len(exports):,} export archives hold whole banks, and outlive their deletes."
+            )
+            checks.append(Check("versions", "warning", detail))
+        if self._settings.tag and not self._settings.clear_shared:
+            detail = "Without clear_shared, mental models and traces keep an erased person's facts."
+            checks.append(Check("shared", "warning", detail))
+        return checks
+
+    def _purge(self) -> list[str]:
+        with self._session():
+            return purge(self._db.db, self._db.relations)
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, psycopg.Error):
+            return connection.explain(error)
+        return super()._explain(error)

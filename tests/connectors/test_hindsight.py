@@ -1,0 +1,227 @@
+"""The real Hindsight on PostgreSQL. Its models are a mock that repeats what it is shown."""
+
+import json
+import secrets
+import string
+
+import pytest
+from pydantic import ValidationError
+
+from stores.hindsight import database
+from stores.hindsight.settings import HindsightSettings
+from stores.naming import Naming
+from stores.preflight import preflight
+from tests.connectors.conformance import ORDER, answer, scanned
+from tests.support import hindsight
+from tests.support.processes import eventually
+from tests.support.world import TENANT, by_store, open_world
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("hindsight")]
+ALICE = "alice.o'brien%"
+TAG = "user:{subject}"
+BLENDED = {"mental_models", "llm_requests", "async_operations", "audit_log", "file_storage"}
+
+
+def word():
+    return "".join(secrets.choice(string.ascii_lowercase) for _ in range(14))
+
+
+@pytest.fixture(scope="module")
+def server():
+    with hindsight.running() as running:
+        yield running
+
+
+class Shared:
+    """A bank in which Alice and Bob each have a secret, retained by one job."""
+
+    def __init__(self, server):
+        self.bank, self.hers, self.his = word(), word(), word()
+        server.retain(self.bank, (self.hers, f"user:{ALICE}"), (self.his, f"user:{ALICE}2"))
+        server.derive(self.bank)
+        self.config = server.config(bank=self.bank, tag=TAG)
+
+
+@pytest.fixture
+def shared(server):
+    return Shared(server)
+
+
+@pytest.mark.parametrize("natively", [False, True])
+def test_her_own_bank_goes_with_what_its_delete_leaves(server, erase, natively):
+    prefix, hers, his = word(), word(), word()
+    for subject, secret in ((ALICE, hers), (f"{ALICE}2", his)):
+        server.retain(f"{prefix}-{subject}", (secret,))
+        server.derive(f"{prefix}-{subject}")
+    assert server.tables_with(hers) >= {"documents", "memory_units", "entities", *BLENDED}
+    if natively:
+        server.call("DELETE", f"{prefix}-{ALICE}")
+        assert server.tables_with(hers) == {"audit_log", "file_storage"}
+    assert hers.encode() in server.decoded()
+
+    verdict = erase(server.config(bank=f"{prefix}-{{subject}}", purge=True), ALICE)
+    assert (verdict["state"], verdict["remaining"]) == ("deleted", 0)
+    assert "write-ahead log" in verdict["detail"]
+    assert server.tables_with(hers) == set()
+    assert hers.encode() not in server.decoded()
+    indexes = "SELECT count(*) FROM pg_indexes WHERE strpos(indexdef, %s) > 0"
+    assert server.run(indexes, [prefix]) == [(3,)]  # his
+    assert his in server.recall(f"{prefix}-{ALICE}2")
+    assert server.tables_with(his) >= BLENDED
+    server.retain(f"{prefix}-{ALICE}", ("afterwards",))
+    assert "afterwards" in server.recall(f"{prefix}-{ALICE}")
+
+
+@pytest.mark.parametrize("natively", [False, True])
+def test_a_shared_bank_is_remaining_until_its_blends_may_be_cleared(
+    server, shared, erase, natively
+):
+    bank, hers, his = shared.bank, shared.hers, shared.his
+    if natively:
+        server.call("DELETE", bank, f"/documents/{hers[::-1]}")
+        assert server.tables_with(hers) >= BLENDED - {"mental_models"}
+    verdict = erase(shared.config, ALICE)
+    assert verdict["state"] == "remaining"
+    assert "mental models" in verdict["detail"]
+    assert "clear_shared" in verdict["detail"]
+    assert hers not in server.recall(bank)
+    assert server.tables_with(his) >= BLENDED
+
+    server.call("POST", bank, "/mental-models/all/refresh")  # moves her into its history
+    verdict = erase({**shared.config, "clear_shared": True}, ALICE)
+    assert (verdict["state"], server.tables_with(hers)) == ("deleted", set())
+    assert server.tables_with(his) >= {"documents", "chunks", "memory_units", "entities"}
+    assert "Golden Gate" in str(server.call("GET", bank, "/entities"))
+    server.call("POST", bank, "/mental-models/all/refresh")
+    for said in (server.reflect(bank), str(server.call("GET", bank, "/mental-models/all"))):
+        assert (his in said, hers in said) == (True, False)
+
+
+def test_an_observation_of_two_people_goes_and_his_own_model_stays(server, shared, erase):
+    server.derive(shared.bank, "his", tags=[f"user:{ALICE}2"])
+    facts = "SELECT array_agg(id) FROM memory_units WHERE bank_id = %s AND fact_type = 'world'"
+    server.run(
+        f"UPDATE memory_units SET source_memory_ids = ({facts}), tags = '{{}}'"
+        " WHERE fact_type = 'observation' AND strpos(text, %s) > 0",
+        [shared.bank, shared.hers],
+    )
+    assert erase({**shared.config, "clear_shared": True}, ALICE)["state"] == "deleted"
+    assert server.tables_with(shared.hers) == set()
+    assert shared.his in server.call("GET", shared.bank, "/mental-models/his")["content"]
+    unconsolidated = "SELECT text FROM memory_units WHERE bank_id = %s AND consolidated_at IS NULL"
+    assert (f"The secret is {shared.his}",) in server.run(unconsolidated, [shared.bank])
+
+
+def test_her_queued_retains_never_arrive_and_his_do(server, shared, erase):
+    hers, alone, his = word(), word(), word()
+    server.run("ALTER TABLE async_operations ALTER next_retry_at SET DEFAULT now() + '1 day'")
+    try:
+        server.retain(shared.bank, (hers, f"user:{ALICE}"), (his, "user:bob"))
+        server.retain(shared.bank, (alone,), document_tags=[f"user:{ALICE}"])
+    finally:
+        server.run("ALTER TABLE async_operations ALTER next_retry_at DROP DEFAULT")
+    assert (
+        server.tables_with(hers) == server.tables_with(alone) == {"async_operations", "audit_log"}
+    )
+    assert erase({**shared.config, "clear_shared": True}, ALICE)["state"] == "deleted"
+    server.run("UPDATE async_operations SET next_retry_at = NULL WHERE bank_id = %s", [shared.bank])
+    eventually(lambda: his in server.recall(shared.bank))
+    assert server.tables_with(hers) == server.tables_with(alone) == set()
+    unfinished = "SELECT 1 FROM async_operations WHERE bank_id = %s AND status <> 'completed'"
+    eventually(lambda: not server.run(f"{unfinished} AND operation_type ~ 'retain'", [shared.bank]))
+
+
+def test_a_running_job_or_a_hold_keeps_it_unfinished(server, shared, tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "JOB_WAIT_SECONDS", 0.3)
+    status = (
+        "UPDATE async_operations SET status = %s WHERE bank_id = %s AND operation_type = 'retain'"
+    )
+    with open_world(tmp_path, {"store": {**shared.config, "clear_shared": True}}) as world:
+        server.run(status, ["processing", shared.bank])
+        verdict = by_store(world.erase(ALICE))["store"]
+        server.run(status, ["completed", shared.bank])
+        assert (verdict["state"], "still running" in verdict["detail"]) == ("remaining", True)
+        hold = world.admin.place_hold(TENANT, subject=f"{ALICE}2", reason="A dispute")
+        assert by_store(world.erase(ALICE))["store"]["state"] == "remaining"
+        assert server.tables_with(shared.his) >= BLENDED
+        world.admin.release_hold(TENANT, hold["id"])
+        assert by_store(world.erase(ALICE))["store"]["state"] == "deleted"
+    assert server.tables_with(shared.hers) == set()
+
+
+def test_what_cannot_be_told_is_unchecked_and_stays(server, shared, tmp_path):
+    joint, config = word(), {**shared.config, "clear_shared": True}
+    server.retain(shared.bank, (joint, "user:carol", "user:dave"), (word(), "customer-erin"))
+    server.retain(own := f"{word()}-erin", (word(),))
+    wrong = {
+        "tag": {**config, "tag": "person:{subject}"},
+        "stray-tag": config,
+        "bank": {**config, "bank": "absent"},
+        "banks": server.config(bank="absent-{subject}"),
+        "stray-bank": server.config(bank=f"{shared.bank[:5]}{{subject}}"),
+    }
+    with open_world(tmp_path, wrong) as world:
+        verdicts = by_store(world.erase("erin"))
+        assert {name: verdicts[name]["state"] for name in wrong} == dict.fromkeys(
+            wrong, "unchecked"
+        )
+        assert by_store(world.erase("carol"))["stray-tag"]["state"] == "unchecked"
+    assert joint in server.recall(shared.bank)
+    assert "secret" in server.recall(own)
+
+
+@pytest.mark.parametrize(
+    ("change", "undo"),
+    [
+        ("UPDATE alembic_version SET version_num = reverse(version_num)",) * 2,
+        ("CREATE TABLE notes(bank_id text)", "DROP TABLE notes"),
+    ],
+)
+def test_an_unknown_schema_is_unchecked(server, shared, erase, change, undo):
+    server.run(change)
+    try:
+        assert erase({**shared.config, "clear_shared": True}, ALICE)["state"] == "unchecked"
+    finally:
+        server.run(undo)
+
+
+def test_an_export_holds_nothing_of_his_and_a_scan_and_offboarding_read_all(
+    server, shared, tmp_path
+):
+    server.call("POST", shared.bank, "/memories", items=[{"content": ORDER, "tags": ["user:eve"]}])
+    checks = preflight(HindsightSettings(**shared.config), tmp_path)
+    assert {each.name for each in checks if each.outcome != "ok"} >= {"versions", "shared"}
+    assert "failed" not in {each.outcome for each in checks}
+    other = Shared(server)
+    with open_world(tmp_path, {"store": shared.config}) as world:
+        exported = json.dumps(answer(world, ALICE)[0])
+        assert (shared.hers in exported, shared.his in exported) == (True, False)
+        assert scanned(world) == ("found", ["instruction"])
+        erasure = world.admin.offboard(TENANT, confirm=TENANT)
+        world.local.run_jobs()
+        assert by_store(world.admin.erasure(TENANT, erasure["id"]))["store"]["state"] == "deleted"
+    assert server.tables_with(shared.his) == set()
+    assert other.his in server.recall(other.bank)
+
+
+@pytest.mark.parametrize(
+    "more", [{"bank": "support"}, {"tag": TAG}, {"url": "sqlite:///a.db"}, {"tenants": ["a", "b"]}]
+)
+def test_a_mapping_that_cannot_tell_owners_is_refused(more):
+    block = {"kind": "hindsight", "url": "postgresql://db/x", "bank": "{subject}", "tenants": ["a"]}
+    assert HindsightSettings(**block)
+    with pytest.raises(ValidationError):
+        HindsightSettings(**block | more)
+
+
+def test_a_name_is_hers_only_if_it_is_exactly_so():
+    naming = Naming("a{subject}a", "bank")
+    assert list(map(naming.subject_in, ["a", "aa", "aaa", "aba", "ab"])) == [
+        None,
+        None,
+        "a",
+        "b",
+        None,
+    ]
+    assert naming.blindness(["a1a", "x-u10"], ["u1"]) == []
+    assert naming.blindness(["a1a", "x_u1"], ["u1"])
