@@ -11,6 +11,7 @@ ENTRY_POINT_GROUP = "memwarden.stores"
 _BUILT_IN = {
     "chroma": "stores.chroma.settings:ChromaSettings",
     "files": "stores.files:FilesSettings",
+    "headroom": "stores.headroom.settings:HeadroomSettings",
     "hindsight": "stores.hindsight.settings:HindsightSettings",
     "ladybug": "stores.ladybug.settings:LadybugSettings",
     "langgraph": "stores.langgraph.settings:LangGraphSettings",

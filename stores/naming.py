@@ -19,6 +19,12 @@ def _holds_the_subject(template: str) -> str:
 Template = Annotated[str, AfterValidator(_holds_the_subject)]
 
 
+def as_words(subjects: Iterable[str]) -> re.Pattern[str]:
+    """Finds any of them where no letter or digit adjoins it."""
+    either = "|".join(map(re.escape, subjects)) or "(?!)"
+    return re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])")
+
+
 @dataclass(frozen=True)
 class Naming:
     template: str  # as in user-{subject}
@@ -40,7 +46,6 @@ class Naming:
         strays = [each for each in names if self.subject_in(each) is None]
         if names and len(strays) == len(names):
             return [f"no {self.noun} fits the mapping"]
-        words = [re.compile(rf"(?<![^\W_]){re.escape(each)}(?![^\W_])") for each in subjects]
-        if any(word.search(name) for name in strays for word in words):
+        if any(map(as_words(subjects).search, strays)):
             return [f"a {self.noun} that does not fit the mapping is named after the subject"]
         return []

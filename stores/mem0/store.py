@@ -156,8 +156,7 @@ class Mem0Store(Store):
             checks.append(preflight.may_delete(history.db, history.path, ["history", "messages"]))
             checks.append(preflight.may_purge(history.db, history.path, purges=self.purges))
             checks += posture.of_history(history, ownerless)
-        troubled = {each.name for each in checks if each.outcome != "ok"}
-        return [c for c in dict.fromkeys(checks) if c.outcome != "ok" or c.name not in troubled]
+        return preflight.merged(checks)
 
     def _purge(self) -> list[str]:
         with self._session():

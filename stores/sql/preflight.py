@@ -40,3 +40,9 @@ def may_purge(db: sqlite3.Connection, path: Path, *, purges: bool) -> Check:
         names = ", ".join(contentless)
         return Check("purge", "warning", f"A contentless index cannot be purged: {names}.")
     return Check("purge", "ok", "There is room to rewrite the file.")
+
+
+def merged(checks: list[Check]) -> list[Check]:
+    """For a store of several files: each finding once, and no `ok` beside trouble of its name."""
+    troubled = {each.name for each in checks if each.outcome != "ok"}
+    return [c for c in dict.fromkeys(checks) if c.outcome != "ok" or c.name not in troubled]

@@ -1,0 +1,1 @@
+"""Headroom, through the files of its workspace."""

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from stores.contract import Store
+from stores.settings import StoreSettings, Text
+
+
+class HeadroomSettings(StoreSettings):
+    path: Text
+    logs: list[Text] = []  # noqa: RUF012
+    clear_caches: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_tenant(self) -> Self:
+        self._require_one_tenant("tenants of its own")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        from stores.headroom.store import HeadroomStore
+
+        return HeadroomStore(self, base)

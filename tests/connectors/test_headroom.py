@@ -1,0 +1,148 @@
+"""The real Headroom: its proxy, and its memory through the library. The models are a mock."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from stores.headroom.settings import HeadroomSettings
+from stores.preflight import preflight
+from tests.connectors.conformance import ORDER, answer, scanned
+from tests.support import layers
+from tests.support.world import TENANT, by_store, open_world, read_tree
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("headroom")]
+ALICE, BOB = "alice.o'brien", "alice.o'brien2"
+# Of a memory, one in a project, and originals: one logged as hers, one that names her, one neither.
+HERS = ["kqzvhxwpmd", "jwtrbnfgyc", "pxlmcvqhsz", "mnbqwzxtrp", "rfdghwkbtn"]
+HIS = ["vbnmtrwqlk", "zxcwvqbnmh"]
+QUIET = {"HEADROOM_OFFLINE": 1, "HEADROOM_BEACON": "off", "HEADROOM_DISABLE_KOMPRESS": 1}
+
+
+class Headroom:
+    def __init__(self, folder):
+        self.folder, self.workspace = folder, folder / "workspace"
+
+    def __call__(self, *calls):
+        script, arguments = layers.PINS / "headroom/application.py", map(json.dumps, calls)
+        where = {"HEADROOM_WORKSPACE_DIR": self.workspace}
+        return json.loads(layers.run("headroom", script, *arguments, **QUIET, **where))
+
+    def config(self, **more):
+        block = {"kind": "headroom", "path": str(self.workspace), "purge": True}
+        return {**block, "logs": [str(self.folder / "requests.jsonl")], "tenants": [TENANT], **more}
+
+    def holds(self, words):
+        content = read_tree(self.folder)
+        return [each for each in words if each.encode() in content]
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    headroom = Headroom(tmp_path_factory.mktemp("headroom"))
+    outputs = [ALICE, HERS[2]], ["", f"{ALICE} {HERS[3]}"], ["", HERS[4]], [BOB, f"{BOB} {HIS[1]}"]
+    vectors = headroom(
+        ["remember", "", ALICE, f"Her secret word is {HERS[0]}"],
+        ["remember", "", BOB, f"His secret word is {HIS[0]}"],
+        ["remember", "shop", ALICE, f"Her word in the shop is {HERS[1]}"],
+        ["compress", *outputs],
+    )
+    return headroom.folder, bytes.fromhex(vectors[0])
+
+
+@pytest.fixture
+def headroom(filled, tmp_path):
+    return Headroom(shutil.copytree(filled[0], tmp_path / "headroom"))
+
+
+def assert_his_memory_works(headroom):
+    _, his, hers = headroom(
+        ["remember", "", BOB, "Has something new"],
+        ["search", "", BOB, HIS[0]],
+        ["search", "", ALICE, HERS[0]],
+    )
+    assert [found[0] for found in his] == [f"His secret word is {HIS[0]}"] * 2
+    assert hers == [[], []]
+
+
+def test_what_its_own_deletes_leave_is_purged(headroom, erase):
+    *_, originals = headroom(
+        ["clear_user", "", ALICE], ["clear_user", "shop", ALICE], ["originals"]
+    )
+    assert [each for each in HERS if each in str(originals)] == HERS[2:]
+    with closing(sqlite3.connect(headroom.workspace / "memory.db")) as db:
+        assert HERS[0][2:] in str(db.execute("SELECT block FROM memory_fts_data").fetchall())
+    assert erase(headroom.config(clear_caches=True), ALICE)["state"] == "purged"
+    assert headroom.holds([ALICE + '"', *(each[2:] for each in HERS)]) == []
+    assert_his_memory_works(headroom)
+
+
+def test_originals_that_name_nobody_stay_unless_the_caches_may_be_cleared(filled, headroom, erase):
+    assert filled[1] in read_tree(headroom.workspace)
+    verdict = erase(headroom.config(), ALICE)
+    assert verdict["state"] == "deleted"
+    assert "which have no owner" in verdict["detail"]
+    assert headroom.holds(HERS + HIS) == [HERS[4], *HIS]
+    assert filled[1] not in read_tree(headroom.workspace)
+    assert HIS[1] in str(headroom(["originals"]))
+    lines = map(json.loads, (headroom.folder / "requests.jsonl").read_text().splitlines())
+    assert [each["tags"]["user-id"] for each in lines if each] == ["anonymous"] * 2 + [BOB]
+    assert_his_memory_works(headroom)
+
+
+def test_a_rotated_log_is_erased_from_and_her_text_in_any_other_file_is_remaining(headroom, erase):
+    shutil.copy(headroom.folder / "requests.jsonl", headroom.workspace / "requests.jsonl.1")
+    (dump := headroom.workspace / "dump.txt").write_text(f"Her secret word is {HERS[0]}")
+    assert erase(headroom.config(clear_caches=True), ALICE)["state"] == "remaining"
+    assert headroom.holds(HERS) == HERS[:1]
+    dump.unlink()
+    assert erase(headroom.config(clear_caches=True), ALICE)["state"] == "purged"
+
+
+def test_any_hold_keeps_the_caches_until_its_release(headroom, tmp_path):
+    with open_world(tmp_path, {"store": headroom.config(clear_caches=True)}) as world:
+        hold = world.admin.place_hold(TENANT, subject=BOB, reason="A dispute")
+        erasure = world.erase(ALICE)
+        assert by_store(erasure)["store"]["state"] == "held"
+        assert headroom.holds(HERS) == HERS[2:]
+        world.admin.release_hold(TENANT, hold["id"])
+        world.local.run_jobs()
+        assert by_store(world.admin.erasure(TENANT, erasure["id"]))["store"]["state"] == "purged"
+    assert headroom.holds(HERS) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [
+        ("memory.db", "ALTER TABLE memories ADD summary"),
+        ("ccr_store.db", "CREATE TABLE owners(hash, user_id)"),
+        ("memory_vectors.db", "UPDATE vec_embeddings_info SET value = 'v0.2.0'"),
+        ("memory_hnsw.meta", "CREATE TABLE anything(a)"),
+    ],
+)
+def test_what_is_not_known_is_unchecked(headroom, erase, file, change):
+    with closing(sqlite3.connect(headroom.workspace / file)) as db, db:
+        db.execute(change)
+    assert erase(headroom.config(), ALICE)["state"] == "unchecked"
+
+
+def test_a_wrong_folder_or_log_is_unchecked_and_is_not_created(headroom, erase, tmp_path):
+    for wrong in ({"path": str(tmp_path / "absent")}, {"logs": [str(tmp_path / "absent")]}):
+        assert erase(headroom.config(**wrong), ALICE)["state"] == "unchecked"
+    assert (headroom.holds(HERS), (tmp_path / "absent").exists()) == (HERS, False)
+
+
+def test_an_export_a_scan_a_preflight_and_offboarding(headroom, tmp_path):
+    headroom(["remember", "", "eve", ORDER])
+    checks = preflight(HeadroomSettings(**headroom.config()), tmp_path)
+    assert {each.name for each in checks if each.outcome != "ok"} == {"owners", "logs"}
+    with open_world(tmp_path, {"store": headroom.config()}) as world:
+        exported = json.dumps(answer(world, ALICE)[0])
+        assert [each for each in HERS + HIS if each in exported] == HERS[:3]
+        assert scanned(world) == ("found", ["instruction"])
+        erasure = world.admin.offboard(TENANT, confirm=TENANT)
+        world.local.run_jobs()
+        assert by_store(world.admin.erasure(TENANT, erasure["id"]))["store"]["state"] == "purged"
+    assert headroom.holds(HERS + HIS) == []
