@@ -109,18 +109,17 @@ class HeadroomStore(Store):
             path.write_bytes(b"")
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        """Only a memory has a `text`, since the indexes repeat it."""
-        for db in self._memory:
-            for each in db.records():
-                yield each if ":memories:" in each.id else replace(each, text=None)
-        yield from self._log_lines()
+        """Without the indexes, which repeat the memories."""
+        records = (each for db in self._memory for each in db.records())
+        return (each for each in records if "memory_id" not in (each.fields or {}))
 
     def _scan_common(self) -> Iterator[Record]:
         return (replace(each, is_common=True) for db in self._caches for each in db.records())
 
     def _inventory(self) -> Iterator[Record]:
-        yield from self._scan(vectors=False)
-        yield from self._scan_common()
+        for db in (*self._memory, *self._caches):
+            yield from db.records()
+        yield from self._log_lines()
 
     def _check(self) -> list[Check]:
         checks = []
