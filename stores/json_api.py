@@ -12,7 +12,7 @@ from pydantic import AfterValidator, SecretStr, model_validator
 
 from stores.contract import StoreError
 from stores.mapped import MappedSettings
-from stores.settings import Text
+from stores.settings import Section, Text
 
 TIMEOUT = httpx.Timeout(300, connect=10)
 
@@ -30,11 +30,17 @@ def _server_url(url: str) -> str:
     return url
 
 
-class FolderOrServerSettings(MappedSettings):
-    path: Text | None = None
-    url: Annotated[str, AfterValidator(_server_url)] | None = None
+ServerUrl = Annotated[str, AfterValidator(_server_url)]
+
+
+class Server(Section):
+    url: ServerUrl | None = None
     api_key: SecretStr | None = None
     ca_file: Text | None = None
+
+
+class FolderOrServerSettings(MappedSettings, Server):
+    path: Text | None = None
     collection: Text
 
     @model_validator(mode="after")
@@ -64,13 +70,13 @@ class Api:
             kind = NotFoundError if reply.status_code == 404 else StoreError
             raise kind(f"the server failed a request (HTTP {reply.status_code})")
         try:
-            return reply.json()
+            return reply.json() if reply.content else None
         except ValueError:
             raise StoreError("the server's answer is not JSON") from None
 
 
 @contextmanager
-def connect(settings: FolderOrServerSettings, base: Path, key_header: str) -> Iterator[Api]:
+def connect(settings: Server, base: Path, key_header: str, scheme: str = "") -> Iterator[Api]:
     url, key, ca_file = str(settings.url), settings.api_key, settings.ca_file
     trusted: ssl.SSLContext | bool = False
     if urlsplit(url).scheme == "https":
@@ -78,7 +84,7 @@ def connect(settings: FolderOrServerSettings, base: Path, key_header: str) -> It
             trusted = ssl.create_default_context(cafile=base / ca_file if ca_file else None)
         except OSError:
             raise StoreError("ca_file cannot be read as PEM certificates") from None
-    headers: Mapping[str, str] = {key_header: key.get_secret_value()} if key else {}
+    headers: Mapping[str, str] = {key_header: scheme + key.get_secret_value()} if key else {}
     with httpx.Client(
         base_url=url, headers=headers, verify=trusted, timeout=TIMEOUT, trust_env=False
     ) as http:

@@ -10,6 +10,7 @@ from stores.settings import StoreSettings
 ENTRY_POINT_GROUP = "memwarden.stores"
 _BUILT_IN = {
     "chroma": "stores.chroma.settings:ChromaSettings",
+    "cognee": "stores.cognee.settings:CogneeSettings",
     "files": "stores.files:FilesSettings",
     "headroom": "stores.headroom.settings:HeadroomSettings",
     "hindsight": "stores.hindsight.settings:HindsightSettings",

@@ -1,0 +1,1 @@
+"""Cognee on its default stores: SQLite, LanceDB and Ladybug."""

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from stores.contract import Store
+from stores.json_api import Server
+from stores.naming import SUBJECT, Template
+from stores.settings import StoreSettings, Text
+
+
+class CogneeSettings(StoreSettings, Server):
+    system_path: Text
+    data_path: Text
+    account: Template | None = None
+    dataset: Text | None = None
+    subject_key: Text | None = None
+    clear_shared: bool = False
+
+    @model_validator(mode="after")
+    def _owners_can_be_told(self) -> Self:
+        if bool(self.account) == bool(self.dataset) or (self.account and self.subject_key):
+            raise ValueError("give either account, or dataset with or without subject_key")
+        if self.dataset and self.dataset.count(SUBJECT) != (0 if self.subject_key else 1):
+            raise ValueError(f"dataset must hold {SUBJECT} once, unless there is a subject_key")
+        if self.dataset and not self.url:
+            raise ValueError("dataset needs the url of Cognee's server")
+        self._require_one_tenant("tenants of its own")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        from stores.cognee.store import CogneeStore
+
+        return CogneeStore(self, base)

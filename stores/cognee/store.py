@@ -1,0 +1,119 @@
+"""Cognee as one store. Its files say what it holds, since its API shows one account's part."""
+
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from stores import json_api
+from stores.cognee import folders, history, vectors
+from stores.cognee.settings import CogneeSettings
+from stores.cognee.shared import SharedDataset
+from stores.cognee.whole import Whole
+from stores.contract import Check, Chunk, Person, Reading, Record, Store, StoreError
+from stores.rawfiles import read_raw
+from stores.sql import preflight, sqlite
+from stores.sql.purge import purge
+
+_POOLED = "Cognee's access control is off, so all datasets share one graph and one vector store"
+
+
+class CogneeStore(Store):
+    leftovers = "Cognee's SQLite files, old Lance versions and graph files"
+
+    def __init__(self, settings: CogneeSettings, base: Path) -> None:
+        self._settings, self._base, self.purges = settings, base, settings.purge
+        self._roots = [
+            (base / each).resolve() for each in (settings.system_path, settings.data_path)
+        ]
+        self.files_id = str(self._roots[0])
+        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        settings = self._settings
+        with ExitStack() as stack:
+            self._folders = found = stack.enter_context(folders.opened(*self._roots))
+            self._api = None
+            self._people: Whole | SharedDataset = Whole(found, settings.account or "", None)
+            if name := settings.dataset:
+                self._api = stack.enter_context(json_api.connect(settings, self._base, "X-Api-Key"))
+                key, clears = settings.subject_key, settings.clear_shared
+                self._people = (
+                    SharedDataset(found, name, key, self._api, clears=clears)
+                    if key
+                    else Whole(found, name, self._api)
+                )
+            yield
+
+    def _find(self, person: Person) -> list[Record]:
+        return self._verify(person, ()).by_owner
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        reading = self._verify(person, saved_ids)
+        found = [*reading.more_ids, *(each.id for each in reading.by_owner)]
+        self._saved_ids[person.subjects] = [*saved_ids, *found]
+        return reading
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        reading = self._people.read(person, saved_ids)
+        return replace(reading, doubts=reading.doubts + self._out_of_sight())
+
+    def _out_of_sight(self) -> list[str]:
+        ids = [row["id"] for row in self._people.datasets()]
+        stores = self._folders.rows("dataset_database", dataset_id=ids)
+        used = {each["dataset_id"] for each in self._folders.rows("data", dataset_id=ids)}
+        if used - {each["dataset_id"] for each in stores}:
+            return [_POOLED]
+        kinds = {
+            (each["vector_database_provider"], each["graph_database_provider"]) for each in stores
+        }
+        is_other = bool(kinds - {("lancedb", "ladybug")})
+        return ["a dataset is on another store than LanceDB and Ladybug"] * is_other
+
+    def _delete(self, person: Person | None) -> None:
+        if unseen := self._out_of_sight():  # the rows are all that leads to what is there
+            raise StoreError(unseen[0])
+        self._people.delete(person, self._saved_ids.get(person.subjects, ()) if person else ())
+
+    def _delete_tenant(self, tenant: str) -> None:
+        self._delete(None)
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        return self._people.records()
+
+    def _check(self) -> list[Check]:
+        checks = []
+        for name, db in self._folders.dbs.items():
+            checks.append(preflight.may_delete(db, self._folders.system / name, []))
+            checks.append(preflight.may_purge(db, self._folders.system / name, purges=self.purges))
+        if self._api:
+            listed = self._api.call("GET", "api", "v1", "datasets")
+            reached = {each["id"].replace("-", "") for each in listed}
+            if not reached.issuperset(each["id"] for each in self._people.datasets()):
+                checks.append(Check("delete", "failed", "The key does not reach every dataset."))
+        if _POOLED in self._out_of_sight():
+            checks.append(Check("access", "failed", f"{_POOLED}."))
+        if self._settings.subject_key and not self._settings.clear_shared:
+            detail = "Without clear_shared, entities and searches keep an erased person's facts."
+            checks.append(Check("shared", "warning", detail))
+        return preflight.merged(checks)
+
+    def _purge(self) -> list[str]:
+        with self._session():
+            unreached = [place for db in self._folders.dbs.values() for place in purge(db, [])]
+            if not self._settings.account and history.is_untied(self._folders):
+                unreached.append("searches and sessions that are not tied to one dataset")
+            for dataset in self._people.datasets() if self._settings.subject_key else ():
+                vectors.drop_old_versions(self._folders.files_of(dataset["id"]))
+                unreached.append("the dataset's graph file, until the dataset is made anew")
+        return unreached
+
+    def _read_files(self) -> Iterator[Chunk]:
+        for root, place in zip(self._roots, ("Cognee's databases", "its uploads"), strict=True):
+            for path in filter(Path.is_file, sorted(root.rglob("*"))):
+                with suppress(FileNotFoundError):
+                    yield from read_raw(path, place)
+
+    def _explain(self, error: Exception) -> str:
+        return sqlite.explain(error) or super()._explain(error)
