@@ -19,6 +19,7 @@ _BUILT_IN = {
     "mem0": "stores.mem0.settings:Mem0Settings",
     "milvus": "stores.milvus.settings:MilvusSettings",
     "opensearch": "stores.opensearch.settings:OpenSearchSettings",
+    "openviking": "stores.openviking.settings:OpenVikingSettings",
     "qdrant": "stores.qdrant.settings:QdrantSettings",
     "redis": "stores.redis.settings:RedisSettings",
     "s3": "stores.s3.settings:S3Settings",

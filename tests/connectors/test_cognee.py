@@ -1,10 +1,8 @@
 """The real Cognee server. Its models are a mock that repeats what it is shown."""
 
 import json
-import secrets
 import shutil
 import sqlite3
-import string
 from contextlib import closing, contextmanager
 
 import httpx
@@ -17,6 +15,7 @@ from stores.contract import StoreError
 from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import layers
+from tests.support.stores import word
 from tests.support.world import TENANT, by_store, open_world
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cognee")]
@@ -32,10 +31,6 @@ SETTINGS = {
     "LLM_API_KEY": "unused",
     "EMBEDDING_API_KEY": "unused",
 }
-
-
-def word():
-    return "".join(secrets.choice(string.ascii_lowercase) for _ in range(14))
 
 
 class Cognee:

@@ -1,8 +1,6 @@
 """The real Hindsight on PostgreSQL. Its models are a mock that repeats what it is shown."""
 
 import json
-import secrets
-import string
 
 import pytest
 from pydantic import ValidationError
@@ -14,16 +12,13 @@ from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import hindsight
 from tests.support.processes import eventually
+from tests.support.stores import word
 from tests.support.world import TENANT, by_store, open_world
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("hindsight")]
 ALICE = "alice.o'brien%"
 TAG = "user:{subject}"
 BLENDED = {"mental_models", "llm_requests", "async_operations", "audit_log", "file_storage"}
-
-
-def word():
-    return "".join(secrets.choice(string.ascii_lowercase) for _ in range(14))
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import secrets
 import sqlite3
 import string
 import struct
@@ -34,6 +35,10 @@ class Note:
     def trace(self):
         """The end of its last word, which even a prefix-compressed index would keep."""
         return self.text[-10:].encode()
+
+
+def word():
+    return "".join(secrets.choice(string.ascii_lowercase) for _ in range(14))
 
 
 def notes_of(*owners, each=3, start=1):

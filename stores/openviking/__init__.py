@@ -1,0 +1,1 @@
+"""OpenViking: read from its workspace, and changed through its server."""

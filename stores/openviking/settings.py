@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from stores.contract import Store
+from stores.json_api import Server, ServerUrl
+from stores.settings import StoreSettings, Text
+
+
+class OpenVikingSettings(StoreSettings, Server):
+    url: ServerUrl
+    path: Text
+    account: Annotated[str, Field(pattern=r"^[\w@-][\w.@-]*$")]
+    shared: Annotated[str, Field(pattern=r"^resources/([\w@-][\w.@-]*/)*\{subject\}$")] | None = (
+        None
+    )
+    drop_snapshots: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_tenant(self) -> Self:
+        self._require_one_tenant("tenants of its own")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        from stores.openviking.store import OpenVikingStore
+
+        return OpenVikingStore(self, base)
