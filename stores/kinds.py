@@ -23,6 +23,7 @@ _BUILT_IN = {
     "qdrant": "stores.qdrant.settings:QdrantSettings",
     "redis": "stores.redis.settings:RedisSettings",
     "s3": "stores.s3.settings:S3Settings",
+    "seekdb": "stores.seekdb.settings:SeekdbSettings",
     "sql": "stores.sql.settings:SqlSettings",
 }
 

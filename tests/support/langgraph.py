@@ -1,11 +1,9 @@
 """LangGraph's databases, filled and read through LangGraph itself."""
 
-import json
 import random
 import sqlite3
 import struct
-import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from tests.support import layers
 from tests.support.attached_postgresql import PostgresTable
@@ -13,25 +11,8 @@ from tests.support.stores import Filled
 from tests.support.world import TENANT
 
 
-@contextmanager
 def application(home):
-    """Yields a way to call tests/layers/langgraph_app.py. Without a key for tracing, LangGraph
-    connects only to the database that it is given, so it shares the tests' network."""
-    with subprocess.Popen(
-        [layers.python_of("langgraph"), "-IWignore", layers.PINS / "langgraph_app.py"],
-        env=layers.environment("langgraph", home, LANGSMITH_TRACING="false"),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
-
-        def call(name, *arguments, **options):
-            print(json.dumps([name, arguments, options]), file=process.stdin, flush=True)
-            answer = json.loads(process.stdout.readline())
-            assert "error" not in answer, answer["error"]
-            return answer["result"]
-
-        yield call
+    return layers.client("langgraph", "langgraph_app.py", home, LANGSMITH_TRACING="false")
 
 
 def vector_of(text):

@@ -4,6 +4,7 @@ A system's pins are in tests/layers/SYSTEM.txt, complete, as `uv pip compile` wr
 """
 
 import hashlib
+import json
 import os
 import socket
 import subprocess
@@ -100,3 +101,24 @@ def served(system, command, ports, log, **variables):
             door.close()
         assert process.stdout.readline() == b"ready\n", log.read_text()
         yield outside
+
+
+@contextmanager
+def client(system, script, home, **variables):
+    """Yields a way to call a script's functions. It shares the tests' network, so it is only for
+    a library that connects to nothing but the database that it is given."""
+    with subprocess.Popen(
+        [python_of(system), "-IWignore", PINS / script],
+        env=environment(system, home, **variables),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+
+        def call(name, *arguments, **options):
+            print(json.dumps([name, arguments, options]), file=process.stdin, flush=True)
+            answer = json.loads(process.stdout.readline())
+            assert "error" not in answer, answer["error"]
+            return answer["result"]
+
+        yield call

@@ -1,0 +1,1 @@
+"""The collections of a seekdb server, over the MySQL protocol."""

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, SecretStr
+
+from stores.contract import Store
+from stores.mapped import MappedSettings
+from stores.settings import Text
+
+Pattern = Annotated[str, Field(pattern=r"^[^.]+\..+$")]  # database.collection, with wildcards
+
+
+class SeekdbSettings(MappedSettings):
+    host: Text
+    port: int = Field(2881, ge=1, le=65535)
+    user: Text = "root"
+    password: SecretStr = SecretStr("")
+    ca_file: Text | None = None
+    collections: list[Pattern] = Field(min_length=1)
+    unrelated: list[Pattern] = []  # noqa: RUF012
+    purge_recycle_bin: bool = False
+
+    def connector(self, base: Path) -> Store:
+        from stores.seekdb.store import SeekdbStore
+
+        return SeekdbStore(self, base)
