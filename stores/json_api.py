@@ -10,8 +10,9 @@ from urllib.parse import quote, urlsplit
 import httpx
 from pydantic import AfterValidator, SecretStr, model_validator
 
-from stores.contract import StoreError
+from stores.contract import Record, StoreError
 from stores.mapped import MappedSettings
+from stores.rows import Row, flatten
 from stores.settings import Section, Text
 
 TIMEOUT = httpx.Timeout(300, connect=10)
@@ -19,6 +20,11 @@ TIMEOUT = httpx.Timeout(300, connect=10)
 
 class NotFoundError(StoreError):
     pass
+
+
+def record_of(id_: str, subject: str | None, text: str | None, item: Mapping[str, Any]) -> Record:
+    fields = {name: each for pair in item.items() for name, each in flatten(*pair)}
+    return Record(id_, subject, text or None, (), (*Row(fields).strings, text or ""), fields=fields)
 
 
 def _server_url(url: str) -> str:

@@ -21,10 +21,12 @@ _BUILT_IN = {
     "opensearch": "stores.opensearch.settings:OpenSearchSettings",
     "openviking": "stores.openviking.settings:OpenVikingSettings",
     "qdrant": "stores.qdrant.settings:QdrantSettings",
+    "ragflow": "stores.ragflow.settings:RagflowSettings",
     "redis": "stores.redis.settings:RedisSettings",
     "s3": "stores.s3.settings:S3Settings",
     "seekdb": "stores.seekdb.settings:SeekdbSettings",
     "sql": "stores.sql.settings:SqlSettings",
+    "supermemory": "stores.supermemory:SupermemorySettings",
 }
 
 

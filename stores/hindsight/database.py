@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import psycopg
 
+from stores import json_api
 from stores.contract import Record, StoreError
-from stores.rows import Row, flatten
 from stores.sql.postgresql import catalog
 from stores.sql.postgresql.connection import Connection, value, values
 
@@ -138,9 +138,7 @@ def id_of(table: str, row: Json) -> str:
 
 
 def record_of(table: str, row: Json, subject: str | None) -> Record:
-    fields = {name: each for pair in row.items() for name, each in flatten(*pair)}
-    text = row.get(CONTENT[table][1] or "") or None
-    return Record(id_of(table, row), subject, text, (), Row(fields).strings, fields=fields)
+    return json_api.record_of(id_of(table, row), subject, row.get(CONTENT[table][1] or ""), row)
 
 
 def file_keys(row: Json) -> set[str]:

@@ -178,12 +178,13 @@ class Requests:
 
 
 class AttachedStore(AnyStore):
-    def test_her_bytes_leave_the_files(self, it, store):
+    def test_her_bytes_leave_the_files(self, it, store, measure):
         notes = notes_of("alice", "bob", each=150)
         it.fill(notes)
         assert store.traces(notes) == notes
-        assert summary(it.erase("alice")) == (it.best, 150, 0)
+        assert summary(verdict := it.erase("alice")) == (it.best, 150, 0)
         assert store.traces(notes) == notes[1::2]
+        measure(verdict["kind"], verdict["state"])
 
     def test_a_missing_store_is_unchecked_and_is_not_created(self, it, store):
         it.tenants = [TENANT]
@@ -214,13 +215,14 @@ class AttachedStore(AnyStore):
 
 
 class StoreOfRows(AttachedStore):
-    def test_what_the_stores_own_delete_left_earlier_is_purged(self, it, store):
+    def test_what_the_stores_own_delete_left_earlier_is_purged(self, it, store, measure):
         notes = notes_of("alice", "bob", each=40)
         it.fill(notes)
         store.delete_natively(notes[::2])
-        assert store.traces(notes[::2])
-        assert summary(it.erase("alice")) == (it.best, 0, 0)
+        assert (left := store.traces(notes[::2]))
+        assert summary(verdict := it.erase("alice")) == (it.best, 0, 0)
         assert store.traces(notes) == notes[1::2]
+        measure(verdict["kind"], verdict["state"], len(left), len(notes[::2]))
 
     def test_without_leave_to_purge_the_state_is_deleted(self, it):
         notes = notes_of("alice", "bob")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support import mem0
@@ -13,6 +15,23 @@ def erase(tmp_path):
             return by_store(world.erase(*subjects, **options))["store"]
 
     return run
+
+
+@pytest.fixture
+def measure(record_property):
+    """Notes a store's verdict, and what its own delete left of all that was there."""
+
+    def note(kind, state, left=None, of=None, unit="records"):
+        record_property("measured", json.dumps([kind, state, left, of, unit]))
+
+    return note
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "measure" in item.fixturenames:
+            item.add_marker("measures")
 
 
 @pytest.fixture(scope="session")

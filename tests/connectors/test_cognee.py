@@ -103,7 +103,7 @@ def key(cognee):
     return cognee.register("application@example.org")
 
 
-def test_her_account_goes_and_his_session_stays(cognee, erase):
+def test_her_account_goes_and_his_session_stays(cognee, erase, measure):
     hers, his = word(), word()
     keys = [cognee.register(f"{name}@people.example.org") for name in ("alice", "alice2")]
     for each, secret in zip(keys, (hers, his), strict=True):
@@ -113,6 +113,7 @@ def test_her_account_goes_and_his_session_stays(cognee, erase):
     verdict = erase(cognee.config(account="{subject}@people.example.org"), "alice")
     assert verdict["state"] == "purged", verdict["detail"]
     assert cognee.files_with(hers) == cognee.files_with("alice@people") == set()
+    measure("cognee", verdict["state"])
     with pytest.raises(AssertionError, match="Unauthorized"):
         cognee.call(keys[0], "GET", "/datasets")
     with closing(sqlite3.connect(cognee.folder / "system/databases/cache.db")) as db:
@@ -138,16 +139,20 @@ def test_her_dataset_goes_and_a_file_that_his_shares_stays(cognee, key, erase):
     )
 
 
-def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(cognee, key, erase, monkeypatch):
+def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(
+    cognee, key, erase, monkeypatch, measure
+):
     hers, his = word(), word()
     for owner, secret in (("alice2", his), ("alice", hers)):
         cognee.add(key, "shared", f"My own secret is {secret}", owner)
     cognee.search(key, "shared")
     config = cognee.config(key, dataset="shared", subject_key="user_id")
+    before = cognee.files_with(hers)
     verdict = erase({**config, "purge": False}, "alice")  # this much is Cognee's own forget
     assert (verdict["state"], "clear_shared" in verdict["detail"]) == ("remaining", True)
     assert hers in str(cognee.call(key, "GET", "/search"))
-    assert cognee.files_with(hers) >= {".lance", ".lbug", "cognee_db"}
+    assert (left := cognee.files_with(hers)) >= {".lance", ".lbug", "cognee_db"}
+    measure("cognee", verdict["state"], len(left), len(before), "kinds of file")
 
     def call(api, *path, real=json_api.Api.call, **options):
         if path[-1] == "cognify":

@@ -67,14 +67,16 @@ def assert_his_memory_works(headroom):
     assert hers == [[], []]
 
 
-def test_what_its_own_deletes_leave_is_purged(headroom, erase):
+def test_what_its_own_deletes_leave_is_purged(headroom, erase, measure):
     *_, originals = headroom(
         ["clear_user", "", ALICE], ["clear_user", "shop", ALICE], ["originals"]
     )
     assert [each for each in HERS if each in str(originals)] == HERS[2:]
     with closing(sqlite3.connect(headroom.workspace / "memory.db")) as db:
         assert HERS[0][2:] in str(db.execute("SELECT block FROM memory_fts_data").fetchall())
-    assert erase(headroom.config(clear_caches=True), ALICE)["state"] == "purged"
+    left = headroom.holds([each[2:] for each in HERS])
+    assert (state := erase(headroom.config(clear_caches=True), ALICE)["state"]) == "purged"
+    measure("headroom", state, len(left), len(HERS))
     assert headroom.holds([ALICE + '"', *(each[2:] for each in HERS)]) == []
     assert_his_memory_works(headroom)
 

@@ -43,20 +43,23 @@ def shared(server):
 
 
 @pytest.mark.parametrize("natively", [False, True])
-def test_her_own_bank_goes_with_what_its_delete_leaves(server, erase, natively):
+def test_her_own_bank_goes_with_what_its_delete_leaves(server, erase, natively, measure):
     prefix, hers, his = word(), word(), word()
     for subject, secret in ((ALICE, hers), (f"{ALICE}2", his)):
         server.retain(f"{prefix}-{subject}", (secret,))
         server.derive(f"{prefix}-{subject}")
-    assert server.tables_with(hers) >= {"documents", "memory_units", "entities", *BLENDED}
+    before = server.tables_with(hers)
+    assert before >= {"documents", "memory_units", "entities", *BLENDED}
     if natively:
         server.call("DELETE", f"{prefix}-{ALICE}")
         assert server.tables_with(hers) == {"audit_log", "file_storage"}
     assert hers.encode() in server.decoded()
+    left = (len(server.tables_with(hers)), len(before), "tables") if natively else ()
 
     verdict = erase(server.config(bank=f"{prefix}-{{subject}}", purge=True), ALICE)
     assert (verdict["state"], verdict["remaining"]) == ("deleted", 0)
     assert "write-ahead log" in verdict["detail"]
+    measure("hindsight", verdict["state"], *left)
     assert server.tables_with(hers) == set()
     assert hers.encode() not in server.decoded()
     indexes = "SELECT count(*) FROM pg_indexes WHERE strpos(indexdef, %s) > 0"

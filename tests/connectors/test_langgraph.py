@@ -104,18 +104,19 @@ class TestSnapshots(conformance_snapshots.Snapshots):
         assert None not in [score for *_, score in found]
 
 
-def test_what_langgraphs_own_deletes_leave_is_removed(graph, erase):
+def test_what_langgraphs_own_deletes_leave_is_removed(graph, erase, measure):
     graph.remember("memories.alice", KNEE)
     graph.say("a1", ASTHMA, user_id="alice")
     graph.remember("memories.alice", None)
     graph.call("delete_thread", "a1")
     assert (graph.namespaces(), graph.threads()) == (["memories.bob"], ["b1"])
     hers = [KNEE.encode(), vector_of(KNEE), ASTHMA.encode()]
-    assert [each in graph.decoded() for each in hers] == [True] * 3
+    assert (left := [each for each in hers if each in graph.decoded()]) == hers
     live_vectors = graph.sql("SELECT 1 FROM store_vectors WHERE prefix = 'memories.alice'")
     assert len(live_vectors) == (graph.best == "purged")
 
-    assert summary(erase(graph.config(), "alice")) == (graph.best, len(live_vectors), 0)
+    assert summary(verdict := erase(graph.config(), "alice")) == (graph.best, len(live_vectors), 0)
+    measure("langgraph", verdict["state"], len(left), len(hers))
     assert [each in graph.decoded() for each in [*hers, b"memories.alice"]] == [False] * 4
     [(_, _, value, score)] = graph.call("search", ["memories", "bob"], TEA)
     assert (value, score) == ({"text": TEA}, pytest.approx(1, abs=1e-4))

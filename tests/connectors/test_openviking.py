@@ -139,17 +139,20 @@ def test_she_goes_in_steps_as_the_operator_allows_them(tmp_path, erase):
         assert (his in (found := account.found_by("alice2")), hers in found) == (True, False)
 
 
-def test_the_summaries_that_its_own_delete_leaves_are_mended(account, erase):
+def test_the_summaries_that_its_own_delete_leaves_are_mended(account, erase, measure):
     for number in range(40):
         account.write("admin", f"resources/people/z{number}.md", "Nothing much")
     account.call("admin", "POST", "/content/reindex", uri="viking://resources", wait=True)
+    before = account.places_with(account.hers)
     gone = {"uri": "viking://resources/people/alice", "recursive": True}
     account.send("admin", "DELETE", "/fs", params=gone)
     account.send("admin", "DELETE", f"/admin/accounts/{account.name}/users/alice")
     eventually(lambda: not (account.folder / "viking" / account.name / "user/alice").exists())
     account.call("admin", "POST", "/system/wait", timeout=120)
     assert account.hers in account.found_by("alice2")
-    assert erase(account.config(), "alice")["state"] == "deleted"
+    left = account.places_with(account.hers)
+    assert (state := erase(account.config(), "alice")["state"]) == "deleted"
+    measure("openviking", state, len(left), len(before), "parts of the workspace")
     assert account.places_with(account.hers) == {"vectordb"}
     assert (account.his in (found := account.found_by("alice2")), account.hers in found) == (
         True,

@@ -90,14 +90,16 @@ class TestConformance(AnyStore, Requests):
     pass
 
 
-def test_forks_and_flashback_keep_her_after_its_own_delete_and_not_after_ours(store, erase):
+def test_forks_and_flashback_keep_her_after_its_own_delete_and_not_after_ours(
+    store, erase, measure
+):
     notes = notes_of("alice", "bob")
     store.fill(notes).on("notes", "fork", "copy")
     store.sql(f"FORK DATABASE {store.database} TO {store.database}_fork")
     [(before,)] = store.sql("SELECT current_scn()")
     past = f"SELECT document FROM {store.table} AS OF SNAPSHOT {before}"
     store.on("notes", "delete", where={"user_id": "alice"})
-    assert (notes[0].text,) in store.sql(past)
+    assert (left := set(store.sql(past)) & {(each.text,) for each in notes[::2]})
     assert store.contents("copy") == as_contents(notes)
 
     verdict = erase(store.config(unrelated=["*_fork.*"]), "alice")
@@ -107,6 +109,7 @@ def test_forks_and_flashback_keep_her_after_its_own_delete_and_not_after_ours(st
 
     verdict = erase(store.config(collections=[f"{store.database}*.*"], purge=True), "alice")
     assert summary(verdict) == ("deleted", 9, 0)
+    measure("seekdb", verdict["state"], len(left), len(notes[::2]))
     assert ("redo log" in verdict["detail"], "flashback" in verdict["detail"]) == (True, False)
     with pytest.raises(pymysql.Error, match="1412"):
         store.sql(past)

@@ -2,7 +2,7 @@ import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def json_server(port, answer):
+def json_server(port, answer, key=None):
     """`answer` takes the method, the path and the body, and gives a status and a reply."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -10,7 +10,9 @@ def json_server(port, answer):
 
         def respond(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, reply = answer(self.command, self.path, json.loads(body or b"{}"))
+            status, reply = 401, {}
+            if key is None or self.headers["Authorization"] == f"Bearer {key}":
+                status, reply = answer(self.command, self.path, json.loads(body or b"{}"))
             content = json.dumps(reply, default=lambda each: each.model_dump(mode="json")).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
@@ -18,7 +20,7 @@ def json_server(port, answer):
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = respond  # noqa: N815
+        do_DELETE = do_GET = do_POST = do_PUT = respond  # noqa: N815
 
         def log_message(self, *_):
             pass

@@ -1,0 +1,1 @@
+"""RAGFlow, through its REST API."""

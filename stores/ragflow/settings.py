@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from stores.contract import Store
+from stores.json_api import Server, ServerUrl
+from stores.naming import Template
+from stores.settings import StoreSettings, Text
+
+
+class RagflowSettings(StoreSettings, Server):
+    url: ServerUrl
+    dataset: Template | None = None
+    memory: Template | None = None
+    subject_key: Text | None = None
+    delete_citing_sessions: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_tenant(self) -> Self:
+        self._require_one_tenant("tenants of its own")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        from stores.ragflow.store import RagflowStore
+
+        return RagflowStore(self, base)

@@ -1,0 +1,101 @@
+"""Supermemory, where a person is a namespace. Its API is all that there is to go by."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from stores import json_api
+from stores.contract import Check, Person, Reading, Record, Store, StoreError
+from stores.json_api import NotFoundError, Server, ServerUrl, record_of
+from stores.naming import Naming, Template
+from stores.settings import StoreSettings
+
+PAGE = 100
+_TEXTS = {"documents": "content", "memories": "memory", "chunks": "content"}
+_EVERYTHING = {"include": {"content": True, "forgotten": True}}
+
+
+class SupermemorySettings(StoreSettings, Server):
+    url: ServerUrl
+    namespace: Template
+
+    @model_validator(mode="after")
+    def _has_one_tenant(self) -> Self:
+        self._require_one_tenant("tenants of its own")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        return SupermemoryStore(self, base)
+
+
+class SupermemoryStore(Store):
+    leftovers = "whatever the service keeps that its API does not show"
+    purges = True  # there is nothing more to allow
+
+    def __init__(self, settings: SupermemorySettings, base: Path) -> None:
+        self._settings, self._base = settings, base
+        self._naming = Naming(settings.namespace, "namespace")
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        with json_api.connect(self._settings, self._base, "Authorization", "Bearer ") as self._api:
+            yield
+
+    def _find(self, person: Person) -> list[Record]:
+        return self._verify(person, ()).by_owner
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        """A 404 could come from a wrong address, so the list of namespaces must agree."""
+        listed, hers = self._namespaces(), self._naming.names(person.subjects)
+        records = [Record(f"ns:{each}") for each in hers if each in listed]
+        for namespace in hers:
+            with suppress(*[NotFoundError] * (namespace not in listed)):
+                records += self._records(namespace, _TEXTS)
+        is_unseen = not (records or saved_ids)
+        return Reading(records, [], self._naming.blindness(listed, person.subjects) * is_unseen)
+
+    def _delete(self, person: Person) -> None:
+        for namespace in self._naming.names(person.subjects):
+            with suppress(NotFoundError):  # first, or they would bring her documents back
+                for each in list(self._every("GET", "connectors", "ns", namespace, "connectors")):
+                    self._api.call("DELETE", "ns", namespace, "connectors", each["id"])
+            with suppress(NotFoundError):
+                self._api.call("DELETE", "ns", namespace)
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        for namespace in filter(self._naming.subject_in, self._namespaces()):
+            yield from self._records(namespace, ["documents", "memories"])
+
+    def _inventory(self) -> Iterator[Record]:
+        owners = ((each, self._naming.subject_in(each)) for each in self._namespaces())
+        return (Record(f"ns:{namespace}", subject) for namespace, subject in owners if subject)
+
+    def _check(self) -> list[Check]:
+        return [Check("delete", "warning", "Whether the key may delete cannot be tried.")]
+
+    def _purge(self) -> list[str]:
+        return [self.leftovers]
+
+    def _namespaces(self) -> list[str]:
+        return [each["namespace"] for each in self._every("GET", "namespaces", "ns")]
+
+    def _records(self, namespace: str, kinds: Collection[str]) -> Iterator[Record]:
+        subject = self._naming.subject_in(namespace)
+        for kind in kinds:
+            for each in self._every("POST", kind, "ns", namespace, "list", kind, body=_EVERYTHING):
+                yield record_of(f"{kind}:{each['id']}", subject, each.get(_TEXTS[kind]), each)
+
+    def _every(self, method: str, key: str, *path: str, body: Any = None) -> Iterator[Any]:
+        seen = 0
+        for page in count(1):
+            answer = self._api.call(method, *path, body=body, page=page, limit=PAGE)
+            yield from answer[key]
+            seen += len(answer[key])
+            if seen >= answer["pagination"]["totalItems"]:
+                return
+            if not answer[key]:
+                raise StoreError("a list has fewer items than its total")
