@@ -182,7 +182,8 @@ class AttachedStore(AnyStore):
         notes = notes_of("alice", "bob", each=150)
         it.fill(notes)
         assert store.traces(notes) == notes
-        assert summary(verdict := it.erase("alice")) == (it.best, 150, 0)
+        verdict = it.erase("alice")
+        assert summary(verdict) == (it.best, 150, 0)
         assert store.traces(notes) == notes[1::2]
         measure(verdict["kind"], verdict["state"])
 
@@ -219,8 +220,10 @@ class StoreOfRows(AttachedStore):
         notes = notes_of("alice", "bob", each=40)
         it.fill(notes)
         store.delete_natively(notes[::2])
-        assert (left := store.traces(notes[::2]))
-        assert summary(verdict := it.erase("alice")) == (it.best, 0, 0)
+        left = store.traces(notes[::2])
+        assert left
+        verdict = it.erase("alice")
+        assert summary(verdict) == (it.best, 0, 0)
         assert store.traces(notes) == notes[1::2]
         measure(verdict["kind"], verdict["state"], len(left), len(notes[::2]))
 

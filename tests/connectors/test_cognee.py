@@ -151,7 +151,8 @@ def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(
     verdict = erase({**config, "purge": False}, "alice")  # this much is Cognee's own forget
     assert (verdict["state"], "clear_shared" in verdict["detail"]) == ("remaining", True)
     assert hers in str(cognee.call(key, "GET", "/search"))
-    assert (left := cognee.files_with(hers)) >= {".lance", ".lbug", "cognee_db"}
+    left = cognee.files_with(hers)
+    assert left >= {".lance", ".lbug", "cognee_db"}
     measure("cognee", verdict["state"], len(left), len(before), "kinds of file")
 
     def call(api, *path, real=json_api.Api.call, **options):

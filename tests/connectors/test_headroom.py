@@ -75,7 +75,8 @@ def test_what_its_own_deletes_leave_is_purged(headroom, erase, measure):
     with closing(sqlite3.connect(headroom.workspace / "memory.db")) as db:
         assert HERS[0][2:] in str(db.execute("SELECT block FROM memory_fts_data").fetchall())
     left = headroom.holds([each[2:] for each in HERS])
-    assert (state := erase(headroom.config(clear_caches=True), ALICE)["state"]) == "purged"
+    state = erase(headroom.config(clear_caches=True), ALICE)["state"]
+    assert state == "purged"
     measure("headroom", state, len(left), len(HERS))
     assert headroom.holds([ALICE + '"', *(each[2:] for each in HERS)]) == []
     assert_his_memory_works(headroom)

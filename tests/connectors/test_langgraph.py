@@ -111,11 +111,13 @@ def test_what_langgraphs_own_deletes_leave_is_removed(graph, erase, measure):
     graph.call("delete_thread", "a1")
     assert (graph.namespaces(), graph.threads()) == (["memories.bob"], ["b1"])
     hers = [KNEE.encode(), vector_of(KNEE), ASTHMA.encode()]
-    assert (left := [each for each in hers if each in graph.decoded()]) == hers
+    left = [each for each in hers if each in graph.decoded()]
+    assert left == hers
     live_vectors = graph.sql("SELECT 1 FROM store_vectors WHERE prefix = 'memories.alice'")
     assert len(live_vectors) == (graph.best == "purged")
 
-    assert summary(verdict := erase(graph.config(), "alice")) == (graph.best, len(live_vectors), 0)
+    verdict = erase(graph.config(), "alice")
+    assert summary(verdict) == (graph.best, len(live_vectors), 0)
     measure("langgraph", verdict["state"], len(left), len(hers))
     assert [each in graph.decoded() for each in [*hers, b"memories.alice"]] == [False] * 4
     [(_, _, value, score)] = graph.call("search", ["memories", "bob"], TEA)

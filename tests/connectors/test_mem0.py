@@ -155,7 +155,8 @@ def test_ownerless_history_is_reported_and_blanked_only_on_request(on, tmp_path,
     mem0 = fill(on("qdrant"), "helper")
     with mem0.open() as memory:
         memory.delete_all(user_id=ALICE)
-    assert (left := in_files(mem0))
+    left = in_files(mem0)
+    assert left
     mem0.sql("INSERT INTO history(id, memory_id, new_memory) VALUES ('1', 'x', 'Of another mem0')")
 
     def erased(blank, hold=False):
@@ -173,7 +174,8 @@ def test_ownerless_history_is_reported_and_blanked_only_on_request(on, tmp_path,
     assert in_history(mem0) == HERS[:2]
     assert "ownerless history of 1 memory" in erased("deleted")["detail"]
     assert (in_files(mem0), b"Of another mem0" in mem0.decoded()) == ([], True)
-    assert (state := erased("all")["state"]) == "purged"
+    state = erased("all")["state"]
+    assert state == "purged"
     measure("mem0", state, len(left), len(HERS))
     assert_only_the_bystander_is_left(mem0)
 

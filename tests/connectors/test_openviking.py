@@ -151,7 +151,8 @@ def test_the_summaries_that_its_own_delete_leaves_are_mended(account, erase, mea
     account.call("admin", "POST", "/system/wait", timeout=120)
     assert account.hers in account.found_by("alice2")
     left = account.places_with(account.hers)
-    assert (state := erase(account.config(), "alice")["state"]) == "deleted"
+    state = erase(account.config(), "alice")["state"]
+    assert state == "deleted"
     measure("openviking", state, len(left), len(before), "parts of the workspace")
     assert account.places_with(account.hers) == {"vectordb"}
     assert (account.his in (found := account.found_by("alice2")), account.hers in found) == (

@@ -99,7 +99,8 @@ def test_forks_and_flashback_keep_her_after_its_own_delete_and_not_after_ours(
     [(before,)] = store.sql("SELECT current_scn()")
     past = f"SELECT document FROM {store.table} AS OF SNAPSHOT {before}"
     store.on("notes", "delete", where={"user_id": "alice"})
-    assert (left := set(store.sql(past)) & {(each.text,) for each in notes[::2]})
+    left = set(store.sql(past)) & {(each.text,) for each in notes[::2]}
+    assert left
     assert store.contents("copy") == as_contents(notes)
 
     verdict = erase(store.config(unrelated=["*_fork.*"]), "alice")
