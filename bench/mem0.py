@@ -29,7 +29,7 @@ def erase(block: dict[str, Any]) -> tuple[float, float]:
         with open_local(
             Config(settings=settings, base=Path(scratch), data_dir=Path(scratch))
         ) as local:
-            local.client()
+            local.erase(block["tenants"][0], "nobody", dry_run=True)  # loads the code
             start = time.perf_counter()
             erasure = local.erase(block["tenants"][0], "alice")
             seconds = time.perf_counter() - start
