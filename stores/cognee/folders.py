@@ -18,6 +18,7 @@ MIGRATION = "dd760c09e075"
 MAIN, CACHE = "cognee_db", "cache.db"
 # Ids have hyphens in one file, and none in the other.
 _AMONG = "replace({}, '-', '') IN (SELECT replace(value, '-', '') FROM json_each(?))"
+_EXACTLY = "{} IN (SELECT value FROM json_each(?))"
 
 
 class Folders:
@@ -74,7 +75,8 @@ class Folders:
         return list(filter(Path.exists, folders))
 
     def _run(self, verb: str, table: str, where: dict[str, Collection[str]]) -> sqlite3.Cursor:
-        condition = " AND ".join(map(_AMONG.format, where)) or "true"
+        tests = ((_EXACTLY if each == "session_id" else _AMONG).format(each) for each in where)
+        condition = " AND ".join(tests) or "true"
         values = [json.dumps(list(each)) for each in where.values()]
         return self._file_of[table].execute(f"{verb} FROM {table} WHERE {condition}", values)
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import model_validator
 
@@ -10,6 +10,8 @@ from stores.settings import StoreSettings, Text
 
 
 class CogneeSettings(StoreSettings, Server):
+    heavy: ClassVar[bool] = True
+
     system_path: Text
     data_path: Text
     account: Template | None = None

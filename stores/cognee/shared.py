@@ -82,7 +82,7 @@ class SharedDataset:
 
     def _blends(self, is_present: bool, saved_ids: Collection[str]) -> tuple[list[str], list[str]]:
         """The searches and the state of the graph that may hold her words: all while she is in the
-        dataset, and afterwards what is left of those."""
+        dataset, or any is left from then."""
         searches = list(map(history.id_of, history.of_datasets(self._folders, self._ids())))
         evidence = self._folders.rows("provenance_edge_evidence", dataset_id=self._ids())
         built = [row["created_at"] for row in evidence]
@@ -92,7 +92,7 @@ class SharedDataset:
         # A rebuild that was cut short has left the others' items out of the graph.
         built += [i["created_at"] for i in self._items() if not _is_in_the_graph(i)]
         stale = [_GRAPH + time for time in times if any(each <= time for each in built)]
-        return sorted(set(searches) & set(saved_ids)), stale
+        return searches if stale or set(searches) & set(saved_ids) else [], stale
 
     def _blindness(self, person: Person) -> list[str]:
         unowned = [each for each in self._items() if self._owner(each) is None]

@@ -11,6 +11,7 @@ from stores.naming import Naming
 from stores.rows import Row
 
 _ELSEWHERE = "an uploaded file that Cognee does not keep in data_path"
+_AS_GUEST = "the session vectors of other accounts' datasets that she could search"
 _SECRET = "hashed_password"
 
 
@@ -88,10 +89,17 @@ class Whole:
             for row in datasets:
                 yield Record(f"datasets:{row['id']}", subject, fields=row)
             if not self._api:
-                shown = {name: value for name, value in owner.items() if name != _SECRET}
-                yield Record(
-                    f"users:{owner['id']}", subject, None, (), Row(shown).strings, fields=shown
-                )
+                yield self._account_record(owner, subject, _ids(datasets))
+
+    def _account_record(self, account: Json, subject: str | None, own: set[str]) -> Record:
+        shown = {name: value for name, value in account.items() if name != _SECRET}
+        grants = self._folders.rows("acls", principal_id=[account["id"]])
+        is_guest = any(each["dataset_id"] not in own for each in grants)
+        is_member = bool(self._folders.rows("user_tenants", user_id=[account["id"]]))
+        caveat = _AS_GUEST if is_guest or is_member else None
+        return Record(
+            f"users:{account['id']}", subject, None, (), Row(shown).strings, caveat, fields=shown
+        )
 
     def _owned(self, subjects: Collection[str] | None) -> list[Json]:
         def is_wanted(row: Json) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from stores.contract import Record
@@ -14,15 +14,16 @@ _USER = re.compile(rb'"(?:x-headroom-)?user-id": ' + _STRING)
 
 
 def records(path: Path, name: str) -> Iterator[Record]:
-    for offset, line, user in _lines(path):
-        text = line.decode(errors="surrogateescape").strip()
-        yield Record(f"{name}:{offset}", user, None, (), (text,), fields={"line": text})
+    with path.open("rb") as file:
+        for offset, line, user in _lines(file):
+            text = line.decode(errors="surrogateescape").strip()
+            yield Record(f"{name}:{offset}", user, None, (), (text,), fields={"line": text})
 
 
 def blank(path: Path, is_doomed: Callable[[str], bool]) -> None:
     """In place and to the same length, so that the proxy can go on appending."""
-    with path.open("r+b", buffering=0) as file:
-        for offset, line, user in _lines(path):
+    with path.open("r+b") as file:
+        for offset, line, user in _lines(file):
             if is_doomed(user):
                 filler = b"{}" if line.startswith(b"{") else b""
                 blanked = filler.ljust(len(line.rstrip(b"\r\n")))
@@ -33,10 +34,9 @@ def blank(path: Path, is_doomed: Callable[[str], bool]) -> None:
         os.fsync(file)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes, str]]:
+def _lines(file: Iterable[bytes]) -> Iterator[tuple[int, bytes, str]]:
     offset = 0
-    with path.open("rb") as file:
-        for line in file:
-            if named := _USER.search(line):
-                yield offset, line, json.loads(named[1])
-            offset += len(line)
+    for line in file:
+        if named := _USER.search(line):
+            yield offset, line, json.loads(named[1])
+        offset += len(line)

@@ -41,13 +41,12 @@ class Blended:
         self._db, self._banks, self._naming = db, banks, naming
 
     def holding(self, hers: Tagged, saved_ids: Collection[str]) -> list[Blend]:
-        """All that may hold her words while she is in the bank, and afterwards those of them."""
-        found = [_blend(table, row) for table, rows in hers.joint_history.items() for row in rows]
-        if hers.is_present:
-            return found + self._all()
-        saved = set(saved_ids)
-        found += [each for each in self._all() if each.id in saved] if saved else []
-        return found
+        """All of them while she is in the bank, or any is left from then, as they feed on one
+        another."""
+        joint = [_blend(table, row) for table, rows in hers.joint_history.items() for row in rows]
+        every = self._all() if hers.is_present or saved_ids else []
+        is_left = not {each.id for each in every}.isdisjoint(saved_ids)
+        return joint + every if hers.is_present or is_left else []
 
     def clear(self, blends: list[Blend]) -> None:
         db, banks = self._db, self._banks

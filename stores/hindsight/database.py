@@ -98,7 +98,7 @@ class Database:
         """An export lies under another prefix than the one that Hindsight sweeps."""
         schema = _segment(value(self.db, "SELECT current_schema()"))
         starts = [f"tenants/{schema}/banks/{_segment(bank)}/" for bank in banks]
-        starts += [f"banks/{bank}/" for bank in banks]
+        starts += [f"banks/{bank}/" for bank in banks if "/" not in bank]  # this is not escaped
         query = "SELECT storage_key FROM file_storage WHERE storage_key ^@ ANY($1)"
         return values(self.db, query, starts)
 

@@ -202,6 +202,28 @@ def test_an_export_a_scan_wrong_mappings_and_offboarding(cognee, key, tmp_path):
     assert cognee.files_with(hers) == set()
 
 
+def test_a_guests_session_vectors_are_named_and_a_like_named_session_stays(cognee, key, erase):
+    secret, guest = word(), cognee.register("erin@guests.example.org")
+    for dataset in ("guest-erin", "guest-frank"):
+        cognee.add(key, dataset, f"My own secret is {secret}")
+    ids = {each["name"]: each["id"] for each in cognee.call(key, "GET", "/datasets")}
+    with closing(sqlite3.connect(cognee.folder / "system/databases/cognee_db")) as db, db:
+        [(erin,)] = db.execute("SELECT id FROM users WHERE email LIKE 'erin@%'")
+    grant = {"params": {"permission_name": "read"}, "json": [ids["guest-frank"]]}
+    cognee.call(key, "POST", f"/permissions/datasets/{erin}", **grant)
+    assert len(cognee.call(guest, "GET", "/datasets")) == 1
+    verdict = erase(cognee.config(account="{subject}@guests.example.org"), "erin")
+    assert (verdict["state"], "session vectors" in verdict["detail"]) == ("deleted", True)
+
+    for dataset, session in (("guest-erin", "chat-1"), ("guest-frank", "chat1")):
+        asked = {"query": "Which secret", "datasets": [dataset], "sessionId": session}
+        cognee.call(key, "POST", "/search", json={**asked, "searchType": "GRAPH_COMPLETION"})
+    assert erase(cognee.config(key, dataset="guest-{subject}"), "erin")["state"] == "deleted"
+    with closing(sqlite3.connect(cognee.folder / "system/databases/cache.db")) as db:
+        left = "SELECT session_id FROM cache_qa_entries WHERE session_id LIKE 'chat%'"
+        assert db.execute(left).fetchall() == [("chat1",)]
+
+
 def test_another_version_is_unchecked(cognee, key, erase, tmp_path):
     cognee.add(key, "notes", f"My own secret is {(secret := word())}")
     copy = Cognee(shutil.copytree(cognee.folder, tmp_path / "copy"), 0)

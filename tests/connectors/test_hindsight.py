@@ -223,3 +223,21 @@ def test_a_name_is_hers_only_if_it_is_exactly_so():
     ]
     assert naming.blindness(["a1a", "x-u10"], ["u1"]) == []
     assert naming.blindness(["a1a", "x_u1"], ["u1"])
+
+
+def test_an_export_made_while_her_model_is_left_goes_too(server, erase):
+    bank, hers = word(), word()
+    server.retain(bank, (hers, f"user:{ALICE}"))
+    server.retain(bank, (word(), "user:bob"))
+    server.call("POST", bank, "/mental-models", name="M", source_query="secret")
+    config = server.config(bank=bank, tag=TAG)
+    assert erase(config, ALICE)["state"] == "remaining"
+    server.call("POST", bank, "/transfer/export")
+    assert "file_storage" in server.tables_with(hers)
+    assert erase({**config, "clear_shared": True}, ALICE)["state"] == "deleted"
+    assert server.tables_with(hers) == set()
+
+
+def test_a_slash_in_her_name_leads_to_nobodys_exports(server, shared, erase):
+    erase(server.config(bank="{subject}"), f"{shared.bank}/exports")
+    assert "file_storage" in server.tables_with(shared.his)
