@@ -1,5 +1,7 @@
 """Hands the paths under /console to the console, which is loaded on the first of them."""
 
+from starlette.datastructures import Headers
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 ROOT = "/console"
@@ -14,5 +16,7 @@ class Door:
             from control.console.app import serve
 
             await serve(scope, receive, send)
+        elif scope.get("path") == "/" and "text/html" in Headers(scope=scope).get("accept", ""):
+            await RedirectResponse(ROOT, 303)(scope, receive, send)
         else:
             await self._app(scope, receive, send)

@@ -155,3 +155,9 @@ def test_no_answer_but_the_issuers_to_this_browser_signs_in(federated, idp):
     idp.issued, idp.status = good, 500
     assert "The issuer gave no token" in come_back(visitor, asked).text
     assert visitor.open("").url.path == SIGN_IN
+
+
+def test_a_browser_at_the_servers_address_is_led_to_the_console(embedded):
+    http = embedded.http(None)
+    assert http.get("/", headers={"Accept": "text/html"}).headers["Location"] == "/console"
+    assert http.get("/").status_code == 401

@@ -6,11 +6,13 @@ This file is also the program inside, which relays to the server from one socket
 
 import asyncio
 import os
+import runpy
 import socket
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -67,26 +69,14 @@ def _install():
 async def _serve(home, door, authentication):
     import milvus
 
-    async def copy(reader, writer):
-        try:
-            while data := await reader.read(1 << 18):
-                writer.write(data)
-                await writer.drain()
-        finally:
-            writer.close()
-
-    async def relay(reader, writer):
-        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        replies, requests = await asyncio.open_connection("127.0.0.1", server.listen_port)
-        await asyncio.gather(copy(reader, requests), copy(replies, writer), return_exceptions=True)
-
+    relay = runpy.run_path(Path(__file__).with_name("relay.py"))["relay"]
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     server = milvus.MilvusServer()
     server.set_base_dir(home)
     for key, value in {**SETTINGS, "authorization_enabled": authentication}.items():
         server.config.set(key, value)
     server.start()
-    await asyncio.start_server(relay, sock=door)
+    await asyncio.start_server(partial(relay, server.listen_port), sock=door)
     print("ready", flush=True)
     await asyncio.to_thread(sys.stdin.read)
     os._exit(0)
