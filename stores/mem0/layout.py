@@ -44,6 +44,9 @@ def read_layout(settings: Mem0Settings, base: Path) -> Layout:
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise StoreError(f"mem0's vector store has an unusable setting: {cause}") from None
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise StoreError(f"mem0's configuration is not JSON: {error.msg} at {place}") from None
     except (ValueError, TypeError, AttributeError):
         raise StoreError("mem0's configuration is not JSON of the shape that mem0 takes") from None
 
