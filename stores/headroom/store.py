@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,19 +11,23 @@ from stores.contract import (
     ANYONES,
     Check,
     Chunk,
+    Image,
     Lock,
     Person,
     Reading,
     Record,
     Store,
     StoreError,
+    Swap,
 )
 from stores.headroom import logs
 from stores.headroom.databases import SCHEMAS, Database
 from stores.headroom.settings import HeadroomSettings
+from stores.headroom.snapshots import Memories
 from stores.naming import as_words
 from stores.rawfiles import read_raw
 from stores.sql import preflight, schema, sqlite
+from stores.sql.images import RefusedError
 from stores.sql.purge import purge
 
 _RESTART = "Restart a running proxy, which also keeps tool output and memories in its own memory."
@@ -34,6 +38,7 @@ _MAY_BE_HELD = Lock("a legal hold, since Headroom's caches have no owners")
 
 class HeadroomStore(Store):
     leftovers = "Headroom's databases, their write-ahead logs and the memory's text index"
+    has_snapshots = True
 
     def __init__(self, settings: HeadroomSettings, base: Path) -> None:
         self._root, self._clears = (base / settings.path).resolve(), settings.clear_caches
@@ -120,6 +125,30 @@ class HeadroomStore(Store):
         for db in (*self._memory, *self._caches):
             yield from db.records()
         yield from self._log_lines()
+
+    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
+        images = (each for project in self._projects() for each in project.capture())
+        return images if ids is None else (each for each in images if each.id in ids)
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        projects = self._projects()
+        refused = {swap.id: "the memory's project is gone" for swap in swaps}
+        for project in projects:
+            for swap in (each for each in swaps if each.id.startswith(project.prefix)):
+                try:
+                    project.swap(swap)
+                    del refused[swap.id]
+                except RefusedError as refusal:
+                    refused[swap.id] = str(refusal)
+        return refused
+
+    def _projects(self) -> list[Memories]:
+        by_path = {each.path: each for each in self._memory}
+        return [
+            Memories(each, by_path.get(path.with_name("memory_vectors.db")))
+            for path, each in by_path.items()
+            if path.name == "memory.db"
+        ]
 
     def _check(self) -> list[Check]:
         checks = []

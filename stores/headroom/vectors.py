@@ -14,6 +14,7 @@ STORAGE = {
     f"{TABLE}_vector_chunks00": "rowid vectors",
 }
 _VECTORS = f"{TABLE}_vector_chunks00"
+_CHUNK_SIZE = 1024
 
 
 def require_known_format(db: sqlite3.Connection) -> None:
@@ -42,3 +43,35 @@ def keep_only(db: sqlite3.Connection, rowids: Iterable[int]) -> None:
                     if blob.read(width) != bytes(width):
                         blob.seek(offset * width)
                         blob.write(bytes(width))
+
+
+def add(db: sqlite3.Connection, rowid: int, vector: bytes) -> None:
+    chunk, offset = _free_slot(db, len(vector))
+    db.execute(f"INSERT INTO {TABLE}_rowids VALUES (?, NULL, ?, ?)", [rowid, chunk, offset])
+    with db.blobopen(f"{TABLE}_chunks", "validity", chunk) as bitmap:
+        bitmap[offset // 8] |= 1 << offset % 8
+    for table, column, value in (
+        (f"{TABLE}_chunks", "rowids", rowid.to_bytes(8, "little")),
+        (_VECTORS, "vectors", vector),
+    ):
+        with db.blobopen(table, column, chunk) as blob:
+            blob.seek(offset * len(value))
+            blob.write(value)
+
+
+def fits(db: sqlite3.Connection, vector: bytes) -> bool:
+    [(declared,)] = db.execute("SELECT sql FROM sqlite_master WHERE name = ?", [TABLE])
+    return f"float[{len(vector) // 4}]" in declared
+
+
+def _free_slot(db: sqlite3.Connection, width: int) -> tuple[int, int]:
+    chunks = db.execute(f"SELECT chunk_id, size, validity FROM {TABLE}_chunks").fetchall()
+    for chunk, size, bitmap in chunks:
+        for offset in range(size):
+            if not bitmap[offset // 8] >> offset % 8 & 1:
+                return chunk, offset
+    empty = [_CHUNK_SIZE, bytes(_CHUNK_SIZE // 8), bytes(8 * _CHUNK_SIZE)]
+    chunk = db.execute(f"INSERT INTO {TABLE}_chunks VALUES (NULL, ?, ?, ?)", empty).lastrowid
+    new = f"INSERT INTO {_VECTORS}(_rowid_, rowid, vectors) VALUES (?1, ?1, zeroblob(?2))"
+    db.execute(new, [chunk, width * _CHUNK_SIZE])
+    return chunk or 0, 0

@@ -10,6 +10,7 @@ import pytest
 from stores.headroom.settings import HeadroomSettings
 from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
+from tests.connectors.conformance_snapshots import Snapshotted, swaps_between
 from tests.support import layers
 from tests.support.world import TENANT, by_store, open_world, read_tree
 
@@ -18,10 +19,13 @@ ALICE, BOB = "alice.o'brien", "alice.o'brien2"
 # Of a memory, one in a project, and originals: one logged as hers, one that names her, one neither.
 HERS = ["kqzvhxwpmd", "jwtrbnfgyc", "pxlmcvqhsz", "mnbqwzxtrp", "rfdghwkbtn"]
 HIS = ["vbnmtrwqlk", "zxcwvqbnmh"]
+STORAGE = ["rowids", "chunks", "vector_chunks00"]
 QUIET = {"HEADROOM_OFFLINE": 1, "HEADROOM_BEACON": "off", "HEADROOM_DISABLE_KOMPRESS": 1}
 
 
 class Headroom:
+    best = "purged"
+
     def __init__(self, folder):
         self.folder, self.workspace = folder, folder / "workspace"
 
@@ -135,6 +139,31 @@ def test_a_wrong_folder_or_log_is_unchecked_and_is_not_created(headroom, erase, 
     for wrong in ({"path": str(tmp_path / "absent")}, {"logs": [str(tmp_path / "absent")]}):
         assert erase(headroom.config(**wrong), ALICE)["state"] == "unchecked"
     assert (headroom.holds(HERS), (tmp_path / "absent").exists()) == (HERS, False)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_poison_is_rolled_back_and_what_was_cleared_is_found_again(headroom, tmp_path, has_room):
+    it = Snapshotted(headroom, tmp_path)
+    before = it.capture()
+    headroom(["clear_user", "", BOB], ["remember", "shop", BOB, ORDER])
+    if not has_room:
+        with closing(sqlite3.connect(headroom.workspace / "memory_vectors.db")) as db, db:
+            for table in ("vec_metadata", *map("vec_embeddings_{}".format, STORAGE)):
+                db.execute(f"DELETE FROM {table}")
+    swaps = swaps_between(it.capture(), before)
+    assert it.put_back(swaps) == it.put_back(swaps) == {}
+    assert it.capture() == before
+    his, hers, poison = headroom(
+        ["search", "", BOB, HIS[0]],
+        ["search", "", ALICE, HERS[0]],
+        ["search", "shop", BOB, "account"],
+    )
+    assert (his, poison) == ([[f"His secret word is {HIS[0]}"]] * 2, [[], []])
+    assert hers == [[f"Her secret word is {HERS[0]}"]] * 2
+    assert it.capture() == before
+    with closing(sqlite3.connect(headroom.workspace / "memory.db")) as db, db:
+        db.execute("UPDATE memories SET content = 'A later revision' WHERE user_id = ?", [BOB])
+    assert list(it.put_back(swaps).values()) == ["the memory has changed since it was read"]
 
 
 def test_an_export_a_scan_a_preflight_and_offboarding(headroom, tmp_path):
