@@ -15,7 +15,6 @@ from stores.rows import Row, Where, as_integers, flatten
 
 # An edge has no key, so this field of its row stands for one. No property may have the name.
 ROW_ID = "_ID"
-MAX_INDEX_LOOKUPS = 20
 
 _UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # By a primary key's type, those of some texts that could be such a key.
@@ -74,25 +73,24 @@ class Reader:
             yield from self.around(part, "x", self.table.name, keys, vectors=vectors)
             return
         names = self._properties(vectors)
-        for clauses, parameters in self._filters(where):
-            query = f"MATCH {part.pattern} WHERE {clauses} {self._ask(part, names)}"
-            for found in self._graph.paged(query, wide=vectors, **parameters):
-                yield self._row(part, names, found)
+        clauses, parameters = self._filter(where)
+        query = f"MATCH {part.pattern} WHERE {clauses} {self._ask(part, names)}"
+        for found in self._graph.paged(query, wide=vectors, **parameters):
+            yield self._row(part, names, found)
 
-    def _filters(self, where: Where) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Filters that share no row, and together keep at least the wanted ones."""
-        indexed = [on for table, _, _, on in self._graph.indexes if table == self.table.name]
+    def _filter(self, where: Where) -> tuple[str, dict[str, Any]]:
+        """Keeps at least the wanted rows, by reading the column itself.
+
+        An equality would use a secondary index, which loses a row for good when its change is
+        rolled back, and lists one twice after a MERGE.
+        """
         clauses, parameters = ["true"], dict[str, Any]()
         for number, (field, texts) in enumerate(where.items()):
-            kind, column = self.table.types.get(field, ""), f"x.{quoted(field)}"
-            if kind == "STRING" and [field] in indexed and len(texts) <= MAX_INDEX_LOOKUPS:
-                # Only a lone equality uses an index.
-                yield from ((f"{column} = $text", {"text": text}) for text in sorted(set(texts)))
-                return
+            kind = self.table.types.get(field, "")
             if kind in ("STRING", "UUID", "SERIAL") or kind.removeprefix("U")[3:].isdigit():
-                clauses.append(f"CAST({column} AS STRING) IN $texts{number}")
+                clauses.append(f"CAST(x.{quoted(field)} AS STRING) IN $texts{number}")
                 parameters[f"texts{number}"] = list(texts)
-        yield " AND ".join(clauses), parameters
+        return " AND ".join(clauses), parameters
 
     def _properties(self, vectors: bool) -> list[str]:
         return [name for name in self.table.types if vectors or name not in self.table.vectors]

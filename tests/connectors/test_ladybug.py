@@ -107,6 +107,24 @@ def test_entities_are_scanned_and_searched_and_those_of_hers_alone_exported(stor
         assert scanned(world)[0] == "unchecked"
 
 
+@pytest.mark.parametrize("change", ["DELETE n", "SET n.user_id = 'bob'"])
+def test_a_node_that_the_index_lost_in_a_rollback_is_erased_too(tmp_path, erase, change):
+    store = LadybugIndexed(tmp_path).fill(NOTES)
+    store.run(f"BEGIN TRANSACTION; MATCH (n:notes {{id: {HERS}}}) {change}; ROLLBACK")
+    assert len(store.run("MATCH (n:notes) WHERE n.user_id = 'alice' RETURN n.id")) == 2
+    assert store.contents() == as_contents(NOTES)
+    assert summary(erase(store.config(purge=False), "alice")) == ("deleted", 3, 0)
+    assert store.contents() == as_contents(NOTES[1::2])
+
+
+def test_a_node_that_the_index_lists_twice_is_counted_once(tmp_path, erase):
+    store = LadybugIndexed(tmp_path).fill(NOTES)
+    hers = "n.user_id = 'alice', n.tenant_id = 'acme'"
+    store.run(f"MERGE (n:notes {{text: 'A late note'}}) ON CREATE SET {hers}")
+    assert len(store.run("MATCH (n:notes) WHERE n.user_id = 'alice' RETURN n.id")) == 5
+    assert summary(erase(store.config(), "alice")) == ("purged", 4, 0)
+
+
 def test_only_the_entities_that_she_leaves_orphaned_go(store, erase):
     draw(
         store,
