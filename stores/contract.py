@@ -36,6 +36,7 @@ IsHeld = Callable[["Record"], bool]
 
 
 def nothing_is_held(_: "Record") -> bool:
+    """A store that is given this very function need not look for ties."""
     return False
 
 
@@ -135,6 +136,8 @@ class Reading:
         def mark(records: list[Record]) -> list[Record]:
             return [
                 replace(each, caveat=caveat, lock=TIED if each.id in tied_ids else each.lock)
+                if caveat != each.caveat or each.id in tied_ids
+                else each
                 for each in records
             ]
 

@@ -10,6 +10,9 @@ from stores.contract import ANYONES, IsHeld, Record, nothing_is_held
 
 def coverage(warden: Warden, usual_tenant: str) -> IsHeld:
     """A tenant's holds are read once, so that a delete and the check after it agree."""
+    with warden.data.read() as connection:
+        if not holds.any_tenant_has_one(connection):
+            return nothing_is_held
 
     @cache
     def of(tenant: str) -> IsHeld:

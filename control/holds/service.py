@@ -8,7 +8,18 @@ from typing import Any, Literal, Self
 from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import ColumnElement, Row, Select, Table, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 
 from control.auditlog import milestones
 from control.errors import Problem, invalid, not_found
@@ -102,6 +113,10 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Hold]:
 
 def has_any(tx: Tx) -> bool:
     return bool(tx.db.execute(_in_force(tx).limit(1)).first())
+
+
+def any_tenant_has_one(db: Connection) -> bool:
+    return bool(db.execute(select(holds.c.id).filter_by(released_at=None).limit(1)).first())
 
 
 def require_none(tx: Tx) -> None:

@@ -1,13 +1,14 @@
 """Works out what goes with some rows of a graph, and deletes it all in one transaction."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stores.contract import StoreError
 from stores.ladybug.graph import Graph, Part
+from stores.ladybug.neighbours import by_table, degrees, edges_of, rows_of, sides
 from stores.ladybug.owners import Owners
-from stores.ladybug.reader import GraphRow, Node, Reader
+from stores.ladybug.reader import GraphRow, Node
 
 EDGES_PER_DELETE = 1000
 
@@ -21,25 +22,26 @@ class Cut:
 
     def __init__(self, graph: Graph, owners: Owners, rows: Iterable[GraphRow], tenant: str) -> None:
         self._graph, self._owners, self._tenant = graph, owners, tenant
-        self._nodes = set[Node]()
+        self._nodes: list[Node] = []  # in the file's order, in which they go the fastest
         self._edges: dict[Part, dict[int, Any]] = defaultdict(dict)  # each offset's source key
-        self._reached = set[Node]()
+        # The ends of the given edges, and of those from the given nodes to entities.
+        self._ends: dict[tuple[Part, int], tuple[Node, ...]] = {}
         for row in rows:
             if row.part.pair:
-                self._take_edge(row)
+                self._edges[row.part][row.offset] = row.nodes[0][1]
+                self._ends[row.part, row.offset] = row.nodes
             else:
-                self._nodes.update(row.nodes)
-        for edge in edges_of(self._graph, self._nodes):
-            self._take_edge(edge)
-        self._reached -= self._nodes
-        self.shared = self._anchored()
-        self.orphans = self._reached - self.shared
+                self._nodes += row.nodes
+        for edge in edges_of(graph, self._nodes, towards=owners.entities):
+            self._ends[edge.part, edge.offset] = edge.nodes
+        reached = {end for ends in self._ends.values() for end in ends if self._is_entity(end)}
+        reached.difference_update(self._nodes)
+        loose = reached.difference(self._still_mentioned(reached))
+        self.orphans = loose - self._anchored(loose)
+        self.shared = reached - self.orphans
 
     def delete(self) -> None:
-        nodes = self._nodes | self.orphans
-        for edge in edges_of(self._graph, self.orphans):
-            self._take_edge(edge)
-        doomed = _by_table(nodes)
+        doomed = by_table([*self._nodes, *self.orphans])
         if indexed := sorted(self._graph.indexed_by_extension() & doomed.keys()):
             raise StoreError(
                 f"table {indexed[0]} has an extension's index, which memwarden cannot keep whole"
@@ -47,9 +49,12 @@ class Cut:
         if not doomed and not self._edges:
             return
         self._graph.run("BEGIN TRANSACTION")  # the engine rolls it back on any error
-        # DETACH DELETE would miss the incoming edges of a table that is stored one way only.
         for part, edges in self._edges.items():
             self._delete_edges(part, edges)
+        # DETACH DELETE would miss the incoming edges of a table that is stored one way only.
+        for part, variable, near, _ in sides(self._graph):
+            if variable == "b" and near in doomed:
+                list(self._graph.with_keys(near, doomed[near], "b", part.pattern, "DELETE x"))
         for table, keys in doomed.items():
             list(self._graph.with_keys(table, keys, "x", Part(table).pattern, "DETACH DELETE x"))
         self._graph.run("COMMIT")
@@ -65,46 +70,32 @@ class Cut:
             rest = f"AND offset(id(x)) IN {batch} DELETE x"
             list(self._graph.with_keys(part.pair[0], sources, "a", part.pattern, rest))
 
-    def _take_edge(self, edge: GraphRow) -> None:
-        self._edges[edge.part][edge.offset] = edge.nodes[0][1]
-        self._reached.update(node for node in edge.nodes if node[0] in self._owners.entities)
+    def _is_entity(self, node: Node) -> bool:
+        return node[0] in self._owners.entities
 
-    def _anchored(self) -> set[Node]:
-        reached, tenant = self._reached, self._tenant
-        rows = rows_of(self._graph, reached)
+    def _still_mentioned(self, entities: set[Node]) -> Iterator[Node]:
+        """Those that keep an edge with a node that is no entity. One may have millions."""
+        others = self._graph.tables.keys() - self._owners.entities
+        mentions = (ends for ends in self._ends.values() if not all(map(self._is_entity, ends)))
+        going = Counter(end for ends in mentions for end in ends)
+        return iter(degrees(self._graph, entities, towards=others) - going)
+
+    def _anchored(self, loose: set[Node]) -> set[Node]:
+        """Those that stay for an owner, or for an entity to which they lead."""
+        tenant = self._tenant
+        rows = rows_of(self._graph, loose)
         waiting = {row.nodes[0] for row in rows if self._owners.is_anothers(row, tenant)}
         links = defaultdict[Node, set[Node]](set)
-        for edge in edges_of(self._graph, reached):
-            if edge.offset in self._edges.get(edge.part, ()):
+        for edge in edges_of(self._graph, loose, towards=self._owners.entities):
+            if (edge.part, edge.offset) in self._ends:
                 continue
-            if reached.issuperset(edge.nodes) and not self._owners.is_anothers(edge, tenant):
+            if loose.issuperset(edge.nodes) and not self._owners.is_anothers(edge, tenant):
                 for end in edge.nodes:
                     links[end].update(edge.nodes)
             else:
-                waiting |= reached.intersection(edge.nodes)
+                waiting |= loose.intersection(edge.nodes)
         anchored = set[Node]()
         while waiting:
             anchored.add(node := waiting.pop())
             waiting |= links[node] - anchored
         return anchored
-
-
-def rows_of(graph: Graph, nodes: set[Node]) -> Iterator[GraphRow]:
-    for table, keys in _by_table(nodes).items():
-        yield from Reader(graph, table).by_key(keys)
-
-
-def edges_of(graph: Graph, nodes: set[Node]) -> Iterator[GraphRow]:
-    keys = _by_table(nodes)
-    for name in graph.tables:
-        reader = Reader(graph, name)
-        for part in graph.parts(name):
-            for variable, table in zip("ab", part.pair or (), strict=False):
-                yield from reader.around(part, variable, table, keys.get(table, []))
-
-
-def _by_table(nodes: set[Node]) -> dict[str, list[Any]]:
-    keys = defaultdict(list)
-    for table, key in nodes:
-        keys[table].append(key)
-    return keys

@@ -80,7 +80,7 @@ class Graph:
     def with_keys(
         self, table: str, keys: Sequence[Any], variable: str, pattern: str, rest: str
     ) -> Iterator[list[Any]]:
-        """Match a pattern in which `variable` is one of these nodes. This form is a hash join."""
+        """Match a pattern in which `variable` is one of these nodes, found by their keys."""
         kind = self.tables[table].types[str(self.tables[table].key)].replace("SERIAL", "INT64")
         start = f"UNWIND $keys AS given WITH CAST(given AS {kind}) AS wanted"
         query = f"{start} MATCH {pattern} WHERE {self.key(variable, table)} = wanted {rest}"

@@ -1,12 +1,13 @@
 """Says, for each table of a graph, which properties name a row's owner."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stores.contract import Record, StoreError
 from stores.ladybug.graph import Graph
 from stores.ladybug.reader import ROW_ID, GraphRow, Reader
 from stores.ladybug.settings import LadybugSettings
-from stores.rows import Fields
+from stores.rows import Fields, Where
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,12 @@ class Owned:
 
     reader: Reader
     fields: Fields
+
+    def without_content(self, where: Where) -> Iterator[GraphRow]:
+        """The rows, with only what says whose they are."""
+        fields = self.fields
+        naming = filter(None, (fields.id, fields.subject, fields.tenant, fields.source))
+        return self.reader.narrowed(naming).select(where)
 
 
 class Owners:

@@ -1,7 +1,8 @@
 """Reads one table of a graph as rows."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -41,19 +42,27 @@ class Reader:
             raise StoreError(f"table {name} does not exist")
         self.table = graph.tables[name]
         self._graph = graph
+        self._names = list(self.table.types)
 
     def has(self, field: str) -> bool:
         """Whether it is a property, or could lie inside one."""
         kind = self.table.types.get(field.partition(".")[0], "")
         return field in self.table.types or kind.startswith(("STRUCT", "MAP", "JSON", "STRING"))
 
+    def narrowed(self, fields: Iterable[str]) -> "Reader":
+        """One whose rows hold only the properties in which these fields lie."""
+        wanted = {name for field in fields for name in (field, field.partition(".")[0])}
+        narrow = copy(self)
+        narrow._names = [name for name in self._names if name in wanted]
+        return narrow
+
     def select(self, where: Where, *, vectors: bool = False) -> Iterator[GraphRow]:
         """The engine narrows the rows where it can, and each is compared again here."""
-        wanted = {field: set(texts) for field, texts in where.items()}
         for part in self._graph.parts(self.table.name):
-            for row in self._candidates(part, where, vectors):
-                if all(row.text_of(field) in texts for field, texts in wanted.items()):
-                    yield row
+            rows = self._candidates(part, where, vectors)
+            for field, texts in where.items():
+                rows = _having(rows, field, set(texts))
+            yield from rows
 
     def by_key(self, keys: Sequence[Any]) -> Iterator[GraphRow]:
         return self.around(Part(self.table.name), "x", self.table.name, keys)
@@ -64,19 +73,17 @@ class Reader:
         """The rows of a part in which `variable` is one of these nodes of `table`."""
         names = self._properties(vectors)
         found = self._graph.with_keys(table, keys, variable, part.pattern, self._ask(part, names))
-        return (self._row(part, names, each) for each in found)
+        return self._rows(part, names, found)
 
     def _candidates(self, part: Part, where: Where, vectors: bool) -> Iterator[GraphRow]:
         types, key = self.table.types, self.table.key
         if key and key in where and (read_keys := _KEY_READERS.get(types[key])):
             keys = read_keys(sorted(set(where[key])))
-            yield from self.around(part, "x", self.table.name, keys, vectors=vectors)
-            return
+            return self.around(part, "x", self.table.name, keys, vectors=vectors)
         names = self._properties(vectors)
         clauses, parameters = self._filter(where)
         query = f"MATCH {part.pattern} WHERE {clauses} {self._ask(part, names)}"
-        for found in self._graph.paged(query, wide=vectors, **parameters):
-            yield self._row(part, names, found)
+        return self._rows(part, names, self._graph.paged(query, wide=vectors, **parameters))
 
     def _filter(self, where: Where) -> tuple[str, dict[str, Any]]:
         """Keeps at least the wanted rows, by reading the column itself.
@@ -93,25 +100,39 @@ class Reader:
         return " AND ".join(clauses), parameters
 
     def _properties(self, vectors: bool) -> list[str]:
-        return [name for name in self.table.types if vectors or name not in self.table.vectors]
+        return [name for name in self._names if vectors or name not in self.table.vectors]
 
     def _ask(self, part: Part, names: list[str]) -> str:
         keys = self._graph.ends(part) or [self._graph.key("x", part.table)]
         columns = ["label(x)", "offset(id(x))", *keys, *(f"x.{quoted(name)}" for name in names)]
         return "RETURN " + ", ".join(f"{each} AS c{n}" for n, each in enumerate(columns))
 
-    def _row(self, part: Part, names: list[str], found: list[Any]) -> GraphRow:
-        label, offset, *rest = found
-        if label != part.table:
-            raise StoreError(f"table {part.table} is partitioned, which memwarden cannot follow")
-        nodes = tuple(zip(part.pair or [part.table], rest, strict=False))
-        values: dict[str, Any] = {ROW_ID: "/".join([label, *(str(key) for _, key in nodes)])}
-        vectors, vector_names = [], self.table.vectors
-        for name, value in zip(names, rest[len(nodes) :], strict=True):
-            if name not in vector_names:
-                if isinstance(inner := parsed(value), (dict, list)):
-                    values.update(flatten(name, inner))
-                values[name] = str(value) if isinstance(value, (UUID, Decimal)) else value
-            elif value and all(isinstance(each, float) for each in value):
-                vectors.append(numpy.asarray(value, dtype="<f4").tobytes())
-        return GraphRow(values, tuple(vectors), part=part, nodes=nodes, offset=offset)
+    def _rows(self, part: Part, names: list[str], found: Iterable[list[Any]]) -> Iterator[GraphRow]:
+        table, pair, vector_names = part.table, part.pair, self.table.vectors
+        places = list(enumerate(names, 4 if pair else 3))
+        for read in found:
+            if read[0] != table:
+                raise StoreError(f"table {table} is partitioned, which memwarden cannot follow")
+            nodes = ((pair[0], read[2]), (pair[1], read[3])) if pair else ((table, read[2]),)
+            row_id = f"{table}/{read[2]}/{read[3]}" if pair else f"{table}/{read[2]}"
+            values: dict[str, Any] = {ROW_ID: row_id}
+            vectors: tuple[bytes, ...] = ()
+            for place, name in places:
+                value = read[place]
+                if type(value) is int or (type(value) is str and "{" not in value):
+                    values[name] = value
+                elif name not in vector_names:
+                    values.update(_spread(name, value))
+                elif value and all(isinstance(each, float) for each in value):
+                    vectors += (numpy.asarray(value, dtype="<f4").tobytes(),)
+            yield GraphRow(values, vectors, part=part, nodes=nodes, offset=read[1])
+
+
+def _having(rows: Iterator[GraphRow], field: str, texts: set[str]) -> Iterator[GraphRow]:
+    return (row for row in rows if row.text_of(field) in texts)
+
+
+def _spread(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(inner := parsed(value), (dict, list)):
+        yield from flatten(name, inner)
+    yield name, str(value) if isinstance(value, (UUID, Decimal)) else value

@@ -7,9 +7,20 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from stores.contract import VALUE_MARK, Check, Chunk, IsHeld, Person, Reading, Record, StoreError
+from stores.contract import (
+    VALUE_MARK,
+    Check,
+    Chunk,
+    IsHeld,
+    Person,
+    Reading,
+    Record,
+    StoreError,
+    nothing_is_held,
+)
 from stores.ladybug import file, rebuild, ties
-from stores.ladybug.cut import Cut, rows_of
+from stores.ladybug.cut import Cut
+from stores.ladybug.neighbours import rows_of
 from stores.ladybug.owners import Owned, Owners
 from stores.ladybug.reader import GraphRow, Reader
 from stores.ladybug.settings import LadybugSettings
@@ -57,6 +68,12 @@ class LadybugStore(MappedStore):
         main, beyond = super()._verify(person, saved_ids), self._beyond_the_main_table(person)
         return self._whole(person, main, beyond, seen_before=bool(saved_ids))
 
+    def _read_back(self, owned: Where, ids: Collection[str]) -> tuple[list[Row], list[Row]]:
+        # The engine reads every column that is asked for in every row, wanted or not.
+        if any(self._main.without_content(owned)):
+            return super()._read_back(owned, ids)
+        return [], list(self._with_ids(ids, vectors=True))
+
     def _whole(
         self, person: Person, reading: Reading, beyond: list[Record], *, seen_before: bool
     ) -> Reading:
@@ -67,8 +84,9 @@ class LadybugStore(MappedStore):
             for owned in self._others
             for doubt in self._doubts(owned, person, erased=seen_before and not records)
         ]
-        if not records:
-            return replace(reading, doubts=doubts)
+        reading = replace(reading, by_owner=records, doubts=doubts)
+        if not records or (not self._owners.entities and person.is_held is nothing_is_held):
+            return reading
         cut, tied = self._cut(person)
         # A caveat is saved with the findings, so it outlasts the edges that show the sharing.
         caveat = cut.shared and (
@@ -76,9 +94,7 @@ class LadybugStore(MappedStore):
             "the subject's words"
         )
         remark = f"The records leave {_entities(cut.orphans)} orphaned, to be deleted with them."
-        reading = replace(
-            reading, by_owner=records, doubts=doubts, remark=remark if cut.orphans else None
-        )
+        reading = replace(reading, remark=remark if cut.orphans else None)
         return reading.marked(caveat or None, {self._owners.owner_of(row).id for row in tied})
 
     def _doubts(self, owned: Owned, person: Person, *, erased: bool) -> list[str]:
@@ -111,18 +127,18 @@ class LadybugStore(MappedStore):
         rows = (
             row
             for row in hers
-            if (row.part, row.offset) not in kept
+            if not (kept and (row.part, row.offset) in kept)
             and not (held and self._owners.owner_of(row).source in held)
         )
         return Cut(self._graph, self._owners, rows, person.tenant), tied
 
     def _of_tenant(self, tenant: str) -> Iterator[GraphRow]:
         for owned in self._owners.tables.values():
-            yield from owned.reader.select(owned.fields.of_tenant(tenant))
+            yield from owned.without_content(owned.fields.of_tenant(tenant))
 
     def _of_person(self, person: Person) -> Iterator[GraphRow]:
         for owned in self._owners.tables.values():
-            yield from owned.reader.select(owned.fields.owned_by(person))
+            yield from owned.without_content(owned.fields.owned_by(person))
 
     def _beyond_the_main_table(self, person: Person) -> list[Record]:
         return [

@@ -6,7 +6,7 @@ erasure could not find it without them.
 
 from collections import defaultdict
 
-from stores.contract import IsHeld, Record
+from stores.contract import IsHeld, Record, nothing_is_held
 from stores.rows import Fields, Row, Where, batches
 from stores.sql.family import Descent, Family
 
@@ -14,7 +14,7 @@ from stores.sql.family import Descent, Family
 def tied_ids(family: Family, fields: Fields, where: Where, is_held: IsHeld) -> set[str]:
     """The records at the ends of each held row that hangs on those which `where` chooses."""
     joining = [table for table in family.children if len(family.links_from(table)) > 1]
-    if not joining:
+    if not joining or is_held is nothing_is_held:
         return set()
     descent = Descent(family, fields, where)
     return {
