@@ -36,6 +36,8 @@ def close(warden: Warden, cases: list[StoredCase]) -> bool:
                 _end(tx, case.id, Status.PLANNED, forget_at=tx.now)
             else:
                 _sign(warden, tx, case)
+    if cases:
+        resuming.after_releases_next_door(warden, min(case.started_at for case in cases))
     return stays_open
 
 

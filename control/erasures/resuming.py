@@ -16,6 +16,7 @@ from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from control.workers import queue
 from erase.verdict import State, Status
+from stores.contract import TIED
 
 NOT_STARTED = {
     "step": "waiting",
@@ -61,6 +62,23 @@ def after_release(tx: Tx) -> None:
         still_held = holds.covers_person(tx, case.unseal_subjects(tx, erasure))
         if not still_held and may_delete_again(tx, erasure):
             resume(tx, erasure, "hold_released")
+
+
+def after_releases_next_door(warden: Warden, since: datetime) -> None:
+    """In a store that tenants share, an edge may lead to another's held record.
+
+    Called once the release has committed, as a tenant's own transaction cannot see their cases.
+    """
+    with warden.data.read() as connection:
+        tenants = holds.tenants_that_released_since(connection, since)
+    stores = warden.config.settings.stores
+    real = steps.c.erasure_id.in_(select(erasures.c.id).filter_by(dry_run=False))
+    tied = update(steps).filter_by(state=State.HELD).where(steps.c.detail.contains(TIED.reason))
+    for tenant in tenants:
+        shared = [name for name, store in stores.items() if tenant in store.tenants]
+        theirs = tied.where(real, steps.c.store.in_(shared), steps.c.tenant_id != tenant)
+        with warden.data.write() as connection:
+            connection.execute(theirs.values(resumes_at=datetime.now(UTC)))
 
 
 def revisit_held(tx: Tx, erasure_id: str) -> None:

@@ -129,6 +129,10 @@ def released_since(tx: Tx, time: datetime) -> bool:
     return bool(tx.db.execute(released.limit(1)).first())
 
 
+def tenants_that_released_since(db: Connection, time: datetime) -> set[str]:
+    return set(db.scalars(select(holds.c.tenant_id).where(holds.c.released_at >= time)))
+
+
 def covers_person(tx: Tx, subjects: Iterable[str]) -> bool:
     return bool(tx.db.execute(_naming(tx, subjects)).first())
 

@@ -55,6 +55,7 @@ class Swept(BaseModel):
 def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
     with warden.write(tenant, actor) as tx:
         _keep_time(tx)
+    resuming.after_releases_next_door(warden, tx.now)
     step = partial(_run_step, warden, tenant, actor)
     marks = step(_unmarked_withdrawals, _soft_delete) + step(_mistaken_marks, _restore)
     deleted = step(_due_withdrawals, _end_withdrawn) + step(_ended, disposal.dispose_of_ended)

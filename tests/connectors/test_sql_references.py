@@ -1,10 +1,16 @@
 """One store that follows references, on both databases."""
 
 import tomllib
+from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from pydantic import ValidationError
+from sqlalchemy import update
 
+from control.erasures import runner
+from control.erasures.case import StoredCase
+from control.holds.models import holds
 from stores import rows
 from stores.contract import Person, StoreError
 from stores.sql.settings import SqlSettings
@@ -216,6 +222,38 @@ def test_an_edge_stays_whatever_holds_its_other_end(tmp_path, script, tenant, ta
         world.admin.place_hold(tenant, **target, reason="A lawsuit")
         assert by_store(world.erase("alice"))["store"]["state"] == "held"
     assert left(store) == ["1 3 4", "A A2 a d", "A a d", "11 13 33 44"]
+
+
+@pytest.mark.parametrize("release", ["later", "at its end", "meanwhile"])
+def test_another_tenants_release_resumes_the_erasure(tmp_path, databases, monkeypatch, release):
+    store = OnSqlite(tmp_path)
+    store.run(f"{SCRIPT} UPDATE threads SET tenant_id = 'globex' WHERE id = 3")
+    block = config(store, tenants=[TENANT, "globex"])
+    with open_world(tmp_path, {"store": block}, **databases()) as world:
+        hold = world.admin.place_hold("globex", subject="bob", reason="A lawsuit")["id"]
+        erasure = world.admin.start_erasure(TENANT, "alice")["id"]
+        let_go = partial(world.admin.release_hold, "globex", hold)
+        if release == "meanwhile":
+            settle = StoredCase.settle
+
+            def release_and_settle(case, name, verdict):
+                if verdict.state == "held":
+                    let_go()
+                settle(case, name, verdict)
+
+            monkeypatch.setattr(StoredCase, "settle", release_and_settle)
+        runner.run_waiting(world.warden)
+        assert world.admin.erasure(TENANT, erasure)["status"] == "held"
+        if release == "later":
+            let_go()
+        elif release == "at its end":
+            with world.warden.data.write() as connection:
+                connection.execute(update(holds).values(ends_at=datetime.now(UTC)))
+            world.admin.sweep("globex")
+        world.local.run_jobs()
+        ended = world.admin.erasure(TENANT, erasure)
+        assert (ended["status"], ended["attempt"]) == ("complete", 2)
+    assert left(store) == WITHOUT_HER
 
 
 def test_an_edge_between_children_is_held_through_their_parents(tmp_path):
