@@ -75,6 +75,59 @@ def test_a_subject_matches_exactly_in_a_column_of_any_type(empty, kind, subject,
     assert empty.run("SELECT min(id), count(*) FROM notes") == [(2, len(others))]
 
 
+@pytest.mark.parametrize(
+    ("kind", "ids"),
+    [
+        ("int", ["42", "-7"]),
+        ("uuid", [HER_UUID]),
+        ("citext", ["Key"]),
+        ("char(8)", ["key"]),
+        ("text", ["a,b", "NULL", " {é} ", "", 'a","b', "back\\slash"]),
+    ],
+)
+def test_a_row_that_only_lost_her_name_is_read_by_its_id(empty, kind, ids):
+    empty.run(f"{NOCASE} CREATE TABLE notes(id {kind} PRIMARY KEY, who text)")
+    for each in ids:
+        empty.run("INSERT INTO notes VALUES (%s, 'anonymous')", [each])
+    her = Person(TENANT, ("alice",))
+    with (connector := connector_of(empty, fields={"id": "id", "subject": "who"})).session():
+        for each in ids:
+            assert [record.id for record in connector.verify(her, ["1", each]).by_id] == [each]
+        assert connector.verify(her, ["1", "a", "b", "a\0b"]).by_id == []
+
+
+@pytest.mark.parametrize(
+    ("column", "upgrade"),
+    [
+        ("text", "UPDATE pg_database SET datlocale = 'und-u-kn', datcollversion = '1'"),
+        ("text COLLATE own", "UPDATE pg_collation SET colllocale = 'und-u-kn', collversion = '1'"),
+    ],
+    ids=["database", "column"],
+)
+def test_rows_that_an_index_lost_in_a_locale_upgrade_are_erased_too(
+    postgresql_server, erase, column, upgrade
+):
+    name = f"upgraded_{uuid.uuid4().hex}"
+    icu = "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'und'"
+    PostgresTable(f"{postgresql_server}/postgres").run(f"CREATE DATABASE {name} {icu}")
+    store = PostgresTable(f"{postgresql_server}/{name}")
+    chosen = f"datname = '{name}'" if column == "text" else "collname = 'own'"
+    store.run(
+        f"""CREATE COLLATION own (provider = icu, locale = 'und');
+        CREATE TABLE notes(id serial PRIMARY KEY, who {column}); CREATE INDEX ON notes(who);
+        INSERT INTO notes(who) SELECT 'user-' || n FROM generate_series(1, 5000) n; ANALYZE notes"""
+    )
+    config = store.config(fields={"id": "id", "subject": "who"}, purge=False)
+    assert outcomes(store, **config)["indexes"] == "ok"
+    store.run(f"{upgrade} WHERE {chosen}")  # digits now sort as numbers
+    hers = "SELECT count(*) FROM notes WHERE {} = 'user-90'"
+    assert [store.run(hers.format(who)) for who in ("who", "who || ''")] == [[(0,)], [(1,)]]
+    assert summary(erase(config, "user-90")) == ("deleted", 1, 0)
+    assert store.run(hers.format("who || ''")) == [(0,)]
+    assert store.run("SELECT count(*) FROM notes") == [(4999,)]
+    assert outcomes(store, **config)["indexes"] == "warning"
+
+
 @pytest.mark.parametrize("role", ["subject", "source"])
 def test_a_hold_covers_a_uuid_however_it_is_spelt(empty, tmp_path, role):
     empty.run("CREATE TABLE notes(id serial, who uuid, origin uuid)")

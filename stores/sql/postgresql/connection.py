@@ -26,6 +26,16 @@ _FAILURES = {
     "57": "the server cancelled the statement",
     "P0": "a trigger refused the change",
 }
+_OUTDATED_COLLATION = """
+    SELECT bool_or(CASE collprovider WHEN 'd' THEN {default}
+                   ELSE collversion <> pg_collation_actual_version(oid) END)
+    FROM pg_collation WHERE oid IN (SELECT unnest(indcollation::oid[]) FROM pg_index)
+"""
+_OUTDATED_DEFAULT = """(
+    SELECT datcollversion <> pg_database_collation_actual_version(d.oid)
+    FROM pg_database d WHERE datname = current_database()
+)"""
+_KNOWS_ITS_DEFAULT = 15_0000  # the first server version to record that collation's version
 
 
 @contextmanager
@@ -62,7 +72,19 @@ def connect(url: str) -> Iterator[Connection]:
             " SELECT set_config('synchronous_commit', 'local', false)"
             " WHERE current_setting('synchronous_commit') = 'off'"
         )
+        if indexes_may_be_out_of_order(db):
+            db.execute(
+                "SET enable_indexscan = off; SET enable_indexonlyscan = off;"
+                " SET enable_bitmapscan = off; SET enable_partition_pruning = off;"
+                " SET enable_seqscan = on"
+            )
         yield db
+
+
+def indexes_may_be_out_of_order(db: Connection) -> bool:
+    """After an upgrade of the system's locales, an index on text can miss live rows."""
+    default = _OUTDATED_DEFAULT if db.info.server_version >= _KNOWS_ITS_DEFAULT else "false"
+    return bool(value(db, _OUTDATED_COLLATION.format(default=default)))
 
 
 def value(db: Connection, query: str, *parameters: Any) -> Any:

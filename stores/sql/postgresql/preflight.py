@@ -3,7 +3,7 @@
 from stores.contract import Check
 from stores.sql.postgresql import catalog, horizon, purge
 from stores.sql.postgresql.catalog import Relation
-from stores.sql.postgresql.connection import Connection, value, values
+from stores.sql.postgresql.connection import Connection, indexes_may_be_out_of_order, value, values
 
 _REPLICAS = """
     SELECT format('the replication slot %I', slot_name) FROM pg_replication_slots
@@ -28,7 +28,18 @@ def checks(db: Connection, trees: list[list[Relation]], *, purges: bool) -> list
         _warn("replicas", values(db, _REPLICAS), "The write-ahead log is copied to"),
         _warn("locks", waits, "A purge would now wait for"),
         _warn("copies", catalog.dependants(db, relations), "Copies may be in"),
+        _trusts_indexes(db),
     ]
+
+
+def _trusts_indexes(db: Connection) -> Check:
+    if indexes_may_be_out_of_order(db):
+        detail = (
+            "A collation has changed since an index was built, so whole tables are read instead. "
+            "REINDEX the database, then refresh the collation's version."
+        )
+        return Check("indexes", "warning", detail)
+    return Check("indexes", "ok", "No collation has changed under an index.")
 
 
 def _may_delete(db: Connection, trees: list[list[Relation]]) -> Check:
