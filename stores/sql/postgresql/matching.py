@@ -12,7 +12,7 @@ from typing import Any
 from stores.rows import as_integers
 from stores.sql.postgresql.connection import quote
 
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE | re.ASCII)
+_UUID = re.compile("-?".join(f"[0-9a-fA-F]{{{digits}}}" for digits in (8, 4, 4, 4, 12)))
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _SMALL_INTEGERS = re.compile("(?:(?:0|[1-9][0-9]{0,17}),)*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -45,8 +45,8 @@ class Condition:
             self._any(f"{column} =", list(filter(_DECIMAL.fullmatch, texts)), "::numeric[]")
         elif field.type == "uuid":
             # The column keeps no spelling, so the application's may well be in capitals.
-            uuids = [text.replace("-", "") for text in texts if _UUID.fullmatch(text)]
-            self._any(f"{column} =", uuids, "::uuid[]")
+            uuids = ",".join(filter(_UUID.fullmatch, texts))
+            self._any(f"{column} =", f"{{{uuids}}}", "::uuid[]")
         elif field.type == "bytea":
             blobs = [text.encode(errors="surrogateescape") for text in texts]
             self._any(f"{column} =", blobs, "::bytea[]")
@@ -58,6 +58,13 @@ class Condition:
             if field.type == "text":  # can use an index, but may take "U1" for "u1"
                 self._any(f"{column} =", storable)
             self._any(f'{column}::text COLLATE "C" =', storable, "::text[]")
+
+    def allow(self, field: Field, texts: Sequence[str]) -> None:
+        """Keeps at least the rows that `require` would, and is quicker over a long list."""
+        if field.type == "text" and not field.keys:
+            self._any(f"{quote(field.column)} =", _text_array(texts))
+        else:
+            self.require(field, texts)
 
     def _in_json(self, field: Field, texts: list[str]) -> None:
         document = quote(field.column) + ("" if field.type == "json" else "::jsonb")
@@ -89,6 +96,14 @@ def _integer_array(texts: Sequence[str]) -> str:
     if listed.count(",") >= len(texts) or not _SMALL_INTEGERS.fullmatch(f"{listed},"):
         listed = ",".join(map(str, as_integers(texts)))
     return f"{{{listed}}}"
+
+
+def _text_array(texts: Sequence[str]) -> list[str] | str:
+    """Likewise. Whatever needs escaping is left to psycopg."""
+    together = "".join(texts)
+    if not texts or '"' in together or "\\" in together or _UNSTORABLE.search(together):
+        return without_unstorable(texts)
+    return '{"' + '","'.join(texts) + '"}'
 
 
 def _atoms(texts: list[str]) -> list[Any]:

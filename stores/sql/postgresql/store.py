@@ -123,7 +123,7 @@ class PostgresStore(SqlStore):
 
     def _read_back(self, owned: Where, ids: Collection[str]) -> tuple[list[Row], list[Row]]:
         # Asked in one statement, the two reads visit each page once.
-        if ids and not self._tables[self._root].count_either(owned, {self.fields.id: list(ids)}):
+        if ids and not self._tables[self._root].may_have(owned, self.fields.id, list(ids)):
             return [], []
         return super()._read_back(owned, ids)
 

@@ -64,11 +64,13 @@ class PostgresTable:
         query = f"SELECT {', '.join(columns)} FROM {self.name} WHERE {condition}"
         return self._db.execute(query, condition.parameters).fetchall()
 
-    def count_either(self, one: Where, other: Where) -> int:
-        first = self.condition(one)
-        second = self.condition(other, first.parameters)
+    def may_have(self, where: Where, field: str, texts: Sequence[str]) -> bool:
+        """False only if `where` chooses no row, and none has one of these values in the field."""
+        first = self.condition(where)
+        second = Condition(first.parameters)
+        second.allow(self._fields[field], texts)
         query = f"SELECT count(*) FROM {self.name} WHERE {first} OR {second}"
-        return int(value(self._db, query, *second.parameters))
+        return bool(value(self._db, query, *second.parameters))
 
     def select_with(
         self, more: Sequence[str], source: str, where: Where
@@ -140,8 +142,8 @@ class PostgresTable:
             raise StoreError(f"table {self.name} has no column {first} for the {role}")
         return Field(alike[0], self.types[alike[0]], tuple(keys))
 
-    def condition(self, where: Where, earlier: Sequence[Any] = ()) -> Condition:
-        condition = Condition(earlier)
+    def condition(self, where: Where) -> Condition:
+        condition = Condition()
         for field, texts in where.items():
             condition.require(self._fields[field], texts)
         return condition
