@@ -53,22 +53,21 @@ class Cut:
             self._delete_edges(part, edges)
         # DETACH DELETE would miss the incoming edges of a table that is stored one way only.
         for part, variable, near, _ in sides(self._graph):
-            if variable == "b" and near in doomed:
-                list(self._graph.with_keys(near, doomed[near], "b", part.pattern, "DELETE x"))
+            if variable == "b" and near in doomed and self._graph.tables[part.table].one_way:
+                list(self._graph.with_keys(part, "b", doomed[near], "DELETE x"))
         for table, keys in doomed.items():
-            list(self._graph.with_keys(table, keys, "x", Part(table).pattern, "DETACH DELETE x"))
+            list(self._graph.with_keys(Part(table), "x", keys, "DETACH DELETE x"))
         self._graph.run("COMMIT")
         if any(rows_of(self._graph, self.orphans)):  # no later read knows of them
             raise StoreError("orphaned entities are still there after their delete")
 
     def _delete_edges(self, part: Part, edges: dict[int, Any]) -> None:
-        assert part.pair
         offsets = sorted(edges)
         for start in range(0, len(offsets), EDGES_PER_DELETE):
             batch = offsets[start : start + EDGES_PER_DELETE]
             sources = list({edges[offset] for offset in batch})
             rest = f"AND offset(id(x)) IN {batch} DELETE x"
-            list(self._graph.with_keys(part.pair[0], sources, "a", part.pattern, rest))
+            list(self._graph.with_keys(part, "a", sources, rest))
 
     def _is_entity(self, node: Node) -> bool:
         return node[0] in self._owners.entities

@@ -32,6 +32,7 @@ class Table:
     key: str | None  # None for a relationship table
     pairs: tuple[tuple[str, str], ...]  # the node tables that a relationship table connects
     comment: str
+    one_way: bool = False  # its edges are stored with their source alone
 
     @cached_property
     def vectors(self) -> list[str]:
@@ -78,12 +79,21 @@ class Graph:
             skip, limit = skip + limit, PAGE_WITH_VECTORS if wide else PAGE
 
     def with_keys(
-        self, table: str, keys: Sequence[Any], variable: str, pattern: str, rest: str
+        self, part: Part, variable: str, keys: Sequence[Any], rest: str
     ) -> Iterator[list[Any]]:
-        """Match a pattern in which `variable` is one of these nodes, found by their keys."""
+        """Match the part's pattern with one of these nodes as `variable`, ending in a WHERE."""
+        table = part.pair["ab".index(variable)] if part.pair else part.table
         kind = self.tables[table].types[str(self.tables[table].key)].replace("SERIAL", "INT64")
-        start = f"UNWIND $keys AS given WITH CAST(given AS {kind}) AS wanted"
-        query = f"{start} MATCH {pattern} WHERE {self.key(variable, table)} = wanted {rest}"
+        chosen = f"WHERE {self.key(variable, table)} = wanted"
+        match = f"MATCH {part.pattern} {chosen}"
+        # That holds all of a part's edges in memory. This does not, but cannot go against the way
+        # in which they are stored.
+        if part.pair and not (variable == "b" and self.tables[part.table].one_way):
+            match = (
+                f"MATCH ({variable}:{quoted(table)}) {chosen} "
+                f"OPTIONAL MATCH {part.pattern} WITH a, x, b WHERE id(x) IS NOT NULL"
+            )
+        query = f"UNWIND $keys AS given WITH CAST(given AS {kind}) AS wanted {match} {rest}"
         waiting = iter(keys)
         while batch := list(islice(waiting, BATCH)):
             yield from self.run(query, keys=batch)
@@ -117,8 +127,20 @@ class Graph:
         types = {row[1]: row[2] for row in properties}
         if kind == "NODE":
             return Table(name, types, next(row[1] for row in properties if row[4]), (), comment)
-        pairs = self.run(f"CALL show_connection({literal(name)}) RETURN *")
-        return Table(name, types, None, tuple((row[0], row[1]) for row in pairs), comment)
+        connections = self.run(f"CALL show_connection({literal(name)}) RETURN *")
+        pairs = tuple((row[0], row[1]) for row in connections)
+        one_way = any(self._is_one_way(name, pair) for pair in pairs[:1])
+        return Table(name, types, None, pairs, comment, one_way)
+
+    def _is_one_way(self, name: str, pair: tuple[str, str]) -> bool:
+        source, target = map(quoted, pair)
+        try:
+            self.run(f"EXPLAIN MATCH (:{source})-[:{quoted(name)}]-(:{target}) RETURN 1")
+        except RuntimeError as error:
+            if "Undirected rel pattern" not in str(error):
+                raise
+            return True
+        return False
 
 
 @contextmanager
@@ -128,7 +150,10 @@ def opened(path: Path, memory_mb: int) -> Iterator[Graph]:
         ladybug.Database(path, buffer_pool_size=memory_mb << 20, max_num_threads=1) as database,
         ladybug.Connection(database) as connection,
     ):
-        yield Graph(connection)
+        graph = Graph(connection)
+        # A cached plan keeps its hash tables in the buffer pool until the connection closes.
+        graph.run("CALL enable_cached_prepared_statement = 'none'")
+        yield graph
 
 
 def parsed(value: Any) -> Any:

@@ -33,8 +33,8 @@ def edges_of(
     graph: Graph, nodes: Iterable[Node], *, towards: Collection[str]
 ) -> Iterator[GraphRow]:
     """Those whose other end is in one of these tables."""
-    for (part, variable, near, _), keys in _leading(graph, nodes, towards):
-        yield from Reader(graph, part.table).around(part, variable, near, keys)
+    for (part, variable, _, _), keys in _leading(graph, nodes, towards):
+        yield from Reader(graph, part.table).around(part, variable, keys)
 
 
 def degrees(graph: Graph, nodes: Iterable[Node], *, towards: Collection[str]) -> Counter[Node]:
@@ -42,7 +42,7 @@ def degrees(graph: Graph, nodes: Iterable[Node], *, towards: Collection[str]) ->
     counts = Counter[Node]()
     for (part, variable, near, _), keys in _leading(graph, nodes, towards):
         counting = f"RETURN {graph.key(variable, near)}, count(*)"
-        for key, count in graph.with_keys(near, keys, variable, part.pattern, counting):
+        for key, count in graph.with_keys(part, variable, keys, counting):
             counts[near, key] += count
     return counts
 

@@ -65,25 +65,26 @@ class Reader:
             yield from rows
 
     def by_key(self, keys: Sequence[Any]) -> Iterator[GraphRow]:
-        return self.around(Part(self.table.name), "x", self.table.name, keys)
+        return self.around(Part(self.table.name), "x", keys)
 
     def around(
-        self, part: Part, variable: str, table: str, keys: Sequence[Any], *, vectors: bool = False
+        self, part: Part, variable: str, keys: Sequence[Any], *, vectors: bool = False
     ) -> Iterator[GraphRow]:
-        """The rows of a part in which `variable` is one of these nodes of `table`."""
+        """The rows of a part in which `variable` is one of these nodes."""
         names = self._properties(vectors)
-        found = self._graph.with_keys(table, keys, variable, part.pattern, self._ask(part, names))
+        found = self._graph.with_keys(part, variable, keys, self._ask(part, names))
         return self._rows(part, names, found)
 
     def _candidates(self, part: Part, where: Where, vectors: bool) -> Iterator[GraphRow]:
         types, key = self.table.types, self.table.key
         if key and key in where and (read_keys := _KEY_READERS.get(types[key])):
             keys = read_keys(sorted(set(where[key])))
-            return self.around(part, "x", self.table.name, keys, vectors=vectors)
+            return self.around(part, "x", keys, vectors=vectors)
         names = self._properties(vectors)
         clauses, parameters = self._filter(where)
         query = f"MATCH {part.pattern} WHERE {clauses} {self._ask(part, names)}"
-        return self._rows(part, names, self._graph.paged(query, wide=vectors, **parameters))
+        wide = vectors and bool(self.table.vectors)
+        return self._rows(part, names, self._graph.paged(query, wide=wide, **parameters))
 
     def _filter(self, where: Where) -> tuple[str, dict[str, Any]]:
         """Keeps at least the wanted rows, by reading the column itself.

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from stores.contract import StoreError
-from stores.ladybug.graph import Graph, Part, literal, quoted
+from stores.ladybug.graph import Graph, literal, quoted
 from stores.rawfiles import read_raw
 
 # The catalogue's entry for CREATE TYPE: its kind, then its name's length and the name.
@@ -29,9 +29,7 @@ def copy_schema(old: Graph, new: Graph, folder: Path, type_names: set[str]) -> s
         if (kind := _resolved(old, name)) and not _resolved(new, name):
             new.run(f"CREATE TYPE {quoted(name)} AS {kind}")
     one_way = [
-        f"CREATE REL TABLE {quoted(name)} ("
-        for name, table in old.tables.items()
-        if table.pairs and _is_one_way(old, Part(name, table.pairs[0]))
+        f"CREATE REL TABLE {quoted(name)} (" for name, table in old.tables.items() if table.one_way
     ]
     _alter_further_pairs(old, old, "DROP")
     old.run(f"EXPORT DATABASE {literal(str(folder))} (schema_only=true)")
@@ -75,13 +73,3 @@ def _resolved(graph: Graph, type_name: str) -> str | None:
         return str(graph.run(f"RETURN typeof(CAST(NULL AS {quoted(type_name)}))")[0][0])
     except RuntimeError:
         return None
-
-
-def _is_one_way(graph: Graph, part: Part) -> bool:
-    try:
-        graph.run(f"EXPLAIN MATCH {part.pattern.replace(']->(', ']-(')} RETURN 1")
-    except RuntimeError as error:
-        if "Undirected rel pattern" not in str(error):
-            raise
-        return True
-    return False

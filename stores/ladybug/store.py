@@ -208,7 +208,8 @@ class LadybugStore(MappedStore):
 
     def _read_unmapped(self) -> Iterator[Chunk]:
         with self._session():
-            for name in self._graph.tables.keys() - {self._settings.table}:
+            with_values = {name for name, table in self._graph.tables.items() if table.types}
+            for name in with_values - {self._settings.table}:
                 rows = Reader(self._graph, name).select({}, vectors=True)
                 while batch := list(islice(rows, 1000)):
                     yield Chunk(f"table {name}", VALUE_MARK.join([b"", *_values(batch), b""]))

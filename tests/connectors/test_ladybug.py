@@ -275,6 +275,24 @@ def test_more_rows_than_a_page_or_a_batch_holds(tmp_path, erase):
     assert edges(store) == {(str(i), str(i)) for i in range(30000) if i % 5}
 
 
+@pytest.mark.slow
+def test_an_entity_that_every_note_mentions_does_not_exhaust_the_engine(tmp_path, erase):
+    store = LadybugGraph(tmp_path).fill([])
+    draw(store, entities=["assistant"])
+    for batch in range(3):  # or filling it would
+        numbers = f"UNWIND range({batch * 100_000}, {batch * 100_000 + 99_999}) AS i RETURN"
+        store.run(f"""
+            COPY notes(tenant_id, user_id) FROM ({numbers} 'acme', 'u' + CAST(i % 3000 AS STRING));
+            COPY Entity(name) FROM ({numbers} CAST(i AS STRING));
+            COPY LINKS FROM ({numbers} i, 'assistant') (from='notes', to='Entity');
+            COPY LINKS FROM ({numbers} i, CAST(i AS STRING)) (from='notes', to='Entity')
+        """)
+    verdict = erase(store.config(**GRAPH, purge=False, memory_mb=96), "u7")
+    assert summary(verdict) == ("deleted", 100, 0)
+    assert entities(store) == {"assistant", *(str(i) for i in range(300_000) if i % 3000 != 7)}
+    assert store.run("MATCH ()-[r:LINKS]->() RETURN count(*)") == [[2 * 299_900]]
+
+
 VALUES = {
     "STRING": "''",
     "JSON": """'{"a": [1, null]}'""",
