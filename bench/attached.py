@@ -18,12 +18,13 @@ _BLOCK = {
     "purge": True,
 }
 _WORDS = "is a note of ordinary length, about what was said and what should be done next time"
-_TABLE = "CREATE TABLE notes(id INTEGER PRIMARY KEY, user_id TEXT, body TEXT)"
+_TABLE = "CREATE TABLE notes(id {key} PRIMARY KEY, user_id TEXT, body TEXT)"
 _ROWS = (
     "WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers "
     "WHERE n + 1 < {rows}) INSERT INTO notes "
-    f"SELECT n, 'user-' || (n % {{people}}), 'Number ' || n || ' {_WORDS}' FROM numbers"
+    f"SELECT {{id}}, 'user-' || (n % {{people}}), 'Number ' || n || ' {_WORDS}' FROM numbers"
 )
+_IDS = {"INTEGER": "n", "UUID": "gen_random_uuid()", "TEXT": "gen_random_uuid()::text"}
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ class Attached:
     delete_and_read: Callable[[str], tuple[int, int]]
 
 
-def _fill_table(db: Any, url: str, mark: str, rows: int, each: int) -> Attached:
-    db.execute(_TABLE)
-    db.execute(_ROWS.format(rows=rows, people=rows // each))
+def _fill_table(db: Any, url: str, mark: str, rows: int, each: int, key: str) -> Attached:
+    db.execute(_TABLE.format(key=key))
+    db.execute(_ROWS.format(rows=rows, people=rows // each, id=_IDS[key]))
     db.execute("CREATE INDEX by_user ON notes(user_id)")
     db.execute("ANALYZE")
 
@@ -53,14 +54,14 @@ def sqlite() -> Iterator[Callable[..., Attached]]:
         path = f"{scratch}/{rows}.db"
         db = stack.enter_context(closing(sqlite3.connect(path, isolation_level=None)))
         db.execute("PRAGMA journal_mode = WAL")
-        return _fill_table(db, f"sqlite:///{path}", "?", rows, each)
+        return _fill_table(db, f"sqlite:///{path}", "?", rows, each, "INTEGER")
 
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         yield fill
 
 
 @contextmanager
-def postgresql() -> Iterator[Callable[[int], Attached]]:
+def postgresql(key: str) -> Iterator[Callable[[int], Attached]]:
     import psycopg
 
     from tests.support.postgresql import new_database, running
@@ -68,9 +69,9 @@ def postgresql() -> Iterator[Callable[[int], Attached]]:
     def fill(rows: int) -> Attached:
         url = new_database(server)
         db = stack.enter_context(psycopg.connect(url, autocommit=True))
-        return _fill_table(db, url, "%s", rows, OWN)
+        return _fill_table(db, url, "%s", rows, OWN, key)
 
-    with running() as server, ExitStack() as stack:
+    with running("fsync=on") as server, ExitStack() as stack:
         yield fill
 
 

@@ -128,7 +128,9 @@ def memory() -> bool:
 
 PARTS: dict[str, Callable[[], bool]] = {
     "sqlite": partial(speed, "SQLite", sqlite, 100_000),
-    "postgresql": partial(speed, "PostgreSQL", postgresql, 100_000),
+    "postgresql": partial(speed, "PostgreSQL", partial(postgresql, "INTEGER"), 100_000),
+    "postgresql-uuid": partial(speed, "PostgreSQL, UUIDs", partial(postgresql, "UUID"), 100_000),
+    "postgresql-text": partial(speed, "PostgreSQL, text ids", partial(postgresql, "TEXT"), 100_000),
     "milvus": partial(speed, "Milvus", milvus, 20_000),
     "purges": purges,
     "memory": memory,

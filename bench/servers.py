@@ -118,7 +118,7 @@ def opensearch() -> Iterator[Fill]:
 
 
 @contextmanager
-def ladybug() -> Iterator[Fill]:
+def ladybug(*, edges: bool, entities: bool = False) -> Iterator[Fill]:
     from stores.ladybug.graph import Graph, opened
     from stores.ladybug.settings import DEFAULT_MEMORY_MB
 
@@ -136,12 +136,20 @@ def ladybug() -> Iterator[Fill]:
                 f"RETURN n, 'user-' + CAST(n % {rows // OWN} AS STRING), '{_TEXT}')"
             )
             graph.run("CREATE ART INDEX by_user FOR (n:notes) ON (n.user_id)")
+            if edges:  # each note is about a topic that nine other people share
+                graph.run_script(
+                    "CREATE NODE TABLE topics(id INT64 PRIMARY KEY);"
+                    "CREATE REL TABLE about(FROM notes TO topics);"
+                    f"COPY topics FROM (UNWIND range(0, {rows // 10 - 1}) AS n RETURN n);"
+                    f"COPY about FROM (UNWIND range(0, {rows - 1}) AS n RETURN n, n / 10)"
+                )
         # A database can be open only once, so its own delete runs on a copy.
         copy = shutil.copy(path, path.with_suffix(".copy"))
         graph = stack.enter_context(opened(Path(copy), DEFAULT_MEMORY_MB))
-        block = {"kind": "ladybug", "path": str(path), "table": "notes", "tenants": [TENANT]}
+        block: dict[str, Any] = {"kind": "ladybug", "path": str(path), "table": "notes"}
         fields = {"id": "id", "subject": "user_id", "text": "body"}
-        return Attached({**block, "fields": fields}, partial(delete_and_read, graph))
+        block |= {"tenants": [TENANT], "fields": fields, "entities": ["topics"] if entities else []}
+        return Attached(block, partial(delete_and_read, graph))
 
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         yield fill
@@ -151,7 +159,11 @@ PARTS: dict[str, Callable[[], bool]] = {
     "s3": partial(speed, "S3", s3, 4000, rounds=2),
     "redis": partial(speed, "Redis", redis, 20_000, indexed=False),
     "opensearch": partial(speed, "OpenSearch", opensearch, 20_000),
-    "ladybug": partial(speed, "Ladybug", ladybug, 50_000),
+    "ladybug": partial(speed, "Ladybug", partial(ladybug, edges=True), 50_000),
+    "ladybug-nodes": partial(speed, "Ladybug, no edges", partial(ladybug, edges=False), 50_000),
+    "ladybug-entities": partial(
+        speed, "Ladybug, entities", partial(ladybug, edges=True, entities=True), 50_000
+    ),
 }
 
 if __name__ == "__main__":
