@@ -136,8 +136,6 @@ class Reading:
         def mark(records: list[Record]) -> list[Record]:
             return [
                 replace(each, caveat=caveat, lock=TIED if each.id in tied_ids else each.lock)
-                if caveat != each.caveat or each.id in tied_ids
-                else each
                 for each in records
             ]
 

@@ -54,8 +54,9 @@ class Swept(BaseModel):
 
 def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
     with warden.write(tenant, actor) as tx:
-        _keep_time(tx)
-    resuming.after_releases_next_door(warden, tx.now)
+        released = _keep_time(tx)
+    if released:
+        resuming.after_releases_next_door(warden, tx.now)
     step = partial(_run_step, warden, tenant, actor)
     marks = step(_unmarked_withdrawals, _soft_delete) + step(_mistaken_marks, _restore)
     deleted = step(_due_withdrawals, _end_withdrawn) + step(_ended, disposal.dispose_of_ended)
@@ -92,12 +93,14 @@ def backlog(tx: Tx, grace: timedelta) -> dict[str, int]:
     }
 
 
-def _keep_time(tx: Tx) -> None:
+def _keep_time(tx: Tx) -> bool:
+    """Returns whether a hold was released."""
     switches.lift_ended(tx)
-    if holds.release_ended(tx):
+    if released := holds.release_ended(tx):
         resuming.after_release(tx)
     snapshot_schedules.run_due(tx)
     drop_expired(tx)
+    return released
 
 
 def _run_step(

@@ -1,7 +1,7 @@
 """Works out what goes with some rows of a graph, and deletes it all in one transaction."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from stores.contract import StoreError
@@ -36,7 +36,7 @@ class Cut:
             self._ends[edge.part, edge.offset] = edge.nodes
         reached = {end for ends in self._ends.values() for end in ends if self._is_entity(end)}
         reached.difference_update(self._nodes)
-        loose = reached.difference(self._still_mentioned(reached))
+        loose = reached - self._still_mentioned(reached)
         self.orphans = loose - self._anchored(loose)
         self.shared = reached - self.orphans
 
@@ -72,12 +72,12 @@ class Cut:
     def _is_entity(self, node: Node) -> bool:
         return node[0] in self._owners.entities
 
-    def _still_mentioned(self, entities: set[Node]) -> Iterator[Node]:
+    def _still_mentioned(self, entities: set[Node]) -> set[Node]:
         """Those that keep an edge with a node that is no entity. One may have millions."""
         others = self._graph.tables.keys() - self._owners.entities
         mentions = (ends for ends in self._ends.values() if not all(map(self._is_entity, ends)))
         going = Counter(end for ends in mentions for end in ends)
-        return iter(degrees(self._graph, entities, towards=others) - going)
+        return set(degrees(self._graph, entities, towards=others) - going)
 
     def _anchored(self, loose: set[Node]) -> set[Node]:
         """Those that stay for an owner, or for an entity to which they lead."""

@@ -129,7 +129,7 @@ class Graph:
             return Table(name, types, next(row[1] for row in properties if row[4]), (), comment)
         connections = self.run(f"CALL show_connection({literal(name)}) RETURN *")
         pairs = tuple((row[0], row[1]) for row in connections)
-        one_way = any(self._is_one_way(name, pair) for pair in pairs[:1])
+        one_way = bool(pairs) and self._is_one_way(name, pairs[0])
         return Table(name, types, None, pairs, comment, one_way)
 
     def _is_one_way(self, name: str, pair: tuple[str, str]) -> bool:
