@@ -5,8 +5,13 @@ from contextlib import contextmanager
 
 import ladybug
 
-from tests.support.stores import FIELDS, JSON_FIELDS, Filled
+from stores.ladybug.settings import LadybugSettings
+from tests.support.stores import FIELDS, JSON_FIELDS, Filled, notes_of
 from tests.support.world import TENANT
+
+NOTES = notes_of("alice", "bob")
+HERS, HIS = 1, 2  # the ids of one note of each
+GRAPH = {"entities": ["Entity"], "edges": ["RELATES"]}
 
 
 class LadybugGraph(Filled):
@@ -81,3 +86,44 @@ class LadybugJson(LadybugGraph):
     def contents(self):
         rows = self.run("MATCH (n:notes) RETURN n.meta, n.text")
         return sorted((*json.loads(meta).values(), text) for meta, text in rows)
+
+
+def connector(store, **more):
+    return LadybugSettings(**store.config(**more)).connector(store.folder)
+
+
+def draw(store, *edges, entities=()):
+    """An edge is two ends and perhaps an owner. An end is a note's id or an entity's name."""
+    owned = "user_id STRING, tenant_id STRING"
+    store.run(f"""
+        CREATE NODE TABLE Entity(name STRING PRIMARY KEY, about STRING, {owned});
+        CREATE REL TABLE LINKS(FROM notes TO Entity, FROM Entity TO Entity, FROM notes TO notes);
+        CREATE REL TABLE RELATES(FROM Entity TO Entity, {owned}, text STRING)
+    """)
+    with store.open() as run:
+        for name in {end for edge in edges for end in edge[:2] if isinstance(end, str)} | {
+            *entities
+        }:
+            run("CREATE (:Entity {name: $name, about: 'All about ' + $name})", name=name)
+        for a, b, *owner in edges:
+            ends = [
+                f"({v}:Entity {{name: '{e}'}})"
+                if isinstance(e, str)
+                else f"({v}:notes {{id: {e}}})"
+                for v, e in (("a", a), ("b", b))
+            ]
+            edge = "LINKS"
+            if owner:
+                subject, tenant = [*owner, "acme"][:2]
+                text = f"{subject} of {tenant} says that {a} knows {b}"
+                edge = f"RELATES {{user_id: '{subject}', tenant_id: '{tenant}', text: '{text}'}}"
+            run(f"MATCH {', '.join(ends)} CREATE (a)-[:{edge}]->(b)")
+
+
+def entities(store):
+    return {name for [name] in store.run("MATCH (e:Entity) RETURN e.name")}
+
+
+def edges(store):
+    ends = (f"coalesce({v}.name, CAST({v}.id AS STRING))" for v in "ab")
+    return {tuple(row) for row in store.run(f"MATCH (a)-[r]->(b) RETURN {', '.join(ends)}")}
