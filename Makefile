@@ -4,7 +4,7 @@ TOOLS := .tools/bin
 PYTEST := $(BIN)/pytest --numprocesses 2
 export REGAL_DISABLE_VERSION_CHECK := 1
 
-.PHONY: demo serve test test-all lint bench policy constraints chromium
+.PHONY: demo serve test test-all lint bench policy constraints chromium pgbouncer
 
 demo: .venv/.installed
 	$(BIN)/memwarden demo
@@ -16,7 +16,7 @@ test: .tools/.installed
 	$(PYTEST) --dist worksteal -m 'not slow'
 
 # Adds the tests that start heavy servers, install packages, download models or take long.
-test-all: .tools/.installed chromium
+test-all: .tools/.installed chromium pgbouncer
 	$(PYTEST) --dist loadgroup $(ONLY)
 
 # For the console's tests. Where it cannot be installed they are skipped, except in CI.
@@ -24,6 +24,15 @@ chromium:
 	@command -v chromium >/dev/null || { apt-get -qq update && DEBIAN_FRONTEND=noninteractive \
 	apt-get -qq install --no-install-recommends chromium fonts-dejavu-core; } \
 	|| { echo 'Install chromium to test the console in a browser.'; test -z "$$CI"; }
+
+# Likewise. Only the program and its libraries are taken, as the package would start a service.
+pgbouncer:
+	@PATH="$$PATH:/usr/sbin" command -v pgbouncer >/dev/null || { cd "$$(mktemp -d)" \
+	&& apt-get -qq update && apt-get -qq download pgbouncer && dpkg-deb -x pgbouncer_*.deb . \
+	&& DEBIAN_FRONTEND=noninteractive apt-get -qq satisfy --no-install-recommends \
+	"$$(dpkg-deb -f pgbouncer_*.deb Depends | tr , '\n' | grep '^ *lib' | paste -sd,)" \
+	&& install usr/sbin/pgbouncer /usr/local/bin; } \
+	|| { echo 'Install pgbouncer to test erasure behind a pooler.'; test -z "$$CI"; }
 
 lint: .tools/.installed
 	$(BIN)/ruff check .

@@ -11,7 +11,14 @@ import psycopg
 from stores import json_api
 from stores.contract import Record, StoreError
 from stores.sql.postgresql import catalog
-from stores.sql.postgresql.connection import Connection, value, values
+from stores.sql.postgresql.connection import (
+    Connection,
+    connect,
+    run_alone,
+    transaction,
+    value,
+    values,
+)
 
 Json = dict[str, Any]
 MIGRATION = "c7e2f9a4d1b8"
@@ -39,6 +46,7 @@ _BOOKKEEPING = (
     *("memory_links", "webhooks"),
 )
 _WITHOUT_A_BANK = ("entity_cooccurrences", "file_storage", "unit_entities")
+_CANNOT_DROP = (psycopg.errors.InsufficientPrivilege, psycopg.errors.LockNotAvailable)
 _WITH_A_BANK = """
     SELECT relname::text FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
     WHERE attname = 'bank_id' AND relkind IN ('r', 'p', 'm') AND pg_table_is_visible(c.oid)
@@ -51,8 +59,8 @@ _VECTOR_INDEXES = """
 
 
 class Database:
-    def __init__(self, db: Connection) -> None:
-        self.db = db
+    def __init__(self, db: Connection, url: str) -> None:
+        self.db, self._url = db, url
         tables = (*CONTENT, *_BOOKKEEPING, *_WITHOUT_A_BANK)
         self.trees = [catalog.locate(db, name) for name in tables]
         self.relations = [each for tree in self.trees for each in tree]
@@ -75,7 +83,8 @@ class Database:
 
     def stream(self, table: str, banks: list[str]) -> Iterator[Json]:
         query = f"{_select(table)} WHERE bank_id = ANY($1)"
-        return (row for (row,) in self.db.cursor().stream(query, [banks]))
+        with transaction(self.db):
+            yield from (row for (row,) in self.db.cursor().stream(query, [banks]))
 
     def delete(self, table: str, banks: list[str], rows: list[Json]) -> None:
         key = CONTENT[table][0]
@@ -113,24 +122,25 @@ class Database:
             [job["operation_id"] for job in running],
             time.monotonic() + JOB_WAIT_SECONDS,
         )
-        while self.rows("async_operations", banks, still, ids):
+        while ids and self.rows("async_operations", banks, still, ids):
             if time.monotonic() > deadline:
                 raise StoreError("one of Hindsight's jobs is still running in the bank")
             time.sleep(0.2)
 
     def delete_banks(self, banks: list[str]) -> None:
-        banks = self.with_aliases(banks)
         queued = "DELETE FROM async_operations WHERE bank_id = ANY($1) AND status <> 'processing'"
-        self.db.execute(queued, [banks])
+        with transaction(self.db):
+            banks = self.with_aliases(banks)
+            self.db.execute(queued, [banks])
         self.wait_for_jobs(banks)
-        indexes = values(self.db, _VECTOR_INDEXES, banks)
-        with self.db.transaction():
+        with transaction(self.db):
+            indexes = values(self.db, _VECTOR_INDEXES, banks)
             self.delete_files(self.files(banks))
             for table in (*_BOOKKEEPING, *CONTENT):
                 self.db.execute(f"DELETE FROM {table} WHERE bank_id = ANY($1)", [banks])
         for index in indexes:  # empty by now, but each one's definition names the bank
-            with suppress(psycopg.errors.InsufficientPrivilege, psycopg.errors.LockNotAvailable):
-                self.db.execute(f"DROP INDEX CONCURRENTLY {index}")
+            with suppress(*_CANNOT_DROP), connect(self._url) as spare:  # a failure closes it
+                run_alone(spare, f"DROP INDEX CONCURRENTLY {index}")
 
 
 def id_of(table: str, row: Json) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from stores.contract import Person, Reading, Record
 from stores.hindsight.database import CONTENT, Database, record_of
 from stores.naming import Naming
-from stores.sql.postgresql.connection import values
+from stores.sql.postgresql.connection import transaction, values
 
 SCANNED = [table for table, (_, text) in CONTENT.items() if text and table != "entities"]
 
@@ -33,7 +33,10 @@ class PersonalBanks:
 
     def scan(self, *, everything: bool) -> Iterator[Record]:
         for bank in self.banks():
-            yield from self._records(bank, CONTENT if everything else SCANNED, files=everything)
+            with transaction(self._db.db):
+                tables = CONTENT if everything else SCANNED
+                records = list(self._records(bank, tables, files=everything))
+            yield from records
 
     def _records(self, bank: str, tables: Collection[str], *, files: bool) -> Iterator[Record]:
         subject, names = self._naming.subject_in(bank), self._db.with_aliases([bank])

@@ -11,7 +11,7 @@ from stores.hindsight.database import CONTENT, Database, Json, file_keys, record
 from stores.hindsight.personal import SCANNED
 from stores.hindsight.tagged import QUEUED, Tagged
 from stores.naming import Naming
-from stores.sql.postgresql.connection import values
+from stores.sql.postgresql.connection import transaction, values
 
 _HINT = "With clear_shared = true, an erasure clears those for everyone, unless there is a hold."
 _TAGS = "SELECT DISTINCT unnest(coalesce(tags, '{}') || '{\"\"}') FROM documents WHERE bank_id = $1"
@@ -47,16 +47,18 @@ class SharedBank:
 
     def delete(self, person: Person, saved_ids: Collection[str]) -> None:
         db = self._db
-        self._unqueue(self._hers(person))
+        with transaction(db.db):
+            hers = self._hers(person)
+        self._unqueue(hers)
         db.wait_for_jobs(self._banks)
-        with db.db.transaction():
+        with transaction(db.db):
             # As Hindsight's own delete does, so that nothing is derived from her meanwhile.
             db.db.execute("SELECT FROM banks WHERE bank_id = $1 FOR NO KEY UPDATE", [self._bank])
             hers = self._hers(person)
             self._delete_own(hers)
         if self._clears and not person.is_held(ANYONES):
             db.wait_for_jobs(self._banks)
-            with db.db.transaction():
+            with transaction(db.db):
                 self._blended.clear(self._blended.holding(hers, saved_ids))
 
     def scan(self, *, everything: bool) -> Iterator[Record]:

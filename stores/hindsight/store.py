@@ -29,27 +29,30 @@ class HindsightStore(Store):
 
     @contextmanager
     def _session(self) -> Iterator[None]:
-        settings = self._settings
-        with connection.connect(settings.url.get_secret_value()) as db:
-            self._db = Database(db)
-            self._banks = (
-                SharedBank(self._db, settings.bank, settings.tag, clears=settings.clear_shared)
-                if settings.tag
-                else PersonalBanks(self._db, settings.bank)
-            )
+        settings, url = self._settings, self._settings.url.get_secret_value()
+        with connection.connect(url) as db:
+            with connection.transaction(db):
+                self._db = Database(db, url)
+                self._banks = (
+                    SharedBank(self._db, settings.bank, settings.tag, clears=settings.clear_shared)
+                    if settings.tag
+                    else PersonalBanks(self._db, settings.bank)
+                )
             yield
 
     def _find(self, person: Person) -> list[Record]:
         return self._verify(person, ()).by_owner
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        reading = self._verify(person, saved_ids)
-        # For the delete: once her documents are gone, only these lead to what was made of them.
-        self._saved_ids[person.subjects] = [*saved_ids, *reading.more_ids]
-        return replace(reading, by_owner=self._with_caveats(reading.by_owner))
+        with connection.transaction(self._db.db):
+            reading = self._verify(person, saved_ids)
+            # For the delete: once her documents are gone, only these lead to what was made of them.
+            self._saved_ids[person.subjects] = [*saved_ids, *reading.more_ids]
+            return replace(reading, by_owner=self._with_caveats(reading.by_owner))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        reading = self._banks.read(person, saved_ids)
+        with connection.transaction(self._db.db):
+            reading = self._banks.read(person, saved_ids)
         unknown = [f"table {name} has banks, but is not known" for name in self._db.unknown]
         return replace(reading, doubts=reading.doubts + unknown)
 

@@ -7,7 +7,7 @@ from typing import Any
 from stores.langgraph.database import BOOKKEEPING, UNMAPPED
 from stores.langgraph.schema import POSTGRESQL, Schema
 from stores.sql.postgresql import catalog
-from stores.sql.postgresql.connection import value
+from stores.sql.postgresql.connection import transaction, value
 from stores.sql.postgresql.store import PostgresStore
 from stores.sql.postgresql.table import PostgresTable
 from stores.sql.postgresql.whole_rows import PostgresRows
@@ -50,7 +50,8 @@ class PostgresDatabase(PostgresStore):
             yield {name: PostgresRows(self._db, self._tables[name]) for name in names}
 
     def query(self, statement: str) -> Iterator[tuple[Any, ...]]:
-        return self._db.cursor().stream(statement)
+        with transaction(self._db):
+            yield from self._db.cursor().stream(statement)
 
     def metadata(self) -> Iterator[tuple[Any, ...]]:
         less = f"metadata - '{{{','.join(BOOKKEEPING)}}}'::text[]"

@@ -10,7 +10,7 @@ from stores.hindsight.settings import HindsightSettings
 from stores.naming import Naming
 from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
-from tests.support import hindsight
+from tests.support import hindsight, pgbouncer
 from tests.support.processes import eventually
 from tests.support.stores import word
 from tests.support.world import TENANT, by_store, open_world
@@ -68,6 +68,19 @@ def test_her_own_bank_goes_with_what_its_delete_leaves(server, erase, natively, 
     assert server.tables_with(his) >= BLENDED
     server.retain(f"{prefix}-{ALICE}", ("afterwards",))
     assert "afterwards" in server.recall(f"{prefix}-{ALICE}")
+
+
+def test_behind_a_pooler_her_bank_and_its_indexes_go_and_no_setting_stays(server, erase):
+    prefix, hers = word(), word()
+    server.retain(f"{prefix}-alice", (hers,))
+    indexes = f"SELECT count(*) FROM pg_indexes WHERE strpos(indexdef, '{prefix}') > 0"
+    assert server.run(indexes) == [(3,)]
+    with pgbouncer.before(server.url) as pool:
+        settings = pool.settings()
+        config = server.config(url=pool.url, bank=f"{prefix}-{{subject}}", purge=True)
+        assert erase(config, "alice")["state"] == "deleted"
+        assert pool.settings() == settings
+    assert (server.tables_with(hers), server.run(indexes)) == (set(), [(0,)])
 
 
 @pytest.mark.parametrize("natively", [False, True])

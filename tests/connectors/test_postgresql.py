@@ -188,6 +188,12 @@ def test_an_indexed_subject_needs_no_full_scan(empty, kind, value, index, field)
     assert rows_scanned() == (before, 1)
 
 
+def test_a_name_that_sql_cannot_parse_works(empty, erase):
+    empty.run("""CREATE TABLE "a.b.c.d" AS SELECT 1 AS id, 'alice' AS who""")
+    config = empty.config(table="a.b.c.d", fields={"id": "id", "subject": "who"}, purge=False)
+    assert summary(erase(config, "alice")) == ("deleted", 1, 0)
+
+
 @pytest.mark.parametrize("table", ['"My Schema"."100%s ""Odd"".x"', 'My Schema.100%s "Odd".x'])
 def test_odd_names_work_quoted_or_as_they_are(empty, erase, table):
     name = '"My Schema"."100%s ""Odd"".x"'

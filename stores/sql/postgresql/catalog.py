@@ -1,18 +1,21 @@
 """What PostgreSQL's catalogs say about a table."""
 
-from contextlib import suppress
+import re
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import psycopg
 
 from stores.contract import MissingError, StoreError
-from stores.sql.postgresql.connection import Connection, value, values
+from stores.sql.postgresql.connection import Connection, transaction, value, values
 
 _NOT_TABLES = {
     "v": "a view, which may hide rows; name the table behind it",
     "m": "a materialised view; name the table behind it",
     "f": "a foreign table; attach the server that holds it",
 }
+_PLAIN_NAME = re.compile(r"\w+(\.\w+)?")
+_UNPARSED = (psycopg.errors.InvalidName, psycopg.errors.SyntaxError)
 _NAMED = """
     SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relname = $1::text AND pg_table_is_visible(c.oid)
@@ -110,7 +113,9 @@ class ForeignKey:
 def locate(db: Connection, declared: str) -> list[Relation]:
     """A table, then its partitions and heirs. Its name is as SQL spells it, or as it really is."""
     found = set(values(db, _NAMED, declared))
-    with suppress(psycopg.errors.InvalidName, psycopg.errors.SyntaxError):
+    # A name that SQL cannot parse would spoil the caller's transaction. A plain one cannot.
+    savepoint = nullcontext() if _PLAIN_NAME.fullmatch(declared) else db.transaction()
+    with transaction(db), suppress(*_UNPARSED), savepoint:
         found |= {value(db, "SELECT to_regclass($1)::oid", declared)} - {None}
     if not found:
         raise MissingError(f"table {declared} does not exist")

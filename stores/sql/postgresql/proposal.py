@@ -6,7 +6,7 @@ import psycopg
 
 from stores.contract import StoreError
 from stores.guessing import guess_fields
-from stores.sql.postgresql.connection import Connection, connect, explain, values
+from stores.sql.postgresql.connection import Connection, connect, explain, transaction, values
 from stores.sql.postgresql.table import PostgresTable
 
 _READABLE = r"""
@@ -36,7 +36,7 @@ def guess_tables(url: str) -> dict[str, dict[str, str]]:
 
 
 def _guess(db: Connection, name: str) -> dict[str, str] | None:
-    table = PostgresTable(db, name, {})
-    key = next(iter(values(db, _PRIMARY_KEY, name)), None)
-    with db.transaction():
+    with transaction(db):
+        table = PostgresTable(db, name, {})
+        key = next(iter(values(db, _PRIMARY_KEY, name)), None)
         return guess_fields(table.select({}), names=table.types, key=key)

@@ -8,7 +8,7 @@ import psycopg
 from stores.contract import PurgePending
 from stores.sql.postgresql import horizon
 from stores.sql.postgresql.catalog import Relation, oids
-from stores.sql.postgresql.connection import Connection, value
+from stores.sql.postgresql.connection import Connection, run_alone, transaction, value
 
 RETRY_SECONDS = 300.0
 STATISTICS = ("pg_catalog.pg_statistic", "pg_catalog.pg_statistic_ext_data")
@@ -23,7 +23,6 @@ _FORGET_STATISTICS = (
 
 def purge(db: Connection, relations: list[Relation]) -> list[str]:
     """Returns what was out of reach."""
-    db.execute("SET statement_timeout = 0")
     try:
         # First, because the statistics that it replaces become deleted rows themselves.
         unreached = _replace_statistics(db, relations)
@@ -44,7 +43,8 @@ def purge(db: Connection, relations: list[Relation]) -> list[str]:
 
 
 def is_superuser(db: Connection) -> bool:
-    return db.info.parameter_status("is_superuser") == "on"
+    """Neither the setting nor a pooler's copy of it follows a change of the role."""
+    return bool(value(db, "SELECT rolsuper FROM pg_roles WHERE rolname = current_user"))
 
 
 def may_rewrite(db: Connection, table: str) -> bool:
@@ -59,10 +59,11 @@ def may_rewrite(db: Connection, table: str) -> bool:
 def _replace_statistics(db: Connection, relations: list[Relation]) -> list[str]:
     """ANALYZE keeps the old statistics of whatever it finds empty or is told to skip."""
     names = ", ".join(e.name for e in relations if e.kind != "f" and not e.comes_with_parent)
-    if not is_superuser(db):
-        db.execute(f"ANALYZE {names}")
-        return ["planner statistics that only a superuser can drop, such as an empty table's"]
-    with db.transaction():  # so that the planner is never without statistics
+    with transaction(db):  # so that the planner is never without statistics
+        db.execute("SET LOCAL statement_timeout = 0")
+        if not is_superuser(db):
+            db.execute(f"ANALYZE {names}")
+            return ["planner statistics that only a superuser can drop, such as an empty table's"]
         db.execute(f"LOCK TABLE {names} IN SHARE UPDATE EXCLUSIVE MODE")
         for statement in _FORGET_STATISTICS:
             db.execute(statement, [oids(relations)])
@@ -75,5 +76,5 @@ def _rewrite(db: Connection, table: str) -> bool:
     file = "SELECT pg_relation_filenode($1::regclass)"
     before = value(db, file, table)
     only = "ONLY" if db.info.server_version >= 180000 else ""  # from then on it takes in heirs
-    db.execute(f"VACUUM FULL {only} {table}")
+    run_alone(db, f"VACUUM FULL {only} {table}")
     return bool(value(db, file, table) != before)

@@ -1,12 +1,11 @@
 """A store in a PostgreSQL database."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 import psycopg
-from psycopg.pq import TransactionStatus
 
 from stores.contract import Check, IsHeld, Person, Reading, Record, StoreError
 from stores.rows import Fields, Row, Where
@@ -44,38 +43,25 @@ class PostgresStore(SqlStore):
     @contextmanager
     def _session(self) -> Iterator[None]:
         with connection.connect(self._url) as self._db:
-            self._tables = {
-                name: PostgresTable(self._db, name, roles)
-                for name, roles in self._fields_by_table().items()
-            }
-            self._relations = [each for table in self._tables.values() for each in table.tree]
-            if len(set(catalog.oids(self._relations))) < len(self._relations):
-                raise StoreError("the references name one table in two ways")
-            catalog.require_the_original(self._db, self._relations)
+            with connection.transaction(self._db):
+                self._tables = {
+                    name: PostgresTable(self._db, name, roles)
+                    for name, roles in self._fields_by_table().items()
+                }
+                self._relations = [each for table in self._tables.values() for each in table.tree]
+                if len(set(catalog.oids(self._relations))) < len(self._relations):
+                    raise StoreError("the references name one table in two ways")
+                catalog.require_the_original(self._db, self._relations)
             self._dependants: list[str] | None = None
             self._family = Family(self._root, self._links, self._tables)
             yield
 
-    @contextmanager
-    def _snapshot(self, *, writing: bool = False) -> Iterator[None]:
+    def _snapshot(self, *, writing: bool = False) -> AbstractContextManager[None]:
         """A transaction in which parents and children are seen as of one moment."""
-        if self._db.info.transaction_status != TransactionStatus.IDLE:
-            if writing:
-                raise StoreError("nothing can be changed while a scan is open")
-            yield
-            return
-        names = ", ".join(table.name for table in self._tables.values())
-        try:
-            # The lock comes before the snapshot: to an older one, a rewritten table looks empty.
-            self._db.execute(
-                f"BEGIN ISOLATION LEVEL REPEATABLE READ; LOCK TABLE {names} IN ACCESS SHARE MODE;"
-                " SET CONSTRAINTS ALL DEFERRED"
-            )
-            yield
-            self._db.commit()
-        finally:
-            if not self._db.closed:
-                self._db.rollback()
+        if writing and connection.in_transaction(self._db):
+            raise StoreError("nothing can be changed while a scan is open")
+        names = [table.name for table in self._tables.values()]
+        return connection.transaction(self._db, snapshot_of=names)
 
     @contextmanager
     def _whole_rows(self, *, writing: bool) -> Iterator[PostgresRows]:
