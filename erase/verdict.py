@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
-from stores.contract import Lock
+from stores.contract import LEGAL_HOLD, Lock
 
 
 class State(StrEnum):
@@ -32,7 +32,6 @@ class Status(StrEnum):
 
 
 UNFINISHED = frozenset({State.REMAINING, State.UNCHECKED})
-LEGAL_HOLD = Lock("a legal hold")
 
 
 @dataclass(frozen=True)

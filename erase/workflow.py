@@ -14,8 +14,9 @@ from typing import Protocol
 from erase import residue
 from erase.findings import Findings
 from erase.residue import Hits
-from erase.verdict import LEGAL_HOLD, UNFINISHED, Observations, Verdict, foresee, judge
+from erase.verdict import UNFINISHED, Observations, Verdict, foresee, judge
 from stores.contract import (
+    LEGAL_HOLD,
     IsHeld,
     Person,
     PurgePending,

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from stores.pages import Column, Coverage, Entry, Page, Unread, pages_of
+
 # Stands before and after each value in a chunk of rows. UTF-8 text never holds these bytes.
 VALUE_MARK = b"\xff\xfe"
 MAX_IMAGE_BYTES = 16 * 1024 * 1024
@@ -50,6 +52,10 @@ class Person:
     # Whether anyone's record is under a legal hold, by its tenant, subject and source. Where
     # records share edges, hers stays if it has one with such a record, and is given `TIED`.
     is_held: IsHeld = nothing_is_held
+    # Keys of the subject's deleted records, which cannot have been used again. What still hangs on
+    # one is the subject's, provided that no live record has it.
+    keys: Mapping[Column, Collection[str]] = field(default_factory=dict, hash=False)
+    other_tenants: frozenset[str] = frozenset()  # known to share the store
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Lock:
     until: datetime | None = None  # None if it lasts until someone lifts it
 
 
+LEGAL_HOLD = Lock("a legal hold")
 TIED = Lock("a legal hold on linked data")
 
 
@@ -78,6 +85,13 @@ class Record:
     # A row's values by name, for an export. What is nested is there under a dotted name too.
     fields: Mapping[str, object] | None = field(default=None, compare=False, kw_only=True)
     is_common: bool = False  # nobody's by design, like a graph's entity
+    table: str | None = field(default=None, kw_only=True)  # if it is not the one that is mapped
+
+
+def entry_of(record: Record) -> Entry:
+    """A record as the cross-check reads it."""
+    values = record.fields or {"text": record.text, "values": record.strings}
+    return Entry(values, record.subject, record.subject, record.tenant, is_common=record.is_common)
 
 
 # Ask `is_held` about this before destroying what has no known owner: any hold may cover it.
@@ -129,6 +143,7 @@ class Reading:
     remark: str | None = None  # what a reader of the verdict should know, whatever it is
     # Saved with her records' ids and given back with them, but not counted as records.
     more_ids: Collection[str] = ()
+    key_columns: Collection[Column] = ()  # those that foreign keys lead to
 
     def marked(self, caveat: str | None, tied_ids: Collection[str]) -> "Reading":
         """Both reads are marked alike, so that her records are not taken for someone else's."""
@@ -218,6 +233,11 @@ class Store(ABC):
         with self._guard():
             yield from self._inventory()
 
+    def owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        """The stored owners that start with any of these. One may come more than once."""
+        with self._guard():
+            yield from self._list_owners(prefixes)
+
     def capture(self, tenant: str, ids: Collection[str] | None = None) -> Iterator[Image]:
         """Each of a tenant's live records once, or those with these ids. Never a part of them."""
         with self._guard():
@@ -254,6 +274,18 @@ class Store(ABC):
         """Live rows that share the store's files but not its mapping. Called outside a session."""
         with self._guard():
             yield from self._read_unmapped()
+
+    def coverage(self) -> Coverage:
+        """What the mapping covers. It connects to nothing."""
+        with self._guard():
+            return self._coverage()
+
+    def read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        """For the cross-check: all that the login can read, mapped or not, of every tenant, less
+        what these other stores cover. Called outside a session."""
+        with self._guard():
+            for page in self._read_pages(neighbours):
+                yield self._guarded(page) if isinstance(page, Page) else page
 
     @abstractmethod
     def _session(self) -> AbstractContextManager[None]: ...
@@ -298,6 +330,20 @@ class Store(ABC):
     def _inventory(self) -> Iterator[Record]:
         return self._scan(vectors=False)
 
+    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        owners, starts = (each.subject for each in self._inventory()), tuple(prefixes)
+        return (each for each in owners if each and each.startswith(starts))
+
+    def _coverage(self) -> Coverage:
+        return Coverage()
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        yield Unread("", "whatever lies beyond the mapping", "this kind cannot read it", False)
+        if type(self)._scan is not Store._scan:
+            with self._session():
+                entries = map(entry_of, self.scan(vectors=False, common=True))
+                yield from pages_of("the", "records", entries, is_mapped=True)
+
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         raise StoreError("this kind of store has no snapshots")
 
@@ -315,6 +361,13 @@ class Store(ABC):
         if isinstance(error, OSError) and error.strerror:
             return f"the system reported: {error.strerror}"
         return f"the store failed with {type(error).__name__}"
+
+    def _guarded(self, page: Page) -> Page:
+        def entries(positions: Sequence[int]) -> list[Entry]:
+            with self._guard():
+                return list(page.entries(positions))
+
+        return replace(page, entries=entries)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

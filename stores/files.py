@@ -14,7 +14,6 @@ from stores.contract import Check, Image, Person, Reading, Record, Store, StoreE
 from stores.file_tree import FOLDER, Entry, NoFolder, Parts, folder_at, look_up, opened, walk
 from stores.layout import Layout, LayoutSettings
 from stores.layout_guess import guess_layouts
-from stores.layout_sight import blindness
 from stores.settings import Text
 
 
@@ -59,7 +58,7 @@ class FilesStore(Store):
         owned = self._find(person)
         doubts = self._folders(person)[1]
         if not (owned or saved_ids or doubts):
-            doubts = blindness(self._layout, person, self.paths())
+            doubts = self._layout.blindness(person, self.paths())
         by_id = [
             self._record(Entry(self._root_fd, path.split("/"), os.lstat(self._root / path)))
             for path in saved_ids

@@ -32,7 +32,9 @@ def blindness(layout: Layout, person: Person, keys: Iterable[str]) -> list[str]:
             fits = True
             if tenant in (person.tenant, None) and _encodes(subject, person):
                 return [ENCODED]
-            folders[: layout.depth] = [tenant or ""]  # in the subject's own place, her name is fine
+            folders[: len(layout.place("t", "s"))] = [
+                tenant or ""
+            ]  # in the subject's own place, her name is fine
             if tenant in (person.tenant, None):
                 neighbours.add(subject)
             else:

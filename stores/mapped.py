@@ -7,20 +7,32 @@ from typing import Self
 from pydantic import model_validator
 
 from stores.contract import IsHeld, Person, Reading, Record, Store
-from stores.rows import Fields, Row, Where, batches, texts_of
-from stores.settings import StoreSettings
+from stores.layout import Layout
+from stores.rows import Fields, Row, Where, batches, both, texts_of
+from stores.settings import StoreSettings, Text
 from stores.sight import MappingCheck
 
 
 class MappedSettings(StoreSettings):
     fields: Fields
+    layout: Text | None = None
 
     @property
     def maps_source(self) -> bool:
         return self.fields.source is not None
 
+    @property
+    def owner_layout(self) -> Layout | None:
+        return Layout(self.layout) if self.layout else None
+
+    @property
+    def tells_tenants_apart(self) -> bool:
+        return self.fields.tenant is not None
+
     @model_validator(mode="after")
     def _tenants_can_be_told_apart(self) -> Self:
+        if (layout := self.owner_layout) and layout.has_tenant:
+            raise ValueError("beside fields, the layout may hold only {subject}")
         if self.fields.tenant is None:
             self._require_one_tenant("a tenant field")
         return self
@@ -86,7 +98,7 @@ class MappedStore(Store):
         for record in map(self._record, self._select(owned)):
             (held if record.source in person.held_sources else free).add(record.id)
         for batch in batches(sorted(free - held)):
-            self._remove({self.fields.id: batch, **owned})
+            self._remove(both({self.fields.id: batch}, owned))
 
     def _delete_tenant(self, tenant: str) -> None:
         self._remove(self.fields.of_tenant(tenant))

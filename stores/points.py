@@ -10,7 +10,7 @@ import numpy
 
 from stores.contract import Image, Person, Reading, StoreError, Swap
 from stores.mapped import MappedStore
-from stores.rows import Fields, Row, Where, batches, flatten
+from stores.rows import Fields, Row, Where, batches, both, flatten
 from stores.sql import sqlite
 from stores.sql.images import RefusedError, WholeRow, image_of, row_in, with_unique_ids
 
@@ -98,7 +98,7 @@ class PointStore(MappedStore):
             raise StoreError(reasons[0])
         tenancy = self.fields.of_tenant(tenant)
         chosen = [{}] if ids is None else ({ID: batch} for batch in batches(set(ids)))
-        points = (p for where in chosen for p in self._points({**tenancy, **where}, vectors=True))
+        points = (p for where in chosen for p in self._points(both(tenancy, where), vectors=True))
         return with_unique_ids(image_of(self._record(p.row), WholeRow(p.whole)) for p in points)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:

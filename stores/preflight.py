@@ -12,7 +12,7 @@ NOT_CHECKED = "Could not be checked: "
 def preflight(settings: StoreSettings, base: Path) -> list[Check]:
     checks = []
     try:
-        store = settings.connector(base)
+        store = settings.attach(base)
         with store.session():
             checks.append(_sight(store, settings.tenants[0]))
             checks += store.check()

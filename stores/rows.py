@@ -17,6 +17,16 @@ _T = TypeVar("_T")
 Where = Mapping[str, Sequence[str]]  # the values that each field may have
 
 
+def both(one: Where, other: Where) -> Where:
+    """The rows that each filter chooses. Two roles may be mapped to one field, and merged as
+    dicts, one filter would then replace the other."""
+    merged = {**one, **other}
+    for field in one.keys() & other.keys():
+        allowed = set(one[field])
+        merged[field] = [each for each in other[field] if each in allowed]
+    return merged
+
+
 class Fields(Section):
     id: Text
     subject: Text
@@ -31,7 +41,7 @@ class Fields(Section):
         return {self.tenant: [tenant]} if self.tenant else {}
 
     def owned_by(self, person: Person) -> Where:
-        return {**self.of_tenant(person.tenant), self.subject: person.subjects}
+        return both(self.of_tenant(person.tenant), {self.subject: person.subjects})
 
     def owner_of(self, row: "Row") -> Record:
         """The row's record, without its content."""

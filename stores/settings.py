@@ -2,13 +2,21 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from stores.attached import Attached
 from stores.contract import Store, StoreError
+from stores.identifiers import SUBJECT
+
+if TYPE_CHECKING:
+    from stores.layout import Layout
 
 Text = Annotated[str, Field(min_length=1)]
+IdentifierType = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[\w-]{1,64}\s*$")
+]
 
 
 class Section(BaseModel):
@@ -22,6 +30,18 @@ class StoreSettings(Section):
     kind: str
     tenants: list[Text] = Field(min_length=1)
     purge: bool = False
+    identifier: IdentifierType = SUBJECT  # the type of its owners
+    retained: dict[Text, Text] = {}  # why each of these places keeps a subject on purpose
+    cross_check: Literal["erasure", "audit"] = "erasure"
+
+    @property
+    def owner_layout(self) -> "Layout | None":
+        """How the value of an owner's field holds the subject, if it holds more."""
+        return None
+
+    @property
+    def tells_tenants_apart(self) -> bool:
+        return len(set(self.tenants)) > 1
 
     @property
     def maps_source(self) -> bool:
@@ -34,6 +54,9 @@ class StoreSettings(Section):
     @abstractmethod
     def connector(self, base: Path) -> Store:
         """Build the connector without touching the store. Relative paths start at `base`."""
+
+    def attach(self, base: Path) -> Attached:
+        return Attached(self.connector(base), self)
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:

@@ -12,8 +12,7 @@ from control.holds import service as holds
 from control.ledger import disposal
 from control.scans.records import sendable
 from control.transaction import Tx
-from erase.verdict import LEGAL_HOLD
-from stores.contract import Record
+from stores.contract import LEGAL_HOLD, Record
 
 _PREFIX = "copy:"
 _PLACES = "the snapshots and the quarantine of attached stores"

@@ -46,7 +46,7 @@ class Place:
         config = self.warden.config
         settings = settings_of(config.settings, self.tenant, self.name)
         # A heavy client must stay out of the server. Its rows are no files anyway.
-        return None if settings.heavy else settings.connector(config.base)
+        return None if settings.heavy else settings.attach(config.base)
 
     def visit(
         self,
@@ -126,7 +126,7 @@ def _visit(
     args: Sequence[Any],
     options: Mapping[str, Any],
 ) -> Result:
-    store = warden.config.settings.stores[name].connector(warden.config.base)
+    store = warden.config.settings.stores[name].attach(warden.config.base)
     if not store.has_snapshots:
         raise Problem(422, UNSUPPORTED, "This kind of store has no snapshots.")
     try:

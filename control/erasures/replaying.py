@@ -84,7 +84,7 @@ def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
         hashes = set(tx.db.scalars(forgotten.where(erasures.c.sealed_subjects.is_(None))))
     if not hashes:
         return set()
-    store = warden.config.settings.stores[name].connector(warden.config.base)
+    store = warden.config.settings.stores[name].attach(warden.config.base)
     try:
         with job_lock(warden), store.session():
             if doubts := doubts_about(store, tenant):

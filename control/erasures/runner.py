@@ -95,5 +95,5 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
 
 def every_store(warden: Warden) -> dict[str, Store]:
     config = warden.config
-    attached = {name: each.connector(config.base) for name, each in config.settings.stores.items()}
+    attached = {name: each.attach(config.base) for name, each in config.settings.stores.items()}
     return {LEDGER: LedgerStore(warden), **index.erasure_stores(warden), **attached}

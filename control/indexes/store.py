@@ -22,8 +22,7 @@ from control.ledger.descent import with_descendants
 from control.ledger.models import revisions
 from control.transaction import Tx
 from control.warden import Warden
-from erase.verdict import LEGAL_HOLD
-from stores.contract import Person, PurgePending, Reading, Record, Store, StoreError
+from stores.contract import LEGAL_HOLD, Person, PurgePending, Reading, Record, Store, StoreError
 
 
 class IndexStore(Store):

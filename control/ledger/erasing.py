@@ -15,8 +15,7 @@ from control.purposes.models import consents
 from control.scans.models import findings as scan_findings
 from control.taint import departures
 from control.transaction import Tx
-from erase.verdict import LEGAL_HOLD
-from stores.contract import Record
+from stores.contract import LEGAL_HOLD, Record
 
 
 def records(tx: Tx, key_ids: Collection[int]) -> list[Record]:

@@ -27,8 +27,7 @@ from control.ledger.models import (
 from control.recall import log as recall_log
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
-from erase.verdict import LEGAL_HOLD
-from stores.contract import Person, Reading, Record, Store
+from stores.contract import LEGAL_HOLD, Person, Reading, Record, Store
 
 # Shows in the receipt, in case the command was pointed at the wrong data folder.
 _NEVER_USED = "This data folder has never held a governed memory of the tenant."

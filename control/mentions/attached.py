@@ -130,7 +130,7 @@ def _look_up(
 
 
 def _connector(warden: Warden, name: str) -> Store:
-    return warden.config.settings.stores[name].connector(warden.config.base)
+    return warden.config.settings.stores[name].attach(warden.config.base)
 
 
 def _unavailable(name: str, error: StoreError) -> Problem:

@@ -82,7 +82,7 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
         is_held, held_sources = holds.covers_person(tx, scope.owners), holds.held_sources(tx)
         key = tx.keys.index_key
         moved_out = quarantined.of_subjects(tx, name, scope.owners)
-    store, person = settings.connector(warden.config.base), Person(tenant, tuple(scope.owners))
+    store, person = settings.attach(warden.config.base), Person(tenant, tuple(scope.owners))
     terms, scanned = Terms(scope.terms), dict[str, Record]()
     try:
         with store.session():

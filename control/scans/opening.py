@@ -20,12 +20,12 @@ def settings_of(settings: Settings, tenant: str, store: str) -> StoreSettings:
 def is_exclusive(warden: Warden, name: str) -> bool:
     """An embedded database can be open only once, so it is read under the job lock."""
     settings = warden.config.settings.stores[name]
-    return settings.heavy and settings.connector(warden.config.base).files_id is not None
+    return settings.heavy and settings.attach(warden.config.base).files_id is not None
 
 
 def stream(warden: Warden, name: str, patience: float) -> Generator[Record, None, None]:
     """Raises `StoreError`, or `Busy` after waiting that many seconds for the job lock."""
-    store = warden.config.settings.stores[name].connector(warden.config.base)
+    store = warden.config.settings.stores[name].attach(warden.config.base)
     with ExitStack() as held:
         if is_exclusive(warden, name):
             held.enter_context(job_lock(warden, patience))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
 from stores.contract import Image, Record, StoreError, Swap
-from stores.rows import Fields, Row, Where, batches
+from stores.rows import Fields, Row, Where, batches, both
 from stores.sql.family import Family
 from stores.sql.images import RefusedError, WholeRow, image_of, row_in, with_unique_ids
 
@@ -43,7 +43,7 @@ class Snapshots:
         return with_unique_ids(self._images(ids))
 
     def swap(self, swap: Swap) -> None:
-        where = {**self._tenancy, self._fields.id: [swap.id]}
+        where = both(self._tenancy, {self._fields.id: [swap.id]})
         found = list(self._rows.read(where))
         if len(found) > 1:
             raise RefusedError("two rows have this id")
@@ -67,7 +67,7 @@ class Snapshots:
     def _images(self, ids: Collection[str] | None) -> Iterator[Image]:
         chosen = [{}] if ids is None else ({self._fields.id: b} for b in batches(set(ids)))
         for where in chosen:
-            for row, whole in self._rows.read({**self._tenancy, **where}):
+            for row, whole in self._rows.read(both(self._tenancy, where)):
                 if row.text_of(self._fields.id) is None:
                     raise StoreError(f"a row has no text or whole number in {self._fields.id}")
                 yield self._image(row, whole)

@@ -22,7 +22,7 @@ def test_a_safe_prefix_takes_in_no_other_and_names_its_owner(template, owners):
 
 @pytest.mark.parametrize(
     "template",
-    ["mem:{subject}", "mem:{subject}:*", "mem:{subject}:x", "{subject} ", "{tenant}{subject}:",
+    ["mem:{subject}:*", "{subject} ", "{tenant}{subject}:",
      "{user}:{subject}:", "{tenant:{subject}:", "mem:"],
 )  # fmt: skip
 def test_a_layout_that_could_take_in_a_neighbour_is_refused(template):

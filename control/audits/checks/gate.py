@@ -78,7 +78,7 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
     """The store is read first: a record is admitted before it is stored."""
     unknown: dict[bytes, list[str | None]] = defaultdict(list)
     total = textless = 0
-    with audit.visiting(audit.attached[name].connector(audit.warden.config.base)) as store:
+    with audit.visiting(audit.attached[name].attach(audit.warden.config.base)) as store:
         if doubts := doubts_about(store, audit.tenant):
             raise StoreError("; ".join(doubts))
         for record in store.scan(vectors=False):

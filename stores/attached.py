@@ -1,0 +1,172 @@
+"""A connector as the rest of memwarden sees it.
+
+Outside, an owner is a name with a type (see `identifiers`). Inside, it is the value that the store
+holds, which a `layout` may wrap: `alice` is stored as `alice:chat1`. This class translates.
+"""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from stores.contract import (
+    ANYONES,
+    LEGAL_HOLD,
+    Check,
+    Chunk,
+    Image,
+    IsHeld,
+    Person,
+    Reading,
+    Record,
+    Store,
+    Swap,
+    nothing_is_held,
+)
+from stores.identifiers import SUBJECT, name_of, type_of, value_of
+from stores.pages import Coverage, Entry, Page, Unread
+
+if TYPE_CHECKING:
+    from stores.settings import StoreSettings
+
+_Owned = TypeVar("_Owned", Record, Image)
+
+
+class Attached(Store):
+    def __init__(self, store: Store, settings: "StoreSettings") -> None:
+        self._store, self.settings = store, settings
+        self._layout = settings.owner_layout
+        self._is_plain = self._layout is None and settings.identifier == SUBJECT
+        self.purges, self.leftovers, self.files_id = store.purges, store.leftovers, store.files_id
+        self.knows_sources, self.has_snapshots = store.knows_sources, store.has_snapshots
+
+    def takes(self, names: Iterable[str]) -> list[str]:
+        """The values of those that have this store's type."""
+        return [value_of(each) for each in names if type_of(each) == self.settings.identifier]
+
+    def with_text(self, image: Image, text: str) -> Image | None:
+        return self._store.with_text(image, text)
+
+    def _session(self) -> AbstractContextManager[None]:
+        return self._store.session()
+
+    def _find(self, person: Person) -> list[Record]:
+        return self._named_all(self._store.find(self._stored(person)))
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        reading = self._store.survey(self._stored(person), saved_ids, vectors=vectors)
+        return self._translated(person, reading, saved_ids)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        reading = self._store.verify(self._stored(person), saved_ids)
+        return self._translated(person, reading, saved_ids)
+
+    def _delete(self, person: Person) -> None:
+        stored = self._stored(person)
+        if free := tuple(s for s in stored.subjects if not self._is_held(person, s)):
+            self._store.delete(replace(stored, subjects=free))
+
+    def _delete_tenant(self, tenant: str) -> None:
+        self._store.delete_tenant(tenant)
+
+    def _is_tied(self, tenant: str, is_held: IsHeld) -> bool:
+        return self._store._is_tied(tenant, self._by_stored_owner(is_held))
+
+    def _dependents(self, person: Person) -> list[Record]:
+        return self._named_all(self._store.dependents(self._stored(person)))
+
+    def _check(self) -> list[Check]:
+        return self._store.check()
+
+    def _purge(self) -> list[str]:
+        return self._store.purge()
+
+    def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        return map(self._named, self._store.scan(vectors=vectors))
+
+    def _scan_common(self) -> Iterator[Record]:
+        with self._store._guard():
+            yield from self._store._scan_common()
+
+    def _inventory(self) -> Iterator[Record]:
+        return map(self._named, self._store.inventory())
+
+    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
+        return map(self._named, self._store.capture(tenant, ids))
+
+    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
+        return self._store.put_back(tenant, swaps)
+
+    def _read_files(self) -> Iterator[Chunk]:
+        return self._store.read_files()
+
+    def _coverage(self) -> Coverage:
+        coverage = self._store.coverage()
+        return replace(coverage, layout=self._layout or coverage.layout)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        for page in self._store.read_pages(neighbours):
+            yield self._laid_out(page) if self._layout and isinstance(page, Page) else page
+
+    def _explain(self, error: Exception) -> str:
+        return self._store._explain(error)
+
+    def _stored(self, person: Person) -> Person:
+        values = self.takes(person.subjects)
+        if self._layout:
+            values = self._layout.prefixes(replace(person, subjects=tuple(values)))[0]
+            if values and not self._layout.is_whole:
+                values = list(dict.fromkeys([*values, *self._store.owners(values)]))
+        # Given no id, the store is still read, so that a wrong mapping shows.
+        return replace(
+            person,
+            subjects=tuple(values) or (secrets.token_hex(16),),
+            is_held=self._by_stored_owner(person.is_held),
+            other_tenants=frozenset(self.settings.tenants) - {person.tenant},
+        )
+
+    def _is_held(self, person: Person, stored: str | None) -> bool:
+        """A hold on `alice:chat1` stands when a layout leads an erasure of `alice` to it."""
+        return bool(self._layout) and person.is_held(Record("", stored, tenant=person.tenant))
+
+    def _by_stored_owner(self, is_held: IsHeld) -> IsHeld:
+        if is_held is nothing_is_held or self._is_plain:
+            return is_held
+        return lambda each: is_held(each) or (each is not ANYONES and is_held(self._named(each)))
+
+    def _translated(self, person: Person, reading: Reading, saved_ids: Collection[str]) -> Reading:
+        if self._is_plain:
+            return reading
+
+        def named(record: Record) -> Record:
+            lock = LEGAL_HOLD if self._is_held(person, record.subject) else record.lock
+            return replace(self._named(record), lock=lock)
+
+        doubts = list(reading.doubts)
+        if self._layout:
+            own = replace(person, subjects=tuple(self.takes(person.subjects)))
+            doubts += self._layout.prefixes(own)[1]
+            if not (reading.by_owner or saved_ids):
+                doubts += self._layout.blindness(own, self._store.owners([""]))
+        by_owner, by_id = (list(map(named, each)) for each in (reading.by_owner, reading.by_id))
+        return replace(reading, by_owner=by_owner, by_id=by_id, doubts=doubts)
+
+    def _named_all(self, records: list[Record]) -> list[Record]:
+        return records if self._is_plain else list(map(self._named, records))
+
+    def _named(self, owned: _Owned) -> _Owned:
+        if self._is_plain or not owned.subject:
+            return owned
+        value = self._layout.owner(owned.subject)[1] if self._layout else owned.subject
+        return replace(owned, subject=value and name_of(self.settings.identifier, value))
+
+    def _laid_out(self, page: Page) -> Page:
+        layout = self._layout
+        assert layout
+
+        def entries(positions: Sequence[int]) -> Iterator[Entry]:
+            for each in page.entries(positions):
+                yield replace(each, subject=each.subject and layout.owner(each.subject)[1])
+
+        return replace(page, entries=entries)
