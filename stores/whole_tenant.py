@@ -10,9 +10,9 @@ from stores.contract import Chunk, Person, Reading, Record, Store
 SAMPLED_RECORDS = 2000
 
 
-def doubts_about(store: Store, tenant: str) -> list[str]:
+def doubts_about(store: Store, tenant: str, saved_ids: Collection[str] = ()) -> list[str]:
     """Why a search for someone whom the store does not hold could not be trusted."""
-    return store.verify(Person(tenant, (secrets.token_hex(16),)), []).doubts
+    return store.verify(Person(tenant, (secrets.token_hex(16),)), list(saved_ids)[:1]).doubts
 
 
 class WholeTenant(Store):
@@ -32,7 +32,8 @@ class WholeTenant(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         theirs, unowned = self._read(person.tenant)
-        doubts = [] if saved_ids else doubts_about(self._store, person.tenant)
+        # Having seen records proves the mapping, but not that the store shows all that it has.
+        doubts = [] if theirs and saved_ids else doubts_about(self._store, person.tenant, saved_ids)
         if unowned:
             doubts.append(f"{unowned:,} records name no tenant, so whose they are is unknown")
         return Reading(theirs, [], doubts)

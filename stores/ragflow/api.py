@@ -11,6 +11,8 @@ from stores.json_api import NotFoundError
 Json = dict[str, Any]
 VERSION = "v0.27."
 PAGE = 100  # a larger page, or a longer list of ids, is an error
+_EXTRACTS_IN_A_PAGE = 512  # the server leaves out the rest, and does not say so
+_TEMPLATE_GROUP = "compilation_template_group"  # listed among the agents, but has no sessions
 _NOT_FOUND = 404
 _OLDEST_FIRST = {"orderby": "create_time", "desc": "false"}  # so that new ones shift no page
 
@@ -20,6 +22,7 @@ class Api:
         self._api = api
         if not str(self.call("GET", "system", "version")).startswith(VERSION):
             raise StoreError("the server is of a version of RAGFlow that is not known")
+        self._account = self.call("GET", "users", "me")["id"]
 
     def call(self, method: str, *path: str, **options: Any) -> Any:
         answer = self._api.call(method, "api", "v1", *path, **options)
@@ -28,14 +31,14 @@ class Api:
             raise kind(f"the server failed a request (code {int(code)})")
         return answer.get("data")
 
-    def every(self, *path: str, under: str = "") -> Iterator[Json]:
+    def every(self, *path: str, under: str = "", size: int = PAGE) -> Iterator[Json]:
         """`under` leads to the list in an answer, as in `messages.message_list`."""
         for page in count(1):
-            items = self.call("GET", *path, page=page, page_size=PAGE, **_OLDEST_FIRST)
+            items = self.call("GET", *path, page=page, page_size=size, **_OLDEST_FIRST)
             for key in filter(None, under.split(".")):
                 items = items[key]
             yield from items
-            if len(items) < PAGE:
+            if len(items) < size:
                 return
 
     def delete(self, path: tuple[str, ...], ids: list[str]) -> None:
@@ -43,17 +46,36 @@ class Api:
         for start in range(0, len(ids), PAGE):
             self.call("DELETE", *path, body={"ids": ids[start : start + PAGE]})
 
-    def sessions(self) -> Iterator[tuple[tuple[str, ...], Json]]:
-        """Of every chat and agent, each with the path of its list."""
+    def sessions(self) -> Iterator[tuple[tuple[str, ...], str | None, Json]]:
+        """Of every chat and agent, each with the path of its list and its user."""
         for kind, under in (("chats", "chats"), ("agents", "canvas")):
-            for owner in list(self.every(kind, under=under)):
-                path = (kind, owner["id"], "sessions")
-                yield from ((path, each) for each in self.every(*path))
+            for parent in list(self.every(kind, under=under)):
+                if parent.get("type") != _TEMPLATE_GROUP:
+                    path = (kind, parent["id"], "sessions")
+                    yield from ((path, self.user_of(e, parent), e) for e in self.every(*path))
+
+    def user_of(self, item: Json, parent: Json) -> str | None:
+        """An account is nobody: the server puts it on every chat session, whatever user was sent,
+        and on whatever else comes without one."""
+        user = item.get("user_id")
+        return user if user and user not in (self._account, parent.get("tenant_id")) else None
+
+    def embedded_sessions(self) -> int:
+        """No call lists or deletes an embedded chatbot's sessions. The statistics count them."""
+        days = self.call("GET", "system", "stats", from_date="2000-01-01", to_date="2999-01-01")
+        return sum(int(sessions) for _, sessions in days["pv"])
 
     def messages(self, memory_id: str) -> Iterator[Json]:
         """Forgotten ones too. What was extracted from a message is its user's."""
-        for raw in self.every("memories", memory_id, under="messages.message_list"):
-            extracted = raw.pop("extract", None) or ()
+        for size in (PAGE, 10, 1):
+            raws = list(self.every("memories", memory_id, under="messages.message_list", size=size))
+            made = [raw.pop("extract", None) or () for raw in raws]
+            pages = (made[start : start + size] for start in range(0, len(made), size))
+            if all(sum(map(len, page)) < _EXTRACTS_IN_A_PAGE for page in pages):
+                break
+        else:
+            raise StoreError("a message has more extracts than the server lists")
+        for raw, extracted in zip(raws, made, strict=True):
             yield raw
             yield from ({**each, "user_id": raw["user_id"]} for each in extracted)
 

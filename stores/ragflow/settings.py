@@ -5,7 +5,7 @@ from pydantic import model_validator
 
 from stores.contract import Store
 from stores.json_api import Server, ServerUrl
-from stores.naming import Template
+from stores.naming import SUBJECT, Template
 from stores.settings import StoreSettings, Text
 
 
@@ -13,12 +13,22 @@ class RagflowSettings(StoreSettings, Server):
     url: ServerUrl
     dataset: Template | None = None
     memory: Template | None = None
+    session: Template | None = None
     subject_key: Text | None = None
+    common_datasets: list[Text] = []  # noqa: RUF012
+    no_hidden_sessions: bool = False
     delete_citing_sessions: bool = False
 
     @model_validator(mode="after")
     def _has_one_tenant(self) -> Self:
         self._require_one_tenant("tenants of its own")
+        return self
+
+    @model_validator(mode="after")
+    def _session_names_stand_out(self) -> Self:
+        # RAGFlow names sessions itself, and each of those names would pass for an owner.
+        if self.session == SUBJECT:
+            raise ValueError(f"session must hold more than {SUBJECT}, as in user-{SUBJECT}")
         return self
 
     def connector(self, base: Path) -> Store:
