@@ -14,6 +14,7 @@ VERSIONS = {
     "pgvector": "0.8.*",
     "opensearch": "3.*",
     "seaweedfs": "*",
+    "minio-server": "2025.*",
     "valkey-server": "9.*",
     "vault": "*",
     "kubernetes-helm": "4.*",

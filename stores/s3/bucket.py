@@ -1,8 +1,10 @@
 """The requests that memwarden makes of a bucket."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
+from itertools import chain, groupby
 from typing import Any, Literal, NamedTuple
 
 from botocore.exceptions import ClientError
@@ -45,11 +47,35 @@ class Bucket:
             for each, kind in listed:
                 yield Item(each["Key"], kind, each.get("VersionId") or "null")
 
-    def uploads(self) -> Iterator[Item]:
-        """All unfinished uploads, because MinIO lists none for a prefix that is not a whole key."""
-        for page in self._pages("list_multipart_uploads"):
+    def uploads(self, **narrowing: str) -> Iterator[Item]:
+        for page in self._pages("list_multipart_uploads", **narrowing):
             for each in page.get("Uploads", []):
                 yield Item(each["Key"], "upload", each["UploadId"])
+
+    def items(self, prefixes: Iterable[str], *, thorough: bool) -> Iterator[Item]:
+        """The versions under the prefixes, and the whole bucket's unfinished uploads, because
+        MinIO lists none for a prefix that is not a whole key. `thorough` asks it for each key."""
+        seen = set[Item]()
+        for key, history in groupby(chain(*map(self.versions, prefixes)), lambda item: item.key):
+            yield from history
+            if thorough and self.loses_uploads:
+                found = [each for each in self.uploads(Prefix=key) if each.key == key]
+                seen.update(found)
+                yield from found
+        yield from (each for each in self.uploads() if each not in seen)
+
+    @cached_property
+    def loses_uploads(self) -> bool:
+        """MinIO's list of a bucket's uploads has only those begun on one node since it started.
+
+        A proxy may replace the name in its headers, but not its own code for an empty folder name.
+        """
+        try:
+            reply = self._client.list_multipart_uploads(Bucket=self._name, Prefix="a//b")
+        except ClientError as error:
+            reply = error.response
+        server = reply.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("server")
+        return "minio" in f"{server} {reply.get('Error', {}).get('Code')}".lower()
 
     def first_key(self, prefix: str) -> str | None:
         """By the listing that applications use."""

@@ -6,6 +6,21 @@ from stores.contract import Check
 from stores.s3.bucket import Bucket, Item, code_of
 
 SERVICE_STORAGE = "the service's own storage, until it reclaims the space of deleted objects"
+UNLISTED_UPLOADS = (
+    "any unfinished uploads that MinIO does not list, which can be completed until they expire"
+)
+
+
+def doubts(bucket: Bucket) -> list[str]:
+    doubt = (
+        "MinIO lists only the unfinished uploads begun on one node since it started, so one of the"
+        " subject's cannot be ruled out (see accept_unlisted_uploads)"
+    )
+    return [doubt] if bucket.loses_uploads else []
+
+
+def unlisted(bucket: Bucket) -> list[str]:
+    return [UNLISTED_UPLOADS] if bucket.loses_uploads else []
 
 
 def replicas(bucket: Bucket) -> list[str]:
@@ -33,6 +48,7 @@ def checks(bucket: Bucket, prefixes: list[str]) -> list[Check]:
         if copies
         else Check("replicas", "ok", "The bucket has no replication rule."),
         _locks(bucket),
+        *(Check("uploads", "warning", f"Deletes miss {each}.") for each in unlisted(bucket)),
     ]
 
 

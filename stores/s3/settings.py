@@ -23,11 +23,18 @@ def _bucket(name: str) -> str:
 
 class S3Settings(LayoutSettings, AwsSettings):
     bucket: Annotated[str, AfterValidator(_bucket)]
+    accept_unlisted_uploads: bool = False
 
     def connector(self, base: Path) -> Store:
         from stores.s3.store import S3Store
 
-        return S3Store(self, self.bucket, self.parsed_layout, self.tenants)
+        return S3Store(
+            self,
+            self.bucket,
+            self.parsed_layout,
+            self.tenants,
+            accepts_unlisted=self.accept_unlisted_uploads,
+        )
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:

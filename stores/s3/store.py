@@ -30,12 +30,19 @@ class S3Store(Store):
     has_snapshots = True
 
     def __init__(
-        self, access: aws.AwsSettings, bucket: str, layout: Layout, tenants: list[str]
+        self,
+        access: aws.AwsSettings,
+        bucket: str,
+        layout: Layout,
+        tenants: list[str],
+        *,
+        accepts_unlisted: bool = False,
     ) -> None:
         self._access = access
         self._name = bucket
         self._layout = layout
         self._tenants = tenants
+        self._accepts_unlisted = accepts_unlisted
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -69,7 +76,7 @@ class S3Store(Store):
 
     def _delete_tenant(self, tenant: str) -> None:
         prefix, is_its = self._layout.of_tenant(tenant)
-        self._remove(self._listing([prefix], is_its))
+        self._remove(self._listing([prefix], is_its, thorough=True))
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         return self._verify(person, saved_ids)  # no other owner can have one of her keys
@@ -90,11 +97,13 @@ class S3Store(Store):
             if any(self._bucket.first_key(prefix) for prefix in prefixes):
                 doubts.append("the listing of versions lacks an object that the bucket has")
             doubts = doubts or blindness(self._layout, person, self.keys())
+        doubts += [] if self._accepts_unlisted else preflight.doubts(self._bucket)
         return Reading(owned, by_id, doubts)
 
     def _purge(self) -> list[str]:
         bucket = Bucket(self._client, self._name)
-        return [self.leftovers, *preflight.replicas(bucket), *preflight.logs(bucket)]
+        copies = [*preflight.replicas(bucket), *preflight.logs(bucket)]
+        return [self.leftovers, *preflight.unlisted(bucket), *copies]
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         for image in self._images(self._objects.keys(self._layout.start), tags=False):
@@ -144,13 +153,15 @@ class S3Store(Store):
 
     def _hers(self, person: Person) -> Iterator[Item]:
         prefixes = tuple(self._layout.prefixes(person)[0])
-        return self._listing(prefixes, lambda key: key.startswith(prefixes))
+        return self._listing(prefixes, lambda key: key.startswith(prefixes), thorough=True)
 
     def _everything(self) -> Iterator[Item]:
         return self._listing([""], bool)
 
-    def _listing(self, prefixes: Iterable[str], wanted: Callable[[str], bool]) -> Iterator[Item]:
-        items = chain(*map(self._bucket.versions, prefixes), self._bucket.uploads())
+    def _listing(
+        self, prefixes: Iterable[str], wanted: Callable[[str], bool], *, thorough: bool = False
+    ) -> Iterator[Item]:
+        items = self._bucket.items(prefixes, thorough=thorough)
         return (item for item in items if wanted(item.key))
 
     def _histories(self, items: Iterable[Item]) -> Iterator[list[Item]]:

@@ -1,10 +1,11 @@
-"""SeaweedFS from conda-forge, and buckets filled as another program would fill them."""
+"""SeaweedFS and MinIO from conda-forge, and buckets filled as another program would fill them."""
 
 import json
+import os
 import secrets
 import socket
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -49,6 +50,27 @@ def seaweedfs():
             eventually(lambda: _takes_writes(endpoint))
             yield endpoint, home / "data"
             process.kill()  # a clean stop takes many seconds
+
+
+class Minio(ExitStack):
+    def __init__(self, home):
+        super().__init__()
+        self._home, self._port = home, next(_quiet_ports())
+        self.endpoint = f"http://127.0.0.1:{self._port}"
+        self.restart()
+
+    def restart(self):
+        self.close()
+        program = installed("minio-server") / "bin/minio"
+        command = [program, "server", self._home / "data", "--address", f"127.0.0.1:{self._port}"]
+        variables = dict.fromkeys(("MINIO_UPDATE", "MINIO_CALLHOME_ENABLE", "MINIO_BROWSER"), "off")
+        variables |= {"MINIO_ROOT_USER": "testkey", "MINIO_ROOT_PASSWORD": SECRET}
+        variables |= {"HOME": self._home, "PATH": os.defpath}
+        with ExitStack() as starting:
+            log = self._home / "log"
+            starting.enter_context(listening(command, self._port, log, env=variables))
+            eventually(lambda: _takes_writes(self.endpoint))
+            self.push(starting.pop_all())
 
 
 def _quiet_ports():
