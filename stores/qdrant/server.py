@@ -14,6 +14,7 @@ from stores.qdrant.vectors import dense, names
 from stores.rows import Where, as_integers
 
 PAGE = 256
+WAIT_SECONDS = 60
 
 
 class QdrantServer(PointStore):
@@ -32,7 +33,26 @@ class QdrantServer(PointStore):
             except json_api.NotFoundError:
                 name = self._settings.collection
                 raise MissingError(f"collection {name} does not exist") from None
+            self._await_unread_points()
             yield
+
+    def _await_unread_points(self) -> None:
+        """Reads miss queued writes and deferred points. A change that waits ends after them all.
+
+        A delete by owner would reach them unseen, and so take held or shared points too.
+        """
+        queue = self._about.get("update_queue") or {}
+        # The counts are of one replica, and another may be further behind.
+        defers = self._about["config"]["optimizer_config"].get("prevent_unoptimized")
+        if defers or queue.get("deferred_points") or queue.get("length"):
+            try:
+                self._delete_nothing(timeout=WAIT_SECONDS)
+            except StoreError as error:
+                raise StoreError(f"queued or deferred points cannot be read yet: {error}") from None
+
+    def _delete_nothing(self, **query: int) -> None:
+        nothing = {"must": [{"has_id": [0]}], "must_not": [{"has_id": [0]}]}
+        self._change("POST", "points", "delete", body={"filter": nothing}, **query)
 
     def _call(self, method: str, *path: str, **options: Any) -> Any:
         place = ("collections", self._settings.collection, *path)
@@ -68,8 +88,8 @@ class QdrantServer(PointStore):
         shard = {"shard_key": whole.pop("shard_key")} if "shard_key" in whole else {}
         self._change("PUT", "points", body={"points": [whole], **shard})
 
-    def _change(self, method: str, *path: str, body: Json) -> None:
-        reply = self._call(method, *path, body=body, wait="true", ordering="strong")
+    def _change(self, method: str, *path: str, body: Json, **query: int) -> None:
+        reply = self._call(method, *path, body=body, wait="true", ordering="strong", **query)
         if reply["status"] != "completed":
             raise StoreError("the server did not finish a change in time")
 
@@ -81,8 +101,7 @@ class QdrantServer(PointStore):
         return Point(row, kept, names(vector))
 
     def _check(self) -> list[Check]:
-        nothing = {"must": [{"has_id": [0]}], "must_not": [{"has_id": [0]}]}
-        self._change("POST", "points", "delete", body={"filter": nothing})
+        self._delete_nothing()
         checks = [
             Check("delete", "ok", "A delete that matches nothing was accepted."),
             Check("purge", "warning", f"Bytes will remain in {self.leftovers}."),

@@ -95,3 +95,29 @@ class TestServer(AnyQdrant, StoreOfRows):
     @pytest.fixture
     def store(self, tmp_path, mem0_applications):
         return QdrantServer(tmp_path, mem0_applications)
+
+    def fill_unread(self, store, **optimizer):
+        """Only one of the bystander's points can be read."""
+        with store.fill(NOTES[1:2]).open() as qdrant:
+            qdrant.optimize(**optimizer)
+        store.add([NOTES[0], *NOTES[2:]], wait=False)
+        assert store.contents() == as_contents(NOTES[1:2])
+
+    def catch_up(self, store):
+        with store.open() as qdrant:
+            qdrant.optimize(max_optimization_threads=1)
+        store.add(NOTES[1:2])
+
+    @pytest.mark.parametrize("deferred", [True, False])
+    def test_points_that_are_deferred_or_queued_do_not_appear_later(self, store, erase, deferred):
+        self.fill_unread(store, prevent_unoptimized=deferred)
+        assert summary(erase(store.config(), "alice")) == ("deleted", 3, 0)
+        self.catch_up(store)
+        assert store.contents() == as_contents(NOTES[1::2])
+
+    def test_points_that_stay_deferred_are_unchecked(self, store, erase):
+        self.fill_unread(store, prevent_unoptimized=True, max_optimization_threads=0)
+        verdict = erase(store.config(), "alice")
+        assert (verdict["state"], "deferred" in verdict["detail"]) == ("unchecked", True)
+        self.catch_up(store)
+        assert store.contents() == as_contents(NOTES)

@@ -130,13 +130,14 @@ class ChromaServer(ChromaFolder):
 class QdrantFolder(Points):
     kind, fields = "Qdrant", FIELDS | {"subject": "who.user_id"}
 
-    def add(self, notes):
+    def add(self, notes, **options):
         payloads = (
             {"tenant_id": n.tenant, "who": {"user_id": n.subject}, "text": n.text} for n in notes
         )
         pairs = zip(notes, payloads, strict=True)
         with self.open() as qdrant:
-            qdrant.add([{"id": n.number, "vector": n.vector, "payload": p} for n, p in pairs])
+            points = [{"id": n.number, "vector": n.vector, "payload": p} for n, p in pairs]
+            qdrant.add(points, **options)
 
     def delete_natively(self, notes):
         with self.open() as qdrant:

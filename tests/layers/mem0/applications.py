@@ -63,8 +63,11 @@ class Qdrant(Application):
                 each.storage.storage.execute("PRAGMA secure_delete = OFF")
                 each.storage.storage.execute("PRAGMA synchronous = OFF")
 
-    def add(self, points):
-        self.real.upsert(self.name, [models.PointStruct(**each) for each in points])
+    def add(self, points, wait=True):
+        self.real.upsert(self.name, [models.PointStruct(**each) for each in points], wait=wait)
+
+    def optimize(self, **how):
+        self.real.update_collection(self.name, optimizers_config=models.OptimizersConfigDiff(**how))
 
     def remove(self, ids):
         self.real.delete(self.name, ids)

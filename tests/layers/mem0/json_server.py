@@ -20,7 +20,7 @@ def json_server(port, answer, key=None):
             self.end_headers()
             self.wfile.write(content)
 
-        do_DELETE = do_GET = do_POST = do_PUT = respond  # noqa: N815
+        do_DELETE = do_GET = do_PATCH = do_POST = do_PUT = respond  # noqa: N815
 
         def log_message(self, *_):
             pass
