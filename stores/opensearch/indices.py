@@ -15,6 +15,8 @@ class Index:
     mapping: Json
     settings: Json  # by dotted name
     narrowed: bool  # reached only through aliases that show a part of it
+    stream: str | None = None  # the data stream that it belongs to
+    has_failures: bool = False  # it holds what that stream rejected, each in a wrapper
 
     @property
     def search_options(self) -> Json:
@@ -42,13 +44,42 @@ def resolve(cluster: Cluster, target: str) -> list[Index]:
     names = whole.union(*(each["indices"] for each in meant("aliases")))
     if not names:
         raise StoreError(f"no index matches {target}")
-    indices = []
+    indices: dict[str, Index] = {}
     for name in sorted(names):
         # An alias may lead to a data stream, which answers for its backing indices.
         for concrete, about in cluster.call("GET", name, flat_settings="true").items():
-            if about["settings"].get("index.verified_before_close") == "true":
-                raise StoreError(f"an index that matches {target} is closed")
             ways = [way for alias, way in about["aliases"].items() if alias in aliases]
             is_whole = name in whole or any(not {"filter", "search_routing"} & {*w} for w in ways)
-            indices.append(Index(concrete, about["mappings"], about["settings"], not is_whole))
-    return list({index.name: index for index in indices}.values())
+            indices[concrete] = Index(
+                concrete,
+                about["mappings"],
+                about["settings"],
+                not is_whole,
+                about.get("data_stream"),
+            )
+    for stream in sorted({index.stream for index in indices.values() if index.stream}):
+        names = _failure_indices(cluster, stream)
+        if names.isdisjoint(indices):  # else they are the target, and the mapping is theirs
+            indices |= {name: _failure_index(cluster, name, stream) for name in sorted(names)}
+    if any(each.settings.get("index.verified_before_close") == "true" for each in indices.values()):
+        raise StoreError(f"an index that matches {target} is closed")
+    return list(indices.values())
+
+
+def _failure_indices(cluster: Cluster, stream: str) -> set[str]:
+    """Elasticsearch's failure store. A stream's name does not resolve to it, and it keeps what it
+    holds when it is turned off."""
+    [about] = cluster.call("GET", "_data_stream", stream)["data_streams"]
+    return {each["index_name"] for each in about.get("failure_store", {}).get("indices", ())}
+
+
+def _failure_index(cluster: Cluster, name: str, stream: str) -> Index:
+    try:
+        settings = cluster.call("GET", name, flat_settings="true")[name]["settings"]
+        cluster.call("POST", name, "_search", body={"size": 0})
+    except StoreError as error:
+        raise StoreError(
+            f"a data stream's failure store, which needs read_failure_store, was not read: {error}"
+        ) from None
+    # Its own mapping is the wrapper's. No field of a rejected document is indexed.
+    return Index(name, {}, settings, narrowed=False, stream=stream, has_failures=True)

@@ -32,6 +32,12 @@ def row_of(hit: Json, fields: Sequence[str] = ()) -> Row:
     return Row(values | {DOCUMENT_ID: hit["_id"]})
 
 
+def rejected_in(hit: Json) -> Json:
+    """The document in a failure store's wrapper, as if it had been indexed."""
+    document = hit["_source"].get("document", {})
+    return {"_id": document.get("id", hit["_id"]), "_source": document.get("source", {})}
+
+
 def is_narrowed(index: Index, field: str) -> bool:
     return _clause(index, field, ["1"]) is not None
 
@@ -61,6 +67,8 @@ def why_unreadable(index: Index, field: str) -> str | None:
 
 def _clause(index: Index, field: str, texts: Sequence[str]) -> Json | None:
     """None where only reading every document is sure."""
+    if index.has_failures:
+        return None
     if field == DOCUMENT_ID:
         return {"ids": {"values": list(texts)}}
     mapped = _mapping_of(index, field)

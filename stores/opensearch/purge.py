@@ -53,11 +53,13 @@ def absent_replicas(cluster: Cluster, indices: list[Index]) -> list[str]:
 
 def snapshots(cluster: Cluster, indices: list[Index], target: str) -> list[str]:
     names, places = {index.name for index in indices}, []
+    # A snapshot outlives the backing and failure indices that a data stream has dropped since.
+    patterns = {target, *(f".[df]s-{each.stream}-[0-9]*" for each in indices if each.stream)}
     try:
         for repository in cluster.call("GET", "_snapshot"):
             listed = cluster.call("GET", "_snapshot", repository, "_all", verbose="false")
             held = {name for each in listed["snapshots"] for name in each["indices"]}
-            if any(name in names or fnmatchcase(name, target) for name in held):
+            if held & names or any(fnmatchcase(name, each) for name in held for each in patterns):
                 places.append(f"the snapshots in repository {repository}")
     except StoreError as error:
         places.append(f"any snapshots, which could not be listed ({error})")

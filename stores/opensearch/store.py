@@ -70,10 +70,11 @@ class OpenSearchStore(MappedStore):
         body = {
             "query": matching.narrowing(index, where),
             "size": index.page_size(PAGE if where else UNFILTERED_PAGE),
-            "_source": whole or self._mapped or True,
+            "_source": whole or index.has_failures or self._mapped or True,
         }
         for hit in self._cluster.search(index.name, body, **index.search_options):
-            yield hit, matching.row_of(hit, self._mapped)
+            document = matching.rejected_in(hit) if index.has_failures else hit
+            yield hit, matching.row_of(document, self._mapped)
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         yield from self._inventory()
@@ -115,11 +116,23 @@ class OpenSearchStore(MappedStore):
 
     def _unreadable(self) -> list[str]:
         """Each index for itself: in a pattern, one that is mapped well would cover for the rest."""
-        return [
+        doubts = [
             f"an index that matches {self._settings.index} has no {field} in any _source"
             for index, field in product(self._indices, self._owner)
-            if not matching.is_own_field(index, field) and self._lacks(index, field)
+            if not (index.has_failures or matching.is_own_field(index, field))
+            and self._lacks(index, field)
         ]
+        if count := sum(map(self._failures_without_an_owner, self._indices)):
+            doubts.append(
+                f"a data stream's failure store has documents ({count:,}) with no owner in"
+                f" {self.fields.subject}, which may be the subject's"
+            )
+        return doubts
+
+    def _failures_without_an_owner(self, index: Index) -> int:
+        """A rejected document is malformed, or is as it was before an ingest pipeline."""
+        rows = self._candidates(index, {}, whole=False) if index.has_failures else ()
+        return sum(not any(_texts_in(row.values.get(self.fields.subject))) for _, row in rows)
 
     def _lacks(self, index: Index, field: str) -> bool:
         has_documents = False
@@ -170,4 +183,8 @@ class OpenSearchStore(MappedStore):
 
 
 def _any_is_in(value: object, texts: Collection[str]) -> bool:
-    return any(as_text(each) in texts for each in (value if isinstance(value, list) else [value]))
+    return any(each in texts for each in _texts_in(value))
+
+
+def _texts_in(value: object) -> Iterator[str | None]:
+    return map(as_text, value if isinstance(value, list) else [value])

@@ -5,8 +5,9 @@ import pytest
 from stores.contract import Person, PurgePending
 from stores.opensearch.cluster import Cluster
 from stores.opensearch.settings import OpenSearchSettings
-from tests.connectors.conformance import Requests, StoreOfRows, answer, scanned, summary
+from tests.connectors.conformance import Requests, StoreOfRows, answer, scanned, summary, texts
 from tests.support import opensearch
+from tests.support.elasticsearch import failure_store_of
 from tests.support.opensearch import QUICK, Index
 from tests.support.stores import Note, as_contents, notes_of
 from tests.support.world import open_world
@@ -158,15 +159,60 @@ def test_neither_a_filtered_alias_nor_a_search_pipeline_hides_her(store, erase):
     assert store.ids() == HIS
 
 
-def test_every_backing_index_of_a_data_stream_is_purged(store, erase):
+def as_a_stream(store, *generations):
     template = {"index_patterns": [store.name], "data_stream": {}, "template": {"settings": QUICK}}
     store.server.call("PUT", f"/_index_template/{store.name}", template)
-    for some in (NOTES[:3], NOTES[3:]):
+    for some in generations:
         store.add(some, lambda note: {**store.document(note), "@timestamp": 0})
         store.call("POST", "/_rollover")
+    return store
+
+
+def test_every_backing_index_of_a_data_stream_is_purged(store, erase):
+    as_a_stream(store, NOTES[:3], NOTES[3:])
     assert store.traces(NOTES) == NOTES
     assert summary(erase(store.config(), "alice")) == ("purged", 3, 0)
     assert (store.ids(), store.traces(NOTES)) == (HIS, NOTES[1::2])
+
+
+class TestFailureStore:
+    """A mock of Elasticsearch's, in front of the real OpenSearch."""
+
+    REJECTED = notes_of("alice", "bob", ("acme-corp", "alice"), "carol", each=1, start=11)
+
+    @pytest.fixture
+    def failures(self, store):
+        with failure_store_of(as_a_stream(store, NOTES)) as it:
+            yield it.reject(self.REJECTED)
+
+    def test_rejected_documents_are_exported_and_purged(self, store, failures, erase, tmp_path):
+        assert failures.traces(self.REJECTED) == self.REJECTED
+        with open_world(tmp_path, {"store": failures.config()}) as world:
+            assert texts(answer(world, "carol")[0]) == [self.REJECTED[3].text]
+        assert summary(erase(failures.config(index=f"{store.name}*"), "alice")) == ("purged", 4, 0)
+        assert (store.ids(), failures.ids()) == (HIS, [12, 13, 14])
+        assert failures.traces(self.REJECTED) == self.REJECTED[1:]
+
+    def test_a_document_that_a_pipeline_had_yet_to_shape_is_unchecked(self, failures, erase):
+        failures.reject([Note(15, "acme", "alice", "")], lambda note: {"raw": note.subject})
+        verdict = erase(failures.config(purge=False), "alice")
+        assert (verdict["state"], "failure store" in verdict["detail"]) == ("unchecked", True)
+        assert failures.ids() == [12, 13, 14, 15]
+
+    def test_one_that_may_not_be_read_is_unchecked(self, failures, erase):
+        failures.is_forbidden = True
+        verdict = erase(failures.config(), "alice")
+        assert (verdict["state"], "read_failure_store" in verdict["detail"]) == ("unchecked", True)
+
+    def test_a_snapshot_of_an_expired_failure_index_is_named(self, store, failures, erase):
+        old = Index(store.server, failures.name.replace("000002", "000001")).fill(NOTES)
+        repository, call = f"/_snapshot/{store.name}", store.server.call
+        call("PUT", repository, {"type": "fs", "settings": {"location": store.name}})
+        call("PUT", f"{repository}/1?wait_for_completion=true", {"indices": old.name})
+        old.call("DELETE")
+        verdict = erase(failures.config(), "alice")
+        call("DELETE", repository)
+        assert (verdict["state"], "snapshots" in verdict["detail"]) == ("deleted", True)
 
 
 def test_no_match_a_closed_index_and_a_lost_shard_are_unchecked(store, erase):
