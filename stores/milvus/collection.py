@@ -3,13 +3,14 @@
 from collections.abc import Collection as Ids
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from pymilvus import DataType, MilvusClient
 
 from stores.contract import Check, Image, Person, Reading, Record, StoreError, Swap
 from stores.mapped import MappedStore
-from stores.milvus import compaction, snapshots
+from stores.milvus import compaction, own_snapshots, snapshots
 from stores.milvus.connection import CALL_SECONDS, call, explain, is_lite
 from stores.milvus.duplicates import hidden_behind
 from stores.milvus.entities import as_row
@@ -73,7 +74,17 @@ class Collection(MappedStore):
         return list(self._select(where, vectors=vectors, to_the_end=True))
 
     def _survey(self, person: Person, saved_ids: Ids[str], *, vectors: bool) -> Reading:
-        return self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
+        reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
+        return replace(reading, remark=self._restorable())
+
+    def _own_snapshots(self) -> list[str]:
+        """Milvus Lite's are in its folder, where the purge looks for them."""
+        place = (self.place.database, self.schema.name)
+        return [] if self.on_lite else own_snapshots.places(self._call, *place)
+
+    def _restorable(self) -> str | None:
+        kept = self._own_snapshots()
+        return f"Deleted rows can be restored from {kept[0]}." if kept else None
 
     def _read_back(self, owned: Where, ids: Ids[str]) -> tuple[list[Row], list[Row]]:
         if self.on_lite or not self._ids_are_unique():
@@ -178,6 +189,8 @@ class Collection(MappedStore):
     def _check(self) -> list[Check]:
         self._send_delete([self.schema.nothing])
         checks = [Check("delete", "ok", "A delete that matches nothing was accepted.")]
+        if warning := self._restorable():
+            checks.append(Check("versions", "warning", warning))
         if reason := snapshots.obstacle(self.schema, self.fields):
             checks.append(Check("snapshots", "warning", f"It can have none: {reason}."))
         elif not self._writer.keeps_keys:
@@ -190,7 +203,8 @@ class Collection(MappedStore):
             self._client.flush(self.schema.name, timeout=CALL_SECONDS)
             return [LITE_SERVER_LEFTOVERS]
         with self._session():
-            return compaction.compact(self._client, self.place.database, self.schema, self._reader)
+            left = compaction.compact(self._client, self.place.database, self.schema, self._reader)
+        return [*left, *self._own_snapshots()]
 
     def _explain(self, error: Exception) -> str:
         return explain(error) or super()._explain(error)

@@ -18,6 +18,7 @@ from stores.milvus.settings import MilvusSettings
 from tests.connectors.conformance import AWKWARD, StoreOfRows, summary
 from tests.connectors.conformance_snapshots import Snapshots, swaps_between
 from tests.connectors.milvus_snapshots import WholeRows, capture, put_back
+from tests.support.milvus_proxy import DENIED, with_snapshots
 from tests.support.milvus_server import ROOT_TOKEN, real_milvus
 from tests.support.processes import BIN, eventually, free_port, listening
 from tests.support.stores import MilvusLite, Note, as_contents, notes_of
@@ -482,6 +483,30 @@ def test_writes_during_a_purge_are_kept_and_leave_it_unconfirmed(real, monkeypat
     monkeypatch.setattr(Reader, "count", write_and_count)
     assert "cannot be confirmed" in real.connector().purge()[0]
     assert real.contents() == as_contents([*NOTES[1::2], *late])
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_servers_snapshots_are_named(real, erase, purge):
+    """Their list is a mock of Milvus 3.0's."""
+
+    def detail(uri):
+        verdict = erase(real.config(uri=uri, purge=purge), "alice")
+        assert verdict["state"] == "deleted"
+        return verdict["detail"]
+
+    real.fill(NOTES)
+    snapshots = {("default", real.name): ["before_alice_left", "daily"]}
+    with with_snapshots(real.uri, snapshots) as uri:
+        named = detail(uri)
+        assert ("snapshots (2)" in named, "alice" in named) == (True, False)
+        with (connector := real.connector(uri=uri)).session():
+            assert {each.name: each.outcome for each in connector.check()}["versions"] == "warning"
+        snapshots["default", real.name] = DENIED
+        assert "lacks the privilege ListSnapshots" in detail(uri)
+        snapshots.clear()
+        assert "snapshot" not in detail(uri)
+    assert "snapshot" not in detail(real.uri)
+    assert real.contents() == as_contents(NOTES[1::2])
 
 
 def test_an_account_needs_only_the_documented_privileges(real, erase):
