@@ -2,12 +2,16 @@
 afterwards the store can no longer say what to check."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from erase import residue
+from erase.crosscheck import keys
+from erase.crosscheck.hits import Count, Hit
+from erase.crosscheck.sought import Key
 from stores.contract import Reading, Record
+from stores.pages import Column, Coverage
 
 # The files are searched for at most so many of a person's records, spread evenly over all.
 MAX_SEARCHED_RECORDS = 2000
@@ -24,10 +28,37 @@ class Findings(BaseModel):
     caveats: set[str] = set()
     needles: dict[bytes, set[bytes]] = {}  # by record id: what to search the files for
     needles_seen: bool = False  # the search found some of them while the records were there
+    # The records' keys, by table and field. None in a case from before they were saved.
+    keys: dict[str, dict[str, set[str]]] | None = None
+    live_keys: set[str] = set()  # those of them that a live record had in the last pass
+    keys_in_use: set[Key] = Field(set(), exclude=True)  # weak ones that rows still hang on
+    rows: dict[str, bool] = {}  # see `Sought.known_rows`
+    spellings: set[str] = set()  # further names, under which this store has the subject
+    cross_checked: bool = False
+    hits: list[Hit] = []
+    counts: list[Count] = []  # in a dry run
+    attested_by: str | None = None  # who said that the subject has no id in this store
 
     @property
     def ids(self) -> list[str]:
         return [each.decode(errors="surrogateescape") for each in self.digests]
+
+    def saved_keys(self, coverage: Coverage) -> set[Key]:
+        if self.keys is None:
+            column = keys.id_column(coverage)
+            return {Key(column, each) for each in self.ids if column and keys.is_usable(each)}
+        return {
+            Key(Column(table, field), value)
+            for table, fields in self.keys.items()
+            for field, values in fields.items()
+            for value in values
+        }
+
+    def set_keys(self, saved: Iterable[Key]) -> None:
+        self.keys = {}
+        for column, value in saved:
+            if column:
+                self.keys.setdefault(column.table, {}).setdefault(column.field, set()).add(value)
 
     def add(self, reading: Reading, digest: KeyedHash, *, with_needles: bool) -> None:
         """Take in a reading made before the delete. Adding the same one twice changes nothing."""
@@ -35,7 +66,7 @@ class Findings(BaseModel):
         self.shared_ids |= {_key(record) for record in _of_others(reading)} & new_ids
         for record in reading.by_owner:
             self.count += _key(record) in new_ids
-            self.digests.setdefault(_key(record), set()).add(digest(_content(record)))
+            self.digests.setdefault(_key(record), set()).update(map(digest, _contents(record)))
             if record.caveat:
                 self.caveats.add(record.caveat)
         for each in reading.more_ids:
@@ -74,6 +105,11 @@ def _of_others(reading: Reading) -> Counter[Record]:
 def _key(record: Record) -> bytes:
     # File names and binary keys need not be valid Unicode.
     return residue.encode(record.id)
+
+
+def _contents(record: Record) -> set[bytes]:
+    """A record may come back as its id and its vectors alone."""
+    return {_content(record), *([b"".join(record.vectors)] if record.vectors else ())}
 
 
 def _content(record: Record) -> bytes:

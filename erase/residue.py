@@ -2,12 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from ahocorasick_rs import BytesAhoCorasick
 
 from erase.verdict import Residue
 from stores.contract import VALUE_MARK, Chunk, Record
+from stores.identifiers import value_of
+from stores.pages import Page, Unread
 
 # A long value may be split across pages, so pieces of it are searched for.
 WINDOW = 64
@@ -18,7 +20,7 @@ MIN_DISTINCT_BYTES = 6
 # In a file, a survivor's "user-1" and the two bytes after it can spell "user-123".
 EDGE = 2
 
-# A shorter text or identifier counts only where it is the whole of a value in a row.
+# A shorter text counts only where it is the whole of a value in a row.
 MIN_WHOLE_TEXT_BYTES = 8
 # The matcher's size grows with its needles, so many needles take several passes.
 NEEDLES_PER_PASS = 20_000
@@ -42,15 +44,22 @@ def content_needles(record: Record) -> set[bytes]:
     )
 
 
-def identifier_needles(subjects: Collection[str]) -> set[bytes]:
-    values = (spelling for subject in subjects for spelling in _spellings(subject))
-    whole = {_whole(encode(subject)) for subject in subjects if not subject.isdigit()}
-    return _needles(values, MIN_IDENTIFIER_BYTES) | whole
+def identifier_needles(names: Collection[str]) -> set[bytes]:
+    values = (spelling for name in names for spelling in _spellings(value_of(name)))
+    return _needles(values, MIN_IDENTIFIER_BYTES)
 
 
 def in_files(needles: Iterable[bytes]) -> set[bytes]:
     """Those of the needles that a search of raw files could find."""
     return {needle for needle in needles if not _is_whole(needle)}
+
+
+def bare(needle: bytes) -> bytes:
+    return needle[len(VALUE_MARK) : -len(VALUE_MARK)] if _is_whole(needle) else needle
+
+
+def is_in(needle: bytes, lines: bytes) -> bool:
+    return bare(needle) in lines.split(b"\n") if _is_whole(needle) else needle in lines
 
 
 def search(needles: Collection[bytes], read: Reader) -> Hits:
@@ -66,24 +75,35 @@ def search(needles: Collection[bytes], read: Reader) -> Hits:
 
 def not_held_by(needles: Iterable[bytes], survivors: Callable[[], Iterable[Record]]) -> set[bytes]:
     """A string that a surviving record also holds proves nothing."""
+    return _not_among(needles, lambda: map(_as_chunk, survivors()))
+
+
+def not_in(needles: Iterable[bytes], pages: Callable[[], Iterable[Page | Unread]]) -> set[bytes]:
+    """Nor does one that a live row outside the mapping holds. That is the cross-check's to judge."""
+
+    def chunks() -> Iterator[Chunk]:
+        for page in pages():
+            for cells in page.columns.values() if isinstance(page, Page) else ():
+                yield Chunk("", b"\n".join(c if isinstance(c, bytes) else encode(c) for c in cells))
+
+    return _not_among(needles, chunks)
+
+
+def _not_among(needles: Iterable[bytes], read: Reader) -> set[bytes]:
     cores = {needle: needle if _is_whole(needle) else needle[EDGE:-EDGE] for needle in needles}
-    held = search(set(cores.values()), lambda: map(_as_chunk, survivors()))
+    held = search(set(cores.values()), read)
     return {needle for needle, core in cores.items() if core not in held}
 
 
-def summarise(
-    in_rows: Hits, on_disk: Hits, by_record: Collection[set[bytes]], identifiers: set[bytes]
-) -> Residue:
-    def places(needles: Iterable[bytes], *searches: Hits) -> frozenset[str]:
-        return frozenset(p for needle in needles for hits in searches for p in hits.get(needle, ()))
+def summarise(hits: Hits, by_record: Collection[set[bytes]], identifiers: set[bytes]) -> Residue:
+    def places(needles: Iterable[bytes]) -> frozenset[str]:
+        return frozenset(place for needle in needles for place in hits.get(needle, ()))
 
-    content = set().union(*by_record)
     return Residue(
         searched_records=sum(bool(in_files(needles)) for needles in by_record),
-        records=sum(bool(places(needles, in_rows, on_disk)) for needles in by_record),
-        places=places(content, in_rows, on_disk),
-        live=bool(places(content, in_rows)),
-        identifier_places=places(identifiers, in_rows, on_disk),
+        records=sum(bool(places(needles)) for needles in by_record),
+        places=places(set().union(*by_record)),
+        identifier_places=places(identifiers),
     )
 
 

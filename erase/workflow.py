@@ -1,107 +1,100 @@
-"""Takes waiting cases through their stores: find, delete, purge, verify.
+"""Takes waiting cases through their stores: find, delete, cross-check, purge, verify.
 
 Every step can be repeated, so a run that was killed is simply run again. Each step is done in
 all stores before the next begins, because a delete in one may reach another through a trigger.
 A store that fails does not stop the others.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Protocol
 
 from erase import residue
-from erase.findings import Findings
+from erase.crosscheck import keys
+from erase.crosscheck.hits import Count
+from erase.crosscheck.passes import CrossCheck
 from erase.residue import Hits
-from erase.verdict import UNFINISHED, Observations, Verdict, foresee, judge
-from stores.contract import (
-    LEGAL_HOLD,
-    IsHeld,
-    Person,
-    PurgePending,
-    Reading,
-    Record,
-    Store,
-    StoreError,
-    nothing_is_held,
-)
+from erase.verdict import UNFINISHED, Observations, State, Verdict, foresee, judge
+from erase.visit import Case, Visit
+from stores.attached import Attached
+from stores.contract import LEGAL_HOLD, Lock, PurgePending, Reading, Record, Store, StoreError
+from stores.identifiers import SUBJECT, canonical, type_of, value_of
 
-
-@dataclass(frozen=True)
-class Holds:
-    """The legal holds that bear on a case at this moment."""
-
-    person: bool = False
-    sources: frozenset[str] = frozenset()
-    is_held: IsHeld = nothing_is_held  # of anyone's record
-
-
-class Case(Protocol):
-    """An open erasure, as its owner keeps it. The subject is already fenced."""
-
-    person: Person
-    dry_run: bool
-    retry_after: timedelta | None  # how soon a store that failed is visited again
-    waiting: list[str]  # the stores that have no verdict yet
-
-    def holds(self) -> Holds: ...
-    def digest(self, content: bytes) -> str: ...
-    def load(self, store: str) -> Findings: ...
-    def save(self, store: str, findings: Findings) -> None: ...
-    def settle(self, store: str, verdict: Verdict) -> None: ...
-
-
-@dataclass
-class _Visit:
-    case: Case
-    findings: Findings
-    seen: Observations = field(default_factory=Observations)
-    reached: bool = False
-    failed: bool = False
-    holds: Holds = field(default_factory=Holds)
+# A pass that finds more of the subject's records is followed by a delete and another pass.
+MAX_PASSES = 4
 
 
 def run(
-    cases: Sequence[Case], stores: Mapping[str, Store], report: Callable[[str, str], None]
+    cases: Sequence[Case],
+    stores: Mapping[str, Store],
+    cross_check: CrossCheck,
+    report: Callable[[str, str], None],
 ) -> None:
     """Give every waiting store of every case a verdict. `report` hears each store and step."""
     rounds = [
-        _Round(name, stores, [case for case in cases if name in case.waiting])
+        _Round(name, stores, cross_check, [case for case in cases if name in case.waiting])
         for name in dict.fromkeys(name for case in cases for name in case.waiting)
     ]
-    for step in (_Round.find, _Round.delete, _Round.purge, _Round.verify):
+
+    def everywhere(step: Callable[[_Round], None]) -> None:
         for each in rounds:
-            report(each.name, step.__name__)
-            step(each)
+            if each.visits:
+                report(each.name, step.__name__)
+                step(each)
+
+    unsettled: Collection[Case] = cases
+    for number in range(MAX_PASSES):
+        for each in rounds:
+            each.narrow(unsettled if number == 0 or cross_check.covers(each.name) else ())
+        everywhere(_Round.find)
+        everywhere(_Round.delete)
+        if sum(cross_check.covers(each.name) for each in rounds) > 1:
+            for each in rounds:
+                each.delete_again(partial(report, each.name, "delete"))
+        visits = {each.name: each.visits for each in rounds}
+        if not (unsettled := cross_check.run(visits, lambda name: report(name, "cross_check"))):
+            break
+    for each in rounds:
+        each.narrow(cases)
+    everywhere(_Round.purge)
+    everywhere(_Round.verify)
 
 
 class _Round:
     """One store's work for all the cases that wait on it."""
 
-    def __init__(self, name: str, stores: Mapping[str, Store], cases: Sequence[Case]) -> None:
-        self.name = name
-        self._stores = stores
-        self._visits = [_Visit(case, case.load(name)) for case in cases]
+    def __init__(
+        self, name: str, stores: Mapping[str, Store], check: CrossCheck, cases: Sequence[Case]
+    ) -> None:
+        self.name, self._store, self._stores, self._check = name, stores[name], stores, check
+        self.visits = self._all = [Visit(case, case.load(name)) for case in cases]
+        for visit in self.visits:
+            saved, live = visit.findings.saved_keys(check.coverage(name)), visit.findings.live_keys
+            visit.dead_keys = {
+                key for key in saved if keys.is_strong(key) and key.value not in live
+            }
+
+    def narrow(self, cases: Collection[Case]) -> None:
+        """The next steps are for these cases."""
+        wanted = set(map(id, cases))
+        self.visits = [visit for visit in self._all if id(visit.case) in wanted]
 
     @property
-    def _store(self) -> Store:
-        if self.name not in self._stores:
-            raise StoreError("the store is no longer in the config")
-        return self._stores[self.name]
-
-    @property
-    def _erasing(self) -> list[_Visit]:
-        return [visit for visit in self._visits if visit.reached and not visit.case.dry_run]
+    def _erasing(self) -> list[Visit]:
+        return [visit for visit in self.visits if visit.reached and not visit.case.dry_run]
 
     @property
     def _searchable(self) -> bool:
         return self._store.files_id is not None
 
     def find(self) -> None:
-        for visit, failure in self._each(self._visits, self._find):
+        for visit in self.visits:
+            visit.seen, visit.failed = Observations(), False
+        for visit, failure in self._each(self.visits, self._find):
             visit.seen.doubts.append(failure)
-        if self._erasing and self._store.purges:
+        if self._erasing and self._store.purges and self._searchable:
             unproven = [visit for visit in self._erasing if not visit.findings.needles_seen]
             self._show_that_the_search_sees(unproven)
         for visit in self._erasing:
@@ -110,6 +103,14 @@ class _Round:
     def delete(self) -> None:
         for visit, failure in self._each(self._erasing, self._delete):
             visit.seen.refusal = failure
+
+    def delete_again(self, report: Callable[[], None]) -> None:
+        """Rows that another store has since deleted may have stood in the way."""
+        if refused := [visit for visit in self._erasing if visit.seen.refusal]:
+            report()
+            failed = {id(visit) for visit, _ in self._each(refused, self._delete)}
+            for visit in refused:
+                visit.seen.refusal = visit.seen.refusal if id(visit) in failed else None
 
     def purge(self) -> None:
         # Also where nothing was found: the store's own delete may have left bytes earlier.
@@ -134,15 +135,18 @@ class _Round:
             visit.seen.doubts.append(failure)
         emptied = [v for v in self._erasing if v.seen.remaining == 0 and not v.seen.doubts]
         emptied = [v for v in emptied if not (v.seen.hold or v.seen.locks)]
-        if emptied and self._searchable:
+        if emptied and self._searchable and self._store.purges:
             self._search_for_residue(emptied)
-        for visit in self._visits:
+        for visit in self.visits:
             visit.seen.found = visit.findings.count
-            visit.case.settle(self.name, _verdict(visit))
+            verdict = _verdict(visit)
+            if verdict.state in (State.PURGED, State.DELETED):
+                self._drop_weak_keys(visit)
+            visit.case.settle(self.name, verdict, visit.findings if visit.reached else None)
 
     def _each(
-        self, visits: list[_Visit], action: Callable[[_Visit], None]
-    ) -> list[tuple[_Visit, str]]:
+        self, visits: list[Visit], action: Callable[[Visit], None]
+    ) -> list[tuple[Visit, str]]:
         """Act for each case in one session. Returns those for which the store failed, and why."""
         if not visits:
             return []
@@ -160,13 +164,17 @@ class _Round:
             visit.failed = True
         return failures
 
-    def _find(self, visit: _Visit) -> None:
+    def _find(self, visit: Visit) -> None:
         case, findings, seen = visit.case, visit.findings, visit.seen
-        needles = self._searchable and not case.dry_run
-        if case.dry_run:
-            visit.holds = case.holds()
-        reading = self._store.survey(self._person(visit), findings.ids, vectors=needles)
-        findings.add(reading, case.digest, with_needles=needles)
+        visit.holds = case.holds()
+        person, is_attached = visit.person(self._store), self._check.covers(self.name)
+        reading = self._store.survey(person, findings.ids, vectors=self._searchable)
+        if is_attached:
+            coverage = self._check.coverage(self.name)
+            free = (record for record in reading.by_owner if not _lock_on(record, visit))
+            visit.live_keys |= set(keys.keys_of(free, coverage, reading.key_columns))
+            findings.set_keys(findings.saved_keys(coverage) | visit.live_keys)
+        findings.add(reading, case.digest, with_needles=is_attached or self._searchable)
         visit.reached = True
         seen.doubts += reading.doubts
         seen.remark = reading.remark
@@ -177,26 +185,42 @@ class _Round:
             )
         if case.dry_run:
             seen.remaining = findings.count
+            findings.counts = list(self._counts(visit, reading))
             _note_what_is_held(visit, reading)
 
-    def _delete(self, visit: _Visit) -> None:
+    def _delete(self, visit: Visit) -> None:
         visit.holds = visit.case.holds()  # asked at the last moment
         if not visit.holds.person:
-            self._store.delete(self._person(visit))
+            self._store.delete(visit.person(self._store))
 
-    def _person(self, visit: _Visit) -> Person:
-        sources = visit.holds.sources if self._store.knows_sources else frozenset()
-        return replace(visit.case.person, held_sources=sources, is_held=visit.holds.is_held)
+    def _counts(self, visit: Visit, reading: Reading) -> Iterator[Count]:
+        """How many records each identifier that the store takes leads to, in all its spellings."""
+        store, person = self._store, visit.person(self._store)
+        taken = store.settings.identifier if isinstance(store, Attached) else SUBJECT
+        names = {canonical(e): e for e in reversed(person.subjects) if type_of(e) == taken}
+        counts = Counter(canonical(record.subject or "") for record in reading.by_owner)
+        for key, name in reversed(names.items()):
+            if len(names) > 1 and counts[""]:  # its records do not say whose they are
+                spellings = tuple(each for each in person.subjects if canonical(each) == key)
+                counts[key] = len(store.find(replace(person, subjects=spellings)))
+            found = counts[key] if len(names) > 1 else len(reading.by_owner)
+            yield Count(type=taken, value=value_of(name), found=found)
 
-    def _read_again(self, visit: _Visit) -> None:
-        reading = self._store.verify(self._person(visit), visit.findings.ids)
+    def _drop_weak_keys(self, visit: Visit) -> None:
+        """They may go to other people now, and would only mislead a later pass."""
+        findings = visit.findings
+        saved = findings.saved_keys(self._check.coverage(self.name))
+        findings.set_keys(k for k in saved if keys.is_strong(k) or k in findings.keys_in_use)
+
+    def _read_again(self, visit: Visit) -> None:
+        reading = self._store.verify(visit.person(self._store), visit.findings.ids)
         visit.seen.doubts += reading.doubts
         visit.seen.orphans = reading.orphans
         _note_what_is_held(visit, reading)
         left = visit.findings.remaining(reading, visit.case.digest)
         visit.seen.remaining = 0 if visit.seen.hold else left - len(visit.seen.locks)
 
-    def _show_that_the_search_sees(self, visits: list[_Visit]) -> None:
+    def _show_that_the_search_sees(self, visits: list[Visit]) -> None:
         try:
             hits = residue.search(
                 residue.in_files(_content_needles(visits)), self._store.read_files
@@ -206,34 +230,32 @@ class _Round:
         for visit in visits:
             visit.findings.needles_seen = not hits.keys().isdisjoint(_content_needles([visit]))
 
-    def _search_for_residue(self, visits: list[_Visit]) -> None:
-        identifiers = [residue.identifier_needles(visit.case.person.subjects) for visit in visits]
+    def _search_for_residue(self, visits: list[Visit]) -> None:
+        people = (visit.person(self._store).subjects for visit in visits)
+        identifiers = list(map(residue.identifier_needles, people))
         try:
-            in_rows, on_disk = self._search(_content_needles(visits).union(*identifiers))
+            hits = self._search(_content_needles(visits).union(*identifiers))
         except StoreError as error:
             for visit in visits:
                 visit.seen.unreached.append(f"the files, which could not be searched ({error})")
             return
         for visit, names in zip(visits, identifiers, strict=True):
             by_record = visit.findings.needles.values()
-            visit.seen.residue = found = residue.summarise(in_rows, on_disk, by_record, names)
+            visit.seen.residue = found = residue.summarise(hits, by_record, names)
             if visit.seen.purged and found.searched_records and not visit.findings.needles_seen:
                 visit.seen.unreached.append(
                     "the files, in which the search could not see the records before the delete"
                 )
 
-    def _search(self, needles: set[bytes]) -> tuple[Hits, Hits]:
-        """What no survivor explains: in unmapped rows, and, after a purge, in the files."""
-        in_rows = residue.search(needles, self._store.read_unmapped)
-        purged = residue.in_files(needles) if self._store.purges else set()
-        on_disk = residue.search(purged, self._store.read_files)
-        hers = {*in_rows, *on_disk}
+    def _search(self, needles: set[bytes]) -> Hits:
+        """What is in the purged files, and in no live row."""
+        hits = residue.search(residue.in_files(needles), self._store.read_files)
+        left = set(hits)
         for vectors in (False, True):  # vectors are slow to read, and seldom needed
-            hers = residue.not_held_by(hers, partial(self._survivors, vectors=vectors))
-        return (
-            {needle: places for needle, places in in_rows.items() if needle in hers},
-            {needle: places for needle, places in on_disk.items() if needle in hers},
-        )
+            left = residue.not_held_by(left, partial(self._survivors, vectors=vectors))
+        if self._check.covers(self.name):
+            left = residue.not_in(left, partial(self._check.pages, self.name))
+        return {needle: hits[needle] for needle in left}
 
     def _survivors(self, *, vectors: bool) -> Iterator[Record]:
         """The live records of every store that shares this one's files."""
@@ -247,7 +269,7 @@ class _Round:
                         raise
 
 
-def _verdict(visit: _Visit) -> Verdict:
+def _verdict(visit: Visit) -> Verdict:
     if visit.case.dry_run:
         return foresee(visit.seen)
     verdict, pause = judge(visit.seen), visit.case.retry_after
@@ -256,14 +278,14 @@ def _verdict(visit: _Visit) -> Verdict:
     return verdict
 
 
-def _note_what_is_held(visit: _Visit, reading: Reading) -> None:
-    holds = visit.holds
-    locks = (
-        LEGAL_HOLD if holds.person or record.source in holds.sources else record.lock
-        for record in reading.by_owner
-    )
-    visit.seen.hold, visit.seen.locks = holds.person, list(filter(None, locks))
+def _lock_on(record: Record, visit: Visit) -> Lock | None:
+    return LEGAL_HOLD if visit.holds.person or record.source in visit.holds.sources else record.lock
 
 
-def _content_needles(visits: Sequence[_Visit]) -> set[bytes]:
+def _note_what_is_held(visit: Visit, reading: Reading) -> None:
+    locks = (_lock_on(record, visit) for record in reading.by_owner)
+    visit.seen.hold, visit.seen.locks = visit.holds.person, list(filter(None, locks))
+
+
+def _content_needles(visits: Sequence[Visit]) -> set[bytes]:
     return {each for v in visits for needles in v.findings.needles.values() for each in needles}

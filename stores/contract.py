@@ -270,11 +270,6 @@ class Store(ABC):
         with self._guard():
             yield from self._read_files()
 
-    def read_unmapped(self) -> Iterator[Chunk]:
-        """Live rows that share the store's files but not its mapping. Called outside a session."""
-        with self._guard():
-            yield from self._read_unmapped()
-
     def coverage(self) -> Coverage:
         """What the mapping covers. It connects to nothing."""
         with self._guard():
@@ -352,9 +347,6 @@ class Store(ABC):
 
     def _read_files(self) -> Iterator[Chunk]:
         raise StoreError("this store's files cannot be read")
-
-    def _read_unmapped(self) -> Iterator[Chunk]:
-        return iter(())
 
     def _explain(self, error: Exception) -> str:
         """Describe a driver's exception without quoting it."""

@@ -10,7 +10,7 @@ from stores import blobs
 from stores.contract import MAX_IMAGE_BYTES, Image, Swap
 from stores.file_tree import Entry, NoFolder, Parts, adopt, folder_at, look_up, opened, status_of
 
-_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _PERMISSIONS = 0o777  # without set-user-id, since a file may come back under another owner
 
@@ -32,7 +32,7 @@ def image_of(entry: Entry | None, subject: str | None) -> Image | None:
             return blobs.outline_of(entry.path, subject, link)
         if not stat.S_ISREG(mode):
             return blobs.outline_of(entry.path, subject, {"type": stat.S_IFMT(mode)})
-        with open(os.open(name, _READ, dir_fd=entry.parent), "rb") as file:
+        with open(os.open(name, READ, dir_fd=entry.parent), "rb") as file:
             return _read(file, entry, subject)
     except FileNotFoundError:
         return None

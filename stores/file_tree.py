@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -81,15 +81,19 @@ def adopt(descriptor: int, like: os.stat_result, mode: int) -> None:
     os.fchmod(descriptor, mode)
 
 
-def walk(folder: int, parts: Parts) -> Iterator[Entry]:
+def walk(
+    folder: int, parts: Parts, skips: Callable[[Parts], bool] | None = None
+) -> Iterator[Entry]:
     """All that is below a folder. Unlike with `os.walk`, an unreadable folder is an error."""
     for name in os.listdir(folder):
+        if skips and skips([*parts, name]):
+            continue
         with suppress(FileNotFoundError):  # the application removed it meanwhile
             entry = Entry(folder, [*parts, name], os.lstat(name, dir_fd=folder))
             yield entry
             if entry.is_folder:
                 with opened(name, FOLDER | os.O_NOFOLLOW, folder) as below:
-                    yield from walk(below, entry.parts)
+                    yield from walk(below, entry.parts, skips)
 
 
 def status_of(name: str, parent: int) -> os.stat_result | None:

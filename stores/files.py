@@ -1,4 +1,4 @@
-"""The kind `files`: a folder for each person under one root. Links are never followed."""
+"""The kind `files`: a folder or a file for each person under one root. Links are never followed."""
 
 import os
 import shutil
@@ -11,9 +11,11 @@ from typing import Any
 
 from stores import blobs, file_images
 from stores.contract import Check, Image, Person, Reading, Record, Store, StoreError, Swap
+from stores.file_pages import file_pages
 from stores.file_tree import FOLDER, Entry, NoFolder, Parts, folder_at, look_up, opened, walk
-from stores.layout import Layout, LayoutSettings
+from stores.layout import Layout, LayoutSettings, uncovered
 from stores.layout_guess import guess_layouts
+from stores.pages import PAGE_ROWS, Coverage, Page, Unread, pages_of
 from stores.settings import Text
 
 
@@ -34,15 +36,22 @@ class FilesStore(Store):
             yield
 
     def _find(self, person: Person) -> list[Record]:
-        folders = self._folders(person)[0]
-        return [self._record(entry) for parts in folders for entry in self._files(parts)]
+        places = self._places(person)[0]
+        if self._layout.is_whole:
+            named = self._named(map("/".join, places))
+            return [self._record(entry) for entry in named if not entry.is_folder]
+        return [self._record(entry) for parts in places for entry in self._files(parts)]
 
     def _delete(self, person: Person) -> None:
-        for parts in self._folders(person)[0]:
+        for parts in self._places(person)[0]:
             with folder_at(self._root_fd, parts[:-1]) as parent:
-                if parent is not None and look_up(parent, parts):
+                if parent is None or not (entry := look_up(parent, parts)):
+                    continue
+                if not self._layout.is_whole:
                     shutil.rmtree(parts[-1], dir_fd=parent)
-                    os.fsync(parent)
+                elif not entry.is_folder:
+                    os.unlink(parts[-1], dir_fd=parent)
+                os.fsync(parent)
 
     def _delete_tenant(self, tenant: str) -> None:
         prefix, is_its = self._layout.of_tenant(tenant)
@@ -56,7 +65,7 @@ class FilesStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned = self._find(person)
-        doubts = self._folders(person)[1]
+        doubts = self._places(person)[1]
         if not (owned or saved_ids or doubts):
             doubts = self._layout.blindness(person, self.paths())
         by_id = [
@@ -108,17 +117,53 @@ class FilesStore(Store):
         except NoFolder as cause:
             raise StoreError(str(cause)) from None
 
-    def _folders(self, person: Person) -> tuple[list[Parts], list[str]]:
-        """The person's folders that are safe to touch, and what is wrong with the others."""
-        folders, doubts = list[Parts](), set()
-        for subject in dict.fromkeys(person.subjects):
+    def _places(self, person: Person) -> tuple[list[Parts], list[str]]:
+        """The person's folders or files that are safe to touch, and what is wrong with others."""
+        (subjects, doubts), places = self._layout.safe_subjects(person), list[Parts]()
+        for parts in (self._layout.place(person.tenant, each) for each in subjects):
             try:
-                parts = self._layout.place(person.tenant, subject)
-                with folder_at(self._root_fd, parts):
-                    folders.append(parts)
+                with folder_at(self._root_fd, parts[:-1] if self._layout.is_whole else parts):
+                    places.append(parts)
             except ValueError as unsafe:
-                doubts.add(f"{unsafe}, so nothing was touched under that name")
-        return folders, sorted(doubts)
+                doubts.append(f"{unsafe}, so nothing was touched under that name")
+        return places, doubts
+
+    def _coverage(self) -> Coverage:
+        root = self._root.resolve()
+        return Coverage(str(root), layout=self._layout, paths=(root,))
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        root = self._root.resolve()
+        is_ours = uncovered(self._layout, (e for e in neighbours if e.site == str(root)))
+        # Opening and closing a database of memwarden's own would release this process's locks.
+        theirs = {path for each in neighbours for path in each.paths} - {root}
+        names = []
+        with self._session():
+            for entry in walk(self._root_fd, [], lambda parts: root.joinpath(*parts) in theirs):
+                path = entry.path + "/" * entry.is_folder
+                if not is_ours(path):
+                    continue
+                # An empty folder still names its owner, but holds no record.
+                if not entry.is_folder or not os.listdir(root / path):
+                    names.append(self._layout.entry(path))
+                if stat.S_ISREG(entry.status.st_mode):
+                    yield from self._content(entry, root)
+                if len(names) == PAGE_ROWS:
+                    yield from pages_of("file", ".", names, is_mapped=True)
+                    names = []
+        yield from pages_of("file", ".", names, is_mapped=True)
+
+    def _content(self, entry: Entry, root: Path) -> Iterator[Page | Unread]:
+        try:
+            descriptor = os.open(entry.parts[-1], file_images.READ, dir_fd=entry.parent)
+        except FileNotFoundError:
+            return
+        except PermissionError:
+            yield Unread("file", entry.path, "it may not be read")
+            return
+        with open(descriptor, "rb") as file:
+            owned = partial(self._layout.entry, entry.path)
+            yield from file_pages(file, root / entry.path, entry.path, owned)
 
     def _below(self, parts: Parts) -> Iterator[Entry]:
         with folder_at(self._root_fd, parts) as folder:

@@ -1,15 +1,16 @@
 """Stores of rows whose owner the operator names with a field mapping."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
-from typing import Self
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from stores.contract import IsHeld, Person, Reading, Record, Store
 from stores.layout import Layout
+from stores.pages import Coverage, Entry, Page, Unread, pages_of
 from stores.rows import Fields, Row, Where, batches, both, texts_of
-from stores.settings import StoreSettings, Text
+from stores.settings import Reach, StoreSettings, Text
 from stores.sight import MappingCheck
 
 
@@ -28,6 +29,13 @@ class MappedSettings(StoreSettings):
     @property
     def tells_tenants_apart(self) -> bool:
         return self.fields.tenant is not None
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        subject = reach.field or self.fields.subject
+        if reach.table or (subject, reach.layout) == (self.fields.subject, self.layout):
+            return None
+        fields = self.fields.by_role() | {"subject": subject}
+        return self._block(fields=fields, layout=reach.layout)
 
     @model_validator(mode="after")
     def _tenants_can_be_told_apart(self) -> Self:
@@ -57,10 +65,6 @@ class MappedStore(Store):
         """The same rows, for a reader that will not stop early."""
         return list(self._select(where, vectors=vectors))
 
-    def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
-        """At least the rows in which any field equals one of these."""
-        return self._select({})
-
     def _unreadable(self) -> list[str]:
         """Why some rows could not be matched against a filter at all."""
         return []
@@ -72,9 +76,6 @@ class MappedStore(Store):
     def _hidden_held_ids(self, person: Person) -> set[str]:
         """The ids of her held rows that a read by owner alone may not show."""
         return set()
-
-    def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
-        return {}
 
     def _tied_ids(self, where: Where, is_held: IsHeld) -> set[str]:
         """The ids of at least those of these rows that share an edge with a held record."""
@@ -106,13 +107,31 @@ class MappedStore(Store):
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
         return map(self._record, self._select({}, vectors=vectors))
 
+    def _coverage(self) -> Coverage:
+        return Coverage(fields=self.fields)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        ours = self._coverage()
+        others = [e for e in neighbours if (e.site, e.tables[:1]) == (ours.site, ours.tables[:1])]
+        with self._session():
+            entries = (self._entry(row, others) for row in self._select({}))
+            name = next(iter(ours.tables), "records")
+            yield from pages_of("collection", name, entries, is_mapped=True)
+
+    def _entry(self, row: Row, others: Iterable[Coverage] = ()) -> Entry:
+        """`others` are stores that map the same rows in another way."""
+        subject, tenant = map(row.text_of, (self.fields.subject, self.fields.tenant))
+        stored = ((each, each.fields and row.text_of(each.fields.subject)) for each in others)
+        also = (e.layout.owner(value)[1] if e.layout else value for e, value in stored if value)
+        owner = row.values.get(self.fields.subject)
+        return Entry(row.values, owner, subject, tenant, also=list(filter(None, also)))
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned, by_id = self._read_back(self.fields.owned_by(person), saved_ids)
         return Reading(
             by_owner=list(map(self._record, owned)),
             by_id=list(map(self._record, by_id)),
             doubts=self._doubts_about(person, owned, seen_before=bool(saved_ids)),
-            orphans=self._orphans(saved_ids),
         )
 
     def _read_back(self, owned: Where, ids: Collection[str]) -> tuple[list[Row], list[Row]]:
@@ -128,7 +147,17 @@ class MappedStore(Store):
             ids, subjects, _, tenants, sources = (texts_of(owned, name) for name in self._roles)
             columns = zip(owned, ids, subjects, texts, tenants, sources, strict=True)
             records = [
-                Record(id_ or "", subject, text, row.vectors, (), None, tenant, source)
+                Record(
+                    id_ or "",
+                    subject,
+                    text,
+                    row.vectors,
+                    (),
+                    None,
+                    tenant,
+                    source,
+                    fields=row.values,
+                )
                 for row, id_, subject, text, tenant, source in columns
             ]
         else:
@@ -155,7 +184,7 @@ class MappedStore(Store):
         if owned or not seen_before:  # afterwards, a key that only her rows had would seem absent
             doubts += check.absent_fields(owned)
         if not owned and not seen_before:
-            doubts += check.blindness(self._mentioning(person.subjects))
+            doubts += check.blindness()
         return doubts
 
     def _record(self, row: Row) -> Record:

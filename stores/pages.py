@@ -3,7 +3,9 @@
 A connector says where each value lies and whom its mapping takes for the owner. It judges nothing.
 """
 
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 PAGE_BYTES = 4 << 20
 PAGE_ROWS = 5000
 PAGE_SECONDS = 60  # the deadline of each read
+COMPRESSED = (b"\x1f\x8b\x08", b"x\x01", b"x^", b"x\x9c", b"x\xda")
+MAX_INFLATED_BYTES = 64 << 20
 
 
 class Column(NamedTuple):
@@ -31,6 +35,11 @@ class Coverage:
     fields: "Fields | None" = None
     layout: "Layout | None" = None
     paths: tuple[Path, ...] = ()  # the files and folders that it keeps, resolved
+
+    def overlaps(self, other: "Coverage") -> bool:
+        """Whether a search of this store's site would meet what the other covers."""
+        is_below = (theirs.is_relative_to(ours) for ours in self.paths for theirs in other.paths)
+        return (bool(self.site) and self.site == other.site) or any(is_below)
 
 
 @dataclass(slots=True)
@@ -101,13 +110,21 @@ def next_size(rows: int, size: int) -> int:
     return max(1, min(PAGE_ROWS, 8 * rows, rows * PAGE_BYTES // max(size, 1)))
 
 
+def inflated(value: bytes) -> bytes:
+    """What a value holds, if it was compressed with gzip or zlib."""
+    if value.startswith(COMPRESSED):
+        with suppress(zlib.error):
+            return zlib.decompressobj(wbits=47).decompress(value, MAX_INFLATED_BYTES) or value
+    return value
+
+
 def _searchable(waiting: list[Any]) -> Iterator[bytes]:
     while waiting:
         value = waiting.pop()
         if isinstance(value, str):
             yield value.encode(errors="surrogatepass")
         elif isinstance(value, bytes):
-            yield value
+            yield inflated(value)
         elif isinstance(value, Mapping):
             waiting += [*value, *value.values()]
         elif isinstance(value, list | tuple | set):

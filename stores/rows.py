@@ -97,6 +97,8 @@ def as_text(value: Any) -> str | None:
         return value
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        return value[0]  # a list of owners that has only one
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, int) and not isinstance(value, bool):

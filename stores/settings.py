@@ -1,14 +1,18 @@
 """What the config block of every store has in common."""
 
+import re
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
+from urllib.parse import unquote
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints
 
 from stores.attached import Attached
 from stores.contract import Store, StoreError
 from stores.identifiers import SUBJECT
+from stores.pages import Column
 
 if TYPE_CHECKING:
     from stores.layout import Layout
@@ -17,6 +21,18 @@ Text = Annotated[str, Field(min_length=1)]
 IdentifierType = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[\w-]{1,64}\s*$")
 ]
+
+
+class Reach(NamedTuple):
+    """Where the cross-check found a subject, for a block that would reach it."""
+
+    tenant: str
+    table: str | None  # None for the one that is mapped
+    field: str | None
+    layout: str | None
+    id_field: str | None
+    tenant_field: str | None
+    identifier: str
 
 
 class Section(BaseModel):
@@ -55,6 +71,14 @@ class StoreSettings(Section):
     def connector(self, base: Path) -> Store:
         """Build the connector without touching the store. Relative paths start at `base`."""
 
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        """The block of a further store that would erase there, if one could."""
+        return None
+
+    def following(self, links: Sequence[tuple[Column, Column]]) -> dict[str, Any] | None:
+        """The keys to set so that rows go with the record that they hang on, if any would."""
+        return None
+
     def attach(self, base: Path) -> Attached:
         return Attached(self.connector(base), self)
 
@@ -64,7 +88,27 @@ class StoreSettings(Section):
         for each place in it that seems to hold people's records. Raises `StoreError`."""
         raise StoreError("this kind of store cannot be inspected")
 
+    def _block(self, **changes: Any) -> dict[str, Any]:
+        """This store's block with some changes, and without its secrets."""
+        block = self.model_dump(exclude_defaults=True, exclude={"retained"}) | changes
+        shown = {name: _without_secret(value) for name, value in block.items()}
+        return {name: value for name, value in shown.items() if value is not None}
+
     def _require_one_tenant(self, missing: str) -> None:
         # Otherwise one tenant's erasure would take the other's subject of the same name.
         if len(set(self.tenants)) > 1:
             raise ValueError(f"a store without {missing} must list exactly one tenant")
+
+
+def without_passwords(url: str) -> str:
+    address, _, query = re.sub(r"\A(\w+://[^:/@]*):[^/@]*@", r"\1@", url).partition("?")
+    names = {option: unquote(option.partition("=")[0]) for option in query.split("&") if option}
+    kept = [option for option, name in names.items() if not re.search("password|secret|_key", name)]
+    return f"{address}?{'&'.join(kept)}" if kept else address
+
+
+def _without_secret(value: Any) -> Any:
+    text = value.get_secret_value() if isinstance(value, SecretStr) else value
+    if isinstance(text, str) and re.match(r"\w+://", text):
+        return without_passwords(text).replace("://@", "://")
+    return None if isinstance(value, SecretStr) else value

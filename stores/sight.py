@@ -1,17 +1,14 @@
-"""A wrong mapping finds nothing, just as a clean store does. These checks tell the two apart."""
+"""An empty read counts only if the same filter can be shown to see something."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
 from stores.contract import Person
-from stores.rows import Fields, Row, Where, as_text
+from stores.rows import Fields, Row, Where
 
 # How many rows are read to learn what a store's fields usually hold.
 SAMPLE_SIZE = 20_000
-# A short number turns up anywhere, so it counts only in a field that sounds like a person's id.
-_SHORT_NUMBER = re.compile(r"\d{1,5}")
-_PERSONAL_FIELD = re.compile("user|owner|customer|subject|person|account|member|uid", re.IGNORECASE)
 _JSON_COLLECTION = re.compile(r"""\s*[\[{]\s*["'\d]""")
 
 
@@ -39,9 +36,10 @@ class MappingCheck:
             return [f"a record of this subject has nothing in {tenant}, so whose it is is unknown"]
         return []
 
-    def blindness(self, mentions: Iterable[Row]) -> list[str]:
+    def blindness(self) -> list[str]:
         """The filter never found this person. Show that it would have, or say why not."""
         subject, tenant = self._fields.subject, self._fields.tenant
+        known = self._person.other_tenants
         if not any(self._select({})):
             return []
         if not self._finds_a_bystander():
@@ -49,11 +47,9 @@ class MappingCheck:
         if (
             tenant
             and not any(self._select({tenant: [self._person.tenant]}))
-            and any(self._in_any_tenant())
+            and any(row.text_of(tenant) not in known for row in self._in_any_tenant())
         ):
             return [f"the subject has records, but none has this tenant in {tenant}"]
-        if self._owner_is_elsewhere(mentions):
-            return [f"the subject is not in {subject}, but is in another field"]
         return []
 
     def _sample(self) -> Iterator[Row]:
@@ -71,34 +67,3 @@ class MappingCheck:
             if askable and tenant is not None:
                 return any(self._select(self._fields.owned_by(Person(tenant, (str(owner),)))))
         return False
-
-    def _owner_is_elsewhere(self, mentions: Iterable[Row]) -> bool:
-        """Whether she is named by a row that has no owner, or by a field that shares no value with
-        the subject field. One that does share values, such as a sender, only mentions her."""
-        suspects: set[str] = set()
-        for row in mentions:
-            if row.text_of(self._fields.tenant) in (None, self._person.tenant):
-                naming = set(self._fields_naming_her(row))
-                if naming and row.text_of(self._fields.subject) is None:
-                    return True
-                suspects |= naming
-        if not suspects:
-            return False
-        values: dict[str, set[str | None]] = {
-            name: set() for name in (*suspects, self._fields.subject)
-        }
-        for row in self._sample():
-            for name, seen in values.items():
-                seen.add(row.text_of(name))
-        owners = values[self._fields.subject] - {None}
-        return any(owners.isdisjoint(values[name]) for name in suspects)
-
-    def _fields_naming_her(self, row: Row) -> Iterator[str]:
-        for name, value in row.values.items():
-            text = as_text(value)
-            if text not in self._person.subjects:
-                continue
-            if name in (self._fields.id, self._fields.tenant, self._fields.text):
-                continue
-            if _PERSONAL_FIELD.search(name) or not _SHORT_NUMBER.fullmatch(str(text)):
-                yield name

@@ -1,10 +1,11 @@
 """Shows a store to the erase workflow as if all of a tenant's records were one person's."""
 
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 from stores.contract import Chunk, Person, Reading, Record, Store
+from stores.pages import Coverage, Page, Unread
 
 # Only so many records keep their content, for the residue search. The rest are known by id.
 SAMPLED_RECORDS = 2000
@@ -47,8 +48,8 @@ class WholeTenant(Store):
     def _read_files(self) -> Iterator[Chunk]:
         return self._store.read_files()
 
-    def _read_unmapped(self) -> Iterator[Chunk]:
-        return self._store.read_unmapped()
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        return self._store.read_pages(neighbours)
 
     def _read(self, tenant: str) -> tuple[list[Record], int]:
         theirs: list[Record] = []

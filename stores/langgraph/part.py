@@ -122,7 +122,7 @@ class Part(ABC):
         def select(where: Where) -> Iterator[Row]:
             return (row for row in rows if all(row.text_of(f) in where[f] for f in where))
 
-        return MappingCheck(fields, person, select).blindness(rows)
+        return MappingCheck(fields, person, select).blindness()
 
 
 def _is_about(record: Record, person: Person) -> bool:

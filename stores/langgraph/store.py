@@ -115,8 +115,5 @@ class LangGraphStore(Store):
     def _read_files(self) -> Iterator[Chunk]:
         return self._db.read_files()
 
-    def _read_unmapped(self) -> Iterator[Chunk]:
-        return self._db.read_unmapped()
-
     def _explain(self, error: Exception) -> str:
         return self._db.explain(error)

@@ -186,11 +186,5 @@ class Mem0Store(Store):
             with suppress(MissingError):
                 yield from layout.entities.read_files()
 
-    def _read_unmapped(self) -> Iterator[Chunk]:
-        with self._session():
-            for history, ownerless in self._ownerless():
-                yield from history.content_of(ownerless.ids)
-            yield from self._layout.memories.read_unmapped()
-
     def _explain(self, error: Exception) -> str:
         return sqlite.explain(error) or super()._explain(error)

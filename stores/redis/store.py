@@ -1,18 +1,20 @@
 """Erases every key under a person's prefix, without reading its value."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from redis import exceptions
 
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
-from stores.layout import Layout
-from stores.layout_sight import BARE_KEY, blindness
+from stores.layout import Layout, uncovered
+from stores.pages import Coverage, Entry, Page, Unread, pages_of
 from stores.redis import preflight, purge, values
-from stores.redis.node import Node, decode, encode
+from stores.redis.node import Node, address_of, decode, encode
 from stores.redis.topology import Topology
+from stores.rows import batches
 
 _EXPLANATIONS = {
     exceptions.AuthenticationError: "the server refused the credentials",
@@ -46,11 +48,16 @@ class RedisStore(Store):
                 yield from node.keys(prefix)
 
     def _find(self, person: Person) -> list[Record]:
-        prefixes = self._layout.prefixes(person)[0]
-        return self._records(key for prefix in prefixes for key in self.keys(prefix))
+        return self._records(self._keys_in(self._layout.prefixes(person)[0]))
+
+    def _keys_in(self, prefixes: list[str]) -> Iterator[str]:
+        if self._layout.is_whole:  # no scan is needed, which takes as long as the database is large
+            return self._existing(prefixes)
+        return (key for prefix in prefixes for key in self.keys(prefix))
 
     def _delete(self, person: Person) -> None:
-        self._unlink(self._layout.prefixes(person)[0], bool)
+        prefixes = self._layout.prefixes(person)[0]
+        self._unlink(prefixes, partial(self._layout.takes_in, prefixes))
 
     def _delete_tenant(self, tenant: str) -> None:
         prefix, is_its = self._layout.of_tenant(tenant)
@@ -61,15 +68,8 @@ class RedisStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         prefixes, doubts = self._layout.prefixes(person)
-        hers = set[str]()
-        for prefix in prefixes:
-            # One scan serves for both: each takes as long as the database is large.
-            for key in self.keys(prefix[:-1]):
-                if key.startswith(prefix):
-                    hers.add(key)
-                elif key == prefix[:-1]:
-                    doubts.append(BARE_KEY)
         doubts += self._topology.doubts() + self._hidden(prefixes) + self._lagging()
+        hers = set(self._keys_in(prefixes) if not (doubts and self._layout.is_whole) else ())
         by_id = hers.intersection(saved_ids)
         if not doubts:
             by_id.update(self._existing(set(saved_ids) - hers))
@@ -79,7 +79,7 @@ class RedisStore(Store):
             places = " and ".join(elsewhere)
             remark = f"Keys with the same prefix are in {places}; attach each as a store."
         if not (hers or saved_ids or doubts):
-            doubts = blindness(self._layout, person, self.keys())
+            doubts = self._layout.blindness(person, self.keys())
             if elsewhere and not any(self.keys()):
                 doubts.append("this database is empty, yet another has the subject's keys")
         return Reading(self._records(hers), self._records(by_id), doubts, elsewhere, remark)
@@ -107,6 +107,32 @@ class RedisStore(Store):
             yield from ((node, key) for key in node.keys(self._layout.start))
         if doubts := self._topology.doubts():
             raise StoreError(doubts[0])
+
+    def _coverage(self) -> Coverage:
+        return Coverage(f"redis {address_of(self._url)}", layout=self._layout)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        site = self._coverage().site
+        is_ours = uncovered(self._layout, (each for each in neighbours if each.site == site))
+        unread: list[Unread] = []
+
+        def entries(node: Node) -> Iterator[Entry]:
+            for keys in batches(filter(is_ours, node.keys(""))):
+                yield from map(self._layout.entry, keys)
+                for key, part in values.read_all(node.client, keys):
+                    if isinstance(part, str):
+                        unread.append(Unread("key", key, part))
+                    else:
+                        yield self._layout.entry(key, part)
+
+        with self._session():
+            for node in self._topology.primaries:
+                yield from pages_of("key", "*", entries(node), is_mapped=True)
+            if doubts := self._topology.doubts():
+                raise StoreError(doubts[0])
+            if any(map(hides_keys, self._topology.primaries)):
+                yield Unread("key", "*", "the user's ACL does not let it read every key")
+        yield from unread
 
     def _check(self) -> list[Check]:
         return preflight.checks(
@@ -141,8 +167,8 @@ class RedisStore(Store):
             node = self._topology.owner(batch[0])
             pipelines[node].exists(*batch)
             asked[node].append(batch)
-        for node, batches in asked.items():
-            for batch, count in zip(batches, pipelines[node].execute(), strict=True):
+        for node, sent in asked.items():
+            for batch, count in zip(sent, pipelines[node].execute(), strict=True):
                 if count:
                     yield from (decode(key) for key in batch if node.client.exists(key))
 
@@ -168,7 +194,8 @@ class RedisStore(Store):
                 place = f"database {number}"
                 try:
                     with closing(node.but(db=number)) as other:
-                        if found := {key for each in prefixes for key in other.keys(each)}:
+                        keys = (key for each in prefixes for key in other.keys(each))
+                        if found := {key for key in keys if self._layout.takes_in(prefixes, key)}:
                             counts[place] = counts.get(place, 0) + len(found)
                 except exceptions.ResponseError:
                     doubts.append(f"{place} has keys, and could not be searched")
@@ -180,3 +207,7 @@ class RedisStore(Store):
     def _record(self, key: str) -> Record:
         tenant, subject = self._layout.owner(key)
         return Record(key, subject, tenant=tenant)
+
+
+def hides_keys(node: Node) -> bool:
+    return isinstance(node.refusal("EXISTS", ""), exceptions.NoPermissionError)

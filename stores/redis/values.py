@@ -1,6 +1,6 @@
-"""The text of a key, whatever its type. An erasure never needs it."""
+"""The content of a key, whatever its type."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count
 from typing import Any, NamedTuple
 
@@ -8,8 +8,10 @@ from redis.exceptions import ResponseError
 
 from stores.blobs import text_of
 from stores.contract import MAX_IMAGE_BYTES
+from stores.redis.node import decode, encode
 
 PAGE = 200
+SMALL_BYTES, SMALL_ITEMS = 64 << 10, 32
 Entries = Iterable[tuple[bytes, bytes]]  # each string, after the name of its field if it has one
 
 
@@ -28,6 +30,57 @@ def read(client: Any, key: bytes) -> Value | None:
         if "WRONGTYPE" not in str(error):  # or else the application has just replaced it
             raise
         return Value(None)
+
+
+def read_all(client: Any, keys: Sequence[str]) -> Iterator[tuple[str, Mapping[str, Any] | str]]:
+    """For the cross-check: each key with each part of its value, or with why it cannot be read.
+
+    Small values take three round trips for all the keys. Only large ones are read in pages.
+    """
+
+    def ask(commands: Iterable[Sequence[Any]]) -> list[Any]:
+        pipeline = client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        return list(pipeline.execute(raise_on_error=False))
+
+    typed = list(zip(keys, ask(("TYPE", encode(key)) for key in keys), strict=True))
+    known = [(key, kind) for key, kind in typed if kind in _AT_ONCE]
+    sizes = ask((_AT_ONCE[kind][0], encode(key)) for key, kind in known)
+    small = {
+        key: kind
+        for (key, kind), size in zip(known, sizes, strict=True)
+        if isinstance(size, int) and size <= (SMALL_BYTES if kind == b"string" else SMALL_ITEMS)
+    }
+    commands = (
+        (_AT_ONCE[kind][1], encode(key), *_AT_ONCE[kind][2:]) for key, kind in small.items()
+    )
+    read = dict(zip(small, ask(commands), strict=True))
+    for key, kind in typed:
+        if key in read and not isinstance(value := read[key], Exception):
+            yield key, _named(value.items()) if isinstance(value, dict) else {"": value}
+        elif kind in _READERS:
+            yield from ((key, part) for part in _parts(client, encode(key), kind))
+        elif kind != b"none":
+            yield (
+                key,
+                "it may not be read" if isinstance(kind, Exception) else "its type is unknown",
+            )
+
+
+def _parts(client: Any, key: bytes, kind: bytes) -> Iterator[Mapping[str, Any] | str]:
+    try:
+        entries = (
+            _unnamed([client.get(key) or b""]) if kind == b"string" else _READERS[kind](client, key)
+        )
+        yield from (_named([each]) for each in entries)
+    except ResponseError:
+        yield "it may not be read, or changed its type meanwhile"
+
+
+def _named(entries: Entries) -> Mapping[str, Any]:
+    """A hash's fields are searched too, as they may be people's ids."""
+    return {"": {decode(name): value for name, value in entries}}
 
 
 def _value(entries: Entries) -> Value:
@@ -69,4 +122,12 @@ _READERS: dict[bytes, Callable[[Any, bytes], Entries]] = {
     b"list": _list,
     b"stream": _stream,
     b"ReJSON-RL": lambda client, key: _unnamed([client.execute_command("JSON.GET", key) or b""]),
+}
+# By type: the command for its size, and the one that reads it whole, with its arguments.
+_AT_ONCE = {
+    b"string": ("STRLEN", "GET"),
+    b"hash": ("HLEN", "HGETALL"),
+    b"set": ("SCARD", "SMEMBERS"),
+    b"zset": ("ZCARD", "ZRANGE", "0", "-1"),
+    b"list": ("LLEN", "LRANGE", "0", "-1"),
 }

@@ -14,8 +14,8 @@ from botocore.exceptions import ClientError, NoCredentialsError
 
 from stores import aws, blobs
 from stores.contract import Check, Image, Lock, Person, Reading, Record, Store, StoreError, Swap
-from stores.layout import Layout
-from stores.layout_sight import BARE_KEY, blindness
+from stores.layout import Layout, uncovered
+from stores.pages import Coverage, Page, Unread, pages_of
 from stores.s3 import preflight
 from stores.s3.bucket import BATCH, Bucket, Item, code_of
 from stores.s3.objects import Objects, side_by_side
@@ -94,9 +94,10 @@ class S3Store(Store):
         for prefix in prefixes:
             doubts += self._beside(prefix)
         if not owned and not saved_ids:
-            if any(self._bucket.first_key(prefix) for prefix in prefixes):
+            firsts = (self._bucket.first_key(prefix) or "" for prefix in prefixes)
+            if any(self._layout.takes_in(prefixes, key) for key in firsts):
                 doubts.append("the listing of versions lacks an object that the bucket has")
-            doubts = doubts or blindness(self._layout, person, self.keys())
+            doubts = doubts or self._layout.blindness(person, self.keys())
         doubts += [] if self._accepts_unlisted else preflight.doubts(self._bucket)
         return Reading(owned, by_id, doubts)
 
@@ -116,7 +117,9 @@ class S3Store(Store):
             name = f"{item.key} (earlier version {item.id})"
             return replace(self._record(item), id=name, text=text)
 
-        listed = chain(*map(self._bucket.versions, self._layout.prefixes(person)[0]))
+        prefixes = self._layout.prefixes(person)[0]
+        versions = chain(*map(self._bucket.versions, prefixes))
+        listed = (item for item in versions if self._layout.takes_in(prefixes, item.key))
         earlier = (item for history in self._histories(listed) for item in history[1:])
         return list(side_by_side(read, filter(_has_data, earlier)))
 
@@ -141,6 +144,18 @@ class S3Store(Store):
         for image, _ in side_by_side(partial(self._objects.read, tags=tags), keys):
             yield replace(image, subject=self._layout.owner(image.id)[1])
 
+    def _coverage(self) -> Coverage:
+        return Coverage(f"s3 {self._access.endpoint_url} {self._name}", layout=self._layout)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        site = self._coverage().site
+        is_ours = uncovered(self._layout, (each for each in neighbours if each.site == site))
+        yield Unread("", "the content of objects", "only their names are read", False)
+        with self._session():
+            keys = (key for key, _ in groupby(item.key for item in self._everything()))
+            entries = map(self._layout.entry, filter(is_ours, keys))
+            yield from pages_of("object", ".", entries, is_mapped=True)
+
     def _check(self) -> list[Check]:
         return preflight.checks(self._bucket, self._layout.unused_prefixes(self._tenants))
 
@@ -153,7 +168,7 @@ class S3Store(Store):
 
     def _hers(self, person: Person) -> Iterator[Item]:
         prefixes = tuple(self._layout.prefixes(person)[0])
-        return self._listing(prefixes, lambda key: key.startswith(prefixes), thorough=True)
+        return self._listing(prefixes, partial(self._layout.takes_in, prefixes), thorough=True)
 
     def _everything(self) -> Iterator[Item]:
         return self._listing([""], bool)
@@ -219,8 +234,6 @@ class S3Store(Store):
 
     def _beside(self, prefix: str) -> list[str]:
         """Doubts about keys that seem to be hers, but lie just outside her prefix."""
-        if self._bucket.first_key(prefix[:-1]) == prefix[:-1]:
-            return [BARE_KEY]
         if "\\" in prefix and any(self._bucket.versions(re.sub(r"[\\/]+", "/", prefix))):
             return ["the service may have stored a backslash in the subject or tenant as a slash"]
         return []

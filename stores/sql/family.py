@@ -9,9 +9,10 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 from stores.contract import StoreError
+from stores.pages import Column
 from stores.rows import Fields, Row, Where, batches
 from stores.sight import SAMPLE_SIZE
-from stores.sql.references import Column, Link
+from stores.sql.references import Link
 
 
 class Table(Protocol):
@@ -79,8 +80,15 @@ class Descent:
     """What hangs on the records that `where` chooses, and on no other row with the same key."""
 
     def __init__(
-        self, family: Family, fields: Fields, where: Where, tied_ids: Collection[str] = ()
+        self,
+        family: Family,
+        fields: Fields,
+        where: Where,
+        tied_ids: Collection[str] = (),
+        gone: Mapping[Column, Mapping[str, Owner]] | None = None,
     ) -> None:
+        """`gone` has the keys of records that were deleted earlier, with their owners."""
+        self._gone = gone or {}
         self._family, self._fields, self._where, self._tied_ids = family, fields, where, tied_ids
         self._owners: dict[Column, dict[str, Owner]] = {}
         self._shared: dict[Column, set[str]] = {}
@@ -133,7 +141,9 @@ class Descent:
         self._shared[parent] = {key for key in owners if counts[key] < 0}
         for key in self._shared[parent]:
             del owners[key]
-        self._owners[parent] = owners
+        gone = self._gone.get(parent, {})
+        live = {row.text_of(parent.field) for row in self._family.holding(parent, gone)}
+        self._owners[parent] = {key: gone[key] for key in gone.keys() - live} | owners
 
     def _chosen(self, table: str) -> Iterator[tuple[Row, Owner]]:
         if table != self._family.root:

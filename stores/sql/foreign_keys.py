@@ -5,17 +5,10 @@ import sqlite3
 from collections.abc import Collection
 from typing import Any
 
-from stores.rows import as_integers
 from stores.sql import schema
 from stores.sql.schema import quote
 
 # A foreign key that names no column refers to the primary key.
-_KEYS_TO_COLUMN = """
-    SELECT key."from" FROM pragma_foreign_key_list(:child) AS key
-    WHERE key."table" = :parent COLLATE NOCASE AND :column COLLATE NOCASE = coalesce(
-        key."to", (SELECT name FROM pragma_table_info(:parent) WHERE pk = key.seq + 1)
-    )
-"""
 _BROKEN_KEYS = """
     SELECT 1 FROM pragma_foreign_key_list(:child) WHERE "table" = :parent COLLATE NOCASE
     AND EXISTS (
@@ -53,26 +46,6 @@ def referrers(
             if db.execute(query, parameters * (1 + is_own)).fetchall():
                 found.append(f"table {child}")
     return found
-
-
-def orphans(
-    db: sqlite3.Connection, table: str, column: str, ids: Collection[str]
-) -> dict[str, int]:
-    """By table, how many rows belonged to the rows with these ids, which are gone."""
-    counts: dict[str, int] = {}
-    # A row of the table itself has an owner of its own, as a reply does.
-    for child in (name for name in schema.tables(db, "table") if name.lower() != table.lower()):
-        names = {"child": child, "parent": table, "column": column}
-        for (key,) in db.execute(_KEYS_TO_COLUMN, names).fetchall():
-            (count,) = db.execute(
-                f"SELECT count(*) FROM {quote(child)} AS child"
-                f" WHERE child.{quote(key)} IN (SELECT value FROM json_each(?)) AND NOT EXISTS"
-                f" (SELECT 1 FROM {quote(table)} WHERE {quote(column)} = child.{quote(key)})",
-                [json.dumps([*ids, *as_integers([*ids])])],
-            ).fetchone()
-            if count:
-                counts[f"table {child}"] = count
-    return counts
 
 
 def dangling(db: sqlite3.Connection, table: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stores.pages import Column
 from stores.settings import Section, Text
 
 
@@ -10,12 +11,6 @@ class Reference(Section):
     table: Text
     column: Text
     to: Text
-
-
-@dataclass(frozen=True)
-class Column:
-    table: str  # as the config spells it
-    field: str
 
 
 @dataclass(frozen=True)

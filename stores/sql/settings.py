@@ -1,15 +1,18 @@
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import unquote
 
 from pydantic import AfterValidator, SecretStr, model_validator
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from stores.contract import Store, StoreError
+from stores.identifiers import SUBJECT
 from stores.mapped import MappedSettings
-from stores.settings import Text
+from stores.pages import Column
+from stores.settings import Reach, Text, without_passwords
 from stores.sql import sqlite
 from stores.sql.references import Reference, links_of
 
@@ -42,7 +45,25 @@ class SqlSettings(MappedSettings):
     @model_validator(mode="after")
     def _references_lead_down(self) -> Self:
         links_of(self.table, self.references)
+        erased = {self.table.lower(), *(each.table.lower() for each in self.references)}
+        if both := sorted(name for name in self.retained if name.lower() in erased):
+            raise ValueError(f"retained: {both[0]} is a table that this store erases from")
         return self
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        if reach.table is None:
+            return super().reaching(reach)
+        return table_block(self.url, reach, purge=self.purge)
+
+    def following(self, links: Sequence[tuple[Column, Column]]) -> dict[str, Any] | None:
+        references = list(self.references)
+        for child, parent in links:
+            new = Reference(table=child.table, column=child.field, to=".".join(parent))
+            with suppress(ValueError):
+                links_of(self.table, [*references, new])
+                references.append(new)
+        listed = [each.model_dump() for each in references]
+        return {"references": listed} if references != self.references else None
 
     def connector(self, base: Path) -> Store:
         url, links = self.url.get_secret_value(), links_of(self.table, self.references)
@@ -63,10 +84,26 @@ class SqlSettings(MappedSettings):
         if _POSTGRESQL.match(url):
             from stores.sql.postgresql.proposal import guess_tables
 
-            guesses, url = guess_tables(url), _without_passwords(url)
+            guesses, url = guess_tables(url), without_passwords(url)
         else:
             guesses = sqlite.guess_tables(sqlite_path(url, base))
         return [{"url": url, "table": name, "fields": fields} for name, fields in guesses.items()]
+
+
+def table_block(url: SecretStr, reach: Reach, *, purge: bool) -> dict[str, Any]:
+    """A store for another table of a database."""
+    fields = {"id": reach.id_field or reach.field, "subject": reach.field}
+    block = {
+        "kind": "sql",
+        "url": without_passwords(url.get_secret_value()),
+        "table": reach.table,
+        "tenants": [reach.tenant],
+        "fields": fields | ({"tenant": reach.tenant_field} if reach.tenant_field else {}),
+        "layout": reach.layout,
+        "identifier": reach.identifier if reach.identifier != SUBJECT else None,
+        "purge": purge,
+    }
+    return {name: value for name, value in block.items() if value}
 
 
 def sqlite_path(url: str, base: Path) -> Path:
@@ -76,10 +113,3 @@ def sqlite_path(url: str, base: Path) -> Path:
 def _password(url: str) -> str:
     found = re.match(r"postgresql://[^:/@]*:(?!\d+/)([^?]*)@", url)
     return found[1] if found else ""
-
-
-def _without_passwords(url: str) -> str:
-    address, _, query = re.sub(r"\A(\w+://[^:/@]*):[^/@]*@", r"\1@", url).partition("?")
-    names = {option: unquote(option.partition("=")[0]) for option in query.split("&") if option}
-    kept = [option for option, name in names.items() if not re.search("password|secret|_key", name)]
-    return f"{address}?{'&'.join(kept)}" if kept else address

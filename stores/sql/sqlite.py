@@ -1,15 +1,17 @@
 """A store in a SQLite file."""
 
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from stores.contract import VALUE_MARK, Check, Chunk, Person, StoreError
+from stores.contract import Check, Chunk, Person, StoreError
 from stores.guessing import SAMPLE_SIZE, guess_fields
+from stores.pages import Column, Coverage, Page, Unread
 from stores.rawfiles import read_raw
-from stores.rows import Fields, Row
-from stores.sql import foreign_keys, preflight, schema
+from stores.rows import Fields
+from stores.sql import preflight, schema, sqlite_pages
 from stores.sql.family import Family
 from stores.sql.images import RefusedError
 from stores.sql.purge import purge
@@ -53,8 +55,8 @@ class SqliteStore(SqlStore):
             self._family = Family(self._root, self._links, self._tables)
             yield
 
-    def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
-        return self._table.mentioning(subjects)
+    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        return self._table.starting_with(self.fields.subject, prefixes)
 
     def _delete(self, person: Person) -> None:
         with self._deleting():
@@ -90,8 +92,16 @@ class SqliteStore(SqlStore):
     def _ids_are_unique(self) -> bool:
         return self._table.is_rowid(self.fields.id)
 
-    def _orphans(self, saved_ids: Collection[str]) -> dict[str, int]:
-        return foreign_keys.orphans(self._db, self._table.name, self.fields.id, saved_ids)
+    def _key_columns(self) -> list[Column]:
+        ours = {table.name.lower(): (name, table) for name, table in self._tables.items()}
+        return [
+            Column(ours[target.table][0], column)
+            for child in schema.tables(self._db, "table")
+            for target in sqlite_pages.foreign_keys(self._db, child).values()
+            if target.table in ours
+            for column in ours[target.table][1].columns
+            if column.lower() == target.field
+        ]
 
     def _unreadable(self) -> list[str]:
         reasons = self._table.unreadable([self.fields.subject, self.fields.tenant])
@@ -121,14 +131,17 @@ class SqliteStore(SqlStore):
                 if sum(1 for _ in everyones.rows(name)) < self._tables[name].count()
             ]
 
-    def _read_unmapped(self) -> Iterator[Chunk]:
+    def _coverage(self) -> Coverage:
+        return replace(self._covering(str(self._path)), paths=files_of(self._path))
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        beside = [each for each in neighbours if each.site == str(self._path) and each.tables]
+        alike = [each for each in beside if each.tables[0].lower() == self._root.lower()]
         with self._session():
-            full_text = [i.name for i in schema.text_indexes(self._db) if i.content is None]
-            for table in schema.tables(self._db, "table") + full_text:
-                if table.lower() not in map(str.lower, self._names):
-                    # One that needs an extension is named by the purge.
-                    with suppress(schema.NeedsExtensionError):
-                        yield from self._read_table(table)
+            mapped = [(t, self._mapped(name, as_row, alike)) for name, t in self._tables.items()]
+            but = [table for each in beside for table in each.tables]
+            owner = Column(self._root, self.fields.subject)
+            yield from sqlite_pages.database_pages(self._db, mapped, but, owner)
 
     def _read_files(self) -> Iterator[Chunk]:
         for suffix, place in (
@@ -139,19 +152,12 @@ class SqliteStore(SqlStore):
             with suppress(FileNotFoundError):
                 yield from read_raw(Path(f"{self._path}{suffix}"), place)
 
-    def _read_table(self, table: str) -> Iterator[Chunk]:
-        cursor = schema.read_all(self._db, table)
-        while rows := cursor.fetchmany(1000):
-            values = (
-                value.encode(errors="surrogateescape") if isinstance(value, str) else value
-                for row in rows
-                for value in row
-                if isinstance(value, str | bytes)
-            )
-            yield Chunk(f"table {table}", VALUE_MARK.join([b"", *values, b""]))
-
     def _explain(self, error: Exception) -> str:
         return explain(error) or super()._explain(error)
+
+
+def files_of(path: Path) -> tuple[Path, ...]:
+    return tuple(Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm", "-journal"))
 
 
 def explain(error: Exception) -> str | None:

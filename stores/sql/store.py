@@ -3,19 +3,21 @@
 import json
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
 from stores.contract import TIED, Image, IsHeld, Person, Reading, Record, StoreError, Swap
 from stores.mapped import MappedStore
+from stores.pages import Column, Coverage, Entry
 from stores.rows import Fields, Row, Where
-from stores.sql.family import Descent, Family
+from stores.sql.family import Descent, Family, Owner
 from stores.sql.images import RefusedError
-from stores.sql.references import Column, Link
+from stores.sql.pages import Mapped, Values
+from stores.sql.references import Link
 from stores.sql.snapshots import Snapshots, WholeRows
-from stores.sql.ties import tied_ids
+from stores.sql.ties import held_edges, records_over, tied_ids
 
 # A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
 # A key is also saved by itself, for the children that may yet arrive.
@@ -34,6 +36,30 @@ class SqlStore(MappedStore):
     def _whole_rows(self, *, writing: bool) -> AbstractContextManager[WholeRows]:
         """One transaction. Raises `RefusedError` if the database turns down the row itself."""
 
+    def _key_columns(self) -> list[Column]:
+        """The columns of the mapped tables that foreign keys lead to."""
+        return []
+
+    def _mapped(
+        self, name: str, row_of: Callable[[Values], Row], others: Sequence[Coverage]
+    ) -> Mapped:
+        """For the cross-check. `others` are the stores that map the same table in another way."""
+
+        def own(rows: list[Values]) -> Iterator[Entry]:
+            return (replace(self._entry(row_of(each), others), values=each) for each in rows)
+
+        def inherited(rows: list[Values]) -> Iterator[Entry]:
+            parents = records_over(self._family, self.fields, name, list(map(row_of, rows)))
+            for values, records in zip(rows, parents, strict=True):
+                first, *more = sorted(records, key=lambda each: each.id) or [Record("")]
+                also = [each.subject for each in more if each.subject]
+                yield Entry(values, None, first.subject, first.tenant, also=also)
+
+        return Mapped(name, own if name == self._root else inherited, name != self._root)
+
+    def _covering(self, site: str) -> Coverage:
+        return Coverage(site, tuple(SqlStore._fields_by_table(self)), self.fields)
+
     def _fields_by_table(self) -> dict[str, dict[str, str]]:
         """The fields that each table must have, and what for."""
         wanted = {self._root: {field: role for role, field in self.fields.by_role().items()}}
@@ -51,6 +77,27 @@ class SqlStore(MappedStore):
     def _remove(self, where: Where) -> None:
         self._descent(where).delete()
 
+    def _delete(self, person: Person) -> None:
+        super()._delete(person)
+        if left := self._left_behind(person):
+            left.delete()
+
+    def _left_behind(self, person: Person) -> Descent | None:
+        """What hung on the person's records when they were deleted, and was not mapped then."""
+        saved = {(key.table, key.field.lower()): values for key, values in person.keys.items()}
+        owner = Owner(person.tenant if self.fields.tenant else None, person.subjects[0])
+        gone = {
+            parent: dict.fromkeys(values, owner)
+            for parent in (link.parent for link in self._links)
+            if (values := saved.get((parent.table, parent.field.lower())))
+        }
+        if not gone or person.held_sources:  # their source went with their parents
+            return None
+        descent = Descent(self._family, self.fields, {self.fields.id: []}, gone=gone)
+        return (
+            None if any(held_edges(self._family, self.fields, descent, person.is_held)) else descent
+        )
+
     def _tied_ids(self, where: Where, is_held: IsHeld) -> set[str]:
         return tied_ids(self._family, self.fields, where, is_held)
 
@@ -64,14 +111,17 @@ class SqlStore(MappedStore):
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
-        return self._with_children(person, reading)
+        reading = self._with_children(person, reading)
+        left = list(self._children(descent)) if (descent := self._left_behind(person)) else []
+        found = reading.by_owner + left
+        return replace(reading, by_owner=found, key_columns=self._key_columns() if found else ())
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         if not self._links:
             return super()._verify(person, saved_ids)
         reading = super()._verify(person, _own_ids(saved_ids))
         orphans = self._family.orphans(self._saved_keys(saved_ids))
-        reading = replace(reading, orphans={**reading.orphans, **orphans})
+        reading = replace(reading, orphans=orphans)
         if reading.by_owner or not saved_ids:
             return self._with_children(person, reading)
         # A wrong reference is no less wrong once her records are gone.
@@ -157,6 +207,7 @@ class SqlStore(MappedStore):
                     vectors=row.vectors,
                     strings=strings,
                     fields=row.values,
+                    table=table,
                     tenant=owner.tenant,
                     subject=owner.subject,
                     source=owner.source,

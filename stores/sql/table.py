@@ -1,6 +1,7 @@
 """Reads and deletes the rows of one SQLite table, ordinary or FTS5."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,26 +22,24 @@ class SqliteTable:
         self._resolve_columns(roles)
 
     def select(self, where: Where) -> Iterator[Row]:
-        if not where and self._has_rowids():
+        if not where and self.has_rowids():
             return self._in_pages()
         return self._rows(*self.condition(where))
 
     def select_with(self, more: Sequence[str], where: Where) -> Iterator[tuple[Row, Sequence[Any]]]:
         """Each row, and what it has in these columns."""
         condition, parameters = self.condition(where)
-        columns = ", ".join([*self._columns.values(), *map(quote, more)])
+        columns = ", ".join([*self.columns.values(), *map(quote, more)])
         query = f"SELECT {columns} FROM {quote(self.name)} WHERE {condition}"
         for values in self._db.execute(query, parameters):
-            yield as_row(dict(zip(self._columns, values, strict=False))), values[-len(more) :]
+            yield as_row(dict(zip(self.columns, values, strict=False))), values[-len(more) :]
 
-    def mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
-        names = "(SELECT value FROM json_each(?1))"
-        tests = (
-            f"{_as_text(column)} IN {names} OR EXISTS (SELECT 1 FROM json_tree("
-            f"iif(json_valid({column}), {column}, NULL)) WHERE CAST(atom AS TEXT) IN {names})"
-            for column in (f"{quote(self.name)}.{name}" for name in self._columns.values())
-        )
-        yield from self._rows(" OR ".join(f"({test})" for test in tests), [json.dumps(subjects)])
+    def starting_with(self, field: str, prefixes: Sequence[str]) -> Iterator[str]:
+        value = self._expression(field)
+        query = f"SELECT CAST({value} AS TEXT) FROM {quote(self.name)} WHERE {value} GLOB ?"
+        for prefix in prefixes:
+            pattern = re.sub(r"[*?\[]", r"[\g<0>]", prefix) + "*"
+            yield from (text for (text,) in self._db.execute(query, [pattern]))
 
     def is_rowid(self, field: str) -> bool:
         """Only a row id is surely unique: to a key, 42 and "42" differ."""
@@ -61,7 +60,7 @@ class SqliteTable:
     def unreadable(self, fields: Sequence[str | None]) -> list[str]:
         reasons = []
         for column in sorted({field.split(".")[0] for field in fields if field and "." in field}):
-            document = f"CAST({self._columns[column]} AS TEXT)"
+            document = f"CAST({self.columns[column]} AS TEXT)"
             (count,) = self._db.execute(
                 f"SELECT count(*) FROM {quote(self.name)}"
                 f" WHERE {document} <> '' AND NOT json_valid({document})"
@@ -97,9 +96,9 @@ class SqliteTable:
             mapped[column] = known[column.lower()]
         self.maps_rowid = "rowid" in mapped.values()
         others = {name: name for name in names if name not in mapped.values()}
-        self._columns = {key: quote(name) for key, name in (others | mapped).items()}
+        self.columns = {key: quote(name) for key, name in (others | mapped).items()}
 
-    def _has_rowids(self) -> bool:
+    def has_rowids(self) -> bool:
         query = "SELECT 1 FROM pragma_table_list(?) WHERE type <> 'view' AND NOT wr"
         return bool(self._db.execute(query, [self.name]).fetchall())
 
@@ -108,22 +107,22 @@ class SqliteTable:
         table = quote(self.name)
         [(last,)] = self._db.execute(f"SELECT max(_rowid_) FROM {table}").fetchall()
         query = (
-            f"SELECT _rowid_, {', '.join(self._columns.values())} FROM {table}"
+            f"SELECT _rowid_, {', '.join(self.columns.values())} FROM {table}"
             f" WHERE _rowid_ BETWEEN ? AND ? ORDER BY _rowid_ LIMIT {ROWS_AT_ONCE}"
         )
         first = -(2**63)
         while page := self._db.execute(query, [first, last]).fetchall():
             for _, *values in page:
-                yield as_row(dict(zip(self._columns, values, strict=True)))
+                yield as_row(dict(zip(self.columns, values, strict=True)))
             if page[-1][0] == last:
                 return
             first = page[-1][0] + 1
 
     def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
-        columns = ", ".join(self._columns.values())
+        columns = ", ".join(self.columns.values())
         query = f"SELECT {columns} FROM {quote(self.name)} WHERE {condition}"
         for values in self._db.execute(query, parameters):
-            yield as_row(dict(zip(self._columns, values, strict=True)))
+            yield as_row(dict(zip(self.columns, values, strict=True)))
 
     def condition(self, where: Where) -> tuple[str, list[Any]]:
         clauses, parameters = ["1"], list[Any]()
@@ -146,8 +145,8 @@ class SqliteTable:
     def _expression(self, field: str) -> str:
         column, *keys = field.split(".")
         if not keys:
-            return self._columns[column]
-        document = f"CAST({self._columns[column]} AS TEXT)"
+            return self.columns[column]
+        document = f"CAST({self.columns[column]} AS TEXT)"
         path = "$" + "".join(f'."{key}"' for key in keys).replace("'", "''")
         return f"iif(json_valid({document}), json_extract({document}, '{path}'), NULL)"
 

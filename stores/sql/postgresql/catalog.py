@@ -44,6 +44,11 @@ _UNIQUE = """
     WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indnkeyatts = 1
     AND indpred IS NULL AND attnotnull
 """
+LAST_KEY_COLUMN = """
+    SELECT attname FROM pg_index JOIN pg_attribute
+    ON attrelid = indrelid AND attnum = indkey[indnkeyatts - 1]
+    WHERE indrelid = $1::oid AND indisprimary
+"""
 _KEY_COLUMNS = """ARRAY(
     SELECT attname::text FROM pg_attribute WHERE attrelid = {1} AND attnum = ANY({0})
     ORDER BY array_position({0}, attnum)
@@ -145,10 +150,6 @@ def unique_columns(db: Connection, tree: list[Relation]) -> list[str]:
 
 def foreign_keys(db: Connection, tree: list[Relation]) -> list[ForeignKey]:
     return [ForeignKey(*row) for row in db.execute(_FOREIGN_KEYS, [oids(tree)])]
-
-
-def cascades(db: Connection, tree: list[Relation]) -> list[ForeignKey]:
-    return [key for key in foreign_keys(db, tree) if key.cascades]
 
 
 def dependants(db: Connection, relations: list[Relation]) -> list[str]:

@@ -8,10 +8,11 @@ from functools import partial
 import psycopg
 
 from stores.contract import Check, IsHeld, Person, Reading, Record, StoreError
+from stores.pages import Column, Coverage, Page, Unread
 from stores.rows import Fields, Row, Where
 from stores.sql.family import Family
 from stores.sql.images import RefusedError
-from stores.sql.postgresql import catalog, connection, preflight
+from stores.sql.postgresql import catalog, connection, pages, preflight
 from stores.sql.postgresql.purge import purge
 from stores.sql.postgresql.table import PostgresTable
 from stores.sql.postgresql.whole_rows import PostgresRows
@@ -96,7 +97,7 @@ class PostgresStore(SqlStore):
         """Where the mapped columns say all that is needed, the others stay on the server."""
         table, fields = self._tables[self._root], self.fields
         plain = all(map(table.is_plain, fields.by_role().values()))
-        if plain and fields.text and self._ids_are_unique():
+        if plain and fields.text and self._ids_are_unique() and not table.may_hold_keys():
             rows = table.select_texts(self._roles, fields.owned_by(person))
             records = [
                 Record(id_, subject, text, (), (), None, tenant, source)
@@ -125,8 +126,30 @@ class PostgresStore(SqlStore):
     def _select_all(self, where: Where, *, vectors: bool) -> list[Row]:
         return self._tables[self._root].select_all(where)
 
-    def _mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
-        return self._tables[self._root].mentioning(subjects)
+    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        with self._snapshot():
+            yield from self._tables[self._root].starting_with(self.fields.subject, prefixes)
+
+    def _key_columns(self) -> list[Column]:
+        return [
+            Column(name, key)
+            for name, table in self._tables.items()
+            for key, column in table.columns.items()
+            if column in table.key_columns
+        ]
+
+    def _coverage(self) -> Coverage:
+        return self._covering(pages.site_of(self._url))
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        beside = [each for each in neighbours if each.site == pages.site_of(self._url)]
+        with self._session():
+            root = self._tables[self._root]
+            alike = [each for each in beside if pages.is_among(self._db, root, each.tables[:1])]
+            mapped = [(t, self._mapped(name, t.row_of, alike)) for name, t in self._tables.items()]
+            but = [table for each in beside for table in each.tables]
+            owner = Column(self._root, self.fields.subject)
+            yield from pages.database_pages(self._db, mapped, but, owner)
 
     def _delete(self, person: Person) -> None:
         self._retrying(partial(super()._delete, person))

@@ -1,6 +1,7 @@
 """Reads and deletes the rows of one PostgreSQL table, its partitions and its heirs."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
@@ -14,9 +15,15 @@ from stores.sql.postgresql.matching import Condition, Field, without_unstorable
 
 FETCH_SIZE = 500
 # These name nobody and are large. They would only serve a search of files, which are the server's.
-_UNREAD = ("vector", "halfvec", "sparsevec", "tsvector")
+UNREAD = ("vector", "halfvec", "sparsevec", "tsvector")
 _READ_AS = {"bytea": "{}", "array": "to_json({})::text", "numeric": "trim_scale({})::text"}
+_KEY_NAME = re.compile(r"(id|key|pk|ref)\Z", re.IGNORECASE)
 _cursor_numbers = count()
+
+
+def as_text(column: str, kind: str) -> str:
+    """An expression for its value as text, or as bytes if it is a bytea."""
+    return _READ_AS.get(kind, "{}::text").format(quote(column))
 
 
 class PostgresTable:
@@ -31,20 +38,22 @@ class PostgresTable:
             name.rsplit(".", len(field.keys))[0]: field.column
             for name, field in self._fields.items()
         }
-        self._columns = {
+        self.columns = {
             name: name
             for name, kind in self.types.items()
-            if kind not in _UNREAD and name not in mapped.values()
+            if kind not in UNREAD and name not in mapped.values()
         } | mapped
         documents = {field.column for field in self._fields.values() if field.keys}
         self._documents = [
             key
-            for key, name in self._columns.items()
+            for key, name in self.columns.items()
             if name in documents or self.types[name] in ("json", "jsonb", "array")
         ]
-        columns = ", ".join(map(self._read, self._columns.values()))
+        columns = ", ".join(map(self._read, self.columns.values()))
         self._query = f"SELECT {columns} FROM {self.name}"
-        self._cascades = catalog.cascades(db, self.tree)
+        keys = catalog.foreign_keys(db, self.tree)
+        self._cascades = [each for each in keys if each.cascades]
+        self.key_columns = {column for each in keys for column in each.parent_columns}
         self._unique = catalog.unique_columns(db, self.tree)
 
     def select(self, where: Where) -> Iterator[Row]:
@@ -77,27 +86,25 @@ class PostgresTable:
     ) -> Iterator[tuple[Row, Sequence[Any]]]:
         """Each row of one table of the tree, and the values of these expressions."""
         condition = self.condition(where)
-        columns = ", ".join([*map(self._read, self._columns.values()), *more])
+        columns = ", ".join([*map(self._read, self.columns.values()), *more])
         query = f"SELECT {columns} FROM {source} WHERE {condition}"
         for read in self._fetch(query, condition.parameters):
             yield self._row(read), read[-len(more) :]
 
-    def mentioning(self, subjects: Sequence[str]) -> Iterator[Row]:
-        texts = without_unstorable(subjects)
-        escaped = [
-            json.dumps(t, ensure_ascii=plain)[1:-1] for t in texts for plain in (True, False)
+    def starting_with(self, field: str, prefixes: Sequence[str]) -> Iterator[str]:
+        found = self._fields[field]
+        value = (
+            f"{quote(found.column)}::jsonb #>> $2::text[]"
+            if found.keys
+            else self._read(found.column)
+        )
+        patterns = [
+            re.sub(r"[\\%_]", r"\\\g<0>", each) + "%" for each in without_unstorable(prefixes)
         ]
-        tests = []
-        for key, name in self._columns.items():
-            read = self._read(name)
-            text = f"encode({read}, 'escape')" if self.types[name] == "bytea" else read
-            tests.append(
-                f'EXISTS (SELECT FROM unnest($1::text[]) AS "$"'
-                f' WHERE strpos({text} COLLATE "C", "$") > 0)'
-                if key in self._documents
-                else f'{text} COLLATE "C" = ANY($1::text[])'
-            )
-        return self._rows(" OR ".join(tests), [[*{*texts, *escaped}]])
+        query = f'SELECT {value} FROM {self.name} WHERE ({value}) COLLATE "C" LIKE $1'
+        for pattern in patterns:
+            parameters: list[Any] = [pattern, list(found.keys)] if found.keys else [pattern]
+            yield from (text for (text,) in self._fetch(query, parameters))
 
     def delete(self, where: Where) -> None:
         """Needs REPEATABLE READ, in which a cascade fails on a row that was not seen here."""
@@ -126,6 +133,15 @@ class PostgresTable:
         found = self._fields[field]
         return not found.keys and found.type != "bytea" and field not in self._documents
 
+    def may_hold_keys(self) -> bool:
+        """Whether any column that is not mapped may have a key that other rows hang on."""
+        mapped = {field.column for field in self._fields.values()}
+        return any(
+            key in self._documents or name in self.key_columns or _KEY_NAME.search(name)
+            for key, name in self.columns.items()
+            if name not in mapped
+        )
+
     def is_unique(self, field: str) -> bool:
         return not self._fields[field].keys and self.column_of(field) in self._unique
 
@@ -149,7 +165,7 @@ class PostgresTable:
         return condition
 
     def _read(self, column: str) -> str:
-        return _READ_AS.get(self.types[column], "{}::text").format(quote(column))
+        return as_text(column, self.types[column])
 
     def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
         return map(self._row, self._fetch(f"{self._query} WHERE {condition}", parameters))
@@ -166,7 +182,10 @@ class PostgresTable:
         self._db.execute(f"CLOSE {cursor}")
 
     def _row(self, read: tuple[Any, ...]) -> Row:
-        values = dict(zip(self._columns, read, strict=False))
+        return self.row_of(dict(zip(self.columns, read, strict=False)))
+
+    def row_of(self, columns: Mapping[str, Any]) -> Row:
+        values = dict(columns)
         for key in self._documents:
             with suppress(TypeError, ValueError, RecursionError):
                 values.update(flatten(key, json.loads(values[key])))

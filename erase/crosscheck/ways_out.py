@@ -1,0 +1,123 @@
+"""Tells the operator how each hit can be settled. No I/O."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import tomli_w
+
+from erase.crosscheck.hits import Hit, Lead, WayOut
+from stores.identifiers import SUBJECT
+from stores.pages import Column
+from stores.settings import Reach, StoreSettings
+
+
+def add_ways_out(
+    hits: Sequence[tuple[Hit, Lead]],
+    store: str,
+    settings: StoreSettings,
+    tenant: str,
+    taken: Collection[str],
+) -> None:
+    """`taken` are the names that a new store cannot have."""
+    blocking = [each for each in hits if each[0].outcome in ("remaining", "unchecked")]
+    # A store has one list of references, so every hit proposes the whole of it.
+    links = {
+        (Column(hit.place, hit.field), lead.key): None
+        for hit, lead in blocking
+        if hit.field and lead.key and lead.is_reachable and not lead.is_mapped
+    }
+    following = settings.following(list(links)) if links else None
+    names: dict[str, str] = {}
+    for hit, lead in blocking:
+        if following and (Column(hit.place, hit.field or ""), lead.key) in links:
+            text = "If the rows belong to the subject's records, set this in the store's block."
+            hit.ways_out.append(_config("config", text, store, following))
+        elif lead.is_usual and settings.owner_layout is None and hasattr(settings, "fields"):
+            text = "If the owners are built so, set this in the store's block."
+            hit.ways_out.append(_config("config", text, store, {"layout": lead.layout}))
+        elif block := _block(hit, lead, settings, tenant):
+            name = names.setdefault(repr(block), _new_name(store, block, [*taken, *names.values()]))
+            text = f"If it is the subject's, attach it too, with the login of {store}."
+            hit.ways_out.append(_config("config", text, name, block))
+        hit.ways_out += _decisions(hit, store, settings)
+
+
+def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[str, Any] | None:
+    if hit.kind not in ("owner", "value", "field"):
+        return None
+    if not (lead.layout if hit.kind == "owner" else lead.is_reachable):
+        return None
+    place = None if lead.is_mapped and not lead.is_child else hit.place
+    return settings.reaching(
+        Reach(
+            tenant,
+            place,
+            hit.field,
+            lead.layout,
+            lead.id_field,
+            lead.tenant_field,
+            settings.identifier,
+        )
+    )
+
+
+def _decisions(hit: Hit, store: str, settings: StoreSettings) -> Iterator[WayOut]:
+    id_type = settings.identifier
+    if hit.kind == "shape":
+        option = _option("--id", f"{id_type}=VALUE")
+        yield WayOut(action="alias", text="Add the id that this store uses.", option=option)
+        text = f"If the subject has none, say so with `memwarden erasures attest --store {store}`."
+        yield WayOut(action="attest", text=text)
+    elif hit.value:
+        is_typed = id_type != SUBJECT or hit.value.isdigit()
+        option = _option(
+            *("--id", f"{id_type}={hit.value}") if is_typed else ("--alias", hit.value)
+        )
+        if hit.is_askable:
+            yield WayOut(action="alias", text="If it is the subject, add its id.", option=option)
+        else:
+            yield WayOut(action="by_hand", text="Take the subject out of these records by hand.")
+        option = _option("--exclude", hit.value)
+        yield WayOut(action="exclude", text="If it is someone else, say so.", option=option)
+    else:
+        if not hit.ways_out:
+            can_read = "Let memwarden read it, or remove it."
+            text = can_read if hit.kind == "unreadable" else "Remove the subject's data by hand."
+            yield WayOut(action="by_hand", text=text)
+        text = "If it is kept on purpose, add it to the store's retained places, with the reason."
+        yield _config("retain", text, store, {"retained": {**settings.retained, hit.place: "WHY"}})
+        if hit.kind != "unreadable":
+            option = _option("--exclude-place", f"{store}={hit.place}")
+            yield WayOut(
+                action="exclude_place", text="If it is someone else, say so.", option=option
+            )
+
+
+def _option(flag: str, value: str) -> str:
+    return f"{flag} {shlex.quote(value)}"
+
+
+def _config(action: Any, text: str, store: str, keys: dict[str, Any]) -> WayOut:
+    lines = [f"{_key(name)} = {_inline(value)}" for name, value in keys.items()]
+    return WayOut(action=action, text=text, config="\n".join([f"[stores.{_key(store)}]", *lines]))
+
+
+def _inline(value: Any) -> str:
+    """On one line, so that it can be pasted into a block."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(k)} = {_inline(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").rstrip("\n")
+
+
+def _key(name: str) -> str:
+    return tomli_w.dumps({name: 0}).removesuffix(" = 0\n")
+
+
+def _new_name(store: str, block: dict[str, Any], taken: Collection[str]) -> str:
+    stem = "-".join([store, *re.findall(r"\w+", block.get("table", ""))[-1:]])
+    candidates = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
+    return next(each for each in candidates if each not in taken)

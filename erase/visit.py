@@ -1,0 +1,69 @@
+"""A case, as the workflow needs it, and its visit to one store."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Protocol
+
+from erase.crosscheck.sought import Key
+from erase.findings import Findings
+from erase.verdict import Observations, Verdict
+from stores.contract import IsHeld, Person, Store, nothing_is_held
+from stores.pages import Column
+
+
+@dataclass(frozen=True)
+class Holds:
+    """The legal holds that bear on a case at this moment."""
+
+    person: bool = False
+    sources: frozenset[str] = frozenset()
+    is_held: IsHeld = nothing_is_held  # of anyone's record
+
+
+class Case(Protocol):
+    """An open erasure, as its owner keeps it. The subject is already fenced."""
+
+    person: Person
+    dry_run: bool
+    whole_tenant: bool
+    retry_after: timedelta | None  # how soon a store that failed is visited again
+    stores: Collection[str]
+    waiting: list[str]  # the stores that have no verdict yet
+
+    def holds(self) -> Holds: ...
+    def digest(self, content: bytes) -> str: ...
+    def load(self, store: str) -> Findings: ...
+    def save(self, store: str, findings: Findings) -> None: ...
+    def settle(self, store: str, verdict: Verdict, findings: Findings | None = None) -> None: ...
+
+    def excludes(self, owner: str) -> bool:
+        """Whether an operator has said that this owner is someone else."""
+
+    def excludes_place(self, store: str, place: str) -> bool: ...
+
+
+@dataclass
+class Visit:
+    case: Case
+    findings: Findings
+    seen: Observations = field(default_factory=Observations)
+    holds: Holds = field(default_factory=Holds)
+    reached: bool = False
+    failed: bool = False
+    live_keys: set[Key] = field(default_factory=set)  # of the records that this run has found
+    dead_keys: set[Key] = field(default_factory=set)  # what hangs on these is deleted too
+
+    def person(self, store: Store) -> Person:
+        keys: dict[Column, set[str]] = {}
+        for column, value in self.dead_keys:
+            if column:
+                keys.setdefault(column, set()).add(value)
+        person = self.case.person
+        return replace(
+            person,
+            subjects=(*person.subjects, *sorted(self.findings.spellings - {*person.subjects})),
+            held_sources=self.holds.sources if store.knows_sources else frozenset(),
+            is_held=self.holds.is_held,
+            keys=keys,
+        )

@@ -1,0 +1,83 @@
+"""Turns the rows of any table into pages for the cross-check."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from stores.pages import COMPRESSED, Column, Entry, Page, inflated
+
+Values = dict[str, Any]
+# Gives the rows of a table that a mapping covers their owners.
+Owners = Callable[[list[Values]], Iterable[Entry]]
+FIRST_PAGE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table. In its batches each column is all text or all bytes, and empty where it is null."""
+
+    name: str
+    columns: Sequence[str]
+    batches: Iterable[Sequence[Sequence[Any]]]  # each a sequence of columns
+    foreign_keys: Mapping[str, Column] = field(default_factory=dict)
+    id_field: str | None = None
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """How a store covers one table."""
+
+    name: str  # as the config spells it
+    owners: Owners
+    is_child: bool = False
+
+
+def table_pages(source: Source, mapped: Mapped | None) -> Iterator[Page]:
+    for batch in source.batches:
+        columns = dict(zip(source.columns, batch, strict=True))
+        yield Page(
+            "table",
+            mapped.name if mapped else source.name,
+            {name: _inflated(cells) for name, cells in columns.items()},
+            _reader(columns, mapped.owners if mapped else lambda rows: map(Entry, rows)),
+            is_mapped=mapped is not None,
+            is_child=bool(mapped and mapped.is_child),
+            foreign_keys=source.foreign_keys,
+            id_field=source.id_field,
+        )
+
+
+def size_of(columns: Iterable[Sequence[Any]]) -> int:
+    """Estimated from some of the rows."""
+    return sum(sum(map(len, cells[::16])) * min(len(cells), 16) for cells in columns)
+
+
+def tied_to_the_owner(source: Source, owner: Column, target: Column | None) -> Source:
+    """A column that leads where the owner's column does holds owners too, as does that target."""
+    keys = {name: owner if to == target else to for name, to in source.foreign_keys.items()}
+    if target and target.table.lower() == source.name.lower():
+        keys |= {name: owner for name in source.columns if name.lower() == target.field.lower()}
+    return replace(source, foreign_keys=keys)
+
+
+def _reader(
+    columns: Mapping[str, Sequence[Any]], owners: Owners
+) -> Callable[[Sequence[int]], Iterable[Entry]]:
+    def entries(positions: Sequence[int]) -> Iterable[Entry]:
+        rows = [{name: _value(cells[at]) for name, cells in columns.items()} for at in positions]
+        return owners(rows) if rows else ()
+
+    return entries
+
+
+def _value(cell: str | bytes) -> str | bytes | None:
+    try:
+        return (cell.decode() if isinstance(cell, bytes) else cell) or None
+    except UnicodeDecodeError:
+        return cell
+
+
+def _inflated(cells: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(cells[0], bytes) and any(each.startswith(COMPRESSED) for each in cells[::8]):
+        return list(map(inflated, cells))
+    return cells

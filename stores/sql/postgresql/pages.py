@@ -1,0 +1,127 @@
+"""Reads every table of a PostgreSQL database for the cross-check.
+
+Each table is read in one snapshot, since a row that is updated meanwhile could otherwise move to a
+part that was read already. Each page of it has a deadline.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from stores.contract import StoreError
+from stores.pages import PAGE_SECONDS, Column, Page, Unread, next_size
+from stores.sql.pages import (
+    FIRST_PAGE_ROWS,
+    Mapped,
+    Source,
+    size_of,
+    table_pages,
+    tied_to_the_owner,
+)
+from stores.sql.postgresql import catalog
+from stores.sql.postgresql.catalog import Relation
+from stores.sql.postgresql.connection import Connection, explain, transaction, value, values
+from stores.sql.postgresql.table import UNREAD, PostgresTable, as_text
+
+# A partition is read through its table, which is where privileges are given.
+_RELATIONS = """
+    SELECT c.oid, c.oid::regclass::text, relkind::text, false FROM pg_class c
+    JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'm', 'f') AND NOT relispartition AND relispopulated
+    AND nspname !~ '^(pg_|information_schema$)' ORDER BY 2
+"""
+_FOREIGN_KEYS = """
+    SELECT own.attname, confrelid::regclass::text, theirs.attname
+    FROM pg_constraint, unnest(conkey, confkey) AS pair(own, theirs)
+    JOIN pg_attribute own ON own.attnum = pair.own JOIN pg_attribute theirs
+    ON theirs.attnum = pair.theirs
+    WHERE contype = 'f' AND conrelid = $1::oid AND conparentid = 0
+    AND own.attrelid = conrelid AND theirs.attrelid = confrelid
+"""
+_LARGE_OBJECTS = "SELECT EXISTS (SELECT FROM pg_largeobject_metadata)"
+
+
+def site_of(url: str) -> str:
+    """The same for every login to one database."""
+    with suppress(psycopg.ProgrammingError):
+        parts = conninfo_to_dict(url)
+        host = str(parts.get("host", "")).replace("localhost", "127.0.0.1")
+        return f"postgresql://{host}:{parts.get('port') or 5432}/{parts.get('dbname')}"
+    return ""
+
+
+def database_pages(
+    db: Connection,
+    mapped: Sequence[tuple[PostgresTable, Mapped]] = (),
+    but: Collection[str] = (),
+    owner: Column | None = None,
+) -> Iterator[Page | Unread]:
+    """The mapped tables, then all others `but` these."""
+    target = None
+    if owner and mapped:
+        target = _foreign_keys(db, mapped[0][0].tree[0]).get(owner.field)
+
+    def pages(source: Source, how: Mapped | None) -> Iterator[Page]:
+        return table_pages(tied_to_the_owner(source, owner, target) if owner else source, how)
+
+    covered = [oid for table, _ in mapped for oid in catalog.oids(table.tree)]
+    for table, how in mapped:
+        yield from pages(_source(db, table.tree[0], table.columns, table.name), how)
+    for name in but:
+        with suppress(StoreError):  # then it is not covered
+            covered += catalog.oids(catalog.locate(db, name))
+    for relation in (Relation(*row) for row in db.execute(_RELATIONS).fetchall()):
+        if relation.kind == "f" and relation.oid not in covered:
+            yield Unread("table", relation.name, "its rows are on another server")
+        elif relation.oid not in covered:
+            # The mapped table may be one partition of it.
+            rest = f"{relation.name} WHERE tableoid <> ALL('{{{','.join(map(str, covered))}}}')"
+            rows = rest if relation.kind == "p" else f"ONLY {relation.name}"
+            try:
+                yield from pages(_source(db, relation, None, rows), None)
+            except psycopg.errors.UndefinedTable:
+                continue  # it was dropped meanwhile
+            except psycopg.errors.InsufficientPrivilege as error:
+                yield Unread("table", relation.name, explain(error))
+    if value(db, _LARGE_OBJECTS):
+        yield Unread("table", "pg_largeobject", "large objects are not read")
+
+
+def is_among(db: Connection, table: PostgresTable, names: Collection[str]) -> bool:
+    with suppress(StoreError):
+        return any(catalog.locate(db, name)[0].oid == table.tree[0].oid for name in names)
+    return False
+
+
+def _source(
+    db: Connection, relation: Relation, columns: Mapping[str, str] | None, rows: str
+) -> Source:
+    types = catalog.column_types(db, relation)
+    if columns is None:
+        columns = {name: name for name, kind in types.items() if kind not in UNREAD}
+    cells = ", ".join(f"coalesce({as_text(name, types[name])}, '')" for name in columns.values())
+    batches = _batches(db, relation, f"SELECT {cells} FROM {rows}") if columns else ()
+    unique = values(db, catalog.LAST_KEY_COLUMN, relation.oid) or catalog.unique_columns(
+        db, [relation]
+    )
+    id_field = next(iter(unique), None)
+    return Source(relation.name, list(columns), batches, _foreign_keys(db, relation), id_field)
+
+
+def _foreign_keys(db: Connection, relation: Relation) -> dict[str, Column]:
+    return {name: Column(*to) for name, *to in db.execute(_FOREIGN_KEYS, [relation.oid])}
+
+
+def _batches(db: Connection, relation: Relation, query: str) -> Iterator[Sequence[Sequence[Any]]]:
+    # A materialised view cannot be locked by name.
+    with transaction(db, snapshot_of=[relation.name] if relation.kind != "m" else ()):
+        db.execute(f"SET LOCAL statement_timeout = '{PAGE_SECONDS}s'")
+        db.execute(f"DECLARE memwarden_pages NO SCROLL CURSOR FOR {query}")
+        size = FIRST_PAGE_ROWS
+        while rows := db.execute(f"FETCH {size} FROM memwarden_pages", binary=True).fetchall():
+            batch = list(zip(*rows, strict=True))
+            size = next_size(len(rows), size_of(batch))
+            yield batch
