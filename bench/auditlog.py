@@ -119,7 +119,7 @@ def main() -> int:
         for size in SIZES:
             folder = Path(resources.enter_context(tempfile.TemporaryDirectory()))
             config = Config(settings=Settings(), base=folder, data_dir=folder)
-            logs[size] = resources.enter_context(open_local(config))
+            logs[size] = resources.enter_context(open_local(config, create=True))
             fill(logs[size], size)
         return int(not all([verifying(logs), proving(logs)]))
 

@@ -83,7 +83,7 @@ def installation(block: dict[str, Any]) -> Iterator[Local]:
     with tempfile.TemporaryDirectory() as scratch:
         settings = Settings(stores={"store": block})
         config = Config(settings=settings, base=Path(scratch), data_dir=Path(scratch))
-        with open_local(config) as local:
+        with open_local(config, create=True) as local:
             yield local
 
 

@@ -24,7 +24,7 @@ def installed(basis: str, **settings: Any) -> Iterator[tuple[Local, Client]]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         config = Config(settings=Settings(**settings), base=folder, data_dir=folder)
-        with open_local(config) as local:
+        with open_local(config, create=True) as local:
             admin = local.client()
             admin.create_tenant("bench")
             admin.declare_purpose("bench", "bench", basis=basis)

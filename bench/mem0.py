@@ -27,7 +27,7 @@ def erase(block: dict[str, Any]) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         settings = Settings.model_validate({"stores": {"mem0": block}})
         with open_local(
-            Config(settings=settings, base=Path(scratch), data_dir=Path(scratch))
+            Config(settings=settings, base=Path(scratch), data_dir=Path(scratch)), create=True
         ) as local:
             local.erase(block["tenants"][0], "nobody", dry_run=True)  # loads the code
             start = time.perf_counter()

@@ -21,7 +21,9 @@ from sqlalchemy import (
     make_url,
     select,
 )
+from sqlalchemy.exc import DBAPIError
 
+from control.errors import SetupError
 from control.locks import Claims
 
 LOCK_WAIT_SECONDS = 30
@@ -43,15 +45,11 @@ class Database:
     _tenant = EVERY_TENANT
 
     def __init__(self, url: str | None, base: Path, default_file: Path) -> None:
-        address = make_url(url) if url else URL.create("sqlite", database=str(default_file))
-        self.is_sqlite = address.get_backend_name() == "sqlite"
-        if self.is_sqlite:
-            file = base / str(address.database)
-            if not file.exists():  # opening it here would cancel this process's locks on it
-                file.touch(mode=0o600)
-            address = address.set(database=str(file))
-        else:
-            address = address.set(drivername="postgresql+psycopg")
+        address = locate(url, base, default_file)
+        file = file_of(address)
+        self.is_sqlite = file is not None
+        if file and not file.exists():  # opening it here would cancel this process's locks on it
+            file.touch(mode=0o600)
         # Parameters are hidden so that no exception or log line can carry a stored value.
         # The connection that was used last is used next, as its cache of pages is the warmest.
         self.engine = create_engine(
@@ -102,6 +100,24 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def locate(url: str | None, base: Path, default_file: Path) -> URL:
+    address = make_url(url) if url else URL.create("sqlite", database=str(default_file))
+    if file := file_of(address):
+        return address.set(database=str(base / file))
+    return address.set(drivername="postgresql+psycopg")
+
+
+def file_of(address: URL) -> Path | None:
+    return Path(str(address.database)) if address.get_backend_name() == "sqlite" else None
+
+
+def unusable(error: OSError | DBAPIError) -> Exception:
+    """What to raise when a database, or its folder, does not open."""
+    if isinstance(error, OSError):
+        return SetupError(f"{error.filename} cannot be used: {error.strerror}.")
+    return ConnectionError(f"A database cannot be opened: {error.orig}")
 
 
 def confine(connection: Connection, tenant: str) -> None:

@@ -12,12 +12,12 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from audit.models import heads
-from control import locks, replicas
+from control import locks, presence, replicas
 from control.auditlog import installation
 from control.auditlog.prepared_log import PreparedLog
 from control.backups import marks
 from control.config import Config
-from control.db import EVERY_TENANT, Database, confine
+from control.db import EVERY_TENANT, Database, confine, unusable
 from control.engines import Engines
 from control.errors import SetupError, not_found
 from control.keys import signing
@@ -112,11 +112,11 @@ class Warden:
 
 
 @contextmanager
-def open_warden(config: Config) -> Iterator[Warden]:
+def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
     """Open an installation. If its data was restored, what was decided since is applied first."""
     from control.backups.replay import catch_up  # it uses the services, which use this module
 
-    with open_databases(config) as (data, key_store):
+    with open_databases(config, create=create) as (data, key_store):
         with locks.held(data, config.data_dir, "start"):
             replicas.require_its_keys(config, data, key_store)
             warden = Warden(config, data, key_store, _signer(data, key_store))
@@ -128,26 +128,26 @@ def open_warden(config: Config) -> Iterator[Warden]:
 
 
 @contextmanager
-def open_databases(config: Config) -> Iterator[tuple[Database, KeyStore]]:
-    """Open the data folder, creating and migrating what it needs."""
+def open_databases(config: Config, *, create: bool = False) -> Iterator[tuple[Database, KeyStore]]:
+    """Open and migrate both. A replica's data folder is made even without `create`."""
+    if not create:
+        presence.require(config)
     settings, folder = config.settings, config.data_dir
     with ExitStack() as stack:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(folder / "start.lock"):
-                data = Database(settings.database_url, config.base, folder / "memwarden.db")
+                data = Database(settings.database_url, config.base, folder / presence.DATA_FILE)
                 stack.enter_context(closing(data))
-                keys = Database(settings.key_store_url, config.base, folder / "keys.db")
+                keys = Database(settings.key_store_url, config.base, folder / presence.KEYS_FILE)
                 stack.enter_context(closing(keys))
                 upgrade(data, "data")
                 upgrade(keys, "keys")
                 root_keys = folder / replicas.KMS_FOLDER
                 kms = Providers(settings.kms, config.base, root_keys, shared=not keys.is_sqlite)
                 key_store = KeyStore(keys, kms)
-        except OSError as error:
-            raise SetupError(f"{error.filename} cannot be used: {error.strerror}.") from None
-        except DBAPIError as error:
-            raise ConnectionError(f"A database cannot be opened: {error.orig}") from None
+        except (OSError, DBAPIError) as error:
+            raise unusable(error) from None
         yield data, key_store
 
 

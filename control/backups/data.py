@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from control import presence
 from control.backups import archive, lock, replay, tables
 from control.backups.places import Place
 from control.config import Config
@@ -24,7 +25,6 @@ class Restored:
 
 def create(config: Config, place: Place, chain: Chain = "data") -> archive.Heading:
     """One transaction reads everything, so the server may be running."""
-    require_folder(config)
     with open_databases(config) as (data, key_store):
         key = _signer(key_store).key
         database = data if chain == "data" else key_store.database
@@ -38,9 +38,9 @@ def create(config: Config, place: Place, chain: Chain = "data") -> archive.Headi
 
 def restore(config: Config, place: Place) -> Restored:
     """One transaction drops, loads, migrates and replays, so a kill leaves the old data."""
-    require_folder(config)
     with (
-        open_databases(config) as (data, key_store),
+        # Only the key store can vouch for a backup, so without one there is nothing to create.
+        open_databases(config, create=presence.has_key_store(config)) as (data, key_store),
         lock.alone(config, data),
         place.reading(config.data_dir) as file,
     ):
@@ -56,17 +56,10 @@ def restore(config: Config, place: Place) -> Restored:
 
 
 def catch_up(config: Config, drop: replay.Drop) -> replay.Replayed:
-    require_folder(config)
     with open_databases(config) as (data, key_store):
         warden = Warden(config, data, key_store, _signer(key_store))
         with closing(warden.engines):
             return replay.catch_up(warden, drop)
-
-
-def require_folder(config: Config) -> None:
-    """A mistyped folder must not be taken for an installation with nothing in it."""
-    if not (config.settings.key_store_url or config.data_dir.is_dir()):
-        raise SetupError(f"There is no data folder at {config.data_dir}.")
 
 
 def _signer(key_store: KeyStore) -> signing.Signer:

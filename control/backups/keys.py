@@ -37,7 +37,7 @@ class Restored:
 
 def restore(config: Config, place: Place) -> Restored:
     with (
-        open_databases(config) as (data, key_store),
+        open_databases(config, create=True) as (data, key_store),
         lock.alone(config, data),
         place.reading(config.data_dir) as file,
     ):

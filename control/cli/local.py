@@ -75,7 +75,7 @@ class Local(httpx.BaseTransport):
 
 
 @contextmanager
-def open_local(config: Config) -> Iterator[Local]:
+def open_local(config: Config, *, create: bool = False) -> Iterator[Local]:
     configure_logging()
-    with open_warden(config) as warden:
+    with open_warden(config, create=create) as warden:
         yield Local(warden)

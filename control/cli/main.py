@@ -87,15 +87,23 @@ def serve(
 
 @app.command()
 def migrate(config: ConfigFile = None, data_dir: DataDir = None) -> None:
-    """Bring both databases up to this version. It makes no key and runs no job."""
+    """Create both databases, or bring them up to this version. It makes no key and runs no job."""
+    from control import locks
+    from control.auditlog import installation
     from control.config import load_config
     from control.warden import open_databases
 
-    with open_databases(load_config(config, data_dir)):
-        output.note("Both databases are up to date.")
+    loaded = load_config(config, data_dir)
+    with (
+        open_databases(loaded, create=True) as (data, _),
+        locks.held(data, loaded.data_dir, "start"),
+    ):
+        installation.open_log(data)
+    output.note("Both databases are up to date.")
 
 
 for command in (
+    setup.init,
     erasure.erase,
     erasure.verify,
     erasure.signing_key,

@@ -49,10 +49,7 @@ class Session:
         from control.cli.local import open_local
         from control.config import load_config
 
-        config = load_config(self.config, self.data_dir)
-        if not config.data_dir.exists():
-            output.note(f"Creating a new, empty data folder: {config.data_dir}")
-        return self.resources.enter_context(open_local(config))
+        return self.resources.enter_context(open_local(load_config(self.config, self.data_dir)))
 
     @cached_property
     def api(self) -> "Client":

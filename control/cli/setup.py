@@ -1,12 +1,22 @@
-"""Commands that set a tenant up."""
+"""Commands that set up an installation and its tenants."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from control.cli import output
-from control.cli.session import Purpose, Session, Subject, Tenant, with_session
+from control.cli.session import (
+    AsJson,
+    ConfigFile,
+    DataDir,
+    Purpose,
+    Session,
+    Subject,
+    Tenant,
+    with_session,
+)
 
 tenants = typer.Typer(help="Create, list and offboard tenants.")
 tokens = typer.Typer(help="Issue, list and revoke API tokens.")
@@ -14,11 +24,48 @@ purposes = typer.Typer(help="Declare and list purposes.")
 consents = typer.Typer(help="Record and list a subject's consent.")
 
 
+def init(
+    tenant: Annotated[str | None, Option(help="Create this tenant too, unless it exists.")] = None,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create the installation, unless it exists."""
+    from control import presence
+    from control.cli.local import open_local
+    from control.config import load_config
+
+    loaded = load_config(config, data_dir)
+    is_new = not presence.exists(loaded)
+    with open_local(loaded, create=True) as local:
+        api = local.client()
+        known = [each["id"] for each in api.every(api.tenants)]
+        if tenant is not None and tenant not in known:
+            known.append(api.create_tenant(tenant)["id"])
+    answer = {"created": is_new, "data_dir": str(loaded.data_dir), "tenants": sorted(known)}
+    said = "The installation is created." if is_new else "The installation exists already."
+    said += f" Its data folder is {loaded.data_dir}, and it has {len(known):,} tenant(s)."
+    output.report(answer, said, as_json=as_json)
+
+
 @tenants.command("create")
 @with_session
 def create_tenant(session: Session, tenant: Annotated[str, Argument(metavar="ID")]) -> None:
-    """Create a tenant."""
+    """Create a tenant, and the installation if there is none."""
+    if session.url is None:
+        _create_if_missing(session.config, session.data_dir)
     session.report(session.api.create_tenant(tenant), f"Tenant {tenant} is created.")
+
+
+def _create_if_missing(config: Path | None, data_dir: Path | None) -> None:
+    from control import presence
+    from control.config import load_config
+    from control.warden import open_warden
+
+    loaded = load_config(config, data_dir)
+    if not presence.exists(loaded):
+        with open_warden(loaded, create=True):
+            output.note(f"A new installation is created. Its data folder is {loaded.data_dir}.")
 
 
 @tenants.command("list")

@@ -70,7 +70,8 @@ def _play(folder: Path) -> bool:
     started, notes = time.monotonic(), application.invent_notes()
     hers = [note for note in notes if note.person == PERSON]
     (folder / "memwarden.toml").write_text(application.CONFIG)
-    with open_local(load_config(folder / "memwarden.toml", environment=False)) as local:
+    config = load_config(folder / "memwarden.toml", environment=False)
+    with open_local(config, create=True) as local:
         agent = poison.set_up(local, TENANT)
         output.say("1. A poisoned memory is found, contained and rolled back", "bold")
         rolled_back = poison.play(local.client(), agent, TENANT)

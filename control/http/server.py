@@ -111,7 +111,7 @@ class _Process:
 def serve(config: Config, address: Address, workers: int, announce: Callable[[], None]) -> None:
     _require_usable_tls(address)
     # Opened here first, so that what would fail in every worker is reported once and plainly.
-    with open_warden(config) as warden, ExitStack() as held:
+    with open_warden(config, create=True) as warden, ExitStack() as held:
         with warden.lock("start"):  # other replicas may be starting too
             replicas.require_its_keys(config, warden.data, warden.key_store)
             held.enter_context(lock.serving(config, warden.data))

@@ -24,7 +24,7 @@ def clocked_world(folder, **settings):
     configure_logging()
     clock = Clock()
     config = Config(settings=Settings(**settings), base=folder, data_dir=folder / "data")
-    with open_warden(config) as warden:
+    with open_warden(config, create=True) as warden:
         world = World(Local(warden, clock))
         world.clock = clock
         yield world

@@ -167,7 +167,8 @@ def tenant_path(tenant=TENANT):
 def _migrated_databases():
     """Empty and without keys. Migrating anew for each test would take a third of its time."""
     folder = TemporaryDirectory(prefix="memwarden-empty-")
-    with open_databases(Config(settings=Settings(), base=Path(), data_dir=Path(folder.name))):
+    config = Config(settings=Settings(), base=Path(), data_dir=Path(folder.name))
+    with open_databases(config, create=True):
         return folder
 
 
@@ -175,5 +176,5 @@ def _migrated_databases():
 def open_world(folder, stores=None, **settings):
     if not (folder / "data").exists() and not settings.keys() & {"data_dir", "database_url"}:
         shutil.copytree(_migrated_databases().name, folder / "data")
-    with open_local(load_config(write_config(folder, stores, **settings))) as local:
+    with open_local(load_config(write_config(folder, stores, **settings)), create=True) as local:
         yield World(local)
