@@ -114,7 +114,9 @@ class Warden:
 @contextmanager
 def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
     """Open an installation. If its data was restored, what was decided since is applied first."""
-    from control.backups.replay import catch_up  # it uses the services, which use this module
+    # These use the services, which use this module.
+    from control.attachments.service import remember_everywhere
+    from control.backups.replay import catch_up
 
     with open_databases(config, create=create) as (data, key_store):
         with locks.held(data, config.data_dir, "start"):
@@ -124,6 +126,7 @@ def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
             with warden.lock("start"):
                 installation.open_log(data)
                 catch_up(warden)
+                remember_everywhere(warden)
             yield warden
 
 

@@ -77,5 +77,13 @@ class ErasureOperations(Base[Reply]):
     def unregister_place(self, tenant: str, name: str) -> Reply:
         return self._send("DELETE", path(tenant, "register", name))
 
+    def stores(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+        """The stores that the tenant has or has had: `attached`, `missing` or `detached`."""
+        return self._list(path(tenant, "stores"), after, limit)
+
+    def detach_store(self, tenant: str, store: str) -> Reply:
+        """Declare that a store which has left the config is gone for good."""
+        return self._send("POST", path(tenant, "stores", store, "detach"))
+
     def check_stores(self, *, store: str | None = None) -> Reply:
         return self._send("POST", "/v1/store-checks", given(store=store))

@@ -7,9 +7,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
+from control.attachments import service as attachments
 from control.audits import service
 from control.audits.models import findings
-from control.audits.observations import UNCHECKED
+from control.audits.observations import UNCHECKED, unchecked
 from control.audits.schemas import Run
 from control.config import Settings
 from control.paging import Ordered
@@ -32,10 +33,15 @@ class StoreHealth(BaseModel):
 
 def of_stores(tx: Tx, settings: Settings) -> list[StoreHealth]:
     runs = service.list_runs(tx, Ordered(after=None, limit=RUNS, newest_first=True)).items
-    return [
+    present = [
         _of_store(tx, name, store.kind, list(_visits(runs, name)))
         for name, store in settings.stores.items()
         if tx.tenant in store.tenants
+    ]
+    unknown = {"state": "unchecked", "detail": unchecked(attachments.MISSING).detail}
+    return present + [
+        _of_store(tx, name, kind, list(_visits(runs, name))).model_copy(update=unknown)
+        for name, kind in attachments.missing(tx, settings).items()
     ]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from control.attachments import service as attachments
 from control.audits.schemas import Severity
 from control.audits.settings import AuditSettings
 from control.jobs import job_lock
@@ -60,6 +61,12 @@ class Audit:
     def attached(self) -> dict[str, StoreSettings]:
         stores = self.warden.config.settings.stores
         return {name: each for name, each in stores.items() if self.tenant in each.tenants}
+
+    def missing(self) -> list[Observation]:
+        """For each store that has left the config. A check that would have read it yields this."""
+        with self.read() as tx:
+            names = attachments.missing(tx, self.warden.config.settings)
+        return [unchecked(attachments.MISSING, name) for name in names]
 
     @property
     def is_wiped(self) -> bool:

@@ -70,10 +70,6 @@ class Past:
         ours = {*audit.attached, *(() if self._offboarding else (LEDGER, INDEX))}
         self.stores = {name: store for name, store in stores.items() if name in ours}
 
-    def detached(self) -> list[str]:
-        visited = {name for case in self._cases for name in self._states[case.id]}
-        return sorted(visited - self.stores.keys())
-
     def reread(self, name: str, store: Store) -> Rereading:
         seen, tenant = Rereading(), self._audit.tenant
         if self._offboarding:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from control import presence
+from control.attachments import service as attachments
 from control.backups import archive, lock, replay, tables
 from control.backups.places import Place
 from control.config import Config
@@ -26,7 +27,11 @@ class Restored:
 def create(config: Config, place: Place, chain: Chain = "data") -> archive.Heading:
     """One transaction reads everything, so the server may be running."""
     with open_databases(config) as (data, key_store):
-        key = _signer(key_store).key
+        warden = Warden(config, data, key_store, _signer(key_store))
+        key = warden.signing_key
+        with closing(warden.engines):
+            if replay.is_in_step(warden):  # or a new entry would pass for all that came before it
+                attachments.remember_everywhere(warden)
         database = data if chain == "data" else key_store.database
         with place.writing(chain, config.data_dir) as file, database.read() as connection:
             heading = archive.Heading(
@@ -52,6 +57,7 @@ def restore(config: Config, place: Place) -> Restored:
                 rows = tables.replace(connection, "data", heading.revision, lines)
                 replayed = replay.after_restore(warden, connection, heading.created_at)
             data.scrub()
+            attachments.remember_everywhere(warden)
     return Restored(heading.created_at, rows, replayed)
 
 
@@ -59,7 +65,9 @@ def catch_up(config: Config, drop: replay.Drop) -> replay.Replayed:
     with open_databases(config) as (data, key_store):
         warden = Warden(config, data, key_store, _signer(key_store))
         with closing(warden.engines):
-            return replay.catch_up(warden, drop)
+            replayed = replay.catch_up(warden, drop)
+            attachments.remember_everywhere(warden)
+    return replayed
 
 
 def _signer(key_store: KeyStore) -> signing.Signer:

@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
+from control.attachments import service as attachments
 from control.backups import cases, keyless
 from control.backups.unfinished import LostCases
 from control.captures import moving, quarantined
@@ -64,6 +65,7 @@ class Decisions:
             yield entry, json.loads(entry.facts)
 
     def _open_erasure(self, entry: Row[Any], facts: Facts) -> None:
+        attachments.infer(self._tx, facts["stores"])
         self._lost_cases.put_back(entry, facts)
 
     def _fence(self, entry: Row[Any], facts: Facts) -> None:
@@ -95,6 +97,9 @@ class Decisions:
 
     def _register(self, entry: Row[Any], facts: Facts) -> None:
         register.replay(self._tx, entry.kind, facts)
+
+    def _attach_or_detach(self, entry: Row[Any], facts: Facts) -> None:
+        attachments.apply(self._tx, facts["store"], entry.at)
 
     def _place_hold(self, entry: Row[Any], facts: Facts) -> None:
         self._delete_destroyed()  # a hold does not keep what was erased before it
@@ -185,6 +190,8 @@ _HANDLERS: dict[str, Callable[[Decisions, Row[Any], Facts], None]] = {
     "ledger_emptied": Decisions._empty_ledger,
     "place_registered": Decisions._register,
     "place_removed": Decisions._register,
+    "store_attached": Decisions._attach_or_detach,
+    "store_detached": Decisions._attach_or_detach,
     "hold_placed": Decisions._place_hold,
     "hold_released": Decisions._release_hold,
     "switch_thrown": Decisions._switch,

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
 
+from control.attachments import service as attachments
 from control.config import Settings
 from control.erasures import case, resuming, service
 from control.erasures.models import erasures, steps
@@ -66,7 +67,8 @@ class LostCases:
                 self._heed(known, ending)
 
     def _heed(self, known: Row[Any], ending: dict[str, Any]) -> None:
-        this, attached = update(erasures).filter_by(id=known.id), self._settings.stores.keys()
+        this = update(erasures).filter_by(id=known.id)
+        attached = {*self._settings.stores, *attachments.missing_attached(self._tx, self._settings)}
         if known.status == Status.RUNNING and known.attempt <= ending["attempt"]:
             self._tx.db.execute(this.values(attempt=ending["attempt"] + 1))  # for its next receipt
             if known.whole_tenant and ending["status"] == Status.INCOMPLETE:
@@ -74,7 +76,7 @@ class LostCases:
                 self._settle(known.id, attached, State.UNCHECKED, _ASK_AGAIN)
             if known.whole_tenant and resuming.is_called_off(self._tx, known.id):
                 resuming.stop(self._tx, known.id, "The offboarding was called off.")
-        if remaining := attached & ending["remaining"]:
+        if remaining := attached.intersection(ending["remaining"]):
             self._settle(known.id, remaining, State.REMAINING, _REMAINED)
             ended = this.where(erasures.c.status != Status.RUNNING)
             if self._tx.db.execute(ended.values(status=Status.INCOMPLETE)).rowcount:

@@ -26,6 +26,7 @@ _STYLES = {
     "failed": "bold red",
     "remaining": "bold red",
     "unchecked": "bold magenta",
+    "missing": "bold magenta",
     "quarantined": "yellow",
 }
 # Columns of prose give way. Others hold ids and counts, which must stay in one piece.

@@ -7,13 +7,32 @@ import typer
 from typer import Argument, Option
 
 from control.cli import captures, output, scans
-from control.cli.session import Session, with_session
+from control.cli.session import Session, Tenant, with_session
 from control.cli.status import Exit, UsageError
 from control.inert import in_terminal
 
-stores = typer.Typer(help="Check, scan and search attached stores, and work out a store's config.")
+stores = typer.Typer(help="List, check, scan, search and detach stores, and propose their config.")
 stores.command()(scans.scan)
 stores.command()(scans.find)
+
+
+@stores.command("list")
+@with_session
+def list_stores(session: Session, tenant: Tenant) -> None:
+    """List the stores that a tenant has, or has had. A missing one has left the config."""
+    found = session.api.every(session.api.stores, tenant)
+    session.tabulate(found, ["name", "kind", "state", "detached_at", "detached_by"])
+
+
+@stores.command("detach")
+@with_session
+def detach_store(session: Session, name: str, tenant: Tenant) -> None:
+    """Declare that a store which has left the config is gone for good. Nothing in it is deleted."""
+    said = (
+        f"Store {name} is detached, so new erasures and audits leave it out. "
+        "Ask again for each erasure that it left incomplete."
+    )
+    session.report(session.api.detach_store(tenant, name), said)
 
 
 @stores.command("check")

@@ -26,7 +26,7 @@ VERDICTS = {
     "purged": "Reads find nothing, and the bytes are gone or their key is destroyed.",
     "deleted": "Reads find nothing, but the bytes may remain.",
     "expiring": "In a backup that is out of use, until it lapses.",
-    "attested": "Someone confirmed a manual step. memwarden did not check.",
+    "attested": "Someone confirmed a manual step, or detached the store. memwarden did not check.",
     "held": "Kept under a legal hold or a lock, and not recalled.",
     "remaining": "Records are still there.",
     "unchecked": "Not known. The store could not be read, or not be shown able to see.",

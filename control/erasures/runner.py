@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import or_, select, update
 
+from control.attachments.erasing import settle_absent
 from control.config import LEDGER
 from control.db import in_batches
 from control.erasures import closing, offboarding, resuming, stalls
@@ -56,6 +57,8 @@ def run_waiting(
     if only is None:
         resuming.resume_due(warden)
     cases = list(_waiting_cases(warden, only))
+    for case in cases:
+        settle_absent(warden, case)
 
     def report(store: str, step: str) -> None:
         with warden.data.write() as connection:

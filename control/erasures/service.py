@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Row, func, insert, select, update
 
+from control.attachments import service as attachments
 from control.captures import erasing as copies
 from control.config import LEDGER, Settings
 from control.erasures import case, fences, resuming
@@ -114,8 +115,8 @@ def freeze_stores(
 ) -> list[str]:
     """A store can join a case that is retried, but none ever leaves it. `earlier` has the kinds,
     by name, of those that it had before a restore."""
-    attached = {name: s.kind for name, s in settings.stores.items() if tx.tenant in s.tenants}
-    kinds = {**(earlier or {}), LEDGER: LEDGER, **index.erasure_kinds(settings), **attached}
+    its_own = attachments.missing(tx, settings) | attachments.configured(settings, tx.tenant)
+    kinds = {**(earlier or {}), LEDGER: LEDGER, **its_own}
     wanted = {
         name: {"kind": kind, **NOT_STARTED}
         for name, kind in kinds.items()

@@ -78,7 +78,7 @@ CONTROLS = (
         "GDPR Art. 17",
         "Erasure",
         f"{ERASURES}, erasure-stores.csv, receipts/",
-        ("erasure.",),
+        ("erasure.", "store.attached", "store.detached"),
         "Copies in places that are neither attached nor in the register",
     ),
     Control(

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.routing import APIRoute
 
 from control.alerts.routes import router as alert_routes
+from control.attachments.routes import router as attachment_routes
 from control.auditlog.denials import Denials
 from control.auditlog.routes import router as audit_routes
 from control.audits.routes import router as audit_run_routes
@@ -70,6 +71,7 @@ ROUTERS = (
     restriction_routes,
     subject_routes,
     erasure_routes,
+    attachment_routes,
     preflight_routes,
     scan_routes,
     hold_routes,

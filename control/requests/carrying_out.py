@@ -62,7 +62,8 @@ def approve(caller: Caller, request_id: str, preview_id: str | None) -> None:
         record.state, case.person.scope = "started", scope
         recipients = [] if record.type == "access" else list(settings.recipients)
         if record.type == "restrict":  # memwarden cannot stop what reads these directly
-            recipients += [f"store:{name}" for name in caller.stores]
+            stores = (each.holding for each in found if each.holding.mode == "attached")
+            recipients += [f"store:{store.name}" for store in stores]
             restrictions.place(tx, request_id, scope.owners)
         record.tasks = [Task(recipient=each) for each in dict.fromkeys(recipients)]
         if record.type == "erase":

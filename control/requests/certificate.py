@@ -56,7 +56,8 @@ _STATES = {
     "purged": "a separate read finds nothing, and the bytes are gone or their key is destroyed",
     "deleted": "a separate read finds nothing, but bytes may remain where the detail says",
     "expiring": "in a backup that is out of use and lapses on the date given",
-    "attested": "a named person confirmed a manual step, which the software did not check",
+    "attested": "a named person confirmed a manual step or detached the store, and the software "
+    "did not check",
     "held": "kept under a legal hold or a lock",
     "remaining": "still found",
     "unchecked": "could not be checked",

@@ -43,7 +43,7 @@ def _answer(record: Record, closing: Closing, reasons: list[str]) -> Iterator[li
     elif closing.erasure:
         stores, whole = closing.erasure.stores, closing.outcome == "fulfilled"
         opening = "We have erased your data" if whole else "We could not do all that you asked"
-        if whole and not any(s.found or s.state == State.ATTESTED for s in stores):
+        if whole and not any(s.found or _by_hand(s) for s in stores):
             opening = "We looked for your data"
         yield [f"{opening}, as set out below."]
         yield _list("What went", [*filter(None, map(_went, stores)), *_mentions(closing)])
@@ -68,8 +68,13 @@ def _answer(record: Record, closing: Closing, reasons: list[str]) -> Iterator[li
     yield _list("Who else has confirmed acting on your request", confirmed)
 
 
+def _by_hand(store: StoreProgress) -> bool:
+    """Any other store that is attested was detached, which says nothing of what it holds."""
+    return store.state == State.ATTESTED and store.mode == "outside"
+
+
 def _went(store: StoreProgress) -> str | None:
-    if store.state == State.ATTESTED:
+    if _by_hand(store):
         return f"{place(store)}: our staff confirmed erasing your data by hand."
     if store.state == State.HELD and store.found > store.remaining:
         return f"{place(store)}: {records(store.found - store.remaining)} deleted."
@@ -95,6 +100,8 @@ def _stayed(store: StoreProgress) -> str | None:
         return f"{place(store)}: {records(store.remaining)} could not be deleted yet."
     if store.state == State.UNCHECKED:
         return f"{place(store)}: we could not confirm that your data is gone."
+    if store.state == State.ATTESTED and not _by_hand(store):
+        return f"{place(store)}: our staff disconnected it, and we did not check what it holds."
     return None
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from control import apart
+from control.attachments import service as attachments
 from control.captures import erasing as copies
 from control.captures import quarantined
 from control.config import LEDGER
@@ -48,7 +49,12 @@ def visit(
 
 def of(warden: Warden, tenant: str, scope: Scope, *, with_records: bool = False) -> list[Found]:
     """Call it `between_erasures`."""
-    stores = warden.config.settings.stores
+    stores, problem = (
+        warden.config.settings.stores,
+        f"Could not be searched: {attachments.MISSING}.",
+    )
+    with warden.read(tenant) as tx:
+        missing = attachments.missing_attached(tx, warden.config.settings)
     return [
         _ledger(warden, tenant, scope),
         *(
@@ -56,6 +62,7 @@ def of(warden: Warden, tenant: str, scope: Scope, *, with_records: bool = False)
             for name in sorted(stores)
             if tenant in stores[name].tenants
         ),
+        *(Found(Holding(name=name, mode="attached", problem=problem)) for name in missing),
     ]
 
 

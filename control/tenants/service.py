@@ -6,6 +6,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
 
 from audit.log import create_log
+from control.attachments import service as attachments
 from control.auditlog.installation import INSTALLATION
 from control.db import EVERY_TENANT
 from control.errors import Problem, invalid
@@ -51,6 +52,7 @@ def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None =
         with warden.within(connection, tenant_id, actor) as tx:
             tx.record("tenant.created", **changes.add(tx, values) if values else {})
             history.note(tx, warden.config.settings)
+            attachments.remember(tx, warden.config.settings)
     return tenant
 
 

@@ -37,10 +37,7 @@ def check(audit: Audit) -> Iterator[Observation]:
             yield unchecked("; ".join(dict.fromkeys(seen.doubts)), name)
     if back:
         yield from _erase_again(audit, back)
-    for name in past.detached():
-        detail = "Erasures visited this store, but the config no longer has it for this tenant."
-        remedy = "Put it back in the config. If the store is gone for good, accept this finding."
-        yield Observation("store_detached", "warning", detail, remedy, name, obscures=True)
+    yield from audit.missing()
     yield from _incomplete(audit)
 
 

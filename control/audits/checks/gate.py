@@ -15,6 +15,7 @@ from control.audits.observations import MAX_EXAMPLES, Audit, Observation, unchec
 from control.config import LEDGER
 from control.db import in_batches
 from control.indexes.backend import entry_id
+from control.indexes.hooks import INDEX
 from control.ledger import content
 from control.ledger.models import revisions
 from control.transaction import Tx
@@ -30,6 +31,7 @@ _OPAQUE = re.compile(r"[0-9]{1,6}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 def check(audit: Audit) -> Iterator[Observation]:
     audit.require_key()
     yield from _in_the_ledger(audit)
+    yield from (each for each in audit.missing() if each.store != INDEX)
     for name in audit.attached:
         if name in audit.settings.gated_stores:
             try:

@@ -19,13 +19,10 @@ _REBUILD = "Run `memwarden index rebuild`, and find what else writes to the inde
 def check(audit: Audit) -> Iterator[Observation]:
     audit.require_key()
     yield from _words(audit)
-    with audit.read() as tx:
-        models = [pin.model for pin in pinning.of_tenant(tx) if pin.built]
-    if models and not audit.warden.engines.index:
-        detail = "Its vectors were put in an index that the config no longer names."
-        remedy = "Put [index] back. If that index is gone for good, accept this finding."
-        yield Observation("store_detached", "warning", detail, remedy, INDEX, obscures=True)
-    elif audit.warden.engines.index:
+    yield from (each for each in audit.missing() if each.store == INDEX)
+    if audit.warden.engines.index:
+        with audit.read() as tx:
+            models = [pin.model for pin in pinning.of_tenant(tx) if pin.built]
         try:
             feeding.index_of(audit.warden).ping()
             for model in models:

@@ -13,9 +13,10 @@ from stores.settings import StoreSettings
 
 
 def check(audit: Audit) -> Iterator[Observation]:
-    index = audit.warden.config.settings.index
-    if not (audit.attached or index):
+    index, missing = audit.warden.config.settings.index, audit.missing()
+    if not (audit.attached or index or missing):
         raise Off("No store is attached, and there is no vector index.")
+    yield from missing
     for name, settings in audit.attached.items():
         yield from _preflight(audit, name, settings)
     if audit.tenant in audit.settings.regulated or (index and audit.tenant in index.regulated):

@@ -1,0 +1,1 @@
+"""Remembers which stores each tenant has, so that a config which lacks one cannot hide it."""
