@@ -26,7 +26,7 @@ ALLOWED = {
     "check_stores",
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
     "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
-    "set_request_settings "
+    "set_request_settings detach_store "
     "end_migration backfill_migration compare_models cut_over accept_finding",
     "privacy admin": "open_request open_requests search_requests acknowledge_request "
     "check_identity set_aliases extend_request restrict_subject lift_restriction preview_request "
@@ -58,7 +58,7 @@ ALLOWED = {
     "admin privacy responder auditor": "list_purposes list_banks list_events get_checkpoint "
     "list_scans get_scan list_scan_findings "
     "list_audit_runs get_audit_run list_findings get_finding "
-    "list_entries list_ocsf_events identify_caller list_store_health "
+    "list_entries list_ocsf_events identify_caller list_store_health list_stores "
     "prove_inclusion prove_consistency get_retention get_key index_status",
 }
 

@@ -175,7 +175,7 @@ def test_a_backup_replaces_only_a_backup_and_only_once_it_is_whole(small, monkey
     for line in ("create data/keys.db", "create data", "create-keys b.bak"):
         assert "left alone" in small.refusal(line)
     assert "No such file" in small.refusal("create nowhere/b.bak")
-    assert "no data folder" in small.refusal("create b.bak --data-dir mistyped")
+    assert "no installation" in small.refusal("create b.bak --data-dir mistyped")
 
     def full(*_):
         raise OSError(28, "No space left on device")

@@ -36,6 +36,7 @@ def test_the_command_erases_a_person_from_stores_that_another_program_filled(tmp
         assert sum(text in content for text in only_hers) > 100
 
     config = ["--config", write_config(tmp_path, {n: s.config() for n, s in stores.items()})]
+    assert memwarden("init", *config).returncode == 0
     receipt, key = tmp_path / "receipt.json", tmp_path / "public.pem"
     person = ["--tenant", TENANT, "--subject", "u1"]
     done = memwarden("erase", *config, *person, "--yes", "--json", "--receipt", receipt)
@@ -55,6 +56,7 @@ def test_the_exit_status_follows_the_worst_store(run, tmp_path):
     with store.open() as db:
         db.execute("CREATE TRIGGER keep BEFORE DELETE ON notes BEGIN SELECT RAISE(IGNORE); END")
     write_config(tmp_path, {"notes": store.config(table="typo")})
+    run("init")
     assert run(f"{ERASE} --dry-run")[0] == run(f"{ERASE} --yes")[0] == 3
 
     write_config(tmp_path, {"notes": store.config()})
@@ -97,6 +99,7 @@ def test_the_exit_status_follows_the_worst_store(run, tmp_path):
 def test_wrong_usage_exits_2_and_erases_nothing(run, tmp_path, line, cause):
     store = Folder(tmp_path).fill(notes_of("alice"))
     write_config(tmp_path, {"notes": store.config()})
+    run("init")
     status, printed, errors = run(line)
     assert (status, printed) == (2, "")
     assert cause in errors
@@ -108,15 +111,17 @@ def test_a_crash_exits_3_and_quotes_nothing(run, tmp_path, monkeypatch):
         raise RuntimeError("canary")
 
     write_config(tmp_path, {"notes": Folder(tmp_path).config()})
+    run("init")
     monkeypatch.setattr("erase.workflow.run", crash)
     status, _, errors = run(f"{ERASE} --yes")
     assert (status, "RuntimeError" in errors, "canary" in errors) == (3, True, False)
 
 
 @pytest.mark.parametrize(("answer", "left"), [(b"n\n", 3), (b"y\n", 0)])
-def test_at_a_terminal_the_plan_is_shown_and_must_be_confirmed(tmp_path, answer, left):
+def test_at_a_terminal_the_plan_is_shown_and_must_be_confirmed(run, tmp_path, answer, left):
     store = Folder(tmp_path).fill(notes_of("alice"))
     write_config(tmp_path, {"notes": store.config()})
+    run("init")
     keyboard, terminal = pty.openpty()
     os.write(keyboard, answer)
     command = [BIN / "memwarden", *ERASE.split()]

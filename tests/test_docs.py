@@ -129,7 +129,7 @@ def test_the_example_stores_are_a_valid_config(tmp_path):
 
 def test_the_tests_and_files_that_the_docs_name_exist():
     tests = "".join(path.read_text() for path in ROOT.glob("tests/**/*.py"))
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for name in re.findall(r"`(test_\w+)`", page.read_text()):
             assert f"def {name}(" in tests, name
         for link in re.findall(r"]\(([^)#]+)", page.read_text()):

@@ -385,6 +385,7 @@ def test_the_documented_config_is_valid_and_takes_its_token_from_a_variable(tmp_
 
 
 def test_the_commands_take_a_key_through_its_life(run):
+    run("init")
     assert ": enabled." in run("keys create --tenant acme --provider local")[1]
     status, printed, warned = run("keys rotate --tenant acme")
     assert (status, "destroyed" in printed, "Back up" in warned) == (0, True, True)

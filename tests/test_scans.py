@@ -122,6 +122,7 @@ def test_a_store_that_could_not_be_read_is_never_clean(run, tmp_path):
         "binary": folder.config(),
     }
     write_config(tmp_path, {"notes": table.config(), **unreadable})
+    run("init")
     assert run("stores scan notes --tenant acme")[:2] == (0, "Clean: 3 records.\n")
     for name in unreadable:
         status, printed, _ = run(f"stores scan {name} --tenant acme --json")
@@ -142,6 +143,7 @@ def test_hostile_records_are_inert_in_a_terminal_and_a_spreadsheet(run, tmp_path
     names = ["=cmd|' /C calc'!A0", "\x1b[2Jwiped\u202e", b"\xffbinary"]
     rows = [(name, TENANT, "bob", "\x1b]0;x\x07", f"\x1b[31m {ORDER}") for name in names]
     write_config(tmp_path, {"notes": Table(tmp_path).fill(rows).config()})
+    run("init")
     for command in ("scan notes", "find notes --phrase refund", "scan notes --last --csv"):
         status, printed, _ = run(f"stores {command} --tenant acme")
         assert status == 1
@@ -152,6 +154,7 @@ def test_hostile_records_are_inert_in_a_terminal_and_a_spreadsheet(run, tmp_path
 
 def test_the_examples_in_the_docs_run(run, tmp_path):
     write_config(tmp_path, {"transcripts": Table(tmp_path).fill(ROWS).config()})
+    run("init")
     for line in blocks("docs/scans.md", "sh")[0].splitlines():
         status, printed, _ = run(line.removeprefix("memwarden ").partition(" > ")[0])
         assert (status, "order" in printed) == (1, True)

@@ -16,6 +16,7 @@ def test_a_preflight_tells_a_sound_store_from_a_blind_one(run, tmp_path):
     table = SqliteTable(tmp_path).fill(notes_of("alice"))
     blind = table.config(fields=table.fields | {"subject": "nope"})
     write_config(tmp_path, {"good": table.config(purge=False), "blind": blind})
+    run("init")
     status, printed, _ = run("stores check good --json")
     [store] = json.loads(printed)["items"]
     outcomes = {check["name"]: check["outcome"] for check in store["checks"]}
@@ -37,6 +38,7 @@ def test_a_proposed_block_erases_as_it_stands(run, tmp_path):
     [block] = tomllib.loads(printed)["stores"].values()
     assert (status, block["fields"]) == (0, table.fields)
     (tmp_path / "memwarden.toml").write_text(printed)
+    run("init")
     assert run("erase --tenant acme --subject alice --yes")[0] == 0
     assert table.contents() == as_contents(notes[1::2])
     assert run("stores inspect --kind sql --address sqlite:///none.db")[0] == 3

@@ -27,11 +27,7 @@ class Restored:
 def create(config: Config, place: Place, chain: Chain = "data") -> archive.Heading:
     """One transaction reads everything, so the server may be running."""
     with open_databases(config) as (data, key_store):
-        warden = Warden(config, data, key_store, _signer(key_store))
-        key = warden.signing_key
-        with closing(warden.engines):
-            if replay.is_in_step(warden):  # or a new entry would pass for all that came before it
-                attachments.remember_everywhere(warden)
+        key = _signer(key_store).key
         database = data if chain == "data" else key_store.database
         with place.writing(chain, config.data_dir) as file, database.read() as connection:
             heading = archive.Heading(

@@ -61,11 +61,6 @@ def after_restore(warden: Warden, data: Connection, backed_up_at: datetime) -> R
     return total
 
 
-def is_in_step(warden: Warden) -> bool:
-    with warden.data.read() as data:
-        return not _out_of_step(warden, data)
-
-
 def _out_of_step(warden: Warden, data: Connection) -> list[str]:
     known = select(tenants.c.id, func.coalesce(journal_marks.c.seq, 0))
     known = known.outerjoin(journal_marks, journal_marks.c.tenant_id == tenants.c.id)

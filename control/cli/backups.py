@@ -1,5 +1,6 @@
 """Commands: back up and restore the data and the key store."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,11 +11,13 @@ from typer import Argument, Option
 from control.cli import output
 from control.cli.session import AsJson, ConfigFile, DataDir, Json, Yes, require_someone_to_ask
 from control.cli.status import Exit, UsageError
+from control.errors import SetupError
 
 if TYPE_CHECKING:
     from control.backups.places import Place
     from control.backups.replay import Replayed
     from control.config import Config
+    from control.migrations.upgrade import Chain
 
 backup = typer.Typer(help="Back up and restore the data and the key store.")
 
@@ -35,10 +38,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Back up the data, without keys. The server may be running."""
-    from control.backups import data
-
-    made = data.create(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
-    answer = {"file": file, **made.model_dump(mode="json")}
+    place = _place(file, endpoint_url, instance_metadata)
+    answer = {"file": file, **_back_up(_load(config, data_dir), place, "data")}
     said = f"The data is backed up in {file}. It is useless without the keys."
     output.report(answer, said, as_json=as_json)
 
@@ -75,11 +76,8 @@ def create_keys(
     as_json: AsJson = False,
 ) -> None:
     """Back up the key store and its journal. The keys stay wrapped."""
-    from control.backups import data
-
     place = _place(file, endpoint_url, instance_metadata)
-    made = data.create(_load(config, data_dir), place, "keys")
-    answer = {"file": file, **made.model_dump(mode="json")}
+    answer = {"file": file, **_back_up(_load(config, data_dir), place, "keys")}
     said = f"The key store is backed up in {file}. It is useless without the KMS."
     output.report(answer, said, as_json=as_json)
 
@@ -133,6 +131,17 @@ def replay(
         drop = Drop.ALL
     done = data.catch_up(loaded, drop)
     output.report(_counts(done), _describe(done), as_json=as_json)
+
+
+def _back_up(config: "Config", place: "Place", chain: "Chain") -> Json:
+    from control.backups import data
+    from control.backups.replay import Drop
+
+    made = data.create(config, place, chain)
+    # As at any start, which remembers the config's stores. What cannot start is still backed up.
+    with suppress(SetupError):
+        data.catch_up(config, Drop.NONE)
+    return made.model_dump(mode="json")
 
 
 def _load(config: Path | None, data_dir: Path | None) -> "Config":

@@ -132,7 +132,7 @@ def test_a_store_that_cannot_be_read_is_no_pass_and_resolves_nothing(tmp_path, a
     assert (blind.status, blind["unchecked"]["store"]) == ("unchecked", "notes")
     assert attached.admin.finding(TENANT, came_back)["state"] == "open"
     with open_world(tmp_path) as without:
-        assert audit(without, "erasures").kinds == ["data_came_back", "store_detached"]
+        assert audit(without, "erasures").kinds == ["data_came_back", "unchecked"]
     shutil.move(tmp_path / "away", table.folder)
     assert passes(attached, "erasures")
 

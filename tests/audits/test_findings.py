@@ -109,6 +109,7 @@ def test_a_tenant_in_ordinary_use_is_clean_and_its_audits_are_its_own(world):
 
 def test_the_command_tells_clean_found_and_unchecked_apart(tmp_path, table, run):
     write_config(tmp_path, {"notes": table.config()})
+    run("init")
     assert run("erase --tenant acme --subject alice --yes")[0] == 0
     status, printed, _ = run("audit run --tenant acme --json")
     assert (status, {each["severity"] for each in json.loads(printed)["items"]}) == (0, {"advice"})

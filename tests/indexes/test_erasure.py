@@ -1,14 +1,18 @@
 import threading
+from importlib import import_module
 
 import numpy as np
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
 from control.erasures import runner
 from control.indexes import feeding
 from tests.indexes.test_recall import dense, status
+from tests.support.audits import audit
 from tests.support.backups import Site
 from tests.support.processes import eventually
-from tests.support.world import TENANT, by_store
+from tests.support.world import TENANT, by_store, open_world
 
 
 def populate(world):
@@ -183,3 +187,26 @@ def test_a_drain_that_races_an_erasure_does_not_put_her_back(tmp_path, tables, m
         erased.set()
         drain.join()
         assert tables.ids() == {kept}
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_an_index_that_left_the_config_is_unchecked_until_detached(
+    tmp_path, tables, model, upgraded
+):
+    with tables.world(tmp_path, model) as world:
+        memory = world.write()["id"]
+        world.sweep()
+        if upgraded:  # from a release that remembered no stores, and had erased nobody
+            with (
+                world.warden.data.write() as db,
+                Operations.context(MigrationContext.configure(db)),
+            ):
+                db.exec_driver_sql("DROP TABLE attachments")
+                import_module("control.migrations.data.0014_attachments").upgrade()
+    with open_world(tmp_path) as world:
+        assert by_store(world.erase("alice"))["index"]["state"] == "unchecked"
+        assert tables.ids() == {memory}
+        assert audit(world, "indexes")["unchecked"]["store"] == "index"
+        world.admin.detach_store(TENANT, "index")
+        assert world.erase("alice")["status"] == "complete"
+        assert audit(world, "indexes").status == "clean"

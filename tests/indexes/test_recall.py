@@ -178,7 +178,7 @@ INDEX = {"kind": "pgvector", "url": "postgresql://me:hush@127.0.0.1:1/db"}
 def test_a_config_that_cannot_work_is_refused(tmp_path, settings, cause):
     with (
         pytest.raises(SetupError, match=cause) as caught,
-        open_warden(load_config(write_config(tmp_path, **settings))),
+        open_warden(load_config(write_config(tmp_path, **settings)), create=True),
     ):
         pass
     assert "hush" not in str(caught.value)

@@ -12,7 +12,9 @@ from urllib.parse import quote
 import httpx
 from standardwebhooks import Webhook
 
+from control.attachments import service as attachments
 from control.scans import runner as scans
+from control.transaction import SYSTEM
 from tests.support import audits, postgresql
 from tests.support.embedding import model_server
 from tests.support.oidc import issuer
@@ -335,6 +337,10 @@ def audit(do):
 
 
 def leave(do):
+    with do.world.warden.write(TENANT, SYSTEM) as tx:  # as if an earlier config had named it
+        attachments.infer(tx, {"old-notes": "sql"})
+    do("list_stores")
+    do("detach_store", store="old-notes")
     do("rotate_key", {})
     do("rotate_signing_key", {})
     do.each("get_key list_signing_keys disable_key enable_key")
