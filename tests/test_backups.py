@@ -248,10 +248,10 @@ def test_a_backup_goes_to_s3_and_comes_back(small):
         s3.create_bucket(Bucket="backups")
         small.do(f"create s3://backups/nightly/data {to}")
         assert s3.get_object(Bucket="backups", Key="nightly/data")["Body"].read(9) == b"memwarden"
-        small.lose(DATA)
-        assert "404" in small.refusal(f"restore s3://backups/none --yes {to}")
         assert "NoSuchBucket" in small.refusal(f"create s3://missing/data {to}")
         assert "s3://bucket/key" in small.refusal(f"create s3://backups {to}")
+        small.lose(DATA)
+        assert "404" in small.refusal(f"restore s3://backups/none --yes {to}")
         small.do(f"restore s3://backups/nightly/data --yes {to}")
     finally:
         server.stop()

@@ -327,11 +327,11 @@ def test_restoring_keys_loses_no_newer_key_and_refuses_a_bad_backup(small, run):
     changed = gzip.compress(gzip.decompress(body).replace(b'"acme"', b'"acne"'))
     for name, rest in {"altered": changed, "cut": body[:-9], "junk": gzip.compress(b"[]")}.items():
         (small.folder / f"{name}.bak").write_bytes(first + b"\n" + rest)
-    for _ in ("with a key store", "without"):
-        before = small.rows(KEYS, "SELECT * FROM signing_keys, tenant_keys")
+    keys = "SELECT * FROM signing_keys, tenant_keys"
+    for before in (small.rows(KEYS, keys), []):  # with a key store, and without
         for name in ("foreign", "altered", "cut", "junk"):
             assert "Nothing was changed" in small.refusal(f"restore-keys {name}.bak --yes")
-        assert small.rows(KEYS, "SELECT * FROM signing_keys, tenant_keys") == before
+        assert small.rows(KEYS, keys) == before
         small.lose(KEYS)
         assert "restore-keys" in small.refusal("create b.bak")
 

@@ -59,7 +59,7 @@ def restore(config: Config, place: Place) -> Restored:
 
 
 def _is_unused(key_store: KeyStore) -> bool:
-    """Any command makes a signing key where there is none."""
+    """A start makes a signing key where there is none."""
     with key_store.database.read() as keys:
         decided = select(journal.c.seq).where(journal.c.tenant_id != NO_TENANT).limit(1)
         return not (keys.scalar(select(tenant_keys.c.tenant_id).limit(1)) or keys.scalar(decided))
