@@ -38,7 +38,7 @@ _COPIES = {
         "changes": {},
         "consents": {"id": "{} || n"},
     },
-    "key_store_url": {"data_keys": {"id": _KEY, "owner": "{} || n"}},
+    "key_store_url": {"data_keys": {"id": _KEY, "owner": "{} || n", "value_hash": "{} || n"}},
 }
 
 Urls = dict[str, str]

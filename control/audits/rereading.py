@@ -90,7 +90,9 @@ class Past:
             if self._hashed and name in self._audit.attached:
                 owners = Counter(replaying.owners_among(store, tenant, self._keys, self._hashed))
                 for subject, records in owners.items():
-                    erasure_id = self._hashed[self._keys.subject_hash(subject)]
+                    erasure_id = self._hashed[
+                        replaying.hash_among(self._keys, subject, self._hashed)
+                    ]
                     self._note(seen, name, erasure_id, records, subject)
         return seen
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, insert, select, update
 
-from control.captures import erasing as copies
+from control.captures import sealing
 from control.config import LEDGER, Settings
 from control.erasures import case, resuming, service
 from control.erasures.models import erasures, fences, steps
@@ -100,5 +100,5 @@ def _unfinished(tx: Tx, keys: Connection) -> Iterator[str]:
         has_key = keys.scalar(select(data_keys.c.id).filter_by(id=key_id)) is not None
         if has_key and (revision := tx.db.execute(hers).first()):
             yield str(content.unseal(revision, tx.keys).subject)
-        elif has_key and (subject := copies.subject_of(tx, key_id)):
+        elif has_key and (subject := sealing.subject_of(tx, key_id)):
             yield subject

@@ -86,12 +86,12 @@ class Decisions:
         self._destroyed.add(facts["key_id"])
 
     def _delete_destroyed(self) -> None:
-        keyless.delete(self._tx, self._keys, keyless.missing(self._keys, self._destroyed))
+        keyless.delete(self._tx, keyless.missing(self._keys, self._destroyed))
         self._destroyed.clear()
 
     def _empty_ledger(self, entry: Row[Any], _: Facts) -> None:
         if not offboarding.has_rows_since(self._tx, entry.at):
-            offboarding.empty_ledger(keyless.by_ids(self._tx, self._keys))
+            offboarding.empty_ledger(keyless.by_ids(self._tx))
 
     def _register(self, entry: Row[Any], facts: Facts) -> None:
         register.replay(self._tx, entry.kind, facts)

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import cast
+from functools import cached_property
 
 from sqlalchemy import Connection, select, union
 
 from control.captures import erasing as copies
 from control.db import in_batches
+from control.errors import Problem
 from control.holds import service as holds
-from control.keys.cipher import Key
-from control.keys.keyring import Keyring, OwnedKey
+from control.keys.keyring import Keyring
 from control.keys.models import data_keys
 from control.ledger import disposal, erasing
 from control.ledger.models import revisions
@@ -39,35 +39,35 @@ def missing(keys: Connection, key_ids: Iterable[int]) -> set[int]:
     return absent
 
 
-def may_be_held(tx: Tx, keys: Connection, key_ids: Collection[int]) -> bool:
-    """Whose a lost key was is lost with it, so it may be that of any held subject who has none."""
+def may_be_held(tx: Tx, key_ids: Collection[int]) -> bool:
+    """Whose a lost key was is lost with it, so it may be that of a held subject's spelling."""
     if not key_ids:
         return False
-    tx = by_ids(tx, keys)
-    if not all(map(tx.keys.find, holds.held_owners(tx))) or copies.are_held(tx, key_ids):
+    tx = by_ids(tx)
+    if holds.has_one_on_a_subject(tx) or copies.are_held(tx, key_ids):
         return True
     held = select(revisions.c.id).filter_by(emptied=False).where(holds.covers_revision(tx))
     batches = in_batches(erasing.under(tx, key_ids))
     return any(tx.db.scalar(held.where(revisions.c.id.in_(ids)).limit(1)) for ids in batches)
 
 
-def delete(tx: Tx, keys: Connection, key_ids: Collection[int]) -> None:
+def delete(tx: Tx, key_ids: Collection[int]) -> None:
     """A hold keeps what derives from these rows. For the rows themselves, ask `may_be_held`."""
     disposal.empty(tx, erasing.under(tx, key_ids))
     copies.delete_rows(tx, key_ids, even_if_held=True)
-    erasing.delete_rows(by_ids(tx, keys), key_ids)
+    erasing.delete_rows(by_ids(tx), key_ids)
 
 
-def by_ids(tx: Tx, keys: Connection) -> Tx:
-    """Tells the hold check whose key is which, also while the tenant's key is disabled."""
-    return replace(tx, keys=_KeyIds(keys, tx.tenant))
+def by_ids(tx: Tx) -> Tx:
+    """Lets the hold check go by hashes and ids alone while the tenant's key is disabled."""
+    return replace(tx, keys=_MaybeLocked(tx.keys.store, tx.tenant))
 
 
-class _KeyIds(Keyring):
-    def __init__(self, keys: Connection, tenant: str) -> None:
-        self._keys_of_tenant = select(data_keys.c.id).filter_by(tenant_id=tenant)
-        self._connection = keys
-
-    def find(self, owner: str) -> OwnedKey | None:
-        key_id = self._connection.scalar(self._keys_of_tenant.filter_by(owner=owner))
-        return None if key_id is None else OwnedKey(key_id, cast(Key, None))
+class _MaybeLocked(Keyring):
+    @cached_property
+    def is_locked(self) -> bool:
+        try:
+            self.store.tenant_keys(self._tenant)
+        except Problem:
+            return True
+        return False

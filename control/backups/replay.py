@@ -14,6 +14,7 @@ from control.backups.models import journal_marks
 from control.erasures.models import fences
 from control.errors import SetupError
 from control.indexes.models import pins
+from control.keys import naming
 from control.keys.models import data_keys, journal, tenant_keys
 from control.ledger import joint_keys
 from control.tenants.models import tenants
@@ -91,6 +92,7 @@ def _replay(
         create_log(data, tenant)
     key_store = warden.key_store.database
     with warden.within(data, tenant, SYSTEM) as tx, key_store.read() as keys:
+        naming.read_again(tx)
         # Read under the tenant's lock: a writer may only have been between its two commits.
         mark, end = marks.position(tx), marks.journal_end(tx)
         restores = gaps.restores_since(keys, tenant, mark)
@@ -109,14 +111,14 @@ def _replay(
                 f"tenant {tenant}. Restore a newer one with `memwarden backup restore-keys`, or "
                 "delete what they sealed with `memwarden backup replay --drop-unreadable`."
             )
-        if keyless.may_be_held(tx, keys, lost):
+        if keyless.may_be_held(tx, lost):
             if drop is not Drop.ALL:
                 raise SetupError(
                     f"A legal hold of tenant {tenant} may cover rows whose key is lost. Restore a "
                     "newer key store, or add `--keep-in FILE` to back up the data first."
                 )
             total.held.append(tenant)
-        keyless.delete(tx, keys, lost | doomed)
+        keyless.delete(tx, lost | doomed)
         if keys_are_older:
             doomed |= joint_keys.destroy_spent(tx, doomed | Destroyed(tenant, tx.db, [keys]).ids)
         cases.mend(tx, keys, warden.config.settings, doomed)

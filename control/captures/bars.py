@@ -6,17 +6,17 @@ from typing import Any
 
 from sqlalchemy import Row, Table, and_, or_, select
 
-from control.captures import uuids
+from control.captures import earlier
 from control.db import in_batches
 from control.holds import service as holds
 from control.purposes import consent
 from control.purposes.models import consents
 from control.restrictions.models import restrictions
-from control.scans.records import sendable
 from control.switches import service as switches
 from control.switches.sources import matches
 from control.transaction import Tx
 from stores.contract import Image
+from stores.settings import StoreSettings
 
 
 class Killed:
@@ -46,15 +46,11 @@ def withdrawn(tx: Tx, key_ids: Collection[int], since: datetime) -> set[int]:
     }
 
 
-def restricted(tx: Tx, images: Iterable[Image]) -> set[str | None]:
+def restricted(tx: Tx, settings: StoreSettings, images: Iterable[Image]) -> set[str | None]:
     """Those of their subjects who are. A restriction may be older than her key."""
     hashes = set(tx.db.scalars(select(restrictions.c.subject_hash).filter_by(tenant_id=tx.tenant)))
-    subjects = {each.subject for each in images if hashes and each.subject}
-    return {
-        subject
-        for subject in subjects
-        if not hashes.isdisjoint(map(tx.keys.subject_hash, uuids.spellings(sendable(subject))))
-    }
+    owners = {(each.subject, earlier.owner_of(settings, each)) for each in images if hashes}
+    return {s for s, name in owners if name and not hashes.isdisjoint(tx.keys.usual_hashes(name))}
 
 
 def held(tx: Tx, table: Table, rows: Collection[Row[Any]]) -> set[Any]:

@@ -1,16 +1,16 @@
 """The copies in snapshots and quarantine that some keys seal, for an erasure to find and delete."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
-from sqlalchemy import Select, delete, select
+from sqlalchemy import ColumnElement, Select, Table, delete, select
 
-from control.captures import sealing, uuids
+from control.captures import sealing
+from control.captures.earlier import Rows
 from control.captures.models import COPIES
 from control.db import in_batches
 from control.holds import service as holds
 from control.ledger import disposal
-from control.scans.records import sendable
 from control.transaction import Tx
 from stores.contract import LEGAL_HOLD, Record
 
@@ -18,15 +18,22 @@ _PREFIX = "copy:"
 _PLACES = "the snapshots and the quarantine of attached stores"
 
 
-def records(tx: Tx, key_ids: Collection[int]) -> list[Record]:
+def records(tx: Tx, key_ids: Collection[int], also: Rows | None = None) -> list[Record]:
     """One for each record of a store, however many versions of it there are."""
     held = defaultdict(list)
-    for table in COPIES:
+    for table, among in _batches(key_ids, also):
         query = select(table.c.key_id, table.c.record, holds.covers_copy(tx, table))
-        for ids in in_batches(key_ids):
-            for key_id, record, is_held in tx.db.execute(query.where(table.c.key_id.in_(ids))):
-                held[f"{_PREFIX}{key_id}:{record.hex()}"].append(is_held)
+        for key_id, record, is_held in tx.db.execute(query.where(among)):
+            held[f"{_PREFIX}{key_id}:{record.hex()}"].append(is_held)
     return [Record(name, lock=LEGAL_HOLD if all(each) else None) for name, each in held.items()]
+
+
+def _batches(
+    key_ids: Collection[int], also: Rows | None
+) -> Iterator[tuple[Table, ColumnElement[bool]]]:
+    for table in COPIES:
+        yield from ((table, table.c.key_id.in_(ids)) for ids in in_batches(key_ids))
+        yield from ((table, table.c.id.in_(ids)) for ids in in_batches((also or {}).get(table, ())))
 
 
 def are_held(tx: Tx, key_ids: Collection[int]) -> bool:
@@ -41,7 +48,7 @@ def are_held(tx: Tx, key_ids: Collection[int]) -> bool:
 
 def still_there(tx: Tx, saved_ids: Collection[str]) -> set[str]:
     key_ids = {int(each.split(":")[1]) for each in saved_ids if each.startswith(_PREFIX)}
-    return {record.id for record in records(tx, key_ids)}
+    return {record.id for record in records(tx, key_ids)}.intersection(saved_ids)
 
 
 def remark(ids: Collection[str]) -> str:
@@ -49,21 +56,16 @@ def remark(ids: Collection[str]) -> str:
     return f"Of the records found, {count:,} were copies in {_PLACES}." if count else ""
 
 
-def other_spellings(tx: Tx, subjects: Collection[str]) -> list[str]:
-    """Those under which she has copies too."""
-    others = sorted({uuids.as_stored(each) for each in subjects} - set(subjects))
-    return [each for each in others if any(uses(tx, key) for key in tx.keys.of_subjects([each]))]
-
-
-def delete_rows(tx: Tx, key_ids: Collection[int], *, even_if_held: bool = False) -> None:
+def delete_rows(
+    tx: Tx, key_ids: Collection[int], also: Rows | None = None, *, even_if_held: bool = False
+) -> None:
     deleted = 0
-    for table in COPIES:
+    for table, among in _batches(key_ids, also):
         free = delete(table) if even_if_held else delete(table).where(~holds.covers_copy(tx, table))
-        for ids in in_batches(key_ids):
-            deleted += tx.db.execute(free.where(table.c.key_id.in_(ids))).rowcount
+        deleted += tx.db.execute(free.where(among)).rowcount
     if deleted:
         tx.record("store_copies.erased", copies=deleted)
-        if holds.has_any(tx):  # a key that opens the deleted bytes may live on
+        if also or holds.has_any(tx):  # a key that opens the deleted bytes may live on
             disposal.request_scrub(tx)
 
 
@@ -92,12 +94,3 @@ def uses(tx: Tx, key_id: int) -> bool:
         tx.db.execute(select(table.c.id).filter_by(key_id=key_id).limit(1)).first()
         for table in COPIES
     )
-
-
-def subject_of(tx: Tx, key_id: int) -> str | None:
-    """The name of a key's owner, if a copy still holds it."""
-    for table in COPIES:
-        rows = tx.db.execute(select(*table.c["id", "key_id"]).filter_by(key_id=key_id).limit(1))
-        for image in sealing.open_each(tx, table, rows.all()).values():
-            return sendable(str(image.subject))
-    return None

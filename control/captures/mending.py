@@ -4,23 +4,30 @@ from collections.abc import Callable
 
 from sqlalchemy import delete, select, update
 
-from control.captures import sealing
+from control.captures import earlier, sealing
 from control.captures.models import COPIES
 from control.holds import service as holds
 from control.ledger import disposal
+from control.scans.records import sendable
 from control.transaction import Tx
 from stores.contract import Image
+from stores.identifiers import canonical
+from stores.settings import StoreSettings
 
 
-def rewrite(tx: Tx, store: str, like: Image, mend: Callable[[Image], Image | None]) -> None:
+def rewrite(
+    tx: Tx, store: str, settings: StoreSettings, like: Image, mend: Callable[[Image], Image | None]
+) -> None:
     """Each copy with this id and subject becomes what `mend` gives, or is deleted for None."""
     which = {"tenant_id": tx.tenant, "store": store}
     which_record, changed = sealing.record_hash(tx, store, like.id), 0
+    owner = canonical(sendable(like.subject or ""))
     for table in COPIES:
         free = select(*table.c["id", "key_id"]).filter_by(**which, record=which_record)
         for row in tx.db.execute(free.where(~holds.covers_copy(tx, table))).all():
             [image] = sealing.open_each(tx, table, [row]).values()
-            if image.subject != like.subject or (mended := mend(image)) == image:
+            is_alike = canonical(earlier.owner_of(settings, image) or "") == owner
+            if not is_alike or (mended := mend(image)) == image:
                 continue
             sealed = sealing.seal_each(tx, store, [mended] if mended else [])
             change = update(table).values(sealed[0][1]) if sealed else delete(table)

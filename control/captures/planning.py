@@ -68,6 +68,7 @@ class Planner:
         # What is in quarantine has left the store already, and the hold keeps its copy.
         out = quarantined.digests(tx, name, [row.record for row in current])
         key_ids = {state.row.key_id for each in found for state in each.states}
+        images = (state.image for each in found for state in each.states)
         killed, oldest = bars.Killed(tx), first or (between[-1] if between else now)
         rules = Rules(
             start=start,
@@ -77,7 +78,7 @@ class Planner:
             is_origin=partial(matches, *origin) if origin else None,
             is_killed=lambda source: killed.switch_on(source) is not None,
             withdrawn_keys=bars.withdrawn(tx, key_ids, oldest.created_at),
-            restricted=bars.restricted(tx, (s.image for each in found for s in each.states)),
+            restricted=bars.restricted(tx, self.place.settings, images),
             held_rows=bars.held(tx, versions, [row for row in current if row.digest not in out]),
             with_text=self.place.with_text,
         )

@@ -5,13 +5,14 @@ from typing import Any
 
 from sqlalchemy import Row, Select, delete, select, update
 
-from control.captures import bars, sealing, uuids
+from control.captures import bars, sealing
 from control.captures.models import quarantine
 from control.captures.schemas import QuarantinedRecord
 from control.captures.visit import Visit
 from control.erasures import fences
 from control.errors import Problem, not_found
 from control.holds import service as holds
+from control.keys import naming
 from control.paging import Cursor, Page
 from control.scans.records import sendable
 from control.transaction import Tx
@@ -46,7 +47,7 @@ def images(visit: Visit) -> Iterator[Image]:
 
 def of_subjects(tx: Tx, store: str, subjects: Collection[str]) -> list[Record]:
     """What is out of the store is still held of them."""
-    keys = tx.keys.of_subjects(map(uuids.as_stored, subjects)) | tx.keys.of_subjects(subjects)
+    keys = tx.keys.of_subjects(naming.spelt_alike(tx, subjects))
     theirs = of_store(tx.tenant, store).where(quarantine.c.key_id.in_(keys))
     rows = tx.db.execute(theirs.where(quarantine.c.state != "saved")).all()
     opened = sealing.open_each(tx, quarantine, rows).values()

@@ -35,7 +35,7 @@ def put_back(visit: Visit) -> None:
         due = quarantined.of_store(visit.tenant, visit.name).where(is_due(tx))
     for batch in quarantined.batches(visit, due):
         with visit.write() as tx:
-            free = _without_the_barred(tx, batch)
+            free = _without_the_barred(tx, visit, batch)
         newest = {image.id: image for _, image in reversed(free)}
         refused = visit.put_back([Swap(name, None, image) for name, image in newest.items()])
         taken = visit.live(refused)
@@ -61,11 +61,12 @@ def put_back(visit: Visit) -> None:
                 tx.record("store_quarantine.id_taken", store=visit.name, entries=displaced)
 
 
-def _without_the_barred(tx: Tx, batch: list[Entry]) -> list[Entry]:
+def _without_the_barred(tx: Tx, visit: Visit, batch: list[Entry]) -> list[Entry]:
     killed, free = bars.Killed(tx), []
     since = min(row.moved_at for row, _ in batch)
     withdrawn = bars.withdrawn(tx, {row.key_id for row, _ in batch}, since)
-    restricted, inherited = bars.restricted(tx, (image for _, image in batch)), defaultdict(list)
+    restricted = bars.restricted(tx, visit.settings, (image for _, image in batch))
+    inherited = defaultdict(list)
     for row, image in batch:
         if other := killed.switch_on(image.source):
             inherited[other].append(row.id)

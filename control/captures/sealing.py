@@ -3,16 +3,16 @@
 import json
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import chain
 from typing import Any, TypeVar
 
 from sqlalchemy import Row, Table, select
 
-from control.captures import uuids
+from control.captures.models import COPIES
 from control.db import in_batches
 from control.erasures import fences
 from control.keys.cipher import Context, Key
-from control.scans.records import sendable
+from control.keys.keyring import OwnedKey
+from control.scans.records import bare, sendable
 from control.transaction import Tx
 from stores.contract import Image
 
@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 
 def names_of(image: Image) -> dict[str, str | None]:
-    named = {"id": image.id, "subject": image.subject, "source": image.source}
+    named = {"id": image.id, "subject": bare(image.subject), "source": image.source}
     return {role: name and sendable(name) for role, name in named.items()}
 
 
@@ -56,13 +56,16 @@ def digest(key: Key, image: Image) -> bytes:
 def seal_each(tx: Tx, store: str, images: Collection[Image]) -> list[tuple[Image, dict[str, Any]]]:
     """Each image with its row, but none of a fenced subject. It needs the tenant's lock, so that
     no fence goes up between the look at the fences and the making of a key."""
-    owners = _owners(tx, {each.subject for each in images if each.subject})
-    tx.keys.look_up(owners.values())
-    return [
-        (image, _row(tx, store, image, owners[image.subject] if image.subject else nobody(store)))
-        for image in images
-        if not image.subject or image.subject in owners
-    ]
+    names = {each.subject: sendable(each.subject) for each in images if each.subject}
+    fenced = fences.by_subject(tx, names.values())
+    tx.keys.look_up(map(tx.keys.subject_owner, names.values()))
+    keys = {s: tx.keys.subject_key(name) for s, name in names.items() if name not in fenced}
+
+    def key_of(image: Image) -> OwnedKey:
+        return keys[image.subject] if image.subject else tx.keys.find_or_create(nobody(store))
+
+    free = (each for each in images if not each.subject or each.subject in keys)
+    return [(image, _row(tx, store, image, key_of(image))) for image in free]
 
 
 def nobody(store: str) -> str:
@@ -70,18 +73,8 @@ def nobody(store: str) -> str:
     return f"store:{store}"
 
 
-def _owners(tx: Tx, subjects: set[str]) -> dict[str, str]:
-    spellings = {each: uuids.spellings(sendable(each)) for each in subjects}
-    fenced = {fence.subject_hash for fence in fences.around(tx, chain(*spellings.values()))}
-    return {
-        subject: tx.keys.subject_owner(sendable(subject))
-        for subject, names in spellings.items()
-        if not fenced or fenced.isdisjoint(map(tx.keys.subject_hash, names))
-    }
-
-
-def _row(tx: Tx, store: str, image: Image, owner: str) -> dict[str, Any]:
-    owned, record = tx.keys.find_or_create(owner), record_hash(tx, store, image.id)
+def _row(tx: Tx, store: str, image: Image, owned: OwnedKey) -> dict[str, Any]:
+    record = record_hash(tx, store, image.id)
     head = json.dumps([FORMAT, image.id, image.subject, image.source, image.text, image.whole])
     plain = head.encode() + b"\n" + image.content
     return {
@@ -110,6 +103,15 @@ def open_each(tx: Tx, table: Table, rows: Collection[Row[Any]]) -> dict[Any, Ima
         for ids in in_batches(row.id for row in rows)
         for row in tx.db.execute(select(*columns).where(table.c.id.in_(ids)))
     }
+
+
+def subject_of(tx: Tx, key_id: int) -> str | None:
+    """The name of a key's owner, if a copy still holds it."""
+    for table in COPIES:
+        rows = tx.db.execute(select(*table.c["id", "key_id"]).filter_by(key_id=key_id).limit(1))
+        for image in open_each(tx, table, rows.all()).values():
+            return sendable(str(image.subject))
+    return None
 
 
 def _open(tx: Tx, row: Row[Any]) -> Image:

@@ -11,16 +11,17 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from sqlalchemy import or_, select
 
 from control import apart
+from control.captures import earlier
 from control.erasures import fences
 from control.erasures.models import erasures
 from control.errors import Problem
 from control.holds import service as holds
 from control.jobs import between_erasures
 from control.scans.opening import settings_of
-from control.scans.records import sendable
 from control.transaction import Actor, Tx
 from control.warden import Warden
 from stores.contract import Image, Store, StoreError, Swap
+from stores.settings import StoreSettings
 
 UNSUPPORTED = "unsupported_store"
 
@@ -37,16 +38,18 @@ class Place:
     actor: Actor
     name: str
 
+    @property
+    def settings(self) -> StoreSettings:
+        return settings_of(self.warden.config.settings, self.tenant, self.name)
+
     def with_text(self, image: Image, text: str) -> Image | None:
         """The same file with other lines. None for a record that is more than its text."""
         return self._unopened.with_text(image, text) if self._unopened else None
 
     @cached_property
     def _unopened(self) -> Store | None:
-        config = self.warden.config
-        settings = settings_of(config.settings, self.tenant, self.name)
         # A heavy client must stay out of the server. Its rows are no files anyway.
-        return None if settings.heavy else settings.attach(config.base)
+        return None if self.settings.heavy else self.settings.attach(self.warden.config.base)
 
     def visit(
         self,
@@ -54,9 +57,8 @@ class Place:
         *args: Arguments.args,
         **options: Arguments.kwargs,
     ) -> Result:
-        settings = settings_of(self.warden.config.settings, self.tenant, self.name)
         errand = (self.tenant, self.actor, self.name, work, args, options)
-        if not (settings.heavy and self.warden.serves):
+        if not (self.settings.heavy and self.warden.serves):
             return _visit(self.warden, *errand)
         try:
             return cast(Result, apart.run(self.warden, _visit, *errand))
@@ -92,17 +94,13 @@ class Visit(Place):
             return {}
         refused = self.store.put_back(self.tenant, swaps)
         written = [swap.wanted for swap in swaps if swap.wanted and swap.id not in refused]
+        owners = {each.id: earlier.owner_of(self.settings, each) for each in written}
         with self.warden.read(self.tenant) as tx:
-            subjects = {each.subject: sendable(each.subject) for each in written if each.subject}
-            if not fences.around(tx, subjects.values()):
+            if not (fenced := fences.by_subject(tx, filter(None, owners.values()))):
                 return refused
-            erased = {
-                subject
-                for subject, name in subjects.items()
-                if fences.is_fenced(tx, name) and not holds.covers_person(tx, [name])
-            }
+            erased = {name for name in fenced if not holds.covers_person(tx, [name])}
             held = holds.held_sources(tx)
-        late = [each for each in written if each.subject in erased and each.source not in held]
+        late = [each for each in written if owners[each.id] in erased and each.source not in held]
         self.store.put_back(self.tenant, [Swap(each.id, each, None) for each in late])
         return refused | {each.id: "its subject is being erased" for each in late}
 

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from sqlalchemy import BigInteger
+from sqlalchemy import BigInteger, Index
 from sqlmodel import Field, SQLModel
 
 
@@ -50,11 +50,13 @@ class Receipt(SQLModel, table=True):
 
 class Fence(SQLModel, table=True):
     __tablename__ = "fences"
+    __table_args__ = (Index("ix_fences_canonical", "tenant_id", "canonical_hash"),)
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     subject_hash: str = Field(primary_key=True)
     key_id: int | None = Field(sa_type=BigInteger, index=True)  # None if she had no key
     erasure_id: str = Field(foreign_key="erasures.id")
+    canonical_hash: str | None  # what its spellings share. None if it is older than this column
 
 
 erasures = SQLModel.metadata.tables["erasures"]

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Row, select
 
 from control.config import Settings
-from control.erasures import case, fences, offboarding, resuming, service
+from control.erasures import case, offboarding, resuming, service, spellings
 from control.erasures.models import erasures
 from control.erasures.models import fences as fence_rows
 from control.erasures.schemas import NewErasure
@@ -15,6 +15,7 @@ from control.errors import Problem, not_found
 from control.inputs import Input, Name
 from control.jobs import job_lock
 from control.keys.keyring import Keyring
+from control.scans.records import sendable
 from control.transaction import Actor, Tx
 from control.warden import Warden
 from stores.contract import Store, StoreError
@@ -42,7 +43,7 @@ def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> Replay:
     with warden.write(tenant, actor) as tx:
         done = _replay_known(tx, settings, name) if has_key else Replay(erasures=[], reopened=0)
         for subject in nameless:
-            if fences.is_fenced(tx, subject):
+            if spellings.is_still_erased(tx, subject):
                 done.erasures.append(
                     service.open_erasure(tx, settings, NewErasure(subject=subject)).id
                 )
@@ -67,7 +68,7 @@ def _replay_known(tx: Tx, settings: Settings, name: str) -> Replay:
     past = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False, whole_tenant=False)
     for erasure in tx.db.execute(past.order_by(erasures.c.id)).all():
         subjects = case.unseal_subjects(tx, erasure)
-        fenced = [subject for subject in subjects if fences.is_fenced(tx, subject)]
+        fenced = [subject for subject in subjects if spellings.is_still_erased(tx, subject)]
         done.reopened += len(subjects) - len(fenced)
         if fenced and len(fenced) == len(subjects):
             done.erasures.append(_revisit(tx, settings, erasure, name))
@@ -95,11 +96,13 @@ def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
 
 
 def owners_among(store: Store, tenant: str, keys: Keyring, hashes: Container[str]) -> Iterator[str]:
-    """The owner of each of the tenant's records, if her keyed hash is one of these."""
+    """The owner of each of the tenant's records, if a spelling of it has one of these hashes."""
     owners = (r.subject for r in store.inventory() if r.tenant in (tenant, None))
-    return (each for each in owners if each and keys.subject_hash(_sendable(each)) in hashes)
+    # No request can name a subject that is not valid Unicode.
+    named = (each for each in owners if each and sendable(each) == each)
+    return (each for each in named if hash_among(keys, each, hashes))
 
 
-def _sendable(subject: str) -> str:
-    """No request can name a subject that is not valid Unicode."""
-    return subject if subject.encode(errors="replace").decode() == subject else ""
+def hash_among(keys: Keyring, owner: str, hashes: Container[str]) -> str:
+    """Empty if there is none."""
+    return next((each for each in keys.usual_hashes(owner) if each in hashes), "")

@@ -51,7 +51,7 @@ def may_delete_again(tx: Tx, erasure: Row[Any]) -> bool:
     if erasure.whole_tenant:
         return not is_called_off(tx, erasure.id)
     subjects = case.unseal_subjects(tx, erasure)
-    return bool(subjects) and len(fences.around(tx, subjects)) == len(subjects)
+    return bool(subjects) and fences.all_stand(tx, subjects)
 
 
 def after_release(tx: Tx) -> None:

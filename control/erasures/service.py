@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 from sqlalchemy import Row, func, insert, select, update
 
-from control.captures import erasing as copies
 from control.config import LEDGER, Settings
-from control.erasures import case, fences, resuming
+from control.erasures import case, fences, resuming, spellings
 from control.erasures.models import erasures, receipts, steps
 from control.erasures.resuming import NOT_STARTED
 from control.erasures.schemas import (
@@ -35,7 +34,7 @@ def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
     """Open a case. Asking again for a person whose case is not complete takes that case up again,
     because it alone remembers what was found of her."""
     subjects = list(dict.fromkeys([request.subject, *(request.aliases or [])]))
-    subjects += copies.other_spellings(tx, subjects)
+    subjects = spellings.widened(tx, subjects)
     earlier = None if request.dry_run else _unfinished_case(tx, subjects)
     if earlier and earlier.status == Status.RUNNING:
         return _present(tx, earlier)

@@ -21,10 +21,11 @@ from control.requests import desk
 from control.requests.schemas import Record as Request
 from control.requests.schemas import Scope
 from control.requests.survey import Found
-from control.scans.records import sendable
+from control.scans.records import bare, sendable
 from control.taint.showing import status_of
 from control.transaction import Tx
 from stores.contract import Record
+from stores.identifiers import value_of
 
 
 def compile_copy(
@@ -43,7 +44,7 @@ def compile_copy(
         expires_at=tx.now + timedelta(settings.export_days),
         controller=settings.controller,
         contact=settings.contact,
-        identifiers=scope.owners,
+        identifiers=list(dict.fromkeys(map(value_of, scope.owners))),
         purposes={name: bases.get(name) for name in sorted(used)},
         recipients=settings.recipients,
         consents=decisions,
@@ -99,7 +100,7 @@ def _store(tx: Tx, found: Found, her_keys: Collection[int]) -> CopiedStore:
 
 
 def _record(record: Record) -> CopiedRecord:
-    named = {record.id, record.subject, record.tenant, record.source, record.text}
+    named = {record.id, bare(record.subject), record.tenant, record.source, record.text}
     others = () if record.fields else record.strings
     return CopiedRecord(
         id=sendable(record.id),

@@ -13,6 +13,7 @@ from control.errors import Problem
 from control.exports.models import exports
 from control.exports.schemas import Copy
 from control.ids import new_id
+from control.keys import naming
 from control.requests.models import identifiers
 from control.requests.schemas import Export
 from control.scans.records import sendable
@@ -24,7 +25,7 @@ KEY_PREFIX = "export:"
 def keep(tx: Tx, copy: Copy, owners: list[str], sealed_under: set[int]) -> Export:
     end(tx, exports.c.request_id == copy.request, "replaced")
     if not fences.is_fenced(tx, owners[0]):  # someone who was erased gets no key again
-        tx.keys.find_or_create(tx.keys.subject_owner(owners[0]))
+        tx.keys.subject_key(owners[0])
     export_id = new_id("exp")
     key = tx.keys.create(KEY_PREFIX + export_id, sealed_under | tx.keys.of_subjects(owners).keys())
     sealed = key.key.seal(copy.model_dump_json().encode(), ("export", export_id))
@@ -47,8 +48,9 @@ def fetch(tx: Tx, request_id: str) -> Copy:
 
 
 def end_hers(tx: Tx, subjects: Iterable[str], cause: str = "erased") -> None:
+    hashes = map(tx.keys.subject_hash, naming.spelt_alike(tx, subjects))
     hers = select(identifiers.c.request_id).filter_by(tenant_id=tx.tenant)
-    hers = hers.where(identifiers.c.identifier_hash.in_(map(tx.keys.subject_hash, subjects)))
+    hers = hers.where(identifiers.c.identifier_hash.in_(hashes))
     end(tx, exports.c.request_id.in_(hers), cause)
 
 

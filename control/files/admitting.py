@@ -88,7 +88,7 @@ def admit(
         metadata={},
         reasons=admission.reasons,
     )
-    owner = tx.keys.find_or_create(tx.keys.memory_owner(write.bank, write.subject))
+    owner = tx.keys.memory_key(write.bank, write.subject)
     facts = {"observed": admission.observed.action} if admission.observed else {}
     slot, _ = storing.append(
         tx, owner, file.head if file else None, document, labels, body, **facts

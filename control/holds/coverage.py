@@ -29,7 +29,7 @@ def coverage(warden: Warden, usual_tenant: str) -> IsHeld:
                 return bool(subjects or sources)
             # A binary name is no text, so no hold gives it.
             name = (record.subject or "").encode(errors="replace").decode()
-            hashes = map(tx.keys.subject_hash, holds.spellings([name]) if subjects else ())
+            hashes = holds.hashes_of(tx.keys, name) if subjects else ()
             return record.source in sources or not subjects.isdisjoint(hashes)
 
         return is_held

@@ -15,6 +15,7 @@ class Hold(SQLModel, table=True):
     created_at: datetime
     released_at: datetime | None
     ends_at: datetime | None
+    value_hash: str | None  # what a subject's spellings share. None if it is older than this column
 
 
 class HeldMemory(SQLModel, table=True):

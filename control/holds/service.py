@@ -1,11 +1,13 @@
-"""A hold hides nothing by itself. Every path that destroys data asks here first."""
+"""A hold hides nothing by itself. Every path that destroys data asks here first.
+
+A hold on a subject or a source covers all its spellings. One on a subject has no type, so it covers
+that value under any.
+"""
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, Self
-from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import (
@@ -27,10 +29,14 @@ from control.holds.models import held_memories, holds
 from control.ids import new_id
 from control.incidents.models import incidents
 from control.inputs import Identifier, Input, Name, Text, Time
+from control.keys import naming
+from control.keys.guessing import usual_spellings
+from control.keys.keyring import Keyring
 from control.ledger import banks
 from control.ledger.models import revisions
 from control.paging import Cursor, Page, page_of
 from control.transaction import Tx
+from stores.identifiers import canonical, value_of
 
 
 class NewHold(Input):
@@ -56,6 +62,13 @@ class Hold(BaseModel):
     created_at: datetime
     ends_at: datetime | None
     released_at: datetime | None
+
+
+class Sources(frozenset[str]):
+    """Lists the usual spellings of some sources, and is `in` for every spelling."""
+
+    def __contains__(self, source: object) -> bool:
+        return bool(self) and isinstance(source, str) and super().__contains__(canonical(source))
 
 
 def place(tx: Tx, request: NewHold) -> Hold:
@@ -115,6 +128,10 @@ def has_any(tx: Tx) -> bool:
     return bool(tx.db.execute(_in_force(tx).limit(1)).first())
 
 
+def has_one_on_a_subject(tx: Tx) -> bool:
+    return bool(tx.db.execute(_targets(tx, "subject").limit(1)).first())
+
+
 def any_tenant_has_one(db: Connection) -> bool:
     return bool(db.execute(select(holds.c.id).filter_by(released_at=None).limit(1)).first())
 
@@ -134,34 +151,26 @@ def tenants_that_released_since(db: Connection, time: datetime) -> set[str]:
 
 
 def covers_person(tx: Tx, subjects: Iterable[str]) -> bool:
-    return bool(tx.db.execute(_naming(tx, subjects)).first())
+    return bool(_naming(tx, subjects))
 
 
 def on_person(tx: Tx, subject: str) -> list[Hold]:
-    return [_present(tx, row) for row in tx.db.execute(_naming(tx, [subject]).order_by(holds.c.id))]
+    return [get(tx, hold_id) for hold_id in sorted(_naming(tx, [subject]))]
 
 
 def held_subject_hashes(tx: Tx) -> set[str]:
-    return set(tx.db.scalars(_targets(tx, "subject")))
+    """A subject is held if one of its `hashes_of` is among these."""
+    return {each for hashes in _on_subjects(tx).values() for each in hashes}
 
 
-def held_sources(tx: Tx) -> frozenset[str]:
-    rows = tx.db.execute(_in_force(tx).filter_by(scope="source"))
-    return frozenset(spellings(str(_present(tx, row).target) for row in rows))
+def hashes_of(keys: Keyring, subject: str) -> list[str]:
+    return keys.usual_hashes(value_of(subject))
 
 
-def spellings(names: Iterable[str]) -> set[str]:
-    """A column of type uuid takes these for one value, so a hold on any of them covers all."""
-    found = set(names)
-    for name in list(found):
-        with suppress(ValueError):
-            forms = (str(UUID(name)), UUID(name).hex)
-            found.update(forms, map(str.upper, forms))
-    return found
-
-
-def held_owners(tx: Tx) -> list[str]:
-    return list(map(tx.keys.hashed_subject_owner, tx.db.scalars(_targets(tx, "subject"))))
+def held_sources(tx: Tx) -> Sources:
+    rows = tx.db.execute(_in_force(tx).filter_by(scope="source")).all()
+    names = filter(None, (_name(tx, row) for row in rows))
+    return Sources(each for name in names for each in usual_spellings(name))
 
 
 def covers_incident(tx: Tx, incident_id: str) -> bool:
@@ -173,7 +182,7 @@ def covers_revision(tx: Tx) -> ColumnElement[bool]:
     return or_(
         revisions.c.key_id.in_(_held_keys(tx)),
         revisions.c.bank.in_(_targets(tx, "bank")),
-        revisions.c.source_hash.in_(_targets(tx, "source")),
+        _from_held_source(tx, revisions.c.source_hash),
         revisions.c.memory_id.in_(evidence.with_only_columns(held_memories.c.memory_id)),
     )
 
@@ -182,7 +191,7 @@ def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
     """For a record of an attached store, in a snapshot or in quarantine."""
     covered = [
         copies.c.key_id.in_(_held_keys(tx)),
-        func.coalesce(copies.c.source_hash, "").in_(_targets(tx, "source")),
+        _from_held_source(tx, func.coalesce(copies.c.source_hash, "")),
     ]
     if "switch_id" in copies.c:
         held = select(incidents.c.switch_id).where(incidents.c.id.in_(_targets(tx, "incident")))
@@ -190,14 +199,37 @@ def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
     return or_(*covered)
 
 
-def _naming(tx: Tx, subjects: Iterable[str]) -> Select[Any]:
-    named = holds.c.target.in_([tx.keys.subject_hash(subject) for subject in spellings(subjects)])
-    return _in_force(tx).filter_by(scope="subject").where(named)
+def _naming(tx: Tx, subjects: Iterable[str]) -> list[str]:
+    hashes = {each for subject in subjects for each in hashes_of(tx.keys, subject)}
+    near = or_(holds.c.value_hash.in_(hashes), holds.c.value_hash.is_(None))
+    return [hold_id for hold_id, its in _on_subjects(tx, near).items() if its & hashes]
 
 
-def _held_keys(tx: Tx) -> list[int]:
-    owners = held_owners(tx)
-    return [key.id for key in map(tx.keys.find, owners) if key]
+def _on_subjects(tx: Tx, *among: ColumnElement[bool]) -> dict[str, set[str]]:
+    """For each hold, the hashes of its subject as it was spelt, and of its value.
+
+    An older hold lacks the second. That follows from its name, or from its subject's key where a
+    restore has put the hold back without one.
+    """
+    rows = tx.db.execute(_in_force(tx).filter_by(scope="subject").where(*among)).all()
+    values = {row.target: row.value_hash for row in rows if row.value_hash}
+    for row in rows:
+        if row.target not in values and (name := _name(tx, row)):
+            values[row.target] = tx.keys.value_hash(name)
+    if nameless := {row.target for row in rows} - values.keys():
+        naming.name_older_keys(tx)
+        values |= tx.keys.values_of(nameless)
+    return {row.id: {row.target, values.get(row.target, row.target)} for row in rows}
+
+
+def _held_keys(tx: Tx) -> set[int]:
+    hashes = held_subject_hashes(tx)
+    return naming.key_ids(tx, hashes) if hashes else set()
+
+
+def _from_held_source(tx: Tx, source_hash: ColumnElement[Any]) -> ColumnElement[bool]:
+    spelt = list(map(tx.keys.source_hash, held_sources(tx)))
+    return or_(source_hash.in_(_targets(tx, "source")), source_hash.in_(spelt))
 
 
 def _targets(tx: Tx, scope: str) -> Select[Any]:
@@ -228,7 +260,8 @@ def _place(
         raise invalid("ends_at: must be in the future")
     hold_id = new_id("hold")
     facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
-    entry = {"id": hold_id, **facts, "memories": memories}
+    value_hash = tx.keys.value_hash(name) if scope == "subject" else None
+    entry = {"id": hold_id, **facts, "memories": memories, "value_hash": value_hash}
     _insert(tx, entry, _seal(tx, hold_id, name, reason))
     milestones.record(tx, "hold.placed", hold_id, **facts)
     # The journal outlives an erasure, so it gets no more than a restore needs.
@@ -238,7 +271,7 @@ def _place(
 
 
 def _insert(tx: Tx, entry: dict[str, Any], sealed: bytes) -> None:
-    named = {name: entry[name] for name in ("id", "scope", "target")}
+    named = {name: entry.get(name) for name in ("id", "scope", "target", "value_hash")}
     made = {"tenant_id": tx.tenant, "created_by": tx.actor.name, "created_at": tx.now}
     ends_at = entry["ends_at"] and datetime.fromisoformat(entry["ends_at"])
     tx.db.execute(insert(holds).values(**named, **made, ends_at=ends_at, sealed=sealed))
@@ -258,5 +291,12 @@ def _seal(tx: Tx, hold_id: str, name: str | None, reason: str) -> bytes:
 
 
 def _present(tx: Tx, row: Row[Any]) -> Hold:
-    given = json.loads(tx.keys.index_key.unseal(row.sealed, ("hold", row.id)))
-    return Hold(**{**row._asdict(), **given})
+    return Hold(**{**row._asdict(), **_unseal(tx, row)})
+
+
+def _unseal(tx: Tx, row: Row[Any]) -> Any:
+    return json.loads(tx.keys.index_key.unseal(row.sealed, ("hold", row.id)))
+
+
+def _name(tx: Tx, row: Row[Any]) -> str | None:
+    return None if tx.keys.is_locked else _unseal(tx, row)["target"]

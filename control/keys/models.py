@@ -2,11 +2,13 @@
 
 from datetime import datetime
 
-from sqlalchemy import BigInteger, Column, UniqueConstraint
+from sqlalchemy import BigInteger, Column, Index, UniqueConstraint
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 from control.db import SERIAL
+
+UNREAD = ""  # the `value_hash` of a key that is older than that column, until its name is sought
 
 
 class KeyStoreModel(SQLModel, registry=registry()):
@@ -45,7 +47,10 @@ class RetiredKey(KeyStoreModel, table=True):
 
 class DataKey(KeyStoreModel, table=True):
     __tablename__ = "data_keys"
-    __table_args__ = (UniqueConstraint("tenant_id", "owner", name="uq_data_keys_owner"),)
+    __table_args__ = (
+        UniqueConstraint("tenant_id", "owner", name="uq_data_keys_owner"),
+        Index("ix_data_keys_value", "tenant_id", "value_hash"),
+    )
 
     # Random. It is all that the data knows of an owner, so without this row her rows are nobody's.
     id: int = Field(sa_column=Column(BigInteger, primary_key=True, autoincrement=False))
@@ -53,6 +58,8 @@ class DataKey(KeyStoreModel, table=True):
     owner: str
     wrapped: bytes
     created_at: datetime
+    value_hash: str | None  # of a subject's key: the same for every spelling and type of its name
+    sealed_name: bytes | None  # under this very key, so that it ends with it
 
 
 class KeyLink(KeyStoreModel, table=True):

@@ -99,7 +99,7 @@ class Writer:
         if admission.decision.action == "deny":
             reasons = ", ".join(admission.decision.reasons)
             raise Problem(403, "policy_denied", f"The policy refused: {reasons}.")
-        owner = tx.keys.find_or_create(tx.keys.memory_owner(write.bank, write.subject))
+        owner = tx.keys.memory_key(write.bank, write.subject)
         written = self._store(owner, submission, admission, _content(write, screened, admission))
         if self._attempts:
             self._attempts.note(item, owner.key, written.id, written.revision, written.status)

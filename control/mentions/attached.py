@@ -8,7 +8,7 @@ from control.errors import Problem
 from control.exports import keeping as exports
 from control.holds import service as holds
 from control.keys.cipher import Key
-from control.mentions.terms import Terms, cut
+from control.mentions.terms import Terms, cut, is_among
 from control.requests.schemas import Scope
 from control.scans import records
 from control.transaction import SYSTEM
@@ -26,7 +26,7 @@ class Removal:
 
 def mentions(record: Record, scope: Scope, terms: Terms) -> bool:
     said = f"{records.prose(record)}\0{record.source or ''}"
-    return record.subject in scope.shared or terms.are_in(said)
+    return is_among(record.subject, scope.shared) or terms.are_in(said)
 
 
 def wording(record: Record, terms: Terms) -> str:
@@ -115,7 +115,7 @@ def _mend_copies(
 
     for record in filter(None, (swap.expected for swap in made)):
         with warden.write(tenant, SYSTEM) as tx:
-            mending.rewrite(tx, name, record, mend)
+            mending.rewrite(tx, name, warden.config.settings.stores[name], record, mend)
             exports.end_quoting(tx, record.subject)
 
 

@@ -19,7 +19,7 @@ from control.ledger import content, disposal, erasing, history
 from control.ledger.content import Content
 from control.ledger.descent import with_descendants
 from control.ledger.models import revisions
-from control.mentions.terms import REMOVED, Span, Terms, cut
+from control.mentions.terms import REMOVED, Span, Terms, cut, is_among
 from control.recall import index
 from control.requests.schemas import Scope
 from control.taint import scanning
@@ -39,7 +39,7 @@ def find(tx: Tx, scope: Scope, her_keys: Collection[int]) -> Iterator[str]:
 
 
 def mentions(body: dict[str, Any], scope: Scope, terms: Terms) -> bool:
-    return body["subject"] in scope.shared or terms.are_in("\0".join(strings(body)))
+    return is_among(body["subject"], scope.shared) or terms.are_in("\0".join(strings(body)))
 
 
 def strings(body: dict[str, Any]) -> list[str]:

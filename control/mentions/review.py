@@ -72,7 +72,8 @@ def _show(tx: Tx, item: Mention, terms: Terms, name: str, subject: str | None, t
         spans = terms.spans(text) or [(0, SHOWN_CHARACTERS - AROUND)]
         excerpts = (text[max(0, start - AROUND) : end + AROUND] for start, end in spans[:10])
         text = f"{' … '.join(excerpts)} … ({len(text):,} characters, {len(spans):,} place(s))"
-    item.record, item.subject, item.text = records.sendable(name), subject, records.sendable(text)
+    item.record, item.text = records.sendable(name), records.sendable(text)
+    item.subject = records.bare(subject)
 
 
 def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]:

@@ -8,6 +8,7 @@ from itertools import repeat
 import regex
 
 from control.taint.scanning import fold
+from stores.identifiers import canonical
 
 Span = tuple[int, int]
 REMOVED = "<REMOVED>"
@@ -41,6 +42,10 @@ class Terms:
             (origins[match.start()], _past_marks(pieces, origins[match.end() - 1] + 1))
             for match in self._pattern.finditer("".join(pieces))
         ]
+
+
+def is_among(owner: str | None, names: Iterable[str]) -> bool:
+    return owner is not None and any(canonical(owner) == canonical(each) for each in names)
 
 
 def cut(text: str, spans: Iterable[Span]) -> str:

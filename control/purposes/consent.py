@@ -64,7 +64,7 @@ def record(tx: Tx, request: NewConsent) -> Consent:
     tx.keys.journal("consent", **facts)
     # An erased subject has no grant left to withdraw, and must not be given a key again.
     if not fences.is_fenced(tx, request.subject):
-        key = tx.keys.find_or_create(tx.keys.subject_owner(request.subject))
+        key = tx.keys.subject_key(request.subject)
         row = consent.model_dump(exclude={"subject"})
         tx.db.execute(
             insert(consents).values(**row, tenant_id=tx.tenant, key_id=key.id, position=position)

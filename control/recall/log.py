@@ -23,7 +23,7 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
 
 _HASH = bindparam("subject_hash", type_=String)
 _IS_ERASED = exists().where(
-    fences.c.tenant_id == bindparam("tenant"), fences.c.subject_hash == _HASH
+    fences.c.tenant_id == bindparam("tenant"), one_of(fences.c.subject_hash, "spellings")
 )
 _LOG = Prepared(
     insert(recalls).values(tenant_id=bindparam("tenant"), person=case((~_IS_ERASED, _HASH)))
@@ -71,9 +71,10 @@ def record(
         context_hash=hashed,
         **facts,
     )
-    person = reading.subject and tx.keys.subject_hash(reading.subject)
+    person = reading.subject and tx.keys.canonical_hash(reading.subject)
     who = {"tenant": tx.tenant, "reader": tx.actor.name, "subject_hash": person}
-    _LOG.run(tx.db, {**entry, **who, "position": position, "created_at": tx.now})
+    spelt = {"spellings": tx.keys.usual_hashes(reading.subject) if reading.subject else []}
+    _LOG.run(tx.db, {**entry, **who, **spelt, "position": position, "created_at": tx.now})
     if served:
         _SERVE.run(tx.db, {"recall": entry["id"], "ids": list(served)})
     if is_use:

@@ -8,14 +8,16 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select
 
 from control.errors import not_found
+from control.keys import naming
 from control.paging import Cursor, Page, page_of
-from control.prepared import Prepared
+from control.prepared import Prepared, one_of
 from control.restrictions.models import restrictions
 from control.transaction import Tx
 
 _ON_SUBJECT = Prepared(
     select(restrictions.c.request_id)
-    .filter_by(tenant_id=bindparam("tenant"), subject_hash=bindparam("hash"))
+    .filter_by(tenant_id=bindparam("tenant"))
+    .where(one_of(restrictions.c.subject_hash, "hashes"))
     .limit(1)
 )
 
@@ -31,7 +33,7 @@ def cover(key_id: ColumnElement[Any]) -> ColumnElement[bool]:
 
 
 def is_restricted(tx: Tx, subject: str) -> bool:
-    asked = {"tenant": tx.tenant, "hash": tx.keys.subject_hash(subject)}
+    asked = {"tenant": tx.tenant, "hashes": tx.keys.usual_hashes(subject)}
     return _ON_SUBJECT.scalar(tx.db, asked) is not None
 
 
@@ -42,7 +44,8 @@ def stands(tx: Tx, request_id: str) -> bool:
 
 def place(tx: Tx, request_id: str, subjects: Iterable[str]) -> None:
     """These take the place of the identifiers that the request restricted before."""
-    keys = {tx.keys.subject_hash(s): tx.keys.find(tx.keys.subject_owner(s)) for s in subjects}
+    names = naming.spelt_alike(tx, subjects)
+    keys = {tx.keys.subject_hash(s): tx.keys.find(tx.keys.subject_owner(s)) for s in names}
     facts = {"id": request_id, "keys": {hashed: key and key.id for hashed, key in keys.items()}}
     replay(tx, facts, tx.now)
     tx.keys.journal("restricted", **facts)

@@ -20,8 +20,9 @@ def check(screen: Screen, record: Record, *, has_sources: bool) -> Flaws:
     for _, piece in records.pieces(records.sendable(record.source or "")):
         for each in find_secrets(piece):
             flaws[each.kind].add(each.type)
+    owner = records.bare(record.subject)
     lacks: dict[Kind, bool] = {
-        "no_owner": records.is_blank(record.subject) and not record.is_common,
+        "no_owner": records.is_blank(owner) and not record.is_common,
         "no_source": has_sources and records.is_blank(record.source) and not record.is_common,
         "unreadable": records.is_unreadable(record),
     }

@@ -9,7 +9,7 @@ from control.keys.cipher import Context
 from control.paging import Page, page_of
 from control.scans.checking import Flaws
 from control.scans.models import findings
-from control.scans.records import is_blank, sendable
+from control.scans.records import bare, is_blank, sendable
 from control.scans.schemas import Finding, FindingCursor
 from control.transaction import Tx
 from stores.contract import Record
@@ -44,11 +44,11 @@ def listing(tx: Tx, scan_id: str, cursor: FindingCursor, *, with_ids: bool) -> P
 
 def _seal(tx: Tx, scan_id: str, record: Record) -> tuple[int | None, bytes | None]:
     plain, subject = sendable(record.id).encode(), sendable(record.subject or "")
-    if is_blank(subject):
+    if is_blank(bare(subject)):
         return None, tx.keys.index_key.seal(plain, _context(scan_id))
     if fences.is_fenced(tx, subject):
         return None, None
-    owner = tx.keys.find_or_create(tx.keys.subject_owner(subject))
+    owner = tx.keys.subject_key(subject)
     return owner.id, owner.key.seal(plain, _context(scan_id))
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from control.keys.cipher import Key
 from stores.contract import Record
+from stores.identifiers import value_of
 from stores.settings import StoreSettings
 
 PIECE, OVERLAP = 100_000, 10_000  # characters
@@ -34,6 +35,11 @@ def sendable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def bare(subject: str | None) -> str | None:
+    """An owner as it is shown: without its type."""
+    return subject and sendable(value_of(subject))
+
+
 def is_unreadable(record: Record) -> bool:
     """Binary, or too large. A row whose text is merely null has its other strings read."""
     return not record.strings if record.text is None else sendable(record.text) != record.text
@@ -42,7 +48,7 @@ def is_unreadable(record: Record) -> bool:
 def prose(record: Record) -> str:
     """Its text, then its other strings, which an application may put into a prompt as well.
     Those that are not text, such as packed vectors, are left out."""
-    named = {record.id, record.subject, record.tenant, record.source, record.text}
+    named = {record.id, bare(record.subject), record.tenant, record.source, record.text}
     others = (each for each in record.strings if each not in named and sendable(each) == each)
     return "\n\n".join(map(unescaped, filter(None, [record.text, *dict.fromkeys(others)])))
 

@@ -27,21 +27,22 @@ def search(warden: Warden, tenant: str, actor: Actor, store: str, request: Searc
         raise invalid("source: the store's mapping has no source field")
     with warden.read(tenant) as tx:
         key = tx.keys.index_key
-    page: list[tuple[str, Match]] = []
+    page: list[tuple[str, str, Match]] = []
     counts = dict.fromkeys(("records", "matched", "unsearched"), 0)
     try:
         for record, match in _matches(warden, tenant, store, request, counts):
             if (at := records.digest(key, "find", record).hex()) > (request.after or ""):
-                insort(page, (at, match), key=lambda entry: entry[0])
+                owner = sendable(record.subject or "")
+                insort(page, (at, owner, match), key=lambda entry: entry[0])
                 del page[request.limit + 1 :]
     except Busy:
         detail = "An erasure or other work on the attached stores is still running."
         raise Problem(503, "store_busy", detail, retry_after=60) from None
     except StoreError as error:
         raise Problem(503, "store_unavailable", f"The store failed: {error}.") from None
-    found = [match for _, match in page[: request.limit]]
+    found = page[: request.limit]
     with warden.write(tenant, actor) as tx:
-        shown = [m for m in found if not (m.subject and fences.is_fenced(tx, m.subject))]
+        shown = [match for _, owner, match in found if not (owner and fences.is_fenced(tx, owner))]
         tx.record("store.searched", store=store, shown=len(shown), **counts)
     last = page[request.limit - 1][0] if len(page) > request.limit else None
     return Matches(items=shown, next=last, withheld=len(found) - len(shown), **counts)
@@ -80,7 +81,7 @@ def _match(record: Record, phrase: re.Pattern[str] | None) -> Match | None:
         return None
     return Match(
         record=sendable(record.id),
-        subject=record.subject and sendable(record.subject),
+        subject=records.bare(record.subject),
         source=record.source and sendable(record.source),
         excerpt=text[max(0, span[0] - AROUND) : span[1] + AROUND] or None,
     )

@@ -2,7 +2,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
-from control.erasures import fences
+from control.erasures import fences, spellings
 from control.holds import service as holds
 from control.holds.service import Hold
 from control.http.access import TENANT, Privacy
@@ -51,5 +51,6 @@ def _kept(tx: Tx, subject: str) -> list[Kept]:
     place = revisions.c["bank", "purpose"]
     counts = func.count(revisions.c.memory_id.distinct()), func.count()
     query = select(*place, *counts).where(~revisions.c.emptied).group_by(*place).order_by(*place)
-    rows = tx.db.execute(query.where(revisions.c.key_id.in_(fences.key_ids(tx, [subject]))))
+    key_ids = fences.key_ids(tx, spellings.widened(tx, [subject]))
+    rows = tx.db.execute(query.where(revisions.c.key_id.in_(key_ids)))
     return [Kept(bank=row[0], purpose=row[1], memories=row[2], revisions=row[3]) for row in rows]

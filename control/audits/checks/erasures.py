@@ -9,7 +9,7 @@ from control import apart
 from control.audits import findings
 from control.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.audits.rereading import Past, Sighting
-from control.erasures import fences, resuming, runner, service
+from control.erasures import resuming, runner, service, spellings
 from control.erasures.models import erasures
 from control.erasures.models import fences as fence_rows
 from control.erasures.schemas import NewErasure
@@ -116,7 +116,7 @@ def _take_up(tx: Tx, audit: Audit, seen: Sighting) -> dict[str, Any] | None:
         if erasure.status != Status.RUNNING:  # every store, so that no old verdict is signed anew
             resuming.resume(tx, erasure, "audit")
         again = erasure.id
-    elif fences.is_fenced(tx, seen.subject):
+    elif spellings.is_still_erased(tx, seen.subject):
         request = NewErasure(subject=seen.subject)
         again = service.open_erasure(tx, audit.warden.config.settings, request).id
     else:

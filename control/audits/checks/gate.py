@@ -19,6 +19,7 @@ from control.ledger import content
 from control.ledger.models import revisions
 from control.transaction import Tx
 from stores.contract import Record, StoreError
+from stores.identifiers import SUBJECT, canonical, value_of
 from stores.whole_tenant import doubts_about
 
 REVISIONS_PER_READ = 2000
@@ -78,6 +79,13 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
     """The store is read first: a record is admitted before it is stored."""
     unknown: dict[bytes, list[str | None]] = defaultdict(list)
     total = textless = 0
+    # The ledger knows no sessions or emails, so such a store's records are compared by text alone.
+    by_owner = audit.attached[name].identifier == SUBJECT
+
+    def digest(subject: str | None, text: str) -> bytes:
+        said = [canonical(subject) if subject and by_owner else None, text.strip()]
+        return blake2b(json.dumps(said).encode(), digest_size=16).digest()
+
     with audit.visiting(audit.attached[name].attach(audit.warden.config.base)) as store:
         if doubts := doubts_about(store, audit.tenant):
             raise StoreError("; ".join(doubts))
@@ -87,11 +95,11 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
                 if record.text is None:
                     textless += 1
                 else:
-                    unknown[_digest(record.subject, record.text)].append(_shown_id(record))
+                    unknown[digest(record.subject, record.text)].append(_shown_id(record))
     for tx, rows in _pages(audit, select(revisions)) if unknown else ():
         for _, body in content.unseal_each(rows, tx.keys):
             for text in (body.text, body.recalled_text):
-                unknown.pop(_digest(body.subject, text), None)
+                unknown.pop(digest(body.subject, text), None)
 
     if ids := [each for same in unknown.values() for each in same]:
         yield Observation(
@@ -120,9 +128,6 @@ def _pages(audit: Audit, query: Select[Any]) -> Iterator[tuple[Tx, list[Row[Any]
             yield tx, [row for row in tx.db.execute(page) if row.tenant_id == audit.tenant]
 
 
-def _digest(subject: str | None, text: str) -> bytes:
-    return blake2b(json.dumps([subject, text.strip()]).encode(), digest_size=16).digest()
-
-
 def _shown_id(record: Record) -> str | None:
-    return record.id if _OPAQUE.fullmatch(record.id) and record.id != record.subject else None
+    is_its_owner = record.id == value_of(canonical(record.subject or ""))
+    return record.id if _OPAQUE.fullmatch(record.id) and not is_its_owner else None
