@@ -34,6 +34,7 @@ class Findings(BaseModel):
     keys_in_use: set[Key] = Field(set(), exclude=True)  # weak ones that rows still hang on
     rows: dict[str, bool] = {}  # see `Sought.known_rows`
     spellings: set[str] = set()  # further names, under which this store has the subject
+    was_found: bool = Field(False, exclude=True)  # in an earlier run
     cross_checked: bool = False
     hits: list[Hit] = []
     counts: list[Count] = []  # in a dry run
@@ -53,6 +54,14 @@ class Findings(BaseModel):
             for field, values in fields.items()
             for value in values
         }
+
+    def for_a_dry_run(self) -> "Findings":
+        """What leads to records, without the count of those that are gone."""
+        return self.model_copy(update={"count": 0, "digests": {}, "was_found": bool(self.count)})
+
+    def for_a_later_look(self) -> "Findings":
+        """That the ids fit the store was settled then. Other owners may have come since."""
+        return self.model_copy(update={"was_found": True, "cross_checked": True})
 
     def set_keys(self, saved: Iterable[Key]) -> None:
         self.keys = {}

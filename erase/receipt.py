@@ -7,6 +7,7 @@ event's proof, so it can be verified with the public key alone.
 import hashlib
 import json
 from base64 import b64decode
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Literal
 
@@ -19,8 +20,10 @@ from audit import merkle, statements
 from audit.checkpoint import open_checkpoint
 from audit.keys import Trusted
 from audit.verify import event_hash
+from erase.crosscheck.hits import Report
 from erase.verdict import State, Status, overall
 
+NOTHING_FOUND = "Under the identifiers given, no records were found."
 PREDICATE_TYPE = "urn:memwarden:erasure:v1"
 
 
@@ -37,6 +40,7 @@ class StoreResult(BaseModel):
     remaining: int = Field(description="How many are still there.")
     detail: str
     until: datetime | None = Field(None, description="When a lock ends, or a backup lapses.")
+    cross_check: Report | None = Field(None, description="What was searched, and what was not.")
 
 
 class Outcome(BaseModel):
@@ -49,6 +53,18 @@ class Outcome(BaseModel):
     finished_at: datetime
     identifiers_kept_until: datetime | None = Field(description="Null while anything is held.")
     stores: list[StoreResult]
+    summary: str | None = Field(None, description="Set if nothing was there to erase.")
+
+
+def summary_of(status: Status, stores: Collection[StoreResult]) -> str | None:
+    """So that nobody takes a mistyped id's `complete` for an erasure."""
+    is_empty = not any(
+        each.found
+        or (each.mode == "outside" and each.state == State.ATTESTED)
+        or (each.cross_check and each.cross_check.retained)
+        for each in stores
+    )
+    return NOTHING_FOUND if is_empty and status == Status.COMPLETE else None
 
 
 class AuditProof(BaseModel):

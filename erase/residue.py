@@ -79,7 +79,7 @@ def not_held_by(needles: Iterable[bytes], survivors: Callable[[], Iterable[Recor
 
 
 def not_in(needles: Iterable[bytes], pages: Callable[[], Iterable[Page | Unread]]) -> set[bytes]:
-    """Nor does one that a live row outside the mapping holds. That is the cross-check's to judge."""
+    """Nor does one that a live row outside the mapping holds, which the cross-check judges."""
 
     def chunks() -> Iterator[Chunk]:
         for page in pages():

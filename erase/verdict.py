@@ -14,7 +14,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from erase.crosscheck.hits import Report
-from stores.contract import LEGAL_HOLD, Lock
+from stores.contract import LEGAL_HOLD, TIED, Lock
 
 
 class State(StrEnum):
@@ -35,6 +35,14 @@ class Status(StrEnum):
     COMPLETE = "complete"
 
 
+class Cause(StrEnum):
+    """Why a store stands as it does, where later work depends on it."""
+
+    TIED = "tied"  # to a held record, which may be another tenant's
+    DEFERRED = "deferred"  # the cross-check is left to the next audit
+    LOST = "lost"  # in a restore
+
+
 MOST_LISTED = 20
 UNFINISHED = frozenset({State.REMAINING, State.UNCHECKED})
 
@@ -48,6 +56,7 @@ class Verdict:
     until: datetime | None = None  # when a lock ends, or a backup lapses
     resumes_at: datetime | None = None  # when the store is to be visited again
     cross_check: Report | None = None
+    cause: Cause | None = None
 
 
 @dataclass(frozen=True)
@@ -205,7 +214,8 @@ def _with_report(verdict: Verdict, seen: Observations) -> Verdict:
         said.append(f"Not searched: {_list(unread)}.")
     if report.excluded:
         said.append(f"An operator said of {report.excluded:,} hit(s) that they are someone else.")
-    return replace(verdict, detail=_sentences(*said), cross_check=report)
+    cause = Cause.DEFERRED if report.deferred else verdict.cause
+    return replace(verdict, detail=_sentences(*said), cross_check=report, cause=cause)
 
 
 def overall(states: Iterable[State]) -> Status:
@@ -223,7 +233,13 @@ def _held(seen: Observations, outcome: str) -> Verdict:
     detail = f"Kept under {reasons}{ending}: {_records(len(seen.locks))}. {outcome}."
     visits = [*ends, *filter(None, [seen.purge_resumes_at])]
     return Verdict(
-        State.HELD, seen.found, len(seen.locks), detail, until, min(visits, default=None)
+        State.HELD,
+        seen.found,
+        len(seen.locks),
+        detail,
+        until,
+        min(visits, default=None),
+        cause=Cause.TIED if TIED in seen.locks else None,
     )
 
 

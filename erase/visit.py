@@ -1,6 +1,5 @@
 """A case, as the workflow needs it, and its visit to one store."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Protocol
@@ -28,7 +27,7 @@ class Case(Protocol):
     dry_run: bool
     whole_tenant: bool
     retry_after: timedelta | None  # how soon a store that failed is visited again
-    stores: Collection[str]
+    stores: list[str]
     waiting: list[str]  # the stores that have no verdict yet
 
     def holds(self) -> Holds: ...

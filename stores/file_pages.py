@@ -24,11 +24,11 @@ MAX_DOCUMENT_BYTES = 16 << 20  # a larger JSON document is searched as text
 MAX_NESTING = 4
 MAX_EXPANDED_BYTES = 8 << 30  # of one file
 _OVERLAP = 2048  # longer than an identifier, so that none falls between two pieces of a line
-_STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
-    b"BZh9": bz2.BZ2File,
-    b"\xfd7zXZ": lzma.LZMAFile,
-} | {b"BZh%d" % level: bz2.BZ2File for level in range(1, 9)}
+_STREAMS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
+}
 _SEALED = (b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18", b"7z\xbc\xaf", b"Rar!\x1a", b"PACK\0")
 _DRAWN = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff")
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)

@@ -121,10 +121,8 @@ class MappedStore(Store):
     def _entry(self, row: Row, others: Iterable[Coverage] = ()) -> Entry:
         """`others` are stores that map the same rows in another way."""
         subject, tenant = map(row.text_of, (self.fields.subject, self.fields.tenant))
-        stored = ((each, each.fields and row.text_of(each.fields.subject)) for each in others)
-        also = (e.layout.owner(value)[1] if e.layout else value for e, value in stored if value)
         owner = row.values.get(self.fields.subject)
-        return Entry(row.values, owner, subject, tenant, also=list(filter(None, also)))
+        return Entry(row.values, owner, subject, tenant, also=list(_owners_by(others, row)))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned, by_id = self._read_back(self.fields.owned_by(person), saved_ids)
@@ -195,3 +193,10 @@ class MappedStore(Store):
         return Record(
             id_ or "", subject, text, row.vectors, strings, None, tenant, source, fields=row.values
         )
+
+
+def _owners_by(others: Iterable[Coverage], row: Row) -> Iterator[tuple[str | None, str | None]]:
+    for fields, layout in ((each.fields, each.layout) for each in others):
+        if fields and (stored := row.text_of(fields.subject)):
+            tenant = (row.text_of(fields.tenant) or "") if fields.tenant else None
+            yield tenant, layout.owner(stored)[1] if layout else stored

@@ -53,7 +53,9 @@ class Entry:
     place: str | None = None  # a path or key, if it is not the page's place
     name: str | None = None  # a path or key that is itself to be searched
     is_common: bool = False  # nobody's by design, like a graph's entity
-    also: Collection[str] = ()  # whom other stores that map the same table take it for
+    # Further tenants and subjects whose erasure takes it: by another store on the same table, or
+    # by the other end of an edge.
+    also: Collection[tuple[str | None, str | None]] = ()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, Self
 
@@ -49,14 +49,13 @@ class Client(Operations[Json]):
     def erase(
         self,
         tenant: str,
-        subject: str,
+        subject: str | None = None,
         *,
-        aliases: Sequence[str] = (),
-        dry_run: bool = False,
         on_progress: Callable[[Json], None] | None = None,
+        **options: Any,
     ) -> Json:
-        """Start an erasure and wait for its end. Check the `status` of what is returned."""
-        erasure = self.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run)
+        """As `start_erasure`, and wait for its end. Check the `status` of what is returned."""
+        erasure = self.start_erasure(tenant, subject, **options)
         while _still_running(erasure, on_progress):
             time.sleep(POLL_SECONDS)
             erasure = self.erasure(tenant, erasure["id"])
@@ -121,13 +120,12 @@ class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
     async def erase(
         self,
         tenant: str,
-        subject: str,
+        subject: str | None = None,
         *,
-        aliases: Sequence[str] = (),
-        dry_run: bool = False,
         on_progress: Callable[[Json], None] | None = None,
+        **options: Any,
     ) -> Json:
-        erasure = await self.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run)
+        erasure = await self.start_erasure(tenant, subject, **options)
         while _still_running(erasure, on_progress):
             await asyncio.sleep(POLL_SECONDS)
             erasure = await self.erasure(tenant, erasure["id"])

@@ -2,15 +2,44 @@
 
 from collections.abc import Sequence
 
-from memwarden.base import Base, Reply, given, path
+from memwarden.base import Base, Json, Reply, given, path
+
+
+def _decisions(*lists: Sequence[object]) -> Json:
+    names = ("aliases", "identifiers", "excluded", "excluded_places")
+    return {name: each for name, each in zip(names, lists, strict=True) if each}
 
 
 class ErasureOperations(Base[Reply]):
     def start_erasure(
-        self, tenant: str, subject: str, *, aliases: Sequence[str] = (), dry_run: bool = False
+        self,
+        tenant: str,
+        subject: str | None = None,
+        *,
+        aliases: Sequence[str] = (),
+        identifiers: Sequence[Json] = (),
+        excluded: Sequence[str] = (),
+        excluded_places: Sequence[Json] = (),
+        dry_run: bool = False,
     ) -> Reply:
-        body = given(subject=subject, aliases=aliases, dry_run=dry_run)
+        """An identifier is `{"type", "value"}`, and an excluded place `{"store", "place"}`."""
+        body = _decisions(aliases, identifiers, excluded, excluded_places)
+        body |= given(subject=subject, dry_run=dry_run)
         return self._send("POST", path(tenant, "erasures"), body)
+
+    def decide(
+        self,
+        tenant: str,
+        erasure_id: str,
+        *,
+        aliases: Sequence[str] = (),
+        identifiers: Sequence[Json] = (),
+        excluded: Sequence[str] = (),
+        excluded_places: Sequence[Json] = (),
+    ) -> Reply:
+        """Settle the hits of an incomplete erasure, which then runs again."""
+        body = _decisions(aliases, identifiers, excluded, excluded_places)
+        return self._send("POST", path(tenant, "erasures", erasure_id, "decisions"), body)
 
     def erasure(self, tenant: str, erasure_id: str) -> Reply:
         return self._send("GET", path(tenant, "erasures", erasure_id))
@@ -22,9 +51,9 @@ class ErasureOperations(Base[Reply]):
         route = path(tenant, "erasures", erasure_id, "receipt")
         return self._send("GET", route, query=given(attempt=attempt))
 
-    def reopen(self, tenant: str, subject: str) -> Reply:
+    def reopen(self, tenant: str, subject: str, *, type: str | None = None) -> Reply:  # noqa: A002
         """Let an erased subject be written about again. Nothing that was erased comes back."""
-        return self._send("POST", path(tenant, "reopenings"), {"subject": subject})
+        return self._send("POST", path(tenant, "reopenings"), given(subject=subject, type=type))
 
     def attest(self, tenant: str, erasure_id: str, *, store: str, by: str) -> Reply:
         route = path(tenant, "erasures", erasure_id, "attestations")

@@ -4,7 +4,7 @@ from control.attachments import service
 from control.config import LEDGER
 from control.warden import Warden
 from erase.verdict import State, Verdict
-from erase.workflow import Case
+from erase.visit import Case
 
 
 def settle_absent(warden: Warden, case: Case) -> None:

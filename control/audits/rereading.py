@@ -5,6 +5,7 @@ or once an alias of hers is reopened, the store's owners are compared with her k
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
@@ -12,16 +13,19 @@ from sqlalchemy import select
 from control.audits.observations import Audit, Off
 from control.config import LEDGER
 from control.db import in_batches
-from control.erasures import offboarding, replaying, resuming, runner
+from control.erasures import checking, offboarding, replaying, resuming, runner
 from control.erasures.case import StoredCase
 from control.erasures.models import erasures, fences, steps
 from control.indexes.hooks import INDEX
+from control.jobs import job_lock
 from control.register.service import KINDS as OUTSIDE
 from erase.verdict import State, Status
+from erase.visit import Visit
 from stores.contract import Person, Store
 from stores.whole_tenant import doubts_about
 
 CASES_PER_READ = 50
+_CLEAN = (State.PURGED, State.DELETED, State.HELD)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Past:
         self._cases = [StoredCase(audit.warden, row) for row in known]
 
         stores = runner.every_store(audit.warden)
+        self._attached = runner.attached_among(stores)
         if self._offboarding:  # what the ledger and the index had is sealed under a dead key
             stores = offboarding.as_a_whole(audit.warden, stores)
         ours = {*audit.attached, *(() if self._offboarding else (LEDGER, INDEX))}
@@ -91,6 +96,30 @@ class Past:
                     ]
                     self._note(seen, name, erasure_id, records, subject)
         return seen
+
+    def cross_check(self, but: Collection[str]) -> tuple[dict[str, set[str]], dict[str, str]]:
+        """By store: the erasures that were clean there and now have hits, and why it failed."""
+        cases = [(case, case.holds()) for case in self._cases if case.id not in but]
+        visits = {
+            name: {
+                case.id: Visit(case, case.load(name).for_a_later_look(), holds=holds, reached=True)
+                for case, holds in cases
+                if self._states[case.id].get(name) in _CLEAN
+            }
+            for name in self._audit.attached
+        }
+        with job_lock(self._audit.warden):
+            check = checking.cross_check(self._audit.warden, self._attached, auditing=True)
+            grown = check.run({name: list(each.values()) for name, each in visits.items()})
+        traced, doubts = defaultdict[str, set[str]](set), dict[str, str]()
+        for name, by_id in visits.items():
+            for erasure_id, visit in by_id.items():
+                seen = visit.seen.traces
+                if seen and (seen.places or seen.questions or (seen.own and visit.case in grown)):
+                    traced[name].add(erasure_id)
+                if visit.seen.doubts:
+                    doubts[name] = visit.seen.doubts[0]
+        return traced, doubts
 
     def _by_identifier(
         self, seen: Rereading, name: str, store: Store, cases: list[StoredCase]
@@ -122,6 +151,6 @@ class Past:
     ) -> None:
         if records:
             state = self._states[erasure_id].get(name)
-            was_erased = state in (State.PURGED, State.DELETED, State.HELD)
+            was_erased = state in _CLEAN
             attempt = self._attempts[erasure_id]
             seen.sightings.append(Sighting(erasure_id, attempt, records, was_erased, subject))

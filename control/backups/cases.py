@@ -10,14 +10,13 @@ from control.captures import sealing
 from control.config import LEDGER, Settings
 from control.erasures import case, resuming, service
 from control.erasures.models import erasures, fences, steps
-from control.erasures.schemas import NewErasure
 from control.errors import Problem
 from control.keys.models import data_keys
 from control.ledger import content
 from control.ledger.models import revisions
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
-from erase.verdict import State, Status
+from erase.verdict import Cause, State, Status
 
 _STAND_IN = "-lost"
 _LOST = "The data was restored from before this erasure. Its verdicts are in its receipt alone."
@@ -37,7 +36,7 @@ def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
     tx.db.execute(insert(erasures).values(**row, **kind, status=Status.INCOMPLETE))
     step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": LEDGER, "kind": LEDGER}
     verdict = {"step": "done", "state": State.UNCHECKED, "found": 0, "remaining": 0}
-    tx.db.execute(insert(steps).values(**step, **verdict, detail=_LOST))
+    tx.db.execute(insert(steps).values(**step, **verdict, detail=_LOST, cause=Cause.LOST))
     tx.record("erasure.lost", id=lost_id, opened_at=opened_at.isoformat())
     return erasure_id
 
@@ -75,7 +74,7 @@ def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None
     with suppress(Problem):  # without the tenant's key she stays fenced, and her case incomplete
         resuming.after_release(tx)
         for subject in list(_unfinished(tx, keys)):
-            service.open_erasure(tx, settings, NewErasure(subject=subject))
+            service.open_case(tx, settings, [subject])
 
 
 def stop(tx: Tx, erasure_id: str) -> None:
@@ -93,7 +92,7 @@ def _forget(tx: Tx, erasure_id: str) -> None:
 
 def _unfinished(tx: Tx, keys: Connection) -> Iterator[str]:
     """Those whose case is lost though their memories are still there, which then name them."""
-    lost = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant, detail=_LOST)
+    lost = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant, cause=Cause.LOST)
     fenced = select(fences.c.key_id).where(fences.c.erasure_id.in_(lost))
     for key_id in tx.db.scalars(fenced.where(fences.c.key_id.is_not(None))).all():
         hers = select(revisions).filter_by(key_id=key_id, emptied=False).limit(1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from control.cli import output
+from control.cli import hits, output
 from control.cli.session import (
     AsJson,
     DryRun,
@@ -33,6 +33,7 @@ ErasureId = Annotated[str, Argument(metavar="ID", help="The erasure's id.")]
 _STEPS = {
     "find": "Finding records in",
     "delete": "Deleting from",
+    "cross_check": "Cross-checking",
     "purge": "Purging",
     "verify": "Verifying",
 }
@@ -42,13 +43,19 @@ _STEPS = {
 def erase(
     session: Session,
     tenant: Tenant,
-    subject: Subject,
-    alias: Annotated[list[str] | None, Option(help="Another id of hers. Repeatable.")] = None,
+    subject: Annotated[str | None, Option(help="The person's id. Give this, or an --id.")] = None,
+    alias: hits.Aliases = None,
+    id_: hits.Ids = None,
+    exclude: hits.Owners = None,
+    exclude_place: hits.Places = None,
     dry_run: DryRun = False,
     yes: Yes = False,
     receipt: Annotated[Path | None, Option(help="Write the signed receipt to this file.")] = None,
 ) -> None:
     """Erase a person from every store of a tenant."""
+    asked = {"subject": subject, **hits.decisions(alias, id_, exclude, exclude_place)}
+    if subject is None and not id_:
+        raise UsageError("Say whom to erase, with --subject or --id TYPE=VALUE.")
     if receipt and dry_run:
         raise UsageError("A dry run has no receipt. Leave out --receipt.")
     if receipt and not _can_write(receipt):
@@ -56,10 +63,10 @@ def erase(
     if not (yes or dry_run):
         refusal = "An erasure cannot be undone. Confirm with --yes, or use --dry-run."
         require_someone_to_ask(refusal, as_json=session.as_json)
-        show(_run(session, tenant, subject, alias or [], dry_run=True), as_json=False)
+        show(_run(session, tenant, asked, dry_run=True), as_json=False)
         typer.confirm("Erase this person for good?", abort=True, err=True)
 
-    erasure = _run(session, tenant, subject, alias or [], dry_run=dry_run)
+    erasure = _run(session, tenant, asked, dry_run=dry_run)
     show(erasure, as_json=session.as_json)
     if receipt and erasure["status"] != "running":
         receipt.write_text(json.dumps(session.api.receipt(tenant, erasure["id"]), indent=2) + "\n")
@@ -73,11 +80,11 @@ def _can_write(file: Path) -> bool:
     return file.parent.is_dir() and os.access(file.parent, os.W_OK)
 
 
-def _run(session: Session, tenant: str, subject: str, aliases: list[str], *, dry_run: bool) -> Json:
+def _run(session: Session, tenant: str, asked: Json, *, dry_run: bool) -> Json:
     with output.progress() as doing:
 
         def watch(store: str, step: str) -> None:
-            if step == "find" or not dry_run:
+            if step in ("find", "cross_check") or not dry_run:
                 doing(f"{_STEPS[step]} {store}")
 
         def follow(erasure: Json) -> None:
@@ -88,10 +95,8 @@ def _run(session: Session, tenant: str, subject: str, aliases: list[str], *, dry
                 watch(now["name"], now["step"])
 
         if session.url is None:
-            return session.local.erase(tenant, subject, aliases, dry_run=dry_run, watch=watch)
-        return session.api.erase(
-            tenant, subject, aliases=aliases, dry_run=dry_run, on_progress=follow
-        )
+            return session.local.erase(tenant, **asked, dry_run=dry_run, watch=watch)
+        return session.api.erase(tenant, **asked, dry_run=dry_run, on_progress=follow)
 
 
 def show(erasure: Json, *, as_json: bool) -> None:
@@ -101,12 +106,18 @@ def show(erasure: Json, *, as_json: bool) -> None:
         output.print_json(erasure)
         return
     output.print_table(erasure["stores"], ["name", "mode", "state", "found", "remaining", "detail"])
+    hits.show_counts(erasure["stores"])
+    hits.show(erasure["stores"])
     output.say(f"Erasure {erasure['id']} is {erasure['status']}.", "bold")
+    if erasure.get("summary"):
+        output.say(erasure["summary"], "yellow")
     if erasure.get("waits_for_key"):
         output.say("It goes on once the tenant's key is enabled.")
     unfinished = [each for each in erasure["stores"] if each["state"] in ("unchecked", "remaining")]
     if erasure["status"] == "incomplete" and all(each["kind"] == "manual" for each in unfinished):
         output.say("Once the manual steps are done, confirm each with `memwarden erasures attest`.")
+    elif unfinished and all((each.get("cross_check") or {}).get("deferred") for each in unfinished):
+        output.say("The next audit finishes it. `memwarden audit run` starts one now.")
     elif erasure["status"] == "incomplete":
         output.say("Mend what the details name, then run the same erasure again.")
     if times := [store["resumes_at"] for store in erasure["stores"] if store.get("resumes_at")]:
@@ -194,16 +205,32 @@ def resume(session: Session) -> None:
     session.report({}, "What was due is done." if session.url is None else "The server sees to it.")
 
 
+@erasures.command("decide")
+@with_session
+def decide(
+    session: Session,
+    erasure_id: ErasureId,
+    tenant: Tenant,
+    alias: hits.Aliases = None,
+    id_: hits.Ids = None,
+    exclude: hits.Owners = None,
+    exclude_place: hits.Places = None,
+) -> None:
+    """Settle the hits of an incomplete erasure, and run it again."""
+    session.api.decide(tenant, erasure_id, **hits.decisions(alias, id_, exclude, exclude_place))
+    _conclude(session, tenant, erasure_id)
+
+
 @erasures.command("attest")
 @with_session
 def attest(
     session: Session,
     erasure_id: ErasureId,
     tenant: Tenant,
-    store: Annotated[str, Option(help="The manual step, as in manual:crm.")],
+    store: Annotated[str, Option(help="The manual step, as in manual:crm, or the store.")],
     by: Annotated[str, Option(help="Who did it. The name goes into the receipt.")],
 ) -> None:
-    """Confirm a manual step of an erasure."""
+    """Confirm a manual step of an erasure, or that the subject has no id in a store."""
     session.api.attest(tenant, erasure_id, store=store, by=by)
     _conclude(session, tenant, erasure_id)
 
@@ -259,6 +286,11 @@ def ended(session: Session, tenant: str, erasure_ids: list[str]) -> list[Json]:
 
 @erasures.command("reopen")
 @with_session
-def reopen(session: Session, tenant: Tenant, subject: Subject) -> None:
+def reopen(
+    session: Session,
+    tenant: Tenant,
+    subject: Subject,
+    type_: Annotated[str | None, Option("--type", help="That of the id, such as session.")] = None,
+) -> None:
     """Accept writes about an erased subject again. Nothing comes back."""
-    session.report(session.api.reopen(tenant, subject), "The subject is reopened.")
+    session.report(session.api.reopen(tenant, subject, type=type_), "The subject is reopened.")

@@ -9,11 +9,12 @@ from typing import Any
 import httpx
 
 from control.config import Config
-from control.erasures import runner
+from control.erasures import closing, runner
 from control.http.app import create_app
 from control.jobs import job_lock
 from control.logs import configure_logging
 from control.tokens.service import new_secret
+from control.transaction import SYSTEM
 from control.warden import Warden, open_warden
 from memwarden import Client
 
@@ -31,19 +32,24 @@ class Local(httpx.BaseTransport):
     def erase(
         self,
         tenant: str,
-        subject: str,
+        subject: str | None = None,
         aliases: Sequence[str] = (),
         *,
         dry_run: bool = False,
         watch: Callable[[str, str], None] | None = None,
+        **more: Any,
     ) -> dict[str, Any]:
         """Open an erasure and run it here, with any other that a crash left unfinished."""
         client = self.client()
         # Locked first, or a server with another config could take the case.
         with job_lock(self.warden):
-            opened = client.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run)
+            opened = client.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run, **more)
             runner.run_waiting(self.warden, only=opened["id"] if dry_run else None, watch=watch)
-        return client.erasure(tenant, opened["id"])
+        erasure = client.erasure(tenant, opened["id"])
+        if erasure["status"] == "planned":  # no server will forget it later
+            with self.warden.write(tenant, SYSTEM) as tx:
+                closing.forget(tx, erasure["id"])
+        return erasure
 
     def audit(
         self, tenant: str, checks: Sequence[str] = (), watch: Callable[[str], None] | None = None

@@ -7,6 +7,7 @@ store is clean.
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,15 +15,16 @@ from typing import Any
 from sqlalchemy import Row, select, update
 
 from control.captures import erasing as copies
-from control.erasures.models import steps
+from control.erasures import exclusions, fences
+from control.erasures.models import erasures, steps
 from control.holds import service as holds
 from control.holds.coverage import coverage
 from control.keys.cipher import Key, key_unavailable
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from erase.findings import Findings
-from erase.verdict import Verdict
-from erase.workflow import Holds
+from erase.verdict import Status, Verdict
+from erase.visit import Holds
 from stores.contract import Person
 
 LONGEST_PAUSE = timedelta(hours=6)
@@ -55,6 +57,45 @@ def unseal_subjects(tx: Tx, erasure: Row[Any]) -> tuple[str, ...]:
     return tuple(json.loads(owned.key.unseal(erasure.sealed_subjects, ("subjects", erasure.id))))
 
 
+def unfinished(tx: Tx, subjects: Sequence[str]) -> Row[Any] | None:
+    """A case that names nobody else. An alias that is now left out may have been a bystander's."""
+    query = select(erasures).where(
+        erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)]),
+        erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE, Status.HELD]),
+    )
+    for row in tx.db.execute(query.order_by(erasures.c.id)).all():
+        named = set(unseal_subjects(tx, row))
+        can_grow = row.status != Status.RUNNING
+        if named == set(subjects) or (can_grow and named and named < set(subjects)):
+            return row
+    return None
+
+
+def unseal_findings(tx: Tx, step: Row[Any]) -> Findings:
+    """Without the needles. Empty once the re-check window is over."""
+    owned = step.sealed_findings and tx.keys.find(case_owner(step.erasure_id))
+    if not owned:
+        return Findings()
+    context = ("findings", step.erasure_id, step.store)
+    return Findings.model_validate_json(owned.key.unseal(step.sealed_findings, context))
+
+
+def seal_findings(key: Key, erasure_id: str, store: str, findings: Findings) -> bytes:
+    plain = findings.model_dump_json(exclude={"needles"}).encode()
+    return key.seal(plain, ("findings", erasure_id, store))
+
+
+def as_columns(verdict: Verdict) -> dict[str, Any]:
+    report = verdict.cross_check and verdict.cross_check.model_dump_json()
+    return {**asdict(verdict), "cross_check": report}
+
+
+def holds_on(warden: Warden, person: Person) -> Holds:
+    with warden.read(person.tenant) as tx:
+        is_held = holds.covers_person(tx, person.subjects)
+        return Holds(is_held, holds.held_sources(tx), coverage(warden, tx.tenant))
+
+
 class StoredCase:
     def __init__(self, warden: Warden, erasure: Row[Any]) -> None:
         self._warden = warden
@@ -68,8 +109,19 @@ class StoredCase:
             self.started_at = tx.now
             self._key, subjects = self._open(tx, erasure)
             self.person = Person(erasure.tenant_id, subjects)
-            stores = select(steps.c.store).filter_by(erasure_id=self.id).order_by(steps.c.store)
-            self.waiting = list(tx.db.scalars(stores.where(steps.c.step != "done")))
+            its_steps = select(*steps.c["store", "step"]).filter_by(erasure_id=self.id)
+            rows = tx.db.execute(its_steps.order_by(steps.c.store)).all()
+            self.stores = [row.store for row in rows]
+            self.waiting = [row.store for row in rows if row.step != "done"]
+            # The run that a dry run foretells would take this case up, with all that it has saved.
+            earlier = unfinished(tx, subjects) if self.dry_run else None
+            self._excluded = self._load_exclusions(
+                tx, [self.id, *([earlier.id] if earlier else [])]
+            )
+        self._earlier = StoredCase(warden, earlier) if earlier else None
+
+    def _load_exclusions(self, tx: Tx, erasure_ids: list[str]) -> exclusions.Excluded:
+        return exclusions.load(tx, self.person.subjects, erasure_ids)
 
     def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
         owned = tx.keys.find(case_owner(self.id))
@@ -86,29 +138,36 @@ class StoredCase:
         return holds.covers_person(tx, self.person.subjects)
 
     def holds(self) -> Holds:
+        if not self.whole_tenant:
+            return holds_on(self._warden, self.person)
         with self._warden.read(self.person.tenant) as tx:
-            sources = frozenset() if self.whole_tenant else holds.held_sources(tx)
-            return Holds(self.is_held(tx), sources, coverage(self._warden, tx.tenant))
+            return Holds(self.is_held(tx), is_held=coverage(self._warden, tx.tenant))
 
     def digest(self, content: bytes) -> str:
-        return self._key.digest("content", content)[:16].hex()
+        return (self._earlier or self)._key.digest("content", content)[:16].hex()
+
+    def excludes(self, owner: str) -> bool:
+        return self._excluded.has(owner)
+
+    def excludes_place(self, store: str, place: str) -> bool:
+        return self._excluded.has(store, place)
 
     def load(self, store: str) -> Findings:
+        if self._earlier and store in self._earlier.stores:
+            return self._earlier.load(store).for_a_dry_run()
         with self._warden.read(self.person.tenant) as tx:
             row = tx.db.execute(select(steps).filter_by(erasure_id=self.id, store=store)).one()
-            needles_key = tx.keys.find(needles_owner(self.id, store))
-        if row.sealed_findings is None:
-            return Findings()
-        saved = self._key.unseal(row.sealed_findings, ("findings", self.id, store))
-        findings = Findings.model_validate_json(saved)
+            findings, needles_key = (
+                unseal_findings(tx, row),
+                tx.keys.find(needles_owner(self.id, store)),
+            )
         if row.sealed_needles and needles_key:
             saved = needles_key.key.unseal(row.sealed_needles, ("needles", self.id, store))
             findings.needles = Findings.model_validate_json(saved).needles
         return findings
 
     def save(self, store: str, findings: Findings) -> None:
-        plain = findings.model_dump_json(exclude={"needles"}).encode()
-        values = {"sealed_findings": self._key.seal(plain, ("findings", self.id, store))}
+        values = {"sealed_findings": seal_findings(self._key, self.id, store, findings)}
         with self._warden.write(self.person.tenant, SYSTEM) as tx:
             if findings.needles:
                 key = tx.keys.find_or_create(needles_owner(self.id, store)).key
@@ -118,11 +177,18 @@ class StoredCase:
             if not (self.whole_tenant or holds.covers_person(tx, self.person.subjects)):
                 copies.delete_unowned(tx, store, findings.ids)
 
-    def settle(self, store: str, verdict: Verdict) -> None:
+    def settle(self, store: str, verdict: Verdict, findings: Findings | None = None) -> None:
+        values = as_columns(verdict)
+        if findings and self.dry_run:
+            findings = Findings(hits=findings.hits, counts=findings.counts)
+        if findings:
+            values["sealed_findings"] = seal_findings(self._key, self.id, store, findings)
         with self._warden.write(self.person.tenant, SYSTEM) as tx:
             pause = backoff(tx, self._opened_at)
-            resumes_at = verdict.resumes_at and max(verdict.resumes_at, tx.now + pause)
-            self._update(tx, store, **{**asdict(verdict), "resumes_at": resumes_at}, step="done")
+            values["resumes_at"] = verdict.resumes_at and max(verdict.resumes_at, tx.now + pause)
+            self._update(tx, store, **values, step="done")
+            if findings and not self.dry_run:
+                exclusions.remember(tx, self.id, self.person.subjects[0], store, findings.hits)
             counts = {"found": verdict.found, "remaining": verdict.remaining}
             tx.record("erasure.verdict", id=self.id, store=store, state=verdict.state, **counts)
 
@@ -136,6 +202,12 @@ class KeylessCase(StoredCase):
 
     def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
         return Key.generate(), (EVERYONE,)
+
+    def _load_exclusions(self, tx: Tx, erasure_ids: list[str]) -> exclusions.Excluded:
+        return exclusions.Excluded(self._key)
+
+    def settle(self, store: str, verdict: Verdict, findings: Findings | None = None) -> None:
+        super().settle(store, verdict)
 
     def subject_hashes(self, tx: Tx) -> list[str]:
         return [hashlib.sha256(tx.tenant.encode()).hexdigest()]

@@ -4,17 +4,20 @@ import json
 from base64 import b64encode
 from datetime import datetime, timedelta
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from control.erasures import resuming, service
 from control.erasures.case import StoredCase, case_owner, needles_owner
-from control.erasures.models import erasures, receipts, steps
+from control.erasures.models import erasures, exclusions, receipts, steps
 from control.holds import service as holds
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from erase import receipt
 from erase.receipt import AuditProof, Outcome, StoreResult
 from erase.verdict import UNFINISHED, State, Status, overall
+
+# A dry run's hits and counts name people. They are kept just long enough to be read.
+DRY_RUN_KEPT = timedelta(minutes=15)
 
 
 def close(warden: Warden, cases: list[StoredCase]) -> bool:
@@ -33,7 +36,7 @@ def close(warden: Warden, cases: list[StoredCase]) -> bool:
                 continue
             service.consult_register(tx, case.id, held=case.is_held(tx))
             if case.dry_run:
-                _end(tx, case.id, Status.PLANNED, forget_at=tx.now)
+                _end(tx, case.id, Status.PLANNED, forget_at=tx.now + DRY_RUN_KEPT)
             else:
                 _sign(warden, tx, case)
     if cases:
@@ -75,6 +78,7 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
         identifiers_kept_until=None if held else tx.now + window,
         stores=[StoreResult(**store.model_dump()) for store in erasure.stores],
     )
+    outcome.summary = receipt.summary_of(outcome.status, outcome.stores)
     digest = receipt.outcome_digest(outcome)
     forget_at = outcome.identifiers_kept_until
     is_done = outcome.status == Status.COMPLETE and not any(s.resumes_at for s in erasure.stores)
@@ -110,17 +114,18 @@ def forget_identifiers(warden: Warden, now: datetime) -> None:
     for erasure_id, tenant, _ in cases:
         with warden.write(tenant, SYSTEM) as tx:
             if tx.db.execute(due.filter_by(id=erasure_id)).first():  # unless it was just retried
-                _forget(tx, erasure_id)
+                forget(tx, erasure_id)
     if not all(case.dry_run for case in cases):
         warden.key_store.database.scrub()
 
 
-def _forget(tx: Tx, erasure_id: str) -> None:
+def forget(tx: Tx, erasure_id: str) -> None:
     tx.keys.destroy(case_owner(erasure_id))
     emptied = update(steps).filter_by(erasure_id=erasure_id)
     emptied = emptied.values(sealed_findings=None, sealed_needles=None, resumes_at=None)
     for store in tx.db.scalars(emptied.returning(steps.c.store)).all():
         tx.keys.destroy(needles_owner(erasure_id, store))
+    tx.db.execute(delete(exclusions).filter_by(erasure_id=erasure_id, subject_hash=None))
     forgotten = {"sealed_subjects": None, "forget_at": None}
     tx.db.execute(update(erasures).filter_by(id=erasure_id).values(forgotten))
     tx.record("erasure.identifiers_forgotten", id=erasure_id)

@@ -38,3 +38,4 @@ def _run_apart(config: Config) -> None:
             runner.run_waiting(warden)
     except Exception as error:
         log_failure("job failed and will be retried", error)
+        raise SystemExit(1) from None  # so that the next try waits

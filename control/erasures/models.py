@@ -35,8 +35,19 @@ class ErasureStep(SQLModel, table=True):
     detail: str
     until: datetime | None
     resumes_at: datetime | None = Field(index=True)
+    cross_check: str | None  # its report, as JSON
+    cause: str | None  # see `Verdict.cause`
     sealed_findings: bytes | None  # under the case's key
     sealed_needles: bytes | None  # pieces of her text, under a key that ends with the step
+
+
+class Exclusion(SQLModel, table=True):
+    __tablename__ = "exclusions"
+
+    erasure_id: str = Field(primary_key=True, foreign_key="erasures.id")
+    digest: str = Field(primary_key=True)  # keyed, of an owner or of a store's place
+    tenant_id: str
+    subject_hash: str | None = Field(index=True)  # set once it has matched a hit
 
 
 class Receipt(SQLModel, table=True):
@@ -61,5 +72,6 @@ class Fence(SQLModel, table=True):
 
 erasures = SQLModel.metadata.tables["erasures"]
 steps = SQLModel.metadata.tables["erasure_steps"]
+exclusions = SQLModel.metadata.tables["exclusions"]
 receipts = SQLModel.metadata.tables["receipts"]
 fences = SQLModel.metadata.tables["fences"]

@@ -10,7 +10,6 @@ from control.config import Settings
 from control.erasures import case, offboarding, resuming, service, spellings
 from control.erasures.models import erasures
 from control.erasures.models import fences as fence_rows
-from control.erasures.schemas import NewErasure
 from control.errors import Problem, not_found
 from control.inputs import Input, Name
 from control.jobs import job_lock
@@ -44,9 +43,7 @@ def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> Replay:
         done = _replay_known(tx, settings, name) if has_key else Replay(erasures=[], reopened=0)
         for subject in nameless:
             if spellings.is_still_erased(tx, subject):
-                done.erasures.append(
-                    service.open_erasure(tx, settings, NewErasure(subject=subject)).id
-                )
+                done.erasures.append(service.open_case(tx, settings, [subject]).id)
         leaving = offboarding.case_of(tx)
         if leaving and resuming.may_delete_again(tx, leaving):
             done.erasures.append(_revisit(tx, settings, leaving, name))
@@ -73,8 +70,7 @@ def _replay_known(tx: Tx, settings: Settings, name: str) -> Replay:
         if fenced and len(fenced) == len(subjects):
             done.erasures.append(_revisit(tx, settings, erasure, name))
         elif fenced:
-            request = NewErasure(subject=fenced[0], aliases=fenced[1:])
-            done.erasures.append(service.open_erasure(tx, settings, request).id)
+            done.erasures.append(service.open_case(tx, settings, fenced).id)
     return done
 
 

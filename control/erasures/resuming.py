@@ -15,8 +15,7 @@ from control.switches import service as switches
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from control.workers import queue
-from erase.verdict import State, Status
-from stores.contract import TIED
+from erase.verdict import Cause, State, Status
 
 NOT_STARTED = {
     "step": "waiting",
@@ -25,6 +24,8 @@ NOT_STARTED = {
     "detail": "Not done.",
     "until": None,
     "resumes_at": None,
+    "cross_check": None,
+    "cause": None,
 }
 
 
@@ -73,7 +74,7 @@ def after_releases_next_door(warden: Warden, since: datetime) -> None:
         tenants = holds.tenants_that_released_since(connection, since)
     stores = warden.config.settings.stores
     real = steps.c.erasure_id.in_(select(erasures.c.id).filter_by(dry_run=False))
-    tied = update(steps).filter_by(state=State.HELD).where(steps.c.detail.contains(TIED.reason))
+    tied = update(steps).filter_by(state=State.HELD, cause=Cause.TIED)
     for tenant in tenants:
         shared = [name for name, store in stores.items() if tenant in store.tenants]
         theirs = tied.where(real, steps.c.store.in_(shared), steps.c.tenant_id != tenant)

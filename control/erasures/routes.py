@@ -2,10 +2,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from control.erasures import offboarding, replaying, service
+from control.erasures import asking, offboarding, replaying, service
 from control.erasures.replaying import NewReplay, Replay
 from control.erasures.schemas import (
     Attestation,
+    Decisions,
     Envelope,
     Erasure,
     NewErasure,
@@ -17,6 +18,7 @@ from control.http.access import TENANT, Admin, Paging, Privacy, PrivacyOrAuditor
 from control.inputs import Name
 from control.paging import Page
 from control.requests import desk, seconding
+from stores.identifiers import name_of
 
 router = APIRouter(prefix=TENANT, tags=["Erasure"])
 
@@ -28,8 +30,11 @@ def start_erasure(caller: Privacy, body: NewErasure, request: Request) -> Erasur
     If her last erasure is running, held or incomplete, that one is taken up again.
     """
     with caller.write() as tx:
-        desk.require_no_second_person(tx, body)
-        erasure = service.open_erasure(tx, caller.warden.config.settings, body)
+        settings = caller.warden.config.settings
+        names = asking.names_of(tx, settings, body.subject, body.aliases, body.identifiers)
+        if not body.dry_run:
+            desk.require_no_second_person(tx, names)
+        erasure = service.open_case(tx, settings, names, body, dry_run=body.dry_run)
     request.app.state.work_waits.set()
     return erasure
 
@@ -45,7 +50,7 @@ def list_erasures(caller: PrivacyOrAuditor, cursor: Paging) -> Page[Erasure]:
 def get_erasure(caller: PrivacyOrAuditor, erasure_id: Name) -> Erasure:
     """Follow an erasure, store by store."""
     with caller.read() as tx:
-        return service.get(tx, erasure_id)
+        return service.get(tx, erasure_id, personal=caller.principal.role != "auditor")
 
 
 @router.get("/erasures/{erasure_id}/receipt")
@@ -57,6 +62,19 @@ def get_receipt(
     """Get the signed receipt of an erasure that has ended, complete or not."""
     with caller.read() as tx:
         return service.receipt(tx, erasure_id, attempt)
+
+
+@router.post("/erasures/{erasure_id}/decisions", status_code=202)
+def decide_hits(caller: Privacy, erasure_id: Name, body: Decisions, request: Request) -> Erasure:
+    """Add ids to an incomplete erasure, or say that hits are someone else, and run it again."""
+    with caller.write() as tx:
+        settings = caller.warden.config.settings
+        more = asking.names_of(tx, settings, None, body.aliases, body.identifiers)
+        service.get(tx, erasure_id)
+        desk.require_no_second_person(tx, more)
+        erasure = service.decide(tx, settings, erasure_id, more, body)
+    request.app.state.work_waits.set()
+    return erasure
 
 
 @router.post("/erasures/{erasure_id}/attestations", status_code=202)
@@ -91,4 +109,4 @@ def offboard_tenant(caller: Admin, body: Offboarding, request: Request) -> Erasu
 def reopen_subject(caller: Privacy, body: NewReopening) -> Reopening:
     """Accept writes about an erased subject again. Nothing that was erased comes back."""
     with caller.write() as tx:
-        return service.reopen(tx, body.subject)
+        return service.reopen(tx, caller.warden.config.settings, name_of(body.type, body.subject))

@@ -1,6 +1,6 @@
 """Runs the erasures that are waiting. The caller holds the job lock."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 
 from sqlalchemy import or_, select, update
@@ -8,7 +8,7 @@ from sqlalchemy import or_, select, update
 from control.attachments.erasing import settle_absent
 from control.config import LEDGER
 from control.db import in_batches
-from control.erasures import closing, offboarding, resuming, stalls
+from control.erasures import checking, closing, offboarding, resuming, stalls
 from control.erasures.case import KeylessCase, StoredCase
 from control.erasures.models import erasures, steps
 from control.errors import Problem
@@ -18,6 +18,7 @@ from control.transaction import SYSTEM
 from control.warden import Warden
 from erase import workflow
 from erase.verdict import Status
+from stores.attached import Attached
 from stores.contract import Store
 
 _RUNNING = erasures.c.status == Status.RUNNING
@@ -51,9 +52,13 @@ def needs_a_heavy_store(warden: Warden) -> bool:
 
 
 def run_waiting(
-    warden: Warden, *, only: str | None = None, watch: Callable[[str, str], None] | None = None
+    warden: Warden,
+    *,
+    only: str | None = None,
+    watch: Callable[[str, str], None] | None = None,
+    auditing: bool = False,
 ) -> None:
-    """Cases that wait together share one purge of each store."""
+    """Cases that wait together share one cross-check and one purge of each store."""
     if only is None:
         resuming.resume_due(warden)
     cases = list(_waiting_cases(warden, only))
@@ -69,14 +74,15 @@ def run_waiting(
             watch(store, step)
 
     stores = every_store(warden)
-    workflow.run([case for case in cases if not case.whole_tenant], stores, report)
+    check = checking.cross_check(warden, attached_among(stores), auditing=auditing)
+    workflow.run([case for case in cases if not case.whole_tenant], stores, check, report)
     tenants = [case for case in cases if case.whole_tenant]
-    workflow.run(tenants, offboarding.as_a_whole(warden, stores), report)
+    workflow.run(tenants, offboarding.as_a_whole(warden, stores), check, report)
     taken_up_again = closing.close(warden, cases)
     offboarding.destroy_keys(warden)
     closing.forget_identifiers(warden, datetime.now(UTC))
     if taken_up_again:
-        run_waiting(warden, only=only, watch=watch)
+        run_waiting(warden, only=only, watch=watch, auditing=auditing)
 
 
 def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
@@ -97,6 +103,9 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
 
 
 def every_store(warden: Warden) -> dict[str, Store]:
-    config = warden.config
-    attached = {name: each.attach(config.base) for name, each in config.settings.stores.items()}
+    attached = checking.attached_stores(warden)
     return {LEDGER: LedgerStore(warden), **index.erasure_stores(warden), **attached}
+
+
+def attached_among(stores: Mapping[str, Store]) -> dict[str, Attached]:
+    return {name: store for name, store in stores.items() if isinstance(store, Attached)}

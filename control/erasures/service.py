@@ -1,76 +1,100 @@
 """Opens erasures and reports on them. `runner` does the work."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from sqlalchemy import Row, func, insert, select, update
+from sqlalchemy import Row, insert, select, update
 
 from control.attachments import service as attachments
 from control.config import LEDGER, Settings
-from control.erasures import case, fences, resuming, spellings
+from control.erasures import asking, case, exclusions, fences, resuming, spellings
 from control.erasures.models import erasures, receipts, steps
 from control.erasures.resuming import NOT_STARTED
 from control.erasures.schemas import (
     Attestation,
     Envelope,
     Erasure,
+    Exclusions,
     NewErasure,
     Reopening,
     StoreProgress,
 )
-from control.errors import Problem, not_found
+from control.errors import Problem, invalid, not_found
 from control.ids import new_id
 from control.indexes import hooks as index
 from control.paging import Cursor, Page, page_of
 from control.register import service as register
 from control.transaction import Tx
 from control.workers import queue
+from erase.crosscheck.hits import Report
+from erase.receipt import summary_of
 from erase.verdict import State, Status
+from stores.identifiers import SUBJECT, name_of, type_of
 
 _NOT_YET = "Kept under a legal hold, so this must wait for its release. "
 
 
 def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
-    """Open a case. Asking again for a person whose case is not complete takes that case up again,
-    because it alone remembers what was found of her."""
-    subjects = list(dict.fromkeys([request.subject, *(request.aliases or [])]))
-    subjects = spellings.widened(tx, subjects)
-    earlier = None if request.dry_run else _unfinished_case(tx, subjects)
+    names = asking.names_of(tx, settings, request.subject, request.aliases, request.identifiers)
+    return open_case(tx, settings, names, request, dry_run=request.dry_run)
+
+
+def open_case(
+    tx: Tx,
+    settings: Settings,
+    names: Sequence[str],
+    asked: Exclusions | None = None,
+    *,
+    dry_run: bool = False,
+) -> Erasure:
+    """Asking again for a person whose case is not complete takes that case up again, because it
+    alone remembers what was found."""
+    subjects, asked = spellings.widened(tx, names), asked or Exclusions()
+    asking.require_no_conflict(subjects, asked)
+    earlier = None if dry_run else case.unfinished(tx, subjects)
+    if earlier:
+        exclusions.note(tx, earlier.id, asked)
     if earlier and earlier.status == Status.RUNNING:
         return _present(tx, earlier)
     if earlier:
         resuming.take_up(tx, earlier)
-    erasure_id = earlier.id if earlier else create(tx, dry_run=request.dry_run)
+    erasure_id = earlier.id if earlier else create(tx, dry_run=dry_run)
     name_subjects(tx, erasure_id, subjects)
+    exclusions.note(tx, erasure_id, asked)
 
     visited = freeze_stores(tx, settings, erasure_id)
-    if not request.dry_run:
+    if not dry_run:
         journal_opening(tx, erasure_id)
         for subject in subjects:
             fences.put_up(tx, subject, erasure_id)
     tx.record(
         "erasure.retried" if earlier else "erasure.opened",
         id=erasure_id,
-        dry_run=request.dry_run,
+        dry_run=dry_run,
         subject_hashes=[tx.keys.subject_hash(subject) for subject in subjects],
         stores=visited,
     )
     return get(tx, erasure_id)
 
 
-def _unfinished_case(tx: Tx, subjects: list[str]) -> Row[Any] | None:
-    """One that names nobody else. An alias that is now left out may have been a bystander's."""
-    query = select(erasures).where(
-        erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)]),
-        erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE, Status.HELD]),
-    )
-    for row in tx.db.execute(query.order_by(erasures.c.id)).all():
-        named = set(case.unseal_subjects(tx, row))
-        can_grow = row.status != Status.RUNNING
-        if named == set(subjects) or (can_grow and named and named < set(subjects)):
-            return row
-    return None
+def decide(
+    tx: Tx, settings: Settings, erasure_id: str, more: Sequence[str], decisions: Exclusions
+) -> Erasure:
+    """Settle hits of an incomplete erasure, and run it again."""
+    erasure = _row(tx, erasure_id)
+    if erasure.dry_run or erasure.status not in (Status.INCOMPLETE, Status.HELD):
+        raise Problem(409, "erasure_closed", "Only an incomplete or held erasure takes decisions.")
+    if not resuming.may_delete_again(tx, erasure):
+        detail = "The subject was reopened, or the erasure is too old. Open a new one."
+        raise Problem(409, "erasure_closed", detail)
+    if not erasure.whole_tenant:
+        return open_case(tx, settings, [*case.unseal_subjects(tx, erasure), *more], decisions)
+    if more:
+        raise invalid("An offboarding takes only exclusions.")
+    exclusions.note(tx, erasure_id, decisions)
+    freeze_stores(tx, settings, erasure_id)
+    resuming.resume(tx, erasure, "decision")
+    return get(tx, erasure_id)
 
 
 def create(tx: Tx, *, dry_run: bool, whole_tenant: bool = False) -> str:
@@ -122,7 +146,7 @@ def freeze_stores(
         if kind not in register.KINDS
     }
     for name, (kind, verdict) in register.verdicts(tx).items():
-        wanted[name] = {"kind": kind, "step": "done", **asdict(verdict)}
+        wanted[name] = {"kind": kind, "step": "done", **case.as_columns(verdict)}
     frozen = set(tx.db.scalars(select(steps.c.store).filter_by(erasure_id=erasure_id)))
     for name in wanted.keys() - frozen:
         step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": name, "found": 0}
@@ -134,15 +158,11 @@ def consult_register(tx: Tx, erasure_id: str, *, held: bool) -> None:
     """A series of backups may hold her until its retention has passed since the last delete.
     While she is held, nobody is told to delete her by hand."""
     manual = update(steps).filter_by(erasure_id=erasure_id, kind="manual")
-    if held:
-        waiting = {"state": State.HELD, "detail": _NOT_YET + steps.c.detail}
-        tx.db.execute(manual.filter_by(state=State.UNCHECKED).values(waiting))
-    else:
-        due = {"state": State.UNCHECKED, "detail": func.substr(steps.c.detail, len(_NOT_YET) + 1)}
-        tx.db.execute(manual.filter_by(state=State.HELD).values(due))
+    before, after = (State.UNCHECKED, State.HELD) if held else (State.HELD, State.UNCHECKED)
+    tx.db.execute(manual.filter_by(state=before).values(state=after))
     backups = update(steps).filter_by(erasure_id=erasure_id, kind="backup")
     for name, (_, verdict) in register.verdicts(tx).items():
-        tx.db.execute(backups.filter_by(store=name).values(asdict(verdict)))
+        tx.db.execute(backups.filter_by(store=name).values(case.as_columns(verdict)))
 
 
 def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
@@ -151,6 +171,8 @@ def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
         raise Problem(409, "erasure_closed", "That is a dry run, or is too old to be changed.")
     if erasure.whole_tenant and resuming.is_called_off(tx, erasure_id):
         raise Problem(409, "erasure_closed", "That offboarding was called off. Ask for it again.")
+    if _attest_no_id(tx, erasure, attestation):
+        return get(tx, erasure_id)
     name = "manual:" + attestation.store.removeprefix("manual:")
     detail = f"{attestation.by} confirmed this on {tx.now:%Y-%m-%d}. memwarden did not check."
     step = update(steps).filter_by(erasure_id=erasure_id, store=name, kind="manual")
@@ -161,8 +183,39 @@ def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
     return get(tx, erasure_id)
 
 
-def get(tx: Tx, erasure_id: str) -> Erasure:
-    return _present(tx, _row(tx, erasure_id))
+def _attest_no_id(tx: Tx, erasure: Row[Any], attestation: Attestation) -> bool:
+    """Returns whether the attestation is about an attached store."""
+    this = {"erasure_id": erasure.id, "store": attestation.store}
+    step = tx.db.execute(select(steps).filter_by(**this)).first()
+    if step is None or _mode(step) != "attached":
+        return False
+    findings, key = case.unseal_findings(tx, step), tx.keys.find(case.case_owner(erasure.id))
+    is_asked = erasure.status != Status.RUNNING and any(h.kind == "shape" for h in findings.hits)
+    if not (key and is_asked and resuming.may_delete_again(tx, erasure)):
+        detail = "An attached store can be attested only where no id given fits its owners."
+        raise Problem(409, "nothing_to_attest", detail)
+    findings.attested_by = attestation.by
+    sealed = case.seal_findings(key.key, erasure.id, step.store, findings)
+    tx.db.execute(update(steps).filter_by(**this).values(sealed_findings=sealed))
+    tx.record("erasure.attested", id=erasure.id, store=step.store)
+    resuming.take_up(tx, erasure, stores=[step.store])
+    return True
+
+
+def get(tx: Tx, erasure_id: str, *, personal: bool = False) -> Erasure:
+    """With `personal`, an erasure that has ended has its hits."""
+    erasure = _present(tx, _row(tx, erasure_id))
+    if personal and erasure.status != Status.RUNNING and _has_its_key(tx):
+        its_steps = tx.db.execute(select(steps).filter_by(erasure_id=erasure_id))
+        found = {step.store: case.unseal_findings(tx, step) for step in its_steps}
+        for store in erasure.stores:
+            store.hits = found[store.name].hits if store.cross_check else []
+            store.identifiers = found[store.name].counts
+    return erasure
+
+
+def _has_its_key(tx: Tx) -> bool:
+    return bool(tx.keys.store.row(tx.tenant).state == "enabled")
 
 
 def _row(tx: Tx, erasure_id: str) -> Row[Any]:
@@ -197,10 +250,17 @@ def receipt(tx: Tx, erasure_id: str, attempt: int | None) -> Envelope:
     )
 
 
-def reopen(tx: Tx, subject: str) -> Reopening:
-    if not fences.lift(tx, subject):
+def reopen(tx: Tx, settings: Settings, name: str) -> Reopening:
+    """An untyped alias was fenced under every type, and so is reopened under each."""
+    types = set(asking.types_of(settings, tx.tenant).values()) if type_of(name) == SUBJECT else ()
+    typed = [name_of(each, name) for each in types if each != SUBJECT]
+    fenced = fences.by_subject(tx, [name, *typed])
+    if name not in fenced:
         raise not_found("fenced subject")
-    return Reopening(subject_hash=tx.keys.subject_hash(subject))
+    for each, fence in fenced.items():
+        if fence.erasure_id == fenced[name].erasure_id:
+            fences.lift(tx, each)
+    return Reopening(subject_hash=tx.keys.subject_hash(name))
 
 
 def _mode(step: Row[Any]) -> Literal["governed", "attached", "outside"]:
@@ -211,16 +271,23 @@ def _mode(step: Row[Any]) -> Literal["governed", "attached", "outside"]:
 
 def _present(tx: Tx, erasure: Row[Any]) -> Erasure:
     columns = steps.c["store", "kind", "step", "state", "found", "remaining", "detail"]
-    query = select(*columns, *steps.c["until", "resumes_at"])
+    query = select(*columns, *steps.c["until", "resumes_at", "cross_check"])
     rows = tx.db.execute(query.filter_by(erasure_id=erasure.id)).all()
-    stores = [
-        StoreProgress(**row._mapping, name=row.store, mode=_mode(row))
-        for row in sorted(rows, key=lambda row: (row.store != LEDGER, row.store))
-    ]
+    stores = list(map(_progress, sorted(rows, key=lambda row: (row.store != LEDGER, row.store))))
     is_running = erasure.status == Status.RUNNING
     return Erasure(
         **erasure._mapping,
         scope="tenant" if erasure.whole_tenant else "person",
         waits_for_key=is_running and tx.keys.store.row(tx.tenant).state == "disabled",
         stores=stores,
+        summary=summary_of(erasure.status, stores),
     )
+
+
+def _progress(step: Row[Any]) -> StoreProgress:
+    waits = step.kind == "manual" and step.state == State.HELD
+    shown = {
+        "detail": _NOT_YET * waits + step.detail,
+        "cross_check": step.cross_check and Report.model_validate_json(step.cross_check),
+    }
+    return StoreProgress(**{**step._mapping, **shown}, name=step.store, mode=_mode(step))

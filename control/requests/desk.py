@@ -1,5 +1,6 @@
 """A tenant's settings for requests."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 import re2
@@ -7,7 +8,6 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import delete, insert, select
 
 from control.erasures import fences
-from control.erasures.schemas import NewErasure
 from control.errors import Problem
 from control.inputs import Input, Label, Name, Tag
 from control.requests.models import request_settings
@@ -60,11 +60,8 @@ def save(tx: Tx, desk: Desk) -> Desk:
     return desk
 
 
-def require_no_second_person(tx: Tx, erasure: NewErasure) -> None:
+def require_no_second_person(tx: Tx, names: Collection[str]) -> None:
     """For an erasure without a request. One of those who are fenced already is a mere retry."""
-    if erasure.dry_run or not current(tx).two_person:
-        return
-    subjects = {erasure.subject, *(erasure.aliases or [])}
-    if len(fences.around(tx, subjects)) < len(subjects):
+    if current(tx).two_person and len(fences.around(tx, names)) < len(names):
         detail = "This tenant erases only through a request that two people approve."
         raise Problem(403, "approval_required", detail)

@@ -32,6 +32,7 @@ class Hit(BaseModel):
     is_askable: bool = Field(True, description="An alias can name that owner.")
     records: int = 0
     summary: str = Field("", description="With every identifier masked, as the receipt has it.")
+    description: str = Field("", description="The whole hit, as a sentence.")
     reason: str | None = Field(None, description="Why the place is retained, or was not read.")
     ways_out: list[WayOut] = []
 

@@ -24,13 +24,13 @@ def keys_of(
         if id_ and not record.table and is_usable(record.id):
             yield Key(id_, record.id)
         for name, value in (record.fields or {}).items():
-            if (_is_key(name) or (table, name) in key_columns) and name != tenant:
-                if (text := as_text(value)) and is_usable(text):
-                    yield Key(Column(table, name), text)
+            is_key = (_is_key(name) or (table, name) in key_columns) and name != tenant
+            if is_key and (text := as_text(value)) and is_usable(text):
+                yield Key(Column(table, name), text)
 
 
 def id_column(coverage: Coverage) -> Column | None:
-    return coverage.fields and Column(next(iter(coverage.tables), ""), coverage.fields.id)
+    return Column(next(iter(coverage.tables), ""), coverage.fields.id) if coverage.fields else None
 
 
 def is_usable(value: str) -> bool:

@@ -93,7 +93,7 @@ class Matcher:
 
     def _owner_word(self) -> str | None:
         fields = self.around.coverage.fields
-        return fields and naming.refers_to("", fields.subject)
+        return naming.refers_to("", fields.subject) if fields else None
 
     def _sift(self, page: Page, name: str, cells: Cells) -> Iterator[tuple[int, Item]]:
         yield from self._sieve.sift(cells)

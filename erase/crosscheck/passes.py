@@ -64,7 +64,7 @@ class CrossCheck:
         more records of: under another spelling, or hanging on a saved key."""
         due = {name: list(self._due(name, each)) for name, each in visits.items()}
         saved = _Saved(self, due)
-        passes = []
+        passes = list[_Pass]()
         for name in filter(due.get, due):
             report(name)
             passes += self._read(name, due[name], saved)
@@ -150,7 +150,7 @@ class CrossCheck:
                 if key.column == id_column and residue.encode(key.value) not in findings.shared_ids
             },
             reached=visit.dead_keys,
-            found=bool(findings.count) or case.whole_tenant,
+            found=bool(findings.count) or findings.was_found or case.whole_tenant,
             dry_run=case.dry_run,
             digest=case.digest,
             excludes=case.excludes,

@@ -68,7 +68,7 @@ class Tally:
             self.live_keys.update(key for key in keys if self._has_key(seen, key))
         if tenant and entry.subject is not None:
             return
-        if is_own or not self.own.isdisjoint(entry.also):
+        if is_own or (self.sought.dry_run and self._goes_another_way(entry)):
             self.own_entries += is_own
             return
         if not tenant and self._is_a_spelling(seen):
@@ -99,6 +99,9 @@ class Tally:
             if _is_same(target, owner) or naming.holds_key(owner, page.place, field):
                 return True
         return naming.names_a(needle.type, page.place, field)
+
+    def _goes_another_way(self, entry: Entry) -> bool:
+        return any(t in (self.sought.tenant, None) and s in self.own for t, s in entry.also)
 
     def _other_tenant(self, seen: Seen) -> str | None:
         entry, ours, known = seen.entry, self.sought.tenant, self._around.tenants
@@ -137,7 +140,7 @@ class Tally:
 
     def _is_a_spelling(self, seen: Seen) -> bool:
         subject = seen.entry.subject
-        if subject is None or self.sought.excludes(subject):
+        if subject is None:
             return False
         # ["alice"], kept as text, is the subject's too.
         alone = seen.owners[0].text if len(seen.owners) == 1 and subject[:1] == "[" else subject
@@ -212,8 +215,10 @@ class Tally:
         """The mapping may read the owner from the wrong field, or from only one of two."""
         entry, is_mention = seen.entry, False
         roles = self._fields.by_role() if self._fields and not seen.page.is_child else {}
+        is_unseen = not (self.sought.found or entry.place)
         taken = {roles.get(role) for role in ("id", "subject", "tenant")}
         for term, leaf, match in self._matches(seen, terms):
+            may_own = is_unseen and leaf.field != roles.get("text") and match.how == "same"
             if leaf.field in taken or leaf.role == "key":
                 continue
             is_whole = match.how == "same" and term.type == self._around.identifier
@@ -223,9 +228,12 @@ class Tally:
                     yield Trace("field", leaf.field, is_reachable=is_whole and leaf.role == "value")
             elif label and naming.is_owners(label) and self._is_labelled(term, match):
                 yield Trace("field", leaf.field)
-            elif match.how == "same" and not (self.sought.found or entry.place):
-                if leaf.field != roles.get("text") and self._counts(seen, term, leaf, match):
-                    yield Trace("field", leaf.field, is_reachable=is_whole, if_no_owner_field=True)
+            elif (
+                is_unseen
+                and leaf.field != roles.get("text")
+                and self._is_all(seen, term, leaf, match)
+            ):
+                yield Trace("field", leaf.field, is_reachable=is_whole, if_no_owner_field=True)
             is_mention |= not self._is_weak(term) or self._is_tied(seen, term, leaf)
         self.mentions += is_mention
 
@@ -254,7 +262,7 @@ class Tally:
         return any(trace.key in self.sought.reached for trace in self._by_key(seen, keys))
 
     def _has_key(self, seen: Seen, key: Key) -> bool:
-        """Whether the record has it in the field that it came from, and does not only refer to it."""
+        """Whether the record has it in the field that it came from. Else it only refers to it."""
         if key.column is None:
             return False
         is_its_table = _is_same(Column(seen.page.place, ""), Column(key.column.table, ""))

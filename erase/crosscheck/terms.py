@@ -153,9 +153,9 @@ def is_shared(affixes: tuple[str, str], term: Term, others: Collection[str]) -> 
     def is_scheme(affix: str, *, leads: bool) -> bool:
         said, affix = naming.words(affix), _generalised(affix)
         known = naming.PEOPLE | naming.CONTAINERS | {"u", "id", "history"}
-        if not affix or known.issuperset(word for word in said if not word.isdigit()):
-            if not affix or any(map(str.isalpha, said)):
-                return True
+        spelt = [word for word in said if not word.isdigit()]
+        if not affix or (spelt and known.issuperset(spelt)):
+            return True
         count = sum(s.startswith(affix) if leads else s.endswith(affix) for s in segments)
         # Two people may well share a surname, or a first name.
         return count > 0 and ("." not in affix or 2 * count > len(segments))

@@ -12,6 +12,30 @@ from stores.identifiers import SUBJECT
 from stores.pages import Column
 from stores.settings import Reach, StoreSettings
 
+_FOUND = {
+    "owner": "{records} in {where} belong to {value}, who may be the subject.",
+    "field": "{records} in {where} name the subject, though the mapping gives them another owner.",
+    "value": "{records} in {where} name the subject.",
+    "key": "{records} in {where} have the key of a record of the subject's.",
+    "text": "{records} in {where} have a copy of the subject's text.",
+    "unreadable": "The {where} could not be searched.",
+    "shape": "Nothing was found, but {reason}.",
+}
+
+
+def describe(hit: Hit) -> str:
+    where = f"{hit.noun} {hit.place}" if hit.place not in (".", "*") else "the store"
+    where += f" (field {hit.field})" if hit.field else ""
+    records = f"{hit.records:,} record(s)"
+    found = _FOUND[hit.kind].format(
+        records=records, where=where, value=hit.value, reason=hit.reason
+    )
+    if hit.outcome == "excluded":
+        return f"{found} An operator said that it is someone else."
+    if hit.outcome == "retained":
+        return f"{found} It is retained: {hit.reason}"
+    return f"{found[:-1]}, as {hit.reason}." if hit.kind == "unreadable" else found
+
 
 def add_ways_out(
     hits: Sequence[tuple[Hit, Lead]],
@@ -21,6 +45,8 @@ def add_ways_out(
     taken: Collection[str],
 ) -> None:
     """`taken` are the names that a new store cannot have."""
+    for hit, _ in hits:
+        hit.description = describe(hit)
     blocking = [each for each in hits if each[0].outcome in ("remaining", "unchecked")]
     # A store has one list of references, so every hit proposes the whole of it.
     links = {

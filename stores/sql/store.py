@@ -52,7 +52,7 @@ class SqlStore(MappedStore):
             parents = records_over(self._family, self.fields, name, list(map(row_of, rows)))
             for values, records in zip(rows, parents, strict=True):
                 first, *more = sorted(records, key=lambda each: each.id) or [Record("")]
-                also = [each.subject for each in more if each.subject]
+                also = [(each.tenant, each.subject) for each in more]
                 yield Entry(values, None, first.subject, first.tenant, also=also)
 
         return Mapped(name, own if name == self._root else inherited, name != self._root)

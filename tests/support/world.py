@@ -100,8 +100,8 @@ class World:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return httpx.Client(transport=self.local, base_url="http://test", headers=headers)
 
-    def erase(self, subject, *aliases, tenant=TENANT, dry_run=False):
-        return self.local.erase(tenant, subject, aliases, dry_run=dry_run)
+    def erase(self, subject, *aliases, tenant=TENANT, **options):
+        return self.local.erase(tenant, subject, aliases, **options)
 
     def finished(self, erasure, tenant=TENANT):
         """Waits, as a server would, for a purge that could only be finished later."""

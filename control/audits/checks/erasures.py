@@ -1,6 +1,7 @@
 """Checks past erasures again, and erases what has come back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any
 
 from sqlalchemy import select
@@ -10,18 +11,18 @@ from control.audits import findings
 from control.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.audits.rereading import Past, Sighting
 from control.erasures import resuming, runner, service, spellings
-from control.erasures.models import erasures
+from control.erasures.models import erasures, steps
 from control.erasures.models import fences as fence_rows
-from control.erasures.schemas import NewErasure
 from control.jobs import job_lock
 from control.transaction import Tx
 from control.warden import Warden
-from erase.verdict import UNFINISHED, State, Status
+from erase.verdict import UNFINISHED, Cause, State, Status
 from stores.contract import StoreError
 
 
 def check(audit: Audit) -> Iterator[Observation]:
     yield from _finish_running(audit)
+    just_checked = _cross_check_deferred(audit)
     past, back = Past(audit), {}
     for name, store in past.stores.items():
         try:
@@ -37,6 +38,8 @@ def check(audit: Audit) -> Iterator[Observation]:
             yield unchecked("; ".join(dict.fromkeys(seen.doubts)), name)
     if back:
         yield from _erase_again(audit, back)
+    just_checked |= {each.erasure_id for sightings in back.values() for each in sightings}
+    yield from _cross_check(audit, past, just_checked)
     yield from audit.missing()
     yield from _incomplete(audit)
 
@@ -57,9 +60,51 @@ def _finish_running(audit: Audit) -> Iterator[Observation]:
 
 def _run_cases(warden: Warden) -> None:
     if warden.serves and runner.needs_a_heavy_store(warden):  # for another tenant's case
-        apart.run(warden, runner.run_waiting)
+        apart.run(warden, partial(runner.run_waiting, auditing=True))
     else:
-        runner.run_waiting(warden)
+        runner.run_waiting(warden, auditing=True)
+
+
+def _cross_check_deferred(audit: Audit) -> set[str]:
+    """Finish the erasures that left their cross-check to this audit. Returns their ids."""
+    deferred = select(steps.c.erasure_id).filter_by(tenant_id=audit.tenant, cause=Cause.DEFERRED)
+    with audit.read() as tx:
+        ids = set(tx.db.scalars(deferred))
+    return _run_again(audit, ids) if ids else ids
+
+
+def _run_again(audit: Audit, ids: Collection[str]) -> set[str]:
+    """In every store, so that no old verdict is signed anew."""
+    ended = select(erasures).filter_by(tenant_id=audit.tenant, dry_run=False)
+    with job_lock(audit.warden):
+        with audit.write() as tx:
+            rows = [row for row in tx.db.execute(ended).all() if row.id in ids]
+            rows = [row for row in rows if resuming.may_delete_again(tx, row)]
+            for row in rows:
+                resuming.resume(tx, row, "audit")
+        _run_cases(audit.warden)
+    return {row.id for row in rows}
+
+
+def _cross_check(audit: Audit, past: Past, but: Collection[str]) -> Iterator[Observation]:
+    """An erasure whose subject is now found beyond the mapping gets a receipt that says so."""
+    traced, doubts = past.cross_check(but)
+    yield from (unchecked(doubt, name, "cross_check") for name, doubt in doubts.items())
+    if traced:
+        _run_again(audit, {each for ids in traced.values() for each in ids})
+    for name, ids in traced.items():
+        yield Observation(
+            "traces_found",
+            "critical",
+            f"The cross-check found traces of {len(ids):,} past erasure(s) that had been clean "
+            "here. They were run again, and have new receipts.",
+            "`memwarden erasures show` lists the hits, each with its way out. Send the new "
+            "receipts to whoever has the old ones.",
+            name,
+            key=audit.run_id,
+            amount=len(ids),
+            evidence={"erasures": sorted(ids)[:MAX_EXAMPLES]},
+        )
 
 
 def _erase_again(audit: Audit, back: dict[str, list[Sighting]]) -> Iterator[Observation]:
@@ -114,8 +159,7 @@ def _take_up(tx: Tx, audit: Audit, seen: Sighting) -> dict[str, Any] | None:
             resuming.resume(tx, erasure, "audit")
         again = erasure.id
     elif spellings.is_still_erased(tx, seen.subject):
-        request = NewErasure(subject=seen.subject)
-        again = service.open_erasure(tx, audit.warden.config.settings, request).id
+        again = service.open_case(tx, audit.warden.config.settings, [seen.subject]).id
     else:
         return None
     superseded = {"id": erasure.id, "attempt": seen.attempt}

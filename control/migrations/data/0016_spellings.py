@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "data_0016"
-down_revision = "data_0013"
+down_revision = "data_0015"
 
 
 def upgrade() -> None:
