@@ -228,11 +228,7 @@ class Tally:
                     yield Trace("field", leaf.field, is_reachable=is_whole and leaf.role == "value")
             elif label and naming.is_owners(label) and self._is_labelled(term, match):
                 yield Trace("field", leaf.field)
-            elif (
-                is_unseen
-                and leaf.field != roles.get("text")
-                and self._is_all(seen, term, leaf, match)
-            ):
+            elif may_own and self._counts(seen, term, leaf, match):
                 yield Trace("field", leaf.field, is_reachable=is_whole, if_no_owner_field=True)
             is_mention |= not self._is_weak(term) or self._is_tied(seen, term, leaf)
         self.mentions += is_mention

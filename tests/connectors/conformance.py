@@ -128,27 +128,6 @@ class AnyStore:
         assert verdicts == [(it.best, 1, 0)] * len(doomed)
         assert it.contents() == as_contents(notes[len(doomed) :])
 
-    def test_every_spelling_is_erased_and_a_look_alike_is_asked_about(self, it):
-        uuid = "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c"
-        hers = [uuid.upper(), uuid.replace("-", ""), "zoe\u0308", "Zo@Example.org", "582910473.0"]
-        notes = notes_of(*hers, "Marta.Quill", "bob", each=1)
-        it.fill(notes)
-        ids = [uuid, "zo\u00eb", "zo@example.org", "582910473", "marta.quill"]
-        verdict = it.erase(*ids)
-        assert summary(verdict) == ("unchecked", 5, 0)
-        assert [(each["kind"], each["value"]) for each in verdict["hits"]] == [
-            ("owner", "Marta.Quill")
-        ]
-        assert "arta" not in verdict["detail"]
-        assert it.contents() == as_contents(notes[5:])
-        assert summary(it.erase(*ids, "Marta.Quill")) == (it.best, 6, 0)
-        assert it.contents() == as_contents(notes[6:])
-
-    def test_an_id_that_fits_no_owner_proves_nothing(self, it):
-        it.fill(notes_of("u-1001", "u-1002"))
-        verdict = it.erase("alice@example.org")
-        assert (verdict["state"], verdict["hits"][0]["kind"]) == ("unchecked", "shape")
-
     def test_a_dry_run_counts_and_changes_nothing(self, it):
         notes = notes_of("alice", "bob")
         it.fill(notes)
@@ -204,6 +183,27 @@ class Requests:
 
 
 class AttachedStore(AnyStore):
+    def test_every_spelling_is_erased_and_a_look_alike_is_asked_about(self, it):
+        uuid = "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c"
+        hers = [uuid.upper(), uuid.replace("-", ""), "zoe\u0308", "Zo@Example.org", "582910473.0"]
+        notes = notes_of(*hers, "Marta.Quill", "bob", each=1)
+        it.fill(notes)
+        ids = [uuid, "zo\u00eb", "zo@example.org", "582910473", "marta.quill"]
+        verdict = it.erase(*ids)
+        assert summary(verdict) == ("unchecked", 5, 0)
+        assert [(each["kind"], each["value"]) for each in verdict["hits"]] == [
+            ("owner", "Marta.Quill")
+        ]
+        assert "arta" not in verdict["detail"]
+        assert it.contents() == as_contents(notes[5:])
+        assert summary(it.erase(*ids, "Marta.Quill")) == (it.best, 6, 0)
+        assert it.contents() == as_contents(notes[6:])
+
+    def test_an_id_that_fits_no_owner_proves_nothing(self, it):
+        it.fill(notes_of("u-1001", "u-1002"))
+        verdict = it.erase("alice@example.org")
+        assert (verdict["state"], verdict["hits"][0]["kind"]) == ("unchecked", "shape")
+
     def test_her_bytes_leave_the_files(self, it, store, measure):
         notes = notes_of("alice", "bob", each=150)
         it.fill(notes)
