@@ -93,7 +93,8 @@ class Attached(Store):
         return map(self._named, self._store.inventory())
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
-        return map(self._named, self._store.capture(tenant, ids))
+        for each in self._store.capture(tenant, ids):
+            yield self._named(replace(each, stored_owner=each.subject) if self._layout else each)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
         return self._store.put_back(tenant, swaps)

@@ -111,6 +111,8 @@ class Image:
     text: str | None = None
     # False past MAX_IMAGE_BYTES: `content` then only tells one state of the record from another.
     whole: bool = True
+    # What its owner's field holds, where a layout makes `subject` a part of that.
+    stored_owner: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

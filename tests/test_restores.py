@@ -385,15 +385,15 @@ def test_rows_whose_key_is_lost_are_dropped_under_a_hold_only_into_a_backup(smal
 
 
 @pytest.mark.slow
-def test_a_hold_on_someone_whose_key_is_there_stops_no_dropping(small):
+def test_a_lost_key_may_be_another_spelling_of_someone_who_is_held(small):
     with small.open() as world:
-        world.write("note his", subject="bob")
-        world.hold(subject="bob")
+        world.write("note his", subject="bob@example.org")
+        world.hold(subject="bob@example.org")
         small.do("create-keys k.bak")
-        world.write("note hers")
+        world.write("note his too", subject="Bob@example.org")
     small.lose(KEYS)
     small.do("restore-keys k.bak --yes")
-    assert small.do("replay --drop-unreadable") == {"replayed": {}, "lost_keys": 1, "held": []}
+    assert "legal hold" in small.refusal("replay --drop-unreadable")
 
 
 @pytest.mark.slow

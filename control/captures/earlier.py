@@ -25,15 +25,7 @@ Rows = Mapping[Table, Mapping[object, Row[Any]]]  # by id
 
 def owner_of(settings: StoreSettings, image: Image) -> str | None:
     """Its owner's name, as the store's settings have it now."""
-    if not image.subject:
-        return None
-    value = value_of(image.subject)
-    if (layout := settings.owner_layout) and layout.is_whole:
-        # Under user_{subject}, user_bob is what bob was sealed as, but may be a subject too.
-        as_stored = layout.template.replace("{subject}", value).encode(errors="replace")
-        if as_stored in image.content:
-            return sendable(name_of(settings.identifier, value))
-    return _present_name(settings, sendable(image.subject))
+    return image.subject and _present_name(settings, sendable(image.stored_owner or image.subject))
 
 
 def _present_name(settings: StoreSettings, name: str) -> str:

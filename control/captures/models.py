@@ -36,6 +36,7 @@ class Copy(SQLModel):
     digest: bytes  # under that key too, so no guess at her text can be tested once it is gone
     source_hash: str | None
     size: int  # when opened
+    owner_hash: str | None  # of the whole of an owner such as alice:chat1, which a hold may name
 
 
 class Version(Copy, table=True):

@@ -75,8 +75,9 @@ def nobody(store: str) -> str:
 
 def _row(tx: Tx, store: str, image: Image, owned: OwnedKey) -> dict[str, Any]:
     record = record_hash(tx, store, image.id)
-    head = json.dumps([FORMAT, image.id, image.subject, image.source, image.text, image.whole])
-    plain = head.encode() + b"\n" + image.content
+    head = [FORMAT, image.id, image.subject, image.source, image.text, image.whole]
+    owner = image.stored_owner
+    plain = json.dumps([*head, owner] if owner else head).encode() + b"\n" + image.content
     return {
         "tenant_id": tx.tenant,
         "store": store,
@@ -84,6 +85,7 @@ def _row(tx: Tx, store: str, image: Image, owned: OwnedKey) -> dict[str, Any]:
         "key_id": owned.id,
         "digest": digest(owned.key, image),
         "source_hash": tx.keys.source_hash(sendable(image.source)) if image.source else None,
+        "owner_hash": tx.keys.value_hash(sendable(owner)) if owner else None,
         "size": len(plain),
         "sealed": owned.key.seal(zlib.compress(plain, 1), _context(tx, store, record)),
     }
@@ -117,8 +119,8 @@ def subject_of(tx: Tx, key_id: int) -> str | None:
 def _open(tx: Tx, row: Row[Any]) -> Image:
     packed = tx.keys.by_id(row.key_id).unseal(row.sealed, _context(tx, row.store, row.record))
     head, _, content = zlib.decompress(packed).partition(b"\n")
-    _, record_id, subject, source, text, whole = json.loads(head)
-    return Image(record_id, content, subject, source, text, whole)
+    _, record_id, *rest = json.loads(head)
+    return Image(record_id, content, *rest)
 
 
 def _context(tx: Tx, store: str, record: bytes) -> Context:

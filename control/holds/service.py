@@ -180,7 +180,7 @@ def covers_incident(tx: Tx, incident_id: str) -> bool:
 def covers_revision(tx: Tx) -> ColumnElement[bool]:
     evidence = _targets(tx, "incident").join(held_memories)
     return or_(
-        revisions.c.key_id.in_(_held_keys(tx)),
+        revisions.c.key_id.in_(_keys_of(tx, held_subject_hashes(tx))),
         revisions.c.bank.in_(_targets(tx, "bank")),
         _from_held_source(tx, revisions.c.source_hash),
         revisions.c.memory_id.in_(evidence.with_only_columns(held_memories.c.memory_id)),
@@ -189,8 +189,10 @@ def covers_revision(tx: Tx) -> ColumnElement[bool]:
 
 def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
     """For a record of an attached store, in a snapshot or in quarantine."""
+    hashes = held_subject_hashes(tx)
     covered = [
-        copies.c.key_id.in_(_held_keys(tx)),
+        copies.c.key_id.in_(_keys_of(tx, hashes)),
+        func.coalesce(copies.c.owner_hash, "").in_(hashes),
         _from_held_source(tx, func.coalesce(copies.c.source_hash, "")),
     ]
     if "switch_id" in copies.c:
@@ -222,8 +224,7 @@ def _on_subjects(tx: Tx, *among: ColumnElement[bool]) -> dict[str, set[str]]:
     return {row.id: {row.target, values.get(row.target, row.target)} for row in rows}
 
 
-def _held_keys(tx: Tx) -> set[int]:
-    hashes = held_subject_hashes(tx)
+def _keys_of(tx: Tx, hashes: set[str]) -> set[int]:
     return naming.key_ids(tx, hashes) if hashes else set()
 
 

@@ -76,15 +76,15 @@ def remove(warden: Warden, tenant: str, name: str, removal: Removal) -> dict[str
 def _swap(
     warden: Warden, tenant: str, store: Store, record: Record, removal: Removal
 ) -> Swap | str:
+    images = list(store.capture(tenant, [record.id])) if store.has_snapshots else []
+    owners = filter(None, [record.subject, *(each.stored_owner for each in images)])
     with warden.read(tenant) as tx:
-        owners = [records.sendable(record.subject)] if record.subject else []
         if (
             record.lock
-            or holds.covers_person(tx, owners)
+            or holds.covers_person(tx, map(records.sendable, owners))
             or record.source in holds.held_sources(tx)
         ):
             return "It is under a legal hold."
-    images = list(store.capture(tenant, [record.id])) if store.has_snapshots else []
     if len(images) != 1:
         return f"memwarden cannot change this record by itself. {_BY_HAND}"
     [image] = images
