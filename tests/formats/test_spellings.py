@@ -45,13 +45,23 @@ def restored(tmp_path, databases, run):
     return site
 
 
-@pytest.fixture(params=["old", "restored"])
+@pytest.fixture
 def either(request, databases):
-    if request.param == "old" and databases is not dict:
-        pytest.skip("the data folder is SQLite's")
     return request.getfixturevalue(request.param)
 
 
+each_way = pytest.mark.parametrize(
+    ("either", "databases"),
+    [
+        ("old", "sqlite"),
+        ("restored", "sqlite"),
+        pytest.param("restored", "postgresql", marks=pytest.mark.slow),
+    ],
+    indirect=True,
+)
+
+
+@each_way
 def test_older_keys_are_found_by_what_they_seal(either, monkeypatch):
     monkeypatch.setattr("control.keys.naming.KEYS_AT_ONCE", 3)
     with either.open() as world:
@@ -82,12 +92,14 @@ def test_a_damaged_row_stops_no_erasure_and_is_read_again_after_a_restore(old):
         assert world.stored_texts().isdisjoint(ALICES)
 
 
+@each_way
 def test_an_older_hold_covers_the_other_spellings(either):
     with either.open() as world:
         assert [world.erase(name)["status"] for name in HELD] == ["held"] * 3
         assert world.stored_texts() >= {f"held {name[:4]}" for name in HELD}
 
 
+@each_way
 def test_an_older_hold_outranks_the_expiry_of_another_spelling(either, days_pass):
     with either.open() as world:
         world.retain({"strategy": "ttl", "ttl_days": 1})
