@@ -91,7 +91,7 @@ class _Round:
 
     def find(self) -> None:
         for visit in self.visits:
-            visit.seen, visit.failed = Observations(), False
+            visit.seen, visit.failed, visit.holds = Observations(), False, visit.case.holds()
         for visit, failure in self._each(self.visits, self._find):
             visit.seen.doubts.append(failure)
         if self._erasing and self._store.purges and self._searchable:
@@ -166,7 +166,6 @@ class _Round:
 
     def _find(self, visit: Visit) -> None:
         case, findings, seen = visit.case, visit.findings, visit.seen
-        visit.holds = case.holds()
         person, is_attached = visit.person(self._store), self._check.covers(self.name)
         reading = self._store.survey(person, findings.ids, vectors=self._searchable)
         if is_attached:

@@ -23,7 +23,7 @@ IDENTITY = "".join(blocks("docs/identity.md", "toml"))
         ({**FILES, "tenants": []}, "tenants"),
         ({**FILES, "tenants": [" "]}, "must not be blank"),
         ({**FILES, "layout": "{tenant}/"}, "must hold {subject}"),
-        ({**FILES, "layout": "{tenant}/{subject}"}, "must end with /"),
+        ({**FILES, "layout": "{tenant}/{subject}_"}, "must end with /"),
         ({**FILES, "layout": "{tenant}{subject}/"}, "needs a separator"),
         ({**FILES, "layout": "../{subject}/"}, "must lead down"),
         ({**FILES, "layout": "/{subject}/"}, "must lead down"),

@@ -97,7 +97,9 @@ class Past:
                     self._note(seen, name, erasure_id, records, subject)
         return seen
 
-    def cross_check(self, but: Collection[str]) -> tuple[dict[str, set[str]], dict[str, str]]:
+    def cross_check(
+        self, stores: Collection[str], but: Collection[str]
+    ) -> tuple[dict[str, set[str]], dict[str, str]]:
         """By store: the erasures that were clean there and now have hits, and why it failed."""
         cases = [(case, case.holds()) for case in self._cases if case.id not in but]
         visits = {
@@ -106,7 +108,7 @@ class Past:
                 for case, holds in cases
                 if self._states[case.id].get(name) in _CLEAN
             }
-            for name in self._audit.attached
+            for name in sorted(stores)
         }
         with job_lock(self._audit.warden):
             check = checking.cross_check(self._audit.warden, self._attached, auditing=True)

@@ -33,9 +33,11 @@ from control.scans.models import findings, scans
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
 from stores.contract import LEGAL_HOLD, Person, Reading, Record, Store
+from stores.identifiers import SUBJECT, type_of
 
 # Shows in the receipt, in case the command was pointed at the wrong data folder.
 _NEVER_USED = "This data folder has never held a governed memory of the tenant."
+_NO_SUBJECT = "governed memory is kept by subject, and none was given; add --subject"
 _SPELT_OTHERWISE = "another spelling of the subject has a key, so ask for the erasure again"
 
 
@@ -103,6 +105,8 @@ class LedgerStore(Store):
                     tx.keys.by_id(key_id)
                 if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
                     return Reading([], [], doubts, remark=_NEVER_USED)
+                if all(type_of(each) != SUBJECT for each in person.subjects):
+                    doubts.append(_NO_SUBJECT)
             # While her key lives, any copy of her rows can be read. Only a hold excuses that.
             has_a_key = bool(tx.keys.of_subjects(person.subjects) or joint_keys.spent(tx, key_ids))
             if has_a_key and not owned and holds.covers_person(tx, person.subjects):

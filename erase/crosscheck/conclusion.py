@@ -99,9 +99,9 @@ class Concluder:
     def _hit(self, sighting: Sighting, trace: Trace) -> tuple[Hit, Lead]:
         spot, is_a_table = sighting.spot, sighting.spot.noun in _PLACES
         stored, subject = trace.owner or (None, None)
-        is_question = trace.kind == "owner" or (
-            trace.kind == "field" and is_a_table and not spot.is_child
-        )
+        # The mapping may be right, and another's record merely about the subject.
+        is_misread = (is_a_table and not spot.is_child) or trace.field is None
+        is_question = trace.kind == "owner" or (trace.kind == "field" and is_misread)
         if trace.key and not is_strong(trace.key):
             # Its key has gone to another record, or may have been another's meanwhile.
             is_question = trace.in_owned or trace.key in self._tally.live_keys

@@ -262,7 +262,7 @@ def _traces(matcher: Matcher, tally: Tally, hits: list[Hit]) -> Traces:
 
 _QUESTIONS = {
     "owner": "an owner in {summary} may be the subject",
-    "field": "{summary} names the subject in a field other than the mapped one",
+    "field": "{summary} names the subject where the mapping reads another owner",
     "key": "rows of {summary} hang on a key of the subject's that may have been used again",
     "unreadable": "{summary} could not be searched, as {reason}",
     "shape": "{reason}",

@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from erase.crosscheck import naming
+from erase.crosscheck.hits import Kind
 from erase.crosscheck.keys import is_strong
 from erase.crosscheck.leaves import Leaf, leaves_of
 from erase.crosscheck.sought import Key, Sighting, Sought, Spot, Surroundings, Trace
@@ -185,7 +186,8 @@ class Tally:
                     continue
                 joined = (term.value, match.affixes) if match.how == "joined" else None
                 layout = _layout(match, is_name=True)
-                yield Trace("value", None, None, layout, layout is not None, joined)
+                kind: Kind = "field" if has_owner else "value"
+                yield Trace(kind, None, None, layout, layout is not None, joined)
 
     def _by_value(self, seen: Seen, terms: list[Term]) -> Iterator[Trace]:
         for term, leaf, match in self._matches(seen, terms):

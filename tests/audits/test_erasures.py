@@ -163,7 +163,7 @@ def test_a_run_that_dies_while_it_erases_again_keeps_its_finding(attached, table
     erasure = attached.erase("alice")["id"]
     table.add(HERS)
 
-    def die(_):
+    def die(_, **options):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -47,7 +47,7 @@ def test_a_subject_cannot_reach_a_neighbour_through_the_layouts_separator(tmp_pa
         (store.folder / name / "note").touch()
     config = store.config(layout="{tenant}-{subject}/")
     assert erase(config, "corp-u1")["state"] == "unchecked"
-    assert erase(config, "u1")["state"] == "purged"
+    assert erase(config, "u1")["state"] == "remaining"  # whose acme-corp-u1 is cannot be told
     assert os.listdir(store.folder) == ["acme-corp-u1"]
 
 
@@ -98,8 +98,9 @@ def test_a_wrong_layout_is_never_taken_for_a_clean_folder(store, erase, layout):
     ("files", "state"),
     [
         (["user_alice/a", "user_bob/a"], "unchecked"),
-        (["alice.memory.json", ".cache/a"], "unchecked"),
-        (["alice-smith/a", "bob/alice.md"], "purged"),
+        (["alice.memory.json", "bob/a"], "remaining"),
+        (["bob/alice.md"], "unchecked"),
+        (["alice-smith/a", "bob/about-alice.md"], "purged"),
     ],
 )
 def test_her_name_inside_another_is_a_doubt_only_where_the_layout_seems_wrong(

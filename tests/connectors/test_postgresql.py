@@ -276,7 +276,7 @@ def test_a_foreign_key_takes_no_bystanders_row(store, erase, action, state):
     assert (verdict["state"], "table likes" in verdict["detail"]) == (state, True)
     assert store.run("SELECT fan FROM likes") == [("bob",)]
     assert outcomes(store)["delete"] == ("ok" if state == "deleted" else "warning")
-    assert erase(store.config(purge=False), "bob")["state"] == "deleted"
+    assert summary(erase(store.config(purge=False), "bob")) == ("remaining", 3, 1)  # as a fan
 
 
 @pytest.mark.parametrize("kind", [PostgresTable, PostgresJson])
@@ -341,7 +341,7 @@ def test_a_materialised_view_is_named_even_behind_a_view(store, erase):
 def test_her_name_in_another_json_key_shows_a_wrong_mapping(postgresql_server, erase):
     store = PostgresJson(emptied(postgresql_server)).fill(NOTES)
     store.run("""UPDATE notes SET meta = '{"tenant_id": "acme", "uid": "zoë"}' WHERE id = 1""")
-    assert erase(store.config(), "zoë")["state"] == "unchecked"
+    assert erase(store.config(), "zoë")["state"] == "remaining"
 
 
 def test_a_preflight_tells_what_a_role_may_not_do(store, erase):

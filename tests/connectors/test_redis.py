@@ -174,17 +174,19 @@ def test_a_wrong_layout_or_database_is_never_taken_for_a_clean_store(server, sto
     layouts = ["mem:{subject}:", "{tenant}:{subject}:", "mem:{subject}:{tenant}:"]
     layouts += ["mem/{tenant}/{subject}/", "m:{tenant}:{subject}:", "mem:{tenant}:{subject}:x:"]
     wrong = [*({"layout": each} for each in layouts), {"url": f"{server.url}/5"}]
-    stores = {f"wrong{number}": store.config(**each) for number, each in enumerate(wrong)}
-    with open_world(tmp_path, stores) as world:
-        for dry_run in (True, False):
-            verdicts = by_store(world.erase("alice", dry_run=dry_run))
-            assert {verdicts[name]["state"] for name in stores} == {"unchecked"}
+    for number, each in enumerate(wrong):
+        (folder := tmp_path / str(number)).mkdir()
+        with open_world(folder, {"store": store.config(**each)}) as world:
+            for dry_run in (True, False):
+                assert (
+                    by_store(world.erase("alice", dry_run=dry_run))["store"]["state"] == "unchecked"
+                )
     assert store.contents() == as_contents(NOTES)
 
 
 def test_a_key_that_is_her_prefix_without_the_separator_is_noticed(server, store, erase):
     server.client.hset("mem:acme:alice", "name", "Alice")
-    assert summary(erase(store.config(), "alice")) == ("unchecked", 3, 0)
+    assert summary(erase(store.config(), "alice")) == ("remaining", 3, 1)
     assert server.client.keys("*alice*") == [b"mem:acme:alice"]
 
 

@@ -153,7 +153,7 @@ def test_a_preflight_reports_mfa_delete_and_what_it_may_not_read(store, on):
 
 def test_an_object_that_is_her_prefix_without_the_slash_is_noticed(store, erase):
     store.put("acme/alice")
-    assert summary(erase(store.config(), "alice")) == ("unchecked", 3, 0)
+    assert summary(erase(store.config(), "alice")) == ("remaining", 3, 1)
     assert "acme/alice" in store.entries()
 
 

@@ -175,7 +175,8 @@ def test_a_wrong_reference_is_still_unchecked_once_the_parents_are_gone(tmp_path
     store.run(SCRIPT)
     wrong = config(store, references=[REFERENCES[0] | {"column": "name"}])
     assert [erase(wrong, "alice")["state"] for _ in range(2)] == ["unchecked"] * 2
-    assert summary(erase(config(store), "alice")) == ("remaining", 2, 6)
+    assert summary(erase(config(store), "alice")) == ("purged", 10, 0)
+    assert store.run("SELECT count(*) FROM checkpoints WHERE thread_id IN (1, 2)") == [(0,)]
 
 
 def test_a_held_record_keeps_its_children(store):
@@ -236,10 +237,10 @@ def test_another_tenants_release_resumes_the_erasure(tmp_path, databases, monkey
         if release == "meanwhile":
             settle = StoredCase.settle
 
-            def release_and_settle(case, name, verdict):
+            def release_and_settle(case, name, verdict, findings):
                 if verdict.state == "held":
                     let_go()
-                settle(case, name, verdict)
+                settle(case, name, verdict, findings)
 
             monkeypatch.setattr(StoredCase, "settle", release_and_settle)
         runner.run_waiting(world.warden)

@@ -23,12 +23,13 @@ from stores.contract import StoreError
 def check(audit: Audit) -> Iterator[Observation]:
     yield from _finish_running(audit)
     just_checked = _cross_check_deferred(audit)
-    past, back = Past(audit), {}
+    past, back, down = Past(audit), {}, set()
     for name, store in past.stores.items():
         try:
             seen = past.reread(name, store)
         except StoreError as error:
             yield unchecked(error, name)
+            down.add(name)
             continue
         if returned := [each for each in seen.sightings if each.was_erased]:
             back[name] = returned
@@ -39,7 +40,7 @@ def check(audit: Audit) -> Iterator[Observation]:
     if back:
         yield from _erase_again(audit, back)
     just_checked |= {each.erasure_id for sightings in back.values() for each in sightings}
-    yield from _cross_check(audit, past, just_checked)
+    yield from _cross_check(audit, past, audit.attached.keys() - down, just_checked)
     yield from audit.missing()
     yield from _incomplete(audit)
 
@@ -86,9 +87,11 @@ def _run_again(audit: Audit, ids: Collection[str]) -> set[str]:
     return {row.id for row in rows}
 
 
-def _cross_check(audit: Audit, past: Past, but: Collection[str]) -> Iterator[Observation]:
+def _cross_check(
+    audit: Audit, past: Past, stores: Collection[str], but: Collection[str]
+) -> Iterator[Observation]:
     """An erasure whose subject is now found beyond the mapping gets a receipt that says so."""
-    traced, doubts = past.cross_check(but)
+    traced, doubts = past.cross_check(stores, but)
     yield from (unchecked(doubt, name, "cross_check") for name, doubt in doubts.items())
     if traced:
         _run_again(audit, {each for ids in traced.values() for each in ids})
