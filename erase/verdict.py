@@ -118,6 +118,8 @@ def foresee(seen: Observations) -> Verdict:
         plan += f" Bytes would remain in {_list(seen.unreached)}."
     if places:
         plan += f" It would not reach the subject in {_counted(places)}."
+    if places and seen.remark:
+        plan += f" {seen.remark}"
     total = seen.found + places.total()
     if seen.doubts or seen.remaining is None:
         detail = f"Could not be checked: {_list([*seen.doubts, *questions])}."
@@ -160,12 +162,6 @@ def _standing(seen: Observations) -> tuple[State, str, int] | None:
     if seen.traces and seen.traces.own:
         detail = "Exact reads find nothing, but a read of the whole store finds the subject."
         return State.REMAINING, detail, seen.traces.own
-    if seen.orphans:
-        detail = (
-            f"The records are gone, but rows that refer to them are in {_list(seen.orphans)}. "
-            "Delete those before the ids are given out again."
-        )
-        return State.REMAINING, detail, sum(seen.orphans.values())
     if seen.traces and seen.traces.attested_by and not seen.found:
         detail = f"{seen.traces.attested_by} confirmed that the subject has no id in this store."
         return State.ATTESTED, f"{detail} memwarden found none, and could not check that.", 0
@@ -195,7 +191,8 @@ def _of_the_bytes(seen: Observations) -> tuple[State, str, int]:
 
 
 def _places(seen: Observations) -> Counter[str]:
-    return seen.traces.places if seen.traces else Counter()
+    # A connector may know of rows that the cross-check finds too.
+    return Counter(seen.orphans) | (seen.traces.places if seen.traces else Counter())
 
 
 def _questions(seen: Observations) -> list[str]:

@@ -183,7 +183,7 @@ class _Round:
                 f"{self._store.leftovers}, until the store is erased from with purge = true"
             )
         if case.dry_run:
-            seen.remaining = findings.count
+            seen.remaining, seen.orphans = findings.count, reading.orphans
             findings.counts = list(self._counts(visit, reading))
             _note_what_is_held(visit, reading)
 

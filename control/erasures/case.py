@@ -90,12 +90,6 @@ def as_columns(verdict: Verdict) -> dict[str, Any]:
     return {**asdict(verdict), "cross_check": report}
 
 
-def holds_on(warden: Warden, person: Person) -> Holds:
-    with warden.read(person.tenant) as tx:
-        is_held = holds.covers_person(tx, person.subjects)
-        return Holds(is_held, holds.held_sources(tx), coverage(warden, tx.tenant))
-
-
 class StoredCase:
     def __init__(self, warden: Warden, erasure: Row[Any]) -> None:
         self._warden = warden
@@ -138,10 +132,9 @@ class StoredCase:
         return holds.covers_person(tx, self.person.subjects)
 
     def holds(self) -> Holds:
-        if not self.whole_tenant:
-            return holds_on(self._warden, self.person)
         with self._warden.read(self.person.tenant) as tx:
-            return Holds(self.is_held(tx), is_held=coverage(self._warden, tx.tenant))
+            sources = frozenset() if self.whole_tenant else holds.held_sources(tx)
+            return Holds(self.is_held(tx), sources, coverage(self._warden, tx.tenant))
 
     def digest(self, content: bytes) -> str:
         return (self._earlier or self)._key.digest("content", content)[:16].hex()

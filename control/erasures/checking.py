@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, make_url, select
 from sqlmodel import SQLModel
 
-from control.erasures import case, exclusions
+from control.erasures import exclusions
 from control.erasures.schemas import Exclusions
 from control.tenants.models import tenants
 from control.warden import Warden
@@ -58,7 +58,6 @@ def _own_places(warden: Warden, connection: Connection) -> list[Coverage]:
 class _Preview:
     """A dry run that is kept in memory alone."""
 
-    warden: Warden
     person: Person
     excluded: exclusions.Excluded
     stores: list[str]
@@ -69,7 +68,7 @@ class _Preview:
     results: dict[str, Findings] = field(default_factory=dict)
 
     def holds(self) -> Holds:
-        return case.holds_on(self.warden, self.person)
+        return Holds()  # it deletes nothing, and what is held is the subject's too
 
     def digest(self, content: bytes) -> str:
         return self.excluded.digest(content.hex())
@@ -82,7 +81,9 @@ class _Preview:
 
     def settle(self, store: str, verdict: Verdict, findings: Findings | None = None) -> None:
         findings = findings or Findings()
-        self.results[store] = Findings(hits=findings.hits, spellings=findings.spellings)
+        self.results[store] = Findings(
+            hits=findings.hits, spellings=findings.spellings, cross_checked=findings.cross_checked
+        )
 
     def excludes(self, owner: str) -> bool:
         return self.excluded.has(owner)
@@ -95,12 +96,12 @@ def preview(
     warden: Warden, tenant: str, names: Sequence[str], asked: Exclusions
 ) -> dict[str, Findings]:
     """By attached store, the `hits` and further `spellings` that a dry run would give. Call it
-    between erasures. A store that cannot be read has none."""
+    between erasures. A store that could not be read is not `cross_checked`."""
     stores = attached_stores(warden)
     ours = sorted(name for name, store in stores.items() if tenant in store.settings.tenants)
     with warden.read(tenant) as tx:
         excluded = exclusions.load(tx, names)
     excluded.add(asked)
-    seen = _Preview(warden, Person(tenant, tuple(names)), excluded, ours, list(ours))
+    seen = _Preview(Person(tenant, tuple(names)), excluded, ours, list(ours))
     workflow.run([seen], stores, cross_check(warden, stores), lambda *_: None)
     return seen.results

@@ -23,7 +23,7 @@ _PLACES = ("table", "collection")
 @dataclass
 class Conclusion:
     hits: list[tuple[Hit, Lead]] = field(default_factory=list)
-    # The rows that a weak key led to, by digest, each with that key.
+    # The rows that a key led to, by digest, each with that key.
     rows: dict[str, Key] = field(default_factory=dict)
     proven_keys: set[Key] = field(default_factory=set)  # what hangs on them may be deleted
 
@@ -52,14 +52,14 @@ class Concluder:
             standing = [each for each in sighting.traces if self._stands(sighting, each)]
             if not standing:
                 continue
-            keys = [each.key for each in standing if each.key]
-            if keys and sighting.row:
-                done.rows[sighting.row] = keys[0]
-                is_sure = self._sought.known_rows.get(sighting.row) and not standing[0].in_owned
-                (done.proven_keys if is_sure and sighting.spot.is_child else unproven).update(
-                    keys if sighting.spot.is_child else ()
-                )
-            hit, lead = self._hit(sighting, standing[0])
+            trace = min(standing, key=lambda each: self._is_in_doubt(sighting, each))
+            if sighting.row and (keys := [each.key for each in standing if each.key]):
+                done.rows[sighting.row] = trace.key or keys[0]
+            for each in standing if sighting.spot.is_child else ():
+                if each.key:
+                    is_sure = not self._is_in_doubt(sighting, each)
+                    (done.proven_keys if is_sure else unproven).add(each.key)
+            hit, lead = self._hit(sighting, trace)
             identity = (hit.kind, hit.outcome, hit.place, hit.field, hit.value, lead.key)
             grouped.setdefault(identity, (hit, lead))[0].records += count
         done.proven_keys -= unproven
@@ -82,13 +82,25 @@ class Concluder:
             return self._subjects.isdisjoint(peers)
         if trace.text is not None:
             return trace.text in self._copied
-        if trace.key is None or sighting.row in self._sought.known_rows:
+        key = trace.key
+        if key is None or sighting.row in self._sought.known_rows:
             return True
-        if trace.key in self._tally.live_keys:
-            return trace.key in self._sought.unshared_ids and not trace.in_owned
-        return not trace.in_owned and not (
-            trace.key.column is None and trace.key.value in self._live_elsewhere
-        )
+        if key not in self._tally.live_keys:
+            is_shared_elsewhere = key.column is None and key.value in self._live_elsewhere
+            return not (trace.in_owned or is_shared_elsewhere)
+        # Someone else has the key too. What hung on it when the subject did may be either's.
+        is_new_child = trace.in_owned and key in self._sought.unshared_ids
+        return key in self._sought.fresh_keys and not (trace.names_another or is_new_child)
+
+    def _is_in_doubt(self, sighting: Sighting, trace: Trace) -> bool:
+        """Whether a row that hangs on a key may be someone else's."""
+        if trace.key is None:
+            return False
+        if trace.in_owned or trace.key in self._tally.live_keys:
+            return True
+        # Once it is mapped it would be deleted, so it must be known from right after the delete.
+        is_proven = is_strong(trace.key) or self._sought.known_rows.get(sighting.row or "")
+        return sighting.spot.is_child and not is_proven
 
     def _is_scheme_uncached(
         self, value: str, affixes: tuple[str, str], with_peers: bool, page: str, name: str | None
@@ -102,10 +114,7 @@ class Concluder:
         # The mapping may be right, and another's record merely about the subject.
         is_misread = (is_a_table and not spot.is_child) or trace.field is None
         is_question = trace.kind == "owner" or (trace.kind == "field" and is_misread)
-        if trace.key and not is_strong(trace.key):
-            # Its key has gone to another record, or may have been another's meanwhile.
-            is_question = trace.in_owned or trace.key in self._tally.live_keys
-            is_question |= spot.is_child and not self._sought.known_rows.get(sighting.row or "")
+        is_question |= (is_disputed := self._is_in_doubt(sighting, trace))
         value = _sendable(subject or stored) if stored else None
         # All that one owner has is one hit.
         place = spot.page if value else spot.place
@@ -130,7 +139,7 @@ class Concluder:
             key=trace.key.column if trace.key else None,
             id_field=spot.id_field,
             tenant_field=spot.tenant_field,
-            is_reachable=trace.is_reachable,
+            is_reachable=trace.is_reachable and not is_disputed,
         )
         return hit, lead
 

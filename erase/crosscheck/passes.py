@@ -136,7 +136,7 @@ class CrossCheck:
         values = {key.value for key in own}
         others = {Key(None, each) for each in saved.strong_keys(case) - values}
         id_column = keys.id_column(self.coverage(name))
-        is_first = not (findings.cross_checked or case.dry_run)
+        fresh = visit.live_keys if findings.cross_checked else own
         tenant = [name_of("tenant", case.person.tenant)]
         return Sought(
             tenant=case.person.tenant,
@@ -144,9 +144,10 @@ class CrossCheck:
             keys=own | others,
             texts=set().union(*findings.needles.values()),
             known_rows=findings.rows,
+            fresh_keys=fresh,
             unshared_ids={
                 key
-                for key in (own if is_first else ())
+                for key in fresh
                 if key.column == id_column and residue.encode(key.value) not in findings.shared_ids
             },
             reached=visit.dead_keys,
@@ -263,7 +264,7 @@ def _traces(matcher: Matcher, tally: Tally, hits: list[Hit]) -> Traces:
 _QUESTIONS = {
     "owner": "an owner in {summary} may be the subject",
     "field": "{summary} names the subject where the mapping reads another owner",
-    "key": "rows of {summary} hang on a key of the subject's that may have been used again",
+    "key": "rows of {summary} hang on a key that the subject had, and that is or was someone else's too",
     "unreadable": "{summary} could not be searched, as {reason}",
     "shape": "{reason}",
 }

@@ -18,6 +18,7 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from erase.crosscheck.terms import Strength, Term
 
+MAX_ESCAPES = 4
 _Item = TypeVar("_Item")
 # ASCII letters in lower case, digits, and a space for all else. A word is then " word ".
 _WORDS = bytes(
@@ -110,10 +111,17 @@ def _joined(cells: Sequence[Any]) -> str | bytes:
 
 
 def _forms(value: str) -> set[str]:
-    """As it may be stored: in either composition, escaped for JSON once or twice, or for a URL."""
+    """As it may be stored: in either composition, or escaped for a URL or for JSON in JSON."""
+    if value.isascii() and value.isalnum():
+        return {value}
     cases = {value} if value.isascii() else {value, value.lower(), value.upper(), value.title()}
     plain = {unicodedata.normalize(form, each) for each in cases for form in ("NFC", "NFD")}
-    once = {json.dumps(each, ensure_ascii=flag)[1:-1] for each in plain for flag in (True, False)}
-    twice = {json.dumps(each)[1:-1] for each in once}
-    in_url = {quote(each, safe="", errors="replace") for each in plain}
-    return plain | once | twice | in_url | {each.replace("/", "\\/") for each in once}
+    forms = plain | {quote(each, safe="", errors="replace") for each in plain}
+    escaped = {
+        json.dumps(each, ensure_ascii=flag)[1:-1] for each in plain for flag in (True, False)
+    }
+    escaped |= {each.replace("/", "\\/") for each in escaped}
+    for _ in range(MAX_ESCAPES):
+        forms |= escaped
+        escaped = {json.dumps(each, ensure_ascii=False)[1:-1] for each in escaped}
+    return forms

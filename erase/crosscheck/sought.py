@@ -24,7 +24,8 @@ class Sought:
     # Digests of rows that hung on a key in an earlier pass, and whether they were surely the
     # subject's then. A key that could turn up by chance may since have gone to someone else.
     known_rows: Mapping[str, bool] = field(default_factory=dict)
-    unshared_ids: Collection[Key] = ()  # on a first pass: a live record with one has reused it
+    fresh_keys: Collection[Key] = ()  # no pass has looked for these since their record's delete
+    unshared_ids: Collection[Key] = ()  # a live record with one of these has reused it
     reached: Collection[Key] = ()  # the store was given these to delete by
     found: bool = False  # the mapping has found records of the subject
     dry_run: bool = False
@@ -64,6 +65,7 @@ class Trace(NamedTuple):
     key: Key | None = None  # or if no live record has this key,
     text: bytes | None = None  # or if none has this text.
     in_owned: bool = False  # the row has a live parent
+    names_another: bool = False  # as its owner, in a field that no mapping reads
 
 
 class Spot(NamedTuple):
@@ -80,4 +82,4 @@ class Spot(NamedTuple):
 class Sighting(NamedTuple):
     spot: Spot
     traces: tuple[Trace, ...]  # the most useful first
-    row: str | None  # its digest, if a weak key leads to it
+    row: str | None  # its digest, if a key leads to it

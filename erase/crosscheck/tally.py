@@ -164,7 +164,7 @@ class Tally:
                 for match in term.matches(text):
                     if match.how not in ("prose", "quoted"):
                         layout = _layout(match) if text == stored and not entry.name else None
-                        joined = (term.value, match.affixes) if match.how == "joined" else None
+                        joined = _joined(term, match)
                         yield Trace("owner", None, owner, layout, joined=joined)
         if any(is_strong(key) and _holds(stored, key) for key in keys):
             yield Trace("owner", None, owner)
@@ -184,7 +184,7 @@ class Tally:
                 in_position &= len(match.before) == len(name) - len(str(entry.owner))
                 if self._is_weak(term) and not (in_position or self._is_labelled(term, match)):
                     continue
-                joined = (term.value, match.affixes) if match.how == "joined" else None
+                joined = _joined(term, match._replace(after="") if is_file else match)
                 layout = _layout(match, is_name=True)
                 kind: Kind = "field" if has_owner else "value"
                 yield Trace(kind, None, None, layout, layout is not None, joined)
@@ -192,7 +192,7 @@ class Tally:
     def _by_value(self, seen: Seen, terms: list[Term]) -> Iterator[Trace]:
         for term, leaf, match in self._matches(seen, terms):
             if self._counts(seen, term, leaf, match):
-                joined = (term.value, match.affixes) if match.how == "joined" else None
+                joined = _joined(term, match)
                 layout = _layout(match)
                 is_plain = leaf.role == "value" and (match.how == "same" or layout is not None)
                 is_plain &= term.type == self._around.identifier
@@ -220,18 +220,23 @@ class Tally:
         is_unseen = not (self.sought.found or entry.place)
         taken = {roles.get(role) for role in ("id", "subject", "tenant")}
         for term, leaf, match in self._matches(seen, terms):
-            may_own = is_unseen and leaf.field != roles.get("text") and match.how == "same"
+            # Where the kind fixes the owner's field, only a telling name casts doubt on it.
+            is_suspect = (
+                leaf.field != roles.get("text") if roles else self._is_tied(seen, term, leaf)
+            )
+            may_own = is_unseen and is_suspect and match.how != "prose"
             if leaf.field in taken or leaf.role == "key":
                 continue
             is_whole = match.how == "same" and term.type == self._around.identifier
             label = match.label if entry.place else None
             if match.how != "prose" and naming.is_owners(leaf.field):
-                if match.how != "joined" and self._is_tied(seen, term, leaf):
-                    yield Trace("field", leaf.field, is_reachable=is_whole and leaf.role == "value")
+                if self._is_tied(seen, term, leaf):
+                    is_plain = is_whole and leaf.role == "value"
+                    yield Trace("field", leaf.field, None, None, is_plain, _joined(term, match))
             elif label and naming.is_owners(label) and self._is_labelled(term, match):
                 yield Trace("field", leaf.field)
             elif may_own and self._counts(seen, term, leaf, match):
-                yield Trace("field", leaf.field, is_reachable=is_whole, if_no_owner_field=True)
+                yield Trace("field", leaf.field, None, None, is_whole, _joined(term, match), True)
             is_mention |= not self._is_weak(term) or self._is_tied(seen, term, leaf)
         self.mentions += is_mention
 
@@ -244,10 +249,12 @@ class Tally:
                 if not is_strong(key) and not (is_whole and self._is_tied(seen, key, leaf)):
                     continue
                 # What the subject's record referred to may well be someone else's.
-                if naming.is_generic(leaf.field) and self._names_another(seen):
+                if (is_anothers := self._names_another(seen)) and naming.is_generic(leaf.field):
                     continue
                 is_plain = leaf.text == key.value and leaf.role == "value" and bool(key.column)
-                yield Trace("key", leaf.field, is_reachable=is_plain, key=key)
+                yield Trace(
+                    "key", leaf.field, None, None, is_plain, key=key, names_another=is_anothers
+                )
         for key in filter(is_strong, keys) if seen.entry.name else ():
             if _holds(seen.entry.name or "", key):
                 yield Trace("key", key=key)
@@ -294,7 +301,7 @@ class Tally:
             return  # it says so itself
         where = (page.noun, seen.place, page.place, page.is_mapped, page.is_child, page.id_field)
         spot, row = Spot(*where, tenant_field, tenant), None
-        if any(each.key and not is_strong(each.key) for each in traces):
+        if any(each.key for each in traces):
             row = self.sought.digest(ascii([entry.place, sorted(entry.values.items())]).encode())
         self.wants_peers.update(e.field for e in traces if e.if_no_owner_field or e.joined)
         if len(self.sightings) >= MAX_SIGHTINGS:
@@ -314,11 +321,17 @@ def _usefulness(trace: Trace) -> tuple[int, bool, bool, str]:
     return rank, not trace.is_reachable, not is_broad, repr(trace)
 
 
+def _joined(term: Term, match: Match) -> tuple[str, tuple[str, str]] | None:
+    return (term.value, match.affixes) if match.how == "joined" else None
+
+
 def _layout(match: Match, *, is_name: bool = False) -> str | None:
     """The narrowest layout that reads the matched text as the subject's."""
     before, after = match.before, match.after
     if not match.is_exact or match.how not in ("same", "part", "joined") or "{" in before + after:
         return None
+    if match.how == "joined" and re.search(r"\d", match.affixes[1]):
+        return None  # {subject}-1 would reach too little, and {subject}- would reach john-doe-1
     ends = re.match(f"[^{SEPARATORS}]*[{SEPARATORS}]?", after)
     layout = f"{before}{{subject}}{ends[0] if ends else ''}"
     return layout if is_name or layout != "{subject}" else None

@@ -19,6 +19,7 @@ _LABEL = re.compile(r"""([A-Za-z][\w.]*?)[\\"']*\s*([:=/|#_-])[\s\\"'\[]*\Z""")
 _OPENS, _CLOSES = re.compile(r"""([:\[{(,]\s*\\*["']|[>\t])\Z"""), re.compile(r"""\\*["'<\t]""")
 _ENDS_A_VALUE = re.compile(r"""\Z|[\\"',;&}\])\r\n]""")
 _RANDOM = re.compile(rf"{UUID_PATTERN.pattern}|(?=[a-f]*\d)[0-9a-f]{{8,}}|(?<=[a-z])\d+")
+_NUMBER = "\0"
 _CONTEXT = 64
 
 
@@ -157,12 +158,13 @@ def is_shared(affixes: tuple[str, str], term: Term, others: Collection[str]) -> 
         if not affix or (spelt and known.issuperset(spelt)):
             return True
         count = sum(s.startswith(affix) if leads else s.endswith(affix) for s in segments)
-        # Two people may well share a surname, or a first name.
-        return count > 0 and ("." not in affix or 2 * count > len(segments))
+        # Two people may well share a surname, or both have a year in their name.
+        is_common = "." in affix or _NUMBER in affix
+        return count > (len(segments) // 2 if is_common else 0)
 
     return is_scheme(affixes[0], leads=True) and is_scheme(affixes[1], leads=False)
 
 
 def _generalised(text: str) -> str:
     """`_chat1` is as `_chat2`, and one random suffix as another."""
-    return _RANDOM.sub("#", text.lower())
+    return re.sub(r"\d+", _NUMBER, _RANDOM.sub("#", text.lower()))

@@ -164,14 +164,44 @@ def test_nothing_is_deleted_by_a_key_that_was_used_again(db, operator, meanwhile
     assert db.column("SELECT content FROM blobs") == ["carols", "hers", "hers too", "his"]
 
 
-def test_a_key_that_a_bystander_has_too_or_a_row_that_the_subject_only_cited_is_no_trace(
-    db, operator
-):
-    db.run(f"""{THREADS} UPDATE runs SET thread_id = 't1'; ALTER TABLE runs ADD message_id text;
-        UPDATE runs SET message_id = '{UUID}' WHERE id = 1;
-        CREATE TABLE messages(id text, user_id text); INSERT INTO messages VALUES ('{UUID}', 'bob')""")
-    operator.stores["store"] = db.store("runs")
+@pytest.mark.parametrize("thread", ["t1", UUID])
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_rows_of_a_thread_that_two_people_wrote_in_stay_a_question(db, operator, thread, is_mapped):
+    db.run(f"{THREADS} UPDATE runs SET thread_id = 't1'".replace("t1", thread))
+    link = {"table": "blobs", "column": "thread_id", "to": "runs.thread_id"}
+    operator.stores["store"] = db.store("runs", references=[link] * is_mapped)
+    for _ in range(2):
+        assert (operator.state(), operator.found()) == (
+            "unchecked",
+            {("key", "blobs", "unchecked")},
+        )
+        operator.stores["store"]["references"] = [link]
+    assert operator.erase(excluded_places=[{"store": "store", "place": "blobs"}]) == "complete"
+    assert len(db.column("SELECT content FROM blobs")) == 3
+
+
+def test_anothers_row_that_the_subject_only_referred_to_is_no_trace(db, operator):
+    db.run(f"""CREATE TABLE likes(id integer, message_id text, user_id text);
+        INSERT INTO likes VALUES (1, '{UUID}', 'alice');
+        CREATE TABLE messages(id text, user_id text);
+        INSERT INTO messages VALUES ('{UUID}', 'bob')""")
+    operator.stores["store"] = db.store("likes")
     assert (operator.erase(), operator.hits) == ("complete", [])
+
+
+@pytest.mark.parametrize(
+    ("owners", "asked"),
+    [
+        (["john-1", "johnny-2", "bob-3", "john-4"], {"john-1", "john-4"}),
+        ([f"john_{UUID}", f"bob_{UUID.replace('3', '9')}"], {f"john_{UUID}"}),
+        (["tg_john", "tg_bob", "carol", "dave"], {"tg_john"}),
+        (["john.doe", "jane.doe", "st-john", "john_84", "mary_90", "johnny", "john@x.org"], set()),
+    ],
+)
+def test_what_is_joined_to_an_id_counts_only_if_it_is_a_scheme(sqlite, operator, owners, asked):
+    operator.stores["store"] = sessions(sqlite, *owners)
+    operator.erase("john")
+    assert {hit["value"] for hit in operator.hits} == asked
 
 
 def test_a_key_from_one_store_is_looked_for_in_another(sqlite, postgres, operator):
