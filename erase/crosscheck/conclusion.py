@@ -112,8 +112,8 @@ class Concluder:
         spot, is_a_table = sighting.spot, sighting.spot.noun in _PLACES
         stored, subject = trace.owner or (None, None)
         # The mapping may be right, and another's record merely about the subject.
-        is_misread = (is_a_table and not spot.is_child) or trace.field is None
-        is_question = trace.kind == "owner" or (trace.kind == "field" and is_misread)
+        is_misread = trace.kind == "field" and is_a_table and not spot.is_child
+        is_question = is_misread or trace.kind in ("owner", "name")
         is_question |= (is_disputed := self._is_in_doubt(sighting, trace))
         value = _sendable(subject or stored) if stored else None
         # All that one owner has is one hit.

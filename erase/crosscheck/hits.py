@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from stores.pages import Column
 
-Kind = Literal["owner", "field", "value", "key", "text", "unreadable", "shape"]
+Kind = Literal["owner", "name", "field", "value", "key", "text", "unreadable", "shape"]
 Outcome = Literal["remaining", "unchecked", "retained", "excluded"]
 
 
@@ -21,8 +21,9 @@ class Hit(BaseModel):
     """It may name people, so it is stored sealed, and never goes into a receipt or a log."""
 
     kind: Kind = Field(
-        description="`owner` may be the subject. `field`, `value`, `key` and `text` are the "
-        "subject's id in another's record, that id, a record's key, or a copy of its text."
+        description="An `owner` or a `name` may be the subject. `field`, `value`, `key` and "
+        "`text` are the subject's id in another's record, that id, a record's key, or a "
+        "copy of its text."
     )
     outcome: Outcome
     noun: str = Field(description="What the place is, such as a table or a file.")

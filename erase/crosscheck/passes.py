@@ -263,8 +263,9 @@ def _traces(matcher: Matcher, tally: Tally, hits: list[Hit]) -> Traces:
 
 _QUESTIONS = {
     "owner": "an owner in {summary} may be the subject",
+    "name": "{summary} may be named after the subject",
     "field": "{summary} names the subject where the mapping reads another owner",
-    "key": "rows of {summary} hang on a key that the subject had, and that is or was someone else's too",
+    "key": "rows of {summary} hang on a key of the subject's that may be someone else's too",
     "unreadable": "{summary} could not be searched, as {reason}",
     "shape": "{reason}",
 }

@@ -19,7 +19,15 @@ from erase.crosscheck.hits import Kind
 from erase.crosscheck.keys import is_strong
 from erase.crosscheck.leaves import Leaf, leaves_of
 from erase.crosscheck.sought import Key, Sighting, Sought, Spot, Surroundings, Trace
-from erase.crosscheck.terms import SEPARATORS, Match, Strength, Term, shapes_of
+from erase.crosscheck.terms import (
+    SEPARATORS,
+    Match,
+    Strength,
+    Term,
+    is_usual,
+    shapes_of,
+    without_extension,
+)
 from stores.identifiers import SUBJECT, canonical, type_of, value_of
 from stores.pages import Column, Entry, Page
 from stores.rows import as_text
@@ -36,6 +44,8 @@ class Seen:
     def __init__(self, page: Page, entry: Entry) -> None:
         self.page, self.entry = page, entry
         self.place = entry.place or page.place
+        # A row whose owner does not fit the layout still has one.
+        self.owner = entry.subject or (None if entry.place else as_text(entry.owner))
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -65,16 +75,16 @@ class Tally:
         keys = [each for each in needles if isinstance(each, Key)]
         tenant = self._other_tenant(seen)
         is_own = not tenant and entry.subject in self.own
-        if entry.subject is not None and not (is_own and self.sought.dry_run):
+        if seen.owner is not None and not (is_own and self.sought.dry_run):
             self.live_keys.update(key for key in keys if self._has_key(seen, key))
-        if tenant and entry.subject is not None:
+        if tenant and seen.owner is not None:
             return
         if is_own or (self.sought.dry_run and self._goes_another_way(entry)):
             self.own_entries += is_own
             return
         if not tenant and self._is_a_spelling(seen):
             return
-        has_owner = self._has_owner(entry)
+        has_owner = self._has_owner(seen)
         traces = [*self._as_owner(seen, terms, keys), *self._in_name(seen, terms, has_owner)]
         if has_owner:
             traces += self._in_anothers(seen, terms)
@@ -110,7 +120,7 @@ class Tally:
             return None
         if entry.tenant and not (entry.place and self._is_misread(entry)):
             return entry.tenant
-        if seen.page.is_mapped and entry.subject is not None and not entry.place:
+        if seen.page.is_mapped and seen.owner is not None and not entry.place:
             return None
         parts = set(re.split(f"[{SEPARATORS}]", entry.place or ""))
         said = {each.text for each in seen.leaves if self._says_tenant(each)}
@@ -129,15 +139,16 @@ class Tally:
             return leaf.role == "value"
         return leaf.text in self._around.tenants and naming.is_tenants(leaf.field)
 
-    def _has_owner(self, entry: Entry) -> bool:
-        if entry.subject is None or naming.is_nobody(entry.subject):
+    def _has_owner(self, seen: Seen) -> bool:
+        entry = seen.entry
+        if seen.owner is None or naming.is_nobody(seen.owner):
             return False
         if not entry.place:
             return True
         # Among people who are known by UUIDs or addresses, a plainly named folder is nobody's.
         is_plain = self.own and all("name" not in shapes_of(each) for each in self.own)
         is_misread = entry.tenant and self._is_misread(entry)
-        return not (is_misread or (is_plain and self.sought.found and entry.subject.isalpha()))
+        return not (is_misread or (is_plain and self.sought.found and seen.owner.isalpha()))
 
     def _is_a_spelling(self, seen: Seen) -> bool:
         subject = seen.entry.subject
@@ -159,9 +170,9 @@ class Tally:
             if term.type != self._around.identifier and term.strength < Strength.DISTINCT:
                 continue
             # Under the layout {subject}:, the 7 of 3:7 is a chat of user 3.
-            is_read = term.strength == Strength.NUMBER and entry.subject not in (None, stored)
+            is_read = term.strength == Strength.NUMBER and (entry.subject or "").isdigit()
             for text in [entry.subject or ""] if is_read else (e.text for e in seen.owners):
-                for match in term.matches(text):
+                for match in term.matches(text, is_id=True):
                     if match.how not in ("prose", "quoted"):
                         layout = _layout(match) if text == stored and not entry.name else None
                         joined = _joined(term, match)
@@ -174,7 +185,7 @@ class Tally:
         name = entry.name or ""
         start = name.find(entry.subject) + len(entry.subject) if entry.subject and has_owner else 0
         for term in terms if name else ():
-            for match in term.matches(name, is_file_name=is_file or seen.page.noun == "table"):
+            for match in term.matches(name, is_id=True, is_file_name=is_file):
                 if len(match.before) < start or match.how == "prose":
                     continue
                 # Below someone else's folder, only what is named after the subject alone.
@@ -184,9 +195,11 @@ class Tally:
                 in_position &= len(match.before) == len(name) - len(str(entry.owner))
                 if self._is_weak(term) and not (in_position or self._is_labelled(term, match)):
                     continue
-                joined = _joined(term, match._replace(after="") if is_file else match)
-                layout = _layout(match, is_name=True)
-                kind: Kind = "field" if has_owner else "value"
+                # john.doe.md may be john's, but no layout is proposed that would delete it.
+                is_sure = term.strength == Strength.UNIQUE or all(map(is_usual, match.affixes))
+                layout = _layout(match, is_name=True) if is_sure else None
+                joined = _joined(term, match._replace(after=without_extension(match.after)))
+                kind: Kind = "value" if is_sure and not has_owner else "name"
                 yield Trace(kind, None, None, layout, layout is not None, joined)
 
     def _by_value(self, seen: Seen, terms: list[Term]) -> Iterator[Trace]:
@@ -312,7 +325,7 @@ class Tally:
 def _usefulness(trace: Trace) -> tuple[int, bool, bool, str]:
     """The order in which ways out are proposed: the one that reaches most comes first."""
     is_owners = trace.is_reachable and not trace.layout and naming.is_owners(trace.field or "")
-    rank = ["owner", "field", "key", "value", "text"].index(trace.kind)
+    rank = ["owner", "field", "key", "value", "text", "name"].index(trace.kind)
     if trace.kind == "value" and is_owners:
         rank = 1
     elif trace.kind == "key" and not trace.is_reachable:

@@ -20,7 +20,14 @@ _OPENS, _CLOSES = re.compile(r"""([:\[{(,]\s*\\*["']|[>\t])\Z"""), re.compile(r"
 _ENDS_A_VALUE = re.compile(r"""\Z|[\\"',;&}\])\r\n]""")
 _RANDOM = re.compile(rf"{UUID_PATTERN.pattern}|(?=[a-f]*\d)[0-9a-f]{{8,}}|(?<=[a-z])\d+")
 _NUMBER = "\0"
+_NEXT_PART = re.compile(f"[{SEPARATORS}]\\S")
 _CONTEXT = 64
+_USUAL = naming.PEOPLE | naming.CONTAINERS | {"u", "id", "history", "note", "profile", "data"}
+_EXTENSION = re.compile(
+    r"(\.(md|txt|log|jsonl?|ndjson|ya?ml|toml|xml|html?|[ct]sv|pdf|docx?|xlsx?|png|jpe?g|wav|mp[34]"
+    r"|db|sqlite3?|pkl|pickle|parquet|faiss|index|bin|bak|tmp|zip|tar|t?gz|bz2|xz|zst))+\Z",
+    re.IGNORECASE,
+)
 
 
 class Strength(IntEnum):
@@ -84,7 +91,10 @@ class Term:
         self.strength = strength_of(self.value)
         self.is_uuid = bool(UUID_PATTERN.fullmatch(self.value))
 
-    def matches(self, text: str, *, is_file_name: bool = False) -> Iterator[Match]:
+    def matches(
+        self, text: str, *, is_id: bool = False, is_file_name: bool = False
+    ) -> Iterator[Match]:
+        """Text with a space in it is prose, unless it `is_id` or begins as one: alice:my chat."""
         text = unicodedata.normalize("NFC", text)
         decoded = unquote(text) if "%" in text and "%" not in self.value else text
         if not self._pattern.search(decoded):
@@ -95,12 +105,14 @@ class Term:
         if self._pattern.fullmatch(decoded.strip().removeprefix("@")):
             yield Match("alike", is_exact=False)
             return
-        is_prose = not is_file_name and bool(re.search(r"\s", decoded.replace(self.value, "")))
+        has_space = not is_id and bool(re.search(r"\s", decoded.replace(self.value, "")))
         for found in self._pattern.finditer(decoded):
             start, end = found.span()
+            is_prose = has_space and bool(start or not _NEXT_PART.match(decoded, end))
             reach = _CONTEXT if is_prose else 1024
             before, after = decoded[max(start - reach, 0) : start], decoded[end : end + reach]
-            if how := self._how(before, after, is_prose=is_prose, is_file_name=is_file_name):
+            in_last = is_file_name and "/" not in after  # a folder's name is as any other id
+            if how := self._how(before, after, is_prose=is_prose, is_file_name=in_last):
                 is_exact = decoded == text and canonical(found[0]) == self.value
                 yield Match(how, before, after, is_exact)
 
@@ -142,6 +154,16 @@ class Term:
         return re.compile(source.replace(r"\-", "-?") if self.is_uuid else source, re.IGNORECASE)
 
 
+def is_usual(affix: str) -> bool:
+    """Nothing, or only words that programs join to an id, as in user_alice_chat1.json."""
+    said = [word for word in naming.words(without_extension(affix)) if not word.isdigit()]
+    return _USUAL.issuperset(said) if said else not without_extension(affix)
+
+
+def without_extension(name: str) -> str:
+    return _EXTENSION.sub("", name)
+
+
 def is_shared(affixes: tuple[str, str], term: Term, others: Collection[str]) -> bool:
     """Whether what is joined to an identifier belongs to a scheme, and not to a longer name."""
     segments = [
@@ -152,11 +174,9 @@ def is_shared(affixes: tuple[str, str], term: Term, others: Collection[str]) -> 
     ]
 
     def is_scheme(affix: str, *, leads: bool) -> bool:
-        said, affix = naming.words(affix), _generalised(affix)
-        known = naming.PEOPLE | naming.CONTAINERS | {"u", "id", "history"}
-        spelt = [word for word in said if not word.isdigit()]
-        if not affix or (spelt and known.issuperset(spelt)):
+        if is_usual(affix):
             return True
+        affix = _generalised(affix)
         count = sum(s.startswith(affix) if leads else s.endswith(affix) for s in segments)
         # Two people may well share a surname, or both have a year in their name.
         is_common = "." in affix or _NUMBER in affix

@@ -14,6 +14,7 @@ from stores.settings import Reach, StoreSettings
 
 _FOUND = {
     "owner": "{records} in {where} belong to {value}, who may be the subject.",
+    "name": "The {where} may be named after the subject.",
     "field": "{records} in {where} name the subject, though the mapping gives them another owner.",
     "value": "{records} in {where} name the subject.",
     "key": "{records} in {where} have the key of a record of the subject's.",
@@ -71,7 +72,7 @@ def add_ways_out(
 
 
 def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[str, Any] | None:
-    if hit.kind not in ("owner", "value", "field"):
+    if hit.kind not in ("owner", "name", "value", "field"):
         return None
     if not (lead.layout if hit.kind == "owner" else lead.is_reachable):
         return None

@@ -18,12 +18,13 @@ WORDS = ["will", "mark", "may", "rose", "john", "grant"]
 def people(chance):
     """The subject, and others of the same kind whose ids are as close as a real one's could be."""
     word, number = chance.choice(WORDS), chance.randint(2, 40)
+    address = f"{word}@example.org"
     unique = lambda: str(uuid.UUID(int=chance.getrandbits(128), version=4))  # noqa: E731
     return chance.choice(
         [
             (word, [f"{word}2", f"{word}.doe", f"st-{word}", f"{word}ie", "bob"]),
             (str(number), [f"{number}0", f"1{number}", str(number + 1), "99"]),
-            (f"{word}@example.org", [f"x{word}@example.org", f"j.{word}@example.org", f"{word}@example.org.uk"]),
+            (address, [f"x{address}", f"j.{address}", f"{address}.uk"]),
             (unique(), [unique() for _ in range(3)]),
             ("zo\u00eb-m\u00fcller", ["zoe-muller", "zo\u00eb", "zo\u00eb-m\u00fcllerin"]),
             ("582910473", ["5829104731", "582910474", "82910473"]),

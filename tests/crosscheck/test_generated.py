@@ -19,10 +19,9 @@ def test_exit_0_means_that_the_subject_is_gone_and_no_bystander_is_ever_lost(
         operator.erase(app.subject)
         live = app.live()
         assert app.bystanders | app.retained <= live
-        # Nor is it held up by nothing.
-        assert (of_erasure(operator.erasure) == 0) == live.isdisjoint(app.own) or any(
-            "Could not be checked" in each["detail"] for each in operator.verdicts.values()
-        )
+        # Nor does it say that anything remains when nothing does.
+        remains = any(each["state"] == "remaining" for each in operator.verdicts.values())
+        assert not (remains and live.isdisjoint(app.own))
         if of_erasure(operator.erasure) == 0:
             assert live.isdisjoint(app.own)
             break

@@ -29,7 +29,7 @@ def sessions(db, *owners):
 @pytest.mark.parametrize(
     ("subject", "hers", "others"),
     [
-        ("alice", ["alice:chat1", "alice:chat2"], ["alice2:chat1", "bob:chat1"]),
+        ("alice", ["alice:chat1", "alice:my chat"], ["alice2:chat1", "bob:chat1"]),
         ("al@example.com", ["al@example.com:conv1"], ["sal@example.com:conv1"]),
         ("alice", ["user_alice"], ["user_alice2", "user_bob"]),
         ("7", ["7|a", "7|b"], ["17|a", "70|b"]),
@@ -109,7 +109,7 @@ def test_json_that_was_encoded_twice_is_not_missed(db, operator):
 
 def test_a_row_without_an_owner_is_found_even_beside_one_that_is_mapped(db, operator):
     db.run(
-        f"{NOTES} ALTER TABLE notes ADD author text; INSERT INTO notes VALUES (3, NULL, '', 'alice')"
+        f"{NOTES} ALTER TABLE notes ADD who text; INSERT INTO notes VALUES (3, NULL, '', 'alice')"
     )
     operator.stores["store"] = db.store("notes")
     assert (operator.state(), operator.found()) == ("remaining", {("value", "notes", "remaining")})
@@ -216,7 +216,8 @@ def test_what_a_trigger_copies_during_the_delete_remains(db, operator, copied):
     trigger = f"CREATE TRIGGER t AFTER DELETE ON notes BEGIN {copy} END"
     if not db.is_sqlite:
         trigger = f"""CREATE FUNCTION f() RETURNS trigger AS $$ BEGIN {copy} RETURN OLD; END $$
-            LANGUAGE plpgsql; CREATE TRIGGER t AFTER DELETE ON notes FOR EACH ROW EXECUTE FUNCTION f()"""
+            LANGUAGE plpgsql;
+            CREATE TRIGGER t AFTER DELETE ON notes FOR EACH ROW EXECUTE FUNCTION f()"""
     operator.stores["store"] = db.run(f"{NOTES} CREATE TABLE bin(x text); {trigger}").store("notes")
     assert (operator.state(), operator.hits[0]["place"]) == ("remaining", "bin")
 
