@@ -31,11 +31,11 @@ ALLOWED = {
     "privacy admin": "open_request open_requests search_requests acknowledge_request "
     "check_identity set_aliases extend_request restrict_subject lift_restriction preview_request "
     "approve_request retry_request note_task refuse_request close_request list_mentions "
-    "decide_mentions get_export get_letter look_up_subject",
+    "set_exclusions decide_mentions get_export get_letter look_up_subject",
     "privacy auditor admin": "list_requests get_request get_request_settings list_restrictions "
     "get_certificate get_bundle",
     "admin auditor": "list_tokens list_revocations",
-    "admin privacy": "declare_purpose record_consent start_erasure reopen_subject "
+    "admin privacy": "declare_purpose record_consent start_erasure decide_hits reopen_subject "
     "attest_step replay_erasures release_hold register_place unregister_place "
     "retract_purpose list_consents set_retention run_sweep",
     "admin privacy auditor": "make_evidence_pack "

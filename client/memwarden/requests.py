@@ -70,6 +70,18 @@ class RequestOperations(Base[Reply]):
         route = path(tenant, "requests", request_id, "aliases")
         return self._send("PUT", route, {"aliases": aliases})
 
+    def set_exclusions(
+        self,
+        tenant: str,
+        request_id: str,
+        *,
+        excluded: Sequence[str] = (),
+        excluded_places: Sequence[Json] = (),
+    ) -> Reply:
+        """Replace the owners and places that are not the subject. A place is `{store, place}`."""
+        body = {"excluded": excluded, "excluded_places": excluded_places}
+        return self._send("PUT", path(tenant, "requests", request_id, "exclusions"), body)
+
     def extend_request(
         self, tenant: str, request_id: str, *, reason: str, told: str | None = None
     ) -> Reply:

@@ -1,11 +1,13 @@
 """Prints requests for people, each with the command that comes next."""
 
 import shlex
+from copy import deepcopy
 from typing import Any
 
-from control.cli import erasure, output
+from control.cli import erasure, hits, output
 from control.cli.session import Json
 from control.cli.status import Exit, of_erasure
+from control.requests.ways_out import id_in
 
 COLUMNS = ["id", "subject", "type", "regime", "reference", "state", "received", "due"]
 RECORD = [*COLUMNS, "channel", "acknowledged", "closed_at", "outcome", "ground"]
@@ -29,6 +31,7 @@ def show(request: Json, tenant: str) -> None:
     elif preview := request["preview"]:
         rows = [{**store, "detail": store["problem"]} for store in preview["stores"]]
         output.print_table(rows, ["name", "own", "derived", "mentions", "copies", "held", "detail"])
+    _show_hits(request, tenant)
     for each in request["outstanding"]:
         output.say(each, "yellow")
     for each in request["unanswered_access"]:
@@ -44,10 +47,49 @@ def show(request: Json, tenant: str) -> None:
         output.say(f"Next: {line.strip()}")
 
 
+def exclusions_of(request: Json) -> tuple[list[str], list[str]]:
+    """The owners, and the places as STORE=PLACE."""
+    given = (request["person"] or {}).get("exclusions", {})
+    places = [f"{each['store']}={each['place']}" for each in given.get("excluded_places", [])]
+    return given.get("excluded", []), places
+
+
+def _show_hits(request: Json, tenant: str) -> None:
+    """An erasure has printed its own."""
+    whose = f"{request['id']} --tenant {shlex.quote(tenant)}"
+    if request["erasure"]:
+        if _unsettled(request["erasure"]["stores"]):
+            decide = f"erasures decide {request['erasure_id']} --tenant {shlex.quote(tenant)}"
+            output.say(f"Give those options to `memwarden {decide}`.")
+        return
+    stores = deepcopy((request["person"] or {}).get("cross_check", []))
+    for way in (way for store in stores for hit in store["hits"] for way in hit["ways_out"]):
+        if way["action"] == "alias":
+            type_, value = id_in(way["option"])
+            way["option"] = "--alias " + shlex.quote(f"{type_ or 'id'}:{value}")
+        elif way["action"] == "attest" and request["type"] == "erase":
+            way["text"] += " That is done once the erasure has run."
+        elif way["action"] == "attest":
+            way["text"] = "If the subject has none, only an erasure can record that."
+    hits.show(stores)
+    if _unsettled(stores) and not request["closing"]:
+        is_approved = request["state"] == "started"
+        aliases = "a new request" if is_approved else f"`memwarden requests aliases {whose}`"
+        output.say(f"Give --alias to {aliases}.")
+        output.say(f"Give --exclude and --exclude-place to `memwarden requests exclude {whose}`.")
+
+
+def _unsettled(stores: list[Json]) -> set[str]:
+    return {hit["outcome"] for s in stores for hit in s["hits"]} & {"remaining", "unchecked"}
+
+
 def status_of(request: Json) -> Exit:
     waits = request["state"] == "verified" and request["preview"]
     previewed = request["preview"]["stores"] if waits else []
     if request["unsearched"] or any(store["problem"] for store in previewed):
+        return Exit.UNCHECKED
+    checked = request["person"]["cross_check"] if waits and request["type"] == "erase" else []
+    if "unchecked" in _unsettled(checked):  # as a dry run has it
         return Exit.UNCHECKED
     return of_erasure(request["erasure"]) if request["erasure"] else Exit.CLEAN
 
@@ -55,6 +97,7 @@ def status_of(request: Json) -> Exit:
 def _facts(request: Json, person: Json) -> dict[str, Any]:
     identity, closing, export = request["identity"], request["closing"], request["export"]
     scope, preview = person.get("scope") or {}, request["preview"] or {}
+    spellings = (each for store in person.get("cross_check", []) for each in store["spellings"])
     return {
         "State": request["state"]
         + (f", {closing['ground'] or closing['outcome']}" if closing else ""),
@@ -66,9 +109,11 @@ def _facts(request: Json, person: Json) -> dict[str, Any]:
         "Acknowledged": request["acknowledged"],
         "Due": request["due"] + (", extended" if request["extension"] else ""),
         "Identity": identity and f"{identity['method']}, recorded by {identity['by']}",
-        "Aliases": ", ".join(f"{a['type']}:{a['value']}" for a in person.get("aliases", [])),
-        "Covers": ", ".join(scope.get("owners", [])),
-        "Shared": ", ".join(scope.get("shared", [])),
+        "Aliases": ", ".join(_typed(person.get("aliases", []))),
+        "Covers": ", ".join(scope.get("owners", []) + _typed(scope.get("typed_owners", []))),
+        "Spelt also": ", ".join(dict.fromkeys(spellings)),
+        "Shared": ", ".join(scope.get("shared", []) + _typed(scope.get("typed_shared", []))),
+        "Excluded": ", ".join(each for kind in exclusions_of(request) for each in kind),
         "Restricted": request["restricted"] and "yes",
         "Preview": preview.get("id"),
         "Not searched": ", ".join(preview.get("outside", [])),
@@ -78,6 +123,10 @@ def _facts(request: Json, person: Json) -> dict[str, Any]:
         "Confirmed": ", ".join(t["recipient"] for t in request["tasks"] if t["confirmed_by"]),
         "Callback": request["callback_pending"] and "not delivered yet",
     }
+
+
+def _typed(ids: list[Json]) -> list[str]:
+    return [f"{each['type']}:{each['value']}" for each in ids]
 
 
 def _next_step(request: Json) -> str | None:

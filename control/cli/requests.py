@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from control.cli import erasure, output, request_documents, request_sheets, request_views
+from control.cli import erasure, hits, output, request_documents, request_sheets, request_views
 from control.cli.session import Json, Session, Subject, Tenant, with_session
 from control.cli.status import Exit, UsageError
 
@@ -15,7 +15,10 @@ requests = typer.Typer(help="Handle requests to erase, access or restrict a pers
 requests.command("import")(request_sheets.import_sheet)
 
 Id = Annotated[str, Argument(metavar="ID", help="The request's id.")]
-Aliases = Annotated[list[str] | None, Option(help="As email:a@example.org. Repeatable.")]
+Aliases = Annotated[
+    list[str] | None,
+    Option(help="As email:a@example.org, or with a store's type, session:12. Repeatable."),
+]
 Shared = Annotated[list[str] | None, Option(help="An alias that others use too. Repeatable.")]
 Origin = Annotated[str | None, Option(help="Where the aliases were learnt.")]
 Told = Annotated[str | None, Option(help="When she was told, as 2026-03-31. By default today.")]
@@ -35,7 +38,10 @@ def _show(session: Session, tenant: str, request: Json) -> None:
 def _aliases(origin: str | None, *groups: tuple[list[str] | None, bool | None]) -> list[Json]:
     typed = [(each.partition(":"), shared) for given, shared in groups for each in given or []]
     if not all(colon for (_, colon, _), _ in typed):
-        raise UsageError("Give an alias with its type: id:VALUE, email:, phone: or name:.")
+        raise UsageError(
+            "Give an alias with its type: id:VALUE, email:, phone:, name:, subject:, or the "
+            "identifier of a store, as in session:12."
+        )
     return [
         {"type": kind, "value": value, "origin": origin, "shared": shared}
         for (kind, _, value), shared in typed
@@ -156,6 +162,35 @@ def aliases(
     _show(session, tenant, session.api.set_aliases(tenant, request_id, kept))
 
 
+@requests.command("exclude")
+@with_session
+def set_exclusions(
+    session: Session,
+    request_id: Id,
+    tenant: Tenant,
+    exclude: hits.Owners = None,
+    exclude_place: hits.Places = None,
+    remove: Annotated[
+        list[str] | None, Option(help="An owner or STORE=PLACE to take back.")
+    ] = None,
+) -> None:
+    """Say that hits are not the subject. The preview and approvals become void."""
+    if not (exclude or exclude_place or remove):
+        raise UsageError("Give --exclude, --exclude-place or --remove.")
+    owners, places = request_views.exclusions_of(session.api.request(tenant, request_id))
+    if not {*owners, *places} >= set(remove or []):
+        raise UsageError("--remove names an exclusion that the request does not have.")
+    owners, places = (
+        [each for each in dict.fromkeys(earlier + (more or [])) if each not in (remove or [])]
+        for earlier, more in ((owners, exclude), (places, exclude_place))
+    )
+    asked = hits.exclusions(owners, places)
+    request = session.api.set_exclusions(tenant, request_id, **asked)
+    _show(session, tenant, request)
+    if request["state"] == "started":
+        output.note("They count from the next `memwarden requests retry`.")
+
+
 @requests.command()
 @with_session
 def extend(
@@ -200,7 +235,7 @@ def lift(
 @requests.command()
 @with_session
 def preview(session: Session, request_id: Id, tenant: Tenant) -> None:
-    """Count what each store holds of her."""
+    """Count what each store holds of the subject, and show what lies beyond its mapping."""
     _follow(session, tenant, session.api.preview_request(tenant, request_id))
 
 

@@ -24,6 +24,7 @@ from control.requests import cases, desk, survey
 from control.requests.cases import Case
 from control.scans import records
 from control.transaction import Tx
+from stores.identifiers import SUBJECT
 
 Result = TypeVar("Result")
 Outcome = tuple[State, str | None]
@@ -48,11 +49,13 @@ def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Ment
         if name in caller.stores
         for target, record in _visit(caller, name, attached.read, targets).items()
     }
-    terms, items = Terms(case.person.scope.terms if case.person.scope else []), []
+    by_store = {row.store for row in page.items}
+    terms_in, items = {name: Terms(_terms(caller, case, name)) for name in by_store}, []
     with caller.write() as tx:
         for row in page.items:
             reason = row.sealed_reason and case.key.unseal(row.sealed_reason, ("mention", row.id))
             item = Mention(**row._mapping, reason=reason and reason.decode())
+            terms = terms_in[row.store]
             if row.store == LEDGER and (revision := governed.revision(tx, row.target)):
                 body = content.unseal(revision, tx.keys)
                 others = filter(terms.are_in, governed.strings(body.model_dump())[1:])
@@ -91,7 +94,7 @@ def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]
             ids = [row.id for row in ready]
             tx.record("mentions.removal_ordered", id=request_id, mentions=ids, how=decision.action)
         here = [row for row in ready if row.store == LEDGER or decision.action == "keep"]
-        terms = Terms(_phrases(case, decision))
+        terms = Terms([*_terms(caller, case, LEDGER), *decision.also])
         made = {row.id: _in_ledger(tx, row, decision, terms) for row in here}
         outcomes |= _settle(tx, case, decision, made)
         redacted = (governed.revision(tx, r.target) for r in here if made[r.id][0] == "redacted")
@@ -131,8 +134,10 @@ def _halt(tx: Tx, row: Row[Any], decision: Decision, removes: bool) -> Outcome |
     return row.state, "A second person must decide the same."
 
 
-def _phrases(case: Case, decision: Decision) -> list[str]:
-    return [*(case.person.scope.terms if case.person.scope else []), *decision.also]
+def _terms(caller: Caller, case: Case, store: str) -> list[str]:
+    attached_as = caller.warden.config.settings.stores.get(store)
+    id_type = attached_as.identifier if attached_as else SUBJECT
+    return case.person.scope.terms_in(id_type) if case.person.scope else []
 
 
 def _in_ledger(tx: Tx, row: Row[Any], decision: Decision, terms: Terms) -> Outcome:
@@ -162,7 +167,7 @@ def _in_store(
         there = _visit(caller, name, attached.read, targets)
         unchanged: Outcome = "pending", "The record is still there, unchanged."
         return {each: unchanged if each in there else ("attested", None) for each in targets}
-    phrases = _phrases(case, decision) if decision.action == "redact" else None
+    phrases = [*_terms(caller, case, name), *decision.also] if decision.action == "redact" else None
     left = _visit(caller, name, attached.remove, attached.Removal(targets, phrases))
     outcomes: dict[str, Outcome] = dict.fromkeys(targets, ("gone", None))
     return outcomes | {

@@ -111,7 +111,9 @@ def listing(
         query = query.where(overdue.is_overdue(tx))
 
     def present(row: Row[Any]) -> Request:
-        return Request(**dict(record_of(tx, row)), person=person_of(tx, row) if personal else None)
+        if person := person_of(tx, row) if personal else None:
+            person.cross_check = []
+        return Request(**dict(record_of(tx, row)), person=person)
 
     if wanted.state == "open":
         return _by_deadline(tx, query.filter_by(closed_at=None), wanted, present)

@@ -19,7 +19,7 @@ from reportlab.platypus import Flowable, Paragraph, SimpleDocTemplate, Table
 from control.erasures.schemas import Erasure
 from control.inert import in_terminal
 from control.requests.schemas import Closing, Record
-from control.requests.wording import GROUNDS, MENTIONS, day, records
+from control.requests.wording import GROUNDS, MENTIONS, day, not_erased, not_searched, records
 
 _FONTS = [TTFont(name, BytesIO(pymupdf_fonts.myfont(name))) for name in ("notos", "notosbo")]
 for _font in _FONTS:
@@ -56,8 +56,8 @@ _STATES = {
     "purged": "a separate read finds nothing, and the bytes are gone or their key is destroyed",
     "deleted": "a separate read finds nothing, but bytes may remain where the detail says",
     "expiring": "in a backup that is out of use and lapses on the date given",
-    "attested": "a named person confirmed a manual step or detached the store, and the software "
-    "did not check",
+    "attested": "a named person confirmed a manual step, detached the store, or said that the "
+    "subject has no id in it, and the software did not check that",
     "held": "kept under a legal hold or a lock",
     "remaining": "still found",
     "unchecked": "could not be checked",
@@ -99,6 +99,10 @@ def draw(record: Record, closing: Closing, evidence: Evidence) -> bytes:
 def _story(record: Record, closing: Closing, evidence: Evidence) -> Iterator[Flowable]:
     ground = GROUNDS[closing.ground] if closing.ground else ""
     yield _text(f"{_OUTCOMES[closing.outcome]} {ground}", _LEAD)
+    if closing.erasure and closing.erasure.summary:
+        yield _text(closing.erasure.summary, _BOLD)
+    if closing.erasure and _retained(closing.erasure):
+        yield _text("Some of the data was kept on purpose, as set out below.", _BOLD)
     if later := evidence.later:
         yield _text(f"The erasure has run again since the closing, and is {later.status}.", _BOLD)
     yield _table([(_text(k, _BOLD), v) for k, v in _facts(record, closing, evidence)], (24, 76))
@@ -153,6 +157,8 @@ def _facts(record: Record, closing: Closing, evidence: Evidence) -> Iterator[tup
     if export := record.export:
         fetched = f"downloaded on {day(export.downloaded_at)}" if export.downloaded_at else "unread"
         yield "Copy of the data", f"{records(export.records)}, {fetched}"
+    if record.excluded:
+        yield "Exclusions", _excluded(record.excluded)
     if closing.restricted or (record.type == "restrict" and not closing.ground):
         yield "Restriction", "In force at the closing" if closing.restricted else "Lifted"
     late = (closing.at.date() - record.due).days
@@ -172,6 +178,27 @@ def _verdicts(heading: str, erasure: Erasure) -> Iterator[Flowable]:
     yield _table([headings, *rows], (20, 12, 9, 7, 52), repeatRows=1, spaceAfter=6)
     for state in dict.fromkeys(store.state for store in erasure.stores):
         yield _text(f"{state.capitalize()}: {_STATES[state]}.")
+    yield from _section("Not erased, on purpose", _retained(erasure))
+    yield from _section("What was searched", list(_searched(erasure)))
+
+
+def _retained(erasure: Erasure) -> list[str]:
+    reports = ((each.name, each.cross_check) for each in erasure.stores if each.cross_check)
+    return [f"{name}: {not_erased(kept)}" for name, report in reports for kept in report.retained]
+
+
+def _searched(erasure: Erasure) -> Iterator[str]:
+    for store in erasure.stores:
+        if report := store.cross_check:
+            left_out = "; ".join(not_searched(report))
+            said = [f"{store.name}:", report.searched, left_out and f"Not searched: {left_out}."]
+            yield " ".join(filter(None, [*said, _excluded(report.excluded)]))
+        elif store.mode == "attached":
+            yield f"{store.name}: Not searched beyond its mapping."
+
+
+def _excluded(count: int) -> str:
+    return f"An operator said of {count:,} hit(s) that they are not the subject." if count else ""
 
 
 def _section(heading: str, lines: list[str]) -> list[Flowable]:

@@ -18,10 +18,10 @@ from control.transaction import Tx
 from erase.verdict import UNFINISHED, Status
 
 
-def progress(tx: Tx, request_id: str, *, personal: bool = True) -> Progress:
+def progress(tx: Tx, request_id: str, *, personal: bool) -> Progress:
     row = cases.row_of(tx, request_id)
     record, mentions = cases.record_of(tx, row), queue.counts(tx, request_id)
-    erasure = erasures.get(tx, record.erasure_id) if record.erasure_id else None
+    erasure = erasures.get(tx, record.erasure_id, personal=personal) if record.erasure_id else None
     return Progress(
         **dict(record),
         person=cases.person_of(tx, row) if personal else None,
@@ -55,7 +55,7 @@ def _outstanding(record: Record, erasure: Erasure | None, mentions: dict[str, in
 
 
 def close(tx: Tx, request_id: str, *, partial: bool) -> None:
-    now = progress(tx, request_id)
+    now = progress(tx, request_id, personal=False)  # the closing is kept, and hits name people
     cases.require_state(now.state, "started")
     if now.erasure and now.erasure.status == Status.RUNNING:
         raise Problem(409, "erasure_unfinished", "Her erasure is still running.")

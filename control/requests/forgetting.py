@@ -39,7 +39,7 @@ def _is_held(tx: Tx, row: Row[Any]) -> bool:
     person = cases.person_of(tx, row)
     if person is None:
         return False
-    return holds.covers_person(tx, person.scope.owners if person.scope else [person.subject])
+    return holds.covers_person(tx, person.scope.names if person.scope else [person.subject])
 
 
 def _forget(tx: Tx, row: Row[Any]) -> None:

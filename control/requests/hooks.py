@@ -49,7 +49,8 @@ def receive(warden: Warden, name: str, body: bytes, headers: Mapping[str, str]) 
     identity = NewIdentityCheck(method="upstream") if hook.verifies_identity else None
     with warden.write(hook.tenant, Actor(f"hook:{name}")) as tx:
         request = NewRequest.model_construct(**dict(asked), channel="webhook", identity=identity)
-        return intake.take_one(tx, request, name if hook.callback_url else None)
+        reports_to = name if hook.callback_url else None
+        return intake.take_one(tx, warden.config.settings, request, reports_to)
 
 
 def call_back(warden: Warden, tenant: str) -> None:

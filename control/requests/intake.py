@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import insert, select, update
 
+from control.config import Settings
 from control.errors import Problem, describe, invalid
 from control.ids import new_id
 from control.requests import aliases, cases, deadlines, desk, steps
@@ -25,8 +26,8 @@ def validated(item: object) -> NewRequest | Problem:
         return invalid(describe(error.errors()))
 
 
-def take_one(tx: Tx, asked: NewRequest, hook: str | None = None) -> Taken:
-    [result] = take(tx, [asked], dry_run=False)
+def take_one(tx: Tx, settings: Settings, asked: NewRequest, hook: str | None = None) -> Taken:
+    [result] = take(tx, settings, [asked], dry_run=False)
     if isinstance(result, Problem):
         raise result
     if hook:
@@ -35,8 +36,12 @@ def take_one(tx: Tx, asked: NewRequest, hook: str | None = None) -> Taken:
     return result
 
 
-def take(tx: Tx, items: Sequence[NewRequest | Problem], *, dry_run: bool) -> list[Taken | Problem]:
-    intake = _Intake(tx, [each for each in items if isinstance(each, NewRequest)], dry_run)
+def take(
+    tx: Tx, settings: Settings, items: Sequence[NewRequest | Problem], *, dry_run: bool
+) -> list[Taken | Problem]:
+    intake = _Intake(
+        tx, settings, [each for each in items if isinstance(each, NewRequest)], dry_run
+    )
     results: list[Taken | Problem] = []
     for each in items:
         try:
@@ -50,7 +55,8 @@ def take(tx: Tx, items: Sequence[NewRequest | Problem], *, dry_run: bool) -> lis
 
 
 class _Intake:
-    def __init__(self, tx: Tx, coming: list[NewRequest], dry_run: bool) -> None:
+    def __init__(self, tx: Tx, settings: Settings, coming: list[NewRequest], dry_run: bool) -> None:
+        self._settings, self._types = settings, aliases.id_types(settings, tx.tenant)
         self._tx, self._dry_run, self._desk = tx, dry_run, desk.current(tx)
         self._unsaved: list[dict[str, Any]] = []
         earlier = select(requests).filter_by(tenant_id=tx.tenant)
@@ -61,9 +67,12 @@ class _Intake:
         }
 
     def take(self, asked: NewRequest) -> Taken:
-        person = Person(subject=asked.subject, aliases=aliases.spell(self._desk, asked.aliases))
+        spelt = aliases.spell(self._desk, asked.aliases, self._types)
+        person = Person(subject=asked.subject, aliases=spelt)
         fingerprint, aliases_hash = self._fingerprint(asked), self._aliases_hash(asked)
         known = self._known.get(fingerprint)
+        if not known:
+            aliases.require_one_meaning(self._tx, self._settings, person)
         record = known[0] if known else self._draft(asked)
         said = (asked.regime, asked.received or record.received, aliases_hash)
         if known and said != (record.regime, record.received, known[1]):
@@ -78,7 +87,7 @@ class _Intake:
             self._open(record, person, fingerprint, aliases_hash)
         if asked.identity and record.state == "unverified" and not self._dry_run:
             self.flush()
-            record = steps.check_identity(self._tx, record.id, asked.identity)
+            record = steps.check_identity(self._tx, self._settings, record.id, asked.identity)
         self._known[fingerprint] = record, aliases_hash
         answer = {name: getattr(record, name) for name in _REPEATED}
         if self._dry_run and record.opened_at == self._tx.now:

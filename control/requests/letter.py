@@ -3,10 +3,20 @@
 import textwrap
 from collections.abc import Iterator
 
-from control.erasures.schemas import StoreProgress
+from control.erasures.schemas import Erasure, StoreProgress
 from control.inert import in_terminal
 from control.requests.schemas import Closing, Record
-from control.requests.wording import ASKED, GROUNDS, MENTIONS, day, party, place, records
+from control.requests.wording import (
+    ASKED,
+    GROUNDS,
+    MENTIONS,
+    day,
+    not_erased,
+    not_searched,
+    party,
+    place,
+    records,
+)
 from erase.verdict import State
 
 WIDTH = 78
@@ -41,15 +51,7 @@ def _answer(record: Record, closing: Closing, reasons: list[str]) -> Iterator[li
             " ".join(["We have not carried out the request.", GROUNDS[closing.ground], *reasons])
         ]
     elif closing.erasure:
-        stores, whole = closing.erasure.stores, closing.outcome == "fulfilled"
-        opening = "We have erased your data" if whole else "We could not do all that you asked"
-        if whole and not any(s.found or _by_hand(s) for s in stores):
-            opening = "We looked for your data"
-        yield [f"{opening}, as set out below."]
-        yield _list("What went", [*filter(None, map(_went, stores)), *_mentions(closing)])
-        kept = _kept_mentions(closing, reasons)
-        yield _list("What stayed, and why", [*filter(None, map(_stayed, stores)), *kept])
-        yield _list("Backups", [*filter(None, map(_lapses, stores))])
+        yield from _erasure(closing, closing.erasure, reasons)
     elif record.export:
         yield [
             f"We made a copy of {records(record.export.records)} on {day(record.export.made_at)}. "
@@ -68,20 +70,45 @@ def _answer(record: Record, closing: Closing, reasons: list[str]) -> Iterator[li
     yield _list("Who else has confirmed acting on your request", confirmed)
 
 
+def _erasure(closing: Closing, erasure: Erasure, reasons: list[str]) -> Iterator[list[str]]:
+    stores = erasure.stores
+    any_found = any(store.found or _by_hand(store) for store in stores)
+    retained = [each for store in stores for each in _retained(store)]
+    if closing.outcome != "fulfilled":
+        opening = "We could not do all that you asked"
+    elif not any_found:
+        opening = "We looked for your data"
+    else:
+        opening = f"We have erased {'part of ' * bool(retained)}your data"
+    nothing = " Under the identifiers that we have for you, no records were found."
+    yield [f"{opening}, as set out below.{nothing * bool(erasure.summary)}"]
+    went = [*filter(None, map(_went, stores)), *_mentions(closing)]
+    yield _list("What went" if any_found else "What we did", went)
+    stayed = [*filter(None, map(_stayed, stores)), *retained, *_kept_mentions(closing, reasons)]
+    yield _list("What stayed, and why", stayed)
+    yield _list("What we did not search", [each for s in stores for each in _unsearched(s)])
+    yield _list("Backups", [*filter(None, (_lapses(each, any_found) for each in stores))])
+
+
 def _by_hand(store: StoreProgress) -> bool:
-    """Any other store that is attested was detached, which says nothing of what it holds."""
     return store.state == State.ATTESTED and store.mode == "outside"
 
 
 def _went(store: StoreProgress) -> str | None:
     if _by_hand(store):
         return f"{place(store)}: our staff confirmed erasing your data by hand."
+    if store.state == State.ATTESTED and store.cross_check:
+        return (
+            f"{place(store)}: our staff confirmed that you have no id there. We searched it for "
+            "the identifiers that we have, and deleted nothing."
+        )
     if store.state == State.HELD and store.found > store.remaining:
         return f"{place(store)}: {records(store.found - store.remaining)} deleted."
     if store.state not in (State.PURGED, State.DELETED):
         return None
     if not store.found:
-        return f"{place(store)}: we found no record of yours."
+        but = ", apart from what stayed" * bool(_retained(store))
+        return f"{place(store)}: we found no record of yours{but}."
     traces = " Traces may remain in its files, where no search returns them."
     return (
         f"{place(store)}: {records(store.found)} deleted.{traces * (store.state != State.PURGED)}"
@@ -100,17 +127,29 @@ def _stayed(store: StoreProgress) -> str | None:
         return f"{place(store)}: {records(store.remaining)} could not be deleted yet."
     if store.state == State.UNCHECKED:
         return f"{place(store)}: we could not confirm that your data is gone."
-    if store.state == State.ATTESTED and not _by_hand(store):
+    if store.state == State.ATTESTED and not (_by_hand(store) or store.cross_check):
         return f"{place(store)}: our staff disconnected it, and we did not check what it holds."
     return None
 
 
-def _lapses(store: StoreProgress) -> str | None:
+def _retained(store: StoreProgress) -> list[str]:
+    kept = store.cross_check.retained if store.cross_check else []
+    return [f"{place(store)}: {not_erased(each)}" for each in kept]
+
+
+def _unsearched(store: StoreProgress) -> list[str]:
+    if store.cross_check is None:
+        return []
+    return [f"{place(store)}: {each}." for each in not_searched(store.cross_check)]
+
+
+def _lapses(store: StoreProgress, any_found: bool) -> str | None:
     if store.state != State.EXPIRING or store.until is None:
         return None
+    then = "erase your data again" if any_found else "erase whatever it has of yours"
     return (
         f"{place(store)} may hold a copy until {day(store.until)}. It is not in use, and we will "
-        "erase your data again if we restore it."
+        f"{then} if we restore it."
     )
 
 

@@ -5,6 +5,7 @@ from fastapi import Request as HttpRequest
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
+from control.erasures.schemas import Exclusions
 from control.errors import Problem
 from control.http.access import TENANT, Admin, Caller, Privacy, PrivacyOrAuditor
 from control.http.problems import ProblemBody
@@ -50,7 +51,7 @@ def _progress(caller: Caller, request_id: str) -> Progress:
 def open_request(caller: Privacy, body: NewRequest, response: Response) -> Taken:
     """Take in a request to erase, access or restrict. Sending it twice makes one case."""
     with caller.write() as tx:
-        taken = intake.take_one(tx, body)
+        taken = intake.take_one(tx, caller.warden.config.settings, body)
     response.status_code = 201 if taken.created else 200
     return taken
 
@@ -60,7 +61,7 @@ def open_requests(caller: Privacy, body: Batch) -> Intake:
     """Take in many. Each is answered in its place, with its case or a problem."""
     items = list(map(intake.validated, body.items))
     with caller.read() if body.dry_run else caller.write() as tx:
-        results = intake.take(tx, items, dry_run=body.dry_run)
+        results = intake.take(tx, caller.warden.config.settings, items, dry_run=body.dry_run)
     return Intake(items=[ProblemBody.of(r) if isinstance(r, Problem) else r for r in results])
 
 
@@ -108,7 +109,7 @@ def acknowledge_request(caller: Privacy, request_id: Name, body: Notice) -> Prog
 def check_identity(caller: Privacy, request_id: Name, body: NewIdentityCheck) -> Progress:
     """Record how the person proved who she is. Until then, no store is read or changed."""
     with caller.write() as tx:
-        steps.check_identity(tx, request_id, body)
+        steps.check_identity(tx, caller.warden.config.settings, request_id, body)
     return _progress(caller, request_id)
 
 
@@ -116,7 +117,16 @@ def check_identity(caller: Privacy, request_id: Name, body: NewIdentityCheck) ->
 def set_aliases(caller: Privacy, request_id: Name, body: Aliases) -> Progress:
     """Replace her aliases. That voids the preview and its approvals."""
     with caller.write() as tx:
-        steps.set_aliases(tx, request_id, body.aliases)
+        steps.set_aliases(tx, caller.warden.config.settings, request_id, body.aliases)
+    return _progress(caller, request_id)
+
+
+@router.put(f"{ONE}/exclusions")
+def set_exclusions(caller: Privacy, request_id: Name, body: Exclusions) -> Progress:
+    """Replace the look-alike owners and the places that are not the subject. That voids the preview
+    and its approvals. Once the request has started, they count from its next retry."""
+    with caller.write() as tx:
+        steps.set_exclusions(tx, request_id, body)
     return _progress(caller, request_id)
 
 
@@ -132,13 +142,14 @@ def extend_request(caller: Privacy, request_id: Name, body: NewExtension) -> Pro
 def restrict_subject(caller: Privacy, request_id: Name) -> Progress:
     """Keep her memories from agents while the request is decided."""
     with caller.write() as tx:
-        steps.restrict(tx, request_id)
+        steps.restrict(tx, caller.warden.config.settings, request_id)
     return _progress(caller, request_id)
 
 
 @router.post(f"{ONE}/previews")
 def preview_request(caller: Privacy, request_id: Name) -> Progress:
-    """Count what each store holds of her. Approvals of an earlier preview are void."""
+    """Count what each store holds of the subject, and cross-check it as a dry run does. Approvals
+    of an earlier preview are void."""
     carrying_out.preview(caller, request_id)
     return _progress(caller, request_id)
 

@@ -1,15 +1,18 @@
 """`Record` and `Person` are also stored, so a field that is added needs a default."""
 
 import re
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from control.erasures.schemas import Erasure
+from control.erasures.schemas import Erasure, Exclusions
 from control.inputs import Identifier, Input, Label, Tag, Text
 from control.paging import Ordered
 from control.requests.deadlines import Regime
+from erase.crosscheck.hits import Hit
+from stores.identifiers import UUID_PATTERN, canonical, name_of
 
 Type = Literal["erase", "access", "restrict"]
 Channel = Literal["api", "sheet", "webhook", "email", "form", "phone", "post", "in_person"]
@@ -48,7 +51,10 @@ Day = Annotated[
 
 
 class NewAlias(Input):
-    type: Tag = Field(description="`id`, `email`, `phone`, `name`, or one of the tenant's.")
+    type: Tag = Field(
+        description="`id`, `email`, `phone`, `name`, or one of the tenant's. Or `subject`, or a "
+        "store's `identifier`, for an id that is given only to the stores of that type."
+    )
     value: Identifier
     origin: Label | None = Field(None, description="Where it was learnt.")
     shared: bool | None = Field(
@@ -132,12 +138,54 @@ class Alias(BaseModel):
     shared: bool | None
     spellings: list[str]
     owns: bool = Field(description="Whether stores may file records under it.")
+    is_typed: bool = Field(False, description="It is given only to the stores of its type.")
 
 
-class Scope(BaseModel):
-    owners: list[str] = Field(description="Records under these are hers.")
+@dataclass(frozen=True)
+class Scope:
+    """What one store is asked for. Owners are names (see `stores.identifiers`), so it is never
+    shown."""
+
+    owners: list[str]
+    shared: list[str]
+    terms: list[str]
+
+
+class Typed(BaseModel):
+    type: str
+    value: str
+
+
+class Cover(BaseModel):
+    owners: list[str] = Field(description="Records under these ids of the type `subject` count.")
     shared: list[str] = Field(description="Records under these go to review.")
     terms: list[str] = Field(description="Other people's records are searched for these.")
+    typed_owners: list[Typed] = Field([], description="As `owners`, in stores of other types.")
+    typed_shared: list[Typed] = Field([], description="As `shared`, in stores of other types.")
+    typed_terms: list[Typed] = Field([], description="As `terms`, only in stores of their type.")
+
+    @property
+    def names(self) -> list[str]:
+        """The subject comes first."""
+        return [*self.owners, *(name_of(each.type, each.value) for each in self.typed_owners)]
+
+    @property
+    def shared_names(self) -> list[str]:
+        return [*self.shared, *(name_of(each.type, each.value) for each in self.typed_shared)]
+
+    def terms_in(self, id_type: str) -> list[str]:
+        """For a store whose owners have this type."""
+        given = [*self.terms, *(each.value for each in self.typed_terms if each.type == id_type)]
+        usual = list(map(canonical, given))
+        unhyphenated = (each.replace("-", "") for each in usual if UUID_PATTERN.fullmatch(each))
+        return list(dict.fromkeys([*given, *usual, *unhyphenated]))
+
+
+class CrossChecked(BaseModel):
+    name: str = Field(description="The store's.")
+    is_done: bool = Field(description="If not, the store failed, and may hold more.")
+    hits: list[Hit]
+    spellings: list[str] = Field(description="Other spellings of the ids that the store has.")
 
 
 class Person(BaseModel):
@@ -145,7 +193,13 @@ class Person(BaseModel):
 
     subject: str
     aliases: list[Alias] = []
-    scope: Scope | None = Field(None, description="As it was previewed, or carried out.")
+    scope: Cover | None = Field(None, description="As it was previewed, or carried out.")
+    exclusions: Exclusions = Exclusions()
+    cross_check: list[CrossChecked] = Field(
+        [],
+        description="What the last preview or export found beyond the stores' mappings. Lists of "
+        "requests leave it out. Once an erasure has started, that has the hits.",
+    )
     notes: dict[Literal["identity", "extension", "refusal"], str] = {}
 
 
@@ -231,6 +285,7 @@ class Record(BaseModel):
     erasure_id: str | None = None
     export: Export | None = None
     unsearched: list[str] = Field([], description="Stores, when it was last carried out.")
+    excluded: int = Field(0, description="Hits that an export left out as someone else's.")
     tasks: list[Task] = []
     closing: Closing | None = None
 

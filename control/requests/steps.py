@@ -2,8 +2,12 @@
 
 from datetime import date
 
+from control.config import Settings
+from control.erasures import asking, exclusions, spellings
+from control.erasures.schemas import Exclusions
 from control.errors import Problem, invalid
 from control.requests import aliases, cases, deadlines, desk
+from control.requests.cases import Case
 from control.requests.schemas import (
     Act,
     Extension,
@@ -13,6 +17,7 @@ from control.requests.schemas import (
     NewIdentityCheck,
     NewTask,
     Notice,
+    Person,
     Record,
     Task,
 )
@@ -37,7 +42,7 @@ def acknowledge(tx: Tx, request_id: str, notice: Notice) -> None:
             tx.record("request.acknowledged", id=request_id, told=told.isoformat())
 
 
-def check_identity(tx: Tx, request_id: str, check: NewIdentityCheck) -> Record:
+def check_identity(tx: Tx, settings: Settings, request_id: str, check: NewIdentityCheck) -> Record:
     with cases.changing(tx, request_id, *cases.OPEN) as case:
         record = case.record
         if record.identity:
@@ -50,23 +55,53 @@ def check_identity(tx: Tx, request_id: str, check: NewIdentityCheck) -> Record:
         record.due = _due(record)
         if check.note:
             case.person.notes["identity"] = check.note
-        aliases.claim(tx, request_id, case.person)
+        aliases.claim(tx, settings, request_id, case.person)
         facts = {"method": check.method, "due": record.due.isoformat()}
         tx.record("request.verified", id=request_id, **facts)
     return record
 
 
-def set_aliases(tx: Tx, request_id: str, given: list[NewAlias]) -> None:
-    """What was previewed or approved was so for other identifiers, and no longer counts."""
+def set_aliases(tx: Tx, settings: Settings, request_id: str, given: list[NewAlias]) -> None:
     with cases.changing(tx, request_id, "unverified", "verified") as case:
-        settings = desk.current(tx)
-        case.person.aliases, case.person.scope = aliases.spell(settings, given), None
-        case.record.preview, case.record.approvals = None, []
+        person, types = case.person, aliases.id_types(settings, tx.tenant)
+        earlier = {(each.type, each.value) for each in person.aliases}
+        person.aliases = aliases.spell(desk.current(tx), given, types)
+        # Those that it had are judged by the preview, so that they can be mended one at a time.
+        aliases.require_one_meaning(tx, settings, person, spared=earlier)
+        _require_no_conflict(person)
+        _void_preview(case)
         if case.record.identity:
-            aliases.claim(tx, request_id, case.person)
+            aliases.claim(tx, settings, request_id, person)
         tx.record("request.aliases_set", id=request_id, aliases=len(given))
     if restrictions.stands(tx, request_id):
-        restrict(tx, request_id)
+        restrict(tx, settings, request_id)
+
+
+def set_exclusions(tx: Tx, request_id: str, given: Exclusions) -> None:
+    with cases.changing(tx, request_id, *cases.OPEN) as case:
+        before, after = (exclusions.Excluded(tx.keys.index_key) for _ in range(2))
+        before.add(case.person.exclusions)
+        after.add(given)
+        if case.record.erasure_id and not before.digests <= after.digests:
+            detail = "The erasure has started, so exclusions can only be added."
+            raise Problem(409, "request_started", detail)
+        case.person.exclusions = given
+        _require_no_conflict(case.person)
+        if case.record.state != "started":
+            _void_preview(case)
+        tx.record("request.exclusions_set", id=request_id, exclusions=sorted(after.digests))
+
+
+def _require_no_conflict(person: Person) -> None:
+    own = (each for each in person.aliases if each.owns and not each.shared)
+    values = [person.subject, *(value for each in own for value in each.spellings)]
+    asking.require_no_conflict(values, person.exclusions)
+
+
+def _void_preview(case: Case) -> None:
+    """What was previewed or approved was so on other terms, and no longer counts."""
+    case.record.preview, case.record.approvals = None, []
+    case.person.scope, case.person.cross_check = None, []
 
 
 def extend(tx: Tx, request_id: str, extension: NewExtension) -> None:
@@ -85,11 +120,11 @@ def extend(tx: Tx, request_id: str, extension: NewExtension) -> None:
         tx.record("request.extended", id=request_id, **dates)
 
 
-def restrict(tx: Tx, request_id: str) -> None:
+def restrict(tx: Tx, settings: Settings, request_id: str) -> None:
     """Stop the use of her memories while the request is being decided."""
     case = cases.load(tx, request_id, "verified", "started")
-    scope = aliases.scope_of(tx, desk.current(tx), case.record, case.person)
-    restrictions.place(tx, request_id, scope.owners)
+    cover = aliases.cover_of(tx, settings, case.record, case.person)
+    restrictions.place(tx, request_id, spellings.widened(tx, cover.names))
 
 
 def note_task(tx: Tx, request_id: str, recipient: str, news: NewTask) -> None:

@@ -1,6 +1,6 @@
 """Asks every store of a tenant what it holds of a person. It changes nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -9,14 +9,19 @@ from control.attachments import service as attachments
 from control.captures import erasing as copies
 from control.captures import quarantined
 from control.config import LEDGER
+from control.erasures import asking, checking
+from control.erasures.schemas import Exclusions
 from control.holds import service as holds
 from control.ledger import erasing
 from control.mentions import attached, governed
 from control.mentions.terms import Terms
-from control.requests.schemas import Holding, Scope
+from control.requests.schemas import Cover, CrossChecked, Holding, Scope
 from control.scans.records import whose
 from control.warden import Warden
+from erase.crosscheck.hits import Hit
+from erase.verdict import MOST_LISTED
 from stores.contract import Person, Reading, Record, StoreError
+from stores.identifiers import SUBJECT, canonical, name_of, value_of
 from stores.settings import StoreSettings
 
 MAX_MENTIONS = 10_000
@@ -47,23 +52,91 @@ def visit(
     return work(warden, tenant, store, *args)
 
 
-def of(warden: Warden, tenant: str, scope: Scope, *, with_records: bool = False) -> list[Found]:
+def cross_check(
+    warden: Warden, tenant: str, names: Sequence[str], exclusions: Exclusions
+) -> list[CrossChecked]:
     """Call it `between_erasures`."""
-    stores, problem = (
-        warden.config.settings.stores,
-        f"Could not be searched: {attachments.MISSING}.",
-    )
-    with warden.read(tenant) as tx:
-        missing = attachments.missing_attached(tx, warden.config.settings)
+    ours = [each for each in warden.config.settings.stores.values() if tenant in each.tenants]
+    if warden.serves and any(each.heavy for each in ours):
+        found = apart.run(warden, checking.preview, tenant, names, exclusions)
+    else:
+        found = checking.preview(warden, tenant, names, exclusions) if ours else {}
     return [
-        _ledger(warden, tenant, scope),
+        CrossChecked(
+            name=name,
+            is_done=each.cross_checked,
+            hits=each.hits,
+            spellings=sorted(map(value_of, each.spellings)),
+        )
+        for name, each in sorted(found.items())
+    ]
+
+
+def of(
+    warden: Warden,
+    tenant: str,
+    cover: Cover,
+    names: list[str],
+    checked: Sequence[CrossChecked],
+    *,
+    with_records: bool = False,
+) -> list[Found]:
+    """`names` are the cover's in every spelling that memwarden knows. Call it
+    `between_erasures`."""
+    settings, spelt = warden.config.settings, {each.name: each.spellings for each in checked}
+
+    def scope(store: str, id_type: str) -> Scope:
+        owners = [*names, *(name_of(id_type, each) for each in spelt.get(store, ()))]
+        return Scope(list(dict.fromkeys(owners)), cover.shared_names, cover.terms_in(id_type))
+
+    with warden.read(tenant) as tx:
+        missing = attachments.missing_attached(tx, settings)
+    problem = f"Could not be searched: {attachments.MISSING}."
+    return [
+        _ledger(warden, tenant, scope(LEDGER, SUBJECT)),
         *(
-            visit(warden, tenant, name, _attached, scope, with_records)
-            for name in sorted(stores)
-            if tenant in stores[name].tenants
+            visit(warden, tenant, name, _attached, scope(name, id_type), with_records)
+            for name, id_type in sorted(asking.types_of(settings, tenant).items())
         ),
         *(Found(Holding(name=name, mode="attached", problem=problem)) for name in missing),
     ]
+
+
+def note_failures(found: list[Found], checked: Sequence[CrossChecked]) -> None:
+    failed = {each.name for each in checked if not each.is_done}
+    for holding in (each.holding for each in found if each.holding.name in failed):
+        holding.problem = holding.problem or "Could not be searched beyond its mapping."
+
+
+def note_gaps(found: list[Found], checked: Sequence[CrossChecked], names: Sequence[str]) -> None:
+    """Says where a copy of the subject's data may be partial. The words are kept in the request's
+    record and go to the subject, so they name nobody."""
+    alike = {_loosely(value_of(each)) for each in names}
+    holdings = {each.holding.name: each.holding for each in found}
+    for store in checked:
+        unsettled = (hit for hit in store.hits if hit.outcome in ("remaining", "unchecked"))
+        # `Alice` beside `alice` is as a rule someone else, whose data is not to be handed over.
+        gaps = [_gap(hit) for hit in unsettled if _loosely(hit.value or "") not in alike]
+        holding = holdings[store.name]
+        holding.problem = " ".join(filter(None, [holding.problem, *_some(gaps)])) or None
+
+
+def _loosely(value: str) -> str:
+    return "".join(canonical(value).casefold().split())
+
+
+def _gap(hit: Hit) -> str:
+    if hit.kind == "shape":
+        return f"Nothing was found, but {hit.reason}."
+    if hit.kind == "unreadable":
+        return f"The {hit.summary} could not be searched."
+    return f"There may be more in {hit.summary}."
+
+
+def _some(sentences: list[str]) -> list[str]:
+    unlike = list(dict.fromkeys(sentences))
+    more = len(unlike) - MOST_LISTED
+    return unlike[:MOST_LISTED] + [f"So it is with {more:,} more place(s)."] * (more > 0)
 
 
 def _ledger(warden: Warden, tenant: str, scope: Scope) -> Found:
@@ -91,6 +164,7 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
         moved_out = quarantined.of_subjects(tx, name, scope.owners)
     store, person = settings.attach(warden.config.base), Person(tenant, tuple(scope.owners))
     terms, scanned = Terms(scope.terms), dict[str, Record]()
+    owners = set(map(canonical, scope.owners))
     try:
         with store.session():
             reading = store.verify(person, [])
@@ -106,7 +180,7 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
                 owner = whose(record, tenant, settings)
                 if owner == "other" or (record.id in dependents and not record.subject):
                     continue
-                if owner == "own" and record.subject in scope.owners:
+                if owner == "own" and record.subject and canonical(record.subject) in owners:
                     scanned |= {record.id: record} if with_records else {}
                 elif attached.mentions(record, scope, terms):
                     if owner == "own":

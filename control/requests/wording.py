@@ -5,6 +5,7 @@ from datetime import date
 
 from control.erasures.schemas import StoreProgress
 from control.requests.schemas import Ground
+from erase.crosscheck.hits import Kept, Report
 
 ASKED = {"erase": "erase", "access": "see", "restrict": "restrict the use of"}
 GROUNDS: dict[Ground, str] = {
@@ -35,6 +36,16 @@ def day(when: date) -> str:
 
 def records(count: int) -> str:
     return f"{count:,} record{'' if count == 1 else 's'}"
+
+
+def not_erased(kept: Kept) -> str:
+    count = f" ({records(kept.records)})" if kept.records else ""
+    return f"{kept.place}{count} was not erased. The reason: {kept.reason.rstrip('.')}."
+
+
+def not_searched(report: Report) -> list[str]:
+    waits = ["all that lies beside its mapped records, which the next audit searches"]
+    return [*report.not_searched, *waits * report.deferred]
 
 
 def party(recipient: str) -> str:

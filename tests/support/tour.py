@@ -25,6 +25,7 @@ from tests.test_scans import ORDER, Table
 CANARY = "canary"
 SUBJECT, ALIAS, NAME = "canarysubject", "canarymailbox@example.org", "canarysurname"
 WORD, TRACE, LOGIN = "canaryailment", "canarytraceid", "canarylogin"
+NAMESAKE = f"{SUBJECT}:someone-else"
 SOURCE = {"kind": "user", "id": "canarysource"}
 POISON = "https://canarysender.example/a"
 MARKERS = SUBJECT, "canarymailbox", NAME, WORD, TRACE, LOGIN, SOURCE["id"], "canarysender"
@@ -266,6 +267,7 @@ def open_request(do, kind):
     do("get_request", request_id=do("open_request", asked)["id"])
     aliases = [{"type": "email", "value": ALIAS}, {"type": "name", "value": NAME}]
     do("set_aliases", {"aliases": aliases})
+    do("set_exclusions", {"excluded": [NAMESAKE]})
     do("check_identity", {"method": "document", "note": f"The passport of {NAME}"})
 
 
@@ -305,7 +307,9 @@ def erase(do):
     do("retry_request")
     do.world.local.run_jobs()
     erasure = do("get_request")["erasure_id"]
-    do("attest_step", {"store": "crm", "by": "Records desk"}, erasure_id=erasure)
+    do("decide_hits", {"aliases": [f"{SUBJECT}-old"], "excluded": [NAMESAKE]}, erasure_id=erasure)
+    do.world.local.run_jobs()
+    do("attest_step", {"store": "crm", "by": "Records desk"})
     do.world.local.run_jobs()
     mentions = [each["id"] for each in do("list_mentions")["items"]]
     do("decide_mentions", {"mentions": mentions, "action": "redact"})
