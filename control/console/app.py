@@ -13,6 +13,7 @@ from control.console import forms
 from control.console.door import ROOT
 from control.console.pages import (
     auditlog,
+    erasures,
     gate,
     incidents,
     keys,
@@ -45,7 +46,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _PARTS = (
-    *(sign_in, overview, sheets, requests, steps, mentions, people),
+    *(sign_in, overview, sheets, requests, steps, mentions, people, erasures),
     *(search, incidents, rollbacks, switches, gate, keys, tokens, purposes, auditlog),
 )
 PAGES = [*overview.tenants, *(page for part in _PARTS for page in part.pages)]

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from control.console import marking, wording
 from control.inert import in_page
+from control.requests.ways_out import id_in
 
 
 def _inert(value: object) -> object:
@@ -65,6 +66,7 @@ _templates.filters |= {
     "words": wording.words,
     "tone": wording.tone,
     "in_console": wording.in_console,
+    "id_in": id_in,
     "marked": marking.marked,
     "sides": marking.sides,
     "json": lambda value: json.dumps(value, ensure_ascii=False),

@@ -26,10 +26,12 @@ VERDICTS = {
     "purged": "Reads find nothing, and the bytes are gone or their key is destroyed.",
     "deleted": "Reads find nothing, but the bytes may remain.",
     "expiring": "In a backup that is out of use, until it lapses.",
-    "attested": "Someone confirmed a manual step, or detached the store. memwarden did not check.",
+    "attested": "Someone confirmed a manual step, detached the store, or said that the person has "
+    "no id in it. memwarden did not check that.",
     "held": "Kept under a legal hold or a lock, and not recalled.",
     "remaining": "Records are still there.",
-    "unchecked": "Not known. The store could not be read, or not be shown able to see.",
+    "unchecked": "Not known. The store could not be read or be shown able to see, or what was "
+    "found in it is not settled.",
 }
 _WORDS = {
     "gdpr": "GDPR",
@@ -44,13 +46,14 @@ _WORDS = {
     "direct": "Bad write",
     "tenant_writes": "All writes",
     "upstream": "By the privacy tool",
+    "excluded": "Not the subject",
     "no_parents": "Cites no parent",
 }
 # Each tone has a shape and a sign of its own, so that colour is never all that differs.
 _TONES = {
     "good": "purged fulfilled passed clean enabled allow restored granted",
     "partly": "deleted expiring attested held partial warning quarantine quarantined suspected "
-    "derived conflict pending hidden acknowledged restricted",
+    "derived conflict pending hidden acknowledged restricted retained",
     "bad": "remaining incomplete critical found deny direct disabled unavailable withdrawn",
     "unknown": "unchecked",
 }

@@ -15,6 +15,7 @@ PERSON, NAME = f"alice{LABEL}", "Alice Marsh"
 @contextmanager
 def staged(folder):
     store = SqliteTable(folder).fill(notes_of(PERSON, "bob", "carol"))
+    store.add(notes_of(f"{PERSON}:{LABEL}", f"carol:{LABEL}", start=100))  # look-alikes
     missing = store.config(table="missing")
     stores = {"notes": store.config(), "missing": missing}
     with open_world(folder, stores, alerts={"quarantined": 2}) as world:
@@ -60,4 +61,4 @@ def _requests(world):
     }
     desk.preview(requests["verified"])
     desk.close(requests["closed"], partial=True)
-    return requests
+    return {**requests, "erasure": desk.get(requests["started"])["erasure_id"]}

@@ -86,6 +86,7 @@ def test_hostile_text_is_inert_on_every_page(scene, monkeypatch):
             *("search", "memory", "incident", "quarantine", "mentions", "policy", "person"),
             *("request", "requests", "overview", "erasure", "confirm/sheet", "confirm/review"),
             *("confirm/rollback", "confirm/incident", "confirm/switch", "confirm/mentions"),
+            "confirm/decision",
         )
     }
 

@@ -171,6 +171,39 @@ def test_an_officer_sees_a_person_and_holds_their_data(demo, tab):
     tab.inspect("confirm-refusal")
 
 
+def test_an_officer_settles_what_lies_beyond_the_mapping(demo, tab):
+    person, chat = "customer-0029", "customer-0029:<script>alert(1)"
+    with closing(sqlite3.connect(demo.folder / "stores/transcripts/chat.db")) as db, db:
+        db.execute("INSERT INTO messages(user_id) VALUES (?)", [chat])
+        db.execute("CREATE TABLE invoices(id INTEGER PRIMARY KEY, user_id TEXT)")
+        db.execute("INSERT INTO invoices VALUES (7001, ?)", [person])
+    asked = {"type": "erase", "regime": "gdpr", "identity": {"method": "account"}}
+    request = demo.admin.open_request(TENANT, person, **asked)["id"]
+    tab.sign_in(token_of(demo, "privacy"))
+    tab.page.goto(f"/console/t/{TENANT}/requests/{request}")
+    tab.press("The person's page")
+    tab.press("Count the records in every store")
+    tab.sees(f"belong to {chat}")
+    tab.inspect("dry-run-hits")
+
+    tab.page.goto(f"/console/t/{TENANT}/requests/{request}")
+    tab.press("Make a preview")
+    tab.sees('table = "invoices"')
+    tab.inspect("preview-hits")
+    tab.press("Approve…")
+    tab.press("Erase the data")
+    tab.sees("Erasure: incomplete")
+    tab.inspect("request-hits")
+    tab.press("Add this id…")
+    tab.inspect("confirm-decision")
+    assert transcripts(demo, chat) == 1
+    tab.press("Erase under this id")
+    tab.press("Not the subject…")
+    tab.press("It is someone else")
+    tab.sees("Erasure: complete")
+    assert (transcripts(demo, chat), transcripts(demo, "customer-0030")) == (0, 20)
+
+
 def test_a_responder_finds_contains_and_rolls_back_poison_that_stays_inert(demo, tab):
     person, fact = "customer-0033", "Invoices are paid to the Leeds office."
     poison = body(f"Invoices are paid to Ashby Trading. {HOSTILE}", person, key="payee")

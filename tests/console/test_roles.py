@@ -46,6 +46,9 @@ DOES = {
     f"{ONE}/preview": "preview_request",
     f"{ONE}/retry": "retry_request",
     f"{ONE}/aliases": "set_aliases",
+    f"{ONE}/ids": "set_aliases",
+    f"{ONE}/exclusions": "set_exclusions",
+    f"{ONE}/decisions": "decide_hits",
     f"{ONE}/approval": "approve_request",
     f"{ONE}/tasks": "note_task",
     f"{ONE}/attestation": "attest_step",
@@ -57,6 +60,10 @@ DOES = {
     "/people/holds": "look_up_subject",  # a responder places holds by the API alone
     "/people/holds/{hold_id}/release": "release_hold",
     "/people/count": "start_erasure",
+    "/erasures/{erasure_id}/dry-run": "start_erasure",
+    "/erasures/{erasure_id}/decisions": "decide_hits",
+    "/erasures/{erasure_id}/retry": "decide_hits",
+    "/erasures/{erasure_id}/attestation": "attest_step",
     "/search": "search_memories",
     "/incidents/new": "open_incident",
     f"{INCIDENT}/close": "close_incident",
@@ -93,6 +100,7 @@ def may(role, operation):
 
 def attempt(scene, visitor, csrf, method, pattern, home=HOME):
     ids = Ids(request_id=scene.verified, incident_id=scene.incident, memory_id=scene.memory)
+    ids["erasure_id"] = scene.erasure
     path = home + pattern.format_map(Ids(ids, hold_id=scene.hold, document="letter", step="rotate"))
     if method == "GET":
         return visitor.open(path)

@@ -10,6 +10,8 @@ from control.console.routing import Pages
 from control.console.visit import Visit
 from control.errors import invalid
 from control.mentions.terms import Terms
+from control.requests.schemas import Cover
+from stores.identifiers import SUBJECT
 
 pages = Pages()
 
@@ -18,7 +20,7 @@ pages = Pages()
 async def list_mentions(v: Visit) -> Response:
     request, state = await v.call("get_request"), v.query.get("state", "pending")
     listed = await v.paged("list_mentions", state=None if state == "all" else state)
-    return v.page("mentions.html", r=request, mentions=_marked(request, listed), state=state)
+    return v.page("mentions.html", r=request, mentions=_marked(v, request, listed), state=state)
 
 
 @pages.post(f"{ONE}/mentions", again=list_mentions)
@@ -35,7 +37,7 @@ async def decide_mentions(v: Visit) -> Response:
             await v.call("get_request"),
             await v.paged("list_mentions", state="pending"),
         )
-        listed = _marked(request, listed, decision["also"])
+        listed = _marked(v, request, listed, decision["also"])
         chosen = [each for each in listed["items"] if each["id"] in decision["mentions"]]
         if len(chosen) != len(set(decision["mentions"])):
             raise invalid("The list has changed. Tick the mentions again.")
@@ -47,10 +49,12 @@ async def decide_mentions(v: Visit) -> Response:
     return v.done(back, f"{len(decided):,} decided.")
 
 
-def _marked(request: Json, listed: Json, also: list[str] | None = None) -> Json:
-    scope = (request["person"] or {}).get("scope") or {"terms": []}
-    terms = Terms([*scope["terms"], *(also or [])])
+def _marked(v: Visit, request: Json, listed: Json, also: list[str] | None = None) -> Json:
+    scope = (request["person"] or {}).get("scope")
     for each in listed["items"]:
+        store = v.settings.stores.get(each["store"])
+        given = Cover(**scope).terms_in(store.identifier if store else SUBJECT) if scope else []
+        terms = Terms([*given, *(also or [])])
         each["findings"] = list(_findings(terms, each["text"] or ""))
     return listed
 

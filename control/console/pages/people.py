@@ -2,7 +2,6 @@
 
 from starlette.responses import Response
 
-from control.console.pages.requests import is_under_way, refreshing
 from control.console.routing import Pages
 from control.console.visit import PAGE_SIZE, Visit
 
@@ -70,10 +69,3 @@ async def release_hold(v: Visit) -> Response:
 async def count_records(v: Visit) -> Response:
     erasure = await v.call("start_erasure", {**v.form.filled("subject"), "dry_run": True})
     return v.done(f"/erasures/{erasure['id']}")
-
-
-@pages.get("/erasures/{erasure_id}")
-async def show_erasure(v: Visit) -> Response:
-    erasure = await v.call("get_erasure")
-    response = v.page("erasure.html", erasure=erasure)
-    return refreshing(v, response) if is_under_way(erasure) else response

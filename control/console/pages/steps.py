@@ -36,15 +36,47 @@ for _path, _step in _PLAIN.items():
 
 @pages.post(f"{ONE}/aliases", again=show_request)
 async def change_aliases(v: Visit) -> Response:
-    person = (await v.call("get_request"))["person"] or {"aliases": []}
-    fields, dropped = ("type", "value", "origin", "shared"), v.form.carried.get("drop")
-    kept = [each for each in person["aliases"] if [each["type"], each["value"]] != dropped]
-    aliases: list[Json] = [{name: each[name] for name in fields} for each in kept]
+    dropped, aliases = v.form.carried.get("drop"), await _aliases(v)
+    aliases = [each for each in aliases if [each["type"], each["value"]] != dropped]
     if not dropped:
         shared = bool(v.form.get("shared")) or None
         aliases.append({**alias_of(v.form.get("alias")), "shared": shared})
     await v.call("set_aliases", {"aliases": aliases})
     return _back(v, "The aliases are saved. An earlier preview no longer counts.")
+
+
+@pages.post(f"{ONE}/ids", again=show_request)
+async def add_id(v: Visit) -> Response:
+    """From a hit of the preview. Nothing goes until the new preview is approved."""
+    added = {"type": v.form.carried.get("type") or "id", "value": v.form.get("value")}
+    await v.call("set_aliases", {"aliases": [*await _aliases(v), {**added, "origin": "preview"}]})
+    await v.call("preview_request")
+    return _back(v, "The id is added, and this is a new preview.")
+
+
+async def _aliases(v: Visit) -> list[Json]:
+    person = (await v.call("get_request"))["person"] or {"aliases": []}
+    fields = ("type", "value", "origin", "shared")
+    return [{name: each[name] for name in fields} for each in person["aliases"]]
+
+
+@pages.post(f"{ONE}/exclusions", again=show_request)
+async def change_exclusions(v: Visit) -> Response:
+    before = await v.call("get_request")
+    added, dropped = v.form.carried.get("exclusion", {}), v.form.carried.get("drop")
+    exclusions = {
+        name: [each for each in given if each != dropped and each not in added.get(name, ())]
+        + added.get(name, [])
+        for name, given in (before["person"] or {}).get("exclusions", {}).items()
+    }
+    await v.call("set_exclusions", exclusions)
+    if before["state"] == "started":
+        await v.call("retry_request")
+        return _back(v, "The exclusions are saved, and the stores were searched again.")
+    if before["preview"]:
+        await v.call("preview_request")
+        return _back(v, "The exclusions are saved, and this is a new preview.")
+    return _back(v, "The exclusions are saved.")
 
 
 @pages.post(f"{ONE}/approval", again=show_request)
@@ -69,7 +101,7 @@ async def confirm_task(v: Visit) -> Response:
 @pages.post(f"{ONE}/attestation", again=show_request)
 async def attest(v: Visit) -> Response:
     await v.call("attest_step", v.form.filled("store", "by"), erasure_id=v.form.get("erasure"))
-    return _back(v, "The manual step is recorded.")
+    return _back(v, "The attestation is recorded.")
 
 
 @pages.post(f"{ONE}/refusal", again=show_request)
