@@ -26,6 +26,7 @@ ROWS, PEOPLE, ROUNDS, MOST_COST = 1_000_000, 500, 5, 2
 IDS: dict[str, Callable[[int], str]] = {
     "names": lambda n: f"user-{n}",
     "short numbers": str,
+    "common words": lambda n: {1: "may", 7: "will", 12: "late"}.get(n, f"name{n}"),
     "UUIDs": lambda n: str(uuid.uuid5(uuid.NAMESPACE_OID, str(n))),
 }
 _WORDS = "the order of 7 was sent to a user in May and will come back by 12 if it is late"

@@ -84,7 +84,7 @@ def not_in(needles: Iterable[bytes], pages: Callable[[], Iterable[Page | Unread]
     def chunks() -> Iterator[Chunk]:
         for page in pages():
             for cells in page.columns.values() if isinstance(page, Page) else ():
-                yield Chunk("", b"\n".join(c if isinstance(c, bytes) else encode(c) for c in cells))
+                yield Chunk("", cells.joined)
 
     return _not_among(needles, chunks)
 

@@ -91,7 +91,8 @@ class _Round:
 
     def find(self) -> None:
         for visit in self.visits:
-            visit.seen, visit.failed, visit.holds = Observations(), False, visit.case.holds()
+            visit.seen, visit.holds = Observations(), visit.case.holds()
+            visit.reached = visit.failed = False
         for visit, failure in self._each(self.visits, self._find):
             visit.seen.doubts.append(failure)
         if self._erasing and self._store.purges and self._searchable:

@@ -3,10 +3,12 @@
 A connector says where each value lies and whom its mapping takes for the owner. It judges nothing.
 """
 
+import secrets
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from stores.layout import Layout
     from stores.rows import Fields
 
+NAMES = "\0"
 PAGE_BYTES = 4 << 20
 PAGE_ROWS = 5000
 PAGE_SECONDS = 60  # the deadline of each read
@@ -58,13 +61,45 @@ class Entry:
     also: Collection[tuple[str | None, str | None]] = ()
 
 
+class Cells(Sequence[bytes]):
+    """A column as one string, which a database can build faster than a driver can give its rows.
+    It is split only if a cell is asked for."""
+
+    # Chosen by chance, so that no stored value holds it.
+    separator = bytes(secrets.SystemRandom().sample(range(14, 28), 6))
+
+    def __init__(self, joined: bytes, count: int) -> None:
+        self.joined, self._count = joined, count
+
+    @classmethod
+    def of(cls, cells: Sequence[bytes]) -> "Cells":
+        whole = cls(cls.separator.join(cells), len(cells))
+        whole._split = cells
+        return whole
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._split[position]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._split)
+
+    @cached_property
+    def _split(self) -> Sequence[bytes]:
+        if len(cells := self.joined.split(self.separator)) != self._count:
+            raise ValueError("a value holds the separator")
+        return cells
+
+
 @dataclass(frozen=True)
 class Page:
     noun: str  # what the place is: table, collection, file, key
     place: str
     # All of the entries' names and values, so that most can be passed over without being decoded.
-    # A column holds either text or bytes. In the column "", fields' names stand among the values.
-    columns: Mapping[str, Sequence[str] | Sequence[bytes]]
+    # In the column "", fields' names stand among the values. Names and owners are under `NAMES`.
+    columns: Mapping[str, Cells]
     entries: Callable[[Sequence[int]], Iterable[Entry]]  # by position, until the next page is read
     is_mapped: bool = False
     # Its rows have no owner but that of a parent. `Person.keys` reaches those that lost theirs.
@@ -93,12 +128,14 @@ def pages_of(
 
     def page(some: list[Entry], texts: list[bytes]) -> Page:
         chosen = lambda positions: [some[at] for at in positions]  # noqa: E731
-        return Page(noun, place, {"": texts}, chosen, is_mapped, is_child)
+        names = [b"\n".join(_searchable([each.name, each.owner])) for each in some]
+        columns = {"": Cells.of(texts), NAMES: Cells.of(names)}
+        return Page(noun, place, columns, chosen, is_mapped, is_child)
 
     some, texts, size = list[Entry](), list[bytes](), 0
     for entry in entries:
         some.append(entry)
-        texts.append(b"\n".join(_searchable([entry.name, entry.owner, entry.values])))
+        texts.append(b"\n".join(_searchable(entry.values)))
         size += len(texts[-1])
         if size >= PAGE_BYTES or len(some) == PAGE_ROWS:
             yield page(some, texts)
@@ -120,16 +157,18 @@ def inflated(value: bytes) -> bytes:
     return value
 
 
-def _searchable(waiting: list[Any]) -> Iterator[bytes]:
+def _searchable(whole: Any) -> Iterator[bytes]:
+    """Each value on a line of its own, after the names that lead to it, as in meta/user_id=."""
+    waiting = [("", whole)]
     while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            yield value.encode(errors="surrogatepass")
-        elif isinstance(value, bytes):
-            yield inflated(value)
-        elif isinstance(value, Mapping):
-            waiting += [*value, *value.values()]
-        elif isinstance(value, list | tuple | set):
-            waiting += value
-        elif value is not None and (not isinstance(value, float) or value.is_integer()):
-            yield str(value).encode(errors="replace")
+        name, value = waiting.pop()
+        if isinstance(value, Mapping) and value:
+            outer = name[-64:]
+            waiting += ((f"{outer}/{key}", inner) for key, inner in value.items())
+        elif isinstance(value, list | tuple | set) and value:
+            waiting += ((name, inner) for inner in value)
+        elif value is None or (isinstance(value, float) and not value.is_integer()):
+            yield name.encode(errors="surrogatepass")
+        else:
+            data = value if isinstance(value, bytes) else str(value).encode(errors="surrogatepass")
+            yield b"%s=\n%s" % (name.encode(errors="surrogatepass"), inflated(data))

@@ -15,7 +15,6 @@ from control.erasures.schemas import (
     Envelope,
     Erasure,
     Exclusions,
-    NewErasure,
     Reopening,
     StoreProgress,
 )
@@ -32,11 +31,6 @@ from erase.verdict import State, Status
 from stores.identifiers import SUBJECT, name_of, type_of
 
 _NOT_YET = "Kept under a legal hold, so this must wait for its release. "
-
-
-def open_erasure(tx: Tx, settings: Settings, request: NewErasure) -> Erasure:
-    names = asking.names_of(tx, settings, request.subject, request.aliases, request.identifiers)
-    return open_case(tx, settings, names, request, dry_run=request.dry_run)
 
 
 def open_case(

@@ -59,6 +59,9 @@ class Concluder:
                 if each.key:
                     is_sure = not self._is_in_doubt(sighting, each)
                     (done.proven_keys if is_sure else unproven).add(each.key)
+            is_reached = trace.key and not self._is_in_doubt(sighting, trace)
+            if is_reached and sighting.spot.is_child and self._sought.dry_run:
+                continue  # the store counts it among what an erasure would delete
             hit, lead = self._hit(sighting, trace)
             identity = (hit.kind, hit.outcome, hit.place, hit.field, hit.value, lead.key)
             grouped.setdefault(identity, (hit, lead))[0].records += count

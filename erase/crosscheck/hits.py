@@ -70,5 +70,9 @@ class Report(BaseModel):
     not_searched: list[str] = []
     retained: list[Kept] = Field([], description="Not erased, on purpose.")
     excluded: int = Field(0, description="How many hits an operator said are not the subject.")
-    mentions: int = Field(0, description="Other people's records that name the subject.")
+    mentions: int = Field(
+        0,
+        description="Others' records that name the subject. For a common word, only the first "
+        "thousands.",
+    )
     deferred: bool = Field(False, description="It is left to the next audit.")

@@ -1,24 +1,27 @@
 """Feeds one pass over a store to the tallies of all the cases that wait on it. No I/O."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from erase import residue
 from erase.crosscheck import naming
 from erase.crosscheck.keys import is_strong
 from erase.crosscheck.leaves import leaves_of
-from erase.crosscheck.sieve import Cells, Sieve
+from erase.crosscheck.sieve import Guard, Haystack, Sieve
 from erase.crosscheck.sought import Key, Sought, Surroundings
 from erase.crosscheck.tally import Needle, Seen, Tally
 from erase.crosscheck.terms import Strength, Term
 from stores.identifiers import SUBJECT
-from stores.pages import Entry, Page, Unread
+from stores.pages import NAMES, Cells, Entry, Page, Unread
 from stores.rows import as_text
 
 # Owners are sampled: all of the first records, and a few of each later page.
 FIRST_OWNERS, OWNERS_PER_PAGE, MAX_OWNERS = 2000, 8, 20_000
 PEERS_PER_PAGE = 200
+# An id that is picked more often is a common word. Its mentions are then no longer counted.
+MAX_PICKS = 1000
 
 Item = tuple[Tally, Needle]
 
@@ -28,8 +31,23 @@ class _Weak:
     """Values that turn up anywhere by chance, and count in the same fields."""
 
     example: tuple[Tally, Term | Key]
-    clues: list[bytes]  # words without which no text can name such a field
+    labels: list[str] | None  # what text calls such a field. None for words, which need no label
+    values: set[str] = field(default_factory=set)
     sieve: Sieve[Item] = field(default_factory=Sieve)
+
+    def sift_text(self, column: Haystack) -> Iterator[tuple[int, Item]]:
+        """For a column whose name does not say that it holds them."""
+        if self.labels and len(self.labels) == 1 and self.labels[0].encode() not in column.words:
+            return
+        if positions := self._guard.positions(column):
+            some = Haystack(Cells.of([column.cells[at] for at in positions]))
+            yield from ((positions[at], item) for at, item in self.sieve.sift(some))
+
+    @cached_property
+    def _guard(self) -> Guard:
+        if self.labels is None:
+            return Guard.outside_sentences(self.values)
+        return Guard.after_a_label(self.labels, self.values)
 
 
 class Matcher:
@@ -40,10 +58,8 @@ class Matcher:
         self.records = 0
         self.places: dict[str, set[str]] = defaultdict(set)  # by noun
         self._sampled = 0
-        self._sieve, self._in_binary, self._texts = Sieve[Item](), Sieve[Item](), Sieve[Item]()
-        self._weak: dict[object, _Weak] = {}
-        for tally in self.tallies:
-            self._add(tally)
+        self._picks = Counter[Needle]()  # of words
+        self._prepare()
 
     def read(self, page: Page | Unread) -> None:
         if isinstance(page, Unread):
@@ -55,68 +71,79 @@ class Matcher:
         if page.is_mapped and not page.is_child:
             self._sample_owners(page)
         picked: dict[int, dict[Tally, set[Needle]]] = defaultdict(lambda: defaultdict(set))
-        for name, column in page.columns.items():
-            for position, (tally, needle) in self._sift(page, name, Cells(column)):
+        for name, cells in page.columns.items():
+            for position, (tally, needle) in self._sift(page, name, Haystack(cells)):
                 picked[position][tally].add(needle)
         positions = sorted(picked)
         for position, entry in zip(positions, page.entries(positions), strict=True):
             seen = Seen(page, entry)
             for tally, needles in picked[position].items():
                 tally.see(seen, needles)
+                self._picks.update(self._words & needles)
         if fields := {name for tally in self.tallies for name in tally.wants_peers}:
             self._sample_peers(page, fields)
+        if picked and any(self._picks[each] > MAX_PICKS for each in self._words):
+            self._prepare()
 
-    def _add(self, tally: Tally) -> None:
-        for term in tally.terms:
-            if term.strength == Strength.NUMBER:
-                words = naming.PEOPLE if term.type == SUBJECT else naming.words(term.type)[-1:]
-                weak = self._weak_like((tally, term), term.type, [*words, self._owner_word()])
-                weak.add_term(term, (tally, term))
-            else:
-                self._sieve.add_term(term, (tally, term))
-                self._in_binary.add_binary_uuid(term, (tally, term))
-        for key in tally.sought.keys:
-            if is_strong(key):
-                self._sieve.add_term(Term(key.value), (tally, key))
-            elif key.column:
-                weak = self._weak_like((tally, key), key.column, [naming.thing_of(key.column)])
-                weak.add_term(Term(key.value), (tally, key))
-        for text in tally.sought.texts:
-            self._texts.add(residue.bare(text)[-32:], (tally, text))
+    def _prepare(self) -> None:
+        # Texts are sought only where no owner is mapped: what an owned record says is its owner's.
+        self._sieve, self._with_texts = Sieve[Item](), Sieve[Item]()
+        self._in_binary, self._weak = Sieve[Item](), dict[object, _Weak]()
+        self._words = set[Needle]()
+        for tally in self.tallies:
+            for term in tally.terms:
+                self._add_term(tally, term)
+            for key in tally.sought.keys:
+                if is_strong(key):
+                    self._add_strong(Term(key.value), (tally, key))
+                elif key.column:
+                    labels = [*filter(None, [naming.thing_of(key.column)])]
+                    self._add_weak(key.column, labels, Term(key.value), (tally, key))
+            for text in tally.sought.texts:
+                self._with_texts.add(residue.bare(text)[-24:], (tally, text))
 
-    def _weak_like(
-        self, example: tuple[Tally, Term | Key], kind: object, clues: Sequence[str | None]
-    ) -> Sieve[Item]:
-        if kind not in self._weak:
-            self._weak[kind] = _Weak(example, [each.encode() for each in clues if each])
-        return self._weak[kind].sieve
-
-    def _owner_word(self) -> str | None:
+    def _add_term(self, tally: Tally, term: Term) -> None:
         fields = self.around.coverage.fields
-        return naming.refers_to("", fields.subject) if fields else None
+        if term.strength == Strength.NUMBER:
+            labels = naming.PEOPLE if term.type == SUBJECT else naming.words(term.type)[-1:]
+            mapped = [fields.subject.rpartition(".")[2]] if fields else []
+            self._add_weak(term.type, [*labels, *mapped], term, (tally, term))
+        elif self._picks[term] > MAX_PICKS:
+            self._add_weak(("words", term.type), None, term, (tally, term))
+        else:
+            self._add_strong(term, (tally, term))
+            self._in_binary.add_binary_uuid(term, (tally, term))
+            if term.strength == Strength.WORD and term.value.isascii() and term.value.isalnum():
+                self._words.add(term)
 
-    def _sift(self, page: Page, name: str, cells: Cells) -> Iterator[tuple[int, Item]]:
-        yield from self._sieve.sift(cells)
-        if not cells.is_ascii:
-            yield from self._in_binary.sift(cells)
+    def _add_strong(self, term: Term, item: Item) -> None:
+        self._sieve.add_term(term, item)
+        self._with_texts.add_term(term, item)
+
+    def _add_weak(
+        self, kind: object, labels: list[str] | None, term: Term, item: tuple[Tally, Term | Key]
+    ) -> None:
+        weak = self._weak.get(kind) or self._weak.setdefault(kind, _Weak(item, labels))
+        weak.values.add(term.value)
+        weak.sieve.add_term(term, item)
+
+    def _sift(self, page: Page, name: str, column: Haystack) -> Iterator[tuple[int, Item]]:
+        sieve = self._sieve if page.is_mapped and name else self._with_texts
+        for position, (tally, needle) in sieve.sift(column):
+            if not isinstance(needle, bytes) or residue.is_in(needle, column.cells[position]):
+                yield position, (tally, needle)
+        if not column.raw.isascii():
+            yield from self._in_binary.sift(column)
         for weak in self._weak.values():
             tally, example = weak.example
-            if not name or self._is_owners(page, name) or tally.ties(example, page, name):
-                yield from weak.sieve.sift(cells)
-            elif clues := [each for each in weak.clues if each in cells.words]:
-                for position, item in weak.sieve.sift(cells):
-                    if any(each in cells[position].lower() for each in clues):
-                        yield position, item
-        # What a record with an owner says is that owner's. Those with none need the closer look.
-        if not page.is_mapped or not name:
-            for position, (tally, text) in self._texts.sift(cells):
-                assert isinstance(text, bytes)
-                if residue.is_in(text, cells[position]):
-                    yield position, (tally, text)
+            is_tied = (
+                name == NAMES or self._is_owners(page, name) or tally.ties(example, page, name)
+            )
+            yield from weak.sieve.sift(column) if is_tied else weak.sift_text(column)
 
     def _is_owners(self, page: Page, column: str) -> bool:
         fields = self.around.coverage.fields
-        return page.is_mapped and fields is not None and fields.subject.split(".")[0] == column
+        return page.is_mapped and fields is not None and fields.subject == column
 
     def _sample_owners(self, page: Page) -> None:
         if sum(map(len, self.around.owners.values())) >= MAX_OWNERS:

@@ -150,7 +150,6 @@ class CrossCheck:
                 for key in fresh
                 if key.column == id_column and residue.encode(key.value) not in findings.shared_ids
             },
-            reached=visit.dead_keys,
             found=bool(findings.count) or findings.was_found or case.whole_tenant,
             dry_run=case.dry_run,
             digest=case.digest,
@@ -238,7 +237,7 @@ def _learn(visit: Visit, tally: Tally, conclusion: Conclusion, id_type: str) -> 
 
 def _traces(matcher: Matcher, tally: Tally, hits: list[Hit]) -> Traces:
     places = [f"{len(names):,} {noun}(s)" for noun, names in sorted(matcher.places.items())]
-    read = ", ".join([*places, f"{matcher.records:,} entries"])
+    read = f"{matcher.records:,} entries" + (f" in {' and '.join(places)}" if places else "")
     retained = defaultdict[tuple[str, str], int](int)
     for hit in hits:
         if hit.outcome == "retained":
@@ -246,7 +245,7 @@ def _traces(matcher: Matcher, tally: Tally, hits: list[Hit]) -> Traces:
     unread = [f"{e.noun} {e.place} ({e.reason})".strip() for e in matcher.unread if not e.blocks]
     unread += [each.summary for each in hits if each.kind == "unreadable"]
     report = Report(
-        searched=f"The mapping and all that lies beside it: {read}.",
+        searched=f"Every name and value of {read}, mapped or not.",
         not_searched=list(dict.fromkeys(unread))[:MAX_HITS],
         retained=[Kept(place=p, reason=why, records=n) for (p, why), n in retained.items()],
         excluded=sum(each.outcome == "excluded" for each in hits),

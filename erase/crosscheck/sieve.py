@@ -7,18 +7,23 @@ import json
 import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 from uuid import UUID
 
-from ahocorasick_rs import BytesAhoCorasick
+import re2
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from erase.crosscheck.terms import Strength, Term
+from stores.pages import Cells
 
 MAX_ESCAPES = 4
+# The fastest automaton takes some 200 bytes for each byte of its patterns.
+MAX_FAST_BYTES = 200_000
+MAX_SPELT_OUT = 2000  # values in one regular expression
 _Item = TypeVar("_Item")
 # ASCII letters in lower case, digits, and a space for all else. A word is then " word ".
 _WORDS = bytes(
@@ -26,54 +31,43 @@ _WORDS = bytes(
 )
 
 
-class Cells:
-    """One column of a page."""
+class Haystack:
+    """One column of a page, in the forms that are searched."""
 
-    def __init__(self, cells: Sequence[str] | Sequence[bytes]) -> None:
-        self._cells = cells
-        joined = _joined(cells)
-        self._raw = b" %s " % (
-            joined.encode(errors="replace") if isinstance(joined, str) else joined
-        )
-
-    @cached_property
-    def is_ascii(self) -> bool:
-        return self._raw.isascii()
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+        self.raw = b"\n%s\n" % cells.joined
 
     @cached_property
     def words(self) -> bytes:
-        return self._raw.translate(_WORDS)
+        return self.raw.translate(_WORDS)
 
     @cached_property
     def lowered(self) -> bytes:
-        return self._raw.lower()
+        return self.raw.lower()
 
     def position(self, offset: int) -> int:
-        return min(bisect_right(self._ends, offset), len(self._cells) - 1)
-
-    def __getitem__(self, position: int) -> bytes:
-        return self._raw[self._ends[position - 1] if position else 1 : self._ends[position] - 1]
+        return min(bisect_right(self._ends, offset), len(self.cells) - 1)
 
     @cached_property
     def _ends(self) -> list[int]:
-        cells = self._cells
-        if isinstance(cells[0], str) and not self.is_ascii:
-            cells = [str(each).encode(errors="replace") for each in cells]
-        return list(accumulate((len(each) + 1 for each in cells), initial=1))[1:]
+        between = len(self.cells.separator)
+        return list(accumulate((len(each) + between for each in self.cells), initial=1))[1:]
 
 
 class Sieve(Generic[_Item]):
     def __init__(self) -> None:
-        self._in_words: dict[bytes, list[_Item]] = defaultdict(list)
-        self._in_bytes: dict[bytes, list[_Item]] = defaultdict(list)
+        # By pattern: each item, with the bytes that its cell must then hold, in lower case.
+        self._in_words: dict[bytes, list[tuple[_Item, bytes]]] = defaultdict(list)
+        self._in_bytes: dict[bytes, list[tuple[_Item, bytes]]] = defaultdict(list)
 
     def add(self, pattern: bytes, item: _Item, *, is_word: bool = False) -> None:
-        """Letter case and punctuation are ignored. A word is not found inside a longer one."""
-        words = pattern.translate(_WORDS)
+        """Letter case is ignored. A word is not found inside a longer one."""
+        words, lowered = pattern.translate(_WORDS), pattern.lower()
         if pattern.isascii() and words.strip():
-            self._in_words[b" %s " % words.strip() if is_word else words].append(item)
+            self._in_words[b" %s " % words.strip() if is_word else words].append((item, lowered))
         else:
-            self._in_bytes[pattern.lower()].append(item)
+            self._in_bytes[lowered].append((item, b""))
 
     def add_term(self, term: Term, item: _Item) -> None:
         if term.is_uuid:  # its last group is the same with or without hyphens
@@ -81,33 +75,71 @@ class Sieve(Generic[_Item]):
             return
         forms = _forms(term.value)
         if term.strength == Strength.DISTINCT:  # at the start of a line, in JSON
-            forms |= {rf"\n{each}" for each in forms}
+            forms |= {f"n{each}" for each in forms}
         for form in forms:
             self.add(form.encode(errors="replace"), item, is_word=term.strength < Strength.UNIQUE)
 
     def add_binary_uuid(self, term: Term, item: _Item) -> None:
         if term.is_uuid:
-            self._in_bytes[UUID(term.value).bytes.lower()].append(item)
+            self._in_bytes[UUID(term.value).bytes.lower()].append((item, b""))
 
-    def sift(self, cells: Cells) -> Iterator[tuple[int, _Item]]:
+    def sift(self, column: Haystack) -> Iterator[tuple[int, _Item]]:
         """Each item with the position of a cell that it may be in, perhaps more than once."""
-        for view, automaton, items in self._automata:
-            haystack = cells.words if view == "words" else cells.lowered
-            for index, start, _ in automaton.find_matches_as_indexes(haystack, overlapping=True):
-                position = cells.position(start + 1)
-                yield from ((position, item) for item in items[index])
+        for patterns, automaton, items in self._automata:
+            text = column.words if patterns is self._in_words else column.lowered
+            for index, start, _ in automaton.find_matches_as_indexes(text, overlapping=True):
+                position = column.position(start + 1)
+                cell = column.cells[position].lower()
+                yield from ((position, item) for item, whole in items[index] if whole in cell)
 
     @cached_property
-    def _automata(self) -> list[tuple[str, BytesAhoCorasick, list[list[_Item]]]]:
+    def _automata(self) -> list[tuple[object, BytesAhoCorasick, list[list[tuple[_Item, bytes]]]]]:
         return [
-            (view, BytesAhoCorasick(list(patterns)), list(patterns.values()))
-            for view, patterns in (("words", self._in_words), ("bytes", self._in_bytes))
+            (patterns, _automaton(patterns), list(patterns.values()))
+            for patterns in (self._in_words, self._in_bytes)
             if patterns
         ]
 
 
-def _joined(cells: Sequence[Any]) -> str | bytes:
-    return " ".join(cells) if cells and isinstance(cells[0], str) else b" ".join(cells)
+class Guard:
+    """For values that turn up everywhere, such as 7 or "may": finds the cells in which one stands
+    as a value would, and not as a word of a sentence or as a quantity."""
+
+    def __init__(self, template: str, values: Collection[str]) -> None:
+        """In the template, VALUE stands for any of the values."""
+        is_plain = len(values) <= MAX_SPELT_OUT and all(each.isalnum() for each in values)
+        either = "|".join(values) if is_plain and all(map(str.isascii, values)) else r"[^\s\x22]+"
+        options = re2.Options()
+        options.encoding, options.case_sensitive = options.Encoding.LATIN1, False
+        options.max_mem, options.never_capture = 64 << 20, True
+        self._pattern: Any = re2.compile(template.replace("VALUE", f"({either})").encode(), options)
+
+    @classmethod
+    def after_a_label(cls, labels: Collection[str], values: Collection[str]) -> "Guard":
+        """As in user=7, users/7, "user_ids": [3, 7] and "user": {"id": "chat:7"}."""
+        known = [*labels, "id", "key", "pk", "ref", "name"]
+        names = "|".join(re2.escape(each.lower()) for each in known)
+        sign = r"""s?[\\"']*\s*[:=/|#_-][\s\\"'\[{]*"""
+        earlier = r"""([\[{][^\]}\x0e-\x1b]*[,"' ]|[^\s,\x0e-\x1b]*[:|/#_-])?"""
+        return cls(f"({names}){sign}{earlier}VALUE[^a-z0-9]", values)
+
+    @classmethod
+    def outside_sentences(cls, values: Collection[str]) -> "Guard":
+        opening, closing = r"([^a-z0-9 ]|[\x00-\x1f:\[{(] +)", r" *[^a-z0-9 ]"
+        return cls(rf"""{opening}VALUE{closing}|=[ "']*VALUE[^a-z0-9]""", values)
+
+    def positions(self, column: Haystack) -> list[int]:
+        found, at = list[int](), 0
+        while match := self._pattern.search(column.raw, at):
+            found.append(column.position(match.end() - 2))
+            at = match.end() - 1
+        return sorted(set(found))
+
+
+def _automaton(patterns: Collection[bytes]) -> BytesAhoCorasick:
+    is_small = sum(map(len, patterns)) <= MAX_FAST_BYTES
+    kind = Implementation.DFA if is_small else Implementation.ContiguousNFA
+    return BytesAhoCorasick(list(patterns), implementation=kind)
 
 
 def _forms(value: str) -> set[str]:
@@ -118,7 +150,7 @@ def _forms(value: str) -> set[str]:
     plain = {unicodedata.normalize(form, each) for each in cases for form in ("NFC", "NFD")}
     forms = plain | {quote(each, safe="", errors="replace") for each in plain}
     escaped = {
-        json.dumps(each, ensure_ascii=flag)[1:-1] for each in plain for flag in (True, False)
+        json.dumps(each, ensure_ascii=only)[1:-1] for each in plain for only in (True, False)
     }
     escaped |= {each.replace("/", "\\/") for each in escaped}
     for _ in range(MAX_ESCAPES):

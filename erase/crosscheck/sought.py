@@ -26,7 +26,6 @@ class Sought:
     known_rows: Mapping[str, bool] = field(default_factory=dict)
     fresh_keys: Collection[Key] = ()  # no pass has looked for these since their record's delete
     unshared_ids: Collection[Key] = ()  # a live record with one of these has reused it
-    reached: Collection[Key] = ()  # the store was given these to delete by
     found: bool = False  # the mapping has found records of the subject
     dry_run: bool = False
     digest: Callable[[bytes], str] = bytes.hex

@@ -90,8 +90,6 @@ class Tally:
             traces += self._in_anothers(seen, terms)
             if page.is_child:
                 traces += (t._replace(in_owned=True) for t in self._by_key(seen, keys))
-        elif page.is_child and self.sought.dry_run and self._is_reached(seen, keys):
-            return
         else:
             traces += self._by_value(seen, terms)
             traces += self._by_key(seen, keys)
@@ -207,7 +205,9 @@ class Tally:
             if self._counts(seen, term, leaf, match):
                 joined = _joined(term, match)
                 layout = _layout(match)
-                is_plain = leaf.role == "value" and (match.how == "same" or layout is not None)
+                # Without a layout, a store on this field reaches a composite id by its alias.
+                is_an_id = match.how in ("part", "joined") and self._is_tied(seen, term, leaf)
+                is_plain = leaf.role == "value" and bool(match.how == "same" or layout or is_an_id)
                 is_plain &= term.type == self._around.identifier
                 yield Trace("value", leaf.field, None, layout, is_plain, joined)
             elif seen.entry.is_common:
@@ -275,9 +275,6 @@ class Tally:
     def _names_another(self, seen: Seen) -> bool:
         owners = [e.text for e in seen.leaves if e.role == "value" and naming.is_owners(e.field)]
         return any(not naming.is_nobody(e) and canonical(e) not in self._canonical for e in owners)
-
-    def _is_reached(self, seen: Seen, keys: list[Key]) -> bool:
-        return any(trace.key in self.sought.reached for trace in self._by_key(seen, keys))
 
     def _has_key(self, seen: Seen, key: Key) -> bool:
         """Whether the record has it in the field that it came from. Else it only refers to it."""

@@ -173,8 +173,10 @@ def is_shared(affixes: tuple[str, str], term: Term, others: Collection[str]) -> 
         for segment in _SEGMENT.findall(other)
     ]
 
+    is_labelled = any(each and is_usual(each) for each in affixes)  # as in chat_anna_1
+
     def is_scheme(affix: str, *, leads: bool) -> bool:
-        if is_usual(affix):
+        if is_usual(affix) or (is_labelled and re.fullmatch("[._-][#\0]", _generalised(affix))):
             return True
         affix = _generalised(affix)
         count = sum(s.startswith(affix) if leads else s.endswith(affix) for s in segments)

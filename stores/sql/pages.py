@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from stores.pages import COMPRESSED, Column, Entry, Page, inflated
+from stores.pages import COMPRESSED, Cells, Column, Entry, Page, inflated
 
 Values = dict[str, Any]
 # Gives the rows of a table that a mapping covers their owners.
@@ -14,11 +14,11 @@ FIRST_PAGE_ROWS = 64
 
 @dataclass(frozen=True)
 class Source:
-    """A table. In its batches each column is all text or all bytes, and empty where it is null."""
+    """A table. In its batches each cell is text or a blob, and empty where it is null."""
 
     name: str
     columns: Sequence[str]
-    batches: Iterable[Sequence[Sequence[Any]]]  # each a sequence of columns
+    batches: Iterable[Sequence[Cells]]
     foreign_keys: Mapping[str, Column] = field(default_factory=dict)
     id_field: str | None = None
 
@@ -47,9 +47,8 @@ def table_pages(source: Source, mapped: Mapped | None) -> Iterator[Page]:
         )
 
 
-def size_of(columns: Iterable[Sequence[Any]]) -> int:
-    """Estimated from some of the rows."""
-    return sum(sum(map(len, cells[::16])) * min(len(cells), 16) for cells in columns)
+def size_of(columns: Iterable[Cells]) -> int:
+    return sum(len(each.joined) for each in columns)
 
 
 def tied_to_the_owner(source: Source, owner: Column, target: Column | None) -> Source:
@@ -61,7 +60,7 @@ def tied_to_the_owner(source: Source, owner: Column, target: Column | None) -> S
 
 
 def _reader(
-    columns: Mapping[str, Sequence[Any]], owners: Owners
+    columns: Mapping[str, Cells], owners: Owners
 ) -> Callable[[Sequence[int]], Iterable[Entry]]:
     def entries(positions: Sequence[int]) -> Iterable[Entry]:
         rows = [{name: _value(cells[at]) for name, cells in columns.items()} for at in positions]
@@ -70,14 +69,14 @@ def _reader(
     return entries
 
 
-def _value(cell: str | bytes) -> str | bytes | None:
+def _value(cell: bytes) -> str | bytes | None:
     try:
-        return (cell.decode() if isinstance(cell, bytes) else cell) or None
+        return cell.decode() or None
     except UnicodeDecodeError:
         return cell
 
 
-def _inflated(cells: Sequence[Any]) -> Sequence[Any]:
-    if isinstance(cells[0], bytes) and any(each.startswith(COMPRESSED) for each in cells[::8]):
-        return list(map(inflated, cells))
-    return cells
+def _inflated(cells: Cells) -> Cells:
+    if cells.joined.isascii() or not any(each.startswith(COMPRESSED) for each in cells):
+        return cells
+    return Cells.of(list(map(inflated, cells)))

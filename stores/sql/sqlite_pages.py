@@ -3,9 +3,8 @@
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-from stores.pages import Column, Page, Unread, next_size
+from stores.pages import Cells, Column, Page, Unread, next_size
 from stores.sql import schema
 from stores.sql.pages import (
     FIRST_PAGE_ROWS,
@@ -78,32 +77,44 @@ def _pages(
 
 def _batches(
     db: sqlite3.Connection, table: SqliteTable, columns: Mapping[str, str]
-) -> Iterator[Sequence[Sequence[bytes]]]:
-    """One statement for each page, so that no writer waits for long."""
+) -> Iterator[Sequence[Cells]]:
     [(encoding,)] = db.execute("PRAGMA encoding")
-    cell = "ifnull(CAST({0} AS TEXT), '')"
-    cell = cell if encoding == "UTF-8" else f"iif(typeof({{0}}) = 'blob', {{0}}, {cell})"
-    select = f"{', '.join(map(cell.format, columns.values()))} FROM {quote(table.name)}"
-    size, rows = FIRST_PAGE_ROWS, list[Any]()
-    if table.has_rowids():
-        query, first = f"SELECT _rowid_, {select} WHERE _rowid_ >= ? ORDER BY 1 LIMIT ?", -(2**63)
-        while first < 2**63:
-            with _as_bytes(db):
-                rows = db.execute(query, [first, size]).fetchall()
-            if not rows:
-                return
-            _, *batch = zip(*rows, strict=True)
-            first, size = rows[-1][0] + 1, next_size(len(rows), size_of(batch))
-            yield batch
-        return
+    if table.has_rowids() and encoding == "UTF-8":
+        return _joined_by_sqlite(db, quote(table.name), list(columns.values()))
+    cell = "iif(typeof({0}) = 'blob', {0}, ifnull(CAST({0} AS TEXT), ''))"
+    cells = ", ".join(map(cell.format, columns.values()))
+    return _row_by_row(db, f"SELECT {cells} FROM {quote(table.name)}")
+
+
+def _joined_by_sqlite(
+    db: sqlite3.Connection, table: str, columns: Sequence[str]
+) -> Iterator[Sequence[Cells]]:
+    """One statement for each page, so that no writer waits for long."""
+    joined = ", ".join(f"CAST(group_concat(ifnull({each}, ''), ?3) AS BLOB)" for each in columns)
+    last = f"SELECT _rowid_ FROM {table} WHERE _rowid_ >= ?1 ORDER BY 1 LIMIT 1 OFFSET ?2 - 1"
+    query = (
+        f"SELECT count(*), max(_rowid_), {joined} FROM {table}"
+        f" WHERE _rowid_ BETWEEN ?1 AND ifnull(({last}), {2**63 - 1})"
+    )
+    first, size = -(2**63), FIRST_PAGE_ROWS
+    while first < 2**63:
+        [(count, end, *cells)] = db.execute(query, [first, size, Cells.separator.decode()])
+        if not count:
+            return
+        batch = [Cells(each or b"", count) for each in cells]
+        first, size = end + 1, next_size(count, size_of(batch))
+        yield batch
+
+
+def _row_by_row(db: sqlite3.Connection, query: str) -> Iterator[Sequence[Cells]]:
     with _as_bytes(db):
-        cursor = db.execute(f"SELECT {select}")
+        cursor, size = db.execute(query), FIRST_PAGE_ROWS
     while True:
         with _as_bytes(db):
             rows = cursor.fetchmany(size)
         if not rows:
             return
-        batch = list(zip(*rows, strict=True))
+        batch = list(map(Cells.of, zip(*rows, strict=True)))
         size = next_size(len(rows), size_of(batch))
         yield batch
 

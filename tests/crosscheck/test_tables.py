@@ -194,6 +194,7 @@ def test_anothers_row_that_the_subject_only_referred_to_is_no_trace(db, operator
     [
         (["john-1", "johnny-2", "bob-3", "john-4"], {"john-1", "john-4"}),
         ([f"john_{UUID}", f"bob_{UUID.replace('3', '9')}"], {f"john_{UUID}"}),
+        (["chat_john_1", "b1", "x1"], {"chat_john_1"}),
         (["tg_john", "tg_bob", "carol", "dave"], {"tg_john"}),
         (["john.doe", "jane.doe", "st-john", "john_84", "mary_90", "johnny", "john@x.org"], set()),
     ],

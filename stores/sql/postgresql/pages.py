@@ -6,13 +6,13 @@ part that was read already. Each page of it has a deadline.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import ByteaBinaryLoader
 
 from stores.contract import StoreError
-from stores.pages import PAGE_SECONDS, Column, Page, Unread, next_size
+from stores.pages import PAGE_SECONDS, Cells, Column, Page, Unread, next_size
 from stores.sql.pages import (
     FIRST_PAGE_ROWS,
     Mapped,
@@ -115,13 +115,15 @@ def _foreign_keys(db: Connection, relation: Relation) -> dict[str, Column]:
     return {name: Column(*to) for name, *to in db.execute(_FOREIGN_KEYS, [relation.oid])}
 
 
-def _batches(db: Connection, relation: Relation, query: str) -> Iterator[Sequence[Sequence[Any]]]:
+def _batches(db: Connection, relation: Relation, query: str) -> Iterator[Sequence[Cells]]:
     # A materialised view cannot be locked by name.
     with transaction(db, snapshot_of=[relation.name] if relation.kind != "m" else ()):
         db.execute(f"SET LOCAL statement_timeout = '{PAGE_SECONDS}s'")
         db.execute(f"DECLARE memwarden_pages NO SCROLL CURSOR FOR {query}")
         size = FIRST_PAGE_ROWS
-        while rows := db.execute(f"FETCH {size} FROM memwarden_pages", binary=True).fetchall():
-            batch = list(zip(*rows, strict=True))
+        cursor = db.cursor(binary=True)
+        cursor.adapters.register_loader("text", ByteaBinaryLoader)  # it is searched as bytes
+        while rows := cursor.execute(f"FETCH {size} FROM memwarden_pages").fetchall():
+            batch = [Cells.of([row[at] for row in rows]) for at in range(len(rows[0]))]
             size = next_size(len(rows), size_of(batch))
             yield batch
