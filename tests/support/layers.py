@@ -104,11 +104,11 @@ def served(system, command, ports, log, **variables):
 
 
 @contextmanager
-def client(system, script, home, **variables):
-    """Yields a way to call a script's functions. It shares the tests' network, so it is only for
-    a library that connects to nothing but the database that it is given."""
+def client(system, script, home, *, isolated=False, **variables):
+    """Yields a way to call a script's functions. Unless `isolated`, it shares the tests' network,
+    which is only for a library that connects to nothing but the database that it is given."""
     with subprocess.Popen(
-        [python_of(system), "-IWignore", PINS / script],
+        [*(ISOLATED if isolated else ()), python_of(system), "-IWignore", PINS / script],
         env=environment(system, home, **variables),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
