@@ -2,39 +2,106 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from typing import Any
 
-from stores.rows import Row
+from stores.census import Census
+from stores.identifiers import EMAIL_PATTERN
+from stores.layout import Layout
+from stores.layout_guess import guess_layouts
+from stores.rows import Fields
+from stores.scopes import Scopes, stem
+from stores.settings import Proposal, Skipped
 
+NO_OWNER = "no field looks like an owner"
 SAMPLE_SIZE = 200
+# The first rows may all be one person's, which shows no layout.
+OWNERS_SAMPLE_SIZE = 20_000
 # By role, the last parts of likely names, the likeliest first.
 _NAMES = {
-    "id": "id pk uuid memoryid key rowid",
     "subject": "userid subject subjectid user customerid personid ownerid owner uid accountid",
     "tenant": "tenantid tenant orgid organizationid organisationid org workspaceid",
     "source": "source sourceid origin",
     "text": "text content memory body message document pagecontent data summary",
+    "conversation": "sessionid threadid conversationid chatid",
 }
+_CONVERSATION = re.compile("chat|conv|session|thread", re.IGNORECASE)
 
 
-def guess_fields(
-    rows: Iterable[Row], *, names: Iterable[str] = (), key: str | None = None
-) -> dict[str, str] | None:
-    """None if nothing looks like an owner. `names` and `key` come from a schema, if any."""
-    sample = list(islice(rows, SAMPLE_SIZE))
-    seen = dict.fromkeys(name for row in sample for name in row.values if row.text_of(name))
-    candidates = sorted((n for n in {**seen, **dict.fromkeys(names)} if "[" not in n), key=_depth)
-    fields = {"id": key} if key else {}
-    for role, likely in _NAMES.items():
-        matches = (name for each in likely.split() for name in candidates if _stem(name) == each)
-        if role not in fields and (match := next(matches, None)):
-            fields[role] = match
-    return fields if {"id", "subject"} <= fields.keys() else None
+def guess_block(
+    block: dict[str, Any], census: Census, ids: Iterable[str], names: Iterable[str] = ()
+) -> Proposal:
+    """Adds the mapping to a block that names a place. `names` come from a schema, if any, and of
+    `ids` the first that is unique is taken."""
+    place, known = ".".join(block.values()), _known(census, names)
+    if not (owner := _owner(census, known)):
+        return Skipped(place, NO_OWNER)
+    subject, layout = owner
+    roles = {role: _likeliest(role, known) for role in ("tenant", "source", "text")}
+    scopes = Scopes(Fields(id=subject, subject=subject))
+    # Where there are no rows to read, any such field may have several values.
+    varying, has_rows = scopes.among(known), any(census.sample(1))
+    if varying and has_rows:
+        varying = census.varying(scopes, None)
+    tenant = next(iter(varying), roles["tenant"])
+    if varying[1:] and has_rows and (further := census.varying(scopes, tenant)):
+        reason = f"both {tenant} and {further[0]} set users apart, and a mapping has one tenant"
+        return Skipped(place, f"{reason}; if users are the same across one, see same_users_across")
+    unique = (each for each in ids if each != tenant and census.identifies(each, tenant))
+    if not (id_ := next(unique, None)):
+        return Skipped(place, "it has no field that tells all of its records apart")
+    fields = {"id": id_, "subject": subject} | roles | {"tenant": tenant}
+    block = {**block, "fields": {role: name for role, name in fields.items() if name}}
+    return block | {"layout": layout} if layout else block
 
 
-def _depth(name: str) -> int:
-    return name.count(".")
+def guess_owner(census: Census, names: Iterable[str] = ()) -> tuple[str, str | None] | None:
+    """The field that holds the subject, and the layout of its values if they hold more."""
+    return _owner(census, _known(census, names))
 
 
-def _stem(name: str) -> str:
-    return re.sub("[^a-z]", "", name.rpartition(".")[2].lower())
+def located(address: dict[str, Any], proposals: Iterable[Proposal]) -> list[Proposal]:
+    return [each if isinstance(each, Skipped) else address | each for each in proposals]
+
+
+def _known(census: Census, names: Iterable[str]) -> list[str]:
+    seen = (name for row in census.sample(SAMPLE_SIZE) for name in row.values if row.text_of(name))
+    plain = (name for name in dict.fromkeys([*seen, *names]) if "[" not in name)
+    return sorted(plain, key=lambda name: name.count("."))
+
+
+def _likeliest(role: str, known: list[str]) -> str | None:
+    matches = (name for each in _NAMES[role].split() for name in known if stem(name) == each)
+    return next(matches, None)
+
+
+def _owner(census: Census, known: list[str]) -> tuple[str, str | None] | None:
+    if subject := _likeliest("subject", known):
+        return subject, _layout(census, subject, is_conversation=False)
+    conversation = _likeliest("conversation", known)
+    if conversation and (layout := _layout(census, conversation, is_conversation=True)):
+        return conversation, layout
+    return None
+
+
+def _layout(census: Census, field: str, *, is_conversation: bool) -> str | None:
+    """A prefix that every value has, as in alice:chat1."""
+    owners, separators = set[str](), list(":|/#")
+    for owner in filter(None, (row.text_of(field) for row in census.sample(OWNERS_SAMPLE_SIZE))):
+        owners.add(owner)
+        if not (separators := [each for each in separators if each in owner]):
+            return None
+    for separator in separators:
+        for template in guess_layouts(sorted(owners), separator):
+            if template.endswith(separator) and template.count("{") == template.count("}") == 1:
+                layout = Layout(template)
+                if all(_fits(layout, each, is_conversation=is_conversation) for each in owners):
+                    return template
+    return None
+
+
+def _fits(layout: Layout, owner: str, *, is_conversation: bool) -> bool:
+    """A user's id may have parts of its own: in auth0|42 or slack:U7, the first is nobody."""
+    if not (subject := layout.owner(owner)[1]):
+        return False
+    rest = owner[len(layout.template.format(subject=subject)) :]
+    return bool(is_conversation or _CONVERSATION.match(rest) or EMAIL_PATTERN.fullmatch(subject))

@@ -8,19 +8,53 @@ from itertools import islice
 SAMPLE_SIZE = 20_000
 _PEOPLE = re.compile("(user|subject|customer|member|owner|person|account)s?|people", re.IGNORECASE)
 _FRAME = re.compile(r"[A-Za-z_]+=|[A-Za-z]+[-_]")  # as in user_alice or user_id=alice
+_FILE = re.compile(r"(.+?)(\.(?:md|txt|jsonl?|ya?ml|csv|db|sqlite3?|pkl|parquet)(?:\.gz)?)")
+# As in README.md, docstore.json and 2026-01-31.md.
+_NOBODY = re.compile(
+    r"\.|(all|readme|license|changelog|index|config|settings|memory|\w*store|\d{4}-\d\d(-\d\d)?)\Z",
+    re.IGNORECASE,
+)
 Paths = list[list[str]]
 
 
 def guess_layouts(keys: Iterable[str], separator: str, *, namespaces: bool = False) -> list[str]:
     """With `namespaces`, each first part is taken to name a separate use of the store."""
     groups: dict[str, Paths] = defaultdict(list)
-    for key in islice(keys, SAMPLE_SIZE):
-        *folders, name = key.split(separator)
-        if name and folders and not folders[0].startswith("."):
-            groups[folders[0] if namespaces else ""].append(folders)
-    guesses = (list(_parts(paths)) for _, paths in sorted(groups.items()))
-    layouts = (separator.join([*parts, ""]) for parts in guesses)
-    return [layout for layout in layouts if "{subject}" in layout]
+    for path in (key.split(separator) for key in islice(keys, SAMPLE_SIZE)):
+        if path[-1] and not path[0].startswith(".") and (path[1:] or not namespaces):
+            groups[path[0] if namespaces else ""].append(path)
+    guesses = (each for _, paths in sorted(groups.items()) for each in _layouts(paths, separator))
+    return list(map(separator.join, guesses))
+
+
+def _layouts(paths: Paths, separator: str) -> Iterator[list[str]]:
+    parts = list(_parts([path[:-1] for path in paths if path[1:]]))
+    people, heads = None, [parts[:depth] for depth in range(len(parts) + 1)]
+    if parts and "{subject}" in parts[-1]:
+        yield [*parts, ""]
+        people, heads = {e[len(parts) - 1] for e in paths if e[len(parts) :]}, [parts[:-1]]
+    # Names at one level with one ending, such as alice.md and bob.md.
+    kinds: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for *folders, name in paths:
+        file = _FILE.fullmatch(name) if separator == "/" else None
+        stem, ending = file.groups() if file else (name, "")
+        for head in (each for each in heads if _is_at(folders, each)):
+            if (head or ending) and not _NOBODY.match(stem):
+                kinds[*head, ending].add(stem)
+    # Beside people's folders, a name counts only if it is one of theirs.
+    fitting = [
+        (len(stems), kind)
+        for kind, stems in kinds.items()
+        if (stems & people if people else len(stems) > 1)
+    ]
+    if fitting:
+        *head, ending = kind = max(fitting)[1]
+        yield [*head, (parts[-1] if people else _frame(kinds[kind]) + "{subject}") + ending]
+
+
+def _is_at(folders: list[str], head: list[str]) -> bool:
+    pairs = zip(folders, head, strict=False)
+    return len(folders) == len(head) and all(f == h or "{tenant}" in h for f, h in pairs)
 
 
 def _parts(paths: Paths) -> Iterator[str]:

@@ -35,6 +35,16 @@ class Reach(NamedTuple):
     identifier: str
 
 
+class Skipped(NamedTuple):
+    """A table or collection for which no block is proposed."""
+
+    place: str
+    reason: str
+
+
+Proposal = dict[str, Any] | Skipped
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -83,7 +93,7 @@ class StoreSettings(Section):
         return Attached(self.connector(base), self)
 
     @classmethod
-    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+    def propose(cls, address: str, base: Path) -> Sequence[Proposal]:
         """Look at the store at an address, and give a config block, without `kind` and `tenants`,
         for each place in it that seems to hold people's records. Raises `StoreError`."""
         raise StoreError("this kind of store cannot be inspected")

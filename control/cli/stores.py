@@ -1,5 +1,7 @@
 """Commands for attaching stores."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from control.cli import captures, output, scans
-from control.cli.session import Session, Tenant, with_session
+from control.cli.session import Json, Session, Tenant, with_session
 from control.cli.status import Exit, UsageError
 from control.inert import in_terminal
 
@@ -71,6 +73,7 @@ def inspect_store(
 
     from stores.contract import StoreError
     from stores.kinds import settings_class
+    from stores.settings import Skipped
 
     if session.url:
         raise UsageError("A server cannot be pointed at a store. Run this without --url.")
@@ -83,16 +86,32 @@ def inspect_store(
         raise ConnectionError(f"The store could not be inspected: {error}.") from None
     blocks = {
         f"{kind}-{number}": {"kind": kind, "tenants": tenant or ["TENANT"], **block}
-        for number, block in enumerate(proposals, 1)
+        for number, block in enumerate((each for each in proposals if isinstance(each, dict)), 1)
     }
+    skipped = defaultdict(list)
+    for place, reason in (each for each in proposals if isinstance(each, Skipped)):
+        skipped[reason].append(place)
+    notes = [
+        *(note for name, block in blocks.items() for note in _to_confirm(name, block)),
+        *(f"Nothing is proposed for {', '.join(each)}: {why}." for why, each in skipped.items()),
+        *["No block could be proposed. Write it yourself."] * (not blocks),
+    ]
     if session.as_json:
-        output.print_json({"stores": blocks})
-    elif blocks:
-        for line in tomli_w.dumps({"stores": blocks}).splitlines():
-            print(in_terminal(line))
+        output.print_json({"stores": blocks, "notes": notes})
     else:
-        output.note("Nothing in it looks like records with an owner. Write the block yourself.")
+        for line in tomli_w.dumps({"stores": blocks}).splitlines() if blocks else ():
+            print(in_terminal(line))
+        for note in notes:
+            output.note(note)
     raise typer.Exit(Exit.CLEAN if blocks else Exit.FOUND)
+
+
+def _to_confirm(name: str, block: Json) -> Iterator[str]:
+    fields, layout = block.get("fields", {}), block.get("layout", "")
+    if tenant := fields.get("tenant") or ("{tenant}" in layout and "{tenant} in its layout"):
+        yield f"{name}: each value of {tenant} is a tenant, so `tenants` must name those values."
+    if fields and layout:
+        yield f"{name}: {fields['subject']} is read as {layout}. Confirm the subject's part."
 
 
 stores.command("quarantine")(captures.list_quarantine)

@@ -1,6 +1,9 @@
+from functools import partial
+
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from control.erasures.checking import _own_places
 from control.errors import not_found
 from control.http.access import Root
 from control.inputs import Input, Name
@@ -26,14 +29,16 @@ class StoreChecks(BaseModel):
 def check_stores(caller: Root, body: Which) -> Page[StoreChecks]:
     """Say whether each attached store can be read, deleted from and purged. Changes nothing."""
     config = caller.warden.config
-    stores = {
-        name: each for name, each in config.settings.stores.items() if body.store in (None, name)
-    }
+    every = config.settings.stores
+    stores = {name: each for name, each in every.items() if body.store in (None, name)}
     if body.store and not stores:
         raise not_found("store")
+    with caller.warden.data.read() as connection:
+        own = _own_places(caller.warden, connection)
+    check = partial(preflight, base=config.base, others=every.values(), own=own)
     with job_lock(caller.warden):  # an embedded store can be open only once
         items = [
-            StoreChecks(name=name, kind=each.kind, checks=preflight(each, config.base))
+            StoreChecks(name=name, kind=each.kind, checks=check(each))
             for name, each in stores.items()
         ]
     return Page(items=items, next=None)

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from stores.census import Census
 from stores.contract import StoreError
-from stores.guessing import guess_fields
+from stores.guessing import NO_OWNER, guess_block
 from stores.ladybug import file
 from stores.ladybug.graph import Graph
 from stores.ladybug.reader import ROW_ID, Reader
 from stores.ladybug.settings import DEFAULT_MEMORY_MB
+from stores.settings import Proposal, Skipped
 
 
-def propose(path: Path) -> list[dict[str, Any]]:
+def propose(path: Path) -> list[Proposal]:
     try:
         with file.existing(path, DEFAULT_MEMORY_MB) as graph:
             return list(_blocks(graph))
@@ -20,17 +21,16 @@ def propose(path: Path) -> list[dict[str, Any]]:
         raise StoreError(f"the database could not be read ({type(error).__name__})") from error
 
 
-def _blocks(graph: Graph) -> Iterator[dict[str, Any]]:
-    guesses = {
-        name: guess_fields(Reader(graph, name).select({}), names=t.types, key=t.key or ROW_ID)
-        for name, t in graph.tables.items()
-    }
-    edges = {
-        name: fields for name, fields in guesses.items() if fields and graph.tables[name].pairs
-    }
+def _blocks(graph: Graph) -> Iterator[Proposal]:
+    guesses = {name: _guess(graph, name) for name in graph.tables}
+    skipped = [each for each in guesses.values() if isinstance(each, Skipped)]
+    ownerless = {each.place for each in skipped if each.reason == NO_OWNER}
+    blocks = {name: each for name, each in guesses.items() if isinstance(each, dict)}
+    edges = {name: block["fields"] for name, block in blocks.items() if graph.tables[name].pairs}
     pairs = [pair for table in graph.tables.values() for pair in table.pairs]
-    for name, fields in guesses.items():
-        if fields and name not in edges:
+    for name, block in blocks.items():
+        if name not in edges:
+            fields = block["fields"]
             neighbours = {other for pair in pairs if name in pair for other in pair}
             owners = {
                 edge: {role: own[role] for role in ("subject", "tenant", "text") if role in own}
@@ -38,8 +38,16 @@ def _blocks(graph: Graph) -> Iterator[dict[str, Any]]:
                 if any(own.get(role) != fields.get(role) for role in ("subject", "tenant"))
             }
             more = {
-                "entities": sorted(other for other in neighbours if not guesses[other]),
+                "entities": sorted(neighbours & ownerless),
                 "edges": sorted(edges),
                 "owners": owners,
             }
-            yield {"table": name, "fields": fields} | {k: v for k, v in more.items() if v}
+            yield block | {k: v for k, v in more.items() if v}
+    yield from (each for each in skipped if not (blocks and each.place in ownerless))
+
+
+def _guess(graph: Graph, name: str) -> Proposal:
+    table = graph.tables[name]
+    key = table.key or ROW_ID
+    census = Census(lambda: Reader(graph, name).select({}), unique=key)
+    return guess_block({"table": name}, census, [key], table.types)

@@ -1,12 +1,13 @@
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from stores.contract import Store, StoreError
+from stores.guessing import located
 from stores.mapped import MappedSettings
-from stores.settings import Section, Text
+from stores.settings import Proposal, Section, Text
 
 DEFAULT_MEMORY_MB = 256
 
@@ -47,11 +48,11 @@ class LadybugSettings(MappedSettings):
         return LadybugStore((base / self.path).resolve(), self)
 
     @classmethod
-    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
         _require_client()
         from stores.ladybug.proposal import propose
 
-        return [{"path": address, **block} for block in propose((base / address).resolve())]
+        return located({"path": address}, propose((base / address).resolve()))
 
 
 def _require_client() -> None:

@@ -5,28 +5,25 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from stores.census import Census
 from stores.contract import StoreError
-from stores.guessing import guess_fields
+from stores.guessing import guess_block
 from stores.milvus.collection import Collection
 from stores.milvus.connection import connect, explain
 from stores.milvus.filters import Schema
 from stores.milvus.loading import load_state
 from stores.milvus.places import DEFAULT_DATABASE, Place
 from stores.rows import Fields
+from stores.settings import Proposal
 
 
-def propose(address: Path | str, token: SecretStr | None) -> list[dict[str, Any]]:
+def propose(address: Path | str, token: SecretStr | None) -> list[Proposal]:
     try:
         with connect(address, token) as client_of:
             return [
-                {
-                    **({} if database == DEFAULT_DATABASE else {"database": database}),
-                    "collection": name,
-                    "fields": fields,
-                }
+                _guess(client_of(database), Place(database, name))
                 for database in sorted(client_of(DEFAULT_DATABASE).list_databases())
                 for name in sorted(client_of(database).list_collections())
-                if (fields := _guess(client_of(database), Place(database, name)))
             ]
     except StoreError:
         raise
@@ -36,12 +33,15 @@ def propose(address: Path | str, token: SecretStr | None) -> list[dict[str, Any]
         ) from error
 
 
-def _guess(client: Any, place: Place) -> dict[str, str] | None:
+def _guess(client: Any, place: Place) -> Proposal:
+    block = {} if place.database == DEFAULT_DATABASE else {"database": place.database}
+    block["collection"] = place.collection
     schema = Schema(client.describe_collection(place.collection))
     key = schema.primary_key
     collection = Collection(client, place, Fields(id=key, subject=key), purges=False)
     # A look is not worth a server's memory, so what is not loaded is judged by its schema.
     if collection.on_lite or load_state(client, place.collection) == "Loaded":
         with collection.session():
-            return guess_fields(collection._select({}), names=schema.scalars, key=key)
-    return guess_fields([], names=schema.scalars, key=key)
+            census = Census(lambda: collection._select({}), key)
+            return guess_block(block, census, [key], schema.scalars)
+    return guess_block(block, Census(lambda: iter(())), [key], schema.scalars)

@@ -1,13 +1,14 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, SecretStr
 
 from stores.contract import Store
+from stores.guessing import located
 from stores.mapped import MappedSettings
 from stores.milvus.places import DEFAULT_DATABASE, TENANT, Place
-from stores.settings import Text
+from stores.settings import Proposal, Text
 
 
 def _bare(uri: str) -> str:
@@ -42,16 +43,16 @@ class MilvusSettings(MappedSettings):
         )
 
     @classmethod
-    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
         """A server's address may hold a login, which the proposal leaves out."""
         from stores.milvus.proposal import propose
 
         if "://" not in address:
-            return [{"uri": address, **each} for each in propose((base / address).resolve(), None)]
+            return located({"uri": address}, propose((base / address).resolve(), None))
         scheme, _, rest = address.partition("://")
         login, _, host = rest.rpartition("@")
         uri = f"{scheme}://{host.partition('/')[0]}"
-        return [{"uri": uri, **each} for each in propose(uri, SecretStr(unquote(login)))]
+        return located({"uri": uri}, propose(uri, SecretStr(unquote(login))))
 
     @property
     def _place(self) -> Place:

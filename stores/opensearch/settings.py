@@ -1,13 +1,13 @@
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from stores.contract import Store
 from stores.mapped import MappedSettings
-from stores.settings import Text
+from stores.settings import Proposal, Text
 
 
 def _server_url(url: str) -> str:
@@ -46,7 +46,7 @@ class OpenSearchSettings(MappedSettings):
         return OpenSearchStore(self, base)
 
     @classmethod
-    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
         from stores.opensearch.proposal import propose
 
         return propose(address)

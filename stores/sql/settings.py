@@ -9,10 +9,11 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from stores.contract import Store, StoreError
+from stores.guessing import located
 from stores.identifiers import SUBJECT
 from stores.mapped import MappedSettings
 from stores.pages import Column
-from stores.settings import Reach, Text, without_passwords
+from stores.settings import Proposal, Reach, Text, without_passwords
 from stores.sql import sqlite
 from stores.sql.references import Reference, links_of
 
@@ -53,7 +54,8 @@ class SqlSettings(MappedSettings):
     def reaching(self, reach: Reach) -> dict[str, Any] | None:
         if reach.table is None:
             return super().reaching(reach)
-        return table_block(self.url, reach, purge=self.purge)
+        block = table_block(self.url, reach, purge=self.purge)
+        return block | self.model_dump(include={"same_users_across"}, exclude_defaults=True)
 
     def following(self, links: Sequence[tuple[Column, Column]]) -> dict[str, Any] | None:
         references = list(self.references)
@@ -75,7 +77,7 @@ class SqlSettings(MappedSettings):
         return sqlite.SqliteStore(path, self.table, self.fields, links, purges=self.purge)
 
     @classmethod
-    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
         given = SecretStr(address if "://" in address else f"sqlite:///{address}")
         try:
             url = _database_url(given).get_secret_value()
@@ -87,7 +89,7 @@ class SqlSettings(MappedSettings):
             guesses, url = guess_tables(url), without_passwords(url)
         else:
             guesses = sqlite.guess_tables(sqlite_path(url, base))
-        return [{"url": url, "table": name, "fields": fields} for name, fields in guesses.items()]
+        return located({"url": url}, guesses)
 
 
 def table_block(url: SecretStr, reach: Reach, *, purge: bool) -> dict[str, Any]:

@@ -1,18 +1,22 @@
 """A store in a SQLite file."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from stores.census import Census
 from stores.contract import Check, Chunk, Person, StoreError
-from stores.guessing import SAMPLE_SIZE, guess_fields
+from stores.guessing import guess_block, guess_owner
 from stores.pages import Column, Coverage, Page, Unread
 from stores.rawfiles import read_raw
 from stores.rows import Fields
+from stores.settings import Proposal, Skipped
 from stores.sql import preflight, schema, sqlite_pages
+from stores.sql.census import SqlCensus
 from stores.sql.family import Family
+from stores.sql.ids import likely_ids
 from stores.sql.images import RefusedError
 from stores.sql.purge import purge
 from stores.sql.references import Link
@@ -90,7 +94,23 @@ class SqliteStore(SqlStore):
             self._db.execute("PRAGMA foreign_keys = OFF")
 
     def _ids_are_unique(self) -> bool:
-        return self._table.is_rowid(self.fields.id)
+        return self._table.is_unique(self.fields.id)
+
+    @contextmanager
+    def census(self) -> Iterator[Census]:
+        yield SqlCensus(self._table)
+
+    def _tables_with_owners(self, but: Collection[str]) -> list[str]:
+        covered, found = set[str](), []
+        for name in but:
+            with suppress(StoreError):  # an index stands for its table
+                covered.add(SqliteTable(self._db, name, {}).name.lower())
+        for name in (each for each in _tables(self._db) if each.lower() not in covered):
+            with suppress(schema.NeedsExtensionError):
+                table = _readable(self._db, name)
+                if guess_owner(SqlCensus(table), table.columns):
+                    found.append(name)
+        return found
 
     def _key_columns(self) -> list[Column]:
         ours = {table.name.lower(): (name, table) for name, table in self._tables.items()}
@@ -173,25 +193,30 @@ def read_database(path: Path, name: str) -> Iterator[Chunk]:
             yield from read_raw(Path(f"{path}{suffix}"), place)
 
 
-def guess_tables(path: Path) -> dict[str, dict[str, str]]:
-    """A likely mapping for each table that seems to have owners."""
-    guesses = {}
+def guess_tables(path: Path) -> Iterator[Proposal]:
     try:
         with schema.connect(path) as db:
-            full_text = [each.name for each in schema.text_indexes(db) if each.content is None]
-            for table in sorted(schema.tables(db, "table") + full_text):
-                with suppress(schema.NeedsExtensionError):
-                    if fields := _guess(db, table):
-                        guesses[table] = fields
+            yield from (_guess(db, name) for name in _tables(db))
     except sqlite3.Error as error:
         cause = _FAILURES.get(error.sqlite_errorcode & 0xFF, "the database cannot be read")
         raise StoreError(cause) from None
-    return guesses
 
 
-def _guess(db: sqlite3.Connection, table: str) -> dict[str, str] | None:
-    cursor = schema.read_all(db, table)
-    names = [name for name, *_ in cursor.description]
-    rows = [as_row(dict(zip(names, each, strict=True))) for each in cursor.fetchmany(SAMPLE_SIZE)]
-    keys = db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
-    return guess_fields(rows, names=names, key=(keys.fetchone() or ["rowid"])[0])
+def _guess(db: sqlite3.Connection, name: str) -> Proposal:
+    try:
+        table = _readable(db, name)
+    except schema.NeedsExtensionError:
+        return Skipped(name, "it needs an extension")
+    ids = likely_ids(table.keys(), list(table.columns), has_rowids=table.has_rowids())
+    return guess_block({"table": name}, SqlCensus(table), ids, table.columns)
+
+
+def _tables(db: sqlite3.Connection) -> list[str]:
+    """Those that keep rows of their own."""
+    full_text = [each.name for each in schema.text_indexes(db) if each.content is None]
+    return sorted(schema.tables(db, "table") + full_text)
+
+
+def _readable(db: sqlite3.Connection, name: str) -> SqliteTable:
+    schema.read_all(db, name).close()
+    return SqliteTable(db, name, {})

@@ -7,6 +7,7 @@ from typing import Any
 
 from stores.pages import Column, Page, Unread, next_size
 from stores.sql import schema
+from stores.sql.ids import sure_ids
 from stores.sql.pages import (
     FIRST_PAGE_ROWS,
     Mapped,
@@ -69,8 +70,7 @@ def _pages(
     owner: Column | None,
     target: Column | None,
 ) -> Iterator[Page]:
-    keys = db.execute("SELECT name FROM pragma_table_info(?) WHERE pk", [table.name]).fetchall()
-    id_field = keys[0][0] if len(keys) == 1 else "rowid" if table.has_rowids() else None
+    id_field = next(iter(sure_ids(table.keys(), has_rowids=table.has_rowids())), None)
     columns, leads = table.columns, foreign_keys(db, table.name)
     source = Source(table.name, list(columns), _batches(db, table, columns), leads, id_field)
     return table_pages(tied_to_the_owner(source, owner, target) if owner else source, mapped)

@@ -36,6 +36,14 @@ class SqlStore(MappedStore):
     def _whole_rows(self, *, writing: bool) -> AbstractContextManager[WholeRows]:
         """One transaction. Raises `RefusedError` if the database turns down the row itself."""
 
+    def tables_with_owners(self, but: Collection[str]) -> list[str]:
+        """The database's other tables that seem to hold people's records."""
+        with self._guard():
+            return self._tables_with_owners([*SqlStore._fields_by_table(self), *but])
+
+    @abstractmethod
+    def _tables_with_owners(self, but: Collection[str]) -> list[str]: ...
+
     def _key_columns(self) -> list[Column]:
         """The columns of the mapped tables that foreign keys lead to."""
         return []

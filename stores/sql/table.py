@@ -10,9 +10,17 @@ from typing import Any
 from stores.contract import StoreError
 from stores.rows import Row, Where, as_integers, flatten
 from stores.sql import fulltext, schema
+from stores.sql.ids import ROWID, Keys, parts_of
 from stores.sql.schema import quote
 
 ROWS_AT_ONCE = 100
+_UNIQUE_KEYS = """
+    SELECT json_group_array(part.name) FROM pragma_index_list(?1) AS key
+    JOIN pragma_index_info(key.name) AS part
+    LEFT JOIN pragma_table_xinfo(?1) AS col ON col.name = part.name
+    WHERE key."unique" AND NOT key.partial AND key.origin <> 'pk'
+    GROUP BY key.name HAVING min(ifnull(col."notnull", 0))
+"""
 
 
 class SqliteTable:
@@ -41,13 +49,26 @@ class SqliteTable:
             pattern = re.sub(r"[*?\[]", r"[\g<0>]", prefix) + "*"
             yield from (text for (text,) in self._db.execute(query, [pattern]))
 
-    def is_rowid(self, field: str) -> bool:
+    def is_unique(self, field: str) -> bool:
         """Only a row id is surely unique: to a key, 42 and "42" differ."""
         keys = "SELECT lower(name) FROM pragma_table_info(?) WHERE pk"
         indexed = "SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'"
         if self._db.execute(keys, [self.name]).fetchall() == [(field.lower(),)]:
             return not self._db.execute(indexed, [self.name]).fetchall()
-        return self.maps_rowid and field.lower() == "rowid"
+        is_hidden = self.maps_rowid or ROWID not in map(str.lower, self.columns)
+        return is_hidden and field.lower() == ROWID
+
+    def keys(self) -> Keys:
+        query = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
+        primary = [name for (name,) in self._db.execute(query, [self.name])]
+        others = [json.loads(each) for (each,) in self._db.execute(_UNIQUE_KEYS, [self.name])]
+        return [primary, *others] if primary else others
+
+    def any_group(self, field: str, within: str | None, grouping: str) -> bool:
+        value, tenant = (_as_text(self._expression(e)) if e else "''" for e in (field, within))
+        columns = f"{value} COLLATE BINARY AS value, {tenant} COLLATE BINARY AS tenant"
+        query = f"SELECT 1 FROM (SELECT {columns} FROM {quote(self.name)}) GROUP BY {grouping}"
+        return bool(self._db.execute(f"{query} LIMIT 1").fetchall())
 
     def count(self) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM {quote(self.name)}").fetchone()[0])
@@ -88,15 +109,21 @@ class SqliteTable:
             raise StoreError(f"table {self.name} does not exist")
         # SQLite ignores the case of names. Rows are keyed by the mapping's own spelling.
         known = {"rowid": self._rowid} | {name.lower(): name for name in names}
-        mapped = {}
+        mapped, joined = {}, {}
         for field, role in roles.items():
             column = field.split(".")[0]
-            if column.lower() not in known:
-                raise StoreError(f"table {self.name} has no column {column} for the {role}")
-            mapped[column] = known[column.lower()]
+            is_joined = role == "id" and "," in field and column.lower() not in known
+            parts = parts_of(field) if is_joined else [column]
+            for part in parts:
+                if part.lower() not in known:
+                    raise StoreError(f"table {self.name} has no column {part} for the {role}")
+            if is_joined:
+                joined[field] = _joined([known[part.lower()] for part in parts])
+            else:
+                mapped[column] = known[column.lower()]
         self.maps_rowid = "rowid" in mapped.values()
         others = {name: name for name in names if name not in mapped.values()}
-        self.columns = {key: quote(name) for key, name in (others | mapped).items()}
+        self.columns = {key: quote(name) for key, name in (others | mapped).items()} | joined
 
     def has_rowids(self) -> bool:
         query = "SELECT 1 FROM pragma_table_list(?) WHERE type <> 'view' AND NOT wr"
@@ -145,10 +172,14 @@ class SqliteTable:
     def _expression(self, field: str) -> str:
         column, *keys = field.split(".")
         if not keys:
-            return self.columns[column]
+            return self.columns.get(column) or _joined(parts_of(column))
         document = f"CAST({self.columns[column]} AS TEXT)"
         path = "$" + "".join(f'."{key}"' for key in keys).replace("'", "''")
         return f"iif(json_valid({document}), json_extract({document}, '{path}'), NULL)"
+
+
+def _joined(columns: Sequence[str]) -> str:
+    return "(" + " || ',' || ".join(f"quote({quote(each)})" for each in columns) + ")"
 
 
 def _as_text(value: str) -> str:

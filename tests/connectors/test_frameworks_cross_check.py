@@ -3,13 +3,18 @@
 import json
 import shlex
 import sqlite3
+import tempfile
 import tomllib
 from contextlib import closing
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
 from uuid import NAMESPACE_URL, uuid5
 
 import pytest
 import tomli_w
 
+from stores.sql.settings import SqlSettings
 from tests.support import attached_postgresql, langgraph, layers
 from tests.support.processes import memwarden
 from tests.support.world import TENANT, by_store, write_config
@@ -103,8 +108,16 @@ def graph(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server():
-    with attached_postgresql.primary() as url:
+def sockets():
+    """The frameworks have a network of their own, and reach PostgreSQL through this folder."""
+    with tempfile.TemporaryDirectory(prefix="memwarden-sockets-") as folder:
+        Path(folder).chmod(0o777)
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def server(sockets):
+    with attached_postgresql.primary(sockets=sockets) as url:
         yield url
 
 
@@ -132,15 +145,14 @@ def test_the_output_leads_from_the_obvious_tables_to_a_complete_erasure(
     own = having(before, "'alice:", *(f"('{each}', " for each in own_threads))
     assert having(before, *OWN, "'alice'") <= own
     assert len(tables_of(own)) == 5
-    operator = Operator(
-        tmp_path,
-        {
-            "graph": sql_store(url, "checkpoints", id="checkpoint_id", subject="metadata.user_id"),
-            "chats": sql_store("sqlite:///chats.db", table, id=id_field, subject="session_id"),
-        },
-    )
+    [proposed] = (each for each in SqlSettings.propose(url, tmp_path) if "fields" in each)
+    assert proposed["fields"]["id"] == "checkpoint_id"
+    stores = {
+        "graph": sql_store(url, "checkpoints", **proposed["fields"]),
+        "chats": sql_store("sqlite:///chats.db", table, id=id_field, subject="session_id"),
+    }
 
-    first = operator.erase_twice()
+    first = Operator(tmp_path, stores).erase_twice()
 
     assert (first["graph"]["state"], first["chats"]["found"]) == ("remaining", 0)
     assert postgresql_rows(url) | sqlite_rows(chats) == before - own
@@ -165,6 +177,35 @@ def test_agnos_memories_remain_where_only_its_runs_are_mapped(tmp_path, framewor
     assert sqlite_rows(path) == before - own
     for user, said in OTHERS.items():
         assert frameworks("agno_history", path, user) == [said, f"Said: {said}"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_adks_other_application_keeps_its_user_of_the_same_id(
+    tmp_path, frameworks, server, sockets, database
+):
+    url, rows = f"sqlite:///{tmp_path}/adk.db", partial(sqlite_rows, tmp_path / "adk.db")
+    adks = url.replace("sqlite:", "sqlite+aiosqlite:")
+    if database == "postgresql":
+        url = attached_postgresql.emptied(server)
+        parts, rows = urlsplit(url), partial(postgresql_rows, url)
+        adks = f"postgresql+asyncpg://postgres@{parts.path}?host={sockets}&port={parts.port}"
+    turns = [(TENANT, "alice", "s1", OWN[0]), (TENANT, "alice", "s2", OWN[1])]
+    others = [(TENANT, "bob", "s1", OTHERS["bob"]), ("bank", "alice", "s1", "Wants a loan")]
+    frameworks("adk_chat", adks, turns + others)
+    before = rows()
+    own = having(before, f"'{TENANT}', 'alice'")
+    assert tables_of(own) == {"sessions", "events", "user_states"}
+
+    proposal = memwarden("stores", "inspect", "--kind", "sql", "--address", url, "--tenant", TENANT)
+    assert "each value of app_name is a tenant, so `tenants` must name" in proposal.stderr
+    operator = Operator(tmp_path, tomllib.loads(proposal.stdout)["stores"])
+    assert operator.run("stores", "check").returncode == 0
+    status, erasure = operator.erase()
+
+    assert (status, erasure["status"]) == (0, "complete"), json.dumps(erasure, indent=1)
+    assert rows() == before - own
+    for app, user, _, said in others:
+        assert frameworks("adk_history", adks, app, user) == [said]
 
 
 def test_llama_indexs_storage_is_not_taken_for_a_person(tmp_path, frameworks):

@@ -61,7 +61,21 @@ def test_a_tenant_that_holds_the_separator_has_no_keys_to_delete():
         ("acme/users/7/a globex/users/8/a", ["{tenant}/users/{subject}/"]),
         ("data/user_id=7/a data/user_id=8/a", ["data/user_id={subject}/"]),
         ("a b only/one/a", []),
+        ("alice.md bob.md README.md all.jsonl img/logo.png", ["{subject}.md"]),
+        ("notes/user_7.json notes/user_8.json", ["notes/user_{subject}.json"]),
+        ("acme/users/7.md globex/users/8.md", ["{tenant}/users/{subject}.md"]),
+        ("alice/a bob/a alice.md", ["{subject}/", "{subject}.md"]),
+        ("alice/a bob/a todo.md plan.md", ["{subject}/"]),
+        ("storage/docstore.json storage/index_store.json storage/graph_store.json", []),
+        ("2026-01-30.md 2026-01-31.md MEMORY.md", []),
     ],
 )
 def test_a_layout_is_guessed(paths, layouts):
     assert guess_layouts(paths.split(), "/") == layouts
+
+
+def test_whole_keys_are_guessed_in_each_namespace():
+    keys = ["message_store:a@example.md", "message_store:b@example.md", "lock:1", "plain"]
+    keys += ["user:7", "user:7:a", "user:8:a"]
+    layouts = ["message_store:{subject}", "user:{subject}:", "user:{subject}"]
+    assert guess_layouts(keys, ":", namespaces=True) == layouts

@@ -139,7 +139,8 @@ def test_a_collection_with_owners_is_proposed(tmp_path):
     with store.open() as client:
         client.create_collection("products", dimension=8)
     proposed = {"uri": store.uri, "collection": "notes", "fields": store.fields}
-    assert MilvusSettings.propose(store.uri, tmp_path) == [proposed]
+    skipped = ("products", "no field looks like an owner")
+    assert MilvusSettings.propose(store.uri, tmp_path) == [proposed, skipped]
 
 
 def test_each_tenants_own_database_in_a_folder_is_purged(tmp_path):

@@ -360,5 +360,6 @@ def test_inspection_proposes_a_mapping_without_the_password(postgresql_server, k
     store.run("CREATE TABLE colours(id int, name text)")
     address = store.url.replace("://postgres@", "+asyncpg://postgres:p?w%40@")
     assert SqlSettings.propose(f"{address}?password=pw&sslmode=disable", None) == [
-        {"url": f"{store.url}?sslmode=disable", "table": "notes", "fields": store.fields}
+        ("colours", "no field looks like an owner"),
+        {"url": f"{store.url}?sslmode=disable", "table": "notes", "fields": store.fields},
     ]

@@ -268,7 +268,8 @@ def test_a_file_that_is_no_database_is_unchecked(tmp_path, erase):
 def test_inspection_proposes_the_mapping_of_each_table_with_owners(tmp_path, kind):
     store = filled(tmp_path, "CREATE TABLE colours(id, name)", kind)
     assert SqlSettings.propose("app.db", store.folder) == [
-        {"url": "sqlite:///app.db", "table": "notes", "fields": store.fields}
+        ("colours", "no field looks like an owner"),
+        {"url": "sqlite:///app.db", "table": "notes", "fields": store.fields},
     ]
     (store.folder / "other").write_text("not a database " * 100)
     with pytest.raises(StoreError, match="not a SQLite database"):

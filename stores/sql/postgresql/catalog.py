@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import psycopg
 
 from stores.contract import MissingError, StoreError
+from stores.sql.ids import Keys
 from stores.sql.postgresql.connection import Connection, transaction, value, values
 
 _NOT_TABLES = {
@@ -39,15 +40,14 @@ _COLUMNS = """
     SELECT name, CASE typcategory WHEN 'S' THEN 'text' WHEN 'A' THEN 'array' ELSE typname END
     FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY number
 """
-_UNIQUE = """
-    SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-    WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indnkeyatts = 1
-    AND indpred IS NULL AND attnotnull
-"""
-LAST_KEY_COLUMN = """
-    SELECT attname FROM pg_index JOIN pg_attribute
-    ON attrelid = indrelid AND attnum = indkey[indnkeyatts - 1]
-    WHERE indrelid = $1::oid AND indisprimary
+_UNIQUE_KEYS = """
+    SELECT array_agg(attname::text ORDER BY position)
+    FROM pg_index CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS part(number, position)
+    LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+    WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indpred IS NULL
+    AND position <= indnkeyatts
+    GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull IS TRUE)
+    ORDER BY indisprimary DESC, indexrelid
 """
 _KEY_COLUMNS = """ARRAY(
     SELECT attname::text FROM pg_attribute WHERE attrelid = {1} AND attnum = ANY({0})
@@ -141,11 +141,11 @@ def column_types(db: Connection, table: Relation) -> dict[str, str]:
     return dict(db.execute(_COLUMNS, [table.oid]).fetchall())
 
 
-def unique_columns(db: Connection, tree: list[Relation]) -> list[str]:
+def unique_keys(db: Connection, tree: list[Relation]) -> Keys:
     """An index covers a table's partitions, but not its heirs."""
     if not all(each.comes_with_parent for each in tree[1:]):
         return []
-    return values(db, _UNIQUE, tree[0].oid)
+    return values(db, _UNIQUE_KEYS, tree[0].oid)
 
 
 def foreign_keys(db: Connection, tree: list[Relation]) -> list[ForeignKey]:

@@ -16,6 +16,8 @@ _UUID = re.compile("-?".join(f"[0-9a-fA-F]{{{digits}}}" for digits in (8, 4, 4, 
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _SMALL_INTEGERS = re.compile("(?:(?:0|[1-9][0-9]{0,17}),)*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\bfnrt])*"'
+_STRINGS = re.compile(rf"\[{_STRING}(?:,{_STRING})*]")
 # Containment is tested value by value, which for a long list costs more than it saves.
 _MOST_CONTAINED = 100
 
@@ -25,6 +27,13 @@ class Field:
     column: str
     type: str
     keys: tuple[str, ...] = ()  # the way into JSON
+    parts: tuple["Field", ...] = ()  # of an id that is several columns, the last being `column`
+
+    @property
+    def joined(self) -> str:
+        """An expression for the value of such an id."""
+        texts = ", ".join(f"{quote(each.column)}::text" for each in self.parts)
+        return f"to_json(ARRAY[{texts}])::text"
 
 
 class Condition:
@@ -37,7 +46,9 @@ class Condition:
 
     def require(self, field: Field, texts: Sequence[str]) -> None:
         column = quote(field.column)
-        if field.keys:
+        if field.parts:
+            self._in_parts(field, without_unstorable(texts))
+        elif field.keys:
             self._in_json(field, without_unstorable(texts))
         elif field.type in ("int2", "int4", "int8"):
             self._any(f"{column} =", _integer_array(texts), "::int8[]")
@@ -61,10 +72,20 @@ class Condition:
 
     def allow(self, field: Field, texts: Sequence[str]) -> None:
         """Keeps at least the rows that `require` would, and is quicker over a long list."""
-        if field.type == "text" and not field.keys:
+        if field.type == "text" and not (field.keys or field.parts):
             self._any(f"{quote(field.column)} =", _text_array(texts))
         else:
             self.require(field, texts)
+
+    def _in_parts(self, field: Field, texts: list[str]) -> None:
+        self._any(f'{field.joined} COLLATE "C" =', texts, "::text[]")
+        # That was exact. The rest lets an index serve. An id saved under another mapping, or one
+        # with a null in it, makes that impossible.
+        listed = [json.loads(each if _STRINGS.fullmatch(each) else "[]") for each in texts]
+        if all(len(each) == len(field.parts) for each in listed):
+            for at, part in enumerate(field.parts):
+                if part.type in ("text", "uuid", "int2", "int4", "int8"):
+                    self.require(part, sorted({each[at] for each in listed}))
 
     def _in_json(self, field: Field, texts: list[str]) -> None:
         document = quote(field.column) + ("" if field.type == "json" else "::jsonb")

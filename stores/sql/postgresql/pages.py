@@ -13,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from stores.contract import StoreError
 from stores.pages import PAGE_SECONDS, Column, Page, Unread, next_size
+from stores.sql.ids import CTID, sure_ids
 from stores.sql.pages import (
     FIRST_PAGE_ROWS,
     Mapped,
@@ -23,7 +24,7 @@ from stores.sql.pages import (
 )
 from stores.sql.postgresql import catalog
 from stores.sql.postgresql.catalog import Relation
-from stores.sql.postgresql.connection import Connection, explain, transaction, value, values
+from stores.sql.postgresql.connection import Connection, explain, transaction, value
 from stores.sql.postgresql.table import UNREAD, PostgresTable, as_text
 
 # A partition is read through its table, which is where privileges are given.
@@ -104,10 +105,7 @@ def _source(
         columns = {name: name for name, kind in types.items() if kind not in UNREAD}
     cells = ", ".join(f"coalesce({as_text(name, types[name])}, '')" for name in columns.values())
     batches = _batches(db, relation, f"SELECT {cells} FROM {rows}") if columns else ()
-    unique = values(db, catalog.LAST_KEY_COLUMN, relation.oid) or catalog.unique_columns(
-        db, [relation]
-    )
-    id_field = next(iter(unique), None)
+    id_field = next(iter(sure_ids(catalog.unique_keys(db, [relation]))), CTID)
     return Source(relation.name, list(columns), batches, _foreign_keys(db, relation), id_field)
 
 

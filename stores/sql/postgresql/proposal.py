@@ -1,42 +1,55 @@
 """Guesses which tables of a database hold people's records."""
 
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 import psycopg
 
 from stores.contract import StoreError
-from stores.guessing import guess_fields
+from stores.guessing import guess_block, guess_owner
+from stores.settings import Proposal, Skipped
+from stores.sql.census import SqlCensus
+from stores.sql.ids import CTID, likely_ids
+from stores.sql.postgresql import catalog
 from stores.sql.postgresql.connection import Connection, connect, explain, transaction, values
 from stores.sql.postgresql.table import PostgresTable
 
-_READABLE = r"""
+_TABLES = r"""
     SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p') AND nspname !~ '^(pg_|information_schema$)'
     AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
-    AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') ORDER BY 1
-"""
-_PRIMARY_KEY = """
-    SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-    WHERE indrelid = $1::regclass AND indisprimary AND indnkeyatts = 1
+    AND has_schema_privilege(n.oid, 'USAGE') AND c.oid <> ALL($1::oid[]) ORDER BY 1
 """
 
 
-def guess_tables(url: str) -> dict[str, dict[str, str]]:
-    """A likely mapping for each table that seems to have owners, and that the role sees whole."""
-    guesses = {}
+def guess_tables(url: str) -> Iterator[Proposal]:
     try:
         with connect(url) as db:
-            for name in values(db, _READABLE):
-                with suppress(StoreError):
-                    if fields := _guess(db, name):
-                        guesses[name] = fields
+            yield from (_guess(db, name) for name in values(db, _TABLES, []))
     except psycopg.Error as error:
         raise StoreError(explain(error)) from None
-    return guesses
 
 
-def _guess(db: Connection, name: str) -> dict[str, str] | None:
-    with transaction(db):
-        table = PostgresTable(db, name, {})
-        key = next(iter(values(db, _PRIMARY_KEY, name)), None)
-        return guess_fields(table.select({}), names=table.types, key=key)
+def tables_with_owners(db: Connection, but: Collection[str]) -> list[str]:
+    covered, found = list[int](), []
+    for name in but:
+        with suppress(StoreError):
+            covered += catalog.oids(catalog.locate(db, name))
+    for name in values(db, _TABLES, covered):
+        with suppress(StoreError, psycopg.errors.InsufficientPrivilege), transaction(db):
+            table = PostgresTable(db, name, {})
+            if guess_owner(SqlCensus(table), table.types):
+                found.append(name)
+    return found
+
+
+def _guess(db: Connection, name: str) -> Proposal:
+    try:
+        with transaction(db):
+            table = PostgresTable(db, name, {})
+            ids = [*likely_ids(table.keys, list(table.types)), CTID]
+            return guess_block({"table": name}, SqlCensus(table), ids, table.types)
+    except StoreError as error:
+        return Skipped(name, str(error))
+    except psycopg.errors.InsufficientPrivilege as error:
+        return Skipped(name, explain(error))

@@ -7,12 +7,16 @@ from functools import partial
 
 import psycopg
 
+from stores.census import Census
 from stores.contract import Check, IsHeld, Person, Reading, Record, StoreError
 from stores.pages import Column, Coverage, Page, Unread
 from stores.rows import Fields, Row, Where
+from stores.scopes import Scopes
+from stores.sql.census import SqlCensus
 from stores.sql.family import Family
+from stores.sql.ids import CTID
 from stores.sql.images import RefusedError
-from stores.sql.postgresql import catalog, connection, pages, preflight
+from stores.sql.postgresql import catalog, connection, pages, preflight, proposal
 from stores.sql.postgresql.purge import purge
 from stores.sql.postgresql.table import PostgresTable
 from stores.sql.postgresql.whole_rows import PostgresRows
@@ -40,6 +44,7 @@ class PostgresStore(SqlStore):
     ) -> None:
         super().__init__(table, fields, links, purges=purges)
         self._url = url
+        self.has_snapshots = fields.id != CTID
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -97,6 +102,7 @@ class PostgresStore(SqlStore):
         """Where the mapped columns say all that is needed, the others stay on the server."""
         table, fields = self._tables[self._root], self.fields
         plain = all(map(table.is_plain, fields.by_role().values()))
+        plain = plain and not Scopes(fields).among(table.columns)
         if plain and fields.text and self._ids_are_unique() and not table.may_hold_keys():
             rows = table.select_texts(self._roles, fields.owned_by(person))
             records = [
@@ -109,6 +115,8 @@ class PostgresStore(SqlStore):
         return super()._survey_at_once(person, seen_before=seen_before, vectors=vectors)
 
     def _read_back(self, owned: Where, ids: Collection[str]) -> tuple[list[Row], list[Row]]:
+        if self.fields.id == CTID:  # a row's place, which it leaves at any change
+            ids = ()
         # Asked in one statement, the two reads visit each page once.
         if ids and not self._tables[self._root].may_have(owned, self.fields.id, list(ids)):
             return [], []
@@ -116,6 +124,14 @@ class PostgresStore(SqlStore):
 
     def _ids_are_unique(self) -> bool:
         return self._tables[self._root].is_unique(self.fields.id)
+
+    @contextmanager
+    def census(self) -> Iterator[Census]:
+        with self._snapshot():
+            yield SqlCensus(self._tables[self._root])
+
+    def _tables_with_owners(self, but: Collection[str]) -> list[str]:
+        return proposal.tables_with_owners(self._db, but)
 
     def _with_remark(self, reading: Reading) -> Reading:
         if self._dependants is None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from stores.contract import StoreError
 from stores.rows import Row, Where, flatten
+from stores.sql.ids import CTID, parts_of
 from stores.sql.postgresql import catalog
 from stores.sql.postgresql.connection import Connection, quote, value
 from stores.sql.postgresql.matching import Condition, Field, without_unstorable
@@ -37,7 +38,9 @@ class PostgresTable:
         mapped = {
             name.rsplit(".", len(field.keys))[0]: field.column
             for name, field in self._fields.items()
+            if not field.parts
         }
+        joined = {name: field.joined for name, field in self._fields.items() if field.parts}
         self.columns = {
             name: name
             for name, kind in self.types.items()
@@ -49,12 +52,12 @@ class PostgresTable:
             for key, name in self.columns.items()
             if name in documents or self.types[name] in ("json", "jsonb", "array")
         ]
-        columns = ", ".join(map(self._read, self.columns.values()))
-        self._query = f"SELECT {columns} FROM {self.name}"
+        self._selected = {key: self._read(name) for key, name in self.columns.items()} | joined
+        self._query = f"SELECT {', '.join(self._selected.values())} FROM {self.name}"
         keys = catalog.foreign_keys(db, self.tree)
         self._cascades = [each for each in keys if each.cascades]
         self.key_columns = {column for each in keys for column in each.parent_columns}
-        self._unique = catalog.unique_columns(db, self.tree)
+        self.keys = catalog.unique_keys(db, self.tree)
 
     def select(self, where: Where) -> Iterator[Row]:
         condition = self.condition(where)
@@ -86,7 +89,7 @@ class PostgresTable:
     ) -> Iterator[tuple[Row, Sequence[Any]]]:
         """Each row of one table of the tree, and the values of these expressions."""
         condition = self.condition(where)
-        columns = ", ".join([*map(self._read, self.columns.values()), *more])
+        columns = ", ".join([*self._selected.values(), *more])
         query = f"SELECT {columns} FROM {source} WHERE {condition}"
         for read in self._fetch(query, condition.parameters):
             yield self._row(read), read[-len(more) :]
@@ -131,7 +134,7 @@ class PostgresTable:
     def is_plain(self, field: str) -> bool:
         """Whether it is a whole column, whose text is its value."""
         found = self._fields[field]
-        return not found.keys and found.type != "bytea" and field not in self._documents
+        return not (found.keys or found.parts or found.type == "bytea" or field in self._documents)
 
     def may_hold_keys(self) -> bool:
         """Whether any column that is not mapped may have a key that other rows hang on."""
@@ -143,12 +146,27 @@ class PostgresTable:
         )
 
     def is_unique(self, field: str) -> bool:
-        return not self._fields[field].keys and self.column_of(field) in self._unique
+        found = self._resolve(field, "id")
+        columns = {each.column for each in found.parts or [found] if not each.keys}
+        return CTID in columns or any(map(columns.issuperset, self.keys))
+
+    def any_group(self, field: str, within: str | None, grouping: str) -> bool:
+        tenant = self._text(self._resolve(within, "tenant")) if within else "''::text"
+        columns = f"{self._text(self._resolve(field, 'id'))} AS value, {tenant} AS tenant"
+        groups = f"SELECT FROM (SELECT {columns} FROM {self.name}) AS pairs GROUP BY {grouping}"
+        return bool(value(self._db, f"SELECT EXISTS ({groups})"))
 
     def column_of(self, field: str) -> str:
         return self._fields[field].column
 
     def _resolve(self, field: str, role: str) -> Field:
+        if role == "id" and field == CTID:  # which each partition and heir numbers by itself
+            return Field(CTID, "tid", parts=(Field("tableoid", "oid"), Field(CTID, "tid")))
+        if role == "id" and "," in field and field not in self.types:
+            parts = tuple(self._resolve(each, "id's part") for each in parts_of(field))
+            if any(each.keys for each in parts):
+                raise StoreError("an id of several columns cannot reach into JSON")
+            return Field(parts[-1].column, "text", parts=parts)
         first, *keys = [field] if field in self.types else field.split(".")
         name = first.strip('"') if first not in self.types else first
         alike = (
@@ -163,6 +181,13 @@ class PostgresTable:
         for field, texts in where.items():
             condition.require(self._fields[field], texts)
         return condition
+
+    def _text(self, field: Field) -> str:
+        text = field.joined if field.parts else f"({self._read(field.column)})::text"
+        if field.keys:
+            path = ", ".join("'" + key.replace("'", "''") + "'" for key in field.keys)
+            text = f"{quote(field.column)}::jsonb #>> ARRAY[{path}]"
+        return f'({text}) COLLATE "C"'
 
     def _read(self, column: str) -> str:
         return as_text(column, self.types[column])
@@ -182,7 +207,7 @@ class PostgresTable:
         self._db.execute(f"CLOSE {cursor}")
 
     def _row(self, read: tuple[Any, ...]) -> Row:
-        return self.row_of(dict(zip(self.columns, read, strict=False)))
+        return self.row_of(dict(zip(self._selected, read, strict=False)))
 
     def row_of(self, columns: Mapping[str, Any]) -> Row:
         values = dict(columns)
