@@ -34,11 +34,11 @@ def cross_check(
 ) -> CrossCheck:
     with warden.data.read() as connection:
         known = set(connection.scalars(select(tenants.c.id)))
-        own = _own_places(warden, connection)
+        own = own_places(warden, connection)
     return CrossCheck(stores, known, own, auditing=auditing)
 
 
-def _own_places(warden: Warden, connection: Connection) -> list[Coverage]:
+def own_places(warden: Warden, connection: Connection) -> list[Coverage]:
     """memwarden's data may lie under a store's folder, or in a store's database."""
     config, paths, sites = warden.config, list[Path](), list[str]()
     for url in filter(None, [config.settings.database_url, config.settings.key_store_url]):
