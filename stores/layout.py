@@ -201,6 +201,8 @@ class LayoutSettings(StoreSettings):
         if not self.parsed_layout.has_tenant:
             self._require_one_tenant("{tenant} in its layout")
         for place in self.retained:
+            if "*" in place.rstrip("*"):
+                raise ValueError(f"retained: {place} is no pattern; name a folder or a prefix")
             if "{subject}" in place and self.parsed_layout.owner(place)[1] == "{subject}":
                 raise ValueError(f"retained: {place} lies in the layout, all of which is erased")
         separator, listed = self.parsed_layout.separator, set(self.tenants)

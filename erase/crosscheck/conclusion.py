@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from erase.crosscheck.hits import Hit, Lead, Outcome
@@ -168,7 +167,6 @@ class Concluder:
         return (
             pattern.replace('"', "").lower() in (bare, f"public.{bare}")
             or not spellings.isdisjoint(heads)
-            or ("*" in pattern and any(fnmatchcase(place, each) for each in spellings))
         )
 
     def _unread(self, unread: Collection[Unread]) -> Iterator[tuple[Hit, Lead]]:

@@ -3,15 +3,16 @@
 import json
 import sqlite3
 from contextlib import closing
+from unicodedata import normalize
 from urllib.parse import quote
 from uuid import UUID
 
 import pydantic
 from pymilvus import DataType
 
-from control.captures import uuids
 from control.scans.records import unescaped
 from stores import blobs
+from stores.identifiers import canonical
 from stores.ladybug.graph import opened, quoted
 from stores.ladybug.schema import named_types
 from stores.layout_guess import guess_layouts
@@ -60,9 +61,9 @@ def test_a_subject_is_a_number_or_a_uuid_only_as_the_store_would_spell_it(rng):
         typed = damaged(rng, str(number))
         assert all(str(each) == typed and each.bit_length() < 64 for each in as_integers([typed]))
         stored = str(UUID(int=rng.getrandbits(128)))
-        assert {uuids.as_stored(each) for each in uuids.spellings(stored)} == {stored}
+        assert {canonical(each) for each in (stored.upper(), stored.replace("-", ""))} == {stored}
         other = damaged(rng, stored)
-        assert (read := uuids.as_stored(other)) == other or UUID(read) == UUID(other)
+        assert (read := canonical(other)) == normalize("NFC", other) or UUID(read) == UUID(other)
 
 
 def test_an_address_is_proposed_without_its_password_and_refused_without_quoting_it(rng):

@@ -15,6 +15,7 @@ from tests.support.backups import DATA, KEYS, Site
 from tests.support.world import TENANT, by_store, refused, write_config
 
 ALICES = {"alice own", "alice derived"}
+CLEAN = ("purged", "deleted")
 HELD = ["dave@example.org", "erin@example.org", UUID]
 
 
@@ -66,7 +67,7 @@ def test_older_keys_are_found_by_what_they_seal(either, monkeypatch):
     monkeypatch.setattr("control.keys.naming.KEYS_AT_ONCE", 3)
     with either.open() as world:
         before = world.stored_texts()
-        assert world.erase("alice@example.org")["status"] == "complete"
+        assert by_store(world.erase("alice@example.org"))["ledger"]["state"] in CLEAN
         assert before - world.stored_texts() == ALICES
         assert (world.count("store_versions"), world.count("consents")) == (1, 1)
     assert either.rows(KEYS, "SELECT id FROM data_keys WHERE value_hash = ''") == []
@@ -119,7 +120,7 @@ def test_an_older_case_is_not_complete_while_another_spelling_is_left(old):
         assert ledger["state"] == "unchecked"
         assert "ask for the erasure again" in ledger["detail"]
         assert "waiting gIna" in world.stored_texts()
-        assert world.erase("gina@example.org")["status"] == "complete"
+        assert by_store(world.erase("gina@example.org"))["ledger"]["state"] in CLEAN
         assert "waiting gIna" not in world.stored_texts()
 
 
