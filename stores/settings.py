@@ -101,8 +101,7 @@ class StoreSettings(Section):
     def _block(self, **changes: Any) -> dict[str, Any]:
         """This store's block with some changes, and without its secrets."""
         block = self.model_dump(exclude_defaults=True, exclude={"retained"}) | changes
-        shown = {name: _without_secret(value) for name, value in block.items()}
-        return {name: value for name, value in shown.items() if value is not None}
+        return dict(_without_secrets(block))
 
     def _require_one_tenant(self, missing: str) -> None:
         # Otherwise one tenant's erasure would take the other's subject of the same name.
@@ -111,14 +110,19 @@ class StoreSettings(Section):
 
 
 def without_passwords(url: str) -> str:
-    address, _, query = re.sub(r"\A(\w+://[^:/@]*):[^/@]*@", r"\1@", url).partition("?")
+    address, _, query = re.sub(r"\A(\w+://[^:/@]*):[^/]*@", r"\1@", url).partition("?")
     names = {option: unquote(option.partition("=")[0]) for option in query.split("&") if option}
     kept = [option for option, name in names.items() if not re.search("password|secret|_key", name)]
     return f"{address}?{'&'.join(kept)}" if kept else address
 
 
-def _without_secret(value: Any) -> Any:
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        shown = {name: _without_secrets(each) for name, each in value.items()}
+        return {name: each for name, each in shown.items() if each is not None}
     text = value.get_secret_value() if isinstance(value, SecretStr) else value
     if isinstance(text, str) and re.match(r"\w+://", text):
         return without_passwords(text).replace("://@", "://")
-    return None if isinstance(value, SecretStr) else value
+    return (
+        None if isinstance(value, SecretStr) else str(value) if isinstance(value, Path) else value
+    )

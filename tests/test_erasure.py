@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import text
 
-from control.erasures import runner
+from control.erasures import job, runner
 from erase.verdict import Observations, State, Status, judge, overall
 from stores.sql.sqlite import SqliteStore
 from tests.support.stores import Folder, SqliteFts, SqliteTable, as_contents, notes_of
@@ -148,3 +148,9 @@ def test_the_worst_store_decides_the_status():
     assert overall([State.PURGED, State.DELETED, State.EXPIRING]) == Status.COMPLETE
     assert overall([State.PURGED, State.HELD]) == Status.HELD
     assert overall([State.HELD, State.UNCHECKED]) == overall([]) == Status.INCOMPLETE
+
+
+def test_a_child_process_that_fails_says_so(embedded, monkeypatch):
+    monkeypatch.setattr(runner, "run_waiting", lambda _: 1 / 0)
+    with pytest.raises(SystemExit, match="1"):
+        job._run_apart(embedded.warden.config)

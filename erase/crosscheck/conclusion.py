@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from erase.crosscheck.hits import Hit, Lead, Outcome
 from erase.crosscheck.keys import is_strong
 from erase.crosscheck.naming import is_nobody
-from erase.crosscheck.sought import Key, Sighting, Spot, Surroundings, Trace
+from erase.crosscheck.sought import PLACES, Key, Sighting, Spot, Surroundings, Trace
 from erase.crosscheck.tally import Tally
 from erase.crosscheck.terms import SEPARATORS, Term, is_shared, shapes_of
 from stores.identifiers import EMAIL_PATTERN, UUID_PATTERN, value_of
@@ -16,7 +16,6 @@ from stores.layout import Layout
 from stores.pages import Unread
 
 _PERSONAL = re.compile(rf"{EMAIL_PATTERN.pattern}|{UUID_PATTERN.pattern}|\d{{5,}}")
-_PLACES = ("table", "collection")
 
 
 @dataclass
@@ -111,7 +110,7 @@ class Concluder:
         return is_shared(affixes, Term(value), {*self._owners, *peers})
 
     def _hit(self, sighting: Sighting, trace: Trace) -> tuple[Hit, Lead]:
-        spot, is_a_table = sighting.spot, sighting.spot.noun in _PLACES
+        spot, is_a_table = sighting.spot, sighting.spot.noun in PLACES
         stored, subject = trace.owner or (None, None)
         # The mapping may be right, and another's record merely about the subject.
         is_misread = trace.kind == "field" and is_a_table and not spot.is_child
@@ -164,10 +163,10 @@ class Concluder:
         spellings = {pattern, *(pattern.replace("{subject}", each) for each in values)}
         heads = {place, *(place[: at.start()] for at in re.finditer(f"[{SEPARATORS}]", place))}
         bare = place.replace('"', "").lower()
-        return (
-            pattern.replace('"', "").lower() in (bare, f"public.{bare}")
-            or not spellings.isdisjoint(heads)
-        )
+        return pattern.replace('"', "").lower() in (
+            bare,
+            f"public.{bare}",
+        ) or not spellings.isdisjoint(heads)
 
     def _unread(self, unread: Collection[Unread]) -> Iterator[tuple[Hit, Lead]]:
         for each in dict.fromkeys(unread):
@@ -199,9 +198,11 @@ class Concluder:
         return not self._sought.found and all(layout.owner(each)[1] for each in self._owners)
 
     def _masked(self, noun: str, place: str) -> str:
+        if place in (".", "*"):
+            return "the store"
         for term in self._tally.terms:
             place = term.masked(place)
-        if noun not in _PLACES:  # a path or a key may name anyone
+        if noun not in PLACES:  # a path or a key may name anyone
             parts = re.split(f"([{SEPARATORS}]|(?=\\.\\w+\\Z))", _PERSONAL.sub("*", place))
             for at, part in enumerate(parts):
                 is_inner = 0 < at < len(parts) - 3 and part.isalnum() and not is_nobody(part)

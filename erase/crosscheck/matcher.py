@@ -10,11 +10,11 @@ from erase.crosscheck import naming
 from erase.crosscheck.keys import is_strong
 from erase.crosscheck.leaves import leaves_of
 from erase.crosscheck.sieve import Guard, Haystack, Sieve
-from erase.crosscheck.sought import Key, Sought, Surroundings
+from erase.crosscheck.sought import PLACES, Key, Sought, Surroundings
 from erase.crosscheck.tally import Needle, Seen, Tally
 from erase.crosscheck.terms import Strength, Term
 from stores.identifiers import SUBJECT
-from stores.pages import NAMES, Cells, Entry, Page, Unread
+from stores.pages import NAMES, Cells, Entry, Page, Unread, pages_of
 from stores.rows import as_text
 
 # Owners are sampled: all of the first records, and a few of each later page.
@@ -66,10 +66,16 @@ class Matcher:
             self.unread.append(page)
             return
         self.records += len(page)
-        if page.noun in ("table", "collection"):
+        if page.noun in PLACES and page.place not in self.places[page.noun]:
             self.places[page.noun].add(page.place)
+            if not page.is_mapped:  # an application may keep a table for each person
+                named = [Entry({}, name=page.place)]
+                self._search(next(pages_of(page.noun, page.place, named, is_mapped=False)))
         if page.is_mapped and not page.is_child:
             self._sample_owners(page)
+        self._search(page)
+
+    def _search(self, page: Page) -> None:
         picked: dict[int, dict[Tally, set[Needle]]] = defaultdict(lambda: defaultdict(set))
         for name, cells in page.columns.items():
             for position, (tally, needle) in self._sift(page, name, Haystack(cells)):

@@ -88,6 +88,8 @@ def holds_key(key: Column, table: str, field: str) -> bool:
     """Whether the names say that a field holds this key: `note_id` holds that of `notes.id`."""
     if not is_generic(key.field) and last_words(field) == last_words(key.field):
         return True
+    if is_generic(key.field) and is_generic(field) and "." not in field:
+        return False  # each table counts its own rows
     is_an_id = not _IDS.isdisjoint(last_words(field)[-1:])
     return is_an_id and refers_to(table, field) == thing_of(key)
 

@@ -9,6 +9,8 @@ from erase.crosscheck.hits import Kind
 from stores.identifiers import SUBJECT
 from stores.pages import Column, Coverage
 
+PLACES = ("table", "collection")  # as opposed to files, keys and objects, which may name people
+
 
 class Key(NamedTuple):
     column: Column | None  # None if the record was another store's

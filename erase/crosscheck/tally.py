@@ -162,7 +162,7 @@ class Tally:
         entry = seen.entry
         if entry.owner is None or seen.page.is_child or (entry.name and entry.subject is None):
             return
-        stored = as_text(entry.owner) or ", ".join(each.text for each in seen.owners)
+        stored = as_text(entry.owner) or ", ".join(sorted(each.text for each in seen.owners))
         owner = (stored, entry.subject)
         for term in terms:
             if term.type != self._around.identifier and term.strength < Strength.DISTINCT:
@@ -181,7 +181,12 @@ class Tally:
     def _in_name(self, seen: Seen, terms: list[Term], has_owner: bool) -> Iterator[Trace]:
         entry, is_file = seen.entry, seen.page.noun in _NAMED
         name = entry.name or ""
-        start = name.find(entry.subject) + len(entry.subject) if entry.subject and has_owner else 0
+        # What the layout has read is no trace, though the subject may have the tenant's name.
+        read = [
+            entry.subject if has_owner else None,
+            entry.tenant == self.sought.tenant and entry.tenant,
+        ]
+        start = max((name.find(each) + len(each) for each in read if each), default=0)
         for term in terms if name else ():
             for match in term.matches(name, is_id=True, is_file_name=is_file):
                 if len(match.before) < start or match.how == "prose":

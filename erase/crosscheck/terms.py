@@ -140,7 +140,9 @@ class Term:
             # A longer address is another address, but nothing else has a UUID in it.
             longer = "@" in self.value and (joined_left or (right == "." and not is_file_name))
             if self.strength < Strength.UNIQUE or longer:
-                return "part" if is_file_name and not longer else None if is_prose else "joined"
+                is_in_a_path = left == "/" and not joined_left
+                is_joined = is_in_a_path or not is_prose
+                return "part" if is_file_name and not longer else "joined" if is_joined else None
         elif _OPENS.search(before) and _CLOSES.match(after):
             return "quoted"
         marks = _AROUND_A_PART + (
@@ -176,9 +178,12 @@ def is_shared(affixes: tuple[str, str], term: Term, others: Collection[str]) -> 
     is_labelled = any(each and is_usual(each) for each in affixes)  # as in chat_anna_1
 
     def is_scheme(affix: str, *, leads: bool) -> bool:
-        if is_usual(affix) or (is_labelled and re.fullmatch("[._-][#\0]", _generalised(affix))):
+        if is_usual(affix):
             return True
         affix = _generalised(affix)
+        # No name goes on with a random string.
+        if affix.strip(JOINERS) == "#" or (is_labelled and affix.strip(JOINERS) == _NUMBER):
+            return True
         count = sum(s.startswith(affix) if leads else s.endswith(affix) for s in segments)
         # Two people may well share a surname, or both have a year in their name.
         is_common = "." in affix or _NUMBER in affix

@@ -8,6 +8,7 @@ from typing import Any
 import tomli_w
 
 from erase.crosscheck.hits import Hit, Lead, WayOut
+from erase.crosscheck.sought import PLACES
 from stores.identifiers import SUBJECT
 from stores.pages import Column
 from stores.settings import Reach, StoreSettings
@@ -76,6 +77,8 @@ def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[s
         return None
     if not (lead.layout if hit.kind == "owner" else lead.is_reachable):
         return None
+    if hit.noun in PLACES and hit.kind != "owner" and not hit.field:
+        return None  # it is the table's own name
     place = None if lead.is_mapped and not lead.is_child else hit.place
     return settings.reaching(
         Reach(

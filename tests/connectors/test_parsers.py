@@ -21,7 +21,7 @@ from stores.milvus.filters import Schema
 from stores.redis.settings import _without_secrets
 from stores.rows import as_integers
 from stores.sql import schema
-from stores.sql.settings import SqlSettings, _without_passwords
+from stores.sql.settings import SqlSettings, without_passwords
 from tests.support.damage import ROUNDS, damaged, noise
 
 
@@ -82,7 +82,7 @@ def test_an_address_is_proposed_without_its_password_and_refused_without_quoting
                     assert "canary" not in error.errors()[0]["msg"]  # noqa: PT017
                 else:
                     if "&" not in spelling:  # which would begin another option
-                        assert "canary" not in _without_passwords(accepted), url
+                        assert "canary" not in without_passwords(accepted), url
         encoded = quote(password, safe="")
         url = f"redis://u:{encoded}@h:1/2?ssl_password={encoded}&protocol=2"
         assert _without_secrets(url) == "redis://h:1/2?protocol=2"

@@ -1,3 +1,4 @@
+import gzip
 import signal
 from contextlib import ExitStack
 
@@ -363,3 +364,37 @@ class TestSettings:
         monkeypatch.setattr("stores.redis.settings.find_spec", lambda _: None)
         with pytest.raises(StoreError, match=r"memwarden\[redis\]"):
             connector(store)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("ZADD", "online", 1, "alice", 2, "bob"),
+        ("SADD", "online", "alice", *(f"guest{n}" for n in range(100))),
+        ("HSET", "online", "alice", "today"),
+        ("RPUSH", "online", '{"user_id": "alice"}'),
+        ("XADD", "online", "*", "user", "alice"),
+        ("SET", "online", gzip.compress(b'["bob", "alice"]')),
+        ("SET", "online", b" " * 100_000 + b'["alice"]'),
+    ],
+    ids=["sorted set", "large set", "hash", "list", "stream", "compressed", "large string"],
+)
+def test_the_subject_in_a_shared_key_remains(server, store, erase, command):
+    server.client.execute_command(*command)
+    verdict = erase(store.config(), "alice")
+    assert (verdict["state"], [hit["place"] for hit in verdict["hits"]]) == (
+        "remaining",
+        ["online"],
+    )
+    assert server.client.exists("online")
+
+
+def test_a_whole_key_is_erased_and_no_key_that_starts_with_it(server, store, erase):
+    keys = [b"history:al", b"history:al2", b"history:al:chat1"]
+    for key in keys:
+        server.client.rpush(key, "Hello")
+    config = store.config(layout="history:{subject}")
+    verdict = erase(config, "al")
+    assert (summary(verdict), verdict["hits"][0]["value"]) == (("unchecked", 1, 0), "al:chat1")
+    assert summary(erase(config, "al", "al:chat1")) == ("purged", 2, 0)
+    assert server.client.keys("history:*") == [b"history:al2"]

@@ -162,3 +162,11 @@ def test_a_bucket_is_named_without_a_prefix_and_an_address_without_a_password():
         S3Settings(kind="s3", bucket="s3://notes/x", layout="{subject}/", tenants=[TENANT])
     with pytest.raises(StoreError, match="must be s3://BUCKET"):
         S3Settings.propose("http://user:password@127.0.0.1/notes", None)
+
+
+def test_a_whole_name_takes_no_object_that_starts_with_it(store, erase):
+    for key in ("flat/al.md", "flat/al.mdx", "flat/al2.md"):
+        store.put(key)
+    verdict = erase(store.config(layout="flat/{subject}.md"), "al")
+    assert (verdict["found"], [hit["place"] for hit in verdict["hits"]]) == (1, ["flat/al.mdx"])
+    assert {"flat/al.mdx", "flat/al2.md"} == {e for e in store.entries() if e.startswith("flat")}

@@ -60,6 +60,10 @@ def in_parquet(content):
     return file.getvalue()
 
 
+def filled_into(template):
+    return lambda line: template.format(**json.loads(line)).encode()
+
+
 FORMS = {
     "all.jsonl": lambda line: OTHERS + b"\r\n" + line + b"\r\n",
     "all.json": lambda line: json.dumps([json.loads(line)], indent=2).encode("utf-8-sig"),
@@ -73,13 +77,10 @@ FORMS = {
     "all.parquet": in_parquet,
     "all.pkl": lambda line: pickle.dumps(json.loads(line)),
     "all.msgpack": lambda line: ormsgpack.packb(json.loads(line)),
-    "all.csv": lambda line: "Export\n\nuser_id;text\n{user_id};{text}\n".format(
-        **json.loads(line)
-    ).encode(),
-    "app.log": lambda line: "12:00 user={user_id} said {text}".format(**json.loads(line)).encode(),
-    "all.yaml": lambda line: "- user: {user_id}\n  text: {text}".format(
-        **json.loads(line)
-    ).encode(),
+    "all.csv": filled_into("Export\n\nuser_id;text\n{user_id};{text}\n"),
+    "app.log": filled_into("12:00 user={user_id} said {text}"),
+    "paths.log": filled_into("Opened /u/{user_id}-2bd806c97f0e/a.db now"),
+    "all.yaml": filled_into("- user: {user_id}\n  text: {text}"),
     "storage/docstore.json": lambda line: b'{"data": {"n1": {"metadata": %s}}}' % line,
 }
 
@@ -168,3 +169,9 @@ def test_a_retained_folder_covers_what_is_in_it(root, operator):
     assert operator.erase() == "complete"
     [kept] = operator.verdicts["store"]["cross_check"]["retained"]
     assert (kept["reason"], "alice" in kept["place"]) == ("Tax law", False)
+
+
+def test_a_subject_who_has_the_tenants_name_is_not_found_in_every_path(root, operator):
+    write(root := root / "all", dict.fromkeys(["acme/acme/a", "acme/bob/a", "acme/README"], b""))
+    operator.stores["store"] |= {"path": str(root), "layout": "{tenant}/{subject}/"}
+    assert (operator.erase("acme"), listing(root)) == ("complete", ["acme/README", "acme/bob/a"])

@@ -352,3 +352,19 @@ def test_an_offboarding_finds_what_names_the_tenant_beside_the_mapping(db, opera
         world.admin.decide(TENANT, erasure, excluded_places=[{"store": "store", "place": "usage"}])
         world.local.run_jobs()
         assert world.admin.erasure(TENANT, erasure)["status"] == "complete"
+
+
+def test_a_table_that_is_named_after_the_subject_remains(db, operator):
+    tables = (f"CREATE TABLE {name} AS SELECT 1 AS id;" for name in ("chat_alice", "alice_springs"))
+    operator.stores["store"] = db.run(NOTES + "".join(tables)).store("notes")
+    assert (operator.state(), operator.found()) == (
+        "remaining",
+        {("value", "chat_alice", "remaining")},
+    )
+    assert "alice" not in operator.verdicts["store"]["detail"]
+
+
+def test_another_tables_own_ids_are_not_the_subjects_keys(db, operator):
+    db.run(f"{NOTES} CREATE TABLE release_notes AS SELECT 1 AS id")
+    operator.stores["store"] = db.store("notes")
+    assert (operator.erase(), operator.hits) == ("complete", [])
