@@ -1,5 +1,6 @@
 """Calls a server that speaks JSON. Its error messages may quote a filter, so none is passed on."""
 
+import hashlib
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -43,6 +44,12 @@ class Server(Section):
     url: ServerUrl | None = None
     api_key: SecretStr | None = None
     ca_file: Text | None = None
+
+
+def site_of(server: Server) -> str:
+    """Another key may reach another account, where the same names mean other things."""
+    key = server.api_key.get_secret_value() if server.api_key else ""
+    return f"{str(server.url).rstrip('/')} {hashlib.sha256(key.encode()).hexdigest()}"
 
 
 class FolderOrServerSettings(MappedSettings, Server):

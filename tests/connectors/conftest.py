@@ -1,8 +1,9 @@
 import json
+from functools import partial
 
 import pytest
 
-from tests.support import mem0
+from tests.support import mem0, rehearsal
 from tests.support.world import by_store, open_world
 
 
@@ -15,6 +16,12 @@ def erase(tmp_path):
             return by_store(world.erase(*subjects, **options))["store"]
 
     return run
+
+
+@pytest.fixture
+def rehearse(tmp_path):
+    """As `erase`, after a dry run that must show the same hits."""
+    return partial(rehearsal.rehearsed, tmp_path)
 
 
 @pytest.fixture
