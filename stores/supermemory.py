@@ -1,6 +1,6 @@
 """Supermemory, where a person is a namespace. Its API is all that there is to go by."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -11,7 +11,8 @@ from pydantic import model_validator
 from stores import json_api
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
 from stores.json_api import NotFoundError, Server, ServerUrl, record_of
-from stores.naming import Naming, Template
+from stores.naming import NamedCoverage, Naming, Template
+from stores.pages import Coverage, Entry, Page, Unread, pages_of
 from stores.settings import StoreSettings
 
 PAGE = 100
@@ -50,18 +51,18 @@ class SupermemoryStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         """A 404 could come from a wrong address, so the list of namespaces must agree."""
-        listed, hers = self._namespaces(), self._naming.names(person.subjects)
-        records = [Record(f"ns:{each}") for each in hers if each in listed]
-        for namespace in hers:
+        listed, own = self._namespaces(), self._naming.names(person.subjects)
+        records = [Record(f"ns:{each}") for each in own if each in listed]
+        for namespace in own:
             with suppress(*[NotFoundError] * (namespace not in listed)):
                 records += self._records(namespace, _TEXTS)
         is_unseen = not (records or saved_ids)
-        return Reading(records, [], self._naming.blindness(listed, person.subjects) * is_unseen)
+        return Reading(records, [], self._naming.blindness(listed) * is_unseen)
 
     def _delete(self, person: Person) -> None:
         for namespace in self._naming.names(person.subjects):
-            with suppress(NotFoundError):  # first, or they would bring her documents back
-                for each in list(self._every("GET", "connectors", "ns", namespace, "connectors")):
+            with suppress(NotFoundError):  # first, or they would bring the documents back
+                for each in self._connectors(namespace):
                     self._api.call("DELETE", "ns", namespace, "connectors", each["id"])
             with suppress(NotFoundError):
                 self._api.call("DELETE", "ns", namespace)
@@ -80,13 +81,42 @@ class SupermemoryStore(Store):
     def _purge(self) -> list[str]:
         return [self.leftovers]
 
+    def _coverage(self) -> Coverage:
+        return NamedCoverage(json_api.site_of(self._settings), namings=(self._naming,))
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        yield Unread("", "what the service keeps beyond its lists", "no call shows it", False)
+        naming = self._naming.beside(neighbours, self._coverage().site)
+        with self._session():
+            namespaces = [each for each in self._namespaces() if not naming.is_anothers(each)]
+            yield from naming.pages(namespaces)
+            for each in namespaces:
+                entries = self._entries(each)
+                yield from pages_of("object", f"namespace/{each}", entries, is_mapped=False)
+
+    def _entries(self, namespace: str) -> Iterator[Entry]:
+        subject = self._naming.subject_in(namespace)
+        try:
+            for kind in _TEXTS:
+                yield from (Entry(each, subject=subject) for each in self._items(namespace, kind))
+            yield from (Entry(each, subject=subject) for each in self._connectors(namespace))
+        except NotFoundError:
+            if namespace in self._namespaces():  # else it was deleted meanwhile
+                raise
+
+    def _connectors(self, namespace: str) -> list[Any]:
+        return list(self._every("GET", "connectors", "ns", namespace, "connectors"))
+
+    def _items(self, namespace: str, kind: str) -> Iterator[Any]:
+        return self._every("POST", kind, "ns", namespace, "list", kind, body=_EVERYTHING)
+
     def _namespaces(self) -> list[str]:
         return [each["namespace"] for each in self._every("GET", "namespaces", "ns")]
 
     def _records(self, namespace: str, kinds: Collection[str]) -> Iterator[Record]:
         subject = self._naming.subject_in(namespace)
         for kind in kinds:
-            for each in self._every("POST", kind, "ns", namespace, "list", kind, body=_EVERYTHING):
+            for each in self._items(namespace, kind):
                 yield record_of(f"{kind}:{each['id']}", subject, each.get(_TEXTS[kind]), each)
 
     def _every(self, method: str, key: str, *path: str, body: Any = None) -> Iterator[Any]:

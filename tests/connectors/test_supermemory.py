@@ -5,6 +5,7 @@ import pytest
 
 from tests.connectors.conformance import AWKWARD, ORDER, answer, scanned, summary, texts
 from tests.support import fake_services
+from tests.support.rehearsal import hits, retaining
 from tests.support.world import TENANT, by_store, open_world
 
 
@@ -43,7 +44,9 @@ def test_a_wrong_address_key_or_mapping_or_a_short_list_is_unchecked(fake, erase
     for wrong in ({"url": f"{fake.url}/v4"}, {"api_key": "wrong"}, {}):
         assert erase(fake.config(**wrong), "alice", dry_run=True)["state"] == "unchecked"
     fake.add("u-bob", "A secret")
-    assert erase(fake.config(), "alice", dry_run=True)["state"] == "unchecked"
+    assert hits(erase(fake.config(), "alice", dry_run=True)) == {
+        ("namespace/user:alice", "remaining")
+    }
     assert erase(fake.config(), "carol", dry_run=True)["state"] == "deleted"
     fake.hidden = 1
     assert erase(fake.config(), "carol", dry_run=True)["state"] == "unchecked"
@@ -61,3 +64,25 @@ def test_an_export_a_scan_and_offboarding(fake, tmp_path):
         world.admin.offboard(TENANT, confirm=TENANT)
         world.local.run_jobs()
     assert list(fake.spaces) == ["docs"]
+
+
+def test_other_namespaces_are_searched_whether_or_not_the_subject_has_one(fake, rehearse):
+    alice = "alice@example.org"
+    fake.add(f"u-{alice}", "A secret")
+    fake.add("u-Alice@Example.org", "Another")
+    fake.add("u-bob@example.org", f"Had lunch with {alice}")
+    fake.add("support", f"A complaint from {alice}")
+    verdict = rehearse(fake.config(), alice)
+    assert (verdict["state"], hits(verdict)) == ("remaining", {("namespace/support", "remaining")})
+    verdict = rehearse(retaining(fake.config(), verdict), alice)
+    assert (verdict["state"], "Not searched" in verdict["detail"]) == ("deleted", True)
+    assert list(fake.spaces) == ["u-bob@example.org", "support"]
+
+
+def test_another_tenants_namespaces_are_left_to_its_block(fake, tmp_path):
+    for namespace in ("u-alice", "globex-alice"):
+        fake.add(namespace, "A secret")
+    theirs = fake.config(namespace="globex-{subject}", tenants=["globex"])
+    with open_world(tmp_path, {"store": fake.config(), "theirs": theirs}) as world:
+        assert world.erase("alice")["status"] == "complete"
+    assert list(fake.spaces) == ["globex-alice"]
