@@ -13,6 +13,7 @@ VERSION = "v0.27."
 PAGE = 100  # a larger page, or a longer list of ids, is an error
 _EXTRACTS_IN_A_PAGE = 512  # the server leaves out the rest, and does not say so
 _TEMPLATE_GROUP = "compilation_template_group"  # listed among the agents, but has no sessions
+_OF_A_DATASET = "knowledgebase"  # the file manager shows documents too, and they take these along
 _NOT_FOUND = 404
 _OLDEST_FIRST = {"orderby": "create_time", "desc": "false"}  # so that new ones shift no page
 
@@ -31,10 +32,10 @@ class Api:
             raise kind(f"the server failed a request (code {int(code)})")
         return answer.get("data")
 
-    def every(self, *path: str, under: str = "", size: int = PAGE) -> Iterator[Json]:
+    def every(self, *path: str, under: str = "", size: int = PAGE, **query: str) -> Iterator[Json]:
         """`under` leads to the list in an answer, as in `messages.message_list`."""
         for page in count(1):
-            items = self.call("GET", *path, page=page, page_size=size, **_OLDEST_FIRST)
+            items = self.call("GET", *path, page=page, page_size=size, **_OLDEST_FIRST, **query)
             for key in filter(None, under.split(".")):
                 items = items[key]
             yield from items
@@ -46,13 +47,25 @@ class Api:
         for start in range(0, len(ids), PAGE):
             self.call("DELETE", *path, body={"ids": ids[start : start + PAGE]})
 
-    def sessions(self) -> Iterator[tuple[tuple[str, ...], str | None, Json]]:
-        """Of every chat and agent, each with the path of its list and its user."""
+    def assistants(self) -> Iterator[tuple[str, Json]]:
+        """Every chat and agent, with the name of its list."""
         for kind, under in (("chats", "chats"), ("agents", "canvas")):
-            for parent in list(self.every(kind, under=under)):
-                if parent.get("type") != _TEMPLATE_GROUP:
-                    path = (kind, parent["id"], "sessions")
-                    yield from ((path, self.user_of(e, parent), e) for e in self.every(*path))
+            listed = list(self.every(kind, under=under))
+            yield from ((kind, each) for each in listed if each.get("type") != _TEMPLATE_GROUP)
+
+    def sessions(self) -> Iterator[tuple[tuple[str, ...], str | None, Json]]:
+        """Each with the path of its list and its user."""
+        for kind, parent in self.assistants():
+            path = (kind, parent["id"], "sessions")
+            yield from ((path, self.user_of(e, parent), e) for e in self.every(*path))
+
+    def files(self, folder: str = "", **where: str) -> Iterator[tuple[str, Json]]:
+        """What was put into the file manager, with its path. A folder follows its content."""
+        for each in list(self.every("files", under="files", size=PAGE, **where)):
+            if each.get("source_type") != _OF_A_DATASET:
+                if each["type"] == "folder":
+                    yield from self.files(f"{folder}{each['name']}/", parent_id=each["id"])
+                yield folder + each["name"], each
 
     def user_of(self, item: Json, parent: Json) -> str | None:
         """An account is nobody: the server puts it on every chat session, whatever user was sent,
@@ -81,3 +94,7 @@ class Api:
 
     def content_of(self, message: str) -> str:
         return str(self.call("GET", "messages", message, "content")["content"])
+
+    def text_of(self, documents: tuple[str, ...], id_: str) -> str:
+        chunks = self.every(*documents, id_, "chunks", under="chunks")
+        return "\n".join(each["content"] for each in chunks)

@@ -16,7 +16,6 @@ class RagflowSettings(StoreSettings, Server):
     session: Template | None = None
     subject_key: Text | None = None
     common_datasets: list[Text] = []  # noqa: RUF012
-    no_hidden_sessions: bool = False
     delete_citing_sessions: bool = False
 
     @model_validator(mode="after")

@@ -10,6 +10,7 @@ from stores.ragflow.settings import RagflowSettings
 from tests.connectors.conformance import ORDER, answer, scanned, summary
 from tests.support.fake_services import serving
 from tests.support.ragflow import ACCOUNT, Ragflow, rows
+from tests.support.rehearsal import hits, retaining
 from tests.support.world import TENANT, by_store, open_world
 
 EVERYWHERE = {"objects", "conversation", "api_4_conversation", "messages"}
@@ -47,13 +48,13 @@ def is_unchecked(verdict, cause):
     return verdict["state"] == "unchecked" and cause in verdict["detail"]
 
 
-def test_the_subjects_files_sessions_and_memory_go_and_others_stay(fake, erase, measure):
+def test_the_subjects_files_sessions_and_memory_go_and_others_stay(fake, rehearse, measure):
     fake.add(fake.template_groups, name="Listed among the agents")
     fake.ask_chat(fake.chat, None)  # nobody has said anything in it
     assert fake.holding("HERS") == EVERYWHERE
-    verdict = erase(fake.config(purge=True), "alice")
+    verdict = rehearse(fake.config(purge=True), "alice")
     assert summary(verdict) == ("deleted", 117, 0)
-    assert "no_hidden_sessions" in verdict["detail"]
+    assert "hidden-sessions (The database has none)" in verdict["detail"]
     measure("ragflow", verdict["state"])
     assert (fake.holding("HERS"), fake.holding("HIS")) == (set(), EVERYWHERE)
     assert len(fake.datasets) == 3
@@ -99,20 +100,23 @@ def test_a_name_that_every_session_would_fit_is_refused(fake):
 )
 def test_the_sessions_of_a_deleted_chat_or_agent_cannot_be_ruled_out(fake, erase, kind, table):
     delete(fake, f"{kind}s", getattr(fake, kind))
-    verdict = erase(fake.config(no_hidden_sessions=None), "alice")
+    verdict = erase(fake.config(retained=None), "alice")
     assert is_unchecked(verdict, "deleted chats and agents")
     assert fake.holding("HERS") == {table}
 
 
 @pytest.mark.parametrize("chat_is_deleted", [False, True])
-def test_an_embedded_chatbots_sessions_are_unchecked_whatever_the_config_says(
-    fake, erase, chat_is_deleted
+def test_an_embedded_chatbots_sessions_are_unchecked_until_they_are_retained(
+    fake, rehearse, chat_is_deleted
 ):
     fake.ask_embedded(chat := fake.new_chat(), "HERS", user_id="alice")
     if chat_is_deleted:
         delete(fake, "chats", chat)
-    assert is_unchecked(erase(fake.config(), "alice"), "embedded chatbots")
+    verdict = rehearse(fake.config(), "alice")
+    assert is_unchecked(verdict, "embedded chatbots")
     assert fake.holding("HERS") == {"api_4_conversation"}
+    verdict = rehearse(retaining(fake.config(), verdict), "alice")
+    assert (verdict["state"], "embedded-sessions" in verdict["detail"]) == ("deleted", True)
 
 
 def test_offboarding_is_unchecked_while_sessions_are_hidden(fake, tmp_path):
@@ -148,21 +152,23 @@ def test_a_document_whose_metadata_was_seen_only_before_the_delete_is_remaining(
 
 def test_a_document_with_a_list_of_owners_is_kept_and_unchecked(fake, erase):
     theirs = fake.upload(fake.shared, "Theirs", user_id=["alice", "bob"])
-    assert is_unchecked(erase(fake.config(), "alice"), "list of owners")
+    verdict = erase(fake.config(), "alice")
+    [owners] = (each["value"] for each in verdict["hits"] if each["kind"] == "owner")
+    assert (verdict["state"], sorted(owners.split(", "))) == ("unchecked", ["alice", "bob"])
     assert erase(fake.config(), "alice2")["state"] == "deleted"
     assert theirs in fake.objects
 
 
 @pytest.mark.parametrize("kind", ["chat", "agent"])
-def test_a_session_that_cites_the_subject_is_remaining_until_it_may_go(fake, erase, kind):
+def test_a_session_that_cites_the_subject_is_remaining_until_it_may_go(fake, rehearse, kind):
     if kind == "chat":
         fake.ask_chat(fake.chat, "A question", name="u-bob", cited=fake.cited["alice"])
     else:
         fake.ask_agent(fake.agent, "A question", user_id="bob", cited=fake.cited["alice"])
-    verdict = erase(fake.config(), "alice")
+    verdict = rehearse(fake.config(), "alice")
     assert (verdict["state"], "delete_citing_sessions" in verdict["detail"]) == ("remaining", True)
     assert len(fake.holding("HERS")) == 1
-    assert erase(fake.config(delete_citing_sessions=True), "alice")["state"] == "deleted"
+    assert rehearse(fake.config(delete_citing_sessions=True), "alice")["state"] == "deleted"
     assert (fake.holding("HERS"), fake.holding("HIS")) == (set(), EVERYWHERE)
 
 
@@ -204,6 +210,7 @@ def test_another_version_key_or_mapping_is_unchecked(fake, erase):
 def test_an_export_a_scan_and_offboarding(fake, tmp_path):
     fake.ask_chat(fake.chat, "A question", name="u-alice", cited=fake.cited["alice2"])
     fake.ask_chat(fake.chat, ORDER)
+    fake.put_file("a.txt", "Anything", fake.put_file("inbox"))
     with open_world(tmp_path, {"store": fake.config()}) as world:
         exported = answer(world)[0]
         assert ("HERS" in json.dumps(exported), "HIS" in json.dumps(exported)) == (True, False)
@@ -211,3 +218,52 @@ def test_an_export_a_scan_and_offboarding(fake, tmp_path):
         assert scanned(world) == ("found", ["instruction", "no_owner"])
         assert offboard(world)["state"] == "deleted"
     assert not any((fake.datasets, *(getattr(fake, each) for each in EVERYWHERE)))
+
+
+def open_hits(verdict):
+    return {each for each in hits(verdict) if each[1] != "retained"}
+
+
+@pytest.mark.parametrize("rest", ["-2", " (2)", " about billing"])
+def test_a_session_whose_name_goes_on_is_asked_about(fake, rehearse, rest):
+    fake.ask_chat(fake.chat, "MORE", name=f"u-alice{rest}")
+    fake.ask_chat(fake.chat, "A question", name="u-alice.smith")
+    verdict = rehearse(fake.config(), "alice")
+    assert (verdict["state"], open_hits(verdict)) == ("unchecked", {(f"alice{rest}", "unchecked")})
+    assert fake.holding("MORE") == {"conversation"}
+    assert rehearse(fake.config(), "alice", f"alice{rest}")["state"] == "deleted"
+    assert (fake.holding("MORE"), len(fake.conversation)) == (set(), 2)
+
+
+def test_what_is_named_after_the_subject_is_remaining_and_a_mention_is_not(fake, rehearse):
+    fake.ask_agent(fake.agent, "alice", user_id="bob")
+    fake.upload(fake.shared, "alice", user_id="bob")
+    fake.add(fake.datasets, name="archive-alice")
+    fake.upload(fake.shared, "A contract", customer="alice")
+    fake.put_file("alice.pdf", "A contract")
+    verdict = rehearse(fake.config(), "alice")
+    places = {"dataset/archive-alice", "dataset/uploads/a.txt", "files/alice.pdf"}
+    assert open_hits(verdict) == {(each, "remaining") for each in places}
+    assert rehearse(fake.config(), "alice", places=places)["state"] == "deleted"
+
+
+def test_the_file_that_a_document_was_linked_from_is_remaining_until_it_goes(fake, rehearse):
+    inbox = fake.put_file("inbox")
+    for user, secret in (("alice2", "HIS"), ("alice", "HERS")):
+        fake.link(file := fake.put_file(f"{secret}.pdf", secret, inbox), fake.shared, user_id=user)
+    for _ in range(2):  # the second time, the document that led to it is gone
+        verdict = rehearse(fake.config(), "alice")
+        assert open_hits(verdict) == {("files/inbox/HERS.pdf", "remaining")}
+    assert fake.holding("HERS") == {"objects"}
+    delete(fake, "files", ids=[file])
+    assert (rehearse(fake.config(), "alice")["state"], fake.holding("HERS")) == ("deleted", set())
+
+
+def test_a_shared_datasets_graph_is_remaining_until_it_is_deleted(fake, rehearse):
+    for each in fake.datasets.values():
+        each["graphrag_task_id"] = "1f" * 16
+    for build in ("1f", "2e"):  # building it again only adds to it
+        fake.datasets[fake.shared]["graphrag_task_id"] = build * 16
+        assert open_hits(rehearse(fake.config(), "alice")) == {("summaries/uploads", "remaining")}
+    fake.datasets[fake.shared]["graphrag_task_id"] = ""
+    assert rehearse(fake.config(), "alice")["state"] == "deleted"

@@ -38,12 +38,13 @@ class Ragflow:
         self.datasets, self.documents, self.objects, self.metadata = {}, {}, {}, {}
         self.dialog, self.conversation, self.user_canvas, self.api_4_conversation = {}, {}, {}, {}
         self.template_groups, self.memories, self.messages = {}, {}, {}
+        self.file, self.file2document = {}, {}
 
     def config(self, **more):
         block = {"kind": "ragflow", "url": self.url, "api_key": KEY, "tenants": [TENANT]}
         names = dict.fromkeys(("dataset", "memory", "session"), "u-{subject}")
         block |= {**names, "subject_key": "user_id", "common_datasets": ["handbook"]}
-        block |= {"no_hidden_sessions": True, **more}
+        block |= {"retained": {"hidden-sessions": "The database has none"}, **more}
         return {name: value for name, value in block.items() if value is not None}
 
     def holding(self, word):
@@ -60,8 +61,18 @@ class Ragflow:
         self.objects[id_], self.metadata[id_] = text, meta_fields
         return id_
 
+    def put_file(self, name, text=None, parent_id="root"):
+        """Into the file manager. Without a text it is a folder."""
+        kind = "doc" if text else "folder"
+        id_ = self.add(self.file, name=name, parent_id=parent_id, type=kind, source_type="")
+        self.objects[id_] = text
+        return id_
+
+    def link(self, file, dataset, **meta_fields):
+        self.file2document[self.upload(dataset, self.objects[file], **meta_fields)] = file
+
     def new_chat(self):
-        return self.add(self.dialog, tenant_id=ACCOUNT, status="1")
+        return self.add(self.dialog, name="Support", tenant_id=ACCOUNT, status="1")
 
     def new_agent(self, owner=ACCOUNT):
         return self.add(self.user_canvas, tenant_id=owner, type="agent")
@@ -125,6 +136,8 @@ class Ragflow:
                 return {"docs": [{**d, "meta_fields": known.get(d["id"], {})} for d in found]}
             case ["datasets", _, "documents", id_, "chunks"]:
                 return {"chunks": page([{"content": self.objects[id_]}])}
+            case ["files"]:
+                return {"files": page(self._files_in(query.get("parent_id", "root")))}
             case ["chats"]:
                 return {"chats": page(rows(self.dialog, status="1"))}
             case ["agents"]:
@@ -152,6 +165,10 @@ class Ragflow:
             case ["datasets", _, "documents"]:
                 for id_ in ids:
                     del self.documents[id_], self.objects[id_], self.metadata[id_]
+                    self.file2document.pop(id_, None)  # a file that it was linked from stays
+            case ["files"]:
+                for id_ in ids:
+                    del self.file[id_], self.objects[id_]
             case ["chats", id_]:
                 self.dialog[id_]["status"] = "0"
             case ["agents", id_]:
@@ -167,6 +184,14 @@ class Ragflow:
                 self.messages[id_]["forget_at"] = "now"
             case _:
                 raise RefusedError(NOT_FOUND)
+
+    def _files_in(self, folder):
+        if folder == "root":
+            mirror = {"id": "kb", "name": ".knowledgebase", "source_type": "knowledgebase"}
+            yield {**mirror, "type": "folder", "kbs_info": []}
+        for each in rows(self.file, parent_id=folder):
+            linked = (id_ for id_, file in self.file2document.items() if file == each["id"])
+            yield {**each, "kbs_info": [{"document_id": id_} for id_ in linked]}
 
     def _sessions(self, kind, parent):
         if kind == "chats":
