@@ -10,7 +10,7 @@ from pathlib import Path
 from stores.contract import Record, StoreError
 from stores.headroom import vectors
 from stores.rows import Row, flatten
-from stores.sql import known_schema, schema
+from stores.sql import known_schema
 
 _MEMORY = {
     "memories": "id content user_id session_id agent_id turn_id created_at valid_from valid_until"
@@ -100,9 +100,10 @@ class Database:
         """From a cache. What has expired goes too, as Headroom deletes that only in passing."""
         [(table, columns)] = self.tables.items()
         key = columns.split()[0]
-        keys = json.dumps([each.fields[key] for each in records if each.fields])
+        keys = json.dumps([(each.fields or {}).get(key) for each in records])
         query = f"DELETE FROM {table} WHERE {key} {_AMONG} OR {_EXPIRY[table]} < ?"
         self.db.execute(query, [keys, time.time()])
 
-    def is_empty(self) -> bool:
-        return not any(schema.read_all(self.db, table).fetchmany(1) for table in self.tables)
+    def users(self) -> set[str]:
+        queries = (f"SELECT DISTINCT user_id FROM {table}" for table in self.tables)
+        return {user for query in queries for (user,) in self.db.execute(query)}
