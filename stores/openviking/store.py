@@ -2,80 +2,102 @@
 
 import shutil
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from stores import json_api
 from stores.contract import ANYONES, Check, Chunk, Person, Reading, Record, Store, StoreError
+from stores.openviking import snapshots, uploads
+from stores.openviking.pages import WRITTEN, Pages
 from stores.openviking.settings import OpenVikingSettings
-from stores.openviking.workspace import SUMMARIES, Workspace, user_ids
+from stores.openviking.workspace import SUMMARIES, WORK_FOLDERS, Workspace, user_ids
+from stores.pages import Coverage, Page, Unread
 from stores.rawfiles import read_raw
 
 VERSION = "0.5."
 TASK_WAIT_SECONDS = 120
 _SNAPSHOTS = "With drop_snapshots = true, an erasure deletes all of the account's, barring a hold."
-_ALWAYS = "the index's saved vectors, and the task and usage records, which name the user"
+_ALWAYS = "the index's saved vectors, and the free pages of the server's databases"
+_WROTE = "wrote:"
 
 
 class OpenVikingStore(Store):
-    leftovers = f"the index's LevelDB, uploads, {_ALWAYS}"
+    leftovers = f"the index's LevelDB, {_ALWAYS}"
 
     def __init__(self, settings: OpenVikingSettings, base: Path) -> None:
         self._settings, self._base, self.purges = settings, base, settings.purge
-        self.files_id = str((base / settings.path).resolve())
+        self._root = (base / settings.path).resolve()
+        self.files_id = str(self._root)
+        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
 
     @contextmanager
     def _session(self) -> Iterator[None]:
         settings = self._settings
-        self._files = Workspace(Path(str(self.files_id)), settings.account, settings.shared)
+        self._files = Workspace(self._root, settings.account, settings.shared)
         with json_api.connect(settings, self._base, "X-API-Key") as self._api:
             yield
 
     def _find(self, person: Person) -> list[Record]:
-        files, subjects = self._files, person.subjects
+        files, users = self._files, user_ids(person.subjects)
+        written = ((user, path) for user in users for path in sorted(files.written_by(user)))
         return [
-            *files.records(*files.folders(subjects)),
-            *(Record(f"user:{each}", each) for each in files.users() if each in subjects),
-            *(Record(f"upload:{each.name}") for each in files.packs_of(subjects)),
+            *files.records(*files.folders(users)),
+            *(Record(f"user:{each}", each) for each in files.users() if each in users),
+            *(Record(f"upload:{path.name}", user) for path, user in self._uploads(users).items()),
+            *(WRITTEN.on(Record(_WROTE + path, user), path) for user, path in written),
         ]
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        stale = self._files.summaries_above(person.subjects, only_stale=True)
-        is_shared = any(self._files.records(*self._files.shared_folders(person.subjects)))
-        above = self._files.summaries_above(person.subjects, only_stale=False)
-        return replace(self._verify(person, saved_ids), more_ids=above if is_shared else stale)
+        files, records = self._files, self._find(person)
+        ids = self._saved_ids[person.subjects] = [*saved_ids, *(each.id for each in records)]
+        shared = files.shared_folders(person.subjects)
+        above = files.summaries_above([*shared, *self._removed(ids)], only_stale=True)
+        above += files.summaries_above(shared, only_stale=False) * any(files.records(*shared))
+        is_kept = not self._drops(person) and self._is_in_snapshots(person, ids)
+        reading = _reading(records, 0, is_in_snapshots=is_kept)
+        return WRITTEN.saved_by(replace(reading, more_ids=above), self._coverage())
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        files, subjects = self._files, person.subjects
-        doubts = ["the account has a folder that is not known"] * files.unknown_parts()
-        if files.strays(subjects):
-            doubts.append("a peer or a shared folder that is not mapped is named after the subject")
-        stale = set(files.summaries_above(subjects, only_stale=True)) & set(saved_ids)
-        is_in_snapshots = files.is_in_snapshots(subjects)
-        left = {"the summaries of the folders above": len(stale), "snapshots": is_in_snapshots}
-        return Reading(
-            self._find(person),
-            [],
-            doubts,
-            orphans={place: int(count) for place, count in left.items() if count},
-            remark=_SNAPSHOTS if is_in_snapshots else None,
-        )
+        gone = [*self._files.shared_folders(person.subjects), *self._removed(saved_ids)]
+        stale = set(self._files.summaries_above(gone, only_stale=True)) & set(saved_ids)
+        is_kept = self._is_in_snapshots(person, saved_ids)
+        return _reading(self._find(person), len(stale), is_in_snapshots=is_kept)
+
+    def _uploads(self, users: Collection[str]) -> dict[Path, str | None]:
+        return {
+            path: it.owner for path, it in uploads.origins(self._files).items() if it.owner in users
+        }
+
+    def _removed(self, saved_ids: Collection[str]) -> list[str]:
+        """What the subject wrote elsewhere, and has since been taken for the subject's by hand."""
+        return self._files.gone(e.removeprefix(_WROTE) for e in saved_ids if e.startswith(_WROTE))
+
+    def _is_in_snapshots(self, person: Person, saved_ids: Collection[str]) -> bool:
+        users = user_ids(person.subjects)
+        return snapshots.may_hold(self._files.snapshots, users, self._removed(saved_ids))
+
+    def _drops(self, person: Person) -> bool:
+        return self._settings.drop_snapshots and not person.is_held(ANYONES)
 
     def _delete(self, person: Person) -> None:
-        files, subjects = self._files, person.subjects
-        is_stale = bool(files.summaries_above(subjects, only_stale=True))
-        shared = [
-            f for f in files.shared_folders(subjects) if is_stale or (files.files / f).exists()
-        ]
+        files, users = self._files, user_ids(person.subjects)
+        saved_ids = self._saved_ids.get(person.subjects, ())
+        shared = [each for each in files.shared_folders(users) if (files.files / each).exists()]
+        gone = files.gone([*files.shared_folders(users), *self._removed(saved_ids)])
+        shared += [each for each in gone if files.summaries_above([each], only_stale=True)]
+        if own := self._uploads(users):  # first, since the user's files are what traces them
+            self._require_known_server()
+            _remove_uploads(own)
         for folder in shared:
             self._remove(folder)
-        for user in set(user_ids(subjects)) & files.users().keys():
+        for user in files.users().keys() & users:
             self._delete_user(user)
-        _remove_uploads(files.packs_of(subjects))
-        may_drop = self._settings.drop_snapshots and not person.is_held(ANYONES)
-        if may_drop and files.is_in_snapshots(subjects):
+        for path in (files.files / top / user for top in WORK_FOLDERS for user in users):
+            with suppress(FileNotFoundError):
+                shutil.rmtree(path)
+        if self._drops(person) and self._is_in_snapshots(person, saved_ids):
             shutil.rmtree(files.snapshots)
         if shared:  # the index takes in the new summaries a moment later
             self._api.call(
@@ -84,6 +106,8 @@ class OpenVikingStore(Store):
 
     def _delete_tenant(self, tenant: str) -> None:
         files = self._files
+        self._require_known_server()
+        _remove_uploads([path for path, it in uploads.origins(files).items() if it.is_ours])
         for each in sorted((files.files / "resources").iterdir()):
             if each.name not in SUMMARIES:
                 self._remove(f"resources/{each.name}")
@@ -138,27 +162,36 @@ class OpenVikingStore(Store):
         checks = [Check("delete", "ok", "The key is an admin's of the account.")]
         if self._files.snapshots.exists() and not self._settings.drop_snapshots:
             detail = (
-                "Snapshots keep a deleted user's files, and serve them to the next of her name."
+                "Snapshots keep a deleted user's files, and serve them to the next of that name."
             )
             checks.append(Check("versions", "warning", detail))
-        if uploads := self._files.uploads():
-            checks.append(Check("owners", "warning", f"{len(uploads):,} uploads have no owner."))
+        if untraced := {*uploads.listed(self._files)} - uploads.origins(self._files).keys():
+            checks.append(Check("owners", "warning", f"{len(untraced):,} uploads have no owner."))
         return checks
 
     def _purge(self) -> list[str]:
         with self._session():
-            uploads = ["uploads, which have no owner"] * bool(self._files.uploads())
-            return [*_compact(self._files.index), *uploads, _ALWAYS]
+            return [*_compact(self._files.index), _ALWAYS]
 
     def _read_files(self) -> Iterator[Chunk]:
         with self._session():
-            yield from _read(sorted(self._files.index.glob("*")), "the index's LevelDB")
+            paths = sorted(self._files.index.glob("*"))
+        for path in paths:
+            with suppress(FileNotFoundError):
+                yield from read_raw(path, "the index's LevelDB")
 
-    def _read_unmapped(self) -> Iterator[Chunk]:
+    def _coverage(self) -> Coverage:
+        return Coverage(paths=(self._root,))
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         with self._session():
-            yield from _read(self._files.uploads(), "an upload")
-            for name in SUMMARIES:
-                yield from _read(list(self._files.files.rglob(name)), "a folder's summary")
+            yield from Pages(self._files, neighbours, drops_snapshots=self._settings.drop_snapshots)
+
+
+def _reading(records: list[Record], stale: int, *, is_in_snapshots: bool) -> Reading:
+    left = {"the summaries of the folders above": stale, "snapshots": int(is_in_snapshots)}
+    orphans = {place: count for place, count in left.items() if count}
+    return Reading(records, [], [], orphans, _SNAPSHOTS if is_in_snapshots else None)
 
 
 def _compact(index: Path) -> list[str]:
@@ -171,17 +204,12 @@ def _compact(index: Path) -> list[str]:
         with closing(plyvel.DB(str(index), compression=None)) as db:
             db.compact_range(start=b"", stop=b"\xff" * 64)
     except plyvel.IOError:  # the server has its lock
-        return ["the index's LevelDB, until she is erased again while the server is stopped"]
+        return [
+            "the index's LevelDB, until the subject is erased again while the server is stopped"
+        ]
     return []
 
 
-def _remove_uploads(uploads: list[Path]) -> None:
-    for each in uploads:
-        for path in (*each.parent.glob(f"{each.name}*.meta"), each):
-            path.unlink()
-
-
-def _read(paths: list[Path], place: str) -> Iterator[Chunk]:
-    for path in paths:
-        with suppress(FileNotFoundError):
-            yield from read_raw(path, place)
+def _remove_uploads(paths: Collection[Path]) -> None:
+    for path in (each for upload in paths for each in uploads.with_its_notes(upload)):
+        path.unlink(missing_ok=True)

@@ -3,20 +3,20 @@
 import json
 import re
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
 
 from stores.contract import Record, StoreError
 from stores.naming import SUBJECT
 
 SUMMARIES = (".abstract.md", ".overview.md")
 MAX_TEXT_BYTES = 1 << 20
+TASKS = "_system/tasks"
+WORK_FOLDERS = (TASKS, "temp")  # each user has one below these, which outlives the user
 _USER_ID = re.compile(r"(?!\.\.?$)[A-Za-z0-9_.@-]+")
 _IS_STALE = re.compile(r"^\s*pending_child_changes: [1-9]", re.MULTILINE)
-_OF_OTHERS = ("user/*/peers", "resources/**")
-_PARTS = {"_system", "agent", "resources", "system", "temp", "user"}
+_WRITES = ("add_resource", "add_skill", "connector_import", "content_write", "content_batch_write")
 
 
 class Workspace:
@@ -30,9 +30,6 @@ class Workspace:
         """With their roles."""
         listed = json.loads((self.files / "_system/users.json").read_bytes())["users"]
         return {name: each["role"] for name, each in listed.items()}
-
-    def unknown_parts(self) -> bool:
-        return not _PARTS.issuperset(e.name for e in self.files.iterdir() if e.is_dir())
 
     def shared_folders(self, subjects: Collection[str]) -> list[str]:
         shared = self._shared
@@ -49,50 +46,38 @@ class Workspace:
                     with suppress(FileNotFoundError), path.open("rb") as file:
                         name = path.relative_to(self.files).as_posix()
                         text = file.read(MAX_TEXT_BYTES).decode(errors="replace")
-                        yield Record(name, self._owner(name), text or None, (), (name, text))
+                        yield Record(name, self.owner(name), text or None, (), (name, text))
 
-    def summaries_above(self, subjects: Collection[str], *, only_stale: bool) -> list[str]:
+    def written_by(self, user: str) -> set[str]:
+        """The paths outside the user's folders that the user's tasks wrote. Only those say so."""
+        uris = list[str]()
+        for path in (self.files / TASKS / user).glob("*.json"):
+            with suppress(FileNotFoundError):
+                task = json.loads(path.read_bytes())
+                if task["task_type"] in _WRITES:
+                    result = task.get("result") or {}
+                    batch = [*result.get("created", ()), *result.get("updated", ())]
+                    one = task.get("resource_id") or result.get("root_uri") or ""
+                    uris += batch if "created" in result else [one]
+        paths = (e.removeprefix("viking://").rstrip("/") for e in uris if e.startswith("viking://"))
+        return {each for each in paths if self.owner(f"{each}/") != user}
+
+    def gone(self, paths: Iterable[str]) -> list[str]:
+        return [each for each in paths if not (self.files / each).exists()]
+
+    def summaries_above(self, paths: Collection[str], *, only_stale: bool) -> list[str]:
         """Each with a digest of it. A stale one has yet to take in a change below it."""
-        above = {p for each in self.shared_folders(subjects) for p in Path(each).parents[:-1]}
-        paths = filter(Path.exists, (self.files / p / name for p in above for name in SUMMARIES))
+        above = {parent for each in paths for parent in Path(each).parents[:-1]}
+        found = filter(Path.exists, (self.files / p / name for p in above for name in SUMMARIES))
         return [
             f"summary:{path.relative_to(self.files)}:{_digest(path)}"
-            for path in paths
+            for path in found
             if not only_stale or _IS_STALE.search(path.read_text(errors="replace"))
         ]
 
-    def strays(self, subjects: Collection[str]) -> bool:
-        """Whether a folder that is not hers is named after her, such as another user's peer."""
-        hers = [self.files / each for each in self.folders(subjects)]
-        patterns = (f"{top}/{each}" for each in user_ids(subjects) for top in _OF_OTHERS)
-        named = (path for each in patterns for path in self.files.glob(each))
-        return any(not any(map(path.is_relative_to, hers)) for path in named)
-
-    def is_in_snapshots(self, subjects: Collection[str]) -> bool:
-        """A snapshot is a git commit, and a folder of hers is an entry in one of its trees."""
-        entries = [f"40000 {each}\0".encode() for each in user_ids(subjects)]
-        if entries and any(self.snapshots.glob("objects/pack/*")):
-            return True
-        for path in self.snapshots.glob("objects/??/*"):
-            unpacker = zlib.decompressobj()
-            if unpacker.decompress(path.read_bytes(), 5) == b"tree ":
-                tree = unpacker.decompress(unpacker.unconsumed_tail)
-                if any(entry in tree for entry in entries):
-                    return True
-        return False
-
-    def uploads(self) -> list[Path]:
-        uploaded = sorted((self.root / "temp/upload").rglob("*"))
-        return [each for each in uploaded if each.is_file() and each.suffix != ".meta"]
-
-    def packs_of(self, subjects: Collection[str]) -> list[Path]:
-        """An upload has no owner, but a pack says which folder it was made of."""
-        uris = "|".join(re.escape(f"viking://{each}") for each in self.folders(subjects))
-        hers = re.compile(f'"root".{{0,500}}?"({uris or "(?!)"})["/]', re.DOTALL)
-        return [each for each in self.uploads() if hers.search(_manifest_of(each))]
-
-    def _owner(self, name: str) -> str | None:
-        for start in ("user/", (self._shared or "user/").removesuffix(SUBJECT)):
+    def owner(self, name: str) -> str | None:
+        shared = (self._shared or "user/").removesuffix(SUBJECT)
+        for start in ("user/", shared, *(f"{each}/" for each in WORK_FOLDERS)):
             owner, below, _ = name.removeprefix(start).partition("/")
             if name.startswith(start) and below:
                 return owner
@@ -107,12 +92,3 @@ def user_ids(subjects: Collection[str]) -> list[str]:
 def _digest(path: Path) -> int:
     """Of its text. Noting a pending change rewrites only the front matter."""
     return zlib.crc32(path.read_bytes().rpartition(b"\n---\n")[2])
-
-
-def _manifest_of(path: Path) -> str:
-    with suppress(BadZipFile), ZipFile(path) as pack:
-        for name in pack.namelist():
-            if name.endswith("manifest.json"):
-                with pack.open(name) as manifest:
-                    return manifest.read(MAX_TEXT_BYTES).decode(errors="replace")
-    return ""

@@ -13,6 +13,7 @@ from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import layers
 from tests.support.processes import eventually
+from tests.support.rehearsal import hits, retaining
 from tests.support.stores import word
 from tests.support.world import TENANT, by_store, open_world
 
@@ -86,6 +87,13 @@ class Account:
         pack = self.send(user, "POST", "/pack/export", json={"uri": memories}).content
         self.send(user, "POST", "/resources/temp_upload", files={"file": ("a.ovpack", pack)})
 
+    def add_resource(self, user, name, text, **more):
+        upload = self.send(user, "POST", "/resources/temp_upload", files={"file": (name, text)})
+        id_ = upload.json()["result"]["temp_file_id"]
+        return self.call(user, "POST", "/resources", temp_file_id=id_, wait=True, **more)[
+            "root_uri"
+        ]
+
     def found_by(self, user):
         return str(self.call(user, "POST", "/search/find", query="secret", limit=100))
 
@@ -112,7 +120,7 @@ def account(server):
     return Account(server)
 
 
-def test_she_goes_in_steps_as_the_operator_allows_them(tmp_path, erase):
+def test_she_goes_in_steps_as_the_operator_allows_them(tmp_path, rehearse):
     with running(tmp_path / "workspace") as server:
         account = Account(server)
         hers, his = account.hers, account.his
@@ -121,25 +129,25 @@ def test_she_goes_in_steps_as_the_operator_allows_them(tmp_path, erase):
         assert account.places_with(hers) == {"viking", "vectordb", ".ovgit", "temp"}
         assert hers in account.found_by("alice2")
 
-        verdict = erase(account.config(), "alice")
+        verdict = rehearse(account.config(), "alice")
         assert (verdict["state"], "drop_snapshots" in verdict["detail"]) == ("remaining", True)
         assert account.places_with(hers) == {"vectordb", ".ovgit"}
         assert account.places_with(his) == {"viking", "vectordb", ".ovgit", "temp"}
 
-        verdict = erase(account.config(drop_snapshots=True), "alice")
+        verdict = rehearse(account.config(drop_snapshots=True), "alice")
         assert (verdict["state"], "server is stopped" in verdict["detail"]) == ("deleted", True)
         assert account.places_with(hers) == {"vectordb"}
         assert hers not in account.found_by("alice2")
         account.keep_copies("alice2")
 
-    verdict = erase(account.config(), "alice")
+    verdict = rehearse(account.config(), "alice")
     assert (verdict["state"], "LevelDB" in verdict["detail"]) == ("deleted", False)
     assert account.places_with(hers) == set()
     with running(account.folder) as (_, account.url):
         assert (his in (found := account.found_by("alice2")), hers in found) == (True, False)
 
 
-def test_the_summaries_that_its_own_delete_leaves_are_mended(account, erase, measure):
+def test_the_summaries_that_its_own_delete_leaves_are_mended(account, rehearse, measure):
     for number in range(40):
         account.write("admin", f"resources/people/z{number}.md", "Nothing much")
     account.call("admin", "POST", "/content/reindex", uri="viking://resources", wait=True)
@@ -151,7 +159,7 @@ def test_the_summaries_that_its_own_delete_leaves_are_mended(account, erase, mea
     account.call("admin", "POST", "/system/wait", timeout=120)
     assert account.hers in account.found_by("alice2")
     left = account.places_with(account.hers)
-    state = erase(account.config(), "alice")["state"]
+    state = rehearse(account.config(), "alice")["state"]
     assert state == "deleted"
     measure("openviking", state, len(left), len(before), "parts of the workspace")
     assert account.places_with(account.hers) == {"vectordb"}
@@ -180,13 +188,65 @@ def test_what_is_not_mapped_or_not_hers_is_never_called_erased(server, account, 
     assert other.hers in other.found_by("alice2")
 
 
-def test_a_shared_folder_of_her_name_that_is_not_mapped_is_unchecked(account, erase):
-    assert erase(account.config(shared=None), "alice")["state"] == "unchecked"
+def test_a_folder_or_a_peer_of_the_subjects_name_is_remaining_and_a_mention_is_not(
+    account, rehearse
+):
+    account.write("alice2", "user/alice2/memories/entities/alice.md", "alice")
+    account.write("alice2", "user/alice2/peers/alice/memories/preferences/a.md", "Likes tea")
+    account.call("admin", "POST", f"/admin/accounts/{account.name}/groups", group_id="staff")
+    account.call("admin", "PUT", f"/admin/accounts/{account.name}/groups/staff/members/alice")
+    verdict = rehearse(config := account.config(shared=None), "alice")
+    places = {place.removeprefix(f"viking/{account.name}/") for place, _ in hits(verdict)}
+    assert verdict["state"] == "remaining"
+    assert {each for each in places if not each.startswith("resources/people/alice/")} == {
+        "user/alice2/peers/alice"
+    }
+    assert "resources/people/alice/a.md" in places
+    assert rehearse(retaining(config, verdict), "alice")["state"] == "deleted"
+
+
+def test_a_resource_added_with_no_destination_is_remaining_while_others_read_it(account, rehearse):
+    hers, private, his = word(), word(), word()
+    added = account.add_resource("alice", "notes.md", f"My secret is {hers}")
+    account.add_resource(
+        "alice", "own.md", f"My secret is {private}", to="viking://user/alice/resources/own"
+    )
+    account.add_resource("alice2", "notes.md", f"My secret is {his}")
+    account.call("alice", "POST", "/sessions/chat/commit")
+    account.call("admin", "POST", "/system/wait", timeout=120)
+    assert (added, account.places_with(private)) == (
+        "viking://resources/notes",
+        {"viking", "vectordb", "temp"},
+    )
+
+    for _ in range(2):  # the second time, the task record that named it is gone
+        verdict = rehearse(account.config(), "alice")
+        assert hits(verdict) == {(f"viking/{account.name}/resources/notes", "remaining")}
+        assert not (account.folder / "viking" / account.name / "_system/tasks/alice").exists()
+    assert hers in account.found_by("alice2")
+
+    account.send("admin", "DELETE", "/fs", params={"uri": added, "recursive": True, "wait": True})
+    account.call("admin", "POST", "/system/wait", timeout=120)
+    assert rehearse(account.config(), "alice")["state"] == "deleted"
+    assert account.places_with(hers) == account.places_with(private) == {"vectordb"}
+    assert account.places_with(his) == {"viking", "vectordb", "temp"}
+    assert (his in (found := account.found_by("alice2")), hers in found) == (True, False)
+
+
+def test_another_accounts_namesake_is_not_shown_and_keeps_its_pack(server, account, rehearse):
+    other = Account(server)
+    for each in (account, other):
+        each.keep_copies("alice")
+    verdict = rehearse(account.config(drop_snapshots=True), "alice")
+    assert (verdict["state"], verdict["hits"]) == ("deleted", [])
+    assert account.places_with(account.hers) == {"vectordb"}
+    assert other.places_with(other.hers) == {"viking", "vectordb", ".ovgit", "temp"}
 
 
 def test_an_export_a_scan_a_preflight_and_offboarding(account, tmp_path):
     account.write("alice2", "user/alice2/memories/preferences/b.md", ORDER)
     account.keep_copies("alice")
+    account.send("alice", "POST", "/resources/temp_upload", files={"file": ("a.md", "Not added")})
     checks = preflight(OpenVikingSettings(**account.config()), tmp_path)
     assert {each.name for each in checks if each.outcome != "ok"} == {"versions", "owners"}
     with open_world(tmp_path, {"store": account.config()}) as world:
