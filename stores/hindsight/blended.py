@@ -44,9 +44,11 @@ class Blended:
         """All of them while she is in the bank, or any is left from then, as they feed on one
         another."""
         joint = [_blend(table, row) for table, rows in hers.joint_history.items() for row in rows]
-        every = self._all() if hers.is_present or saved_ids else []
+        # What the subject shares with another stays, so it counts only the first time.
+        is_present = hers.is_present or bool(hers.joint and not saved_ids)
+        every = self._all() if is_present or saved_ids else []
         is_left = not {each.id for each in every}.isdisjoint(saved_ids)
-        return joint + every if hers.is_present or is_left else []
+        return joint + every if is_present or is_left else []
 
     def clear(self, blends: list[Blend]) -> None:
         db, banks = self._db, self._banks

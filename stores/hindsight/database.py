@@ -1,10 +1,11 @@
 """Hindsight's tables, as of version 1.2.0."""
 
+import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import psycopg
 
@@ -30,7 +31,7 @@ CONTENT = {
     "invalidated_memory_units": ("id", "text"),
     "mental_models": ("id", "content"),
     "directives": ("id", "content"),
-    "entities": ("id", "canonical_name"),
+    "entities": ("id", None),  # a name such as Paris is anyone's, and so is not searched for
     "chunks": ("chunk_id", None),
     "mental_model_history": ("id", None),
     "observation_history": ("id", None),
@@ -46,6 +47,7 @@ _BOOKKEEPING = (
     *("memory_links", "webhooks"),
 )
 _WITHOUT_A_BANK = ("entity_cooccurrences", "file_storage", "unit_entities")
+TABLES = ("banks", *sorted({*CONTENT, *_BOOKKEEPING, *_WITHOUT_A_BANK} - {"banks"}))
 _CANNOT_DROP = (psycopg.errors.InsufficientPrivilege, psycopg.errors.LockNotAvailable)
 _WITH_A_BANK = """
     SELECT relname::text FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
@@ -61,13 +63,12 @@ _VECTOR_INDEXES = """
 class Database:
     def __init__(self, db: Connection, url: str) -> None:
         self.db, self._url = db, url
-        tables = (*CONTENT, *_BOOKKEEPING, *_WITHOUT_A_BANK)
-        self.trees = [catalog.locate(db, name) for name in tables]
+        self.trees = [catalog.locate(db, name) for name in TABLES]
         self.relations = [each for tree in self.trees for each in tree]
         catalog.require_the_original(db, self.relations)
         if values(db, "SELECT version_num FROM alembic_version") != [MIGRATION]:
             raise StoreError("the database is of a version of Hindsight that is not known")
-        self.unknown = sorted(set(values(db, _WITH_A_BANK)) - set(tables))
+        self.unknown = sorted(set(values(db, _WITH_A_BANK)) - set(TABLES))
 
     def rows(self, table: str, banks: list[str], where: str = "true", *more: Any) -> list[Json]:
         """In `where`, the row is `t`, and $2 is the first of `more`."""
@@ -111,6 +112,17 @@ class Database:
         query = "SELECT storage_key FROM file_storage WHERE storage_key ^@ ANY($1)"
         return values(self.db, query, starts)
 
+    def files_are_elsewhere(self, banks: list[str], rows: Collection[Json]) -> bool:
+        """Whether a bucket may hold the files of these rows, or an export of these banks."""
+        exported = self.rows("async_operations", banks, "result_metadata ? 'storage_key'")
+        keys = {job["result_metadata"]["storage_key"] for job in exported}
+        # By default an upload is deleted once it is retained, so its absence shows less.
+        is_in_use = value(self.db, "SELECT EXISTS (SELECT FROM file_storage)")
+        for row in rows:
+            keys |= {row.get("storage_key")} - {None} if is_in_use else file_keys(row)
+        here = "SELECT count(*) FROM file_storage WHERE storage_key = ANY($1)"
+        return bool(value(self.db, here, list(keys)) < len(keys))
+
     def delete_files(self, keys: Collection[str]) -> None:
         self.db.execute("DELETE FROM file_storage WHERE storage_key = ANY($1)", [list(keys)])
 
@@ -153,6 +165,12 @@ def record_of(table: str, row: Json, subject: str | None) -> Record:
 
 def file_keys(row: Json) -> set[str]:
     return set(filter(None, (row.get("file_storage_key"), row.get("storage_key"))))
+
+
+def bank_of(file_key: str) -> str | None:
+    if escaped := re.match(r"tenants/[^/]+/banks/([^/]+)/", file_key):
+        return unquote(escaped[1])
+    return plain[1] if (plain := re.match(r"banks/([^/]+)/", file_key)) else None
 
 
 def _select(table: str) -> str:

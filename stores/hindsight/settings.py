@@ -1,12 +1,12 @@
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from stores.contract import Store
-from stores.naming import SUBJECT, Template
-from stores.settings import StoreSettings, Text
-from stores.sql.settings import DatabaseUrl
+from stores.naming import SUBJECT, Naming, Template
+from stores.settings import Reach, StoreSettings, Text
+from stores.sql.settings import DatabaseUrl, table_block
 
 
 class HindsightSettings(StoreSettings):
@@ -23,6 +23,17 @@ class HindsightSettings(StoreSettings):
             raise ValueError(f"{SUBJECT} must stand once, in either bank or tag")
         self._require_one_tenant("tenants of its own")
         return self
+
+    @property
+    def namings(self) -> tuple[Naming, Naming]:
+        return Naming(self.bank, "bank"), Naming(self.tag or "", "tag")
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        """Only for an application's own table beside Hindsight's."""
+        from stores.hindsight.database import TABLES
+
+        is_a_table = reach.table and reach.field and reach.table not in TABLES
+        return table_block(self.url, reach, purge=self.purge) if is_a_table else None
 
     def connector(self, base: Path) -> Store:
         from stores.hindsight.store import HindsightStore

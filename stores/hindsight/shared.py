@@ -23,7 +23,7 @@ class SharedBank:
         self._banks, self._naming = db.with_aliases([bank]), Naming(tag, "tag")
         self._blended = Blended(db, self._banks, self._naming)
 
-    def banks(self) -> list[str]:
+    def banks(self, person: Person | None = None) -> list[str]:
         return [self._bank]
 
     def read(self, person: Person, saved_ids: Collection[str]) -> Reading:
@@ -31,11 +31,8 @@ class SharedBank:
             raise StoreError("the bank does not exist")
         hers = self._hers(person)
         blends = self._blended.holding(hers, saved_ids)
-        doubts = ["records have the subject's tag and someone else's"] if hers.joint else []
-        if not (hers.is_present or hers.queued or saved_ids):
-            doubts += self._naming.blindness(
-                values(self._db.db, _TAGS, self._bank), person.subjects
-            )
+        is_unseen = not (hers.is_present or hers.joint or hers.queued or saved_ids)
+        doubts = self._naming.blindness(values(self._db.db, _TAGS, self._bank)) if is_unseen else []
         return Reading(
             [*hers.records(), *(Record(f"mixed:{row['id']}") for row in hers.mixed)],
             [],

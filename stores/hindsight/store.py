@@ -1,23 +1,26 @@
 """Hindsight as one store. Its API cannot delete traces, audit rows or a dead bank's exports, so
 this works on its database."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 import psycopg
 
-from stores.contract import Check, Person, Reading, Record, Store
-from stores.hindsight.database import Database, file_keys
+from stores.contract import ANYONES, Check, Person, Reading, Record, Store
+from stores.hindsight.database import Database
+from stores.hindsight.pages import BUCKET, Pages, tables_in
 from stores.hindsight.personal import PersonalBanks
 from stores.hindsight.settings import HindsightSettings
 from stores.hindsight.shared import SharedBank
+from stores.naming import NamedCoverage
+from stores.pages import Coverage, Page, Unread
 from stores.sql.postgresql import connection, preflight
+from stores.sql.postgresql.pages import site_of
 from stores.sql.postgresql.purge import purge
 from stores.sql.postgresql.store import PostgresStore
 
 _LOG = "Hindsight's own log, which quotes facts and queries"
-_BUCKET = "the bucket in which Hindsight keeps uploaded files and exports"
 
 
 class HindsightStore(Store):
@@ -46,22 +49,21 @@ class HindsightStore(Store):
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         with connection.transaction(self._db.db):
             reading = self._verify(person, saved_ids)
-            # For the delete: once her documents are gone, only these lead to what was made of them.
+            # For the delete: once the documents are gone, only these lead to what was made of them.
             self._saved_ids[person.subjects] = [*saved_ids, *reading.more_ids]
-            return replace(reading, by_owner=self._with_caveats(reading.by_owner))
+            records = [replace(each, caveat=_LOG) for each in reading.by_owner]
+            rows = [dict(each.fields or {}) for each in records]
+            if records and self._db.files_are_elsewhere(self._banks.banks(person), rows):
+                records[0] = BUCKET.on(records[0], "bucket")
+        if self._settings.clear_shared and not person.is_held(ANYONES):
+            reading = replace(reading, orphans={})
+        return BUCKET.saved_by(replace(reading, by_owner=records), self._coverage())
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with connection.transaction(self._db.db):
             reading = self._banks.read(person, saved_ids)
         unknown = [f"table {name} has banks, but is not known" for name in self._db.unknown]
         return replace(reading, doubts=reading.doubts + unknown)
-
-    def _with_caveats(self, records: list[Record]) -> list[Record]:
-        here = set(self._db.files(self._banks.banks()))
-        return [
-            replace(each, caveat=_BUCKET if file_keys(dict(each.fields or {})) - here else _LOG)
-            for each in records
-        ]
 
     def _delete(self, person: Person) -> None:
         self._banks.delete(person, self._saved_ids.get(person.subjects, ()))
@@ -95,6 +97,15 @@ class HindsightStore(Store):
     def _purge(self) -> list[str]:
         with self._session():
             return purge(self._db.db, self._db.relations)
+
+    def _coverage(self) -> Coverage:
+        settings = self._settings
+        site = site_of(settings.url.get_secret_value())
+        return NamedCoverage(site, tables_in(settings), namings=settings.namings)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        with self._session():
+            yield from Pages(self._db, self._settings, neighbours)
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, psycopg.Error):

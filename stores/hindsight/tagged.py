@@ -49,7 +49,7 @@ class Tagged:
 
     @property
     def is_present(self) -> bool:
-        return any([*self.own.values(), *self.joint_history.values(), self.joint, self.mixed])
+        return any([*self.own.values(), *self.joint_history.values(), self.mixed])
 
     def records(self) -> Iterator[Record]:
         subject = min(self._subjects, default=None)
@@ -60,14 +60,14 @@ class Tagged:
                 yield Record(f"queued:{job['operation_id']}", subject, str(item["content"]))
 
     def is_hers(self, row: object) -> bool:
-        named = self._naming.subjects_in(_tags_in(row))
+        named = self._naming.subjects_in(tags_in(row))
         return bool(named) and named <= self._subjects
 
     def items_in(self, payload: Json) -> tuple[list[Json], list[Json]]:
         """Of those that a job is to retain: hers alone, and hers and someone else's."""
         common = {"tags": payload.get("document_tags")}
         items = payload.get("contents") or ()
-        tagged = [each for each in items if set(_tags_in([each, common])) & set(self.tags)]
+        tagged = [each for each in items if set(tags_in([each, common])) & set(self.tags)]
         own = [each for each in tagged if self.is_hers([each, common])]
         return own, [each for each in tagged if each not in own]
 
@@ -96,12 +96,12 @@ class Tagged:
         )
 
 
-def _tags_in(value: Any, name: str = "") -> Iterator[str]:
+def tags_in(value: Any, name: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _tags_in(inner, key)
+            yield from tags_in(inner, key)
     elif isinstance(value, list):
         for inner in value:
-            yield from _tags_in(inner, name)
+            yield from tags_in(inner, name)
     elif isinstance(value, str) and name.endswith("tags"):
         yield value

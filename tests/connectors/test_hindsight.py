@@ -1,6 +1,7 @@
 """The real Hindsight on PostgreSQL. Its models are a mock that repeats what it is shown."""
 
 import json
+import tomllib
 
 import pytest
 from pydantic import ValidationError
@@ -12,6 +13,7 @@ from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import hindsight, pgbouncer
 from tests.support.processes import eventually
+from tests.support.rehearsal import hits, retaining
 from tests.support.stores import word
 from tests.support.world import TENANT, by_store, open_world
 
@@ -22,9 +24,17 @@ BLENDED = {"mental_models", "llm_requests", "async_operations", "audit_log", "fi
 
 
 @pytest.fixture(scope="module")
-def server():
-    with hindsight.running() as running:
-        yield running
+def running():
+    with hindsight.running() as started:
+        yield started
+
+
+@pytest.fixture
+def server(running):
+    """Emptied, since an erasure searches every bank."""
+    for table in database.TABLES:
+        running.run(f"DELETE FROM {table}")
+    return running
 
 
 class Shared:
@@ -43,7 +53,7 @@ def shared(server):
 
 
 @pytest.mark.parametrize("natively", [False, True])
-def test_her_own_bank_goes_with_what_its_delete_leaves(server, erase, natively, measure):
+def test_her_own_bank_goes_with_what_its_delete_leaves(server, rehearse, natively, measure):
     prefix, hers, his = word(), word(), word()
     for subject, secret in ((ALICE, hers), (f"{ALICE}2", his)):
         server.retain(f"{prefix}-{subject}", (secret,))
@@ -56,7 +66,7 @@ def test_her_own_bank_goes_with_what_its_delete_leaves(server, erase, natively, 
     assert hers.encode() in server.decoded()
     left = (len(server.tables_with(hers)), len(before), "tables") if natively else ()
 
-    verdict = erase(server.config(bank=f"{prefix}-{{subject}}", purge=True), ALICE)
+    verdict = rehearse(server.config(bank=f"{prefix}-{{subject}}", purge=True), ALICE)
     assert (verdict["state"], verdict["remaining"]) == ("deleted", 0)
     assert "write-ahead log" in verdict["detail"]
     measure("hindsight", verdict["state"], *left)
@@ -85,13 +95,13 @@ def test_behind_a_pooler_her_bank_and_its_indexes_go_and_no_setting_stays(server
 
 @pytest.mark.parametrize("natively", [False, True])
 def test_a_shared_bank_is_remaining_until_its_blends_may_be_cleared(
-    server, shared, erase, natively
+    server, shared, rehearse, natively
 ):
     bank, hers, his = shared.bank, shared.hers, shared.his
     if natively:
         server.call("DELETE", bank, f"/documents/{hers[::-1]}")
         assert server.tables_with(hers) >= BLENDED - {"mental_models"}
-    verdict = erase(shared.config, ALICE)
+    verdict = rehearse(shared.config, ALICE)
     assert verdict["state"] == "remaining"
     assert "mental models" in verdict["detail"]
     assert "clear_shared" in verdict["detail"]
@@ -99,7 +109,7 @@ def test_a_shared_bank_is_remaining_until_its_blends_may_be_cleared(
     assert server.tables_with(his) >= BLENDED
 
     server.call("POST", bank, "/mental-models/all/refresh")  # moves her into its history
-    verdict = erase({**shared.config, "clear_shared": True}, ALICE)
+    verdict = rehearse({**shared.config, "clear_shared": True}, ALICE)
     assert (verdict["state"], server.tables_with(hers)) == ("deleted", set())
     assert server.tables_with(his) >= {"documents", "chunks", "memory_units", "entities"}
     assert "Golden Gate" in str(server.call("GET", bank, "/entities"))
@@ -108,7 +118,7 @@ def test_a_shared_bank_is_remaining_until_its_blends_may_be_cleared(
         assert (his in said, hers in said) == (True, False)
 
 
-def test_an_observation_of_two_people_goes_and_his_own_model_stays(server, shared, erase):
+def test_an_observation_of_two_people_goes_and_his_own_model_stays(server, shared, rehearse):
     server.derive(shared.bank, "his", tags=[f"user:{ALICE}2"])
     facts = "SELECT array_agg(id) FROM memory_units WHERE bank_id = %s AND fact_type = 'world'"
     server.run(
@@ -116,14 +126,14 @@ def test_an_observation_of_two_people_goes_and_his_own_model_stays(server, share
         " WHERE fact_type = 'observation' AND strpos(text, %s) > 0",
         [shared.bank, shared.hers],
     )
-    assert erase({**shared.config, "clear_shared": True}, ALICE)["state"] == "deleted"
+    assert rehearse({**shared.config, "clear_shared": True}, ALICE)["state"] == "deleted"
     assert server.tables_with(shared.hers) == set()
     assert shared.his in server.call("GET", shared.bank, "/mental-models/his")["content"]
     unconsolidated = "SELECT text FROM memory_units WHERE bank_id = %s AND consolidated_at IS NULL"
     assert (f"The secret is {shared.his}",) in server.run(unconsolidated, [shared.bank])
 
 
-def test_her_queued_retains_never_arrive_and_his_do(server, shared, erase):
+def test_her_queued_retains_never_arrive_and_his_do(server, shared, rehearse):
     hers, alone, his = word(), word(), word()
     server.run("ALTER TABLE async_operations ALTER next_retry_at SET DEFAULT now() + '1 day'")
     try:
@@ -134,7 +144,7 @@ def test_her_queued_retains_never_arrive_and_his_do(server, shared, erase):
     assert (
         server.tables_with(hers) == server.tables_with(alone) == {"async_operations", "audit_log"}
     )
-    assert erase({**shared.config, "clear_shared": True}, ALICE)["state"] == "deleted"
+    assert rehearse({**shared.config, "clear_shared": True}, ALICE)["state"] == "deleted"
     server.run("UPDATE async_operations SET next_retry_at = NULL WHERE bank_id = %s", [shared.bank])
     eventually(lambda: his in server.recall(shared.bank))
     assert server.tables_with(hers) == server.tables_with(alone) == set()
@@ -160,25 +170,93 @@ def test_a_running_job_or_a_hold_keeps_it_unfinished(server, shared, tmp_path, m
     assert server.tables_with(shared.hers) == set()
 
 
-def test_what_cannot_be_told_is_unchecked_and_stays(server, shared, tmp_path):
-    joint, config = word(), {**shared.config, "clear_shared": True}
-    server.retain(shared.bank, (joint, "user:carol", "user:dave"), (word(), "customer-erin"))
-    server.retain(own := f"{word()}-erin", (word(),))
+def test_a_wrong_mapping_is_unchecked(server, shared, tmp_path):
     wrong = {
-        "tag": {**config, "tag": "person:{subject}"},
-        "stray-tag": config,
-        "bank": {**config, "bank": "absent"},
+        "tag": {**shared.config, "tag": "person:{subject}"},
+        "bank": {**shared.config, "bank": "absent"},
         "banks": server.config(bank="absent-{subject}"),
-        "stray-bank": server.config(bank=f"{shared.bank[:5]}{{subject}}"),
     }
     with open_world(tmp_path, wrong) as world:
         verdicts = by_store(world.erase("erin"))
-        assert {name: verdicts[name]["state"] for name in wrong} == dict.fromkeys(
-            wrong, "unchecked"
-        )
-        assert by_store(world.erase("carol"))["stray-tag"]["state"] == "unchecked"
+    assert {name: verdicts[name]["state"] for name in wrong} == dict.fromkeys(wrong, "unchecked")
+
+
+def test_a_stray_name_or_a_joint_record_blocks_and_stays(server, shared, rehearse):
+    joint, config = word(), {**shared.config, "clear_shared": True}
+    server.retain(shared.bank, (joint, "user:carol", "user:dave"), (word(), "customer-erin"))
+    server.retain("crm-erin", (word(),))
+    verdict = rehearse(config, "erin")
+    assert verdict["state"] == "remaining"
+    assert hits(verdict) >= {("tag/customer-erin", "remaining"), ("bank/crm-erin", "remaining")}
+    verdict = rehearse(config, "carol")
+    [(owners, _)] = hits(verdict)
+    assert (verdict["state"], sorted(owners.split(", "))) == ("unchecked", ["carol", "dave"])
+    assert rehearse(config, "carol", excluded=[owners])["state"] == "deleted"
     assert joint in server.recall(shared.bank)
-    assert "secret" in server.recall(own)
+    assert "secret" in server.recall("crm-erin")
+
+
+@pytest.mark.parametrize("mapping", [{"bank": "u-{subject}"}, {"bank": "u-bob", "tag": TAG}])
+def test_a_bystanders_mention_does_not_block(server, rehearse, mapping):
+    server.retain("u-bob", ("carol_smith", "user:bob"))  # it becomes an entity too
+    server.derive("u-bob", tags=["user:bob"])
+    server.run("UPDATE entities SET canonical_name = lower(canonical_name)")
+    assert server.tables_with("carol_smith") >= {"entities", "chunks", "llm_requests"}
+    server.run("DELETE FROM file_storage; DELETE FROM async_operations")
+    verdict = rehearse(server.config(**mapping), "carol_smith")
+    assert (verdict["state"], verdict["hits"]) == ("deleted", [])
+
+
+def test_the_subject_in_a_bank_that_is_not_mapped_is_remaining_until_it_is(server, tmp_path):
+    hers, his = word(), word()
+    server.retain("u-alice", (word(),))
+    server.retain("support", (hers, "user:alice"), (his, "user:bob"))
+    server.derive("support")
+    server.retain("globex-alice", (theirs := word(),))
+    stores = {"store": server.config(bank="u-{subject}")}
+    stores["globex"] = server.config(bank="globex-{subject}", tenants=["globex"])
+    with open_world(tmp_path, stores) as world:
+        places = {place for place, _ in hits(by_store(world.erase("alice"))["store"])}
+    assert {each.partition("/")[0] for each in places} >= {"documents", "file_storage"}
+    assert "globex" not in str(places)
+    stores["support"] = server.config(bank="support", tag=TAG, clear_shared=True)
+    with open_world(tmp_path, stores) as world:
+        assert not any(each["hits"] for each in world.erase("alice", dry_run=True)["stores"])
+        assert world.erase("alice")["status"] == "complete"
+    assert server.tables_with(hers) == set()
+    assert (his in server.recall("support"), theirs in server.recall("globex-alice")) == (
+        True,
+        True,
+    )
+
+
+def test_an_applications_table_beside_it_is_remaining_until_it_is_attached(server, tmp_path):
+    server.retain("u-bob", ("alice_smith",))
+    server.run("CREATE TABLE orders(id serial PRIMARY KEY, user_id text)")
+    try:
+        server.run("INSERT INTO orders(user_id) VALUES ('alice_smith'), ('bob')")
+        stores = {"store": server.config(bank="u-{subject}")}
+        with open_world(tmp_path, stores) as world:
+            [hit] = by_store(world.erase("alice_smith"))["store"]["hits"]
+        stores |= tomllib.loads(hit["ways_out"][0]["config"])["stores"]
+        with open_world(tmp_path, stores) as world:
+            assert world.erase("alice_smith")["status"] == "complete"
+        assert server.run("SELECT user_id FROM orders") == [("bob",)]
+    finally:
+        server.run("DROP TABLE orders")
+
+
+def test_an_export_in_a_bucket_is_remaining_until_the_operator_answers_for_it(server, rehearse):
+    for bank in ("u-alice", "u-bob"):
+        server.retain(bank, (word(),))
+    server.derive("u-alice")
+    server.run("DELETE FROM file_storage")  # as it is when Hindsight keeps its files in S3
+    config = server.config(bank="u-{subject}")
+    for _ in range(2):  # the second time, no row says that there was one
+        verdict = rehearse(config, "alice")
+        assert (verdict["state"], hits(verdict)) == ("remaining", {("bucket", "remaining")})
+    assert rehearse(retaining(config, verdict), "alice")["state"] == "deleted"
+    assert rehearse(config, "bob")["state"] == "deleted"
 
 
 @pytest.mark.parametrize(
@@ -234,8 +312,8 @@ def test_a_name_is_hers_only_if_it_is_exactly_so():
         "b",
         None,
     ]
-    assert naming.blindness(["a1a", "x-u10"], ["u1"]) == []
-    assert naming.blindness(["a1a", "x_u1"], ["u1"])
+    assert naming.blindness(["a1a", "x_u1"]) == naming.blindness([]) == []
+    assert naming.blindness(["x_u1"])
 
 
 def test_an_export_made_while_her_model_is_left_goes_too(server, erase):
