@@ -16,6 +16,14 @@ from stores.sql import schema
 Json = dict[str, Any]
 MIGRATION = "dd760c09e075"
 MAIN, CACHE = "cognee_db", "cache.db"
+TABLES = (
+    *("datasets", "acls", "data", "dataset_configurations", "dataset_database", "edges", "nodes"),
+    *("graph_relationship_ledger", "integration_credentials", "notebooks", "pipeline_runs"),
+    *("pipeline_run_sessions", "principal_capabilities", "principal_configuration", "principals"),
+    *("provenance_edge_evidence", "provenance_entries", "queries", "results", "session_records"),
+    *("session_model_usage", "sync_operations", "tenants", "tool_connections", "user_api_key"),
+    *("tool_write_proposals", "user_roles", "user_tenants", "users"),
+)
 # Ids have hyphens in one file, and none in the other.
 _AMONG = "replace({}, '-', '') IN (SELECT replace(value, '-', '') FROM json_each(?))"
 _EXACTLY = "{} IN (SELECT value FROM json_each(?))"
@@ -39,6 +47,11 @@ class Folders:
 
     def delete(self, table: str, **where: Collection[str]) -> None:
         self._run("DELETE", table, where)
+
+    def delete_dangling_sessions(self) -> None:
+        """Cognee notes the sessions of each run, under nothing but the run's id."""
+        gone = "pipeline_run_row_id NOT IN (SELECT id FROM pipeline_runs)"
+        self.dbs[MAIN].execute(f"DELETE FROM pipeline_run_sessions WHERE {gone}")
 
     def uploads_of(self, item: Json) -> list[Path | None]:
         """Its text, then the file as it came. None for one that lies outside the uploads."""
@@ -93,6 +106,10 @@ def opened(system_root: Path, uploads: Path) -> Iterator[Folders]:
         if folders.rows("alembic_version") != [{"version_num": MIGRATION}]:
             raise StoreError("the database is of a version of Cognee that is not known")
         yield folders
+
+
+def plain(id_: object) -> str:
+    return str(id_).replace("-", "")
 
 
 def remove(paths: Collection[Path]) -> None:

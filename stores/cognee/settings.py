@@ -5,7 +5,7 @@ from pydantic import model_validator
 
 from stores.contract import Store
 from stores.json_api import Server
-from stores.naming import SUBJECT, Template
+from stores.naming import SUBJECT, Naming, Template
 from stores.settings import StoreSettings, Text
 
 
@@ -29,6 +29,10 @@ class CogneeSettings(StoreSettings, Server):
             raise ValueError("dataset needs the url of Cognee's server")
         self._require_one_tenant("tenants of its own")
         return self
+
+    @property
+    def namings(self) -> tuple[Naming, Naming]:
+        return Naming(self.account or "", "account"), Naming(self.dataset or "", "dataset")
 
     def connector(self, base: Path) -> Store:
         from stores.cognee.store import CogneeStore

@@ -1,20 +1,25 @@
 """Cognee as one store. Its files say what it holds, since its API shows one account's part."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from stores import json_api
 from stores.cognee import folders, history, vectors
+from stores.cognee.pages import Pages
 from stores.cognee.settings import CogneeSettings
 from stores.cognee.shared import SharedDataset
-from stores.cognee.whole import Whole
-from stores.contract import Check, Chunk, Person, Reading, Record, Store, StoreError
+from stores.cognee.whole import OUTSIDE, Whole
+from stores.contract import ANYONES, Check, Chunk, Person, Reading, Record, Store, StoreError
+from stores.naming import NamedCoverage
+from stores.pages import Coverage, Page, Unread
 from stores.rawfiles import read_raw
 from stores.sql import preflight, sqlite
 from stores.sql.purge import purge
 
+_UNTIED = "searches and sessions that may have drawn on the subject's dataset"
+_HINT = "With clear_shared = true, an erasure clears those for everyone, unless there is a hold."
 _POOLED = "Cognee's access control is off, so all datasets share one graph and one vector store"
 
 
@@ -35,14 +40,16 @@ class CogneeStore(Store):
         with ExitStack() as stack:
             self._folders = found = stack.enter_context(folders.opened(*self._roots))
             self._api = None
-            self._people: Whole | SharedDataset = Whole(found, settings.account or "", None)
+            self._people: Whole | SharedDataset = Whole(
+                found, settings.account or "", None, purges=self.purges
+            )
             if name := settings.dataset:
                 self._api = stack.enter_context(json_api.connect(settings, self._base, "X-Api-Key"))
                 key, clears = settings.subject_key, settings.clear_shared
                 self._people = (
                     SharedDataset(found, name, key, self._api, clears=clears)
                     if key
-                    else Whole(found, name, self._api)
+                    else Whole(found, name, self._api, purges=self.purges)
                 )
             yield
 
@@ -50,14 +57,27 @@ class CogneeStore(Store):
         return self._verify(person, ()).by_owner
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        reading = self._verify(person, saved_ids)
-        found = [*reading.more_ids, *(each.id for each in reading.by_owner)]
-        self._saved_ids[person.subjects] = [*saved_ids, *found]
-        return reading
+        people = self._people
+        more = people.of_forgotten_items() if isinstance(people, SharedDataset) else []
+        if not self._settings.account and people.read(person, saved_ids).by_owner:
+            datasets = [each["id"] for each in people.datasets(person.subjects)]
+            more += history.untied(self._folders, datasets)
+        reading = self._verify(person, [*saved_ids, *more])
+        more += reading.more_ids
+        self._saved_ids[person.subjects] = [*saved_ids, *more, *(e.id for e in reading.by_owner)]
+        if self._clears(person):
+            reading = replace(reading, orphans={}, remark=None)
+        return OUTSIDE.saved_by(replace(reading, more_ids=more), self._coverage())
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         reading = self._people.read(person, saved_ids)
-        return replace(reading, doubts=reading.doubts + self._out_of_sight())
+        untied = history.among(self._folders, saved_ids)
+        orphans = {**reading.orphans, **({_UNTIED: len(untied)} if untied else {})}
+        doubts = reading.doubts + self._out_of_sight()
+        return replace(reading, doubts=doubts, orphans=orphans, remark=_HINT if orphans else None)
+
+    def _clears(self, person: Person) -> bool:
+        return self._settings.clear_shared and not person.is_held(ANYONES)
 
     def _out_of_sight(self) -> list[str]:
         ids = [row["id"] for row in self._people.datasets()]
@@ -74,7 +94,10 @@ class CogneeStore(Store):
     def _delete(self, person: Person | None) -> None:
         if unseen := self._out_of_sight():  # the rows are all that leads to what is there
             raise StoreError(unseen[0])
-        self._people.delete(person, self._saved_ids.get(person.subjects, ()) if person else ())
+        saved_ids = self._saved_ids.get(person.subjects, ()) if person else ()
+        self._people.delete(person, saved_ids)
+        if person and self._clears(person):
+            history.delete(self._folders, history.among(self._folders, saved_ids))
 
     def _delete_tenant(self, tenant: str) -> None:
         self._delete(None)
@@ -102,8 +125,6 @@ class CogneeStore(Store):
     def _purge(self) -> list[str]:
         with self._session():
             unreached = [place for db in self._folders.dbs.values() for place in purge(db, [])]
-            if not self._settings.account and history.is_untied(self._folders):
-                unreached.append("searches and sessions that are not tied to one dataset")
             for dataset in self._people.datasets() if self._settings.subject_key else ():
                 vectors.drop_old_versions(self._folders.files_of(dataset["id"]))
                 unreached.append("the dataset's graph file, until the dataset is made anew")
@@ -114,6 +135,14 @@ class CogneeStore(Store):
             for path in filter(Path.is_file, sorted(root.rglob("*"))):
                 with suppress(FileNotFoundError):
                     yield from read_raw(path, place)
+
+    def _coverage(self) -> Coverage:
+        site, paths = str(self._roots[0] / "databases" / folders.MAIN), tuple(self._roots)
+        return NamedCoverage(site, folders.TABLES, paths=paths, namings=self._settings.namings)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        with folders.opened(*self._roots) as found:
+            yield from Pages(found, self._settings, neighbours)
 
     def _explain(self, error: Exception) -> str:
         return sqlite.explain(error) or super()._explain(error)

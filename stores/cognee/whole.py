@@ -1,25 +1,28 @@
-"""A person has datasets of her own: by their name, or under her account."""
+"""A person has datasets that nobody else has: by their name, or by their account."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from pathlib import Path
 
-from stores.cognee import history
-from stores.cognee.folders import Folders, Json, remove
-from stores.contract import Person, Reading, Record
+from stores.cognee import history, vectors
+from stores.cognee.folders import Folders, Json, plain, remove
+from stores.contract import Person, Reading, Record, StoreError
 from stores.json_api import Api, NotFoundError
 from stores.naming import Naming
+from stores.product_pages import Pointer
 from stores.rows import Row
 
-_ELSEWHERE = "an uploaded file that Cognee does not keep in data_path"
-_AS_GUEST = "the session vectors of other accounts' datasets that she could search"
+OUTSIDE = Pointer("file_kept")  # an item's file may be anywhere that Cognee could read
+_TURN = "turn:"  # and the ids of a dataset and of a row
 _SECRET = "hashed_password"
 
 
 def item_record(folders: Folders, item: Json, subject: str | None) -> Record:
     text = folders.text_of(item)
-    caveat = None if all(folders.uploads_of(item)) else _ELSEWHERE
-    strings = (*Row(item).strings, text or "")
-    return Record(f"data:{item['id']}", subject, text, (), strings, caveat, fields=item)
+    record = Record(
+        f"data:{item['id']}", subject, text, (), (*Row(item).strings, text or ""), fields=item
+    )
+    return record if all(folders.uploads_of(item)) else OUTSIDE.on(record, "outside")
 
 
 def delete_datasets(folders: Folders, ids: Collection[str], api: Api | None) -> None:
@@ -33,13 +36,14 @@ def delete_datasets(folders: Folders, ids: Collection[str], api: Api | None) -> 
         remove(folders.files_of(each))
     for table in folders.tables_with("dataset_id"):
         folders.delete(table, dataset_id=ids)
+    folders.delete_dangling_sessions()
     folders.delete("datasets", id=ids)
 
 
 class Whole:
-    def __init__(self, folders: Folders, template: str, api: Api | None) -> None:
+    def __init__(self, folders: Folders, template: str, api: Api | None, *, purges: bool) -> None:
         """With an API, the template names datasets, and without one, accounts."""
-        self._folders, self._api = folders, api
+        self._folders, self._api, self._purges = folders, api, purges
         self._table, self._column = ("datasets", "name") if api else ("users", "email")
         self._naming = Naming(template, "dataset" if api else "account")
 
@@ -48,23 +52,24 @@ class Whole:
         return owned if self._api else self._folders.rows("datasets", owner_id=_ids(owned))
 
     def read(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        records = list(self.records(person.subjects))
+        records = [*self.records(person.subjects), *self._turns_as_a_guest(person.subjects)]
         doubts = self._entanglements(person.subjects)
         if not (records or saved_ids):
             names = [row[self._column] for row in self._folders.rows(self._table)]
-            doubts += self._naming.blindness(names, person.subjects)
+            doubts += self._naming.blindness(names)
         # What a delete that was cut short has left.
         gone = _saved_datasets(saved_ids) - _ids(self.datasets(person.subjects))
         records += [Record(f"datasets:{each}") for each in gone if self._has_remains(each)]
         return Reading(records, [], doubts)
 
     def delete(self, person: Person | None, saved_ids: Collection[str]) -> None:
-        """Of her, or of everyone."""
+        """Of the subject, or of everyone."""
         folders, subjects = self._folders, person.subjects if person else None
         if subjects is not None and self._entanglements(subjects):
             return
         accounts = set[str]() if self._api else _ids(self._owned(subjects))
         ids = _ids(self.datasets(subjects))
+        self._forget_turns(accounts, ids, saved_ids)
         delete_datasets(folders, ids, self._api)
         live = _ids(folders.rows("datasets"))
         delete_datasets(folders, _saved_datasets(saved_ids) - ids - live, None)
@@ -72,6 +77,7 @@ class Whole:
         for column in ("user_id", "owner_id", "principal_id"):
             for table in set(folders.tables_with(column)) - {"tenants"}:
                 folders.delete(table, **{column: accounts})
+        folders.delete_dangling_sessions()
         for table in ("principals", "users"):
             folders.delete(table, id=accounts)
 
@@ -89,17 +95,38 @@ class Whole:
             for row in datasets:
                 yield Record(f"datasets:{row['id']}", subject, fields=row)
             if not self._api:
-                yield self._account_record(owner, subject, _ids(datasets))
+                yield _account_record(owner, subject)
 
-    def _account_record(self, account: Json, subject: str | None, own: set[str]) -> Record:
-        shown = {name: value for name, value in account.items() if name != _SECRET}
-        grants = self._folders.rows("acls", principal_id=[account["id"]])
-        is_guest = any(each["dataset_id"] not in own for each in grants)
-        is_member = bool(self._folders.rows("user_tenants", user_id=[account["id"]]))
-        caveat = _AS_GUEST if is_guest or is_member else None
-        return Record(
-            f"users:{account['id']}", subject, None, (), Row(shown).strings, caveat, fields=shown
-        )
+    def _turns_as_a_guest(self, subjects: Collection[str]) -> Iterator[Record]:
+        """A session's turns are indexed in the dataset that was searched, whoever's that is."""
+        if self._api or not vectors.can_be_read():
+            return
+        owners = {e["id"]: self._naming.subject_in(e["email"]) for e in self._owned(subjects)}
+        others = self._other_datasets(_ids(self.datasets(subjects))) if owners else []
+        for table, rows in vectors.turns(others, lambda row: _account_of(row) in owners).items():
+            dataset = table.parent.name.partition(".")[0]
+            for row in rows:
+                yield Record(f"{_TURN}{dataset}:{row['id']}", owners[_account_of(row)], row["text"])
+
+    def _forget_turns(self, accounts: set[str], own: set[str], saved_ids: Collection[str]) -> None:
+        folders = self._folders
+        if not vectors.can_be_read():
+            searched = folders.rows("acls", principal_id=accounts)
+            searched += folders.rows("queries", user_id=accounts)
+            if {each["dataset_id"] for each in searched} - {*own, None}:
+                raise StoreError(
+                    "the account has searched others' datasets, which needs the extra `cognee`"
+                )
+            return
+        if accounts:
+            vectors.forget_turns(self._other_datasets(own), lambda r: _account_of(r) in accounts)
+        visited = {each.split(":")[1] for each in saved_ids if each.startswith(_TURN)}
+        for dataset in visited if self._purges else ():  # the purge would not know which they are
+            vectors.drop_old_versions(folders.files_of(dataset), vectors.SESSIONS)
+
+    def _other_datasets(self, own: set[str]) -> list[Path]:
+        every = self._folders.system.glob("*/*")
+        return [each for each in every if plain(each.name.partition(".")[0]) not in own]
 
     def _owned(self, subjects: Collection[str] | None) -> list[Json]:
         def is_wanted(row: Json) -> bool:
@@ -124,6 +151,15 @@ class Whole:
     def _has_remains(self, dataset: str) -> bool:
         entries = history.of_datasets(self._folders, [dataset])
         return bool(self._folders.files_of(dataset) or any(entries))
+
+
+def _account_record(account: Json, subject: str | None) -> Record:
+    shown = {name: value for name, value in account.items() if name != _SECRET}
+    return Record(f"users:{account['id']}", subject, None, (), Row(shown).strings, fields=shown)
+
+
+def _account_of(turn: Json) -> str:
+    return (vectors.session_of(turn) or ("",))[0]
 
 
 def _ids(rows: list[Json]) -> set[str]:

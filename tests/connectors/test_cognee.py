@@ -10,11 +10,13 @@ import lance
 import pytest
 
 from stores import json_api
+from stores.cognee import vectors
 from stores.cognee.settings import CogneeSettings
 from stores.contract import StoreError
 from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import layers
+from tests.support.rehearsal import hits, retaining
 from tests.support.stores import word
 from tests.support.world import TENANT, by_store, open_world
 
@@ -58,9 +60,16 @@ class Cognee:
         self.call(key, "POST", "/add", files={"data": (f"{word()}.txt", text)}, data=form)
         self.call(key, "POST", "/cognify", json={"datasets": [dataset]})
 
-    def search(self, key, dataset):
+    def search(self, key, dataset, **more):
         asked = {"query": "Which secret", "searchType": "GRAPH_COMPLETION", "datasets": [dataset]}
-        return str(self.call(key, "POST", "/search", json=asked))
+        return str(self.call(key, "POST", "/search", json=asked | more))
+
+    def query(self, statement, name="cognee_db"):
+        with closing(sqlite3.connect(self.folder / "system/databases" / name)) as db, db:
+            return db.execute(statement).fetchall()
+
+    def id_of(self, key, dataset):
+        return next(e["id"] for e in self.call(key, "GET", "/datasets") if e["name"] == dataset)
 
     def config(self, key=None, **more):
         paths = {f"{name}_path": str(self.folder / name) for name in ("system", "data")}
@@ -103,14 +112,14 @@ def key(cognee):
     return cognee.register("application@example.org")
 
 
-def test_her_account_goes_and_his_session_stays(cognee, erase, measure):
+def test_her_account_goes_and_his_session_stays(cognee, rehearse, measure):
     hers, his = word(), word()
     keys = [cognee.register(f"{name}@people.example.org") for name in ("alice", "alice2")]
     for each, secret in zip(keys, (hers, his), strict=True):
         cognee.add(each, "notes", f"My own secret is {secret}")
         assert secret in cognee.search(each, "notes")
     assert cognee.files_with(hers) >= {".txt", ".lance", ".lbug", "cognee_db"}
-    verdict = erase(cognee.config(account="{subject}@people.example.org"), "alice")
+    verdict = rehearse(cognee.config(account="{subject}@people.example.org"), "alice")
     assert verdict["state"] == "purged", verdict["detail"]
     assert cognee.files_with(hers) == cognee.files_with("alice@people") == set()
     measure("cognee", verdict["state"])
@@ -121,13 +130,13 @@ def test_her_account_goes_and_his_session_stays(cognee, erase, measure):
     assert his in cognee.search(keys[1], "notes")
 
 
-def test_her_dataset_goes_and_a_file_that_his_shares_stays(cognee, key, erase):
+def test_her_dataset_goes_and_a_file_that_his_shares_stays(cognee, key, rehearse):
     hers, both = word(), word()
     cognee.add(key, "user-alice", f"My own secret is {hers}")
     for name in ("user-alice", "user-alice2"):
         cognee.add(key, name, f"Our secret is {both}")
         cognee.search(key, name)
-    verdict = erase(cognee.config(key, dataset="user-{subject}"), "alice")
+    verdict = rehearse(cognee.config(key, dataset="user-{subject}"), "alice")
     assert verdict["state"] == "purged", verdict["detail"]
     assert cognee.files_with(hers) == set()
     assert ".txt" in cognee.files_with(both)
@@ -140,7 +149,7 @@ def test_her_dataset_goes_and_a_file_that_his_shares_stays(cognee, key, erase):
 
 
 def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(
-    cognee, key, erase, monkeypatch, measure
+    cognee, key, erase, rehearse, monkeypatch, measure
 ):
     hers, his = word(), word()
     for owner, secret in (("alice2", his), ("alice", hers)):
@@ -148,7 +157,7 @@ def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(
     cognee.search(key, "shared")
     config = cognee.config(key, dataset="shared", subject_key="user_id")
     before = cognee.files_with(hers)
-    verdict = erase({**config, "purge": False}, "alice")  # this much is Cognee's own forget
+    verdict = rehearse({**config, "purge": False}, "alice")  # this much is Cognee's own forget
     assert (verdict["state"], "clear_shared" in verdict["detail"]) == ("remaining", True)
     assert hers in str(cognee.call(key, "GET", "/search"))
     left = cognee.files_with(hers)
@@ -163,10 +172,10 @@ def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(
     with monkeypatch.context() as patch:
         patch.setattr(json_api.Api, "call", call)
         assert erase({**config, "clear_shared": True}, "alice")["state"] == "remaining"
-    verdict = erase({**config, "clear_shared": True}, "alice")
+    verdict = rehearse({**config, "clear_shared": True}, "alice")
     assert (verdict["state"], "graph file" in verdict["detail"]) == ("deleted", True)
     assert cognee.files_with(hers) <= {".lbug", ".wal"}
-    [dataset] = (e["id"] for e in cognee.call(key, "GET", "/datasets") if e["name"] == "shared")
+    dataset = cognee.id_of(key, "shared")
     for said in (
         cognee.search(key, "shared"),
         cognee.call(key, "GET", f"/datasets/{dataset}/graph"),
@@ -202,26 +211,81 @@ def test_an_export_a_scan_wrong_mappings_and_offboarding(cognee, key, tmp_path):
     assert cognee.files_with(hers) == set()
 
 
-def test_a_guests_session_vectors_are_named_and_a_like_named_session_stays(cognee, key, erase):
-    secret, guest = word(), cognee.register("erin@guests.example.org")
-    for dataset in ("guest-erin", "guest-frank"):
-        cognee.add(key, dataset, f"My own secret is {secret}")
-    ids = {each["name"]: each["id"] for each in cognee.call(key, "GET", "/datasets")}
-    with closing(sqlite3.connect(cognee.folder / "system/databases/cognee_db")) as db, db:
-        [(erin,)] = db.execute("SELECT id FROM users WHERE email LIKE 'erin@%'")
-    grant = {"params": {"permission_name": "read"}, "json": [ids["guest-frank"]]}
+def test_a_guests_turns_go_from_the_dataset_that_was_searched(
+    cognee, key, rehearse, erase, monkeypatch
+):
+    secret, asked, guest = word(), word(), cognee.register("erin@guests.example.org")
+    cognee.add(key, "handbook", f"My own secret is {secret}")
+    dataset = cognee.id_of(key, "handbook")
+    [(erin,)] = cognee.query("SELECT id FROM users WHERE email LIKE 'erin@%'")
+    grant = {"params": {"permission_name": "read"}, "json": [dataset]}
     cognee.call(key, "POST", f"/permissions/datasets/{erin}", **grant)
-    assert len(cognee.call(guest, "GET", "/datasets")) == 1
-    verdict = erase(cognee.config(account="{subject}@guests.example.org"), "erin")
-    assert (verdict["state"], "session vectors" in verdict["detail"]) == ("deleted", True)
+    cognee.search(guest, None, datasets=None, datasetIds=[dataset], query=f"I ask {asked}")
+    assert ".lance" in cognee.files_with(asked)
+    config = cognee.config(account="{subject}@guests.example.org")
+    with monkeypatch.context() as patch:
+        patch.setattr(vectors, "can_be_read", lambda: False)
+        verdict = erase(config, "erin")
+    assert (verdict["state"], "extra `cognee`" in verdict["detail"]) == ("remaining", True)
+    verdict = rehearse(config, "erin")
+    assert (verdict["state"], cognee.files_with(asked)) == ("purged", set())
+    assert secret in cognee.search(key, "handbook")
 
-    for dataset, session in (("guest-erin", "chat-1"), ("guest-frank", "chat1")):
-        asked = {"query": "Which secret", "datasets": [dataset], "sessionId": session}
-        cognee.call(key, "POST", "/search", json={**asked, "searchType": "GRAPH_COMPLETION"})
-    assert erase(cognee.config(key, dataset="guest-{subject}"), "erin")["state"] == "deleted"
-    with closing(sqlite3.connect(cognee.folder / "system/databases/cache.db")) as db:
-        left = "SELECT session_id FROM cache_qa_entries WHERE session_id LIKE 'chat%'"
-        assert db.execute(left).fetchall() == [("chat1",)]
+
+def test_a_session_that_also_searched_the_dataset_is_remaining_until_it_may_go(
+    cognee, key, rehearse
+):
+    hers, his, config = word(), word(), cognee.config(key, dataset="guest-{subject}")
+    for dataset, secret in (("guest-gina", hers), ("guest-frank", his)):
+        cognee.add(key, dataset, f"My own secret is {secret}")
+    for name, session in (
+        ("gina", "chat-1"),
+        ("frank", "chat1"),
+        ("frank", "both"),
+        ("gina", "both"),
+    ):
+        cognee.search(key, f"guest-{name}", sessionId=session)
+    verdict = rehearse(config, "gina")
+    assert (verdict["state"], "clear_shared" in verdict["detail"]) == ("remaining", True)
+    assert hers in str(cognee.call(key, "GET", "/sessions/both"))
+    assert rehearse({**config, "clear_shared": True}, "gina")["state"] == "purged"
+    assert cognee.files_with(hers) == set()
+    left = "SELECT session_id FROM cache_qa_entries WHERE session_id NOT LIKE 'default%'"
+    assert cognee.query(left, "cache.db") == [("chat1",)]
+
+
+def test_what_was_made_of_an_item_that_was_forgotten_earlier_is_remaining(cognee, key, rehearse):
+    hers, his = word(), word()
+    for owner, secret in (("ivan", his), ("hana", hers)):
+        cognee.add(key, "earlier", f"My own secret is {secret}", owner)
+    [(item,)] = cognee.query("SELECT id FROM data WHERE external_metadata LIKE '%hana%'")
+    forgotten = {"datasetId": cognee.id_of(key, "earlier"), "dataId": item}
+    cognee.call(key, "POST", "/forget", json=forgotten)
+    config = cognee.config(key, dataset="earlier", subject_key="user_id")
+    verdict = rehearse(config, "hana")
+    assert (verdict["state"], "clear_shared" in verdict["detail"]) == ("remaining", True)
+    assert hers in cognee.search(key, "earlier")
+    assert rehearse({**config, "clear_shared": True}, "hana")["state"] == "deleted"
+    assert (his in (said := cognee.search(key, "earlier")), hers in said) == (True, False)
+    assert rehearse(config, "nobody")["state"] == "deleted"
+
+
+def test_what_lies_beside_the_mapping_is_remaining_and_a_mention_is_not(cognee, key, rehearse):
+    cognee.add(key, "own-kim_lee", f"My own secret is {word()}")
+    cognee.add(key, "own-lars", "Our secret is kim_lee")
+    cognee.search(key, "own-lars")
+    cognee.add(key, "crm-kim_lee", "Nothing much")
+    (cognee.folder / "data/export.csv").write_text("user,plan\nkim_lee,gold\n")
+    # As when the SDK is given a path.
+    own = "SELECT id FROM datasets WHERE name = 'own-kim_lee'"
+    cognee.query(
+        f"UPDATE data SET original_data_location = 'file:///a.txt' WHERE dataset_id = ({own})"
+    )
+    verdict = rehearse(config := cognee.config(key, dataset="own-{subject}"), "kim_lee")
+    places = {place for place, _ in hits(verdict)}
+    assert places >= {"dataset/crm-kim_lee", "data/export.csv", "outside-data_path"}
+    assert len(places) == 4  # and the copy that the update has left without an item
+    assert rehearse(retaining(config, verdict), "kim_lee")["state"] == "deleted"
 
 
 def test_another_version_is_unchecked(cognee, key, erase, tmp_path):
@@ -243,3 +307,18 @@ def test_without_access_control_nothing_is_called_erased(tmp_path, erase):
         checks = preflight(CogneeSettings(**config), tmp_path)
     assert (verdict["state"], "access control is off" in verdict["detail"]) == ("remaining", True)
     assert "access" in {each.name for each in checks if each.outcome == "failed"}
+
+
+def test_an_item_of_several_owners_is_asked_about_and_another_block_keeps_its_own(
+    cognee, key, tmp_path
+):
+    for owner in ("nora", ["olga", "pia"]):
+        cognee.add(key, "team", f"My own secret is {word()}", owner)
+    cognee.add(key, "globex-olga", f"My own secret is {(theirs := word())}")
+    stores = {"store": cognee.config(key, dataset="team", subject_key="user_id")}
+    stores["globex"] = cognee.config(key, dataset="globex-{subject}", tenants=["globex"])
+    with open_world(tmp_path, stores) as world:
+        verdict = by_store(world.erase("olga"))["store"]
+    [(owners, _)] = hits(verdict)
+    assert (verdict["state"], sorted(owners.split(", "))) == ("unchecked", ["olga", "pia"])
+    assert theirs in cognee.search(key, "globex-olga")
