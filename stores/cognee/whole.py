@@ -1,5 +1,6 @@
 """A person has datasets that nobody else has: by their name, or by their account."""
 
+import json
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -89,9 +90,7 @@ class Whole:
             of = history.of_datasets if self._api else history.of_accounts
             for item in folders.rows("data", dataset_id=_ids(datasets)):
                 yield item_record(folders, item, subject)
-            for table, row in of(folders, [owner["id"]]):
-                text = row.get("text") or row.get("value") or row.get("payload")
-                yield Record(history.id_of((table, row)), subject, text, (), Row(row).strings)
+            yield from (_history_record(each, subject) for each in of(folders, [owner["id"]]))
             for row in datasets:
                 yield Record(f"datasets:{row['id']}", subject, fields=row)
             if not self._api:
@@ -151,6 +150,16 @@ class Whole:
     def _has_remains(self, dataset: str) -> bool:
         entries = history.of_datasets(self._folders, [dataset])
         return bool(self._folders.files_of(dataset) or any(entries))
+
+
+def _history_record(entry: history.Entry, subject: str | None) -> Record:
+    """A turn is JSON, most of which every other turn has too. Its text is what was said in it."""
+    row = entry[1]
+    turn = json.loads(row.get("payload") or "{}")
+    said = (row.get("text"), row.get("value"), *map(turn.get, ("question", "answer", "content")))
+    text = max((each for each in said if isinstance(each, str)), key=len, default=None)
+    fields = {"turn": turn} if turn else None
+    return Record(history.id_of(entry), subject, text, (), Row(row).strings, fields=fields)
 
 
 def _account_record(account: Json, subject: str | None) -> Record:

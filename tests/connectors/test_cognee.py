@@ -152,12 +152,12 @@ def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(
     cognee, key, erase, rehearse, monkeypatch, measure
 ):
     hers, his = word(), word()
-    for owner, secret in (("alice2", his), ("alice", hers)):
+    for owner, secret in (("amy2", his), ("amy", hers)):
         cognee.add(key, "shared", f"My own secret is {secret}", owner)
     cognee.search(key, "shared")
     config = cognee.config(key, dataset="shared", subject_key="user_id")
     before = cognee.files_with(hers)
-    verdict = rehearse({**config, "purge": False}, "alice")  # this much is Cognee's own forget
+    verdict = rehearse({**config, "purge": False}, "amy")  # this much is Cognee's own forget
     assert (verdict["state"], "clear_shared" in verdict["detail"]) == ("remaining", True)
     assert hers in str(cognee.call(key, "GET", "/search"))
     left = cognee.files_with(hers)
@@ -171,8 +171,8 @@ def test_a_shared_dataset_is_remaining_until_it_may_be_rebuilt(
 
     with monkeypatch.context() as patch:
         patch.setattr(json_api.Api, "call", call)
-        assert erase({**config, "clear_shared": True}, "alice")["state"] == "remaining"
-    verdict = rehearse({**config, "clear_shared": True}, "alice")
+        assert erase({**config, "clear_shared": True}, "amy")["state"] == "remaining"
+    verdict = rehearse({**config, "clear_shared": True}, "amy")
     assert (verdict["state"], "graph file" in verdict["detail"]) == ("deleted", True)
     assert cognee.files_with(hers) <= {".lbug", ".wal"}
     dataset = cognee.id_of(key, "shared")

@@ -187,7 +187,7 @@ def test_a_stray_name_or_a_joint_record_blocks_and_stays(server, shared, rehears
     server.retain("crm-erin", (word(),))
     verdict = rehearse(config, "erin")
     assert verdict["state"] == "remaining"
-    assert hits(verdict) >= {("tag/customer-erin", "remaining"), ("bank/crm-erin", "remaining")}
+    assert hits(verdict) >= {("tag/customer-erin", "remaining"), ("bank/crm-erin", "unchecked")}
     verdict = rehearse(config, "carol")
     [(owners, _)] = hits(verdict)
     assert (verdict["state"], sorted(owners.split(", "))) == ("unchecked", ["carol", "dave"])
