@@ -90,7 +90,9 @@ class Whole:
             of = history.of_datasets if self._api else history.of_accounts
             for item in folders.rows("data", dataset_id=_ids(datasets)):
                 yield item_record(folders, item, subject)
-            yield from (_history_record(each, subject) for each in of(folders, [owner["id"]]))
+            entries = list(of(folders, [owner["id"]]))
+            is_guest = bool({row.get("dataset_id") for _, row in entries} - {*_ids(datasets), None})
+            yield from (_history_record(each, subject, is_guest=is_guest) for each in entries)
             for row in datasets:
                 yield Record(f"datasets:{row['id']}", subject, fields=row)
             if not self._api:
@@ -105,7 +107,8 @@ class Whole:
         for table, rows in vectors.turns(others, lambda row: _account_of(row) in owners).items():
             dataset = table.parent.name.partition(".")[0]
             for row in rows:
-                yield Record(f"{_TURN}{dataset}:{row['id']}", owners[_account_of(row)], row["text"])
+                asked = row["text"].partition("\n")[0]
+                yield Record(f"{_TURN}{dataset}:{row['id']}", owners[_account_of(row)], asked)
 
     def _forget_turns(self, accounts: set[str], own: set[str], saved_ids: Collection[str]) -> None:
         folders = self._folders
@@ -152,13 +155,15 @@ class Whole:
         return bool(self._folders.files_of(dataset) or any(entries))
 
 
-def _history_record(entry: history.Entry, subject: str | None) -> Record:
-    """A turn is JSON, most of which every other turn has too. Its text is what was said in it."""
+def _history_record(entry: history.Entry, subject: str | None, *, is_guest: bool) -> Record:
+    """Any copy of its text is taken for the subject's. So that is not a turn's JSON, most of which
+    every turn has, nor the answer to a guest, which quotes someone else's dataset."""
     row = entry[1]
     turn = json.loads(row.get("payload") or "{}")
-    said = (row.get("text"), row.get("value"), *map(turn.get, ("question", "answer", "content")))
+    said = [row.get("text"), turn.get("question"), turn.get("content")]
+    said += [] if is_guest else [row.get("value"), turn.get("answer")]
     text = max((each for each in said if isinstance(each, str)), key=len, default=None)
-    fields = {"turn": turn} if turn else None
+    fields = {"whole": turn or row.get("value") or text}
     return Record(history.id_of(entry), subject, text, (), Row(row).strings, fields=fields)
 
 
