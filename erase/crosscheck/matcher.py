@@ -17,8 +17,8 @@ from stores.identifiers import SUBJECT
 from stores.pages import NAMES, Cells, Entry, Page, Unread, pages_of
 from stores.rows import as_text
 
-# Owners are sampled: all of the first records, and a few of each later page.
-FIRST_OWNERS, OWNERS_PER_PAGE, MAX_OWNERS = 2000, 8, 20_000
+# Owners are sampled: all of the first records, and then some of every so many.
+FIRST_OWNERS, LATER_OWNERS, RECORDS_BETWEEN, MAX_OWNERS = 2000, 50, 50_000, 20_000
 PEERS_PER_PAGE = 200
 # An id that is picked more often is a common word. Its mentions are then no longer counted.
 MAX_PICKS = 1000
@@ -57,8 +57,8 @@ class Matcher:
         self.unread: list[Unread] = []
         self.records = 0
         self.places: dict[str, set[str]] = defaultdict(set)  # by noun
-        self._sampled = 0
-        self._picks = Counter[Needle]()  # of words
+        self._sampled = self._sampled_at = 0
+        self._picks = Counter[Needle]()  # of words and texts
         self._prepare()
 
     def read(self, page: Page | Unread) -> None:
@@ -85,17 +85,17 @@ class Matcher:
             seen = Seen(page, entry)
             for tally, needles in picked[position].items():
                 tally.see(seen, needles)
-                self._picks.update(self._words & needles)
+                self._picks.update(self._counted & needles)
         if fields := {name for tally in self.tallies for name in tally.wants_peers}:
             self._sample_peers(page, fields)
-        if picked and any(self._picks[each] > MAX_PICKS for each in self._words):
+        if any(count > MAX_PICKS and each in self._counted for each, count in self._picks.items()):
             self._prepare()
 
     def _prepare(self) -> None:
         # Texts are sought only where no owner is mapped: what an owned record says is its owner's.
         self._sieve, self._with_texts = Sieve[Item](), Sieve[Item]()
         self._in_binary, self._weak = Sieve[Item](), dict[object, _Weak]()
-        self._words = set[Needle]()
+        self._counted = set[Needle]()
         for tally in self.tallies:
             for term in tally.terms:
                 self._add_term(tally, term)
@@ -105,8 +105,11 @@ class Matcher:
                 elif key.column:
                     labels = [*filter(None, [naming.thing_of(key.column)])]
                     self._add_weak(key.column, labels, Term(key.value), (tally, key))
-            for text in tally.sought.texts:
-                self._with_texts.add(residue.bare(text)[-24:], (tally, text))
+            # A text that was found so often is either a copy or everyone's, and needs no more.
+            texts = [each for each in tally.sought.texts if self._picks[each] <= MAX_PICKS]
+            self._counted.update(texts)
+            for text in texts:
+                self._with_texts.add(residue.bare(text), (tally, text))
 
     def _add_term(self, tally: Tally, term: Term) -> None:
         fields = self.around.coverage.fields
@@ -120,7 +123,7 @@ class Matcher:
             self._add_strong(term, (tally, term))
             self._in_binary.add_binary_uuid(term, (tally, term))
             if term.strength == Strength.WORD and term.value.isascii() and term.value.isalnum():
-                self._words.add(term)
+                self._counted.add(term)
 
     def _add_strong(self, term: Term, item: Item) -> None:
         self._sieve.add_term(term, item)
@@ -152,9 +155,10 @@ class Matcher:
         return page.is_mapped and fields is not None and fields.subject == column
 
     def _sample_owners(self, page: Page) -> None:
-        if sum(map(len, self.around.owners.values())) >= MAX_OWNERS:
+        is_due = self._sampled < FIRST_OWNERS or self.records >= self._sampled_at + RECORDS_BETWEEN
+        if not is_due or sum(map(len, self.around.owners.values())) >= MAX_OWNERS:
             return
-        wanted = max(FIRST_OWNERS - self._sampled, OWNERS_PER_PAGE)
+        wanted, self._sampled_at = max(FIRST_OWNERS - self._sampled, LATER_OWNERS), self.records
         for entry in _spread(page, wanted):
             if stored := as_text(entry.owner):
                 self._sampled += 1

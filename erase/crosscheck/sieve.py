@@ -15,14 +15,12 @@ from urllib.parse import quote
 from uuid import UUID
 
 import re2
-from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+from erase.crosscheck.search import Search
 from erase.crosscheck.terms import Strength, Term
 from stores.pages import Cells
 
 MAX_ESCAPES = 4
-# The fastest automaton takes some 200 bytes for each byte of its patterns.
-MAX_FAST_BYTES = 200_000
 MAX_SPELT_OUT = 2000  # values in one regular expression
 _Item = TypeVar("_Item")
 # ASCII letters in lower case, digits, and a space for all else. A word is then " word ".
@@ -51,13 +49,13 @@ class Haystack:
 
     @cached_property
     def _ends(self) -> list[int]:
-        between = len(self.cells.separator)
-        return list(accumulate((len(each) + between for each in self.cells), initial=1))[1:]
+        sizes = map(len(self.cells.separator).__add__, map(len, self.cells))
+        return list(accumulate(sizes, initial=1))[1:]
 
 
 class Sieve(Generic[_Item]):
     def __init__(self) -> None:
-        # By pattern: each item, with the bytes that its cell must then hold, in lower case.
+        # By pattern: each item, with the very bytes that must stand there, in lower case.
         self._in_words: dict[bytes, list[tuple[_Item, bytes]]] = defaultdict(list)
         self._in_bytes: dict[bytes, list[tuple[_Item, bytes]]] = defaultdict(list)
 
@@ -70,10 +68,7 @@ class Sieve(Generic[_Item]):
             self._in_bytes[lowered].append((item, b""))
 
     def add_term(self, term: Term, item: _Item) -> None:
-        if term.is_uuid:  # its last group is the same with or without hyphens
-            self.add(term.value[-12:].encode(), item)
-            return
-        forms = _forms(term.value)
+        forms = {term.value, term.value.replace("-", "")} if term.is_uuid else _forms(term.value)
         if term.strength == Strength.DISTINCT:  # at the start of a line, in JSON
             forms |= {f"n{each}" for each in forms}
         for form in forms:
@@ -85,17 +80,18 @@ class Sieve(Generic[_Item]):
 
     def sift(self, column: Haystack) -> Iterator[tuple[int, _Item]]:
         """Each item with the position of a cell that it may be in, perhaps more than once."""
-        for patterns, automaton, items in self._automata:
+        for patterns, search, items in self._searches:
             text = column.words if patterns is self._in_words else column.lowered
-            for index, start, _ in automaton.find_matches_as_indexes(text, overlapping=True):
-                position = column.position(start + 1)
-                cell = column.cells[position].lower()
-                yield from ((position, item) for item, whole in items[index] if whole in cell)
+            for index, start in search.find(text):
+                for item, whole in items[index]:
+                    near = column.raw[max(start - len(whole), 0) : start + len(whole) + 1]
+                    if whole in near.lower():
+                        yield column.position(start + 1), item
 
     @cached_property
-    def _automata(self) -> list[tuple[object, BytesAhoCorasick, list[list[tuple[_Item, bytes]]]]]:
+    def _searches(self) -> list[tuple[object, Search, list[list[tuple[_Item, bytes]]]]]:
         return [
-            (patterns, _automaton(patterns), list(patterns.values()))
+            (patterns, Search(list(patterns)), list(patterns.values()))
             for patterns in (self._in_words, self._in_bytes)
             if patterns
         ]
@@ -134,12 +130,6 @@ class Guard:
             found.append(column.position(match.end() - 2))
             at = match.end() - 1
         return sorted(set(found))
-
-
-def _automaton(patterns: Collection[bytes]) -> BytesAhoCorasick:
-    is_small = sum(map(len, patterns)) <= MAX_FAST_BYTES
-    kind = Implementation.DFA if is_small else Implementation.ContiguousNFA
-    return BytesAhoCorasick(list(patterns), implementation=kind)
 
 
 def _forms(value: str) -> set[str]:

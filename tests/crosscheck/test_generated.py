@@ -3,6 +3,7 @@ import os
 import pytest
 
 from control.cli.status import of_erasure
+from erase.crosscheck.search import Search
 from tests.crosscheck.generated import Application
 
 SEEDS = range(int(os.environ.get("CROSS_CHECK_SEEDS", "24")))
@@ -37,3 +38,17 @@ def test_namesakes_numbers_words_and_mentions_raise_no_question(tmp_path, operat
         assert operator.found() == {("value", "invoices", "retained")}
     assert operator.erasure["status"] == "complete"
     assert app.live() == app.retained | app.bystanders
+
+
+def test_a_search_finds_each_pattern_wherever_it_starts(rng):
+    for _ in range(50):
+        text = bytes(rng.choices(b"ab", k=rng.randint(1, 300)))
+        cuts = (sorted(rng.sample(range(len(text) + 1), 2)) for _ in range(20))
+        patterns = [*{text[start:end][:40] for start, end in cuts}, b"c" * 30]
+        expected = [
+            (index, start)
+            for index, pattern in enumerate(patterns)
+            for start in range(len(text))
+            if text.startswith(pattern, start)
+        ]
+        assert sorted(Search(patterns).find(text)) == expected

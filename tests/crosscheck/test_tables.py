@@ -368,3 +368,14 @@ def test_another_tables_own_ids_are_not_the_subjects_keys(db, operator):
     db.run(f"{NOTES} CREATE TABLE release_notes AS SELECT 1 AS id")
     operator.stores["store"] = db.store("notes")
     assert (operator.erase(), operator.hits) == ("complete", [])
+
+
+def test_every_page_of_a_long_table_is_read_once(db, operator):
+    db.run(f"""{NOTES} CREATE TABLE long AS WITH RECURSIVE numbers(n) AS (
+        SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 30000)
+        SELECT CASE n % 997 WHEN 90 THEN 'alice' ELSE 'u' || n END AS user_id FROM numbers;
+        DELETE FROM long WHERE user_id LIKE 'u1%'""")
+    operator.stores["store"] = db.store("notes")
+    assert (operator.state(), operator.hits[0]["records"]) == ("remaining", 31)
+    read = 1 + db.column("SELECT count(*) FROM long")[0]
+    assert f"{read:,} entries" in operator.verdicts["store"]["cross_check"]["searched"]

@@ -5,14 +5,16 @@ part that was read already. Each page of it has a deadline.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import ByteaBinaryLoader
 
 from stores.contract import StoreError
-from stores.pages import PAGE_SECONDS, Cells, Column, Page, Unread, next_size
+from stores.pages import PAGE_BYTES, PAGE_SECONDS, Cells, Column, Page, Unread, next_size
 from stores.sql.ids import CTID, sure_ids
 from stores.sql.pages import (
     FIRST_PAGE_ROWS,
@@ -42,7 +44,20 @@ _FOREIGN_KEYS = """
     WHERE contype = 'f' AND conrelid = $1::oid AND conparentid = 0
     AND own.attrelid = conrelid AND theirs.attrelid = confrelid
 """
+# The blocks of its longest partition or heir, or null if any is on another server. And its bytes.
+_BLOCKS = """
+    WITH RECURSIVE tree(oid) AS (
+        SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid
+    )
+    SELECT CASE WHEN NOT bool_or(relkind = 'f')
+           THEN max(pg_relation_size(oid)) / current_setting('block_size')::int END,
+           sum(pg_table_size(oid))
+    FROM tree JOIN pg_class USING (oid)
+"""
+_SCANS_BY_BLOCK = 14_0000  # the first server version that can read a range of blocks
 _LARGE_OBJECTS = "SELECT EXISTS (SELECT FROM pg_largeobject_metadata)"
+
+Cursor = psycopg.Cursor[tuple[Any, ...]]
 
 
 def site_of(url: str) -> str:
@@ -70,7 +85,7 @@ def database_pages(
 
     covered = [oid for table, _ in mapped for oid in catalog.oids(table.tree)]
     for table, how in mapped:
-        yield from pages(_source(db, table.tree[0], table.columns, table.name), how)
+        yield from pages(_source(db, table.tree[0], table.columns, f"{table.name} WHERE true"), how)
     for name in but:
         with suppress(StoreError):  # then it is not covered
             covered += catalog.oids(catalog.locate(db, name))
@@ -80,7 +95,7 @@ def database_pages(
         elif relation.oid not in covered:
             # The mapped table may be one partition of it.
             rest = f"{relation.name} WHERE tableoid <> ALL('{{{','.join(map(str, covered))}}}')"
-            rows = rest if relation.kind == "p" else f"ONLY {relation.name}"
+            rows = rest if relation.kind == "p" else f"ONLY {relation.name} WHERE true"
             try:
                 yield from pages(_source(db, relation, None, rows), None)
             except psycopg.errors.UndefinedTable:
@@ -103,8 +118,8 @@ def _source(
     types = catalog.column_types(db, relation)
     if columns is None:
         columns = {name: name for name, kind in types.items() if kind not in UNREAD}
-    cells = ", ".join(f"coalesce({as_text(name, types[name])}, '')" for name in columns.values())
-    batches = _batches(db, relation, f"SELECT {cells} FROM {rows}") if columns else ()
+    cells = [f"coalesce({as_text(each, types[each])}, '')" for each in columns.values()]
+    batches = _batches(db, relation, cells, rows) if columns else ()
     id_field = next(iter(sure_ids(catalog.unique_keys(db, [relation]))), CTID)
     return Source(relation.name, list(columns), batches, _foreign_keys(db, relation), id_field)
 
@@ -113,15 +128,53 @@ def _foreign_keys(db: Connection, relation: Relation) -> dict[str, Column]:
     return {name: Column(*to) for name, *to in db.execute(_FOREIGN_KEYS, [relation.oid])}
 
 
-def _batches(db: Connection, relation: Relation, query: str) -> Iterator[Sequence[Cells]]:
-    # A materialised view cannot be locked by name.
+def _batches(
+    db: Connection, relation: Relation, cells: Sequence[str], rows: str
+) -> Iterator[Sequence[Cells]]:
+    """`rows` is a table with a WHERE."""
     with transaction(db, snapshot_of=[relation.name] if relation.kind != "m" else ()):
-        db.execute(f"SET LOCAL statement_timeout = '{PAGE_SECONDS}s'")
-        db.execute(f"DECLARE memwarden_pages NO SCROLL CURSOR FOR {query}")
-        size = FIRST_PAGE_ROWS
+        db.execute(
+            f"SET LOCAL statement_timeout = '{PAGE_SECONDS}s'; SET LOCAL enable_tidscan = on"
+        )
         cursor = db.cursor(binary=True)
         cursor.adapters.register_loader("text", ByteaBinaryLoader)  # it is searched as bytes
-        while rows := cursor.execute(f"FETCH {size} FROM memwarden_pages").fetchall():
-            batch = [Cells.of([row[at] for row in rows]) for at in range(len(rows[0]))]
-            size = next_size(len(rows), size_of(batch))
-            yield batch
+        # A materialised view cannot be locked by name, and so must be read by one statement.
+        has_ranges = db.info.server_version >= _SCANS_BY_BLOCK and relation.kind != "m"
+        [(blocks, size)] = db.execute(_BLOCKS, [relation.oid])
+        if has_ranges and blocks is not None:
+            most = max(1, PAGE_BYTES * blocks // (2 * int(size) + 1))
+            yield from _joined_by_the_server(cursor, cells, rows, blocks, most)
+        else:
+            yield from _row_by_row(cursor, ", ".join(cells), rows)
+
+
+def _joined_by_the_server(
+    cursor: Cursor, cells: Sequence[str], rows: str, blocks: int, most: int
+) -> Iterator[Sequence[Cells]]:
+    between = f"'{Cells.separator.decode()}'"
+    joined = ", ".join(f"string_agg({cell}, {between})" for cell in cells)
+    query = f"SELECT count(*), {joined} FROM {rows} AND ctid >= $1::tid AND ctid < $2::tid"
+
+    def read(first: int, count: int) -> tuple[int, list[Cells]]:
+        ends = [f"({first},0)", f"({first + count},0)"]
+        [(found, *columns)] = cursor.execute(query, ends).fetchall()
+        return found, [Cells(each or b"", found) for each in columns]
+
+    # The server builds the next page while this one is searched.
+    with ThreadPoolExecutor(1) as ahead:
+        first, count, coming = 0, 1, ahead.submit(read, 0, 1)
+        while first < blocks:
+            found, batch = coming.result()
+            first, count = first + count, min(next_size(count, size_of(batch)), most)
+            coming = ahead.submit(read, first, count)
+            if found:
+                yield batch
+
+
+def _row_by_row(cursor: Cursor, cells: str, rows: str) -> Iterator[Sequence[Cells]]:
+    cursor.execute(f"DECLARE memwarden_pages NO SCROLL CURSOR FOR SELECT {cells} FROM {rows}")
+    size = FIRST_PAGE_ROWS
+    while fetched := cursor.execute(f"FETCH {size} FROM memwarden_pages").fetchall():
+        batch = list(map(Cells.of, zip(*fetched, strict=True)))
+        size = next_size(len(fetched), size_of(batch))
+        yield batch
