@@ -51,6 +51,12 @@ class MappedSettings(StoreSettings):
         fields = self.fields.by_role() | {"subject": subject}
         return self._block(fields=fields, layout=reach.layout)
 
+    def _block_elsewhere(self, reach: Reach, id_field: str, **place: Any) -> dict[str, Any]:
+        """A store for another collection or table, with the same login."""
+        fields = {"id": id_field, "subject": reach.field}
+        fields |= {"tenant": reach.tenant_field} if reach.tenant_field else {}
+        return self._block(**place, tenants=[reach.tenant], fields=fields, layout=reach.layout)
+
     @model_validator(mode="after")
     def _tenants_can_be_told_apart(self) -> Self:
         if (layout := self.owner_layout) and layout.has_tenant:
@@ -164,7 +170,7 @@ class MappedStore(Store):
 
     def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         ours = self._coverage()
-        others = [e for e in neighbours if (e.site, e.tables[:1]) == (ours.site, ours.tables[:1])]
+        others = mapping_the_same(ours, neighbours)
         with self._session():
             entries = (self._entry(row, others) for row in self._select({}))
             name = next(iter(ours.tables), "records")
@@ -174,7 +180,7 @@ class MappedStore(Store):
         """`others` are stores that map the same rows in another way."""
         subject, tenant = map(row.text_of, (self.fields.subject, self.fields.tenant))
         owner = row.values.get(self.fields.subject)
-        return Entry(row.values, owner, subject, tenant, also=list(_owners_by(others, row)))
+        return Entry(row.values, owner, subject, tenant, also=list(owners_by(others, row)))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned, by_id = self._read_back(self.fields.owned_by(person), saved_ids)
@@ -247,7 +253,16 @@ class MappedStore(Store):
         )
 
 
-def _owners_by(others: Iterable[Coverage], row: Row) -> Iterator[tuple[str | None, str | None]]:
+def mapping_the_same(ours: Coverage, neighbours: Iterable[Coverage]) -> list[Coverage]:
+    return [e for e in neighbours if (e.site, e.tables[:1]) == (ours.site, ours.tables[:1])]
+
+
+def unmapped_entry(row: Row, tenant: str | None = None) -> Entry:
+    """With its vectors, which may be copies of the subject's."""
+    return Entry({**row.values, "": row.vectors} if row.vectors else row.values, tenant=tenant)
+
+
+def owners_by(others: Iterable[Coverage], row: Row) -> Iterator[tuple[str | None, str | None]]:
     for fields, layout in ((each.fields, each.layout) for each in others):
         if fields and (stored := row.text_of(fields.subject)):
             tenant = (row.text_of(fields.tenant) or "") if fields.tenant else None

@@ -9,7 +9,8 @@ from typing import Any
 import numpy
 
 from stores.contract import Image, Person, Reading, StoreError, Swap
-from stores.mapped import MappedStore
+from stores.mapped import MappedStore, unmapped_entry
+from stores.pages import Coverage, Page, Unread, pages_of
 from stores.rows import Fields, Row, Where, batches, both, flatten
 from stores.sql import sqlite
 from stores.sql.images import RefusedError, WholeRow, image_of, row_in, with_unique_ids
@@ -64,6 +65,24 @@ class PointStore(MappedStore):
     def vector_names(self) -> Iterator[Collection[str]]:
         """Of each point."""
         return (point.vector_names for point in self._points({}, vectors=True))
+
+    def _siblings(self, covered: Collection[str]) -> Iterator[tuple["PointStore", str | None]]:
+        """The folder's other collections, each with the tenant that its place may stand for."""
+        return iter(())
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        yield from super()._read_pages(neighbours)
+        ours = self._coverage()
+        covered = [name for e in (ours, *neighbours) if e.site == ours.site for name in e.tables]
+        for sibling, tenant in self._siblings(covered):
+            [name] = sibling.coverage().tables
+            try:
+                with sibling.session():
+                    yield from (Unread("collection", name, why) for why in sibling._unreadable())
+                    entries = (unmapped_entry(r, tenant) for r in sibling._select({}, vectors=True))
+                    yield from pages_of("collection", name, entries, is_mapped=False)
+            except StoreError as error:
+                yield Unread("collection", name, str(error))
 
     def _changing(self) -> AbstractContextManager[None]:
         """Around reads and the changes that follow from them."""

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ from stores.chroma import database
 from stores.chroma.in_use import require_stopped
 from stores.chroma.purge import WAITING, purge
 from stores.chroma.records import DOCUMENT, ChromaStore, point_of
-from stores.chroma.settings import ChromaSettings
+from stores.chroma.settings import PLACE_KEYS, ChromaSettings
 from stores.chroma.vectors import Vectors
-from stores.contract import VALUE_MARK, Check, Chunk, MissingError, StoreError
+from stores.contract import Check, Chunk, MissingError, StoreError
+from stores.pages import Coverage
 from stores.points import ID, Point
 from stores.rawfiles import read_raw
 from stores.rows import Where, as_integers, batches
@@ -72,9 +73,8 @@ class ChromaFolder(ChromaStore):
                 self._writer = None
 
     def _collection(self, db: sqlite3.Connection) -> database.Collection:
-        place = (self._settings.chroma_tenant, self._settings.database, self._settings.collection)
         for each in database.collections(db):
-            if each.place == place:
+            if each.place == self._settings.place:
                 return each
         raise MissingError(f"collection {self._settings.collection} does not exist")
 
@@ -115,13 +115,15 @@ class ChromaFolder(ChromaStore):
                 values.append(json.dumps(texts))
             elif key not in (DOCUMENT, "uri") and not key.startswith("metadata."):
                 numbers = as_integers(texts)
-                kinds = {"string_value": texts, "int_value": numbers, "float_value": numbers}
-                each = (
-                    f"SELECT id FROM embedding_metadata WHERE key = ? AND {c} {_AMONG}"
-                    for c in kinds
-                )
+                kinds = {
+                    "embedding_metadata WHERE string_value": texts,
+                    "embedding_metadata WHERE int_value": numbers,
+                    "embedding_metadata WHERE float_value": numbers,
+                    "embedding_metadata_array WHERE string_value": texts,
+                }
+                each = (f"SELECT id FROM {kind} {_AMONG} AND key = ?" for kind in kinds)
                 query += f" AND id IN ({' UNION '.join(each)})"
-                values += [v for among in kinds.values() for v in (key, json.dumps(among))]
+                values += [v for among in kinds.values() for v in (json.dumps(among), key)]
         with self._reading() as db:
             segment = self._collection(db).metadata_segment
             return [rowid for (rowid,) in db.execute(query, [segment, *values])]
@@ -162,15 +164,15 @@ class ChromaFolder(ChromaStore):
             if path.is_file():
                 yield from read_raw(path, "Chroma's HNSW files")
 
-    def _read_unmapped(self) -> Iterator[Chunk]:
+    def _coverage(self) -> Coverage:
+        name = self._settings.full_name
+        return Coverage(str(self._path), (name,), self.fields, paths=(self._path,))
+
+    def _siblings(self, covered: Collection[str]) -> Iterator[tuple["ChromaFolder", str | None]]:
         with self._reading() as db:
-            for each in database.collections(db):
-                if each != self._collection(db):
-                    yield from _strings_of(db, each)
-
-
-def _strings_of(db: sqlite3.Connection, collection: database.Collection) -> Iterator[Chunk]:
-    query = """SELECT CAST(string_value AS BLOB) FROM embedding_metadata JOIN embeddings USING (id)
-        WHERE segment_id = ? AND string_value IS NOT NULL"""
-    for batch in batches(value for (value,) in db.execute(query, [collection.metadata_segment])):
-        yield Chunk(f"collection {collection.place[2]}", VALUE_MARK.join([b"", *batch, b""]))
+            places = sorted(each.place for each in database.collections(db))
+        for place in places:
+            settings = self._settings.model_copy(update=dict(zip(PLACE_KEYS, place, strict=True)))
+            if settings.full_name not in covered:
+                apart = (name for name in place[:2] if name not in self._settings.place[:2])
+                yield ChromaFolder(settings, self._path), next(apart, None)

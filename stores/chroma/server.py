@@ -9,11 +9,13 @@ from typing import Any
 from stores import json_api
 from stores.chroma.records import DOCUMENT, ChromaStore, point_of
 from stores.chroma.settings import ChromaSettings
-from stores.contract import Check, MissingError
+from stores.contract import Check, MissingError, StoreError
+from stores.pages import Coverage
 from stores.points import ID, Json, Point, packed
 from stores.rows import Where, as_integers
 
 PAGE = 250
+MOST_CONDITIONS = 50  # the server nests them, and its SQLite limits the depth
 
 
 class ChromaServer(ChromaStore):
@@ -34,7 +36,21 @@ class ChromaServer(ChromaStore):
             except json_api.NotFoundError:
                 raise MissingError(f"collection {settings.collection} does not exist") from None
             self._place = (*database, "collections", about["id"])
+            self._has_lists = self._can_search_lists()
             yield
+
+    def _can_search_lists(self) -> bool:
+        """Before Chroma 1.5, metadata has no lists, and such a filter is refused."""
+        try:
+            self._call("get", ids=["none"], where={"key": {"$contains": "value"}}, include=[])
+        except StoreError:
+            return False
+        return True
+
+    def _coverage(self) -> Coverage:
+        return Coverage(
+            str(self._settings.url).rstrip("/"), (self._settings.full_name,), self.fields
+        )
 
     def _call(self, action: str, **body: Any) -> Any:
         return self._api.call("POST", *self._place, action, body=body)
@@ -44,7 +60,8 @@ class ChromaServer(ChromaStore):
 
     def _candidates(self, where: Where, *, vectors: bool) -> Iterator[Point]:
         include = ["metadatas", "documents", "uris", *(["embeddings"] if vectors else [])]
-        chosen = {"ids": sorted(set(where[ID])) if ID in where else None, "where": _filter(where)}
+        ids = sorted(set(where[ID])) if ID in where else None
+        chosen = {"ids": ids, "where": self._filter(where)}
         for offset in count(0, PAGE):
             page = self._call("get", **chosen, include=include, limit=PAGE, offset=offset)
             for n, id_ in enumerate(page["ids"]):
@@ -55,7 +72,7 @@ class ChromaServer(ChromaStore):
                 return
 
     def _drop(self, points: Sequence[Point], where: Where) -> None:
-        self._call("delete", ids=[point.whole["id"] for point in points], where=_filter(where))
+        self._call("delete", ids=[each.whole["id"] for each in points], where=self._filter(where))
 
     def _write(self, point: Point) -> None:
         """An upsert keeps the keys that it does not name, and cannot take a document away."""
@@ -80,14 +97,19 @@ class ChromaServer(ChromaStore):
     def _purge(self) -> list[str]:
         return [f"{self.leftovers} (stop the server and attach its folder)"]
 
+    def _filter(self, where: Where) -> Json | None:
+        conditions = [
+            _joined("$or", [{key: test} for test in self._tests(texts)])
+            for key, texts in where.items()
+            if key not in (ID, DOCUMENT, "uri") and not key.startswith("metadata.")
+        ]
+        return _joined("$and", conditions) if conditions else None
 
-def _filter(where: Where) -> Json | None:
-    conditions = [
-        _joined("$or", [{key: {"$in": each}} for each in (list(texts), as_integers(texts)) if each])
-        for key, texts in where.items()
-        if key not in (ID, DOCUMENT, "uri") and not key.startswith("metadata.")
-    ]
-    return _joined("$and", conditions) if conditions else None
+    def _tests(self, texts: Sequence[str]) -> list[Json]:
+        """`$in` does not look inside a list, such as the owners `["alice"]`."""
+        among: list[Json] = [{"$in": each} for each in (list(texts), as_integers(texts)) if each]
+        is_searched = self._has_lists and len(texts) <= MOST_CONDITIONS
+        return among + [{"$contains": each} for each in texts if is_searched]
 
 
 def _joined(operator: str, conditions: list[Json]) -> Json:

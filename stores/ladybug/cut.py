@@ -40,8 +40,12 @@ class Cut:
         self.orphans = loose - self._anchored(loose)
         self.shared = reached - self.orphans
 
+    @property
+    def nodes(self) -> list[Node]:
+        return [*self._nodes, *self.orphans]
+
     def delete(self) -> None:
-        doomed = by_table([*self._nodes, *self.orphans])
+        doomed = by_table(self.nodes)
         if indexed := sorted(self._graph.indexed_by_extension() & doomed.keys()):
             raise StoreError(
                 f"table {indexed[0]} has an extension's index, which memwarden cannot keep whole"

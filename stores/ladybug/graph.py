@@ -119,6 +119,11 @@ class Graph:
         """Each one's table, name, type and properties."""
         return sorted(tuple(row[:4]) for row in self.run("CALL show_indexes() RETURN *"))
 
+    def further_graphs(self) -> list[str]:
+        return sorted(
+            {name for [name] in self.run("CALL show_graphs() RETURN name")} - {*self.tables}
+        )
+
     def indexed_by_extension(self) -> set[str]:
         return {table for table, _, kind, _ in self.indexes if kind not in BUILT_IN_INDEXES}
 

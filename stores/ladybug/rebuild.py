@@ -32,7 +32,7 @@ def obstacle(graph: Graph) -> str | None:
         return f"table {min(indexed)} has an extension's index"
     if partitioned := [name for name in graph.tables if f"{name}_p0" in graph.tables]:
         return f"table {partitioned[0]} is partitioned, into files of its own"
-    if {name for [name] in graph.run("CALL show_graphs() RETURN name")} - graph.tables.keys():
+    if graph.further_graphs():
         return "it has further graphs, in files of their own"
     return None
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from stores.contract import Store, StoreError
 from stores.guessing import located
 from stores.mapped import MappedSettings
-from stores.settings import Proposal, Section, Text
+from stores.settings import Proposal, Reach, Section, Text
 
 DEFAULT_MEMORY_MB = 256
 
@@ -40,6 +40,20 @@ class LadybugSettings(MappedSettings):
             if owner.tenant is None:
                 self._require_one_tenant(f"a tenant field for {table}")
         return self
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        if reach.table is None:  # but perhaps not in `table`
+            return super().reaching(reach) if reach.id_field == self.fields.id else None
+        if reach.id_field:
+            alone = {"table": reach.table, "entities": None, "edges": None, "owners": None}
+            return self._block_elsewhere(reach, reach.id_field, **alone)
+        # Edges have no key, and are erased only beside a table of nodes.
+        if reach.layout != self.layout or (len(set(self.tenants)) > 1 and not reach.tenant_field):
+            return None
+        owner = OwnerFields(subject=str(reach.field), tenant=reach.tenant_field)
+        owners = {**self.owners, reach.table: owner}
+        listed = {name: each.model_dump(exclude_none=True) for name, each in owners.items()}
+        return self._block(edges=[*self.edges, reach.table], owners=listed)
 
     def connector(self, base: Path) -> Store:
         _require_client()

@@ -1,14 +1,12 @@
 """Erases a person's nodes and edges from a Ladybug database."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from stores.contract import (
-    VALUE_MARK,
     Check,
     Chunk,
     IsHeld,
@@ -22,9 +20,11 @@ from stores.ladybug import file, rebuild, ties
 from stores.ladybug.cut import Cut
 from stores.ladybug.neighbours import rows_of
 from stores.ladybug.owners import Owned, Owners
+from stores.ladybug.pages import GraphPages
 from stores.ladybug.reader import GraphRow, Reader
 from stores.ladybug.settings import LadybugSettings
 from stores.mapped import MappedStore
+from stores.pages import Coverage, Page, Unread
 from stores.rawfiles import read_raw
 from stores.rows import Row, Where
 from stores.sight import MappingCheck
@@ -39,6 +39,8 @@ class LadybugStore(MappedStore):
         self._settings = settings
         self.files_id = str(path)
         self.knows_sources = settings.maps_source
+        # Those of a dry run, whose cross-check must know what their erasure would take.
+        self._undeleted: dict[tuple[str, ...], Person] = {}
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -62,6 +64,8 @@ class LadybugStore(MappedStore):
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         beyond = self._beyond_the_main_table(person)
         main = self._survey_at_once(person, seen_before=bool(saved_ids or beyond), vectors=vectors)
+        if main.by_owner or beyond:
+            self._undeleted[person.tenant, *person.subjects] = person
         return self._whole(person, main, beyond, seen_before=bool(saved_ids))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
@@ -111,6 +115,7 @@ class LadybugStore(MappedStore):
         return doubts
 
     def _delete(self, person: Person) -> None:
+        self._undeleted.pop((person.tenant, *person.subjects), None)
         self._cut(person)[0].delete()
 
     def _delete_tenant(self, tenant: str) -> None:
@@ -171,6 +176,7 @@ class LadybugStore(MappedStore):
             tenant=row.text_of(fields.tenant),
             source=row.text_of(fields.source),
             text=row.text_of(fields.text) or record.text,
+            table=row.part.table,
         )
 
     def _check(self) -> list[Check]:
@@ -206,13 +212,18 @@ class LadybugStore(MappedStore):
             for left in filter(Path.is_file, rebuild.workshop(self._path).glob("*")):
                 yield from read_raw(left, "the folder of a purge that was interrupted")
 
-    def _read_unmapped(self) -> Iterator[Chunk]:
+    def _coverage(self) -> Coverage:
+        settings, paths = self._settings, (self._path, file.log_of(self._path))
+        tables = dict.fromkeys([settings.table, *settings.entities, *settings.edges])
+        return Coverage(str(self._path), tuple(tables), self.fields, paths=paths)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         with self._session():
-            with_values = {name for name, table in self._graph.tables.items() if table.types}
-            for name in with_values - {self._settings.table}:
-                rows = Reader(self._graph, name).select({}, vectors=True)
-                while batch := list(islice(rows, 1000)):
-                    yield Chunk(f"table {name}", VALUE_MARK.join([b"", *_values(batch), b""]))
+            pages = GraphPages(self._graph, self._owners, self._settings)
+            for person in self._undeleted.values():
+                cut = Cut(self._graph, self._owners, self._of_person(person), person.tenant)
+                pages.foresee(person.tenant, person.subjects, cut.nodes)
+            yield from pages.read(self._coverage(), neighbours)
 
     def _explain(self, error: Exception) -> str:
         if "Could not set lock" in str(error):
@@ -220,14 +231,6 @@ class LadybugStore(MappedStore):
         if "buffer pool is full" in str(error):
             return "the engine ran out of memory; raise memory_mb"
         return super()._explain(error)
-
-
-def _values(rows: Iterable[Row]) -> Iterator[bytes]:
-    for row in rows:
-        yield from row.vectors
-        for value in row.values.values():
-            if isinstance(value, str | bytes):
-                yield value.encode() if isinstance(value, str) else value
 
 
 def _entities(nodes: Collection[object]) -> str:

@@ -1,12 +1,14 @@
 """What the connector needs of either database. The `sql` connector does most of it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from stores.contract import Check, Chunk
 from stores.langgraph.schema import Schema
+from stores.pages import Coverage, Page, Unread
 from stores.rows import Fields, Row, Where
+from stores.sql.pages import Mapped, Values
 from stores.sql.snapshots import WholeRows
 
 # A store of the `sql` connector wants a mapping. Here owners are not in a column.
@@ -33,6 +35,14 @@ class Database(Protocol):
     def read_files(self) -> Iterator[Chunk]: ...
     def explain(self, error: Exception) -> str: ...
     def table(self, name: str) -> Table: ...
+
+    def row_of(self, table: str, values: Values) -> Row: ...
+
+    def covering(self, *, threads: bool, items: bool) -> Coverage:
+        """The tables of either part or both. It connects to nothing."""
+
+    def pages(self, mapped: Sequence[Mapped], but: Sequence[str]) -> Iterator[Page | Unread]:
+        """The mapped tables, then all others `but` these."""
 
     def reading(self) -> AbstractContextManager[None]:
         """Around any read. It keeps no writer waiting."""

@@ -100,6 +100,7 @@ class Items(Part):
             tenant=owners.tenant,
             fields={"namespace": address[0].split("."), "key": address[1]},
             is_common=owners.is_common,
+            table=ITEMS,
         )
 
     def _records(self, rows: Iterable[Row], *, vectors: bool) -> Iterator[Record]:
@@ -126,20 +127,16 @@ class Items(Part):
         return {address: sorted(vectors) for address, vectors in found.items()}
 
     def _misfits(self, person: Person, others: Census) -> list[str]:
-        doubts = []
-        labels = {label for owners in others.values() for label in owners.clues.get("labels", ())}
-        if not labels.isdisjoint(person.subjects):
-            doubts.append("a namespace has the subject in a label that `namespaces` passes over")
         dotted = [each for each in person.subjects if "." in each]
         respelt = [
             re.compile(rf"(?<![^\W_]){'(?:[._-]|%2[Ee]|)'.join(map(re.escape, parts))}(?![^\W_])")
             for parts in (each.split(".") for each in dotted)
         ]
         if others and len(dotted) == len(person.subjects):
-            doubts.append("a label cannot hold a dot, so give the subject's label as an alias")
-        elif any(each.search(prefix) for each in respelt for prefix in others):
-            doubts.append("a namespace may be the subject's, with the dots spelt another way")
-        return doubts
+            return ["a label cannot hold a dot, so give the subject's label as an alias"]
+        if any(each.search(prefix) for each in respelt for prefix in others):
+            return ["a namespace may be the subject's, with the dots spelt another way"]
+        return []
 
 
 def _without_keys(value: Any) -> Any:

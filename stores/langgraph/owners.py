@@ -3,15 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 from pydantic import model_validator
 
 from stores.layout import Layout
-from stores.rows import as_text
+from stores.rows import Fields, as_text
 from stores.settings import Section, Text
 
 _LABEL = re.compile(r"\*|[^{}*]+|[^{}*]*\{(subject|tenant)}[^{}*]*")
+
+Named = tuple[str | None, str | None]  # a tenant and a subject
 
 
 @dataclass(slots=True)
@@ -20,8 +23,9 @@ class Owners:
 
     subjects: set[str] = field(default_factory=set)
     tenants: set[str] = field(default_factory=set)
-    clues: dict[str, Any] = field(default_factory=dict)  # what else could name an owner
+    metadata: dict[str, Any] = field(default_factory=dict)  # of all of a thread's checkpoints
     is_common: bool = False
+    is_orphan: bool = False  # a thread that has blobs or writes, but no checkpoint
 
     @property
     def subject(self) -> str | None:
@@ -44,30 +48,24 @@ class Pattern:
     """The first labels of a namespace, joined by dots as LangGraph stores them."""
 
     def __init__(self, template: str) -> None:
-        self._labels = template.split(".")
+        labels = template.split(".")
         self.roles = re.findall(r"\{(\w+)}", template)
-        if not all(map(_LABEL.fullmatch, self._labels)) or len({*self.roles}) < len(self.roles):
+        if not all(map(_LABEL.fullmatch, labels)) or len({*self.roles}) < len(self.roles):
             raise ValueError(
                 f"each label of {template!r} must be a name, * or hold {{subject}} or {{tenant}},"
                 " which may each occur once"
             )
         # As among routes, a name that is spelt out goes before a placeholder.
-        self.rank = [label not in ("*", "{subject}", "{tenant}") for label in self._labels]
+        self.rank = [label not in ("*", "{subject}", "{tenant}") for label in labels]
         parts = (
             "[^.]+" if label == "*" else re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^.]+)", re.escape(label))
-            for label in self._labels
+            for label in labels
         )
         self._expression = re.compile(r"\.".join(parts) + r"(?:\.|\Z)")
 
     def match(self, prefix: str) -> dict[str, str] | None:
         found = self._expression.match(prefix)
         return found.groupdict() if found else None
-
-    def unread(self, prefix: str) -> list[str]:
-        """The labels that it passes over."""
-        labels = prefix.split(".")
-        skipped = [label for label, own in zip(labels, self._labels, strict=False) if own == "*"]
-        return skipped + labels[len(self._labels) :]
 
 
 class Namespaces:
@@ -89,13 +87,12 @@ class Namespaces:
         for pattern, found in matches:
             if pattern.rank == best:
                 owners.add(found.get("tenant"), found.get("subject"))
-                owners.clues["labels"] = pattern.unread(prefix)
         owners.is_common = bool(matches) and not owners.subjects
         return owners
 
 
 class ThreadOwner(Section):
-    """Keys of a checkpoint's metadata, or the way in which a thread's id begins."""
+    """Keys of a checkpoint's metadata, or the layout of a thread's id."""
 
     subject: Text | None = None
     tenant: Text | None = None
@@ -108,20 +105,28 @@ class ThreadOwner(Section):
         _ = self.prefixes
         return self
 
-    @property
+    @cached_property
     def prefixes(self) -> Layout | None:
-        return Layout(self.layout) if self.layout and self.layout != "{subject}" else None
+        return Layout(self.layout) if self.layout else None
+
+    @cached_property
+    def fields(self) -> Fields:
+        """As a mapping of the table of checkpoints would name them."""
+        subject, tenant = (key and f"metadata.{key}" for key in (self.subject, self.tenant))
+        return Fields(id="thread_id", subject=subject or "thread_id", tenant=tenant)
 
     @property
     def has_tenant(self) -> bool:
         return bool(self.tenant) or "{tenant}" in (self.layout or "")
 
-    def in_metadata(self, metadata: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    def in_metadata(self, metadata: Mapping[str, Any]) -> Named:
         keys = (self.tenant, self.subject)
         tenant, subject = (as_text(metadata.get(key)) if key else None for key in keys)
         return tenant, subject
 
+    def in_id(self, thread: str) -> Named:
+        return self.prefixes.owner(thread) if self.prefixes else (None, None)
 
-def names(text: str, subject: str) -> bool:
-    """Whether it stands there as a word: in user_alice, but not in alice2."""
-    return bool(re.search(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", text))
+    def of_thread(self, thread: str, metadata: Mapping[str, Any]) -> Named:
+        said, laid_out = self.in_metadata(metadata), self.in_id(thread)
+        return said[0] or laid_out[0], said[1] or laid_out[1]

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from stores.contract import Person, Reading, Record
 from stores.langgraph.database import Database
-from stores.langgraph.owners import Owners, names
-from stores.langgraph.values import leaves
-from stores.rows import Fields, Row, Where, as_text, batches, flatten
+from stores.langgraph.owners import Owners
+from stores.rows import Fields, Row, Where, as_text, batches
 from stores.sight import MappingCheck
 
 Census = Mapping[str, Owners]  # by key
@@ -38,7 +37,7 @@ class Part(ABC):
 
     @abstractmethod
     def _misfits(self, person: Person, others: Census) -> list[str]:
-        """Why something of hers may lie under a key that is read as someone else's."""
+        """Why a key could not hold one of the subject's identifiers as it is."""
 
     def keys(self) -> list[str]:
         union = " UNION ".join(f"SELECT DISTINCT {self.column} FROM {t}" for t in self._tables)
@@ -96,25 +95,19 @@ class Part(ABC):
                     break  # a trigger kept them, so what names their owner must stay too
 
     def _disputes(self, person: Person, others: Census) -> list[str]:
+        """The mapping names the subject, and yet the delete must leave them."""
         shared = sum(not owners.subjects.isdisjoint(person.subjects) for owners in others.values())
-        unknown = {key: owners for key, owners in others.items() if owners.is_unknown}
-        doubts = []
-        if shared:
-            doubts.append(
-                f"{shared:,} {self.noun}(s) of the subject are someone else's too, or of no one"
-                " tenant, and were left"
-            )
-        if any(names(key, subject) for key in unknown for subject in person.subjects) or any(
-            _is_about(record, person) for record in self.records(unknown)
-        ):
-            doubts.append(f"a {self.noun} with no known owner names the subject, and was left")
-        return doubts
+        doubt = (
+            f"{shared:,} {self.noun}(s) of the subject are someone else's too, or of no one"
+            " tenant, and were left"
+        )
+        return [doubt] if shared else []
 
     def _blindness(self, person: Person, census: Census) -> list[str]:
         owner, tenant = f"`{self.setting}`", f"the tenant of `{self.setting}`"
         fields = Fields(id=self.column, subject=owner, tenant=tenant if self._has_tenant else None)
         rows = [
-            Row({**each.clues, owner: each.subject, tenant: each.tenant})
+            Row({owner: each.subject, tenant: each.tenant})
             for each in census.values()
             if not each.is_common
         ]
@@ -123,10 +116,3 @@ class Part(ABC):
             return (row for row in rows if all(row.text_of(f) in where[f] for f in where))
 
         return MappingCheck(fields, person, select).blindness()
-
-
-def _is_about(record: Record, person: Person) -> bool:
-    """A number turns up anywhere, so it counts only as an id."""
-    ids = (v for name, v in flatten("", dict(record.fields or {})) if name.lower().endswith("id"))
-    numbers = (as_text(each) for value in ids for each in leaves(value))
-    return not {*record.strings, *numbers}.isdisjoint(person.subjects)

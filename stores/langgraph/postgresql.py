@@ -1,13 +1,19 @@
 """LangGraph's tables in PostgreSQL: those that the role's search path leads to."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
+from urllib.parse import unquote
 
 from stores.langgraph.database import BOOKKEEPING, UNMAPPED
 from stores.langgraph.schema import POSTGRESQL, Schema
+from stores.pages import Coverage, Page, Unread
+from stores.rows import Row
+from stores.sql.pages import Mapped, Values
 from stores.sql.postgresql import catalog
 from stores.sql.postgresql.connection import transaction, value
+from stores.sql.postgresql.pages import database_pages, site_of
 from stores.sql.postgresql.store import PostgresStore
 from stores.sql.postgresql.table import PostgresTable
 from stores.sql.postgresql.whole_rows import PostgresRows
@@ -18,11 +24,7 @@ _COLUMNS = """
     AND relnamespace <> 'pg_catalog'::regnamespace AND attnum > 0 AND NOT attisdropped
     GROUP BY relname
 """
-_OUT_OF_SIGHT = """
-    SELECT format('table %s, which is not on the search path', c.oid::regclass) FROM pg_class c
-    WHERE relname IN ('checkpoint_migrations', 'store_migrations') AND relkind = 'r'
-    AND NOT pg_table_is_visible(c.oid) ORDER BY 1
-"""
+_FIRST_SCHEMA = re.compile(r"search_path=([^,\s$\\]+)(?:[,\s]|\Z)")
 
 
 class PostgresDatabase(PostgresStore):
@@ -36,6 +38,20 @@ class PostgresDatabase(PostgresStore):
 
     def table(self, name: str) -> PostgresTable:
         return self._tables[name]
+
+    def row_of(self, table: str, values: Values) -> Row:
+        return self._tables[table].row_of(values)
+
+    def covering(self, *, threads: bool, items: bool) -> Coverage:
+        """With the schema that the URL names, as another block's search path leads elsewhere."""
+        named = _FIRST_SCHEMA.search(unquote(self._url.partition("?")[2]).replace("&", " "))
+        tables = POSTGRESQL.tables(threads=threads, items=items)
+        return Coverage(
+            site_of(self._url), tuple(f"{named[1]}.{t}" if named else t for t in tables)
+        )
+
+    def pages(self, mapped: Sequence[Mapped], but: Sequence[str]) -> Iterator[Page | Unread]:
+        return database_pages(self._db, [(self._tables[each.name], each) for each in mapped], but)
 
     def reading(self) -> AbstractContextManager[None]:
         return self._snapshot()
@@ -58,8 +74,7 @@ class PostgresDatabase(PostgresStore):
         return self.query(f"SELECT DISTINCT thread_id, ({less})::text FROM checkpoints")
 
     def copies(self) -> list[str]:
-        elsewhere = [f"the schema of {each}" for (each,) in self.query(_OUT_OF_SIGHT)]
-        return catalog.dependants(self._db, self._relations) + elsewhere
+        return catalog.dependants(self._db, self._relations)
 
     def _fields_by_table(self) -> dict[str, dict[str, str]]:
         columns = {table: set(names) for table, names in self._db.execute(_COLUMNS)}

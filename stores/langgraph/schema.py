@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from stores.contract import StoreError
 
 ITEMS, VECTORS, CHECKPOINTS = "store", "store_vectors", "checkpoints"
+ITEM_KEY = "key"
 
 Columns = Mapping[str, set[str]]  # by table
 
@@ -21,6 +22,10 @@ class Shape:
 class Dialect:
     threads: Mapping[str, Shape]  # in the order of deletion, so what names the owner goes last
     newest: Mapping[str, int]  # by the table that counts migrations
+
+    def tables(self, *, threads: bool, items: bool) -> tuple[str, ...]:
+        """Parents first."""
+        return (*list(self.threads)[::-1] * threads, *[ITEMS, VECTORS] * items)
 
 
 _ITEMS = {
@@ -73,13 +78,3 @@ class Schema:
 
         # Parents first, as the `sql` connector takes them.
         self.keys = {t: dict.fromkeys(shapes[t].keys.split(), "key") for t in reversed(shapes)}
-        others = {name: columns[name] for name in sorted(columns.keys() - shapes.keys())}
-        # A later release's table, or a copy that someone made.
-        self.lookalikes = [
-            name
-            for name, has in others.items()
-            if has >= {"prefix", "key"} or has >= {"thread_id", "checkpoint_ns"}
-        ]
-        self.tied_to_threads = [
-            name for name, has in others.items() if self.of_threads and "thread_id" in has
-        ]

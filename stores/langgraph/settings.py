@@ -1,15 +1,17 @@
+import re
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from stores.contract import Store
 from stores.langgraph.database import Database
 from stores.langgraph.owners import Namespaces, ThreadOwner
+from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS, POSTGRESQL, SQLITE, VECTORS
 from stores.langgraph.sqlite import SqliteDatabase
 from stores.langgraph.store import LangGraphStore
-from stores.settings import StoreSettings, Text
-from stores.sql.settings import DatabaseUrl, sqlite_path
+from stores.settings import Reach, StoreSettings, Text
+from stores.sql.settings import DatabaseUrl, sqlite_path, table_block
 
 
 class LangGraphSettings(StoreSettings):
@@ -28,6 +30,53 @@ class LangGraphSettings(StoreSettings):
         if self.threads and not self.threads.has_tenant:
             self._require_one_tenant("a tenant in its threads")
         return self
+
+    @property
+    def tells_tenants_apart(self) -> bool:
+        namespaces = Namespaces(self.namespaces, self.shared_namespaces)
+        by_part = [namespaces.has_tenant] if namespaces.patterns else []
+        return all([*by_part, not self.threads or self.threads.has_tenant])
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        table = reach.table or (ITEMS if reach.id_field == ITEM_KEY else CHECKPOINTS)
+        if table in (ITEMS, VECTORS):
+            mapping = self._reaching_items(reach)
+        elif table in {*SQLITE.threads, *POSTGRESQL.threads}:
+            mapping = self._reaching_threads(reach)
+        else:
+            return table_block(self.url, reach, purge=self.purge)
+        if not mapping:
+            return None
+        block = self._block(
+            **dict.fromkeys(["namespaces", "shared_namespaces", "threads"]) | mapping
+        )
+        try:
+            self.model_validate(block)
+        except ValueError:  # such as one that would not tell this store's tenants apart
+            return None
+        return block
+
+    def _reaching_items(self, reach: Reach) -> dict[str, Any] | None:
+        if reach.field not in (None, "prefix"):
+            return None
+        labels = re.split("[./]", (reach.layout or "{subject}").rstrip("/"))
+        return {"namespaces": [".".join(self._with_tenant(labels, reach))]}
+
+    def _reaching_threads(self, reach: Reach) -> dict[str, Any] | None:
+        tenant = self.threads and self.threads.tenant
+        keyed = {"tenant": tenant} if tenant else {}
+        if reach.field == "thread_id":
+            parts = re.split("([:|/#])", reach.layout or "{subject}")
+            return {"threads": {"layout": "".join(self._with_tenant(parts, reach)), **keyed}}
+        column, _, key = (reach.field or "").partition(".")
+        is_a_key = column == "metadata" and key and "." not in key and not reach.layout
+        return {"threads": {"subject": key, **keyed}} if is_a_key else None
+
+    def _with_tenant(self, parts: list[str], reach: Reach) -> list[str]:
+        return [
+            "{tenant}" if each == reach.tenant and self.tells_tenants_apart else each
+            for each in parts
+        ]
 
     def connector(self, base: Path) -> Store:
         namespaces = Namespaces(self.namespaces, self.shared_namespaces)

@@ -1,14 +1,18 @@
 """LangGraph's tables in a SQLite file."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from stores.langgraph.database import BOOKKEEPING, UNMAPPED
 from stores.langgraph.schema import SQLITE, VECTORS, Schema
+from stores.pages import Coverage, Page, Unread
+from stores.rows import Row
 from stores.sql import schema
-from stores.sql.sqlite import SqliteStore
+from stores.sql.pages import Mapped, Values
+from stores.sql.sqlite import SqliteStore, files_of
+from stores.sql.sqlite_pages import database_pages
 from stores.sql.table import SqliteTable
 from stores.sql.whole_rows import SqliteRows
 
@@ -25,6 +29,16 @@ class SqliteDatabase(SqliteStore):
 
     def table(self, name: str) -> SqliteTable:
         return self._tables[name]
+
+    def row_of(self, table: str, values: Values) -> Row:
+        return Row(values)
+
+    def covering(self, *, threads: bool, items: bool) -> Coverage:
+        tables = SQLITE.tables(threads=threads, items=items)
+        return Coverage(str(self._path), tables, paths=files_of(self._path))
+
+    def pages(self, mapped: Sequence[Mapped], but: Sequence[str]) -> Iterator[Page | Unread]:
+        return database_pages(self._db, [(self._tables[each.name], each) for each in mapped], but)
 
     def reading(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -48,7 +62,7 @@ class SqliteDatabase(SqliteStore):
         return self.query(f"SELECT DISTINCT thread_id, {less} FROM checkpoints")
 
     def copies(self) -> list[str]:
-        return []  # the residue search reads the other tables
+        return []
 
     @contextmanager
     def _one_moment(self) -> Iterator[None]:

@@ -7,9 +7,11 @@ from stores.contract import Check, Chunk, Image, Person, Reading, Record, Store,
 from stores.langgraph.database import Database
 from stores.langgraph.items import Items
 from stores.langgraph.owners import Namespaces, ThreadOwner
+from stores.langgraph.pages import GraphCoverage, item_pages, table_pages
 from stores.langgraph.part import Part
 from stores.langgraph.snapshots import Snapshots
 from stores.langgraph.threads import Threads
+from stores.pages import Coverage, Page, Unread
 from stores.sql.images import RefusedError
 
 
@@ -28,9 +30,12 @@ class LangGraphStore(Store):
             if self._thread_owner and not schema.of_threads:
                 raise StoreError("`threads` is set, but the database has no checkpoints")
             self._items = Items(self._db, self._namespaces)
-            # One that is not mapped is read too, and nothing in it has an owner.
+            self._threads = Threads(self._db, self._thread_owner)
+            self._mapped: list[Part] = [self._items] if self._namespaces.patterns else []
+            self._mapped += [self._threads] if self._thread_owner else []
+            # One that is not mapped is scanned too, and nothing in it has an owner.
             self._parts: list[Part] = [self._items] if schema.of_items else []
-            self._parts += [Threads(self._db, self._thread_owner)] if schema.of_threads else []
+            self._parts += [self._threads] if schema.of_threads else []
             yield
 
     def _find(self, person: Person) -> list[Record]:
@@ -41,18 +46,14 @@ class LangGraphStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._db.reading():
-            readings = [part.read(person, saved_ids) for part in self._parts]
+            readings = [part.read(person, saved_ids) for part in self._mapped]
             copies = self._db.copies()
         remarks = [each.remark for each in readings if each.remark]
         remarks += [f"Copies may be in {'; '.join(copies)}."] if copies else []
-        unknown = [
-            f"table {name} looks like one of LangGraph's, but is not known"
-            for name in self._db.schema.lookalikes
-        ]
         return Reading(
             by_owner=[record for each in readings for record in each.by_owner],
             by_id=[record for each in readings for record in each.by_id],
-            doubts=unknown + [doubt for each in readings for doubt in each.doubts],
+            doubts=[doubt for each in readings for doubt in each.doubts],
             remark=" ".join(remarks) or None,
         )
 
@@ -64,7 +65,7 @@ class LangGraphStore(Store):
 
     def _change_each(self, change: Callable[[Part], None]) -> None:
         def change_all() -> None:
-            for part in self._parts:
+            for part in self._mapped:
                 change(part)
 
         self._db.atomically(change_all)
@@ -78,6 +79,26 @@ class LangGraphStore(Store):
         with self._db.reading():
             for part in self._parts:
                 yield from part.inventory()
+
+    def _coverage(self) -> Coverage:
+        threads, namespaces = self._thread_owner, self._namespaces
+        own = self._db.covering(threads=bool(threads), items=bool(namespaces.patterns))
+        fields = threads.fields if threads else None
+        return GraphCoverage(own.site, own.tables, fields, None, own.paths, namespaces, threads)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        ours = self._coverage()
+        beside = [each for each in neighbours if each.site == ours.site]
+        graphs = (each for each in beside if isinstance(each, GraphCoverage))
+        alike = [each for each in graphs if set(each.tables) & set(ours.tables)]
+        but = [table for each in beside for table in each.tables]
+        with self._session():
+            if self._items in self._mapped:
+                but += self._db.schema.of_items
+                with self._db.reading():
+                    yield from item_pages(self._items, alike)
+            threads = self._threads if self._thread_owner else None
+            yield from table_pages(self._db, threads, alike, but)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         with self._db.whole_rows(writing=False) as tables:
@@ -95,22 +116,22 @@ class LangGraphStore(Store):
 
     def _check(self) -> list[Check]:
         checks = self._db.check()
-        if places := "; ".join(self._unattributed()):
+        if places := "; ".join(self._unattributed(self._parts)):
             return [*checks, Check("owners", "warning", f"No erasure reaches {places}.")]
         return [*checks, Check("owners", "ok", "Each item and thread has an owner, or is shared.")]
 
     def _purge(self) -> list[str]:
         with self._session():
-            unattributed = self._unattributed()
+            unattributed = self._unattributed(self._mapped)
         return unattributed + self._db.purge()
 
-    def _unattributed(self) -> list[str]:
+    def _unattributed(self, parts: Sequence[Part]) -> list[str]:
         with self._db.reading():
             return [
                 f"{part.noun}s whose owner cannot be told"
-                for part in self._parts
+                for part in parts
                 if any(owners.is_unknown for owners in part.census().values())
-            ] + [f"table {name}, which names threads" for name in self._db.schema.tied_to_threads]
+            ]
 
     def _read_files(self) -> Iterator[Chunk]:
         return self._db.read_files()

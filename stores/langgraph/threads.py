@@ -1,5 +1,6 @@
 """Threads. Each is one record: all its checkpoints, their values and their pending writes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from hashlib import sha256
@@ -15,6 +16,7 @@ from stores.rows import Row, as_text
 
 # Besides its longest, so many of a thread's sentences are searched for in the files.
 SEARCHED_SENTENCES = 8
+_TABLE = re.compile(rf'(.+\.)?"?{CHECKPOINTS}"?', re.IGNORECASE)  # as a config may spell it
 
 
 class Threads(Part):
@@ -23,24 +25,37 @@ class Threads(Part):
     def __init__(self, db: Database, owner: ThreadOwner | None) -> None:
         is_one_tenants = owner is not None and not owner.has_tenant
         super().__init__(db, db.schema.of_threads, is_one_tenants=is_one_tenants)
-        self._owner, self._layout = owner, owner.prefixes if owner else None
+        self.owner = owner
 
     def census(self) -> Census:
-        census = defaultdict[str, Owners](Owners, {key: Owners() for key in self.keys()})
+        census = defaultdict[str, Owners](Owners, {k: Owners(is_orphan=True) for k in self.keys()})
         for thread, text in self._db.metadata():
+            owners = census[as_text(thread) or ""]
+            owners.is_orphan = False
             if isinstance(metadata := values.decode("json", text), dict):
-                owners = census[as_text(thread) or ""]
-                owners.clues |= metadata
-                if self._owner:
-                    owners.add(*self._owner.in_metadata(metadata))
-        for thread, owners in census.items():
-            if self._layout:
-                owners.add(*self._layout.owner(thread))
-            elif self._owner and self._owner.layout:
-                owners.add(None, thread)
-            else:
-                owners.clues["the thread's id"] = thread
+                owners.metadata |= metadata
+                if self.owner:
+                    owners.add(*self.owner.in_metadata(metadata))
+        if self.owner:
+            for thread, owners in census.items():
+                owners.add(*self.owner.in_id(thread))
         return dict(census)
+
+    def _hers(self, person: Person, census: Census) -> Census:
+        """With the blobs and writes of those whose checkpoints an earlier mapping deleted."""
+        saved = (
+            thread
+            for column, threads in person.keys.items()
+            if column.field.lower() == self.column and _TABLE.fullmatch(column.table)
+            for thread in threads
+        )
+        tenants = {person.tenant} if self._has_tenant else set()
+        left = {
+            thread: Owners({person.subjects[0]}, tenants)
+            for thread in saved
+            if (owners := census.get(thread)) and owners.is_orphan and owners.is_unknown
+        }
+        return {**left, **super()._hers(person, census)}
 
     def records(self, census: Census) -> Iterator[Record]:
         return (self._record(thread, owners) for thread, owners in census.items())
@@ -67,7 +82,7 @@ class Threads(Part):
         found = defaultdict[str, dict[bytes, Any]](dict)
         for table in self._tables:
             for row in self._db.table(table).select({"thread_id": [thread]}):
-                for name, value in self._named_values(table, row):
+                for name, value in self.named_values(table, row):
                     for each in value if isinstance(value, list) else [value]:
                         if each is not None:
                             found[name].setdefault(sha256(ascii(each).encode()).digest(), each)
@@ -83,9 +98,10 @@ class Threads(Part):
             strings=(*strings, thread),
             tenant=owners.tenant,
             fields={"thread_id": thread, "values": held},
+            table=CHECKPOINTS,
         )
 
-    def _named_values(self, table: str, row: Row) -> Iterator[tuple[str, Any]]:
+    def named_values(self, table: str, row: Row) -> Iterator[tuple[str, Any]]:
         kind = row.text_of("type")
         if table != CHECKPOINTS:
             stored = row.values["blob" if "blob" in row.values else "value"]
@@ -106,4 +122,5 @@ class Threads(Part):
             yield "metadata", metadata
 
     def _misfits(self, person: Person, others: Census) -> list[str]:
-        return self._layout.prefixes(person)[1] if self._layout else []
+        layout = self.owner and self.owner.prefixes
+        return layout.prefixes(person)[1] if layout else []

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 from uuid import uuid4
 
-from stores.contract import VALUE_MARK, Chunk, Record
+from stores.contract import Record
 from stores.rows import Row, batches
 from stores.sql import known_schema
 
@@ -48,10 +48,10 @@ class History:
         """Of these users, or all."""
         for scopes in batches(self._scopes(subjects)):
             for row in self._rows("messages", "session_scope", scopes):
-                user, strings = _user_of(row["session_scope"]), Row(row).strings
-                text = row["content"] or None
+                user, strings = user_of(row["session_scope"]), Row(row).strings
+                id_, text = f"{MESSAGE}{row['id']}", row["content"] or None
                 yield Record(
-                    f"{MESSAGE}{row['id']}", user, text, (), (*strings, user or ""), fields=row
+                    id_, user, text, (), (*strings, user or ""), fields=row, table="messages"
                 )
 
     def versions(self, memories: Mapping[str, Record]) -> Iterator[Record]:
@@ -65,7 +65,9 @@ class History:
                         f"{VERSION}{row['id']}:{column}",
                         memories[row["memory_id"]].subject,
                     )
-                    yield Record(id_, owner, row[column], (), Row(row).strings, fields=row)
+                    yield Record(
+                        id_, owner, row[column], (), Row(row).strings, fields=row, table="history"
+                    )
 
     def among(self, memory_ids: Iterable[str]) -> set[str]:
         """Those that have a row."""
@@ -82,14 +84,6 @@ class History:
         query = f"""SELECT memory_id, is_deleted FROM history WHERE rowid IN
             (SELECT max(rowid) FROM history GROUP BY memory_id HAVING max({_HAS_CONTENT}))"""
         return {id_: bool(is_deleted) for id_, is_deleted in self.db.execute(query)}
-
-    def content_of(self, memory_ids: Iterable[str]) -> Iterator[Chunk]:
-        for rows in batches(self._rows("history", "memory_id", memory_ids)):
-            values = (
-                row[name] for row in rows for name in ("old_memory", "new_memory", "actor_id")
-            )
-            texts = (str(each).encode(errors="surrogateescape") for each in values if each)
-            yield Chunk("history that has no owner", VALUE_MARK.join([b"", *texts, b""]))
 
     def delete_messages(self, subjects: Collection[str] | None) -> None:
         self._change("DELETE FROM messages WHERE session_scope", self._scopes(subjects))
@@ -113,7 +107,7 @@ class History:
 
     def _scopes(self, subjects: Collection[str] | None) -> list[str]:
         scopes = self.db.execute("SELECT DISTINCT session_scope FROM messages").fetchall()
-        return [scope for (scope,) in scopes if subjects is None or _user_of(scope) in subjects]
+        return [scope for (scope,) in scopes if subjects is None or user_of(scope) in subjects]
 
     def _rows(self, table: str, column: str, values: Iterable[str]) -> list[dict[str, Any]]:
         """Read to the end at once, since a reader of this file makes mem0 wait."""
@@ -126,7 +120,7 @@ class History:
         self.db.execute(f"{statement} {_AMONG}", [json.dumps(list(values))])
 
 
-def _user_of(scope: str | None) -> str | None:
+def user_of(scope: str | None) -> str | None:
     """A scope reads `agent_id=a&user_id=b`, with any %, & and = in an id percent-encoded."""
     parts = (part.partition("=") for part in (scope or "").split("&"))
     return next((unquote(value) for name, _, value in parts if name == "user_id"), None)

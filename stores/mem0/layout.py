@@ -24,11 +24,16 @@ PAYLOADS = {"chroma": "", "milvus": "metadata.", "pgvector": "payload.", "qdrant
 @dataclass(frozen=True)
 class Layout:
     provider: str
+    name: str  # of the memories' collection
     memories: Store
     entities: Store
     histories: list[Path]
     is_in_default_folder: bool
     has_graph: bool  # mem0 1.x could keep one
+
+    @property
+    def entities_name(self) -> str:
+        return f"{self.name}_entities"
 
     def key(self, name: str) -> str:
         return PAYLOADS[self.provider] + name
@@ -71,6 +76,7 @@ def _layout(config: Json, home: Path, settings: Mem0Settings, base: Path) -> Lay
     name = options.get("collection_name", "mem0")
     return Layout(
         provider,
+        name,
         store_of(name),
         store_of(f"{name}_entities"),
         list(dict.fromkeys((base / each).resolve() for each in settings.histories))

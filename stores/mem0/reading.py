@@ -6,13 +6,16 @@ from dataclasses import replace
 from itertools import islice
 from uuid import UUID
 
-from stores.contract import MissingError, Person, Reading, Record, Store
+from stores.contract import MissingError, Person, Reading, Record
 from stores.mem0 import posture
 from stores.mem0.history import MESSAGE, VERSION, History
 from stores.mem0.layout import Layout
+from stores.pages import Column
 
 ENTITY = "entity:"  # what its record's id starts with
-ELSEWHERE = "a history file that is not listed in histories"
+ELSEWHERE = "a memory of the subject's has its history in a file that is not listed in histories"
+# Starts a saved id that keeps that doubt after the memory is gone, until other files are listed.
+_UNLISTED = "unlisted:"
 HISTORY_SAMPLE = 50
 # With a saved id, a store does not test its mapping. The memories, mapped alike, are that test.
 _NO_ENTITY = str(UUID(int=0))
@@ -27,8 +30,8 @@ def read(
     vectors: bool | None = None,
 ) -> Reading:
     """A survey if `vectors` is given. `more_ids` are all her memories, the deleted ones too."""
-    saved = {id_ for id_ in saved_ids if not id_.startswith((ENTITY, MESSAGE, VERSION))}
-    entities = _entities(layout.entities, person, saved_ids)
+    saved = {id_ for id_ in saved_ids if not id_.startswith((ENTITY, MESSAGE, VERSION, _UNLISTED))}
+    entities = _entities(layout, person, saved_ids)
     owners = {id_: owner for each in histories for id_, owner in each.owners().items()}
     noted = (id_ for id_, owner in owners.items() if owner in person.subjects)
     with (store := layout.memories).session():
@@ -38,7 +41,8 @@ def read(
             reading = store.survey(person, saved, vectors=vectors)
         hers = {record.id: record for record in reading.by_owner}
         # Nothing else says that a deleted memory was hers.
-        gone = {*saved, *noted, *_links(layout, entities.by_owner)}
+        gone = {*saved, *noted, *links(layout, entities.by_owner)}
+        gone.update(person.keys.get(Column(layout.name, "id"), ()))
         gone -= hers.keys() | _ids(reading.by_id)
         if unread := gone - saved if vectors is None else gone:
             gone -= _ids(store.verify(Person(person.tenant, ()), unread).by_id)
@@ -49,8 +53,11 @@ def read(
     if layout.has_graph:
         doubts.append("mem0 is set up with a graph store, which is not read")
     records = [*reading.by_owner, *entities.by_owner]
-    if vectors is not None and (lacking := without_history(histories, set(hers))):
-        records = [replace(r, caveat=ELSEWHERE) if r.id in lacking else r for r in records]
+    unlisted = _UNLISTED + str(sorted(map(str, layout.histories)))
+    is_elsewhere = vectors is not None and bool(
+        unlisted in saved_ids or without_history(histories, set(hers))
+    )
+    doubts += [ELSEWHERE] * is_elsewhere
     owner = person.subjects[0] if person.subjects else None
     hers |= {id_: Record(id_, owner) for id_ in gone}
     for history in histories:
@@ -64,7 +71,7 @@ def read(
         doubts,
         reading.orphans,
         " ".join(filter(None, remarks)) or None,
-        more_ids=list(hers),
+        more_ids=[*hers, *[unlisted] * is_elsewhere],
     )
 
 
@@ -72,20 +79,22 @@ def without_history(histories: Sequence[History], memory_ids: set[str]) -> set[s
     return memory_ids.difference(*(each.among(memory_ids) for each in histories))
 
 
-def as_entity(record: Record) -> Record:
-    return replace(record, id=ENTITY + record.id)
+def as_entity(layout: Layout, record: Record) -> Record:
+    return replace(record, id=ENTITY + record.id, table=layout.entities_name)
 
 
-def _entities(store: Store, person: Person, saved_ids: Collection[str]) -> Reading:
+def _entities(layout: Layout, person: Person, saved_ids: Collection[str]) -> Reading:
     saved = [id_.removeprefix(ENTITY) for id_ in saved_ids if id_.startswith(ENTITY)]
-    with suppress(MissingError), store.session():  # mem0 makes it when it first needs it
+    with suppress(MissingError), (store := layout.entities).session():  # mem0 makes it late
         found = store.verify(person, saved or [_NO_ENTITY])
-        by_owner, by_id = (list(map(as_entity, each)) for each in (found.by_owner, found.by_id))
+        by_owner, by_id = (
+            [as_entity(layout, e) for e in some] for some in (found.by_owner, found.by_id)
+        )
         return Reading(by_owner, by_id, found.doubts)
     return Reading([], [], [])
 
 
-def _links(layout: Layout, entities: Iterable[Record]) -> Iterator[str]:
+def links(layout: Layout, entities: Iterable[Record]) -> Iterator[str]:
     start = layout.key("linked_memory_ids[")
     for entity in entities:
         yield from (str(v) for name, v in (entity.fields or {}).items() if name.startswith(start))

@@ -20,10 +20,11 @@ from stores.contract import (
     StoreError,
     Swap,
 )
-from stores.mem0 import posture, reading
+from stores.mem0 import pages, posture, reading
 from stores.mem0.history import History, Ownerless
 from stores.mem0.layout import read_layout
 from stores.mem0.settings import Mem0Settings
+from stores.pages import Coverage, Page, Unread
 from stores.sql import preflight, schema, sqlite
 from stores.sql.purge import purge
 
@@ -123,11 +124,23 @@ class Mem0Store(Store):
                 yield record
         with suppress(MissingError), self._layout.entities.session():
             for record in self._layout.entities.scan(vectors=vectors):
-                yield replace(reading.as_entity(record), text=None)
+                yield replace(reading.as_entity(self._layout, record), text=None)
         for history in self._histories:
             memories = {id_: Record(id_, who) for id_, who in history.owners().items()} | memories
             yield from history.messages()
             yield from (replace(record, text=None) for record in history.versions(memories))
+
+    def _coverage(self) -> Coverage:
+        layout = read_layout(self._settings, self._base)
+        memories, entities = layout.memories.coverage(), layout.entities.coverage()
+        files = (file for path in layout.histories for file in sqlite.files_of(path))
+        tables = memories.tables + entities.tables
+        return replace(memories, tables=tables, paths=(*memories.paths, *files))
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        with self._session():
+            yield from pages.collection_pages(self._layout, neighbours)
+            yield from pages.history_pages(self._layout, self._histories, neighbours)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         with self._layout.memories.session():

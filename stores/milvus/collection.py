@@ -14,14 +14,16 @@ from stores.milvus import compaction, own_snapshots, snapshots
 from stores.milvus.connection import CALL_SECONDS, call, explain, is_lite
 from stores.milvus.duplicates import hidden_behind
 from stores.milvus.entities import as_row
-from stores.milvus.filters import Schema
+from stores.milvus.filters import Schema, literal
 from stores.milvus.loading import fully_loaded
 from stores.milvus.places import Place
 from stores.milvus.reading import LiteReader, Reader, together
 from stores.milvus.writing import Writer
-from stores.rows import Fields, Row, Where, batches
+from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.rows import Fields, Row, Where, batches, both
 
 MAX_JSON_COMPARISONS = 50
+_LAST = chr(0x10FFFF)  # of all characters
 LITE_SERVER_LEFTOVERS = (
     "the collection's files, which Milvus Lite does not compact on request "
     "(stop it and attach its folder)"
@@ -102,13 +104,48 @@ class Collection(MappedStore):
         return self.fields.id == self.schema.primary_key
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        read = partial(self._read, vectors=vectors)
-        owner = [field for field in (self.fields.tenant, self.fields.subject) if field]
-        for batch in batches(read([])):
+        for batch in batches(self._read([], vectors=vectors)):
             yield from map(self._record, batch)
-            if not self.on_lite:
-                hidden = hidden_behind(batch, owner, self.schema, self._reader, read)
-                yield from map(self._record, hidden)
+            yield from map(self._record, self._hidden_behind(batch, vectors=vectors))
+
+    def _hidden_behind(self, shown: list[Row], *, vectors: bool) -> Iterator[Row]:
+        if not self.on_lite:
+            owner = [field for field in (self.fields.tenant, self.fields.subject) if field]
+            read = partial(self._read, vectors=vectors)
+            yield from hidden_behind(shown, owner, self.schema, self._reader, read)
+
+    def pages(
+        self, name: str, tenant: str | None, others: Sequence[Coverage]
+    ) -> Iterator[Page | Unread]:
+        """For the cross-check. `tenant` is whose the rows are, if no field says so."""
+        unread = [
+            Unread("field", f"{name}.{field}", "its type is not known")
+            for field in self.schema.unreadable
+            if field not in self.schema.vectors
+        ]
+
+        def entries() -> Iterator[Entry]:
+            for batch in batches(self._read([], vectors=False)):
+                try:
+                    batch += list(self._hidden_behind(batch, vectors=False))
+                except StoreError as error:
+                    unread.append(Unread("rows behind", f"{name}'s repeated keys", str(error)))
+                for entry in (self._entry(row, others) for row in batch):
+                    entry.tenant = entry.tenant or tenant
+                    yield entry
+
+        yield from pages_of("collection", name, entries(), is_mapped=True)
+        yield from unread
+
+    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        field = self.fields.subject
+        if self.schema.locate(field)[1] != DataType.VARCHAR:
+            yield from super()._list_owners(prefixes)
+            return
+        for prefix in prefixes:  # `like` would take a % or a _ in it for a wildcard
+            bounds = [f"{field} >= {literal(prefix)}", f"{field} < {literal(prefix + _LAST)}"]
+            found = self._reader.entities(bounds, [self.schema.primary_key, field])
+            yield from (entity[field] for entity in found if entity[field])
 
     def _read(self, clauses: list[str], *, vectors: bool, to_the_end: bool = True) -> Iterator[Row]:
         schema = self.schema
@@ -133,7 +170,7 @@ class Collection(MappedStore):
     def _hidden_held_ids(self, person: Person) -> set[str]:
         """A query shows one row for each key, and so may show a free row for a held one."""
         assert self.fields.source
-        held = {**self.fields.owned_by(person), self.fields.source: sorted(person.held_sources)}
+        held = both(self.fields.owned_by(person), {self.fields.source: sorted(person.held_sources)})
         return {self._record(row).id for row in self._select_all(held, vectors=False)}
 
     def _remove(self, where: Where) -> None:

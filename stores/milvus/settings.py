@@ -34,6 +34,10 @@ class MilvusSettings(MappedSettings):
     database: Name = DEFAULT_DATABASE
     collection: Name
 
+    @property
+    def tells_tenants_apart(self) -> bool:
+        return super().tells_tenants_apart or self._place.per_tenant
+
     def connector(self, base: Path) -> Store:
         from stores.milvus.store import MilvusStore
 

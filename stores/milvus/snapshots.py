@@ -1,6 +1,6 @@
 """Captures a collection's rows, and puts them back under the same keys."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from stores.contract import MAX_IMAGE_BYTES, Image, StoreError, Swap
 from stores.milvus import images
@@ -10,7 +10,7 @@ from stores.milvus.filters import Schema
 from stores.milvus.images import Placed
 from stores.milvus.reading import Reader
 from stores.milvus.writing import Writer
-from stores.rows import Fields, batches
+from stores.rows import Fields, batches, both
 
 SHARED_KEY = "several rows have its primary key, and Milvus would replace or delete them all"
 AUTOMATIC_KEYS = (
@@ -38,12 +38,8 @@ class Snapshots:
         self._reader, self._writer, self._shape = reader, writer, images.shape(schema)
 
     def capture(self, ids: Collection[str] | None) -> Iterator[Image]:
-        tenancy = {self._fields.tenant: [self._tenant]} if self._fields.tenant else {}
-        if ids is None:
-            wheres: Iterable[dict[str, list[str]]] = [tenancy]
-        else:
-            wheres = ({self._fields.id: batch, **tenancy} for batch in batches(sorted(set(ids))))
-        for where in wheres:
+        chosen = [{}] if ids is None else ({self._fields.id: b} for b in batches(sorted(set(ids))))
+        for where in (both(each, self._fields.of_tenant(self._tenant)) for each in chosen):
             if (clauses := self._schema.matching(where)) is not None:
                 yield from (self._image(row, count) for row, count in self._rows(clauses))
 

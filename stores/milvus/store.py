@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection as Ids
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,13 +23,19 @@ from stores.contract import (
     StoreError,
     Swap,
 )
+from stores.mapped import mapping_the_same
 from stores.milvus import lite
 from stores.milvus.collection import LITE_SERVER_LEFTOVERS, Collection
 from stores.milvus.compaction import OUT_OF_REACH
 from stores.milvus.connection import CALL_SECONDS, connect, explain
 from stores.milvus.places import Place
 from stores.milvus.rebuild import rebuild
+from stores.pages import Coverage, Page, Unread
 from stores.rows import Fields
+
+
+class _SharedError(StoreError):
+    pass
 
 
 class MilvusStore(Store):
@@ -79,14 +85,34 @@ class MilvusStore(Store):
         return self._open(person.tenant).verify(person, saved_ids)
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
+        for collection, tenant in self._collections():
+            for record in collection.scan(vectors=vectors):
+                yield replace(record, tenant=tenant) if tenant else record
+
+    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        for collection, _ in self._collections(but_shared=True):
+            yield from collection.owners(prefixes)
+
+    def _coverage(self) -> Coverage:
+        paths = (self._address,) if isinstance(self._address, Path) else ()
+        return Coverage(
+            str(self._address).rstrip("/"), (str(self._place),), self._fields, paths=paths
+        )
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        others = mapping_the_same(self._coverage(), neighbours)
+        with self._session():
+            for collection, tenant in self._collections(but_shared=True):
+                yield from collection.pages(str(self._place), tenant, others)
+
+    def _collections(self, *, but_shared: bool = False) -> Iterator[tuple[Collection, str | None]]:
+        """Each that exists, with its tenant if no field says that. One that is missing or shared
+        leaves its own tenant's erasures unchecked, and need not stop another's."""
         by_place = self._place.per_tenant and not self._fields.tenant
         for tenant in self._tenants:
-            places = self._place.of_each([tenant])
-            if self._place.per_tenant and not any(map(self._exists, places)):
-                continue  # it has no records here, and its own erasures are unchecked
-            with self._visit(tenant) as collection:
-                for record in collection.scan(vectors=vectors):
-                    yield replace(record, tenant=tenant) if by_place else record
+            if not self._place.per_tenant or any(map(self._exists, self._place.of_each([tenant]))):
+                with suppress(*[_SharedError] * but_shared), self._visit(tenant) as collection:
+                    yield collection, tenant if by_place else None
 
     def _capture(self, tenant: str, ids: Ids[str] | None) -> Iterator[Image]:
         return self._open(tenant).capture(tenant, ids)
@@ -182,6 +208,6 @@ class MilvusStore(Store):
         if self._place.per_tenant and not self._fields.tenant:
             others = {Place(place.database, name) for name in collection.names()} - {place}
             if others and others.intersection(self._places()):
-                raise StoreError(f"collection {place} is another tenant's too, through an alias")
+                raise _SharedError(f"collection {place} is another tenant's too, through an alias")
         with collection.session():
             yield collection

@@ -48,21 +48,39 @@ def is_own_field(index: Index, field: str) -> bool:
     return bool(mapped) and mapped.get("type") != "alias" and field not in _copies(index.mapping)
 
 
+def left_out(index: Index) -> list[str]:
+    """The fields that are indexed, but not kept in `_source`. A vector names nobody."""
+    fields = _fields_in(index.mapping, "")
+    return [name for name, kind in fields if "vector" not in kind and _is_left_out(index, name)]
+
+
 def why_unreadable(index: Index, field: str) -> str | None:
     source = index.mapping.get("_source", {})
     if source.get("enabled") is False:
         return "keeps no _source"
-
-    def covers(patterns: list[str]) -> bool:
-        return any(fnmatchcase(field, p) or fnmatchcase(field, f"{p}.*") for p in patterns)
-
-    if covers(source.get("excludes", [])) or not covers(source.get("includes") or ["*"]):
+    if _is_left_out(index, field):
         return f"leaves {field} out of _source"
     mode = index.settings.get("index.mapping.source.mode", source.get("mode", ""))
     derived = index.settings.get("index.derived_source.enabled") == "true"
     if (derived or mode.lower() == "synthetic") and "normalizer" in _mapping_of(index, field):
         return f"rebuilds _source from the normalised values of {field}"
     return None
+
+
+def _is_left_out(index: Index, field: str) -> bool:
+    def covers(patterns: list[str]) -> bool:
+        return any(fnmatchcase(field, p) or fnmatchcase(field, f"{p}.*") for p in patterns)
+
+    source = index.mapping.get("_source", {})
+    return covers(source.get("excludes", [])) or not covers(source.get("includes") or ["*"])
+
+
+def _fields_in(mapping: Json, start: str) -> Iterator[tuple[str, str]]:
+    for name, mapped in mapping.get("properties", {}).items():
+        if "properties" in mapped:
+            yield from _fields_in(mapped, f"{start}{name}.")
+        else:
+            yield start + name, mapped.get("type", "")
 
 
 def _clause(index: Index, field: str, texts: Sequence[str]) -> Json | None:

@@ -1,9 +1,8 @@
 """Reads and deletes documents in OpenSearch or Elasticsearch."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from stores.opensearch import matching, preflight, purge
 from stores.opensearch.cluster import Json, connect, error_type
 from stores.opensearch.indices import Index, resolve
 from stores.opensearch.settings import OpenSearchSettings
+from stores.pages import Coverage, Page, Unread
 from stores.rows import Row, Where, as_text
 from stores.sight import SAMPLE_SIZE
 
@@ -92,27 +92,23 @@ class OpenSearchStore(MappedStore):
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         self._refresh()
-        reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=True)
-        return self._minding_shared_documents(person, reading)
+        return self._survey_at_once(person, seen_before=bool(saved_ids), vectors=True)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         self._refresh()
-        return self._minding_shared_documents(person, super()._verify(person, saved_ids))
+        return super()._verify(person, saved_ids)
 
-    def _minding_shared_documents(self, person: Person, reading: Reading) -> Reading:
-        if self._shares_a_document(person):
-            doubt = "a document names the subject but has several owners or tenants, so it is kept"
-            return replace(reading, doubts=[*reading.doubts, doubt])
-        return reading
+    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        owners = (row.text_of(self.fields.subject) for _, row in self._confirmed({}, whole=False))
+        return (each for each in owners if each and each.startswith(tuple(prefixes)))
 
-    def _shares_a_document(self, person: Person) -> bool:
-        where = self.fields.owned_by(person)
-        for index in self._indices:
-            for _, row in self._candidates(index, where, whole=False):
-                lists = [f for f in where if isinstance(row.values.get(f), list)]
-                if lists and all(_any_is_in(row.values.get(f), where[f]) for f in where):
-                    return True
-        return False
+    def _coverage(self) -> Coverage:
+        return Coverage(self._settings.url.rstrip("/"), (self._settings.index,), self.fields)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        yield from super()._read_pages(neighbours)
+        for field in sorted({each for index in self._indices for each in matching.left_out(index)}):
+            yield Unread("field", field, "it is left out of _source", blocks=False)
 
     def _unreadable(self) -> list[str]:
         """Each index for itself: in a pattern, one that is mapped well would cover for the rest."""
@@ -180,10 +176,6 @@ class OpenSearchStore(MappedStore):
                 *purge.absent_replicas(cluster, indices),
                 *purge.snapshots(cluster, indices, self._settings.index),
             ]
-
-
-def _any_is_in(value: object, texts: Collection[str]) -> bool:
-    return any(each in texts for each in _texts_in(value))
 
 
 def _texts_in(value: object) -> Iterator[str | None]:

@@ -5,7 +5,7 @@ import fcntl
 import json
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import numpy
 
 from stores import pickled
 from stores.contract import Check, Chunk, MissingError, StoreError
+from stores.pages import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
 from stores.qdrant.vectors import dense, names
 from stores.rows import Fields, Where, as_integers, as_text
@@ -36,19 +37,31 @@ class QdrantFolder(PointStore):
         self._path, self._collection = path, collection
         self.files_id = f"{path}:{collection}"
 
-    def _file(self) -> Path:
+    def _catalog(self) -> tuple[set[str], dict[str, str]]:
+        """The collections, and where each alias leads."""
         try:
             meta = json.loads((self._path / "meta.json").read_bytes())
-            name = meta["aliases"].get(self._collection, self._collection)
-            exists = name in meta["collections"]
+            return set(meta["collections"]), dict(meta["aliases"])
         except FileNotFoundError:
             raise StoreError("there is no Qdrant folder at the configured path") from None
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError):
             raise StoreError("the folder's meta.json is in a format that is not known") from None
-        file: Path = self._path / "collection" / name / "storage.sqlite"
-        if not (exists or file.exists()):
+
+    def _file(self) -> Path:
+        names, aliases = self._catalog()
+        name = aliases.get(self._collection, self._collection)
+        file = self._path / "collection" / name / "storage.sqlite"
+        if not (name in names or file.exists()):
             raise MissingError(f"collection {self._collection} does not exist")
         return file
+
+    def _coverage(self) -> Coverage:
+        return Coverage(str(self._path), (self._collection,), self.fields, paths=(self._path,))
+
+    def _siblings(self, covered: Collection[str]) -> Iterator[tuple["QdrantFolder", None]]:
+        names, aliases = self._catalog()
+        for name in sorted(names - {aliases.get(each, each) for each in covered}):
+            yield QdrantFolder(self._path, name, self.fields, purges=False), None
 
     @contextmanager
     def _session(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from stores import json_api
 from stores.contract import Check, MissingError, StoreError
+from stores.pages import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
 from stores.qdrant.vectors import dense, names
 from stores.rows import Where, as_integers
@@ -57,6 +58,10 @@ class QdrantServer(PointStore):
     def _call(self, method: str, *path: str, **options: Any) -> Any:
         place = ("collections", self._settings.collection, *path)
         return self._api.call(method, *place, **options)["result"]
+
+    def _coverage(self) -> Coverage:
+        settings = self._settings
+        return Coverage(str(settings.url).rstrip("/"), (settings.collection,), self.fields)
 
     def _unreadable(self) -> list[str]:
         reasons = [] if self._version.startswith("1.") else ["the server is not a Qdrant 1.x"]

@@ -15,7 +15,7 @@ VERSION = "seekdb-v1.4."
 PAGE = 500
 COLUMNS = ("_id", "document", "embedding", "metadata")
 _SPARE = "memwarden_rebuild"
-_DEFINITION_CHANGED = 1412
+_PAST_IS_GONE = (1412, 4138)  # the table was rebuilt since, or its old versions were discarded
 _TABLES = """SELECT table_schema, table_name, column_name FROM information_schema.columns
     WHERE table_name LIKE 'c$%%' AND table_schema <> '__recyclebin'"""
 
@@ -66,35 +66,48 @@ class Server:
         ]
 
     def rows(
-        self, collection: Collection, ids: Sequence[str] | None, metadata: dict[str, Sequence[str]]
+        self,
+        collection: Collection,
+        ids: Sequence[str] | None,
+        metadata: dict[str, Sequence[str]],
+        moment: int | None = None,
     ) -> Iterator[Any]:
-        """At least those that match, as `COLUMNS`."""
+        """At least those that match, as `COLUMNS`. Now, or as they were at an earlier moment."""
         conditions, values = ["_id > %s"], list[Any]()
         for key, texts in metadata.items():
             conditions.append("json_unquote(json_extract(metadata, %s)) IN %s")
-            values += [f"$.{json.dumps(key)}", [*texts, *(f"{each}.0" for each in texts)]]
+            alone = (json.dumps([each], ensure_ascii=False) for each in texts)
+            values += [f"$.{json.dumps(key)}", [*texts, *(f"{each}.0" for each in texts), *alone]]
         if ids is not None:
             conditions.append("_id IN %s")
             values.append([each.encode(errors="surrogateescape") for each in ids])
-        query = f"SELECT {', '.join(COLUMNS)} FROM {collection.table}"
+        query = f"SELECT {', '.join(COLUMNS)} FROM {_as_of(collection, moment)}"
         query += f" WHERE {' AND '.join(conditions)} ORDER BY _id LIMIT {PAGE}"
         page = self.run(query.replace("_id > %s", "_id >= %s"), b"", *values)
         while page:
             yield from page
             page = self.run(query, page[-1][0], *values) if len(page) == PAGE else []
 
+    def now(self) -> int:
+        return int(self.run("SELECT current_scn()")[0][0])
+
+    def can_flash_back(self, collection: Collection, moment: int) -> bool:
+        try:
+            self.run(f"SELECT 1 FROM {_as_of(collection, moment)} LIMIT 1")
+        except self._db.Error as error:
+            if error.args[0] not in _PAST_IS_GONE:
+                raise
+            return False
+        return True
+
     def end_flashback(self, collection: Collection) -> bool:
         """Only a dropped column makes FORCE rebuild a table, which ends reads of its past. The
         server does the copying, so no write is lost. Returns whether such a read now fails."""
-        [(before,)] = self.run("SELECT current_scn()")
+        before = self.now()
         changes = [f"ADD COLUMN {_SPARE} int", f"DROP COLUMN {_SPARE}", "FORCE"]
         for change in changes[_SPARE in collection.columns :]:
             self.run(f"ALTER TABLE {collection.table} {change}")
-        try:
-            self.run(f"SELECT 1 FROM {collection.table} AS OF SNAPSHOT {int(before)} LIMIT 1")
-        except self._db.Error as error:
-            return bool(error.args[0] == _DEFINITION_CHANGED)
-        return False
+        return not self.can_flash_back(collection, before)
 
 
 @contextmanager
@@ -115,6 +128,10 @@ def connect(settings: SeekdbSettings, base: Path) -> Iterator[Server]:
         raise StoreError("the server cannot be reached, or refused the login") from None
     with closing(db):
         yield Server(db)
+
+
+def _as_of(collection: Collection, moment: int | None) -> str:
+    return collection.table if moment is None else f"{collection.table} AS OF SNAPSHOT {moment}"
 
 
 def _quoted(name: str) -> str:

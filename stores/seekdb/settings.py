@@ -1,11 +1,11 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, SecretStr
 
 from stores.contract import Store
 from stores.mapped import MappedSettings
-from stores.settings import Text
+from stores.settings import Reach, Text
 
 Pattern = Annotated[str, Field(pattern=r"^[^.]+\..+$")]  # database.collection, with wildcards
 
@@ -19,6 +19,11 @@ class SeekdbSettings(MappedSettings):
     collections: list[Pattern] = Field(min_length=1)
     unrelated: list[Pattern] = []  # noqa: RUF012
     purge_recycle_bin: bool = False
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        if reach.table is None:
+            return super().reaching(reach)
+        return self._block_elsewhere(reach, "id", collections=[reach.table])
 
     def connector(self, base: Path) -> Store:
         from stores.seekdb.store import SeekdbStore

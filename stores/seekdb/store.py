@@ -8,21 +8,28 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from stores.chroma.records import DOCUMENT, ChromaStore, point_of
-from stores.contract import ANYONES, Check, MissingError, Person, Reading, StoreError
+from stores.contract import ANYONES, Check, MissingError, Person, Reading, Record, StoreError
+from stores.mapped import unmapped_entry
+from stores.pages import Coverage, Page, Unread, pages_of
 from stores.points import ID, Point, packed
-from stores.rows import Where
+from stores.rows import Where, batches
 from stores.seekdb import server
 from stores.seekdb.settings import SeekdbSettings
 from stores.sql.images import RefusedError
 
 _FILES = "the redo log, the data file and the server's log, until the rest moves to a new instance"
 _BIN = "the recycle bin, from which a dropped collection can be brought back"
+_FLASHBACK = (
+    "Without purge = true, flashback reads return deleted records until the server discards its "
+    "old versions."
+)
+_MOMENT = "\0moment:"  # starts a saved id that says when the subject's records were last seen
 
 
 class SeekdbStore(ChromaStore):
     """Its records are shaped as Chroma's. An id starts with the collection, as forks share them."""
 
-    leftovers = f"flashback reads, the plan cache, {_FILES}"
+    leftovers = f"old versions, the plan cache, {_FILES}"
 
     def __init__(self, settings: SeekdbSettings, base: Path) -> None:
         super().__init__(settings.fields, purges=settings.purge)
@@ -35,7 +42,7 @@ class SeekdbStore(ChromaStore):
             every = self._server.collections()
             self._listed = {c.name: c for c in every if _matches(c.name, settings.collections)}
             passed_over = settings.collections + settings.unrelated
-            self._others = [c for c in every if c.is_known and not _matches(c.name, passed_over)]
+            self._others = [c for c in every if not _matches(c.name, passed_over)]
             if not any(_matches(name, settings.collections[:1]) for name in self._listed):
                 raise MissingError(f"collection {settings.collections[0]} does not exist")
             if not all(each.is_known for each in self._listed.values()):
@@ -46,30 +53,63 @@ class SeekdbStore(ChromaStore):
         for collection in self._listed.values():
             yield from self._in(collection, where)
 
-    def _in(self, collection: server.Collection, where: Where) -> Iterator[Point]:
+    def _in(
+        self, collection: server.Collection, where: Where, moment: int | None = None
+    ) -> Iterator[Point]:
         start, ids = f"{collection.name}/", None
         if ID in where:
             ids = [each.removeprefix(start) for each in where[ID] if each.startswith(start)]
         keys = {k: v for k, v in where.items() if k not in (ID, DOCUMENT) and "." not in k}
         for id_, document, vector, metadata in (
-            self._server.rows(collection, ids, keys) if ids != [] else ()
+            self._server.rows(collection, ids, keys, moment) if ids != [] else ()
         ):
             name = start + id_.decode(errors="surrogateescape")
             vectors = [packed(json.loads(vector))] if vector else []
             yield point_of(name, document, None, json.loads(metadata or "null") or {}, vectors)
 
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        reading = super()._survey(person, saved_ids, vectors=vectors)
+        if not (reading.by_owner or saved_ids):
+            return reading
+        moments = [f"{_MOMENT}{self._server.now()}"] if reading.by_owner else []
+        return replace(reading, more_ids=moments, remark=None if self.purges else _FLASHBACK)
+
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        """A deleted record is still there as long as a flashback read returns it."""
+        moments = {each for each in saved_ids if each.startswith(_MOMENT)}
+        ids = set(saved_ids) - moments
+        reading, past = super()._verify(person, ids), list[Record]()
+        ids -= {record.id for record in reading.by_id}
+        for moment in (int(each.removeprefix(_MOMENT)) for each in moments):
+            past += self._as_they_were(ids - {record.id for record in past}, moment)
+        return replace(reading, by_id=reading.by_id + past)
+
+    def _as_they_were(self, ids: Collection[str], moment: int) -> Iterator[Record]:
+        for collection in self._listed.values() if ids else ():
+            for batch in batches(ids) if self._server.can_flash_back(collection, moment) else ():
+                points = self._in(collection, {self.fields.id: batch}, moment)
+                yield from (self._record(point.row) for point in points)
+
+    def _coverage(self) -> Coverage:
+        settings = self._settings
+        site = f"seekdb://{settings.host}:{settings.port}"
+        return Coverage(site, tuple(settings.collections), self.fields)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         """Nothing records what a collection was forked from, so any other may be a fork."""
-        where = self.fields.owned_by(person)
-        counts = {
-            f"the collection {each.name}, which is in neither collections nor unrelated": sum(
-                all(point.row.text_of(key) in texts for key, texts in where.items())
-                for point in self._in(each, where)
-            )
-            for each in (self._others if person.subjects else ())
-        }
-        forks = {place: count for place, count in counts.items() if count}
-        return replace(super()._verify(person, saved_ids), orphans=forks)
+        beside = [each for each in neighbours if each.site == self._coverage().site]
+        with self._session():
+            for collection in (*self._listed.values(), *self._others):
+                name, rows = collection.name, (point.row for point in self._in(collection, {}))
+                others = [each for each in beside if _matches(name, each.tables)]
+                if name in self._listed:
+                    entries = (self._entry(row, others) for row in rows)
+                    yield from pages_of("collection", name, entries, is_mapped=True)
+                elif not others and collection.is_known:
+                    unmapped = map(unmapped_entry, rows)
+                    yield from pages_of("collection", name, unmapped, is_mapped=False)
+                elif not others:
+                    yield Unread("collection", name, "its columns are not known")
 
     def _delete(self, person: Person) -> None:
         super()._delete(person)
