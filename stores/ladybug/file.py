@@ -1,5 +1,6 @@
 """Guards the database's file, which one process at a time may have open."""
 
+import ctypes
 import fcntl
 import os
 import signal
@@ -8,7 +9,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +19,7 @@ from stores.contract import StoreError
 from stores.ladybug.graph import Graph, opened
 
 IN_USE = "another program has this Ladybug database open; stop it and erase again"
+M_PERTURB = -6  # glibc fills new memory with the complement of this option's value
 _HEADER = struct.Struct("<4sQ")
 # The engine's lock does not stop a second thread, and ends when the process closes any
 # descriptor of the file.
@@ -41,8 +43,24 @@ def existing(path: Path, memory_mb: int) -> Iterator[Graph]:
                 "the database is in another release's format; give memwarden the release of "
                 "ladybug that the application has"
             )
-        with opened(path, memory_mb) as graph:
-            yield graph
+        stack = ExitStack()
+        try:
+            yield stack.enter_context(opened(path, memory_mb))
+        finally:
+            with zeroed_memory():  # even after a mere read, closing writes the first page
+                stack.close()
+
+
+@contextmanager
+def zeroed_memory() -> Iterator[None]:
+    """The engine writes the unused part of a page as it finds it, which may be with the subject's
+    text or id. Without glibc, only the residue search notices that."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+    mallopt(M_PERTURB, 0xFF)
+    try:
+        yield
+    finally:
+        mallopt(M_PERTURB, 0)
 
 
 @contextmanager

@@ -119,6 +119,10 @@ class Graph:
         """Each one's table, name, type and properties."""
         return sorted(tuple(row[:4]) for row in self.run("CALL show_indexes() RETURN *"))
 
+    def partitioned(self) -> list[str]:
+        """Each of their partitions is listed as a table too."""
+        return [name for name in self.tables if f"{name}_p0" in self.tables]
+
     def further_graphs(self) -> list[str]:
         return sorted(
             {name for [name] in self.run("CALL show_graphs() RETURN name")} - {*self.tables}

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from stores.contract import StoreError
 from stores.ladybug.graph import Graph
 from stores.ladybug.neighbours import rows_of
 from stores.ladybug.owners import Owners
@@ -18,7 +17,7 @@ Owner = tuple[str | None, str | None]  # a tenant and a subject
 
 @dataclass(slots=True)
 class _Entry(Entry):
-    ends: tuple[Node, ...] = ()  # of an edge
+    ends: tuple[Node, ...] = ()  # of an edge that names no tenant
 
 
 class GraphPages:
@@ -34,14 +33,12 @@ class GraphPages:
             self._takers[node] += takers
 
     def read(self, ours: Coverage, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
-        theirs = {name for each in neighbours if each.site == ours.site for name in each.tables}
+        elsewhere = {name for each in neighbours if each.site == ours.site for name in each.tables}
+        elsewhere.update(self._graph.partitioned())  # read through their partitions
         alike = mapping_the_same(ours, neighbours)
         for name, table in self._graph.tables.items():
-            if table.types and (name in ours.tables or name not in theirs):
-                try:
-                    yield from self._pages(name, alike if name == ours.tables[0] else ())
-                except StoreError as error:
-                    yield Unread("table", name, str(error))
+            if table.types and (name in ours.tables or name not in elsewhere):
+                yield from self._pages(name, alike if name == ours.tables[0] else ())
         for name in self._graph.further_graphs():
             yield Unread("graph", name, "it lies in a file of its own")
 
@@ -59,8 +56,9 @@ class GraphPages:
         name, fields = row.part.table, self._owners.fields_for(row)
         # An edge's id is its ends' keys, which are searched where they lie.
         values = {key: value for key, value in unmapped_entry(row).values.items() if key != ROW_ID}
-        entry = _Entry(values, tenant=row.text_of(fields.tenant), ends=row.nodes)
+        entry = _Entry(values, ends=() if row.text_of(fields.tenant) else row.nodes)
         if name in self._owners.tables:
+            entry.tenant = row.text_of(fields.tenant)
             entry.owner, entry.subject = row.values.get(fields.subject), row.text_of(fields.subject)
         entry.is_common = name in self._owners.entities and entry.subject is None
         takers = (each for node in row.nodes for each in self._takers.get(node, ()))
@@ -72,11 +70,10 @@ class GraphPages:
 
         def entries(positions: Sequence[int]) -> Iterator[Entry]:
             edges = [each for each in page.entries(positions) if isinstance(each, _Entry)]
-            ends = rows_of(self._graph, {end for e in edges if not e.tenant for end in e.ends})
+            ends = rows_of(self._graph, {end for e in edges for end in e.ends})
             tenant_of = {row.nodes[0]: self._owners.owner_of(row).tenant for row in ends}
             for edge in edges:
                 named = set(filter(None, map(tenant_of.get, edge.ends)))
-                is_placed = not edge.tenant and len(named) == 1
-                yield replace(edge, tenant=min(named)) if is_placed else edge
+                yield replace(edge, tenant=min(named)) if len(named) == 1 else edge
 
         return replace(page, entries=entries)

@@ -5,7 +5,6 @@ Parquet files, table by table. All work is done on a copy, in a private folder. 
 changes in one rename, and only if the new file reads back the same.
 """
 
-import ctypes
 import hashlib
 import os
 import shutil
@@ -20,7 +19,6 @@ from stores.ladybug.graph import Graph, Part, literal, opened, quoted
 
 # The engine writes these to Parquet wrongly or not at all, and as text exactly.
 _AS_TEXT = ("DECIMAL", "INT128", "UINT128", "INTERVAL")
-M_PERTURB = -6  # glibc fills new memory with the complement of this option's value
 
 
 def workshop(path: Path) -> Path:
@@ -30,7 +28,7 @@ def workshop(path: Path) -> Path:
 def obstacle(graph: Graph) -> str | None:
     if indexed := graph.indexed_by_extension():
         return f"table {min(indexed)} has an extension's index"
-    if partitioned := [name for name in graph.tables if f"{name}_p0" in graph.tables]:
+    if partitioned := graph.partitioned():
         return f"table {partitioned[0]} is partitioned, into files of its own"
     if graph.further_graphs():
         return "it has further graphs, in files of their own"
@@ -49,7 +47,7 @@ def rebuild(path: Path, memory_mb: int) -> list[str]:
         copy, draft = folder / "old.lbug", folder / "new.lbug"
         with copy.open("wb") as target:
             shutil.copyfileobj(original, target)
-        with _zeroed_memory():
+        with file.zeroed_memory():
             _copy_database(copy, draft, memory_mb)
         status = os.fstat(original.fileno())
         os.chown(draft, status.st_uid, status.st_gid)
@@ -67,18 +65,6 @@ def _emptied(folder: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder)
-
-
-@contextmanager
-def _zeroed_memory() -> Iterator[None]:
-    """The engine writes the unused part of a page as it finds it, which may be with her text, read
-    by an earlier step. Without glibc, only the residue search notices that."""
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
-    mallopt(M_PERTURB, 0xFF)
-    try:
-        yield
-    finally:
-        mallopt(M_PERTURB, 0)
 
 
 def _copy_database(copy: Path, draft: Path, memory_mb: int) -> None:

@@ -15,7 +15,7 @@ VERSION = "seekdb-v1.4."
 PAGE = 500
 COLUMNS = ("_id", "document", "embedding", "metadata")
 _SPARE = "memwarden_rebuild"
-_PAST_IS_GONE = (1412, 4138)  # the table was rebuilt since, or its old versions were discarded
+_PAST_IS_GONE = (1412, 4344)  # the table was rebuilt since, or its old versions were discarded
 _TABLES = """SELECT table_schema, table_name, column_name FROM information_schema.columns
     WHERE table_name LIKE 'c$%%' AND table_schema <> '__recyclebin'"""
 

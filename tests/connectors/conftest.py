@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from tests.crosscheck.conftest import Operator
 from tests.support import mem0, rehearsal
 from tests.support.world import by_store, open_world
 
@@ -22,6 +23,11 @@ def erase(tmp_path):
 def rehearse(tmp_path):
     """As `erase`, after a dry run that must show the same hits."""
     return partial(rehearsal.rehearsed, tmp_path)
+
+
+@pytest.fixture
+def operator(tmp_path):
+    return Operator(tmp_path)
 
 
 @pytest.fixture

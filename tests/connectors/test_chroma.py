@@ -11,9 +11,11 @@ from contextlib import closing
 import numpy
 import pytest
 
-from stores.contract import Person
+from stores.contract import Person, StoreError
+from stores.json_api import Api
 from tests.connectors.conformance import Requests, StoreOfRows, StoreWithReadableFiles, summary
 from tests.connectors.conformance_snapshots import Snapshots, Snapshotted, swaps_between
+from tests.connectors.mapped_cross_check import FolderOfCollections, ListsOfOwners, Mapped
 from tests.support.killed_connector import killed_at
 from tests.support.mem0 import ChromaFolder, ChromaServer
 from tests.support.stores import as_contents, notes_of
@@ -45,7 +47,7 @@ def whole(store):
     return dict(zip(found["ids"], zip(*map(found.get, EVERYTHING), strict=True), strict=True))
 
 
-class AnyChroma(Requests, Snapshots):
+class AnyChroma(Requests, Snapshots, Mapped, ListsOfOwners):
     def test_a_number_is_a_subject_and_a_bystanders_search_still_works(self, store, erase):
         notes = notes_of((TENANT, 42), "42", "042", "bob", each=130)  # more than a page
         store.fill(notes)
@@ -69,7 +71,7 @@ class AnyChroma(Requests, Snapshots):
             assert chroma.get(where_document={"$contains": text[-10:]})["ids"] == ["n'1"]
 
 
-class TestFolder(AnyChroma, StoreWithReadableFiles):
+class TestFolder(AnyChroma, FolderOfCollections, StoreWithReadableFiles):
     @pytest.fixture
     def store(self, tmp_path, mem0_applications):
         return ChromaFolder(tmp_path, mem0_applications)
@@ -145,6 +147,22 @@ class TestFolder(AnyChroma, StoreWithReadableFiles):
         with store.open("copy") as chroma:
             assert chroma.query([NOTES[1].vector], n_results=1)["documents"] == [[NOTES[1].text]]
 
+    def test_other_databases_of_the_folder_are_read_unless_they_are_a_tenants(
+        self, store, operator
+    ):
+        store.fill(NOTES)
+        for database in ("globex", "staging"):
+            with store.open("notes", database=database) as chroma:
+                chroma.add(ids=["1"], embeddings=[[1.0] * 8], metadatas=[{"owner": "alice"}])
+        operator.stores["store"] = store.config(tenants=[TENANT, "globex"])
+        operator.erase()
+        assert operator.found() == {("value", "default_tenant/staging/notes", "remaining")}
+        operator.apply()
+        assert operator.erase() == "complete"
+        for database, count in (("globex", 1), ("staging", 0)):
+            with store.open("notes", database=database) as chroma:
+                assert chroma.count() == count
+
     def test_an_open_folder_is_read_but_not_changed(self, store, erase):
         with store.fill(NOTES).open() as chroma:
             verdict = erase(store.config(assume_stopped=True), "alice")
@@ -214,3 +232,15 @@ class TestServer(AnyChroma, StoreOfRows):
         assert verdict["state"] == "deleted"
         assert "attach its folder" in verdict["detail"]
         assert NOTES[0].trace in read_tree(store.applications.chroma_folder)
+
+    def test_a_server_from_before_lists_is_erased_from(self, store, erase, monkeypatch):
+        """Its refusal is a mock."""
+
+        def call(api, *path, real=Api.call, **options):
+            if "$contains" in str(options.get("body")):
+                raise StoreError("the server failed a request (HTTP 400)")
+            return real(api, *path, **options)
+
+        monkeypatch.setattr(Api, "call", call)
+        assert summary(erase(store.fill(NOTES).config(), "alice")) == ("deleted", 3, 0)
+        assert store.contents() == as_contents(NOTES[1::2])

@@ -14,6 +14,7 @@ from tests.connectors.conformance import (
     summary,
     texts,
 )
+from tests.connectors.mapped_cross_check import Mapped
 from tests.support.ladybug import (
     GRAPH,
     HERS,
@@ -31,7 +32,7 @@ from tests.support.stores import FIELDS, as_contents
 from tests.support.world import by_store, open_world
 
 
-class TestLadybug(StoreWithReadableFiles, Requests):
+class TestLadybug(StoreWithReadableFiles, Requests, Mapped):
     @pytest.fixture
     def store(self, tmp_path):
         return LadybugGraph(tmp_path)
@@ -142,6 +143,66 @@ def test_edges_may_name_their_owner_in_other_properties(store, erase):
     owners = {"RELATES": {"subject": "said_by", "tenant": "tenant_id"}}
     assert summary(erase(store.config(**GRAPH, owners=owners), "alice")) == ("purged", 4, 0)
     assert edges(store) == {("c", "d")}
+
+
+def test_an_edge_that_the_proposal_misses_is_remaining_until_it_is_mapped(store, operator):
+    draw(store, ("a", "b", "alice"), ("c", "d", "bob"), ("c", "d", "alice", "globex"))
+    store.run("ALTER TABLE Entity DROP user_id; ALTER TABLE RELATES RENAME user_id TO said_by")
+    [proposed] = LadybugSettings.propose(str(store.path), store.folder)
+    assert "edges" not in proposed
+    operator.stores["store"] = store.config(**proposed)
+    for dry_run in (True, False):
+        assert operator.state(dry_run=dry_run) == "remaining"
+        assert [(h["place"], h["field"], h["records"]) for h in operator.hits] == [
+            ("RELATES", "said_by", 1)
+        ]
+    operator.apply()
+    assert operator.erase() == "complete"
+    owners = store.run("MATCH ()-[r:RELATES]->() RETURN r.tenant_id, r.said_by")
+    assert sorted(owners) == [["acme", "bob"], ["globex", "alice"]]
+
+
+def test_the_proposed_block_reaches_another_node_table(store, operator):
+    store.run("""
+        CREATE NODE TABLE Account(number INT64 PRIMARY KEY, login STRING);
+        CREATE (:Account {number: 1, login: 'alice'}), (:Account {number: 2, login: 'bob'})
+    """)
+    operator.stores["store"] = store.config(purge=False)
+    assert operator.state() == "remaining"
+    operator.apply()
+    assert operator.erase() == "complete"
+    assert store.run("MATCH (p:Account) RETURN p.login") == [["bob"]]
+
+
+def test_a_dry_run_has_no_hit_that_the_cut_takes_or_that_is_another_tenants(store, operator):
+    draw(store, (HERS, "alice"), ("x", "y"))
+    store.run(f"""
+        MATCH (e:Entity) WHERE e.name <> 'alice' SET e.tenant_id = 'globex';
+        CREATE REL TABLE SAID(FROM notes TO notes, FROM Entity TO Entity, said_by STRING);
+        MATCH (a:notes {{id: {HIS}}}), (b:notes) WHERE b.id IN [{HERS}, 4]
+            CREATE (a)-[:SAID {{said_by: 'alice'}}]->(b);
+        MATCH (a:Entity {{name: 'x'}}) CREATE (a)-[:SAID {{said_by: 'alice'}}]->(a)
+    """)
+    operator.stores["store"] = store.config(**GRAPH, tenants=["acme", "globex"], purge=False)
+    for dry_run in (True, False):
+        operator.erase(dry_run=dry_run)
+        assert [(hit["place"], hit["records"]) for hit in operator.hits] == [("SAID", 1)]
+    assert (entities(store), edges(store)) == ({"x", "y"}, {("2", "4"), ("x", "x"), ("x", "y")})
+
+
+@pytest.mark.slow
+def test_partitions_are_searched_and_a_further_graph_is_not_taken_for_searched(store, operator):
+    store.run("""
+        CREATE GRAPH archive;
+        CREATE NODE TABLE P(id INT64 PRIMARY KEY, login STRING) PARTITION BY HASH(id) PARTITIONS 1;
+        CREATE (:P {id: 1, login: 'alice'})
+    """)
+    operator.stores["store"] = store.config(purge=False)
+    assert operator.erase() == "incomplete"
+    assert operator.found() == {
+        ("unreadable", "archive", "unchecked"),
+        ("value", "P_p0", "remaining"),
+    }
 
 
 @pytest.mark.slow

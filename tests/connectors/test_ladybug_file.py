@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from stores.contract import Person
-from stores.ladybug import rebuild
+from stores.ladybug import file, rebuild
 from stores.ladybug.settings import LadybugSettings
 from tests.support.ladybug import (
     GRAPH,
@@ -119,7 +119,7 @@ def test_the_purge_keeps_every_type_key_index_and_rule(store, erase):
 def test_what_cannot_be_copied_faithfully_is_declined(store, erase, script, reason):
     store.run(script)
     inode = store.path.stat().st_ino
-    verdict = erase(store.config(), "alice")
+    verdict = erase(store.config(retained={"other": "It is not searched"}), "alice")
     assert (verdict["state"], reason in verdict["detail"]) == ("deleted", True), verdict
     assert (store.contents(), store.path.stat().st_ino) == (as_contents(NOTES[1::2]), inode)
     assert not rebuild.workshop(store.path).exists()
@@ -224,9 +224,21 @@ def test_a_kill_at_any_step_loses_nothing_and_the_next_run_finishes(store, tmp_p
 
 def test_the_new_file_takes_in_nothing_that_lay_in_freed_memory(tmp_path):
     store, libc = LadybugJson(tmp_path).fill(notes_of("bob")), ctypes.CDLL(None)
-    libc.mallopt(rebuild.M_PERTURB, 0x5A)  # new memory now holds A5, as if something had left it
+    libc.mallopt(file.M_PERTURB, 0x5A)  # new memory now holds A5, as if something had left it
     try:
         rebuild.rebuild(next(store.folder.glob("*.lbug")), 256)
     finally:
-        libc.mallopt(rebuild.M_PERTURB, 0)
+        libc.mallopt(file.M_PERTURB, 0)
     assert b"\xa5" * 16 not in store.decoded()
+
+
+def test_a_read_writes_no_stray_memory_into_the_file(tmp_path):
+    store, libc = LadybugGraph(tmp_path).fill(NOTES), ctypes.CDLL(None)
+    assert connector(store).purge() == []
+    libc.mallopt(file.M_PERTURB, 0x5A)
+    try:
+        with (opened := connector(store)).session():
+            assert len(opened.find(Person("acme", ("alice",)))) == 3
+    finally:
+        libc.mallopt(file.M_PERTURB, 0)
+    assert b"\xa5" * 64 not in store.path.read_bytes()

@@ -6,6 +6,7 @@ from tests.connectors.conformance import ORDER, UnderTest, answer, scanned, summ
 from tests.connectors.conformance_snapshots import swaps_between
 from tests.support import attached_postgresql, langgraph
 from tests.support.langgraph import Both, Items, Threads, vector_of
+from tests.support.postgresql import new_database
 from tests.support.stores import notes_of
 from tests.support.world import TENANT, by_store, open_world
 
@@ -65,8 +66,18 @@ class TestItems(conformance.AttachedStore, conformance.Requests):
         """No label can hold the dot of the suite's alias."""
         kept = notes_of(*conformance.NEIGHBOURS, ("acme-corp", "u1"), ("ACME", "u1"), start=10)
         it.fill(notes_of("u1", "u1@example_org") + kept)
-        assert summary(it.erase("u1", "u1@example_org", "u1@example.org")) == (it.best, 6, 0)
+        verdict = it.erase("u1", "u1@example_org", "u1@example.org", excluded=["U1"])
+        assert summary(verdict) == (it.best, 6, 0)
         assert it.contents() == conformance.as_contents(kept)
+
+    def test_every_spelling_is_erased_and_a_look_alike_is_asked_about(self, it):
+        """Those that have no dot."""
+        uuid = "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c"
+        it.fill(notes := notes_of(uuid.upper(), "zoe\u0308", "Marta", "bob", each=1))
+        verdict = it.erase(uuid, "zo\u00eb", "marta")
+        assert summary(verdict) == ("unchecked", 2, 0)
+        assert [(each["kind"], each["value"]) for each in verdict["hits"]] == [("owner", "Marta")]
+        assert it.contents() == conformance.as_contents(notes[2:])
 
 
 @pytest.mark.parametrize("url", ["postgresql"], indirect=True)
@@ -86,7 +97,7 @@ class TestOnPostgresql:
         doomed = ["al_%", "o'brien\\"]
         kept = notes_of("alice", "al_%2", "AL_%", "o'brien", ("ACME", "al_%"), each=1, start=10)
         it.fill(notes_of(*doomed, each=2) + kept)
-        assert summary(it.erase(*doomed)) == ("deleted", 4, 0)
+        assert summary(it.erase(*doomed, excluded=["AL_%"])) == ("deleted", 4, 0)
         assert it.contents() == conformance.as_contents(kept)
 
 
@@ -171,20 +182,22 @@ def test_a_thread_without_an_owner_is_reported_and_left(graph, erase, tmp_path):
         assert scanned(world) == ("found", ["no_owner"])
 
 
-@on_sqlite
-def test_what_names_her_but_is_not_mapped_is_unchecked_and_left(graph, tmp_path):
+def test_what_names_the_subject_but_is_not_mapped_is_never_clean_and_is_left(graph, tmp_path):
     graph.say("chat_anna_1", KNEE)
     graph.say("x1", KNEE, customer="berta")
     graph.say("x2", KNEE, customer_id=7)
+    graph.say("x3", "gus")  # too short to be told from other bytes, unless it is decoded
     graph.remember("profiles.cora", KNEE)
     graph.remember("facts", KNEE, user_id="dora")
     graph.remember("memories.bob.edda", KNEE)
     graph.remember("memories.fay@example_org", KNEE)
     before = graph.namespaces(), graph.threads()
-    with open_world(tmp_path, {"store": graph.config()}) as world:
-        for names in ("anna", "berta", "7", "cora", "dora", "edda", "fay fay@example.org", "g.h"):
-            assert by_store(world.erase(*names.split()))["store"]["state"] == "unchecked", names
-        assert by_store(world.erase("ann", "ann@example.org"))["store"]["state"] == "deleted"
+    expected = dict.fromkeys(["anna", "berta", "7", "gus", "cora", "dora"], "remaining")
+    expected |= dict.fromkeys(["edda", "fay fay@example.org", "g.h"], "unchecked")
+    expected |= {"ann ann@example.org": "deleted"}
+    with open_world(tmp_path, {"store": graph.config(purge=False)}) as world:
+        states = {ids: by_store(world.erase(*ids.split()))["store"]["state"] for ids in expected}
+    assert states == expected
     assert (graph.namespaces(), graph.threads()) == before
 
 
@@ -196,22 +209,132 @@ def test_a_wrong_or_missing_mapping_is_never_clean(graph, tmp_path):
     wrong += [{"threads": {"layout": "{subject}"}}, {"threads": ()}, {"namespaces": ()}]
     wrong += [{"namespaces": [each]} for each in ("{subject}", "notes.{subject}")]
     wrong += [{"namespaces": (), "shared_namespaces": ["memories"]}]
-    stores = {f"wrong{at}": graph.config(**mapping) for at, mapping in enumerate(wrong)}
-    with open_world(tmp_path, stores | {"right": graph.config()}) as world:
-        verdicts = by_store(world.erase("alice", dry_run=True))
-    assert {name for name in verdicts if verdicts[name]["state"] == "unchecked"} == stores.keys()
+    for mapping in [*wrong, {}]:
+        with open_world(tmp_path, {"store": graph.config(**mapping)}) as world:
+            hits = by_store(world.erase("alice", dry_run=True))["store"]["hits"]
+        assert bool(hits) == bool(mapping), mapping
+
+
+def test_the_proposed_blocks_reach_other_owners_namespaces_and_tables(graph, operator):
+    graph.say("a1", KNEE, user_id="alice")
+    graph.say("x1", ASTHMA, customer="alice")
+    graph.say("alice:2", "Wears glasses for reading")
+    graph.remember("profiles.alice", "Was born in the spring")
+    graph.sql("CREATE TABLE orders(id int PRIMARY KEY, user_id text)")
+    graph.sql("INSERT INTO orders VALUES (1, 'alice'), (2, 'bob')")
+    operator.stores["store"] = graph.config()
+    operator.erase(dry_run=True)
+    planned = operator.found()
+    assert (operator.state(), operator.found()) == ("remaining", planned)
+    operator.apply()
+    operator.erase(dry_run=True)
+    assert operator.hits == []
+    assert operator.erase() == "complete"
+    assert (graph.namespaces(), graph.threads()) == (["memories.bob"], ["b1"])
+    assert graph.sql("SELECT user_id FROM orders") == [("bob",)]
+
+
+@on_sqlite
+def test_no_block_is_proposed_that_would_take_another_tenants_threads(graph, operator):
+    graph.say("alice:1", KNEE)
+    graph.remember("profiles.acme.alice", KNEE)
+    mapping = {"namespaces": ["memories.{tenant}.{subject}"], "tenants": [TENANT, "globex"]}
+    operator.stores["store"] = graph.config(**mapping, threads={"layout": "{tenant}:{subject}:"})
+    operator.erase(dry_run=True)
+    assert {hit["place"] for hit in operator.hits} > {"checkpoints"}
+    operator.apply()
+    [proposed] = (block for name, block in operator.stores.items() if name != "store")
+    assert proposed["namespaces"] == ["profiles.{tenant}.{subject}"]
+
+
+def test_a_part_that_is_not_mapped_blocks_unless_another_block_has_it(graph, operator):
+    graph.remember("memories.alice", KNEE)
+    graph.say("x1", ASTHMA, user_id="u-1001")
+    operator.stores["store"] = graph.config(threads=())
+    assert operator.erase() == "incomplete"
+    assert operator.found() == {("unreadable", "checkpoints", "unchecked")}
+    operator.stores["threads"] = graph.config(namespaces=())
+    assert operator.erase("alice", "u-1001") == "complete"
+    assert (graph.namespaces(), graph.threads()) == (["memories.bob"], ["b1"])
+
+
+@pytest.mark.parametrize("thread", ["1", "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c"])
+def test_what_an_erasure_of_checkpoints_alone_left_is_reached_afterwards(graph, operator, thread):
+    def rows():
+        tables = ["writes"] if graph.best == "purged" else ["checkpoint_writes", "checkpoint_blobs"]
+        return {each for t in tables for (each,) in graph.sql(f"SELECT thread_id FROM {t}")}
+
+    graph.remember("memories.bob", None)
+    graph.say(thread, KNEE, user_id="alice")
+    graph.say("2", ASTHMA, user_id="carol")
+    graph.sql("DELETE FROM checkpoints WHERE thread_id = '2'")  # its rows are not the subject's
+    fields = {"id": "checkpoint_id", "subject": "metadata.user_id"}
+    only = {"kind": "sql", "table": "checkpoints", "fields": fields}
+    operator.stores["store"] = graph.config(**only, namespaces=(), threads=())
+    assert operator.state() == "remaining"
+    assert (graph.threads(), rows()) == (["b1"], {thread, "2", "b1"})
+    operator.stores["store"] = graph.config()
+    operator.erase(dry_run=True)
+    assert operator.hits == []
+    assert operator.erase() == "complete"
+    assert (rows(), KNEE.encode() in graph.decoded()) == ({"2", "b1"}, False)
+    assert graph.call("threads")["b1"][1] == [TEA, "Noted"]
+
+
+@on_sqlite
+def test_a_saved_thread_id_that_someone_else_now_has_is_left(graph, operator):
+    graph.say("1", KNEE, user_id="alice")
+    graph.sql("CREATE TABLE titles AS SELECT '1' AS thread_id, 'On knees' AS title")
+    operator.stores["store"] = graph.config()
+    assert operator.erase() == "incomplete"
+    assert operator.found() == {("key", "titles", "remaining")}
+    graph.say("1", ASTHMA, user_id="carol")
+    operator.erase()
+    assert graph.call("threads")["1"][1] == [ASTHMA, "Noted"]
+
+
+@pytest.mark.parametrize("url", ["postgresql"], indirect=True)
+def test_another_schema_is_searched_unless_it_is_attached(tmp_path, application, url, operator):
+    url = new_database(url.rpartition("/")[0])
+    graphs = {}
+    for tenant in (TENANT, "globex"):
+        (tmp_path / tenant).mkdir()
+        graphs[tenant] = Both(
+            tmp_path / tenant, application, f"{url}?options=-csearch_path%3D{tenant}"
+        )
+        graphs[tenant].sql(f"CREATE SCHEMA {tenant}")
+        graphs[tenant].say(tenant, KNEE, user_id="alice")
+    operator.stores["store"] = graphs[TENANT].config(namespaces=())
+    assert operator.state() == "remaining"
+    assert "globex.checkpoints" in {hit["place"] for hit in operator.hits}
+    operator.stores["theirs"] = graphs["globex"].config(namespaces=(), tenants=["globex"])
+    assert operator.erase() == "complete"
+    assert [each.threads() for each in graphs.values()] == [[], ["globex"]]
 
 
 @on_sqlite
 def test_threads_can_be_owned_by_their_ids_and_shared_items_are_nobodys(graph, erase):
     graph.call("delete_thread", "b1")
-    graph.remember("docs.faq", "Refunds take a week", author="alice")
+    graph.remember("docs.faq", "Refunds take a week, as alice found")
     for thread in ("alice:1", "alice2:1"):
         graph.say(thread, f"{KNEE}, said {thread}")
     config = graph.config(threads={"layout": "{subject}:"}, shared_namespaces=["docs"])
     assert summary(erase(config, "alice")) == ("purged", 1, 0)
     assert (graph.namespaces(), graph.threads()) == (["docs.faq", "memories.bob"], ["alice2:1"])
     assert erase(config, "alice2:1")["state"] == "unchecked"
+    graph.remember("docs.faq", "Refunds take a week", author="carol")
+    assert summary(erase(config, "carol")) == ("remaining", 0, 1)
+
+
+@on_sqlite
+@pytest.mark.parametrize("layout", ["{subject}", "chat-{subject}"])
+def test_a_layout_may_be_a_threads_whole_id(graph, erase, layout):
+    graph.call("delete_thread", "b1")
+    threads = [layout.format(subject=each) for each in ("alice", "alice2")]
+    for thread in threads:
+        graph.say(thread, f"{KNEE}, said {thread}.")
+    assert summary(erase(graph.config(threads={"layout": layout}), "alice")) == ("purged", 1, 0)
+    assert graph.threads() == threads[1:]
 
 
 @on_sqlite
@@ -236,10 +359,9 @@ def test_an_unknown_version_column_or_table_is_never_clean(graph, erase):
         assert summary(erase(graph.config(), "alice")) == ("unchecked", 0, 0), change
         graph.sql(undo)
     assert graph.namespaces() == ["memories.alice", "memories.bob"]
-    graph.sql("CREATE TABLE transcripts(thread_id text, checkpoint_ns text)")
-    assert summary(erase(graph.config(), "alice")) == ("unchecked", 1, 0)
-    graph.sql("ALTER TABLE transcripts DROP checkpoint_ns")
-    assert "table transcripts, which names threads" in erase(graph.config(), "alice")["detail"]
+    graph.sql("CREATE TABLE old_store AS SELECT * FROM store")
+    verdict = erase(graph.config(), "alice")
+    assert (summary(verdict), "table old_store" in verdict["detail"]) == (("remaining", 1, 1), True)
 
 
 def test_pickled_and_encrypted_threads_are_erased_and_nothing_is_unpickled(graph, tmp_path):
@@ -254,6 +376,13 @@ def test_pickled_and_encrypted_threads_are_erased_and_nothing_is_unpickled(graph
         assert summary(by_store(world.erase("alice"))["store"]) == (graph.best, 2, 0)
     assert [each.encode() in graph.decoded() for each in (ORDER, KNEE[::-1])] == [False] * 2
     assert not made.exists()
+
+
+@on_sqlite
+def test_an_encrypted_thread_without_an_owner_is_named_as_not_searched(graph, erase):
+    graph.say("x1", KNEE, variant="encrypted")
+    verdict = erase(graph.config(), "alice")
+    assert (verdict["state"], "encrypted or damaged" in verdict["detail"]) == ("deleted", True)
 
 
 def test_a_trigger_that_keeps_writes_keeps_the_checkpoints_that_name_her(graph, erase):

@@ -47,7 +47,7 @@ def test_patterns_that_disagree_name_no_one_owner_and_sharing_hides_nobody():
         {"namespaces": ["{subject}"], "tenants": ["acme", "globex"]},
         {"threads": {"subject": "user_id"}, "tenants": ["acme", "globex"]},
         {"threads": {"subject": "user_id", "layout": "{subject}:"}},
-        {"threads": {"layout": "user{subject}"}},
+        {"threads": {"layout": "{tenant}{subject}"}},
     ],
 )
 def test_a_mapping_that_could_take_someone_else_is_refused(mapping):

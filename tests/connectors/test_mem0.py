@@ -17,6 +17,7 @@ from tests.connectors.conformance_snapshots import Snapshotted, swaps_between
 from tests.support import attached_postgresql
 from tests.support.killed_connector import killed_at
 from tests.support.mem0 import Mem0
+from tests.support.postgresql import new_database
 from tests.support.world import TENANT, by_store, open_world
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mem0")]
@@ -75,7 +76,9 @@ def on(request, tmp_path, mem0_applications):
     def build(name):
         provider, folder = name.partition("-")[0], tmp_path / "Mem0"
         if name == "pgvector":
-            url, by_file = request.getfixturevalue("postgresql")
+            server, by_file = request.getfixturevalue("postgresql")
+            url = new_database(server)  # the cross-check reads every table
+            by_file += f" dbname={url.rpartition('/')[2]}"
             options = {"connection_string": by_file, "outside": {"connection_string": url}}
         elif name == "milvus":
             options = {"url": str(folder / "milvus.db"), "token": ""}
@@ -87,6 +90,7 @@ def on(request, tmp_path, mem0_applications):
         else:
             options = {"path": str(folder / provider)}
         mem0 = Mem0(tmp_path, mem0_applications, provider, **options)
+        mem0.url = url if name == "pgvector" else None
         mem0.best = "purged" if name in ("qdrant", "chroma", "milvus") else "deleted"
         return mem0
 
@@ -102,7 +106,7 @@ EVERY = ["qdrant", "chroma", "milvus", "pgvector", "qdrant-server", "chroma-serv
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_what_delete_all_leaves_is_reached_and_so_is_a_whole_person(on, erase, name, request):
+def test_what_delete_all_leaves_is_reached_and_so_is_a_whole_person(on, erase, name):
     mem0 = fill(on(name))
     with mem0.open() as memory:
         memory.add(f"Remember: {SHARED}. My PIN is carolspin.", user_id="carol")
@@ -122,7 +126,7 @@ def test_what_delete_all_leaves_is_reached_and_so_is_a_whole_person(on, erase, n
     assert_only_the_bystander_is_left(mem0)
     if name == "pgvector":
         table = mem0.own["vector_store"]["config"]["collection_name"]
-        with psycopg.connect(request.getfixturevalue("postgresql")[0]) as db:
+        with psycopg.connect(mem0.url) as db:
             for each in (table, f"{table}_entities"):
                 owners = db.execute(f"SELECT DISTINCT payload ->> 'user_id' FROM {each}")
                 assert owners.fetchall() == [("alice",)]
@@ -180,13 +184,49 @@ def test_ownerless_history_is_reported_and_blanked_only_on_request(on, tmp_path,
     assert_only_the_bystander_is_left(mem0)
 
 
-def test_her_text_in_ownerless_history_is_remaining(mem0, erase):
+def test_the_subjects_text_in_ownerless_history_is_remaining(mem0, operator):
     with mem0.open() as memory:
         again = memory.add(f"Her secret word is {HERS[0]}", user_id=ALICE, infer=False)
         memory.delete(again["results"][0]["id"])
-    verdict = erase(mem0.config(), ALICE)
-    assert summary(verdict) == ("remaining", HER_RECORDS, 1)
-    assert "history that has no owner" in verdict["detail"]
+    operator.stores["store"] = mem0.config()
+    for dry_run in (True, False):
+        operator.erase(ALICE, dry_run=dry_run)
+        assert operator.found() == {("text", "history", "remaining")}
+    assert summary(operator.verdicts["store"]) == ("remaining", HER_RECORDS, 2)  # ADD and DELETE
+    operator.stores["store"]["blank_ownerless_history"] = "deleted"
+    assert (operator.state(ALICE), in_files(mem0)) == ("purged", [])
+
+
+@pytest.mark.parametrize("name", ["qdrant", "pgvector"])
+def test_what_has_no_user_but_names_the_subject_is_remaining(on, operator, name):
+    mem0 = fill(on(name), "helper")
+    with mem0.open() as memory:
+        said = {"role": "user", "name": "carol", "content": "Remember: Met Dora Quince today."}
+        memory.add([said], agent_id="helper", metadata={"customer": "carol"})
+    operator.stores["store"] = mem0.config()
+    assert operator.state("carol") == "remaining"
+    collection = mem0.own["vector_store"]["config"]["collection_name"]
+    assert {hit["place"] for hit in operator.hits} == {collection, "messages"}
+    assert operator.erase(ALICE, dry_run=True) == "planned"
+    assert operator.hits == []
+
+
+def test_another_mem0_in_the_folder_is_searched_once_unless_it_is_attached(on, operator, tmp_path):
+    mem0 = fill(on("qdrant"), "helper")
+    (folder := tmp_path / "other").mkdir()
+    other = Mem0(folder, mem0.applications, "qdrant", path=str(mem0.folder / "qdrant"))
+    with other.open() as memory:
+        memory.add("Remember: Met Dora Quince today.", user_id=ALICE)
+    operator.stores["store"] = mem0.config()
+    assert operator.state(ALICE) == "remaining"
+    name = other.own["vector_store"]["config"]["collection_name"]
+    assert [(h["place"], h["records"]) for h in operator.hits] == [
+        (name, 1),
+        (f"{name}_entities", 1),
+    ]
+    operator.stores["other"] = other.config()
+    assert operator.erase(ALICE) == "complete"
+    assert b"Dora Quince" not in mem0.decoded() + other.decoded()
 
 
 def test_an_erasure_that_a_running_mem0_blocks_is_finished_later(mem0, erase):
@@ -200,20 +240,21 @@ def test_an_erasure_that_a_running_mem0_blocks_is_finished_later(mem0, erase):
     assert in_files(mem0) == []
 
 
-def test_a_history_on_another_host_is_missed_until_it_is_listed(on, erase, tmp_path):
+def test_a_history_on_another_host_is_unchecked_until_it_is_listed(on, erase, tmp_path):
     mem0 = fill(on("qdrant"), "helper")
     with mem0.open(history_db_path=str(second := tmp_path / "second.db")) as memory:
         for user in (ALICE, "carol"):
             memory.add(f"Remember: Was on the second host as {user[:5]}word.", user_id=user)
-    assert "not listed in histories" in (verdict := erase(mem0.config(), ALICE))["detail"]
-    assert verdict["state"] == "deleted"
-    assert b"carolword" in second.read_bytes()
+    for _ in range(2):  # the second time, the memory that showed it is gone
+        verdict = erase(mem0.config(), ALICE)
+        assert (verdict["state"], "not listed in histories" in verdict["detail"]) == (
+            "unchecked",
+            True,
+        )
+    assert b"aliceword" in second.read_bytes()
     both = mem0.config(histories=[str(mem0.history), str(second)])
-    assert summary(verdict := erase(both, ALICE)) == ("deleted", 1, 0)
-    assert "ownerless history of 1 memory" in verdict["detail"]
-    both["blank_ownerless_history"] = "all"
-    assert summary(erase(both, "carol")) == ("purged", 2, 0)
-    assert b"word" not in second.read_bytes()
+    assert erase(both, ALICE)["state"] == "purged"
+    assert [word in second.read_bytes() for word in (b"aliceword", b"carolword")] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,50 @@ import milvus_lite
 import pytest
 from pymilvus import DataType, Function, FunctionType, MilvusClient
 
-from stores.milvus import connection
+from stores.contract import Person
+from stores.milvus import connection, filters
 from stores.milvus.settings import MilvusSettings
+from tests.connectors.mapped_cross_check import Mapped
 from tests.support.stores import MilvusJson, MilvusLite, Note, as_contents, notes_of
 from tests.support.world import by_store, open_world
 
 NOTES = notes_of("alice", "bob")
+
+
+class TestCrossCheck(Mapped):
+    @pytest.fixture
+    def store(self, tmp_path):
+        return MilvusLite(tmp_path)
+
+
+def test_two_roles_on_one_field_do_not_widen_a_filter(tmp_path):
+    store = MilvusLite(tmp_path).fill(NOTES)
+    keys = [store.key(note) for note in NOTES]
+
+    def opened(**fields):
+        return MilvusSettings(**store.config(fields=store.fields | fields)).connector(tmp_path)
+
+    with (connector := opened(tenant="id")).session():
+        assert [each.id for each in connector.capture(keys[0], keys[1:])] == []
+        assert [each.id for each in connector.capture(keys[0], keys)] == keys[:1]
+    # The held rows are bob's. They have the same id as the subject's, and must not shield those.
+    with (connector := opened(id="tenant_id", source="user_id")).session():
+        connector.delete(Person("acme", ("alice",), frozenset({"bob"})))
+    assert store.contents() == as_contents(NOTES[1::2])
+
+
+def test_any_field_of_a_row_without_an_owner_is_searched(tmp_path, operator, monkeypatch):
+    store = MilvusJson(tmp_path).fill(NOTES)
+    with store.open() as client:
+        stray = {"id": "x", "vector": [0.5] * 8, "meta": {"tenant_id": "acme"}, "by": ["alice"]}
+        client.insert("notes", [stray])
+    operator.stores["store"] = store.config(purge=False)
+    assert operator.state() == "remaining"
+    assert [(hit["place"], hit["field"]) for hit in operator.hits] == [("notes", "by")]
+    monkeypatch.setattr(filters, "is_known", lambda field: field["name"] != "$meta")
+    operator.stores["store"]["fields"] = {"id": "id", "subject": "meta.user_id"}
+    assert operator.state() == "unchecked"
+    assert operator.found() == {("unreadable", "notes.$meta", "unchecked")}
 
 
 def test_the_rebuild_keeps_keys_partitions_aliases_and_both_kinds_of_search(tmp_path, erase):

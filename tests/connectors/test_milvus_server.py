@@ -17,6 +17,7 @@ from stores.milvus.reading import Reader
 from stores.milvus.settings import MilvusSettings
 from tests.connectors.conformance import AWKWARD, StoreOfRows, summary
 from tests.connectors.conformance_snapshots import Snapshots, swaps_between
+from tests.connectors.mapped_cross_check import Mapped
 from tests.connectors.milvus_snapshots import WholeRows, capture, put_back
 from tests.support.milvus_proxy import DENIED, with_snapshots
 from tests.support.milvus_server import ROOT_TOKEN, real_milvus
@@ -177,7 +178,7 @@ class TestLiteServer(StoreOfRows):
         assert summary(it.erase("alice")) == ("deleted", 0, 0)
 
 
-class TestRealServer(StoreOfRows):
+class TestRealServer(StoreOfRows, Mapped):
     """Bytes leave the segments only once garbage collection has run, and stay in the queue."""
 
     @pytest.fixture
@@ -411,6 +412,15 @@ def test_a_scan_shows_every_owner_of_a_key(real):
     unowned = real.connector(fields=real.fields | {"subject": "meta.nobody"})
     with unowned.session(), pytest.raises(StoreError, match="without an owner"):
         list(unowned.scan())
+
+
+def test_the_cross_check_reads_the_rows_behind_a_repeated_key(real, operator):
+    operator.stores["store"] = real.config(purge=False)
+    for owners in (("Alice", "bob"), ("bob", "Alice")):  # either may be shown
+        real.fill([Note(1, TENANT, owner, "The same key") for owner in owners])
+        operator.erase()
+        assert operator.found() == {("owner", "Alice", "unchecked")}
+        real.delete_natively(NOTES[:1])
 
 
 def test_a_released_collection_is_erased_from_and_left_released(server, erase):

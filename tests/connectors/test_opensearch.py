@@ -6,6 +6,7 @@ from stores.contract import Person, PurgePending
 from stores.opensearch.cluster import Cluster
 from stores.opensearch.settings import OpenSearchSettings
 from tests.connectors.conformance import Requests, StoreOfRows, answer, scanned, summary, texts
+from tests.connectors.mapped_cross_check import ListsOfOwners, Mapped
 from tests.support import opensearch
 from tests.support.elasticsearch import failure_store_of
 from tests.support.opensearch import QUICK, Index
@@ -32,7 +33,7 @@ def store(server):
     server.call("DELETE", f"/{index.name}*")
 
 
-class TestOpenSearch(StoreOfRows, Requests):
+class TestOpenSearch(StoreOfRows, Requests, Mapped, ListsOfOwners):
     pass
 
 
@@ -103,11 +104,16 @@ def test_an_owner_inside_an_object_is_read_in_any_spelling(store, kind):
     assert store.ids() == HIS
 
 
-def test_a_document_with_several_owners_is_kept_and_unchecked(store, erase):
-    store.fill([*NOTES, Note(7, "acme", ["bob", "alice"], "Theirs")])
-    verdict = erase(store.config(purge=False), "alice")
-    assert (verdict["state"], "several owners" in verdict["detail"]) == ("unchecked", True)
-    assert store.ids() == [*HIS, 7]
+def test_every_field_is_searched_and_one_that_is_not_kept_is_named(store, operator):
+    properties = {"who": {"properties": {name: {"type": "keyword"} for name in ("ip", "login")}}}
+    store.create({"_source": {"excludes": ["who.ip"]}, "properties": properties}).add(NOTES)
+    store.add([Note(7, "acme", "", "")], lambda _: {"tenant_id": "acme", "who": {"login": "alice"}})
+    operator.stores["store"] = store.config()
+    assert (operator.state(), operator.hits[0]["field"]) == ("remaining", "who.login")
+    store.delete_natively([Note(7, "", "", "")])
+    assert operator.state() == "deleted"
+    assert "Not searched: field who.ip (" in operator.verdicts["store"]["detail"]
+    assert store.ids() == HIS
 
 
 @pytest.mark.parametrize("source", [{"enabled": False}, {"excludes": ["user*"]}])

@@ -11,9 +11,11 @@ import pytest
 
 from tests.connectors.conformance import Requests, StoreOfRows, StoreWithReadableFiles, summary
 from tests.connectors.conformance_snapshots import Snapshots
+from tests.connectors.mapped_cross_check import FolderOfCollections, ListsOfOwners, Mapped
+from tests.support.audits import audit, passes
 from tests.support.mem0 import QdrantFolder, QdrantServer
 from tests.support.stores import as_contents, notes_of
-from tests.support.world import TENANT
+from tests.support.world import TENANT, open_world
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mem0")]
 NOTES = notes_of("alice", "bob")
@@ -25,7 +27,7 @@ def sql(store, statement, *values):
         return db.execute(statement, values).fetchall()
 
 
-class AnyQdrant(Requests, Snapshots):
+class AnyQdrant(Requests, Snapshots, Mapped, ListsOfOwners):
     def test_a_number_is_a_subject_and_a_bystanders_search_still_works(self, store, erase):
         notes = notes_of((TENANT, 42), "42", "042", "bob", each=100)  # more than a page
         store.fill(notes)
@@ -34,7 +36,7 @@ class AnyQdrant(Requests, Snapshots):
         assert store.contents() == as_contents(notes[2::4] + notes[3::4])
 
 
-class TestFolder(AnyQdrant, StoreWithReadableFiles):
+class TestFolder(AnyQdrant, FolderOfCollections, StoreWithReadableFiles):
     @pytest.fixture
     def store(self, tmp_path, mem0_applications):
         return QdrantFolder(tmp_path, mem0_applications)
@@ -54,6 +56,35 @@ class TestFolder(AnyQdrant, StoreWithReadableFiles):
         it.erase("alice")
         store.delete_natively(NOTES[::2])
         assert summary(it.erase("alice")) == ("remaining", 3, 3)
+
+    def test_ids_and_vectors_that_come_back_without_a_payload_are_found(self, store, tmp_path):
+        with open_world(tmp_path, {"store": store.fill(NOTES).config()}) as world:
+            assert world.erase("alice")["status"] == "complete"
+            with store.open() as qdrant:  # someone else's, under an id that the subject had
+                qdrant.add([{"id": 1, "vector": [0.5] * 8}])
+            assert passes(world, "erasures")
+            with store.open() as qdrant:
+                qdrant.add([{"id": note.number, "vector": note.vector} for note in NOTES[::2]])
+            assert audit(world, "erasures")["data_came_back"]["amount"] == 3
+
+    def test_a_point_without_an_owner_that_names_the_subject_is_remaining(self, store, operator):
+        with store.fill(NOTES).open() as qdrant:
+            payload = {"tenant_id": TENANT, "author": {"login": "alice"}}
+            qdrant.add([{"id": 9, "vector": [0.5] * 8, "payload": payload}])
+        operator.stores["store"] = store.config()
+        assert (operator.state(), operator.hits[0]["field"]) == ("remaining", "author.login")
+        operator.apply()
+        assert operator.erase() == "complete"
+        assert store.contents() == as_contents(NOTES[1::2])
+
+    def test_a_collection_that_cannot_be_read_blocks_until_it_is_retained(self, store, operator):
+        store.fill(NOTES).add(NOTES[1:2], name="broken")
+        (store.folder / "collection/broken/storage.sqlite").write_bytes(b"Not a database" * 100)
+        operator.stores["store"] = store.config()
+        assert operator.erase() == "incomplete"
+        assert operator.found() == {("unreadable", "broken", "unchecked")}
+        operator.apply("retain")
+        assert operator.erase() == "complete"
 
     def test_a_stored_pickle_is_never_run(self, store, erase, tmp_path):
         class Touching:

@@ -11,6 +11,7 @@ from stores.preflight import preflight
 from stores.seekdb.settings import SeekdbSettings
 from tests.connectors.conformance import AnyStore, Requests, UnderTest, summary
 from tests.connectors.conformance_snapshots import swaps_between
+from tests.connectors.mapped_cross_check import ListsOfOwners, Mapped
 from tests.support import layers
 from tests.support.processes import eventually
 from tests.support.stores import FIELDS, Filled, as_contents, notes_of, word
@@ -58,7 +59,8 @@ class Seekdb(Filled):
 
     def config(self, **more):
         block = {"kind": "seekdb", "host": "127.0.0.1", "port": self.port, "fields": self.fields}
-        return {**block, "collections": [f"{self.database}.notes"], "tenants": [TENANT], **more}
+        block |= {"collections": [f"{self.database}.notes"], "purge": True}
+        return {**block, "tenants": [TENANT], **more}
 
     def fill(self, notes):
         id_ = self.on(
@@ -73,9 +75,12 @@ class Seekdb(Filled):
         return self
 
     def contents(self, name="notes"):
+        return sorted(self.records(name))
+
+    def records(self, name="notes"):
         found = self.on(name, "get", limit=10_000)
         pairs = zip(found["metadatas"], found["documents"], strict=True)
-        return sorted((each["tenant_id"], each["user_id"], text) for each, text in pairs)
+        return [(each["tenant_id"], each["user_id"], text) for each, text in pairs]
 
 
 @pytest.fixture
@@ -86,7 +91,7 @@ def store(server):
         made.sql(f"DROP DATABASE IF EXISTS {each}")
 
 
-class TestConformance(AnyStore, Requests):
+class TestConformance(AnyStore, Requests, Mapped, ListsOfOwners):
     pass
 
 
@@ -103,7 +108,7 @@ def test_forks_and_flashback_keep_her_after_its_own_delete_and_not_after_ours(
     assert left
     assert store.contents("copy") == as_contents(notes)
 
-    verdict = erase(store.config(unrelated=["*_fork.*"]), "alice")
+    verdict = erase(store.config(unrelated=["*_fork.*"], purge=False), "alice")
     assert summary(verdict) == ("remaining", 0, 3)
     assert f"{store.database}.copy" in verdict["detail"]
     assert store.contents("copy") == as_contents(notes)
@@ -118,6 +123,34 @@ def test_forks_and_flashback_keep_her_after_its_own_delete_and_not_after_ours(
     assert len(store.sql(f"SELECT 1 FROM {store.table.replace('.', '_fork.', 1)}")) == 3
     found = store.on("notes", "query", query_embeddings=notes[1].vector, n_results=1)
     assert found["documents"] == [[notes[1].text]]
+
+
+def test_what_a_flashback_read_returns_is_remaining_until_a_purge(store, erase):
+    notes = notes_of("alice", "bob")
+    store.fill(notes)
+    [(before,)] = store.sql("SELECT current_scn()")
+    past = f"SELECT document FROM {store.table} AS OF SNAPSHOT {before}"
+    for _ in range(2):
+        verdict = erase(store.config(purge=False), "alice")
+        assert (summary(verdict), "flashback" in verdict["detail"]) == (("remaining", 3, 3), True)
+    assert (store.contents(), len(store.sql(past))) == (as_contents(notes[1::2]), 6)
+    assert summary(erase(store.config(), "alice")) == ("deleted", 3, 0)
+    with pytest.raises(pymysql.Error, match="1412"):
+        store.sql(past)
+
+
+def test_the_proposed_block_reaches_a_fork(store, operator):
+    notes = notes_of("alice", "bob", ("globex", "alice"))
+    store.fill(notes).on("notes", "fork", "copy")
+    operator.stores["store"] = store.config()
+    for dry_run in (True, False):
+        assert operator.state(dry_run=dry_run) == "remaining"
+        assert [(e["place"], e["records"]) for e in operator.hits] == [
+            (f"{store.database}.copy", 3)
+        ]
+    operator.apply()
+    assert operator.erase() == "complete"
+    assert store.contents("copy") == as_contents(n for n in notes if n not in notes[::3])
 
 
 def test_the_recycle_bin_is_named_and_is_emptied_only_on_request(store, erase, tmp_path):

@@ -82,6 +82,9 @@ class Points(Filled):
         self.add(notes)
         return self
 
+    def contents(self, name=None):
+        return sorted(self.records(name))
+
 
 class ChromaFolder(Points):
     kind, fields = "Chroma", FIELDS | {"text": "document"}
@@ -102,11 +105,11 @@ class ChromaFolder(Points):
         with self.open() as chroma:
             chroma.delete(ids=[f"n'{note.number}" for note in notes])
 
-    def contents(self):
-        with self.open() as chroma:  # with the vectors, so that the index must have each record
+    def records(self, name=None):
+        with self.open(name) as chroma:  # with the vectors, so that the index must have each one
             found = chroma.get(include=["metadatas", "documents", "embeddings"])
         pairs = zip(found["metadatas"], found["documents"], strict=True)
-        return sorted((each["tenant_id"], each["user_id"], text) for each, text in pairs)
+        return [(each["tenant_id"], each["user_id"], text) for each, text in pairs]
 
     def nearest(self, notes):
         """The text that a search finds for each one's vector."""
@@ -130,12 +133,12 @@ class ChromaServer(ChromaFolder):
 class QdrantFolder(Points):
     kind, fields = "Qdrant", FIELDS | {"subject": "who.user_id"}
 
-    def add(self, notes, **options):
+    def add(self, notes, name=None, **options):
         payloads = (
             {"tenant_id": n.tenant, "who": {"user_id": n.subject}, "text": n.text} for n in notes
         )
         pairs = zip(notes, payloads, strict=True)
-        with self.open() as qdrant:
+        with self.open(name) as qdrant:
             points = [{"id": n.number, "vector": n.vector, "payload": p} for n, p in pairs]
             qdrant.add(points, **options)
 
@@ -143,10 +146,10 @@ class QdrantFolder(Points):
         with self.open() as qdrant:
             qdrant.remove([note.number for note in notes])
 
-    def contents(self):
-        with self.open() as qdrant:
+    def records(self, name=None):
+        with self.open(name) as qdrant:
             payloads = [point["payload"] for point in qdrant.points()]
-        return sorted((p["tenant_id"], p["who"]["user_id"], p["text"]) for p in payloads)
+        return [(p["tenant_id"], p["who"]["user_id"], p["text"]) for p in payloads]
 
     def nearest(self, notes):
         with self.open() as qdrant:

@@ -178,8 +178,11 @@ class Index(Filled):
         return sorted(int(hit["_id"]) for hit in self.hits())
 
     def contents(self):
+        return sorted(self.records())
+
+    def records(self):
         sources = (hit["_source"] for hit in self.hits())
-        return sorted((each["tenant_id"], each["user_id"], each["text"]) for each in sources)
+        return [(each["tenant_id"], each["user_id"], each["text"]) for each in sources]
 
     def traces(self, notes):
         """Stored fields are compressed, which can break a word up. Any half of a trace counts."""

@@ -35,9 +35,13 @@ class Application:
 
 
 class Chroma(Application):
-    def __init__(self, collection, path=None, metadata=None):
+    def __init__(self, collection, path=None, metadata=None, database=chromadb.DEFAULT_DATABASE):
+        if database != chromadb.DEFAULT_DATABASE:
+            admin = chromadb.AdminClient(chromadb.PersistentClient(path).get_settings())
+            if database not in [each["name"] for each in admin.list_databases()]:
+                admin.create_database(database)
         self.client = (
-            chromadb.PersistentClient(path)
+            chromadb.PersistentClient(path, database=database)
             if path
             else chromadb.HttpClient("127.0.0.1", CHROMA_PORT)
         )
