@@ -48,9 +48,7 @@ class ChromaServer(ChromaStore):
         return True
 
     def _coverage(self) -> Coverage:
-        return Coverage(
-            str(self._settings.url).rstrip("/"), (self._settings.full_name,), self.fields
-        )
+        return Coverage(json_api.site_of(self._settings), (self._settings.full_name,), self.fields)
 
     def _call(self, action: str, **body: Any) -> Any:
         return self._api.call("POST", *self._place, action, body=body)

@@ -10,7 +10,7 @@ from stores.langgraph.items import Items
 from stores.langgraph.owners import Namespaces, Owners, ThreadOwner
 from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS
 from stores.langgraph.threads import Threads
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Cells, Coverage, Entry, Page, Unread, pages_of
 from stores.rows import Row, as_text
 from stores.sql.pages import Mapped, Values
 
@@ -82,9 +82,9 @@ class _ThreadRows:
             yield page
             return
         if rest := [at for at, unowned in enumerate(is_unowned) if not unowned]:
-            columns = {name: [cells[at] for at in rest] for name, cells in page.columns.items()}
+            columns = {n: Cells.of([cells[at] for at in rest]) for n, cells in page.columns.items()}
             chosen = lambda positions: page.entries([rest[at] for at in positions])  # noqa: E731
-            yield replace(page, columns=columns, entries=chosen)  # type: ignore[arg-type]
+            yield replace(page, columns=columns, entries=chosen)
         entries = list(page.entries([at for at, unowned in enumerate(is_unowned) if unowned]))
         yield from pages_of("table", page.place, entries, is_mapped=True)
         if any(isinstance(v, values.Sealed) for each in entries for v in each.values.values()):

@@ -61,7 +61,7 @@ class QdrantServer(PointStore):
 
     def _coverage(self) -> Coverage:
         settings = self._settings
-        return Coverage(str(settings.url).rstrip("/"), (settings.collection,), self.fields)
+        return Coverage(json_api.site_of(settings), (settings.collection,), self.fields)
 
     def _unreadable(self) -> list[str]:
         reasons = [] if self._version.startswith("1.") else ["the server is not a Qdrant 1.x"]

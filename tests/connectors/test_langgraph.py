@@ -275,7 +275,7 @@ def test_what_an_erasure_of_checkpoints_alone_left_is_reached_afterwards(graph, 
     assert (graph.threads(), rows()) == (["b1"], {thread, "2", "b1"})
     operator.stores["store"] = graph.config()
     operator.erase(dry_run=True)
-    assert operator.hits == []
+    assert (operator.hits, operator.verdicts["store"]["found"]) == ([], 1)
     assert operator.erase() == "complete"
     assert (rows(), KNEE.encode() in graph.decoded()) == ({"2", "b1"}, False)
     assert graph.call("threads")["b1"][1] == [TEA, "Noted"]
