@@ -46,7 +46,7 @@ def test_a_dry_run_shows_counts_and_hits_and_each_decision_counts_again(site):
     visitor.press("Count the records in every store")
     page = after_the_run(site, visitor)
     assert "app subject alice 1" in page.text
-    assert "What was searched app The mapping and all that lies beside it: 2 table(s)" in page.text
+    assert "What was searched app Every name and value of" in page.text
     blocks = [each.split("</div>")[0] for each in page.response.text.split('"text config">')[1:]]
     configs = [tomllib.loads(unescape(each))["stores"] for each in blocks]
     assert configs[0]["app-invoices"]["table"] == "invoices"

@@ -49,7 +49,7 @@ def postgres(postgresql_server):
     return Database(url, lambda: psycopg.connect(url, autocommit=True))
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def db(request):
     return request.getfixturevalue(request.param)
 

@@ -309,7 +309,7 @@ def test_a_table_that_the_login_cannot_read_is_unchecked_until_it_is_retained(
     postgres, operator, wall
 ):
     role = "eraser_" + postgres.url.rpartition("/")[2]
-    postgres.run(f"""{NOTES} CREATE TABLE pay(user_id text); CREATE ROLE {role} LOGIN;
+    postgres.run(f"""{NOTES} CREATE TABLE pay AS TABLE notes; CREATE ROLE {role} LOGIN;
         GRANT SELECT, DELETE ON notes TO {role}; {wall.format(role)}""")
     url = postgres.url.replace("postgres@", f"{role}:secret@")
     operator.stores["store"] = postgres.store("notes") | {"url": url}
