@@ -125,7 +125,9 @@ def test_a_stray_file_is_named_to_the_operator_but_not_in_the_receipt(root, oper
     assert listing(root) == ["alice2.md", "all.jsonl", "bob.md", "bob/a.md"]
 
 
-@pytest.mark.parametrize("content", [b"\x28\xb5\x2f\xfd....", gzip.compress(LINE)[:-12]])
+@pytest.mark.parametrize(
+    "content", [b"\x28\xb5\x2f\xfd....", gzip.compress(LINE)[:-12]], ids=["zstd", "cut short"]
+)
 def test_a_file_that_cannot_be_read_is_unchecked(root, operator, content):
     write(root, {"dump": content})
     assert (operator.state(), operator.hits[0]["kind"]) == ("unchecked", "unreadable")
