@@ -2,9 +2,9 @@
 afterwards the store can no longer say what to check."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from erase import residue
 from erase.crosscheck import keys
@@ -15,6 +15,8 @@ from stores.pages import Column, Coverage
 
 # The files are searched for at most so many of a person's records, spread evenly over all.
 MAX_SEARCHED_RECORDS = 2000
+
+_IDS = Column("", "")  # whichever field the mapping takes ids from
 
 KeyedHash = Callable[[bytes], str]
 
@@ -30,11 +32,13 @@ class Findings(BaseModel):
     needles_seen: bool = False  # the search found some of them while the records were there
     # The records' keys, by table and field. None in a case from before they were saved.
     keys: dict[str, dict[str, set[str]]] | None = None
-    live_keys: set[str] = set()  # those of them that a live record had in the last pass
-    keys_in_use: set[Key] = Field(set(), exclude=True)  # weak ones that rows still hang on
+    live_keys: set[Key] = set()  # those of them that a live record had in the last pass
+    open_keys: set[Key] = set()  # and those that rows still hung on
+    owners: set[str] = set()  # all whom the records named as theirs, as they were stored
+    linked: set[str] = set()  # further ids, which a table of people gave the subject
     rows: dict[str, bool] = {}  # see `Sought.known_rows`
     spellings: set[str] = set()  # further names, under which this store has the subject
-    was_found: bool = Field(False, exclude=True)  # in an earlier run
+    was_found: bool = False  # by an earlier case
     cross_checked: bool = False
     hits: list[Hit] = []
     counts: list[Count] = []  # in a dry run
@@ -45,23 +49,34 @@ class Findings(BaseModel):
         return [each.decode(errors="surrogateescape") for each in self.digests]
 
     def saved_keys(self, coverage: Coverage) -> set[Key]:
-        if self.keys is None:
-            column = keys.id_column(coverage)
-            return {Key(column, each) for each in self.ids if column and keys.is_usable(each)}
-        return {
-            Key(Column(table, field), value)
-            for table, fields in self.keys.items()
-            for field, values in fields.items()
-            for value in values
-        }
+        ids = keys.id_column(coverage)
+        named = ((ids if column == _IDS else column, value) for column, value in self._keys())
+        return {Key(column, value) for column, value in named if column}
 
-    def for_a_dry_run(self) -> "Findings":
-        """What leads to records, without the count of those that are gone."""
-        return self.model_copy(update={"count": 0, "digests": {}, "was_found": bool(self.count)})
+    def _keys(self) -> Iterator[Key]:
+        if self.keys is None:
+            yield from (Key(_IDS, each) for each in map(keys.usable, self.ids) if each)
+        for table, fields in (self.keys or {}).items():
+            for field, values in fields.items():
+                yield from (Key(Column(table, field), each) for each in values)
+
+    def inherit(self, earlier: "Findings") -> None:
+        """Take over what leads to the rows that an earlier case may have left."""
+        self.set_keys({*self._keys(), *earlier._keys()})
+        self.needles |= earlier.needles
+        self.rows |= earlier.rows
+        self.live_keys |= earlier.live_keys
+        self.open_keys |= earlier.open_keys
+        self.owners |= earlier.owners
+        self.linked |= earlier.linked
+        self.cross_checked |= earlier.cross_checked
 
     def for_a_later_look(self) -> "Findings":
-        """That the ids fit the store was settled then. Other owners may have come since."""
-        return self.model_copy(update={"was_found": True, "cross_checked": True})
+        """That the ids fit the store was settled then. Other owners may have come since, and have
+        been given the weak keys."""
+        later = self.model_copy(update={"was_found": True, "cross_checked": True})
+        later.set_keys(key for key in self._keys() if self.rows or keys.is_strong(key))
+        return later
 
     def set_keys(self, saved: Iterable[Key]) -> None:
         self.keys = {}

@@ -160,7 +160,10 @@ def _standing(seen: Observations) -> tuple[State, str, int] | None:
     if seen.locks:
         return State.HELD, "", 0
     if seen.traces and seen.traces.own:
-        detail = "Exact reads find nothing, but a read of the whole store finds the subject."
+        detail = (
+            "Exact reads find nothing, but a read of the whole store finds the subject as an "
+            "owner, in a form that they miss, such as a list. Remove those records by hand."
+        )
         return State.REMAINING, detail, seen.traces.own
     if seen.traces and seen.traces.attested_by and not seen.found:
         detail = f"{seen.traces.attested_by} confirmed that the subject has no id in this store."

@@ -16,7 +16,7 @@ from erase.crosscheck import keys
 from erase.crosscheck.hits import Count
 from erase.crosscheck.passes import CrossCheck
 from erase.residue import Hits
-from erase.verdict import UNFINISHED, Observations, State, Verdict, foresee, judge
+from erase.verdict import UNFINISHED, Observations, Verdict, foresee, judge
 from erase.visit import Case, Visit
 from stores.attached import Attached
 from stores.contract import LEGAL_HOLD, Lock, PurgePending, Reading, Record, Store, StoreError
@@ -72,9 +72,7 @@ class _Round:
         self.visits = self._all = [Visit(case, case.load(name)) for case in cases]
         for visit in self.visits:
             saved, live = visit.findings.saved_keys(check.coverage(name)), visit.findings.live_keys
-            visit.dead_keys = {
-                key for key in saved if keys.is_strong(key) and key.value not in live
-            }
+            visit.dead_keys = set(filter(keys.is_strong, saved - live))
 
     def narrow(self, cases: Collection[Case]) -> None:
         """The next steps are for these cases."""
@@ -99,6 +97,7 @@ class _Round:
             unproven = [visit for visit in self._erasing if not visit.findings.needles_seen]
             self._show_that_the_search_sees(unproven)
         for visit in self._erasing:
+            self._pass_on_news(visit)
             visit.case.save(self.name, visit.findings)
 
     def delete(self) -> None:
@@ -139,11 +138,9 @@ class _Round:
         if emptied and self._searchable and self._store.purges:
             self._search_for_residue(emptied)
         for visit in self.visits:
+            self._pass_on_news(visit)
             visit.seen.found = visit.findings.count
-            verdict = _verdict(visit)
-            if verdict.state in (State.PURGED, State.DELETED):
-                self._drop_weak_keys(visit)
-            visit.case.settle(self.name, verdict, visit.findings if visit.reached else None)
+            visit.case.settle(self.name, _verdict(visit), visit.findings if visit.reached else None)
 
     def _each(
         self, visits: list[Visit], action: Callable[[Visit], None]
@@ -170,10 +167,7 @@ class _Round:
         person, is_attached = visit.person(self._store), self._check.covers(self.name)
         reading = self._store.survey(person, findings.ids, vectors=self._searchable)
         if is_attached:
-            coverage = self._check.coverage(self.name)
-            free = (record for record in reading.by_owner if not _lock_on(record, visit))
-            visit.live_keys |= set(keys.keys_of(free, coverage, reading.key_columns))
-            findings.set_keys(findings.saved_keys(coverage) | visit.live_keys)
+            self._note_leads(visit, reading)
         findings.add(reading, case.digest, with_needles=is_attached or self._searchable)
         visit.reached = True
         seen.doubts += reading.doubts
@@ -188,8 +182,30 @@ class _Round:
             findings.counts = list(self._counts(visit, reading))
             _note_what_is_held(visit, reading)
 
+    def _note_leads(self, visit: Visit, reading: Reading) -> None:
+        """Save what leads from the records to other rows, and to other people."""
+        findings, coverage = visit.findings, self._check.coverage(self.name)
+        free = [record for record in reading.by_owner if not _lock_on(record, visit)]
+        visit.co_owners = self._check.co_owners(self.name, free)
+        if visit.holds.cover_any(visit.co_owners, visit.case.person.tenant):
+            visit.holds = replace(visit.holds, person=True)
+            return
+        saved, linked = findings.saved_keys(coverage), keys.linked_ids(free, coverage)
+        visit.live_keys |= set(keys.keys_of(free, coverage, reading.key_columns))
+        visit.has_news |= any(map(keys.is_strong, visit.live_keys - saved))
+        visit.has_news |= not linked <= findings.linked
+        findings.set_keys(saved | visit.live_keys)
+        findings.linked |= linked
+        findings.owners |= visit.co_owners
+
+    def _pass_on_news(self, visit: Visit) -> None:
+        """A store that has its verdict from an earlier run was not searched for it."""
+        case = visit.case
+        if visit.has_news and any(map(self._check.covers, {*case.stores} - {*case.waiting})):
+            case.revisit()
+
     def _delete(self, visit: Visit) -> None:
-        visit.holds = visit.case.holds()  # asked at the last moment
+        visit.ask_for_holds()  # at the last moment
         if not visit.holds.person:
             self._store.delete(visit.person(self._store))
 
@@ -205,12 +221,6 @@ class _Round:
                 counts[key] = len(store.find(replace(person, subjects=spellings)))
             found = counts[key] if len(names) > 1 else len(reading.by_owner)
             yield Count(type=taken, value=value_of(name), found=found)
-
-    def _drop_weak_keys(self, visit: Visit) -> None:
-        """They may go to other people now, and would only mislead a later pass."""
-        findings = visit.findings
-        saved = findings.saved_keys(self._check.coverage(self.name))
-        findings.set_keys(k for k in saved if keys.is_strong(k) or k in findings.keys_in_use)
 
     def _read_again(self, visit: Visit) -> None:
         reading = self._store.verify(visit.person(self._store), visit.findings.ids)

@@ -114,11 +114,12 @@ class Attached(Store):
         return self._store._explain(error)
 
     def _stored(self, person: Person) -> Person:
-        values = self.takes(person.subjects)
+        values = given = self.takes(person.subjects)
         if self._layout:
             values = self._layout.prefixes(replace(person, subjects=tuple(values)))[0]
             if values and not self._layout.is_whole:
                 values = list(dict.fromkeys([*values, *self._store.owners(values)]))
+            values = [each for each in values if each in given or not person.excludes(each)]
         # Given no id, the store is still read, so that a wrong mapping shows.
         return replace(
             person,
@@ -140,9 +141,12 @@ class Attached(Store):
         if self._is_plain:
             return reading
 
+        mapping = self._store.coverage().fields if self._layout else None
+
         def named(record: Record) -> Record:
             lock = LEGAL_HOLD if self._is_held(person, record.subject) else record.lock
-            return replace(self._named(record), lock=lock)
+            stored = {mapping.subject: record.subject} if mapping else None
+            return replace(self._named(record), lock=lock, fields=record.fields or stored)
 
         doubts = list(reading.doubts)
         if self._layout:

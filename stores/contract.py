@@ -56,6 +56,8 @@ class Person:
     # one is the subject's, provided that no live record has it.
     keys: Mapping[Column, Collection[str]] = field(default_factory=dict, hash=False)
     other_tenants: frozenset[str] = frozenset()  # known to share the store
+    # Whether an operator has said that an owner is someone else.
+    excludes: Callable[[str], bool] = field(default=lambda _: False, compare=False)
 
 
 @dataclass(frozen=True)

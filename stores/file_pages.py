@@ -10,6 +10,7 @@ import sqlite3
 import tarfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -17,7 +18,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from stores.pages import COMPRESSED, PAGE_BYTES, Entry, Page, Unread, inflated, pages_of
+from stores.pages import COMPRESSED, PAGE_BYTES, TOO_LARGE, Entry, Page, Unread, inflated, pages_of
 from stores.sql.sqlite_pages import database_pages
 
 MAX_DOCUMENT_BYTES = 16 << 20  # a larger JSON document is searched as text
@@ -100,7 +101,9 @@ class _Reader:
         elif head.startswith(b"PAR1"):
             yield from _parquet(file)
         elif head.startswith(COMPRESSED) and inflated(head) is not head:
-            yield {"": inflated(file.read(MAX_DOCUMENT_BYTES))}
+            yield {"": file.read(MAX_DOCUMENT_BYTES)}
+            if file.read(1):
+                raise _UnreadableError(TOO_LARGE)
         else:
             yield from self._text(file, name.lower(), head)
 
@@ -142,15 +145,14 @@ def _rows(lines: Iterator[str]) -> Iterator[Values]:
     first = list(islice(lines, 20))
     separator = max(",;\t|", key="".join(first).count)
     rows = csv.reader(chain(first, lines), delimiter=separator)
-    names: list[str] = []
+    names: dict[int, str] | None = None
     try:
         for row in rows:
+            yield {(names or {}).get(at) or str(at): cell for at, cell in enumerate(row)}
             # The header is the first row with several cells. It is searched like any other.
-            yield {
-                names[at] if at < len(names) and names.count(names[at]) == 1 else str(at): cell
-                for at, cell in enumerate(row)
-            }
-            names = names or (row if sum(map(bool, row)) > 1 else [])
+            if names is None and sum(map(bool, row)) > 1:
+                counts = Counter(row)
+                names = {at: name for at, name in enumerate(row) if counts[name] == 1}
     except csv.Error:
         raise _UnreadableError("it is not the table that its name says") from None
 

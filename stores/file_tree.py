@@ -84,14 +84,17 @@ def adopt(descriptor: int, like: os.stat_result, mode: int) -> None:
 def walk(
     folder: int, parts: Parts, skips: Callable[[Parts], bool] | None = None
 ) -> Iterator[Entry]:
-    """All that is below a folder. Unlike with `os.walk`, an unreadable folder is an error."""
+    """All that is below a folder. Unlike with `os.walk`, an unreadable folder is an error.
+
+    `skips` is asked about each entry, and again before a folder is entered.
+    """
     for name in os.listdir(folder):
         if skips and skips([*parts, name]):
             continue
         with suppress(FileNotFoundError):  # the application removed it meanwhile
             entry = Entry(folder, [*parts, name], os.lstat(name, dir_fd=folder))
             yield entry
-            if entry.is_folder:
+            if entry.is_folder and not (skips and skips(entry.parts)):
                 with opened(name, FOLDER | os.O_NOFOLLOW, folder) as below:
                     yield from walk(below, entry.parts, skips)
 

@@ -143,11 +143,16 @@ class FilesStore(Store):
                 path = entry.path + "/" * entry.is_folder
                 if not is_ours(path):
                     continue
-                # An empty folder still names its owner, but holds no record.
-                if not entry.is_folder or not os.listdir(root / path):
+                inside = _names_in(entry) if entry.is_folder else []
+                if inside is None:
+                    theirs.add(root / entry.path)
+                    yield Unread("file", entry.path, "it may not be read")
+                if not inside:  # an empty folder still names its owner, but holds no record
                     names.append(self._layout.entry(path))
                 if stat.S_ISREG(entry.status.st_mode):
                     yield from self._content(entry, root)
+                elif stat.S_ISLNK(entry.status.st_mode) and not self._layout.owner(path)[1]:
+                    yield Unread("", "what symbolic links lead to", "none is followed", False)
                 if len(names) == PAGE_ROWS:
                     yield from pages_of("file", ".", names, is_mapped=True)
                     names = []
@@ -196,6 +201,15 @@ class FilesStore(Store):
         if os.access(self._root, os.W_OK | os.X_OK):
             return [Check("delete", "ok", "The folder can be written to.")]
         return [Check("delete", "failed", "The folder cannot be written to.")]
+
+
+def _names_in(folder: Entry) -> list[str] | None:
+    """None if they may not be read."""
+    try:
+        with opened(f"{folder.parts[-1]}/.", FOLDER, folder.parent) as descriptor:
+            return os.listdir(descriptor)
+    except (PermissionError, FileNotFoundError) as error:
+        return None if isinstance(error, PermissionError) else []
 
 
 def _leads_down(path: str) -> bool:

@@ -53,8 +53,7 @@ class MappedSettings(StoreSettings):
 
     def _block_elsewhere(self, reach: Reach, id_field: str, **place: Any) -> dict[str, Any]:
         """A store for another collection or table, with the same login."""
-        fields = {"id": id_field, "subject": reach.field}
-        fields |= {"tenant": reach.tenant_field} if reach.tenant_field else {}
+        fields = reach.fields(id_field)
         return self._block(**place, tenants=[reach.tenant], fields=fields, layout=reach.layout)
 
     @model_validator(mode="after")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from stores.pages import Coverage, Entry, Page, pages_of
+from stores.pages import Coverage, Entry, Page, Unread, pages_of
 
 SUBJECT = "{subject}"
 
@@ -57,7 +57,7 @@ class Naming:
             return Entry({}, subject, subject)
         return Entry({}, place=f"{self.noun}/{name}", name=name)
 
-    def pages(self, names: Iterable[str]) -> Iterator[Page]:
+    def pages(self, names: Iterable[str]) -> Iterator[Page | Unread]:
         ours = (each for each in names if each != self.template and not self.is_anothers(each))
         return pages_of("object", self.noun, map(self.entry, ours), is_mapped=True)
 

@@ -22,6 +22,8 @@ PAGE_ROWS = 5000
 PAGE_SECONDS = 60  # the deadline of each read
 COMPRESSED = (b"\x1f\x8b\x08", b"x\x01", b"x^", b"x\x9c", b"x\xda")
 MAX_INFLATED_BYTES = 64 << 20
+TOO_LARGE = f"a compressed value holds more than {MAX_INFLATED_BYTES >> 20} MiB"
+_CUT = b"\n" + secrets.token_hex(16).encode()
 
 
 class Column(NamedTuple):
@@ -106,6 +108,7 @@ class Page:
     is_child: bool = False
     foreign_keys: Mapping[str, Column] = field(default_factory=dict)  # where each column leads
     id_field: str | None = None  # for a mapping that is proposed
+    is_read_only: bool = False
 
     def __len__(self) -> int:
         return max(map(len, self.columns.values()), default=0)
@@ -122,26 +125,29 @@ class Unread:
 
 
 def pages_of(
-    noun: str, place: str, entries: Iterable[Entry], *, is_mapped: bool, is_child: bool = False
-) -> Iterator[Page]:
-    """For a store that gives its records decoded."""
-
-    def page(some: list[Entry], texts: list[bytes]) -> Page:
-        chosen = lambda positions: [some[at] for at in positions]  # noqa: E731
-        names = [b"\n".join(_searchable([each.name, each.owner])) for each in some]
-        columns = {"": Cells.of(texts), NAMES: Cells.of(names)}
-        return Page(noun, place, columns, chosen, is_mapped, is_child)
-
+    noun: str, place: str, entries: Iterable[Entry], **traits: Any
+) -> Iterator[Page | Unread]:
+    """For a store that gives its records decoded. `traits` are further fields of each `Page`."""
     some, texts, size = list[Entry](), list[bytes](), 0
     for entry in entries:
         some.append(entry)
         texts.append(b"\n".join(_searchable(entry.values)))
         size += len(texts[-1])
+        if is_cut_short(texts[-1]):
+            yield Unread(noun, entry.place or place, TOO_LARGE)
         if size >= PAGE_BYTES or len(some) == PAGE_ROWS:
-            yield page(some, texts)
+            yield page_of(noun, place, some, texts, **traits)
             some, texts, size = [], [], 0
     if some:
-        yield page(some, texts)
+        yield page_of(noun, place, some, texts, **traits)
+
+
+def page_of(
+    noun: str, place: str, entries: Sequence[Entry], texts: Sequence[bytes], **traits: Any
+) -> Page:
+    names = [b"\n".join(_searchable([each.name, each.owner])) for each in entries]
+    columns = {"": Cells.of(texts), NAMES: Cells.of(names)}
+    return Page(noun, place, columns, lambda chosen: [entries[at] for at in chosen], **traits)
 
 
 def next_size(rows: int, size: int) -> int:
@@ -150,11 +156,21 @@ def next_size(rows: int, size: int) -> int:
 
 
 def inflated(value: bytes) -> bytes:
-    """What a value holds, if it was compressed with gzip or zlib."""
-    if value.startswith(COMPRESSED):
-        with suppress(zlib.error):
-            return zlib.decompressobj(wbits=47).decompress(value, MAX_INFLATED_BYTES) or value
-    return value
+    """What a value holds, if it was compressed with gzip or zlib. One stream may follow another."""
+    parts, rest, room = list[bytes](), value, MAX_INFLATED_BYTES
+    with suppress(zlib.error):
+        while rest.startswith(COMPRESSED):
+            stream = zlib.decompressobj(wbits=47)
+            parts.append(stream.decompress(rest, room))
+            rest, room = stream.unused_data, room - len(parts[-1])
+            if not room:
+                return b"".join([*parts, _CUT])
+    return b"".join([*parts, rest]) if any(parts) else value
+
+
+def is_cut_short(content: bytes) -> bool:
+    """Whether it holds a value that `inflated` could not give whole."""
+    return len(content) > MAX_INFLATED_BYTES and _CUT in content
 
 
 def _searchable(whole: Any) -> Iterator[bytes]:

@@ -98,7 +98,7 @@ class Pointer:
         column = Column(next(iter(coverage.tables), ""), self.field)
         return replace(reading, key_columns=[*reading.key_columns, column])
 
-    def pages(self, noun: str, places: Iterable[tuple[str, str]]) -> Iterator[Page]:
+    def pages(self, noun: str, places: Iterable[tuple[str, str]]) -> Iterator[Page | Unread]:
         """Each place comes with its value."""
         entries = (Entry({self.field: _key(value)}, place=place) for place, value in places)
         return pages_of(noun, self.field, entries, is_mapped=False)

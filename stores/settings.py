@@ -32,7 +32,13 @@ class Reach(NamedTuple):
     layout: str | None
     id_field: str | None
     tenant_field: str | None
+    source_field: str | None
     identifier: str
+
+    def fields(self, id_field: str | None) -> dict[str, str]:
+        """With the source, so that a hold on one stands there too."""
+        roles = {"id": id_field, "subject": self.field, "tenant": self.tenant_field}
+        return {k: v for k, v in {**roles, "source": self.source_field}.items() if v}
 
 
 class Skipped(NamedTuple):

@@ -69,7 +69,8 @@ class Past:
         self._cases = [StoredCase(audit.warden, row) for row in known]
 
         stores = runner.every_store(audit.warden)
-        self._attached = runner.attached_among(stores)
+        attached = runner.attached_among(stores)
+        self._check = checking.cross_check(audit.warden, attached, auditing=True)
         if self._offboarding:  # what the ledger and the index had is sealed under a dead key
             stores = offboarding.as_a_whole(audit.warden, stores)
         ours = {*audit.attached, *(() if self._offboarding else (LEDGER, INDEX))}
@@ -111,8 +112,7 @@ class Past:
             for name in sorted(stores)
         }
         with job_lock(self._audit.warden):
-            check = checking.cross_check(self._audit.warden, self._attached, auditing=True)
-            grown = check.run({name: list(each.values()) for name, each in visits.items()})
+            grown = self._check.run({name: list(each.values()) for name, each in visits.items()})
         traced, doubts = defaultdict[str, set[str]](set), dict[str, str]()
         for name, by_id in visits.items():
             for erasure_id, visit in by_id.items():
@@ -140,8 +140,9 @@ class Past:
             reading = store.verify(person, findings.ids if findings else [])
             seen.doubts += reading.doubts
             if self._states[case.id].get(name) == State.HELD:
-                free = (r for r in reading.by_owner if not (r.lock or r.source in holds.sources))
-                records = 0 if holds.person else sum(1 for _ in free)
+                free = [r for r in reading.by_owner if not (r.lock or r.source in holds.sources)]
+                is_shared = holds.cover_any(self._check.co_owners(name, free), person.tenant)
+                records = 0 if holds.person or is_shared else len(free)
             elif findings:
                 records = findings.returned(reading, case.digest)
             else:

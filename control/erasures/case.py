@@ -7,6 +7,7 @@ store is clean.
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -15,17 +16,22 @@ from typing import Any
 from sqlalchemy import Row, select, update
 
 from control.captures import erasing as copies
+from control.config import LEDGER
 from control.erasures import exclusions, fences
 from control.erasures.models import erasures, steps
+from control.erasures.models import fences as fence_rows
 from control.holds import service as holds
 from control.holds.coverage import coverage
 from control.keys.cipher import Key, key_unavailable
+from control.register.service import KINDS as OUTSIDE
 from control.transaction import SYSTEM, Tx
 from control.warden import Warden
+from erase.crosscheck.hits import Hit
 from erase.findings import Findings
 from erase.verdict import Status, Verdict
 from erase.visit import Holds
 from stores.contract import Person
+from stores.identifiers import canonical
 
 LONGEST_PAUSE = timedelta(hours=6)
 EVERYONE = "*"
@@ -85,6 +91,50 @@ def seal_findings(key: Key, erasure_id: str, store: str, findings: Findings) -> 
     return key.seal(plain, ("findings", erasure_id, store))
 
 
+def load_findings(tx: Tx, step: Row[Any]) -> Findings:
+    findings = unseal_findings(tx, step)
+    if owned := step.sealed_needles and tx.keys.find(needles_owner(step.erasure_id, step.store)):
+        saved = owned.key.unseal(step.sealed_needles, ("needles", step.erasure_id, step.store))
+        findings.needles = Findings.model_validate_json(saved).needles
+    return findings
+
+
+def save_findings(tx: Tx, key: Key, erasure_id: str, store: str, findings: Findings) -> None:
+    values = {"sealed_findings": seal_findings(key, erasure_id, store, findings)}
+    if findings.needles:
+        key = tx.keys.find_or_create(needles_owner(erasure_id, store)).key
+        plain = findings.model_dump_json(include={"needles"}).encode()
+        values["sealed_needles"] = key.seal(plain, ("needles", erasure_id, store))
+    step = update(steps).filter_by(erasure_id=erasure_id, store=store)
+    tx.db.execute(step.values(**values, found=findings.count))
+
+
+def earlier_cases(tx: Tx, subjects: Sequence[str]) -> list[Row[Any]]:
+    """Those that still know the person: the latest, and any that was left incomplete."""
+    latest = erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)])
+    fenced = select(fence_rows.c.erasure_id).filter_by(tenant_id=tx.tenant)
+    left = (erasures.c.status == Status.INCOMPLETE) & erasures.c.id.not_in(fenced)
+    query = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False, whole_tenant=False)
+    query = query.where(latest | left, erasures.c.sealed_subjects.is_not(None))
+    names = set(map(canonical, subjects))
+    rows = tx.db.execute(query.order_by(erasures.c.id)).all()
+    return [row for row in rows if not names.isdisjoint(map(canonical, unseal_subjects(tx, row)))]
+
+
+def inherited(tx: Tx, subjects: Sequence[str]) -> dict[str, Findings]:
+    """By store, what earlier cases saved of the records that they deleted. Nothing else leads to
+    the rows that hung on those."""
+    found = defaultdict[str, Findings](Findings)
+    for erasure in earlier_cases(tx, subjects):
+        has_all_its_names = set(unseal_subjects(tx, erasure)) <= set(subjects)
+        for step in tx.db.execute(select(steps).filter_by(erasure_id=erasure.id)).all():
+            if step.sealed_findings and step.kind != LEDGER:
+                findings, earlier = found[step.store], load_findings(tx, step)
+                findings.inherit(earlier)
+                findings.was_found |= has_all_its_names and bool(earlier.count or earlier.was_found)
+    return dict(found)
+
+
 def as_columns(verdict: Verdict) -> dict[str, Any]:
     report = verdict.cross_check and verdict.cross_check.model_dump_json()
     return {**asdict(verdict), "cross_check": report}
@@ -102,20 +152,18 @@ class StoredCase:
         with warden.read(erasure.tenant_id) as tx:
             self.started_at = tx.now
             self._key, subjects = self._open(tx, erasure)
-            self.person = Person(erasure.tenant_id, subjects)
+            excluded = self._excluded = self._load_exclusions(tx, subjects)
+            self.person = Person(erasure.tenant_id, subjects, excludes=excluded.has)
             its_steps = select(*steps.c["store", "step"]).filter_by(erasure_id=self.id)
             rows = tx.db.execute(its_steps.order_by(steps.c.store)).all()
             self.stores = [row.store for row in rows]
             self.waiting = [row.store for row in rows if row.step != "done"]
-            # The run that a dry run foretells would take this case up, with all that it has saved.
-            earlier = unfinished(tx, subjects) if self.dry_run else None
-            self._excluded = self._load_exclusions(
-                tx, [self.id, *([earlier.id] if earlier else [])]
-            )
-        self._earlier = StoredCase(warden, earlier) if earlier else None
+            # A real case has taken this over when it opened.
+            self._inherited = inherited(tx, subjects) if self.dry_run else {}
+        self._goes_on = False
 
-    def _load_exclusions(self, tx: Tx, erasure_ids: list[str]) -> exclusions.Excluded:
-        return exclusions.load(tx, self.person.subjects, erasure_ids)
+    def _load_exclusions(self, tx: Tx, subjects: Sequence[str]) -> exclusions.Excluded:
+        return exclusions.load(tx, subjects, self.id)
 
     def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
         owned = tx.keys.find(case_owner(self.id))
@@ -137,36 +185,27 @@ class StoredCase:
             return Holds(self.is_held(tx), sources, coverage(self._warden, tx.tenant))
 
     def digest(self, content: bytes) -> str:
-        return (self._earlier or self)._key.digest("content", content)[:16].hex()
+        return self._key.digest("content", content)[:16].hex()
 
-    def excludes(self, owner: str) -> bool:
-        return self._excluded.has(owner)
+    def excludes_place(self, store: str, hit: Hit) -> bool:
+        return self._excluded.has_place(store, hit)
 
-    def excludes_place(self, store: str, place: str) -> bool:
-        return self._excluded.has(store, place)
+    def revisit(self) -> None:
+        self._goes_on = True
+        others = update(steps).filter_by(erasure_id=self.id, step="done")
+        with self._warden.write(self.person.tenant, SYSTEM) as tx:
+            tx.db.execute(others.where(steps.c.kind.not_in(OUTSIDE)).values(step="waiting"))
 
     def load(self, store: str) -> Findings:
-        if self._earlier and store in self._earlier.stores:
-            return self._earlier.load(store).for_a_dry_run()
+        if self.dry_run:
+            return self._inherited.get(store) or Findings()
         with self._warden.read(self.person.tenant) as tx:
             row = tx.db.execute(select(steps).filter_by(erasure_id=self.id, store=store)).one()
-            findings, needles_key = (
-                unseal_findings(tx, row),
-                tx.keys.find(needles_owner(self.id, store)),
-            )
-        if row.sealed_needles and needles_key:
-            saved = needles_key.key.unseal(row.sealed_needles, ("needles", self.id, store))
-            findings.needles = Findings.model_validate_json(saved).needles
-        return findings
+            return load_findings(tx, row)
 
     def save(self, store: str, findings: Findings) -> None:
-        values = {"sealed_findings": seal_findings(self._key, self.id, store, findings)}
         with self._warden.write(self.person.tenant, SYSTEM) as tx:
-            if findings.needles:
-                key = tx.keys.find_or_create(needles_owner(self.id, store)).key
-                plain = findings.model_dump_json(include={"needles"}).encode()
-                values["sealed_needles"] = key.seal(plain, ("needles", self.id, store))
-            self._update(tx, store, **values, found=findings.count)
+            save_findings(tx, self._key, self.id, store, findings)
             if not (self.whole_tenant or holds.covers_person(tx, self.person.subjects)):
                 copies.delete_unowned(tx, store, findings.ids)
 
@@ -179,7 +218,7 @@ class StoredCase:
         with self._warden.write(self.person.tenant, SYSTEM) as tx:
             pause = backoff(tx, self._opened_at)
             values["resumes_at"] = verdict.resumes_at and max(verdict.resumes_at, tx.now + pause)
-            self._update(tx, store, **values, step="done")
+            self._update(tx, store, **values, step="waiting" if self._goes_on else "done")
             if findings and not self.dry_run:
                 exclusions.remember(tx, self.id, self.person.subjects[0], store, findings.hits)
             counts = {"found": verdict.found, "remaining": verdict.remaining}
@@ -196,7 +235,7 @@ class KeylessCase(StoredCase):
     def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
         return Key.generate(), (EVERYONE,)
 
-    def _load_exclusions(self, tx: Tx, erasure_ids: list[str]) -> exclusions.Excluded:
+    def _load_exclusions(self, tx: Tx, subjects: Sequence[str]) -> exclusions.Excluded:
         return exclusions.Excluded(self._key)
 
     def settle(self, store: str, verdict: Verdict, findings: Findings | None = None) -> None:

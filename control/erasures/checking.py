@@ -8,11 +8,12 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, make_url, select
 from sqlmodel import SQLModel
 
-from control.erasures import exclusions
+from control.erasures import case, exclusions
 from control.erasures.schemas import Exclusions
 from control.tenants.models import tenants
 from control.warden import Warden
 from erase import workflow
+from erase.crosscheck.hits import Hit
 from erase.crosscheck.passes import CrossCheck
 from erase.findings import Findings
 from erase.verdict import Verdict
@@ -62,6 +63,7 @@ class _Preview:
     excluded: exclusions.Excluded
     stores: list[str]
     waiting: list[str]
+    inherited: Mapping[str, Findings]
     dry_run: bool = True
     whole_tenant: bool = False
     retry_after: timedelta | None = None
@@ -74,7 +76,7 @@ class _Preview:
         return self.excluded.digest(content.hex())
 
     def load(self, store: str) -> Findings:
-        return Findings()
+        return self.inherited.get(store) or Findings()
 
     def save(self, store: str, findings: Findings) -> None:
         raise AssertionError("a dry run saves nothing")
@@ -82,14 +84,16 @@ class _Preview:
     def settle(self, store: str, verdict: Verdict, findings: Findings | None = None) -> None:
         findings = findings or Findings()
         self.results[store] = Findings(
-            hits=findings.hits, spellings=findings.spellings, cross_checked=findings.cross_checked
+            hits=findings.hits,
+            spellings=findings.spellings,
+            cross_checked=bool(verdict.cross_check),
         )
 
-    def excludes(self, owner: str) -> bool:
-        return self.excluded.has(owner)
+    def excludes_place(self, store: str, hit: Hit) -> bool:
+        return self.excluded.has_place(store, hit)
 
-    def excludes_place(self, store: str, place: str) -> bool:
-        return self.excluded.has(store, place)
+    def revisit(self) -> None:
+        raise AssertionError("all of its stores are visited together")
 
 
 def preview(
@@ -100,8 +104,9 @@ def preview(
     stores = attached_stores(warden)
     ours = sorted(name for name, store in stores.items() if tenant in store.settings.tenants)
     with warden.read(tenant) as tx:
-        excluded = exclusions.load(tx, names)
+        excluded, inherited = exclusions.load(tx, names), case.inherited(tx, names)
     excluded.add(asked)
-    seen = _Preview(Person(tenant, tuple(names)), excluded, ours, list(ours))
+    person = Person(tenant, tuple(names), excludes=excluded.has)
+    seen = _Preview(person, excluded, ours, list(ours), inherited)
     workflow.run([seen], stores, cross_check(warden, stores), lambda *_: None)
     return seen.results

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, insert, select, update
 
 from control.erasures import resuming, service
-from control.erasures.case import StoredCase, case_owner, needles_owner
+from control.erasures.case import StoredCase, case_owner, needles_owner, unseal_findings
 from control.erasures.models import erasures, exclusions, receipts, steps
 from control.holds import service as holds
 from control.transaction import SYSTEM, Tx
@@ -66,6 +66,10 @@ def _destroy_needles(warden: Warden, case: StoredCase) -> bool:
 def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
     erasure = service.get(tx, case.id)
     held = any(store.state == State.HELD for store in erasure.stores)
+    # Without the saved keys, nothing would lead to the rows that hang on them.
+    unfinished = [store.name for store in erasure.stores if store.state in UNFINISHED]
+    its_steps = select(steps).filter_by(erasure_id=case.id).where(steps.c.store.in_(unfinished))
+    is_needed = any(unseal_findings(tx, step).open_keys for step in tx.db.execute(its_steps).all())
     window = timedelta(days=warden.config.settings.recheck_days)
     outcome = Outcome(
         id=case.id,
@@ -75,7 +79,7 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
         attempt=erasure.attempt,
         opened_at=erasure.opened_at,
         finished_at=tx.now,
-        identifiers_kept_until=None if held else tx.now + window,
+        identifiers_kept_until=None if held or is_needed else tx.now + window,
         stores=[StoreResult(**store.model_dump()) for store in erasure.stores],
     )
     outcome.summary = receipt.summary_of(outcome.status, outcome.stores)

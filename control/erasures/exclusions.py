@@ -1,13 +1,15 @@
 """An operator's word that a look-alike owner, or the hits in one place, are not the subject.
 
 Only keyed hashes are kept. One that a real erasure has matched is audited, and remembered for that
-subject. Until then it counts for its own case alone.
+subject. Until then it counts for its own case alone. Of a place, only the kinds of hit and the
+fields that it matched are remembered, so that it does not hide what comes later.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import insert, or_, select, update
+from sqlalchemy import delete, insert, or_, select
 
 from control.erasures.models import exclusions
 from control.erasures.schemas import Exclusions
@@ -25,17 +27,19 @@ class Excluded:
         self.digests.update(self.digest(each.store, each.place) for each in asked.excluded_places)
 
     def has(self, *what: str) -> bool:
-        """Given an owner, or a store and a place."""
         return bool(self.digests) and self.digest(*what) in self.digests
+
+    def has_place(self, store: str, hit: Hit) -> bool:
+        return self.has(store, hit.place) or self.has(*_exactly(store, hit))
 
     def digest(self, *what: str) -> str:
         return self._key.digest("exclusion", json.dumps(what).encode()).hex()
 
 
-def load(tx: Tx, names: Sequence[str], erasure_ids: Iterable[str] = ()) -> Excluded:
+def load(tx: Tx, names: Sequence[str], erasure_id: str = "") -> Excluded:
     remembered = exclusions.c.subject_hash.in_(list(map(tx.keys.canonical_hash, names)))
     query = select(exclusions.c.digest).filter_by(tenant_id=tx.tenant)
-    query = query.where(or_(remembered, exclusions.c.erasure_id.in_(list(erasure_ids))))
+    query = query.where(or_(remembered, exclusions.c.erasure_id == erasure_id))
     return Excluded(tx.keys.index_key, tx.db.scalars(query))
 
 
@@ -51,15 +55,24 @@ def note(tx: Tx, erasure_id: str, asked: Exclusions) -> None:
 
 def remember(tx: Tx, erasure_id: str, subject: str, store: str, hits: Iterable[Hit]) -> None:
     digest = Excluded(tx.keys.index_key).digest
-    matched = [
-        each
-        for hit in hits
-        if hit.outcome == "excluded"
-        for each in (digest(hit.value or ""), digest(store, hit.place))
-    ]
-    unused = update(exclusions).filter_by(erasure_id=erasure_id, subject_hash=None)
-    now_used = unused.where(exclusions.c.digest.in_(matched)).returning(exclusions.c.digest)
-    if matched and (
-        used := tx.db.scalars(now_used.values(subject_hash=tx.keys.canonical_hash(subject))).all()
-    ):
-        tx.record("erasure.excluded", id=erasure_id, store=store, exclusions=sorted(used))
+    excluded = [hit for hit in hits if hit.outcome == "excluded"]
+    if not excluded:
+        return
+    given = exclusions.c.erasure_id == erasure_id, exclusions.c.subject_hash.is_(None)
+    unused = set(tx.db.scalars(select(exclusions.c.digest).where(*given)))
+    matched = defaultdict(set)
+    for hit in excluded:
+        what = [hit.value] if hit.value else [store, hit.place]
+        matched[digest(*what)].add(digest(*(what if hit.value else _exactly(store, hit))))
+    if used := sorted(unused & matched.keys()):
+        kept = {each for one in used for each in matched[one]}
+        its = {"tenant_id": tx.tenant, "erasure_id": erasure_id}
+        replaced = delete(exclusions).filter_by(**its)
+        tx.db.execute(replaced.where(exclusions.c.digest.in_([*used, *kept])))
+        its["subject_hash"] = tx.keys.canonical_hash(subject)
+        tx.db.execute(insert(exclusions), [{**its, "digest": each} for each in kept])
+        tx.record("erasure.excluded", id=erasure_id, store=store, exclusions=used)
+
+
+def _exactly(store: str, hit: Hit) -> list[str]:
+    return [store, hit.place, hit.kind, hit.field or ""]

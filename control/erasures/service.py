@@ -1,6 +1,7 @@
 """Opens erasures and reports on them. `runner` does the work."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Literal
 
 from sqlalchemy import Row, insert, select, update
@@ -57,6 +58,8 @@ def open_case(
     exclusions.note(tx, erasure_id, asked)
 
     visited = freeze_stores(tx, settings, erasure_id)
+    if not (dry_run or earlier):
+        _take_over(tx, settings, erasure_id, subjects, visited)
     if not dry_run:
         journal_opening(tx, erasure_id)
         for subject in subjects:
@@ -69,6 +72,26 @@ def open_case(
         stores=visited,
     )
     return get(tx, erasure_id)
+
+
+def _take_over(
+    tx: Tx, settings: Settings, erasure_id: str, subjects: Sequence[str], stores: list[str]
+) -> None:
+    for store, findings in case.inherited(tx, subjects).items():
+        key = tx.keys.find_or_create(case.case_owner(erasure_id)).key
+        if store in stores:
+            case.save_findings(tx, key, erasure_id, store, findings)
+    _start_forgetting(tx, settings, [each.id for each in case.earlier_cases(tx, subjects)])
+
+
+def _start_forgetting(tx: Tx, settings: Settings, erasure_ids: Sequence[str]) -> None:
+    """An incomplete case keeps its keys while rows hang on them, unless it is overtaken."""
+    held = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant, state=State.HELD)
+    waiting = update(erasures).filter_by(status=Status.INCOMPLETE, forget_at=None)
+    waiting = waiting.where(erasures.c.id.in_(erasure_ids), erasures.c.id.not_in(held))
+    if erasure_ids:
+        waiting = waiting.where(erasures.c.sealed_subjects.is_not(None))
+        tx.db.execute(waiting.values(forget_at=tx.now + timedelta(days=settings.recheck_days)))
 
 
 def decide(
@@ -254,6 +277,7 @@ def reopen(tx: Tx, settings: Settings, name: str) -> Reopening:
     for each, fence in fenced.items():
         if fence.erasure_id == fenced[name].erasure_id:
             fences.lift(tx, each)
+    _start_forgetting(tx, settings, [fenced[name].erasure_id])
     return Reopening(subject_hash=tx.keys.subject_hash(name))
 
 

@@ -48,6 +48,8 @@ class Lead(BaseModel):
     key: Column | None = None  # the column whose saved value was found
     id_field: str | None = None
     tenant_field: str | None = None
+    source_field: str | None = None
+    obstacle: str | None = None  # why no mapping is proposed
     is_reachable: bool = False  # the field holds the id, or the layout's name, and nothing else
 
 

@@ -9,12 +9,13 @@ from erase import residue
 from erase.crosscheck import naming
 from erase.crosscheck.keys import is_strong
 from erase.crosscheck.leaves import leaves_of
+from erase.crosscheck.seen import Seen
 from erase.crosscheck.sieve import Guard, Haystack, Sieve
 from erase.crosscheck.sought import PLACES, Key, Sought, Surroundings
-from erase.crosscheck.tally import Needle, Seen, Tally
+from erase.crosscheck.tally import Needle, Tally
 from erase.crosscheck.terms import Strength, Term
 from stores.identifiers import SUBJECT
-from stores.pages import NAMES, Cells, Entry, Page, Unread, pages_of
+from stores.pages import NAMES, Cells, Entry, Page, Unread, page_of
 from stores.rows import as_text
 
 # Owners are sampled: all of the first records, and then some of every so many.
@@ -34,6 +35,16 @@ class _Weak:
     labels: list[str] | None  # what text calls such a field. None for words, which need no label
     values: set[str] = field(default_factory=set)
     sieve: Sieve[Item] = field(default_factory=Sieve)
+
+    def may_fill(self, page: Page, name: str) -> bool:
+        """Whether a column's name says that such a value may be all of a cell, or lie in it."""
+        tally, needle = self.example
+        if isinstance(needle, Key):
+            is_akin = bool(needle.column and needle.column.field == name and page.is_mapped)
+        else:
+            is_akin = not page.is_mapped and naming.is_conversations(name)
+        is_labelled = not set(self.labels or ()).isdisjoint(naming.last_words(name)[-1:])
+        return is_akin or is_labelled or tally.ties(needle, page, name)
 
     def sift_text(self, column: Haystack) -> Iterator[tuple[int, Item]]:
         """For a column whose name does not say that it holds them."""
@@ -56,7 +67,6 @@ class Matcher:
         self.tallies = [Tally(each, around) for each in sought]
         self.unread: list[Unread] = []
         self.records = 0
-        self.places: dict[str, set[str]] = defaultdict(set)  # by noun
         self._sampled = self._sampled_at = 0
         self._picks = Counter[Needle]()  # of words and texts
         self._prepare()
@@ -66,11 +76,11 @@ class Matcher:
             self.unread.append(page)
             return
         self.records += len(page)
-        if page.noun in PLACES and page.place not in self.places[page.noun]:
-            self.places[page.noun].add(page.place)
+        if page.noun in PLACES and page.place not in self.around.places[page.noun]:
+            self.around.places[page.noun].add(page.place)
             if not page.is_mapped:  # an application may keep a table for each person
                 named = [Entry({}, name=page.place)]
-                self._search(next(pages_of(page.noun, page.place, named, is_mapped=False)))
+                self._search(page_of(page.noun, page.place, named, [b""]))
         if page.is_mapped and not page.is_child:
             self._sample_owners(page)
         self._search(page)
@@ -82,7 +92,9 @@ class Matcher:
                 picked[position][tally].add(needle)
         positions = sorted(picked)
         for position, entry in zip(positions, page.entries(positions), strict=True):
-            seen = Seen(page, entry)
+            if entry.tenant and page.is_mapped and not entry.place:
+                self.around.owners.setdefault(entry.tenant, {})  # the sample may have missed it
+            seen = Seen(page, entry, self.around)
             for tally, needles in picked[position].items():
                 tally.see(seen, needles)
                 self._picks.update(self._counted & needles)
@@ -99,7 +111,7 @@ class Matcher:
         for tally in self.tallies:
             for term in tally.terms:
                 self._add_term(tally, term)
-            for key in tally.sought.keys:
+            for key in (*tally.sought.keys, *tally.sought.watched):
                 if is_strong(key):
                     self._add_strong(Term(key.value), (tally, key))
                 elif key.column:
@@ -121,20 +133,20 @@ class Matcher:
             self._add_weak(("words", term.type), None, term, (tally, term))
         else:
             self._add_strong(term, (tally, term))
-            self._in_binary.add_binary_uuid(term, (tally, term))
             if term.strength == Strength.WORD and term.value.isascii() and term.value.isalnum():
                 self._counted.add(term)
 
     def _add_strong(self, term: Term, item: Item) -> None:
-        self._sieve.add_term(term, item)
-        self._with_texts.add_term(term, item)
+        for sieve in (self._sieve, self._with_texts):
+            sieve.add_term(term, item, is_identifier=item[1] is term)
+        self._in_binary.add_binary_uuid(term, item)
 
     def _add_weak(
         self, kind: object, labels: list[str] | None, term: Term, item: tuple[Tally, Term | Key]
     ) -> None:
         weak = self._weak.get(kind) or self._weak.setdefault(kind, _Weak(item, labels))
         weak.values.add(term.value)
-        weak.sieve.add_term(term, item)
+        weak.sieve.add_term(term, item, is_identifier=item[1] is term)
 
     def _sift(self, page: Page, name: str, column: Haystack) -> Iterator[tuple[int, Item]]:
         sieve = self._sieve if page.is_mapped and name else self._with_texts
@@ -144,10 +156,7 @@ class Matcher:
         if not column.raw.isascii():
             yield from self._in_binary.sift(column)
         for weak in self._weak.values():
-            tally, example = weak.example
-            is_tied = (
-                name == NAMES or self._is_owners(page, name) or tally.ties(example, page, name)
-            )
+            is_tied = name == NAMES or self._is_owners(page, name) or weak.may_fill(page, name)
             yield from weak.sieve.sift(column) if is_tied else weak.sift_text(column)
 
     def _is_owners(self, page: Page, column: str) -> bool:

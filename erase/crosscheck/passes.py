@@ -2,25 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from erase import residue
-from erase.crosscheck import keys
+from erase.crosscheck import keys, naming
 from erase.crosscheck.conclusion import Concluder, Conclusion
 from erase.crosscheck.hits import Hit, Kept, Report
 from erase.crosscheck.matcher import Matcher
+from erase.crosscheck.saved import Saved
 from erase.crosscheck.sought import Key, Sought, Surroundings
 from erase.crosscheck.tally import Tally
 from erase.crosscheck.ways_out import add_ways_out
-from erase.findings import Findings
 from erase.verdict import Traces
 from erase.visit import Case, Visit
 from stores.attached import Attached
 from stores.contract import Record, StoreError
-from stores.identifiers import name_of
+from stores.identifiers import SUBJECT, canonical, name_of, value_of
+from stores.mapped import mapping_the_same
 from stores.pages import Coverage, Page, Unread
+from stores.rows import as_text
 
 MAX_HITS = 200  # that are listed for one store
 Visits = Mapping[str, Sequence[Visit]]  # by store
@@ -31,6 +33,9 @@ class _Pass:
     store: str
     matcher: Matcher
     visits: Sequence[Visit]
+
+    def tallies(self) -> Iterator[tuple[Visit, Tally]]:
+        return zip(self.visits, self.matcher.tallies, strict=True)
 
 
 class CrossCheck:
@@ -59,25 +64,44 @@ class CrossCheck:
     def pages(self, store: str) -> Iterator[Page | Unread]:
         return self._stores[store].read_pages(self._own)
 
+    def co_owners(self, store: str, records: Collection[Record]) -> set[str]:
+        """Whom the records name as their owner, in any field that a mapping or its name says so."""
+        ours = self.coverage(store)
+        readers = [
+            (coverage.fields.subject, coverage.layout, self._stores[name].settings.identifier)
+            for name, coverage in self._coverage.items()
+            if coverage.fields and mapping_the_same(ours, [coverage])
+        ]
+        values = [each.fields for each in records if each.fields]
+        named = [(e, None, SUBJECT) for e in set().union(*values) if naming.is_owners(e)]
+        return {
+            name_of(type_, owner)
+            for field, layout, type_ in [*readers, *named]
+            for stored in {as_text(each.get(field)) for each in values}
+            for owner in (stored, stored and layout and layout.owner(stored)[1])
+            if owner
+        }
+
     def run(self, visits: Visits, report: Callable[[str], None] = lambda _: None) -> list[Case]:
         """Sets each visit's `seen.traces` and `findings.hits`. Returns the cases that it found
         more records of: under another spelling, or hanging on a saved key."""
         due = {name: list(self._due(name, each)) for name, each in visits.items()}
-        saved = _Saved(self, due)
+        saved = Saved({name: self.coverage(name) for name in self._stores}, due)
         passes = list[_Pass]()
         for name in filter(due.get, due):
             report(name)
             passes += self._read(name, due[name], saved)
         for each in passes:
-            for visit, tally in zip(each.visits, each.matcher.tallies, strict=True):
-                visit.findings.live_keys = {k.value for k in tally.live_keys if keys.is_strong(k)}
+            for visit, tally in each.tallies():
+                saved.note_live(visit.case, each.store, tally.live_keys)
         grown = []
         for each in passes:
-            for visit, tally in zip(each.visits, each.matcher.tallies, strict=True):
-                try:
-                    grown += [visit.case] * self._conclude(each, visit, tally, saved)
-                except StoreError as error:
-                    _fail(visit, error)
+            with _failing(each.visits):
+                copied = self._copied(each)
+                for visit, tally in each.tallies():
+                    with _failing([visit]):
+                        is_more = self._conclude(each, visit, tally, saved, copied[id(visit)])
+                        grown += [visit.case] * is_more
         return grown
 
     def _due(self, name: str, visits: Sequence[Visit]) -> Iterator[Visit]:
@@ -91,22 +115,18 @@ class CrossCheck:
             else:
                 yield visit
 
-    def _read(self, name: str, visits: Sequence[Visit], saved: "_Saved") -> Iterator[_Pass]:
+    def _read(self, name: str, visits: Sequence[Visit], saved: Saved) -> Iterator[_Pass]:
         store, groups = self._stores[name], defaultdict(list)
         for visit in visits:  # tenants share a pass, unless they share the site with other stores
             groups[self._neighbours(name, visit.case.person.tenant)].append(visit)
         settings = store.settings
         for neighbours, group in groups.items():
             around = Surroundings(self.coverage(name), settings.identifier, self._tenants)
-            around.retained = self._retained(name, neighbours)
-            matcher = Matcher([self._sought(name, each, saved) for each in group], around)
-            try:
+            around.retained, around.served = self._retained(name, neighbours), settings.tenants
+            with _failing(group):
+                matcher = Matcher([self._sought(name, each, saved) for each in group], around)
                 for page in store.read_pages([*self._own, *map(self.coverage, neighbours)]):
                     matcher.read(page)
-            except StoreError as error:
-                for visit in group:
-                    _fail(visit, error)
-            else:
                 yield _Pass(name, matcher, group)
 
     def _neighbours(self, name: str, tenant: str) -> tuple[str, ...]:
@@ -130,18 +150,20 @@ class CrossCheck:
             for place, reason in self._stores[other].settings.retained.items()
         }
 
-    def _sought(self, name: str, visit: Visit, saved: "_Saved") -> Sought:
+    def _sought(self, name: str, visit: Visit, saved: Saved) -> Sought:
         case, findings = visit.case, visit.findings
         own = findings.saved_keys(self.coverage(name))
         values = {key.value for key in own}
         others = {Key(None, each) for each in saved.strong_keys(case) - values}
         id_column = keys.id_column(self.coverage(name))
-        fresh = visit.live_keys if findings.cross_checked else own
+        fresh = visit.live_keys | findings.open_keys if findings.cross_checked else own
         tenant = [name_of("tenant", case.person.tenant)]
         return Sought(
             tenant=case.person.tenant,
             names=tenant if case.whole_tenant else visit.person(self._stores[name]).subjects,
+            linked=saved.linked(case),
             keys=own | others,
+            watched=saved.weak_keys_beside(case, name) - own,
             texts=set().union(*findings.needles.values()),
             known_rows=findings.rows,
             fresh_keys=fresh,
@@ -152,17 +174,32 @@ class CrossCheck:
             },
             found=bool(findings.count) or findings.was_found or case.whole_tenant,
             dry_run=case.dry_run,
-            digest=case.digest,
-            excludes=case.excludes,
+            excludes=case.person.excludes,
             excludes_place=partial(case.excludes_place, name),
         )
 
-    def _conclude(self, done: _Pass, visit: Visit, tally: Tally, saved: "_Saved") -> bool:
+    def _copied(self, done: _Pass) -> dict[int, set[bytes]]:
+        """By visit, the texts that the pass found and that no surviving record has."""
+        store, copied = self._stores[done.store], dict[int, set[bytes]]()
+        groups: dict[tuple[tuple[str, ...], Collection[str]], dict[int, set[bytes]]] = {}
+        for visit, tally in done.tallies():
+            doomed = visit.person(store).subjects if visit.case.dry_run else ()
+            texts = {t.text for each in tally.sightings for t in each.traces if t.text is not None}
+            groups.setdefault((doomed, visit.holds.sources if doomed else ()), {})[id(visit)] = (
+                texts
+            )
+        for (gone, held), by_visit in groups.items():
+            texts = set().union(*by_visit.values())
+            left = residue.not_held_by(texts, partial(_survivors, store, gone, held, texts))
+            copied |= {visit: its & left for visit, its in by_visit.items()}
+        return copied
+
+    def _conclude(
+        self, done: _Pass, visit: Visit, tally: Tally, saved: Saved, copied: set[bytes]
+    ) -> bool:
         store, findings = self._stores[done.store], visit.findings
-        texts = {t.text for each in tally.sightings for t in each.traces if t.text is not None}
-        copied = residue.not_held_by(texts, partial(_survivors, store, visit, texts))
-        live = saved.live_keys(visit.case)
-        concluder = Concluder(tally, done.matcher.around, live_elsewhere=live, copied=copied)
+        findings.live_keys = saved.live_among(visit.case, done.store, tally.sought.keys)
+        concluder = Concluder(tally, done.matcher.around, findings.live_keys, copied)
         conclusion = concluder.conclude(done.matcher.unread)
         if findings.attested_by:
             conclusion.hits = [each for each in conclusion.hits if each[0].kind != "shape"]
@@ -171,54 +208,36 @@ class CrossCheck:
         findings.hits = [hit for hit, _ in listed]
         visit.seen.traces = _traces(done.matcher, tally, [hit for hit, _ in conclusion.hits])
         visit.seen.traces.attested_by = findings.attested_by
-        return _learn(visit, tally, conclusion, store.settings.identifier)
+        known = {canonical(value_of(each)) for each in (*tally.sought.names, *tally.sought.linked)}
+        linked = {each for each in tally.linked if canonical(value_of(each)) not in known}
+        findings.linked |= linked
+        visit.has_news |= bool(linked)
+        return _learn(visit, tally, conclusion, store.settings.identifier) or bool(linked)
 
 
-class _Saved:
-    """What a case has found in all of its stores. A thread's UUID from one may be in another."""
-
-    def __init__(self, check: CrossCheck, visits: Visits) -> None:
-        self._check = check
-        self._findings = {
-            (id(visit.case), name): visit.findings for name in visits for visit in visits[name]
-        }
-        self._strong: dict[int, set[str]] = {}
-
-    def strong_keys(self, case: Case) -> set[str]:
-        if id(case) not in self._strong:
-            self._strong[id(case)] = {
-                key.value
-                for name, findings in self._of(case)
-                for key in findings.saved_keys(self._check.coverage(name))
-                if keys.is_strong(key)
-            }
-        return self._strong[id(case)]
-
-    def live_keys(self, case: Case) -> set[str]:
-        return {key for _, findings in self._of(case) for key in findings.live_keys}
-
-    def _of(self, case: Case) -> Iterator[tuple[str, Findings]]:
-        for name in filter(self._check.covers, case.stores):
-            if (id(case), name) not in self._findings:
-                self._findings[id(case), name] = case.load(name)
-            yield name, self._findings[id(case), name]
+@contextmanager
+def _failing(visits: Sequence[Visit]) -> Iterator[None]:
+    """Whatever a store holds, it must not keep other cases from their verdicts."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) if isinstance(error, StoreError) else f"it met a {type(error).__name__}"
+        for visit in visits:
+            visit.seen.doubts.append(f"the cross-check failed, as {cause}")
+            visit.failed = True
 
 
-def _fail(visit: Visit, error: StoreError) -> None:
-    visit.seen.doubts.append(f"the cross-check failed, as {error}")
-    visit.failed = True
-
-
-def _survivors(store: Attached, visit: Visit, texts: Collection[bytes]) -> Iterator[Record]:
+def _survivors(
+    store: Attached, doomed: Collection[str], held: Collection[str], texts: Collection[bytes]
+) -> Iterator[Record]:
     """The records with an owner that are there after the erasure."""
-    doomed = set(visit.person(store).subjects) if visit.case.dry_run else set()
     has_vectors = any(
         not residue.bare(each).decode(errors="ignore").isprintable() for each in texts
     )
     with store.session():
         for record in store.scan(vectors=has_vectors):
-            is_kept = record.lock or record.source in visit.holds.sources
-            if (record.subject or record.is_common) and (is_kept or record.subject not in doomed):
+            is_kept = record.lock or record.source in held or record.subject not in doomed
+            if (record.subject or record.is_common) and is_kept:
                 yield record
 
 
@@ -226,17 +245,17 @@ def _learn(visit: Visit, tally: Tally, conclusion: Conclusion, id_type: str) -> 
     findings = visit.findings
     for row, key in conclusion.rows.items():
         # Nobody can have had the key between the delete and this pass.
-        findings.rows.setdefault(row, key in visit.live_keys and key not in tally.live_keys)
-    findings.cross_checked, findings.keys_in_use = True, set(conclusion.rows.values())
+        findings.rows.setdefault(row, key in visit.live_keys and key not in findings.live_keys)
+    findings.cross_checked, findings.open_keys = True, conclusion.open_keys
     spellings = {name_of(id_type, each) for each in tally.spellings}
     is_more = not (spellings <= findings.spellings and conclusion.proven_keys <= visit.dead_keys)
     findings.spellings |= spellings
-    visit.dead_keys |= conclusion.proven_keys
+    visit.dead_keys = (visit.dead_keys | conclusion.proven_keys) - findings.live_keys
     return is_more
 
 
 def _traces(matcher: Matcher, tally: Tally, hits: list[Hit]) -> Traces:
-    places = [f"{len(names):,} {noun}(s)" for noun, names in sorted(matcher.places.items())]
+    places = [f"{len(names):,} {noun}(s)" for noun, names in sorted(matcher.around.places.items())]
     read = f"{matcher.records:,} entries" + (f" in {' and '.join(places)}" if places else "")
     retained = defaultdict[tuple[str, str], int](int)
     for hit in hits:

@@ -22,6 +22,9 @@ from stores.pages import Cells
 
 MAX_ESCAPES = 4
 MAX_SPELT_OUT = 2000  # values in one regular expression
+# Separators as JSON and URLs write them. They run into the word that follows.
+_ESCAPES = ("\\n", "\\t", "\\u003d", "%3a", "%2f", "%3d", "%7c", "%23", "%22")
+_FOR_HTML = {ord(each): f"\\u{ord(each):04x}" for each in "+<>&'="}  # as .NET and Go write JSON
 _Item = TypeVar("_Item")
 # ASCII letters in lower case, digits, and a space for all else. A word is then " word ".
 _WORDS = bytes(
@@ -59,20 +62,22 @@ class Sieve(Generic[_Item]):
         self._in_words: dict[bytes, list[tuple[_Item, bytes]]] = defaultdict(list)
         self._in_bytes: dict[bytes, list[tuple[_Item, bytes]]] = defaultdict(list)
 
-    def add(self, pattern: bytes, item: _Item, *, is_word: bool = False) -> None:
-        """Letter case is ignored. A word is not found inside a longer one."""
+    def add(self, pattern: bytes, item: _Item, *, starts: bool = False, ends: bool = False) -> None:
+        """Letter case is ignored. It may have to start a word, or to end one."""
         words, lowered = pattern.translate(_WORDS), pattern.lower()
         if pattern.isascii() and words.strip():
-            self._in_words[b" %s " % words.strip() if is_word else words].append((item, lowered))
+            self._in_words[b" " * starts + words.strip() + b" " * ends].append((item, lowered))
         else:
             self._in_bytes[lowered].append((item, b""))
 
-    def add_term(self, term: Term, item: _Item) -> None:
+    def add_term(self, term: Term, item: _Item, *, is_identifier: bool = False) -> None:
         forms = {term.value, term.value.replace("-", "")} if term.is_uuid else _forms(term.value)
-        if term.strength == Strength.DISTINCT:  # at the start of a line, in JSON
-            forms |= {f"n{each}" for each in forms}
+        is_word = term.strength < Strength.DISTINCT
+        if is_word and is_identifier:
+            forms |= {escape + each for each in forms for escape in _ESCAPES}
         for form in forms:
-            self.add(form.encode(errors="replace"), item, is_word=term.strength < Strength.UNIQUE)
+            data = form.encode(errors="replace")
+            self.add(data, item, starts=is_word, ends=term.strength < Strength.UNIQUE)
 
     def add_binary_uuid(self, term: Term, item: _Item) -> None:
         if term.is_uuid:
@@ -115,13 +120,15 @@ class Guard:
         """As in user=7, users/7, "user_ids": [3, 7] and "user": {"id": "chat:7"}."""
         known = [*labels, "id", "key", "pk", "ref", "name"]
         names = "|".join(re2.escape(each.lower()) for each in known)
-        sign = r"""s?[\\"']*\s*[:=/|#_-][\s\\"'\[{]*"""
+        sign = r"""s?[\\"']*\s*([:=/|#_-]|%3[ad]|%2f)[\s\\"'\[{]*"""
         earlier = r"""([\[{][^\]}\x0e-\x1b]*[,"' ]|[^\s,\x0e-\x1b]*[:|/#_-])?"""
-        return cls(f"({names}){sign}{earlier}VALUE[^a-z0-9]", values)
+        as_a_key = r'"VALUE\\*":'
+        return cls(f"({names}){sign}{earlier}VALUE[^a-z0-9]|{as_a_key}", values)
 
     @classmethod
     def outside_sentences(cls, values: Collection[str]) -> "Guard":
-        opening, closing = r"([^a-z0-9 ]|[\x00-\x1f:\[{(] +)", r" *[^a-z0-9 ]"
+        escapes = "|".join(map(re2.escape, _ESCAPES))
+        opening, closing = rf"([^a-z0-9 ]|[\x00-\x1f:\[{{(] +|{escapes})", r" *[^a-z0-9 ]"
         return cls(rf"""{opening}VALUE{closing}|=[ "']*VALUE[^a-z0-9]""", values)
 
     def positions(self, column: Haystack) -> list[int]:
@@ -143,6 +150,7 @@ def _forms(value: str) -> set[str]:
         json.dumps(each, ensure_ascii=only)[1:-1] for each in plain for only in (True, False)
     }
     escaped |= {each.replace("/", "\\/") for each in escaped}
+    escaped |= {each.translate(_FOR_HTML) for each in escaped}
     for _ in range(MAX_ESCAPES):
         forms |= escaped
         escaped = {json.dumps(each, ensure_ascii=False)[1:-1] for each in escaped}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from erase.crosscheck.hits import Kind
+from erase.crosscheck.hits import Hit, Kind
 from stores.identifiers import SUBJECT
 from stores.pages import Column, Coverage
 
@@ -21,18 +21,19 @@ class Key(NamedTuple):
 class Sought:
     tenant: str
     names: Collection[str]  # the subject's identifiers, of every type
+    linked: Collection[str] = ()  # further ids, which a table of people gives the subject
     keys: Collection[Key] = ()  # of the records found
+    watched: Collection[Key] = ()  # another store's weak keys, which a record here may have too
     texts: Collection[bytes] = ()  # pieces of those records
     # Digests of rows that hung on a key in an earlier pass, and whether they were surely the
     # subject's then. A key that could turn up by chance may since have gone to someone else.
     known_rows: Mapping[str, bool] = field(default_factory=dict)
-    fresh_keys: Collection[Key] = ()  # no pass has looked for these since their record's delete
+    fresh_keys: Collection[Key] = ()  # no pass has yet found that nothing hangs on these
     unshared_ids: Collection[Key] = ()  # a live record with one of these has reused it
     found: bool = False  # the mapping has found records of the subject
     dry_run: bool = False
-    digest: Callable[[bytes], str] = bytes.hex
     excludes: Callable[[str], bool] = lambda _: False  # an owner
-    excludes_place: Callable[[str], bool] = lambda _: False
+    excludes_place: Callable[[Hit], bool] = lambda _: False
 
 
 @dataclass
@@ -43,9 +44,18 @@ class Surroundings:
     identifier: str = SUBJECT
     tenants: Collection[str] = ()  # all that the installation knows
     retained: Mapping[str, str] = field(default_factory=dict)
+    places: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by noun
     # Samples: each tenant's owners as stored and as mapped, and the values of some fields.
     owners: dict[str | None, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     peers: dict[tuple[str, str | None], set[str]] = field(default_factory=lambda: defaultdict(set))
+    served: Collection[str] = ()  # the tenants that the config lists
+
+    def knows(self, tenant: str) -> bool:
+        return tenant in self.tenants or tenant in self.owners
+
+    def is_shared_by(self, tenant: str) -> bool:
+        """Whether other tenants use the store."""
+        return any(each != tenant for each in [*self.served, *filter(None, self.owners)])
 
     def owners_in(self, tenant: str) -> dict[str, str]:
         return {**self.owners.get(None, {}), **self.owners.get(tenant, {})}
@@ -66,7 +76,7 @@ class Trace(NamedTuple):
     key: Key | None = None  # or if no live record has this key,
     text: bytes | None = None  # or if none has this text.
     in_owned: bool = False  # the row has a live parent
-    names_another: bool = False  # as its owner, in a field that no mapping reads
+    is_linked: bool = False  # it is a trace of an id that was not given
 
 
 class Spot(NamedTuple):
@@ -77,6 +87,9 @@ class Spot(NamedTuple):
     is_child: bool
     id_field: str | None
     tenant_field: str | None
+    source_field: str | None
+    is_read_only: bool
+    says_tenant: bool  # that it is ours
     tenant: str | None  # another's name, which counts if that turns out to be a tenant
 
 
@@ -84,3 +97,4 @@ class Sighting(NamedTuple):
     spot: Spot
     traces: tuple[Trace, ...]  # the most useful first
     row: str | None  # its digest, if a key leads to it
+    names_another: bool = False  # as its owner, in a field that no mapping reads

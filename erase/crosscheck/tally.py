@@ -11,14 +11,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator
 
 from erase.crosscheck import naming
 from erase.crosscheck.hits import Kind
-from erase.crosscheck.keys import is_strong
-from erase.crosscheck.leaves import Leaf, leaves_of
-from erase.crosscheck.sought import Key, Sighting, Sought, Spot, Surroundings, Trace
+from erase.crosscheck.keys import ids_in, is_strong
+from erase.crosscheck.leaves import Leaf
+from erase.crosscheck.seen import Seen, squeezed
+from erase.crosscheck.sought import PLACES, Key, Sighting, Sought, Surroundings, Trace
 from erase.crosscheck.terms import (
     SEPARATORS,
     Match,
@@ -36,64 +36,56 @@ Needle = Term | Key | bytes
 # Past this, sightings are kept without what tells them apart, and so all stand.
 MAX_SIGHTINGS = 200_000
 _NAMED = ("file", "object")
-
-
-class Seen:
-    """An entry that the sieve has picked, decoded once for all cases."""
-
-    def __init__(self, page: Page, entry: Entry) -> None:
-        self.page, self.entry = page, entry
-        self.place = entry.place or page.place
-        # A row whose owner does not fit the layout still has one.
-        self.owner = entry.subject or (None if entry.place else as_text(entry.owner))
-
-    @cached_property
-    def leaves(self) -> list[Leaf]:
-        return leaves_of(self.entry.values)
-
-    @cached_property
-    def owners(self) -> list[Leaf]:
-        """More than one if the owner is a list."""
-        return [each for each in leaves_of({"": self.entry.owner}) if each.role != "key"]
+_ONE_IN_A_LIST = re.compile(r'\[\s*("[^"]*"|\d+)\s*]')
 
 
 class Tally:
     def __init__(self, sought: Sought, around: Surroundings) -> None:
         self.sought, self._around, self._fields = sought, around, around.coverage.fields
-        self.terms = list({(t.type, t.value): t for t in map(Term, sought.names)}.values())
+        self._given = _terms(sought.names)
+        given = {each.value for each in self._given}
+        self._linked = [each for each in _terms(sought.linked) if each.value not in given]
+        self.terms = [*self._given, *self._linked]
         own = [value_of(each) for each in sought.names if type_of(each) == around.identifier]
         self.own, self._canonical = set(own), set(map(canonical, own))
         self.sightings = Counter[Sighting]()
         self.spellings: set[str] = set()
+        self.linked: set[str] = set()  # what the subject's rows in tables of people have
         self.live_keys: set[Key] = set()
         self.own_entries = self.mentions = 0
         self.wants_peers: set[str | None] = set()  # fields whose other values a trace depends on
 
     def see(self, seen: Seen, needles: Collection[Needle]) -> None:
-        entry, page = seen.entry, seen.page
-        terms = [each for each in needles if isinstance(each, Term)]
-        keys = [each for each in needles if isinstance(each, Key)]
-        tenant = self._other_tenant(seen)
+        entry, keys = seen.entry, [each for each in needles if isinstance(each, Key)]
+        tenant = seen.other_tenant(self.sought.tenant)
         is_own = not tenant and entry.subject in self.own
-        if seen.owner is not None and not (is_own and self.sought.dry_run):
+        if is_own and (stored := self._excluded_owner(entry)):
+            self._note(seen, None, [Trace("owner", None, (stored, None))])
             self.live_keys.update(key for key in keys if self._has_key(seen, key))
-        if tenant and seen.owner is not None:
+            return
+        if not (is_own and self.sought.dry_run):
+            self.live_keys.update(key for key in keys if self._has_key(seen, key))
+        if tenant and (seen.owner is not None or tenant != entry.tenant):
             return
         if is_own or (self.sought.dry_run and self._goes_another_way(entry)):
             self.own_entries += is_own
             return
         if not tenant and self._is_a_spelling(seen):
             return
-        has_owner = self._has_owner(seen)
+        has_owner, terms = self._has_owner(seen), [e for e in self._given if e in needles]
+        keys = [each for each in keys if each not in self.sought.watched]
         traces = [*self._as_owner(seen, terms, keys), *self._in_name(seen, terms, has_owner)]
         if has_owner:
             traces += self._in_anothers(seen, terms)
-            if page.is_child:
-                traces += (t._replace(in_owned=True) for t in self._by_key(seen, keys))
+            if seen.page.is_child:
+                theirs = [each for each in keys if not self._is_its_own(seen, each)]
+                traces += (t._replace(in_owned=True) for t in self._by_key(seen, theirs))
         else:
             traces += self._by_value(seen, terms)
             traces += self._by_key(seen, keys)
             traces += (Trace("text", text=each) for each in needles if isinstance(each, bytes))
+        for term in self._linked:
+            traces += self._by_linked_id(seen, term, has_owner) if term in needles else ()
         if traces:
             self._note(seen, tenant, traces)
 
@@ -102,6 +94,8 @@ class Tally:
         target, mapped = page.foreign_keys.get(field), self._around.coverage.tables
         if isinstance(needle, Key):
             column = needle.column or Column("", "")
+            if target and naming.is_generic(column.field):  # a declared key outranks the name
+                return _is_same(target, column)
             return _is_same(target, column) or naming.holds_key(column, page.place, field)
         if self._fields and mapped and needle.type == self._around.identifier:
             owner = Column(mapped[0], self._fields.subject)
@@ -109,33 +103,15 @@ class Tally:
                 return True
         return naming.names_a(needle.type, page.place, field)
 
+    def _excluded_owner(self, entry: Entry) -> str | None:
+        """An owner that a layout leads to, and that an operator said is someone else."""
+        stored = as_text(entry.owner)
+        return (
+            stored if stored and stored not in self.own and self.sought.excludes(stored) else None
+        )
+
     def _goes_another_way(self, entry: Entry) -> bool:
         return any(t in (self.sought.tenant, None) and s in self.own for t, s in entry.also)
-
-    def _other_tenant(self, seen: Seen) -> str | None:
-        entry, ours, known = seen.entry, self.sought.tenant, self._around.tenants
-        if entry.tenant == ours:
-            return None
-        if entry.tenant and not (entry.place and self._is_misread(entry)):
-            return entry.tenant
-        if seen.page.is_mapped and seen.owner is not None and not entry.place:
-            return None
-        parts = set(re.split(f"[{SEPARATORS}]", entry.place or ""))
-        said = {each.text for each in seen.leaves if self._says_tenant(each)}
-        named = said | parts.intersection(known)
-        return min(named) if named and ours not in said | parts else None
-
-    def _is_misread(self, entry: Entry) -> bool:
-        """In backup/acme/alice, the layout takes backup for the tenant and acme for the subject."""
-        if entry.tenant in self._around.tenants:
-            return False
-        return entry.subject == self.sought.tenant or naming.is_nobody(entry.tenant or "")
-
-    def _says_tenant(self, leaf: Leaf) -> bool:
-        mapped = self._fields and self._fields.tenant
-        if mapped and naming.last_words(leaf.field) == naming.last_words(mapped):
-            return leaf.role == "value"
-        return leaf.text in self._around.tenants and naming.is_tenants(leaf.field)
 
     def _has_owner(self, seen: Seen) -> bool:
         entry = seen.entry
@@ -145,7 +121,7 @@ class Tally:
             return True
         # Among people who are known by UUIDs or addresses, a plainly named folder is nobody's.
         is_plain = self.own and all("name" not in shapes_of(each) for each in self.own)
-        is_misread = entry.tenant and self._is_misread(entry)
+        is_misread = entry.tenant and seen.is_misread(self.sought.tenant)
         return not (is_misread or (is_plain and self.sought.found and seen.owner.isalpha()))
 
     def _is_a_spelling(self, seen: Seen) -> bool:
@@ -153,7 +129,9 @@ class Tally:
         if subject is None:
             return False
         # ["alice"], kept as text, is the subject's too.
-        alone = seen.owners[0].text if len(seen.owners) == 1 and subject[:1] == "[" else subject
+        alone = (
+            seen.owners[0].text if _ONE_IN_A_LIST.fullmatch(subject) and seen.owners else subject
+        )
         if canonical(alone) in self._canonical:
             self.spellings.add(subject)
         return subject in self.spellings
@@ -165,16 +143,19 @@ class Tally:
         stored = as_text(entry.owner) or ", ".join(sorted(each.text for each in seen.owners))
         owner = (stored, entry.subject)
         for term in terms:
-            if term.type != self._around.identifier and term.strength < Strength.DISTINCT:
+            is_taken = term.type == self._around.identifier
+            is_named = self._fields and self.ties(term, seen.page, self._fields.subject)
+            if self._is_weak(term) and not (is_taken or (is_named and term in self._linked)):
                 continue
             # Under the layout {subject}:, the 7 of 3:7 is a chat of user 3.
             is_read = term.strength == Strength.NUMBER and (entry.subject or "").isdigit()
             for text in [entry.subject or ""] if is_read else (e.text for e in seen.owners):
                 for match in term.matches(text, is_id=True):
-                    if match.how not in ("prose", "quoted"):
-                        layout = _layout(match) if text == stored and not entry.name else None
-                        joined = _joined(term, match)
-                        yield Trace("owner", None, owner, layout, joined=joined)
+                    # As in Alice <alice@example.org>.
+                    if match.how not in ("prose", "quoted") or term.strength >= Strength.DISTINCT:
+                        fits = is_taken and text == stored and not entry.name
+                        layout = _layout(match) if fits else None
+                        yield Trace("owner", None, owner, layout, joined=_joined(term, match))
         if any(is_strong(key) and _holds(stored, key) for key in keys):
             yield Trace("owner", None, owner)
 
@@ -200,7 +181,7 @@ class Tally:
                     continue
                 # john.doe.md may be john's, but no layout is proposed that would delete it.
                 is_sure = term.strength == Strength.UNIQUE or all(map(is_usual, match.affixes))
-                layout = _layout(match, is_name=True) if is_sure else None
+                layout = _layout(match, is_name=True) if is_sure and not has_owner else None
                 joined = _joined(term, match._replace(after=without_extension(match.after)))
                 kind: Kind = "value" if is_sure and not has_owner else "name"
                 yield Trace(kind, None, None, layout, layout is not None, joined)
@@ -215,13 +196,34 @@ class Tally:
                 is_plain = leaf.role == "value" and bool(match.how == "same" or layout or is_an_id)
                 is_plain &= term.type == self._around.identifier
                 yield Trace("value", leaf.field, None, layout, is_plain, joined)
+                if match.how == "same" and term in self._given:
+                    self._follow(seen, leaf)
             elif seen.entry.is_common:
                 self.mentions += 1
                 return
 
+    def _follow(self, seen: Seen, leaf: Leaf) -> None:
+        """A table of people that has one of the subject's ids may have others."""
+        ids = ids_in(seen.place, seen.entry.values) if seen.page.noun in PLACES else None
+        if ids and naming.type_of_id(seen.place, leaf.field):
+            self.linked |= ids
+
+    def _by_linked_id(self, seen: Seen, term: Term, has_owner: bool) -> Iterator[Trace]:
+        """No mapping is given such an id, so each trace of it is a question about an owner."""
+        for each in self._as_owner(seen, [term], []):
+            yield each._replace(layout=None, is_linked=True)
+        owner = (term.value, term.value)
+        if has_owner:
+            return
+        for each in (*self._in_name(seen, [term], False), *self._by_value(seen, [term])):
+            yield Trace("owner", each.field, owner, joined=each.joined, is_linked=True)
+
     def _counts(self, seen: Seen, term: Term, leaf: Leaf, match: Match) -> bool:
         is_tied = self._is_tied(seen, term, leaf)
-        if self._is_labelled(term, match) or (is_tied and match.how != "prose"):
+        if is_tied and term.strength == Strength.NUMBER and self._counts_its_rows(seen, leaf):
+            return False
+        leads = match.how == "part" and not match.before and naming.is_conversations(leaf.field)
+        if leads or self._is_labelled(term, match) or (is_tied and match.how != "prose"):
             return True
         if self._is_weak(term) or (match.how == "prose" and seen.entry.is_common):
             return False
@@ -229,7 +231,16 @@ class Tally:
             return True
         is_schema = naming.is_field_name(term.value) if leaf.role == "key" else False
         is_schema |= leaf.role != "key" and naming.is_label(leaf.field)
-        return match.how != "prose" and match.is_exact and not is_schema
+        is_schema |= seen.page.noun in PLACES and naming.is_label(seen.place)  # roles.name
+        is_a_value = match.how != "prose" or match.label in ("name", "id", "login")
+        return is_a_value and match.is_exact and not is_schema
+
+    def _counts_its_rows(self, seen: Seen, leaf: Leaf) -> bool:
+        """The id 7 in `users` is user 7. In `accounts` it may be the sales tax."""
+        if not naming.is_own_id(leaf.field) or leaf.field in seen.page.foreign_keys:
+            return False
+        is_a_profile = naming.words(seen.place)[-1:] == ("profile",) and not seen.named_owners
+        return not (is_a_profile or naming.lists_people(seen.place, seen.entry.values))
 
     def _in_anothers(self, seen: Seen, terms: list[Term]) -> Iterator[Trace]:
         """The mapping may read the owner from the wrong field, or from only one of two."""
@@ -254,40 +265,48 @@ class Tally:
             elif label and naming.is_owners(label) and self._is_labelled(term, match):
                 yield Trace("field", leaf.field)
             elif may_own and self._counts(seen, term, leaf, match):
-                yield Trace("field", leaf.field, None, None, is_whole, _joined(term, match), True)
+                yield Trace("field", leaf.field, None, None, False, _joined(term, match), True)
             is_mention |= not self._is_weak(term) or self._is_tied(seen, term, leaf)
         self.mentions += is_mention
 
     def _by_key(self, seen: Seen, keys: list[Key]) -> Iterator[Trace]:
         for key in keys:
-            for leaf in seen.leaves:
-                is_whole = canonical(leaf.text) == canonical(key.value)
-                if is_strong(key) and not (is_whole or _holds(leaf.text, key)):
-                    continue
-                if not is_strong(key) and not (is_whole and self._is_tied(seen, key, leaf)):
+            for leaf in seen.having(key):
+                if not (is_strong(key) or self._is_tied(seen, key, leaf)):
                     continue
                 # What the subject's record referred to may well be someone else's.
-                if (is_anothers := self._names_another(seen)) and naming.is_generic(leaf.field):
+                if naming.is_generic(leaf.field) and self._names_another(seen):
                     continue
                 is_plain = leaf.text == key.value and leaf.role == "value" and bool(key.column)
-                yield Trace(
-                    "key", leaf.field, None, None, is_plain, key=key, names_another=is_anothers
-                )
+                yield Trace("key", leaf.field, None, None, is_plain, key=key)
         for key in filter(is_strong, keys) if seen.entry.name else ():
             if _holds(seen.entry.name or "", key):
                 yield Trace("key", key=key)
 
     def _names_another(self, seen: Seen) -> bool:
-        owners = [e.text for e in seen.leaves if e.role == "value" and naming.is_owners(e.field)]
-        return any(not naming.is_nobody(e) and canonical(e) not in self._canonical for e in owners)
+        return not all(
+            any(any(term.matches(owner)) for term in self.terms) for owner in seen.named_owners
+        )
+
+    def _is_its_own(self, seen: Seen, key: Key) -> bool:
+        places = (Column(seen.page.place, leaf.field) for leaf in seen.having(key))
+        return any(_is_same(key.column, each) for each in places)
 
     def _has_key(self, seen: Seen, key: Key) -> bool:
-        """Whether the record has it in the field that it came from. Else it only refers to it."""
-        if key.column is None:
-            return False
-        is_its_table = _is_same(Column(seen.page.place, ""), Column(key.column.table, ""))
-        has_it = any(e.field == key.column.field and e.text == key.value for e in seen.leaves)
-        return has_it and (is_its_table or not naming.is_generic(key.column.field))
+        """Whether it is the record's own id, or is in the field that it came from. Else the record
+        only refers to it."""
+        if seen.owner is not None and self._is_its_own(seen, key):
+            return True
+        named = key.column.field if key.column and not naming.is_generic(key.column.field) else None
+        for leaf in seen.having(key):
+            if seen.owner is not None and (leaf.field, leaf.text) == (named, key.value):
+                return True
+            is_its_id = naming.is_own_id(leaf.field) or leaf.field == seen.page.id_field
+            if is_its_id and (is_strong(key) or self.ties(key, seen.page, leaf.field)):
+                is_anothers = self._has_owner(seen) and seen.entry.subject not in self.own
+                if is_anothers or self._names_another(seen):
+                    return True
+        return False
 
     def _matches(self, seen: Seen, terms: list[Term]) -> Iterator[tuple[Term, Leaf, Match]]:
         for term in terms:
@@ -309,19 +328,17 @@ class Tally:
         return is_apart and naming.names_a(term.type, "", match.label or "")
 
     def _note(self, seen: Seen, tenant: str | None, traces: list[Trace]) -> None:
-        page, entry = seen.page, seen.entry
-        says_ours = (e for e in seen.leaves if e.text == self.sought.tenant)
-        tenant_field = next((e.field for e in says_ours if naming.is_tenants(e.field)), None)
-        if tenant and tenant != entry.tenant:
-            return  # it says so itself
-        where = (page.noun, seen.place, page.place, page.is_mapped, page.is_child, page.id_field)
-        spot, row = Spot(*where, tenant_field, tenant), None
-        if any(each.key for each in traces):
-            row = self.sought.digest(ascii([entry.place, sorted(entry.values.items())]).encode())
+        spot = seen.spot(self.sought.tenant, tenant)
+        row = seen.digest if any(each.key for each in traces) else None
         self.wants_peers.update(e.field for e in traces if e.if_no_owner_field or e.joined)
         if len(self.sightings) >= MAX_SIGHTINGS:
-            spot, traces, row = spot._replace(place=page.place), [Trace("value")], None
-        self.sightings[Sighting(spot, tuple(sorted(set(traces), key=_usefulness)), row)] += 1
+            spot, traces, row = spot._replace(place=spot.page), [Trace("value")], None
+        ordered = tuple(sorted(set(traces), key=_usefulness))
+        self.sightings[Sighting(spot, ordered, row, self._names_another(seen))] += 1
+
+
+def _terms(names: Iterable[str]) -> list[Term]:
+    return list({(each.type, each.value): each for each in map(Term, names)}.values())
 
 
 def _usefulness(trace: Trace) -> tuple[int, bool, bool, str]:
@@ -332,8 +349,8 @@ def _usefulness(trace: Trace) -> tuple[int, bool, bool, str]:
         rank = 1
     elif trace.kind == "key" and not trace.is_reachable:
         rank = 4
-    is_broad = naming.refers_to("", trace.field or "") in naming.CONVERSATIONS
-    return rank, not trace.is_reachable, not is_broad, repr(trace)
+    is_broad = naming.is_conversations(trace.field or "")
+    return rank + 10 * trace.is_linked, not trace.is_reachable, not is_broad, repr(trace)
 
 
 def _joined(term: Term, match: Match) -> tuple[str, tuple[str, str]] | None:
@@ -353,7 +370,7 @@ def _layout(match: Match, *, is_name: bool = False) -> str | None:
 
 
 def _holds(text: str, key: Key) -> bool:
-    return key.value.lower().replace("-", "") in text.lower().replace("-", "")
+    return squeezed(key.value) in squeezed(text)
 
 
 def _is_same(one: Column | None, other: Column) -> bool:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -18,11 +18,16 @@ _SEGMENT = re.compile(f"[^{re.escape(_AROUND_A_PART)}]+")
 _LABEL = re.compile(r"""([A-Za-z][\w.]*?)[\\"']*\s*([:=/|#_-])[\s\\"'\[]*\Z""")
 _OPENS, _CLOSES = re.compile(r"""([:\[{(,]\s*\\*["']|[>\t])\Z"""), re.compile(r"""\\*["'<\t]""")
 _ENDS_A_VALUE = re.compile(r"""\Z|[\\"',;&}\])\r\n]""")
-_RANDOM = re.compile(rf"{UUID_PATTERN.pattern}|(?=[a-f]*\d)[0-9a-f]{{8,}}|(?<=[a-z])\d+")
+_RANDOM = re.compile(
+    rf"{UUID_PATTERN.pattern}|(?=[a-f]*\d)[0-9a-f]{{8,}}"
+    r"|(?<![a-z\d])(?=[a-z]*\d+[a-z]+\d)[a-z\d]{6,}|(?<=[a-z])\d+"
+)
+_A_COPY = re.compile(r"( \(\d+\)| copy)(/|\Z)")
 _NUMBER = "\0"
 _NEXT_PART = re.compile(f"[{SEPARATORS}]\\S")
 _CONTEXT = 64
-_USUAL = naming.PEOPLE | naming.CONTAINERS | {"u", "id", "history", "note", "profile", "data"}
+_USUAL = naming.PEOPLE | naming.CONTAINERS | {"u", "id", "history", "note", "data"}
+_USUAL |= {"old", "backup", "bak", "copy", "archive", "deleted"}
 _EXTENSION = re.compile(
     r"(\.(md|txt|log|jsonl?|ndjson|ya?ml|toml|xml|html?|[ct]sv|pdf|docx?|xlsx?|png|jpe?g|wav|mp[34]"
     r"|db|sqlite3?|pkl|pickle|parquet|faiss|index|bin|bak|tmp|zip|tar|t?gz|bz2|xz|zst))+\Z",
@@ -73,7 +78,8 @@ class Match(NamedTuple):
     def label(self) -> str | None:
         """The name that it is given, as in user=7, users/7 or "user_id": 7."""
         found = _LABEL.search(self.before[-_CONTEXT:])
-        if found and self.how == "prose" and found[2] != "=":
+        is_a_path = found and found[2] == "/" and f"/{found[0]}" in self.before  # GET /users/7
+        if found and self.how == "prose" and found[2] != "=" and not is_a_path:
             # In "User: will you help", the word is no value.
             return found[1] if found[2] == ":" and _ENDS_A_VALUE.match(self.after) else None
         return found[1] if found else None
@@ -148,7 +154,8 @@ class Term:
         marks = _AROUND_A_PART + (
             JOINERS + " ()" if is_file_name or joined_left | joined_right else ""
         )
-        return "part" if not is_prose and left in marks and right in marks else "prose"
+        ends = right in marks or _A_COPY.match(after)
+        return "part" if not is_prose and left in marks and ends else "prose"
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -158,38 +165,39 @@ class Term:
 
 def is_usual(affix: str) -> bool:
     """Nothing, or only words that programs join to an id, as in user_alice_chat1.json."""
-    said = [word for word in naming.words(without_extension(affix)) if not word.isdigit()]
-    return _USUAL.issuperset(said) if said else not without_extension(affix)
+    affix = without_extension(affix).strip("[]")
+    said = [word for word in naming.words(affix) if not word.isdigit()]
+    return _USUAL.issuperset(said) if said else not affix
 
 
 def without_extension(name: str) -> str:
     return _EXTENSION.sub("", name)
 
 
-def is_shared(affixes: tuple[str, str], term: Term, others: Collection[str]) -> bool:
-    """Whether what is joined to an identifier belongs to a scheme, and not to a longer name."""
-    segments = [
-        _generalised(segment)
-        for other in others
-        if not any(term.matches(other))
-        for segment in _SEGMENT.findall(other)
-    ]
+class Scheme:
+    """What other ids of the same place have joined to them."""
 
-    is_labelled = any(each and is_usual(each) for each in affixes)  # as in chat_anna_1
+    def __init__(self, term: Term, ids: Collection[str]) -> None:
+        others = (each for each in ids if not any(term.matches(each)))
+        self._segments = [_generalised(part) for each in others for part in _SEGMENT.findall(each)]
+        self._recurs = cache(self._recurs_uncached)
 
-    def is_scheme(affix: str, *, leads: bool) -> bool:
-        if is_usual(affix):
-            return True
-        affix = _generalised(affix)
+    def has(self, affixes: tuple[str, str]) -> bool:
+        """Whether what is joined to an identifier belongs to a scheme, not to a longer name."""
+        is_labelled = any(each and is_usual(each) for each in affixes)  # as in chat_anna_1
+        return all(
+            is_usual(affix) or self._recurs(_generalised(affix), leads, is_labelled)
+            for affix, leads in zip(affixes, (True, False), strict=True)
+        )
+
+    def _recurs_uncached(self, affix: str, leads: bool, is_labelled: bool) -> bool:
         # No name goes on with a random string.
         if affix.strip(JOINERS) == "#" or (is_labelled and affix.strip(JOINERS) == _NUMBER):
             return True
-        count = sum(s.startswith(affix) if leads else s.endswith(affix) for s in segments)
+        count = sum(s.startswith(affix) if leads else s.endswith(affix) for s in self._segments)
         # Two people may well share a surname, or both have a year in their name.
         is_common = "." in affix or _NUMBER in affix
-        return count > (len(segments) // 2 if is_common else 0)
-
-    return is_scheme(affixes[0], leads=True) and is_scheme(affixes[1], leads=False)
+        return count > (len(self._segments) // 2 if is_common else 0)
 
 
 def _generalised(text: str) -> str:

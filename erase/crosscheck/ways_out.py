@@ -13,6 +13,7 @@ from stores.identifiers import SUBJECT
 from stores.pages import Column
 from stores.settings import Reach, StoreSettings
 
+_BY_HAND = "Remove by hand what is the subject's."
 _FOUND = {
     "owner": "{records} in {where} belong to {value}, who may be the subject.",
     "name": "The {where} may be named after the subject.",
@@ -54,12 +55,15 @@ def add_ways_out(
     links = {
         (Column(hit.place, hit.field), lead.key): None
         for hit, lead in blocking
-        if hit.field and lead.key and lead.is_reachable and not lead.is_mapped
+        if hit.field and lead.key and lead.is_reachable and not (lead.is_mapped or lead.obstacle)
     }
     following = settings.following(list(links)) if links else None
     names: dict[str, str] = {}
     for hit, lead in blocking:
-        if following and (Column(hit.place, hit.field or ""), lead.key) in links:
+        if lead.obstacle and lead.is_reachable and not hit.value:
+            text = f"No mapping is proposed, as {lead.obstacle}. {_BY_HAND}"
+            hit.ways_out.append(WayOut(action="by_hand", text=text))
+        elif following and (Column(hit.place, hit.field or ""), lead.key) in links:
             text = "If the rows belong to the subject's records, set this in the store's block."
             hit.ways_out.append(_config("config", text, store, following))
         elif lead.is_usual and settings.owner_layout is None and hasattr(settings, "fields"):
@@ -69,11 +73,11 @@ def add_ways_out(
             name = names.setdefault(repr(block), _new_name(store, block, [*taken, *names.values()]))
             text = f"If it is the subject's, attach it too, with the login of {store}."
             hit.ways_out.append(_config("config", text, name, block))
-        hit.ways_out += _decisions(hit, store, settings)
+        hit.ways_out += _decisions(hit, lead, store, settings)
 
 
 def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[str, Any] | None:
-    if hit.kind not in ("owner", "name", "value", "field"):
+    if hit.kind not in ("owner", "value", "field") or lead.obstacle:
         return None
     if not (lead.layout if hit.kind == "owner" else lead.is_reachable):
         return None
@@ -88,12 +92,13 @@ def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[s
             lead.layout,
             lead.id_field,
             lead.tenant_field,
+            lead.source_field,
             settings.identifier,
         )
     )
 
 
-def _decisions(hit: Hit, store: str, settings: StoreSettings) -> Iterator[WayOut]:
+def _decisions(hit: Hit, lead: Lead, store: str, settings: StoreSettings) -> Iterator[WayOut]:
     id_type = settings.identifier
     if hit.kind == "shape":
         option = _option("--id", f"{id_type}=VALUE")
@@ -113,11 +118,13 @@ def _decisions(hit: Hit, store: str, settings: StoreSettings) -> Iterator[WayOut
         yield WayOut(action="exclude", text="If it is someone else, say so.", option=option)
     else:
         if not hit.ways_out:
-            can_read = "Let memwarden read it, or remove it."
-            text = can_read if hit.kind == "unreadable" else "Remove the subject's data by hand."
+            text = "Let memwarden read it, or remove it." if hit.kind == "unreadable" else _BY_HAND
+            if hit.kind == "field":
+                text = f"If the mapping reads the owner from the wrong field, correct it. {text}"
             yield WayOut(action="by_hand", text=text)
-        text = "If it is kept on purpose, add it to the store's retained places, with the reason."
-        yield _config("retain", text, store, {"retained": {**settings.retained, hit.place: "WHY"}})
+        if not (lead.is_mapped and hit.noun in PLACES):
+            text = "If it is kept on purpose, set this, with the reason between the quotes."
+            yield _config("retain", text, store, {"retained": {**settings.retained, hit.place: ""}})
         if hit.kind != "unreadable":
             option = _option("--exclude-place", f"{store}={hit.place}")
             yield WayOut(

@@ -42,15 +42,14 @@ class GraphPages:
         for name in self._graph.further_graphs():
             yield Unread("graph", name, "it lies in a file of its own")
 
-    def _pages(self, name: str, others: Collection[Coverage]) -> Iterator[Page]:
+    def _pages(self, name: str, others: Collection[Coverage]) -> Iterator[Page | Unread]:
         reader, owned = Reader(self._graph, name), self._owners.tables.get(name)
         rows = reader.select({}, vectors=name != self._settings.table)
         entries = (self._entry(row, others) for row in rows)
-        for page in pages_of("table", name, entries, is_mapped=owned is not None):
-            page = replace(page, id_field=owned.fields.id if owned else reader.table.key)
-            yield (
-                page if reader.table.key or not self._settings.fields.tenant else self._placed(page)
-            )
+        id_field = owned.fields.id if owned else reader.table.key
+        is_placed = reader.table.key or not self._settings.fields.tenant
+        for page in pages_of("table", name, entries, is_mapped=bool(owned), id_field=id_field):
+            yield page if is_placed or isinstance(page, Unread) else self._placed(page)
 
     def _entry(self, row: GraphRow, others: Collection[Coverage]) -> Entry:
         name, fields = row.part.table, self._owners.fields_for(row)

@@ -26,7 +26,7 @@ class GraphCoverage(Coverage):
     threads: ThreadOwner | None = None
 
 
-def item_pages(items: Items, others: Sequence[GraphCoverage]) -> Iterator[Page]:
+def item_pages(items: Items, others: Sequence[GraphCoverage]) -> Iterator[Page | Unread]:
     def entries() -> Iterator[Entry]:
         for record in items.scan(vectors=False):
             content = dict(record.fields or {})
@@ -42,8 +42,7 @@ def item_pages(items: Items, others: Sequence[GraphCoverage]) -> Iterator[Page]:
             also = [(each.tenant, each.subject) for each in theirs]
             yield Entry(content, owner, owner, record.tenant, path, path, record.is_common, also)
 
-    pages = pages_of("namespace", ITEMS, entries(), is_mapped=True)
-    return (replace(page, id_field=ITEM_KEY) for page in pages)
+    return pages_of("namespace", ITEMS, entries(), is_mapped=True, id_field=ITEM_KEY)
 
 
 def table_pages(

@@ -1,5 +1,6 @@
 """Erases every key under a person's prefix, without reading its value."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -123,7 +124,9 @@ class RedisStore(Store):
                     if isinstance(part, str):
                         unread.append(Unread("key", key, part))
                     else:
-                        yield self._layout.entry(key, part)
+                        # What a key is called says what is in it, as with online_users.
+                        name = re.sub(r"\A.*[^A-Za-z_]", "", key[-64:], flags=re.DOTALL)
+                        yield self._layout.entry(key, {name: part[""]})
 
         with self._session():
             for node in self._topology.primaries:

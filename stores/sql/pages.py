@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from stores.pages import COMPRESSED, Cells, Column, Entry, Page, inflated
+from stores.pages import (
+    COMPRESSED,
+    TOO_LARGE,
+    Cells,
+    Column,
+    Entry,
+    Page,
+    Unread,
+    inflated,
+    is_cut_short,
+)
 
 Values = dict[str, Any]
 # Gives the rows of a table that a mapping covers their owners.
@@ -21,6 +31,7 @@ class Source:
     batches: Iterable[Sequence[Cells]]
     foreign_keys: Mapping[str, Column] = field(default_factory=dict)
     id_field: str | None = None
+    is_read_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,20 +41,25 @@ class Mapped:
     name: str  # as the config spells it
     owners: Owners
     is_child: bool = False
+    references: Mapping[str, Column] = field(default_factory=dict)  # those of the config
 
 
-def table_pages(source: Source, mapped: Mapped | None) -> Iterator[Page]:
+def table_pages(source: Source, mapped: Mapped | None) -> Iterator[Page | Unread]:
     for batch in source.batches:
         columns = dict(zip(source.columns, batch, strict=True))
+        searched = {name: _inflated(cells) for name, cells in columns.items()}
+        if any(is_cut_short(each.joined) for each in searched.values()):
+            yield Unread("table", source.name, TOO_LARGE)
         yield Page(
             "table",
             mapped.name if mapped else source.name,
-            {name: _inflated(cells) for name, cells in columns.items()},
+            searched,
             _reader(columns, mapped.owners if mapped else lambda rows: map(Entry, rows)),
             is_mapped=mapped is not None,
             is_child=bool(mapped and mapped.is_child),
-            foreign_keys=source.foreign_keys,
+            foreign_keys={**source.foreign_keys, **(mapped.references if mapped else {})},
             id_field=source.id_field,
+            is_read_only=source.is_read_only,
         )
 
 

@@ -94,13 +94,12 @@ class SqlSettings(MappedSettings):
 
 def table_block(url: SecretStr, reach: Reach, *, purge: bool) -> dict[str, Any]:
     """A store for another table of a database."""
-    fields = {"id": reach.id_field or reach.field, "subject": reach.field}
     block = {
         "kind": "sql",
         "url": without_passwords(url.get_secret_value()),
         "table": reach.table,
         "tenants": [reach.tenant],
-        "fields": fields | ({"tenant": reach.tenant_field} if reach.tenant_field else {}),
+        "fields": reach.fields(reach.id_field or reach.field),
         "layout": reach.layout,
         "identifier": reach.identifier if reach.identifier != SUBJECT else None,
         "purge": purge,

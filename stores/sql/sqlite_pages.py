@@ -68,7 +68,7 @@ def _pages(
     mapped: Mapped | None,
     owner: Column | None,
     target: Column | None,
-) -> Iterator[Page]:
+) -> Iterator[Page | Unread]:
     id_field = next(iter(sure_ids(table.keys(), has_rowids=table.has_rowids())), None)
     columns, leads = table.columns, foreign_keys(db, table.name)
     source = Source(table.name, list(columns), _batches(db, table, columns), leads, id_field)

@@ -63,7 +63,8 @@ class SqlStore(MappedStore):
                 also = [(each.tenant, each.subject) for each in more]
                 yield Entry(values, None, first.subject, first.tenant, also=also)
 
-        return Mapped(name, own if name == self._root else inherited, name != self._root)
+        leads = {link.child.field: link.parent for link in self._family.links_from(name)}
+        return Mapped(name, own if name == self._root else inherited, name != self._root, leads)
 
     def _covering(self, site: str) -> Coverage:
         return Coverage(site, tuple(SqlStore._fields_by_table(self)), self.fields)
@@ -122,7 +123,8 @@ class SqlStore(MappedStore):
         reading = self._with_children(person, reading)
         left = list(self._children(descent)) if (descent := self._left_behind(person)) else []
         found = reading.by_owner + left
-        return replace(reading, by_owner=found, key_columns=self._key_columns() if found else ())
+        keys = {*self._key_columns(), *(link.parent for link in self._links)} if found else ()
+        return replace(reading, by_owner=found, key_columns=keys)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         if not self._links:

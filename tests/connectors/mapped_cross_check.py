@@ -12,11 +12,11 @@ class Mapped:
         notes = notes_of("al_%:1", "al_%:2", "al_%2:1", "alice:1", ("globex", "al_%:1"), each=1)
         operator.stores["store"] = store.fill(notes).config(identifier="login")
         ids = {"identifiers": [{"type": "login", "value": "al_%"}]}
-        assert operator.state("alice", **ids) == "unchecked"
+        assert operator.state("carol", **ids) == "unchecked"
         assert store.contents() == as_contents(notes)
         operator.apply()
         assert operator.stores["store"]["layout"] == "{subject}:"
-        assert operator.state("alice", **ids) == store.best
+        assert operator.state("carol", **ids) == store.best
         assert store.contents() == as_contents(notes[2:])
 
     def test_a_source_hold_stands_where_the_id_is_the_subject(self, store, tmp_path):

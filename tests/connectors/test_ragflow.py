@@ -238,12 +238,12 @@ def test_a_session_whose_name_goes_on_is_asked_about(fake, rehearse, rest):
 def test_what_is_named_after_the_subject_blocks_and_a_mention_does_not(fake, rehearse):
     fake.ask_agent(fake.agent, "alice", user_id="bob")
     fake.upload(fake.shared, "alice", user_id="bob")
-    fake.add(fake.datasets, name="archive-alice")
+    fake.add(fake.datasets, name="tax-alice")
     fake.upload(fake.shared, "A contract", customer="alice")
     fake.put_file("alice.pdf", "A contract")
     verdict = rehearse(fake.config(), "alice")
     places = dict.fromkeys(("dataset/uploads/a.txt", "files/alice.pdf"), "remaining")
-    places["dataset/archive-alice"] = "unchecked"
+    places["dataset/tax-alice"] = "unchecked"
     assert dict(open_hits(verdict)) == places
     assert rehearse(fake.config(), "alice", places=places)["state"] == "deleted"
 

@@ -389,6 +389,14 @@ def test_the_subject_in_a_shared_key_remains(server, store, erase, command):
     assert server.client.exists("online")
 
 
+def test_a_number_in_a_shared_key_counts_only_if_the_keys_name_ties_it(server, store, erase):
+    server.client.sadd("stats:online_users", 7, 8)
+    server.client.sadd("stats:sizes", 7, 8)
+    assert {hit["place"] for hit in erase(store.config(), "7")["hits"]} - {""} == {
+        "stats:online_users"
+    }
+
+
 def test_a_whole_key_is_erased_and_no_key_that_starts_with_it(server, store, erase):
     keys = [b"history:al", b"history:al2", b"history:al:chat1"]
     for key in keys:

@@ -126,8 +126,9 @@ def test_the_childrens_bytes_are_purged(store):
 )
 def test_a_key_that_a_bystander_shares_keeps_its_children(store, erase, script, expected, table):
     store.run(script)
-    for state in ("unchecked", "deleted"):
-        verdict = erase(config(store), "alice")
+    settled = [{"store": "store", "place": each} for each in (table, "edges")]
+    for state, places in (("unchecked", []), ("unchecked", []), ("deleted", settled)):
+        verdict = erase(config(store), "alice", excluded_places=places)
         assert (verdict["state"], f"table {table}" in verdict["detail"]) == (state, True)
         assert left(store) == expected
 
@@ -172,10 +173,10 @@ def test_a_wrong_reference_is_unchecked(store, erase, wrong):
 
 def test_a_wrong_reference_is_still_unchecked_once_the_parents_are_gone(tmp_path, erase):
     store = OnSqlite(tmp_path)
-    store.run(SCRIPT)
+    store.run(f"{SCRIPT} DELETE FROM edges")
     wrong = config(store, references=[REFERENCES[0] | {"column": "name"}])
     assert [erase(wrong, "alice")["state"] for _ in range(2)] == ["unchecked"] * 2
-    assert summary(erase(config(store), "alice")) == ("purged", 10, 0)
+    assert summary(erase(config(store), "alice")) == ("purged", 7, 0)
     assert store.run("SELECT count(*) FROM checkpoints WHERE thread_id IN (1, 2)") == [(0,)]
 
 

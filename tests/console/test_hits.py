@@ -50,7 +50,7 @@ def test_a_dry_run_shows_counts_and_hits_and_each_decision_counts_again(site):
     blocks = [each.split("</div>")[0] for each in page.response.text.split('"text config">')[1:]]
     configs = [tomllib.loads(unescape(each))["stores"] for each in blocks]
     assert configs[0]["app-invoices"]["table"] == "invoices"
-    assert configs[1] == {"app": {"retained": {"invoices": "WHY"}}}
+    assert configs[1] == {"app": {"retained": {"invoices": ""}}}
 
     for button, typed in (
         ("Not the subject", {}),

@@ -81,7 +81,9 @@ class Operator:
     def apply(self, action="config"):
         for way in (way for hit in self.hits for way in hit["ways_out"]):
             if way["action"] == action:
-                for name, keys in tomllib.loads(way["config"])["stores"].items():
+                for name, keys in tomllib.loads(way["config"].replace('""', '"Why"'))[
+                    "stores"
+                ].items():
                     self.stores[name] = self.stores.get(name, {}) | keys
 
 

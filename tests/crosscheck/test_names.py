@@ -177,3 +177,45 @@ def test_a_subject_who_has_the_tenants_name_is_not_found_in_every_path(root, ope
     write(root := root / "all", dict.fromkeys(["acme/acme/a", "acme/bob/a", "acme/README"], b""))
     operator.stores["store"] |= {"path": str(root), "layout": "{tenant}/{subject}/"}
     assert (operator.erase("acme"), listing(root)) == ("complete", ["acme/README", "acme/bob/a"])
+
+
+def test_a_verdict_names_nobody_who_is_in_a_files_name(root, operator):
+    names = ["Alice Liddell oncology.txt", "exports/carla.jones/dump.json", "alice-%00.json"]
+    write(root, dict.fromkeys(names, LINE))
+    operator.erase()
+    assert sorted({hit["summary"] for hit in operator.hits}) == [
+        "file exports/*/dump.json",
+        "file {subject} *.txt",
+        "file {subject}-\\x00.json",
+    ]
+
+
+def test_a_link_that_is_not_followed_is_named_as_not_searched(root, operator):
+    (root / "exports").symlink_to(write(root.parent / "volume", {"all.jsonl": LINE}))
+    assert operator.state() == "deleted"
+    assert "symbolic links" in operator.verdicts["store"]["cross_check"]["not_searched"][0]
+
+
+def test_a_folder_that_may_not_be_read_is_unchecked_until_it_is_retained(
+    root, operator, monkeypatch
+):
+    def refusing(name, *args, usual=os.open, **options):  # as the tests may run as root
+        if "lost+found" in str(name):
+            raise PermissionError
+        return usual(name, *args, **options)
+
+    write(root, {"lost+found/x": b""})
+    monkeypatch.setattr(os, "open", refusing)
+    assert (operator.state(), operator.hits[0]["place"]) == ("unchecked", "lost+found")
+    operator.apply("retain")
+    assert operator.erase() == "complete"
+
+
+def test_a_path_of_any_length_is_read(root, operator):
+    folder = os.open(root / "bob", os.O_RDONLY)
+    for _ in range(25):
+        os.mkdir("d" * 200, dir_fd=folder)
+        parent, folder = folder, os.open("d" * 200, os.O_RDONLY, dir_fd=folder)
+        os.close(parent)
+    os.close(folder)
+    assert operator.erase() == "complete"

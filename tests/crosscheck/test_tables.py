@@ -228,7 +228,11 @@ def test_an_address_that_only_a_table_of_users_knows_is_not_erased_by_finding_no
         INSERT INTO users VALUES ('u-1001', 'alice@example.org')""")
     operator.stores["store"] = db.store("notes")
     assert operator.erase("alice@example.org") == "incomplete"
-    assert operator.found() == {("shape", "", "unchecked"), ("value", "users", "remaining")}
+    assert operator.found() == {
+        ("shape", "", "unchecked"),
+        ("value", "users", "remaining"),
+        ("owner", "u-1001", "unchecked"),
+    }
 
 
 @pytest.mark.parametrize(

@@ -29,5 +29,5 @@ def retaining(config, verdict):
     blocks = (tomllib.loads(each["config"])["stores"]["store"] for each in ways)
     return {
         **config,
-        "retained": {p: why for each in blocks for p, why in each["retained"].items()},
+        "retained": {place: "Why" for each in blocks for place in each["retained"]},
     }

@@ -80,7 +80,7 @@ def database_pages(
     if owner and mapped:
         target = _foreign_keys(db, mapped[0][0].tree[0]).get(owner.field)
 
-    def pages(source: Source, how: Mapped | None) -> Iterator[Page]:
+    def pages(source: Source, how: Mapped | None) -> Iterator[Page | Unread]:
         return table_pages(tied_to_the_owner(source, owner, target) if owner else source, how)
 
     covered = [oid for table, _ in mapped for oid in catalog.oids(table.tree)]
@@ -121,7 +121,8 @@ def _source(
     cells = [f"coalesce({as_text(each, types[each])}, '')" for each in columns.values()]
     batches = _batches(db, relation, cells, rows) if columns else ()
     id_field = next(iter(sure_ids(catalog.unique_keys(db, [relation]))), CTID)
-    return Source(relation.name, list(columns), batches, _foreign_keys(db, relation), id_field)
+    leads = _foreign_keys(db, relation)
+    return Source(relation.name, list(columns), batches, leads, id_field, relation.kind == "m")
 
 
 def _foreign_keys(db: Connection, relation: Relation) -> dict[str, Column]:

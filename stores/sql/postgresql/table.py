@@ -18,7 +18,10 @@ FETCH_SIZE = 500
 # These name nobody and are large. They would only serve a search of files, which are the server's.
 UNREAD = ("vector", "halfvec", "sparsevec", "tsvector")
 _READ_AS = {"bytea": "{}", "array": "to_json({})::text", "numeric": "trim_scale({})::text"}
-_KEY_NAME = re.compile(r"(id|key|pk|ref)\Z", re.IGNORECASE)
+_KEY_NAME = re.compile(
+    r"(id|key|pk|fk|ref)\Z|user|usr|owner|customer|subject|person|mail|login|handle|phone",
+    re.IGNORECASE,
+)
 _cursor_numbers = count()
 
 
@@ -137,7 +140,7 @@ class PostgresTable:
         return not (found.keys or found.parts or found.type == "bytea" or field in self._documents)
 
     def may_hold_keys(self) -> bool:
-        """Whether any column that is not mapped may have a key that other rows hang on."""
+        """Whether any column that is not mapped may have a key or a person's id."""
         mapped = {field.column for field in self._fields.values()}
         return any(
             key in self._documents or name in self.key_columns or _KEY_NAME.search(name)
