@@ -1,4 +1,5 @@
-"""Measures the cross-check on a million rows, against a plain read of the same tables.
+"""Measures the cross-check on a million rows, against a plain read of the same tables, and what it
+adds to a whole erasure from the stores of the other benchmarks.
 
 Run it as `python -m bench.crosscheck`, or name the parts: `python -m bench.crosscheck sqlite`.
 It exits 1 if a target is missed.
@@ -19,7 +20,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
-from bench.attached import TENANT
+from bench import attached, servers
+from bench.attached import OWN, TENANT
 from bench.erasure import MOST_MEGABYTES, installation, outcome, peak_megabytes, run_parts
 
 ROWS, PEOPLE, ROUNDS, MOST_COST = 1_000_000, 500, 5, 2
@@ -130,9 +132,34 @@ def speed(name: str, filled: Callable[[Callable[[int], str]], Any]) -> bool:
     return met
 
 
+def whole(name: str, opened: Callable[[], Any], size: int, rounds: int = 3) -> bool:
+    """Up to the receipt, without a purge. With `audit`, the cross-check is left out."""
+    took: dict[str, list[float]] = {"erasure": [], "audit": []}
+    with opened() as fill:
+        block = {**fill(size).block, "purge": False}
+        for number, when in enumerate([*took] * rounds):
+            with installation({**block, "cross_check": when}) as local:
+                local.erase(TENANT, "user-999999", dry_run=True)  # loads the code
+                started = time.perf_counter()
+                erasure = local.erase(TENANT, f"user-{number}")
+                took[when].append(time.perf_counter() - started)
+            state, found = outcome(erasure)
+            assert (state == "unchecked", found) == (when == "audit", OWN), erasure
+    with_it, without = map(statistics.median, took.values())
+    print(f"{name}, {OWN:,} of {size:,}: {with_it:.2f} s with it, {without:.2f} s without")
+    return True
+
+
 PARTS: dict[str, Callable[[], bool]] = {
     "sqlite": partial(speed, "SQLite", sqlite),
     "postgresql": partial(speed, "PostgreSQL", postgresql),
+    "whole-sqlite": partial(whole, "SQLite", attached.sqlite, 100_000),
+    "whole-postgresql": partial(whole, "PostgreSQL", partial(attached.postgresql, "UUID"), 100_000),
+    "whole-milvus": partial(whole, "Milvus", attached.milvus, 20_000),
+    "whole-s3": partial(whole, "S3", servers.s3, 4000, 1),
+    "whole-redis": partial(whole, "Redis", servers.redis, 20_000),
+    "whole-opensearch": partial(whole, "OpenSearch", servers.opensearch, 20_000),
+    "whole-ladybug": partial(whole, "Ladybug", partial(servers.ladybug, edges=True), 50_000),
 }
 
 if __name__ == "__main__":

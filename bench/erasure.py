@@ -24,6 +24,7 @@ from control.cli.local import Local, open_local
 from control.config import Config, Settings
 from stores.contract import Person, Store
 from stores.kinds import settings_class
+from stores.sql.sqlite import SqliteStore
 
 ROUNDS, MOST_COST, MOST_GROWTH = 9, 3, 1.5
 PEOPLE = 1000
@@ -99,7 +100,7 @@ def purges() -> bool:
         with patch.object(Store, "purge", autospec=True, side_effect=Store.purge) as purge:
             local.run_jobs()
         assert {outcome(client.erasure(TENANT, each)) for each in opened} == {("purged", 10)}
-    count = sum(call.args[0].files_id is not None for call in purge.call_args_list)
+    count = sum(isinstance(call.args[0], SqliteStore) for call in purge.call_args_list)
     print(f"Purges of a SQLite store for {PEOPLE:,} people erased together: {count} (target: 1)")
     return count == 1
 

@@ -92,7 +92,7 @@ class Matcher:
                 picked[position][tally].add(needle)
         positions = sorted(picked)
         for position, entry in zip(positions, page.entries(positions), strict=True):
-            if entry.tenant and page.is_mapped and not entry.place:
+            if entry.tenant and entry.subject and page.is_mapped and not entry.place:
                 self.around.owners.setdefault(entry.tenant, {})  # the sample may have missed it
             seen = Seen(page, entry, self.around)
             for tally, needles in picked[position].items():

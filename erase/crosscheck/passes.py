@@ -73,7 +73,8 @@ class CrossCheck:
             if coverage.fields and mapping_the_same(ours, [coverage])
         ]
         values = [each.fields for each in records if each.fields]
-        named = [(e, None, SUBJECT) for e in set().union(*values) if naming.is_owners(e)]
+        fields = (e for e in set().union(*values) if naming.is_owners(e) or naming.is_writers(e))
+        named = [(each, None, SUBJECT) for each in fields]
         return {
             name_of(type_, owner)
             for field, layout, type_ in [*readers, *named]

@@ -153,7 +153,8 @@ class TestFolder(AnyChroma, FolderOfCollections, StoreWithReadableFiles):
         store.fill(NOTES)
         for database in ("globex", "staging"):
             with store.open("notes", database=database) as chroma:
-                chroma.add(ids=["1"], embeddings=[[1.0] * 8], metadatas=[{"owner": "alice"}])
+                owner = {"owner": "alice", "tenant_id": TENANT}
+                chroma.add(ids=["1"], embeddings=[[1.0] * 8], metadatas=[owner])
         operator.stores["store"] = store.config(tenants=[TENANT, "globex"])
         operator.erase()
         assert operator.found() == {("value", "default_tenant/staging/notes", "remaining")}

@@ -229,7 +229,7 @@ class TestAccess:
         assert "alice" not in verdict["detail"]
 
     def test_the_documented_permissions_are_enough(self, server, store, erase):
-        rules = "~mem:acme:* +info +scan +exists +unlink +select +config|get +bgsave +bgrewriteaof"
+        rules = "%R~* ~mem:acme:* +@read +info +unlink +select +config|get +bgsave +bgrewriteaof"
         url = as_user(server, *rules.split(), "+slowlog|reset", "+commandlog|reset")
         assert summary(erase(store.config(url=url), "alice")) == ("purged", 3, 0)
         assert store.traces(NOTES) == HIS

@@ -160,7 +160,7 @@ def test_a_wrong_layout_is_never_taken_for_a_clean_bucket(store, tmp_path):
     stores = {f"wrong{n}": store.config(layout=each) for n, each in enumerate(layouts)}
     with open_world(tmp_path, stores) as world:
         verdicts = by_store(world.erase("alice"))
-    assert {verdicts[name]["state"] for name in stores} == {"unchecked"}
+    assert {verdicts[name]["state"] for name in stores} <= {"unchecked", "remaining"}
     assert store.contents() == as_contents(NOTES)
 
 

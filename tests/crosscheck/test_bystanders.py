@@ -92,6 +92,15 @@ def test_a_record_that_is_a_held_persons_too_stays_until_the_release(db, operato
     assert db.column("SELECT id FROM calls") == [2]
 
 
+def test_what_a_held_person_wrote_in_the_subjects_thread_stays(db, operator):
+    db.run(f"{THREADS} ALTER TABLE blobs ADD sender text; UPDATE blobs SET sender = 'bob'")
+    link = {"table": "blobs", "column": "thread_id", "to": "runs.thread_id"}
+    operator.stores["store"] = db.store("runs", references=[link])
+    with operator.world() as world:
+        world.hold(subject="bob")
+    assert (operator.erase(), len(db.column("SELECT content FROM blobs"))) == ("held", 3)
+
+
 def test_a_proposed_store_keeps_what_came_from_a_held_source(db, operator):
     db.run("""CREATE TABLE notes(id integer PRIMARY KEY, user_id text, source text);
         INSERT INTO notes VALUES (1, 'alice', 'mail'), (2, 'alice', 'chat'), (3, 'bob', 'chat');

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import psycopg
 
@@ -103,16 +104,17 @@ class PostgresStore(SqlStore):
         table, fields = self._tables[self._root], self.fields
         plain = all(map(table.is_plain, fields.by_role().values()))
         plain = plain and not Scopes(fields).among(table.columns)
-        if plain and fields.text and self._ids_are_unique() and not table.may_hold_keys():
+        if plain and fields.text and self._ids_are_unique() and table.is_wholly_mapped():
             rows = table.select_texts(self._roles, fields.owned_by(person))
-            records = [
-                Record(id_, subject, text, (), (), None, tenant, source)
-                for id_, subject, text, tenant, source in rows
-                if text
-            ]
+            records = [self._plain_record(row) for row in rows if row[2]]
             if rows and len(records) == len(rows):
                 return Reading(records, [], self._doubts_about(person, [], seen_before=True))
         return super()._survey_at_once(person, seen_before=seen_before, vectors=vectors)
+
+    def _plain_record(self, row: Sequence[Any]) -> Record:
+        id_, subject, text, tenant, source = row
+        values = {name: each for name, each in zip(self._roles, row, strict=True) if name}
+        return Record(id_, subject, text, (), (), None, tenant, source, fields=values)
 
     def _read_back(self, owned: Where, ids: Collection[str]) -> tuple[list[Row], list[Row]]:
         if self.fields.id == CTID:  # a row's place, which it leaves at any change

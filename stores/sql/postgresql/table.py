@@ -18,10 +18,7 @@ FETCH_SIZE = 500
 # These name nobody and are large. They would only serve a search of files, which are the server's.
 UNREAD = ("vector", "halfvec", "sparsevec", "tsvector")
 _READ_AS = {"bytea": "{}", "array": "to_json({})::text", "numeric": "trim_scale({})::text"}
-_KEY_NAME = re.compile(
-    r"(id|key|pk|fk|ref)\Z|user|usr|owner|customer|subject|person|mail|login|handle|phone",
-    re.IGNORECASE,
-)
+_NAMELESS = ("bool", "date", "time", "timestamp", "timestamptz", "interval", "float4", "float8")
 _cursor_numbers = count()
 
 
@@ -139,14 +136,11 @@ class PostgresTable:
         found = self._fields[field]
         return not (found.keys or found.parts or found.type == "bytea" or field in self._documents)
 
-    def may_hold_keys(self) -> bool:
-        """Whether any column that is not mapped may have a key or a person's id."""
+    def is_wholly_mapped(self) -> bool:
+        """Whether no column that is not mapped can hold a key or a person's id."""
         mapped = {field.column for field in self._fields.values()}
-        return any(
-            key in self._documents or name in self.key_columns or _KEY_NAME.search(name)
-            for key, name in self.columns.items()
-            if name not in mapped
-        )
+        others = set(self.columns.values()) - mapped
+        return all(self.types[e] in _NAMELESS and e not in self.key_columns for e in others)
 
     def is_unique(self, field: str) -> bool:
         found = self._resolve(field, "id")
