@@ -34,6 +34,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     gc.freeze()  # or every collection walks all that the tests have imported
+    gc.set_threshold(100_000, 3, 10)  # by default, collections take a fifth of the run
 
 
 @pytest.fixture(scope="session")

@@ -48,6 +48,7 @@ def signed(world, erasure):
     return json.loads(b64decode(payload))["predicate"]
 
 
+@pytest.mark.slow
 def test_an_erasure_without_the_config_is_not_complete(tmp_path, table):
     config = write_config(tmp_path, {"notes": table.config()})
     (elsewhere := tmp_path / "elsewhere").mkdir()
@@ -163,6 +164,7 @@ def test_an_old_case_deletes_nothing_from_a_store_that_dropped_its_tenant(
     assert table.contents() == as_contents(NOTES[0::3] + NOTES[1::3])
 
 
+@pytest.mark.slow
 def test_an_old_offboarding_does_not_empty_a_store_that_is_now_anothers(tmp_path, table):
     whole = {"id": "id", "subject": "user_id"}
     with open_world(tmp_path, {"notes": table.config(fields=whole)}) as world:

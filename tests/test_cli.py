@@ -117,6 +117,7 @@ def test_a_crash_exits_3_and_quotes_nothing(run, tmp_path, monkeypatch):
     assert (status, "RuntimeError" in errors, "canary" in errors) == (3, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "left"), [(b"n\n", 3), (b"y\n", 0)])
 def test_at_a_terminal_the_plan_is_shown_and_must_be_confirmed(run, tmp_path, answer, left):
     store = Folder(tmp_path).fill(notes_of("alice"))
@@ -132,6 +133,7 @@ def test_at_a_terminal_the_plan_is_shown_and_must_be_confirmed(run, tmp_path, an
     assert (len(store.contents()), done.returncode == 0) == (left, left == 0)
 
 
+@pytest.mark.slow
 def test_an_incident_is_handled_from_the_command_line(run, tmp_path, monkeypatch):
     def ok(line):
         status, printed, errors = run(line)

@@ -78,6 +78,7 @@ def test_a_kill_at_any_step_loses_no_bystander_and_the_erasure_finishes(
     assert nth > at_least
 
 
+@pytest.mark.slow
 def test_a_server_finishes_what_a_killed_process_left(tmp_path):
     store = SqliteFts(tmp_path).fill(NOTES)
     with open_world(tmp_path, {"store": store.config()}):

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from control.demo.show import run
 
 # Native code is beyond an audit hook. The only native client here is gRPC, given 127.0.0.1.
@@ -19,6 +21,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_the_demo_makes_no_connection_beyond_loopback(tmp_path):
     command = [sys.executable, "-c", WATCHED_DEMO, "demo"]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)

@@ -187,6 +187,7 @@ def drill(world, seeds):
     return seen
 
 
+@pytest.mark.slow
 def test_a_few_incidents_end_clean(world):
     assert drill(world, range(1000, 1005))["direct", "new"]
 

@@ -216,6 +216,7 @@ def test_nobody_is_told_to_delete_a_held_person_by_hand(embedded):
     assert step["state"] == "unchecked"
 
 
+@pytest.mark.slow
 def test_a_server_resumes_a_held_erasure_as_soon_as_the_command_releases_it(tmp_path, run):
     with open_world(tmp_path) as world, serving(tmp_path / "memwarden.toml") as url:
         world.write()

@@ -53,6 +53,7 @@ def bank(trusting):
         yield world
 
 
+@pytest.mark.slow
 def test_a_jwt_reaches_every_route_exactly_as_an_api_token_of_its_role_and_tenant(bank, idp):
     def walk(token):
         http = bank.http(token)

@@ -25,6 +25,7 @@ def files_in(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 def test_a_mistyped_data_folder_does_not_get_round_a_hold(tmp_path):
     notes = notes_of("alice", "bob")
     table = SqliteTable(tmp_path).fill(notes)
@@ -136,6 +137,7 @@ def test_a_restore_that_is_refused_leaves_no_installation(small):
     assert small.command("tenants list --data-dir dta")[0] == 2
 
 
+@pytest.mark.slow
 def test_a_child_process_does_not_create_what_has_vanished(embedded, tmp_path):
     embedded.data_dir.rename(tmp_path / "unmounted")
     with pytest.raises(ChildProcessError):

@@ -23,6 +23,7 @@ def test_headers_mean_nothing_unless_a_proxy_is_listed(embedded):
     assert embedded.http(None).get(f"{tenant_path()}/tokens", headers=headers).status_code == 401
 
 
+@pytest.mark.slow
 def test_a_real_server_believes_its_proxy_alone_and_heeds_another_process(tmp_path, idp):
     settings = {"proxy": PROXY, "oidc": {"corp": idp.section()}}
     with clocked_world(tmp_path):

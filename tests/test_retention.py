@@ -139,6 +139,7 @@ def test_a_rule_that_would_not_do_what_it_says_is_refused(embedded, rules):
         embedded.retain(*rules)
 
 
+@pytest.mark.slow
 def test_a_server_sweeps_by_itself(tmp_path):
     with open_world(tmp_path, sweep_seconds=0.2) as world, serving(tmp_path / "memwarden.toml"):
         world.retain(ttl(1e-6, category="brief"))

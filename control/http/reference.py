@@ -22,17 +22,19 @@ def install(app: FastAPI) -> None:
     generate = app.openapi
     app.openapi = cache(lambda: _complete(generate()))  # type: ignore[method-assign]
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_swagger", "resources")]))
+    app.get("/docs", include_in_schema=False)(_page)
 
-    @app.get("/docs", include_in_schema=False)
-    async def page() -> HTMLResponse:
-        return get_swagger_ui_html(
-            openapi_url="/openapi.json",
-            title=app.title,
-            swagger_js_url="/docs/assets/swagger-ui-bundle.js",
-            swagger_css_url="/docs/assets/swagger-ui.css",
-            swagger_favicon_url="/docs/assets/favicon-32x32.png",
-            swagger_ui_parameters={"validatorUrl": None},
-        )
+
+async def _page() -> HTMLResponse:
+    """Not a closure: FastAPI caches each endpoint, and with it would keep a closed app alive."""
+    return get_swagger_ui_html(
+        openapi_url="/openapi.json",
+        title="memwarden",
+        swagger_js_url="/docs/assets/swagger-ui-bundle.js",
+        swagger_css_url="/docs/assets/swagger-ui.css",
+        swagger_favicon_url="/docs/assets/favicon-32x32.png",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
 
 
 def _complete(document: dict[str, Any]) -> dict[str, Any]:

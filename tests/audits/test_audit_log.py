@@ -70,6 +70,7 @@ def test_a_log_that_was_cut_off_with_its_head_contradicts_the_folder(tmp_path, k
     assert len({open_checkpoint(note, keys) for note in notes}) == 5
 
 
+@pytest.mark.slow
 def test_a_log_that_was_cut_off_with_its_head_contradicts_the_bucket(tmp_path):
     with running_moto() as aws:
         place = {"bucket": "kept", "prefix": "eu/", **aws.block}

@@ -11,6 +11,8 @@ from tests.connectors.conformance_snapshots import Snapshots, swaps_between
 from tests.connectors.milvus_snapshots import WholeRows, capture, put_back
 from tests.support.stores import MilvusLite, as_contents, notes_of
 
+pytestmark = pytest.mark.slow
+
 NOTES = notes_of("alice", "bob", each=1)
 OWNER_ONLY = {"fields": {"id": "id", "subject": "user_id", "text": "text"}}
 

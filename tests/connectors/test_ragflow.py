@@ -13,6 +13,8 @@ from tests.support.ragflow import ACCOUNT, Ragflow, rows
 from tests.support.rehearsal import hits, retaining
 from tests.support.world import TENANT, by_store, open_world
 
+pytestmark = pytest.mark.slow
+
 EVERYWHERE = {"objects", "conversation", "api_4_conversation", "messages"}
 
 

@@ -274,6 +274,7 @@ class TestReplicas:
 
 
 class TestPurge:
+    @pytest.mark.slow
     @pytest.mark.parametrize("command", ["BGSAVE", "BGREWRITEAOF"])
     def test_a_rewrite_that_began_before_the_delete_does_not_count(self, server, store, command):
         server.client.config_set("rdb-key-save-delay", 100_000)
@@ -281,6 +282,7 @@ class TestPurge:
         assert delete_her(store).purge() == []
         assert store.traces(NOTES) == HIS
 
+    @pytest.mark.slow
     def test_a_long_rewrite_is_pending_and_a_later_call_outlasts_it(
         self, server, store, monkeypatch
     ):

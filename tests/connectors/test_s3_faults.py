@@ -58,6 +58,7 @@ class TestConformance(AnyStore):
         return S3Bucket(endpoint)
 
 
+@pytest.mark.slow
 def test_an_error_for_one_key_inside_a_200_is_remaining(store, erase, on):
     error = {"Key": "acme/alice/1.md", "Code": "InternalError", "Message": "acme/alice/1.md"}
     on(

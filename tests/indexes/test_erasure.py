@@ -134,6 +134,7 @@ def test_offboarding_waits_for_its_own_index_and_no_other_tenants(tmp_path, tabl
         assert tables.ids() == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["erasure", "offboarding", "sweep"])
 def test_collections_that_a_restored_ledger_has_forgotten_are_emptied(
     tmp_path, tables, model, run, ending

@@ -81,6 +81,7 @@ def test_a_replica_is_unready_while_a_database_is_away_and_then_works_again(
         eventually(lambda: status_of(replica, erasure) == "complete")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chain", ["data", "keys"])
 def test_a_running_server_refuses_a_database_that_a_newer_release_migrated(world, chain, capsys):
     world.write()
