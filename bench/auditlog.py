@@ -17,11 +17,11 @@ from pathlib import Path
 
 from audit import merkle
 from audit.checkpoint import open_checkpoint
-from control.cli.local import Local, open_local
-from control.config import Config, Settings
-from control.db import in_batches
-from control.ids import new_id
-from control.transaction import Actor
+from control.app.local import Local, open_local
+from control.base.db import in_batches
+from control.base.ids import new_id
+from control.core.settings.config import Config, Settings
+from control.core.transaction import Actor
 
 TENANT, SIZES = "bench", (100_000, 1_000_000)
 LEAST_RATE, MOST_MEMORY_GROWTH, MOST_PROOF_GROWTH = 50_000, 1.1, 2

@@ -17,7 +17,7 @@ from typing import Any
 
 from bench.attached import TENANT
 from bench.erasure import installation, peak_megabytes
-from control.cli.local import Local
+from control.app.local import Local
 
 RECORDS, PER_PERSON, DIMENSIONS, POISONED = 500_000, 100, 96, 100
 FILES, FILE_BYTES = 100, 8 * 1024 * 1024

@@ -17,7 +17,7 @@ import httpx
 
 from bench.incidents import TENANT, fill, write
 from bench.installation import installed
-from control.cli.local import Local
+from control.app.local import Local
 from memwarden import Client
 
 SIZES, ROUNDS, MOST_GROWTH = (10_000, 100_000), 15, 2

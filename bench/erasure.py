@@ -20,8 +20,8 @@ from typing import Any
 from unittest.mock import patch
 
 from bench.attached import OWN, TENANT, Attached, milvus, postgresql, sqlite
-from control.cli.local import Local, open_local
-from control.config import Config, Settings
+from control.app.local import Local, open_local
+from control.core.settings.config import Config, Settings
 from stores.contract import Person, Store
 from stores.kinds import settings_class
 from stores.sql.sqlite import SqliteStore

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from bench.installation import sentences
 from bench.instructions import MOST_GROWTH, REPEATED
-from control.config import Config, Settings
-from control.engines import Engines
-from control.inputs import MAX_TEXT_BYTES
-from control.policy.rulings import Policy
+from control.base.inputs import MAX_TEXT_BYTES
+from control.core.engines import Engines
+from control.core.settings.config import Config, Settings
+from control.rules.policy.rulings import Policy
 from policies.gate import Provenance
 
 MOST_SHARE, ROUNDS = 0.25, 10

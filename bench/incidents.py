@@ -17,12 +17,12 @@ from typing import Any
 from sqlalchemy import insert, select
 
 from bench.installation import PLACE, installed, sentences
-from control.cli.local import Local
-from control.ids import new_id
-from control.ledger import content
-from control.ledger.models import changes, memories, revisions
-from control.recall.models import recalls, servings
-from control.transaction import SYSTEM
+from control.app.local import Local
+from control.base.ids import new_id
+from control.core.revisions import content
+from control.core.revisions.models import changes, memories, revisions
+from control.core.transaction import SYSTEM
+from control.memory.ledger.recall_models import recalls, servings
 from memwarden import Client
 
 TENANT = BANK = "bench"

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from control.cli.local import Local, open_local
-from control.config import Config, Settings
+from control.app.local import Local, open_local
+from control.core.settings.config import Config, Settings
 from memwarden import Client
 from tools.train_scorer import gate_file
 

@@ -21,8 +21,8 @@ MAX_RATIO, MAX_MB = 1.0, 500
 
 def erase(block: dict[str, Any]) -> tuple[float, float]:
     """Its seconds, and this process's peak memory in MB."""
-    from control.cli.local import open_local
-    from control.config import Config, Settings
+    from control.app.local import open_local
+    from control.core.settings.config import Config, Settings
 
     with tempfile.TemporaryDirectory() as scratch:
         settings = Settings.model_validate({"stores": {"mem0": block}})

@@ -24,7 +24,7 @@ import numpy as np
 
 from bench.installation import sentences
 from bench.served import SOURCE, Served, place, remember_all, served, timed
-from control.db import in_batches
+from control.base.db import in_batches
 from memwarden import Client
 from tests.support import layers
 

@@ -52,7 +52,7 @@ def megabytes() -> float:
 
 
 def report_loading() -> None:
-    import control.http.app  # noqa: F401  (what a server has loaded anyway)
+    import control.app.server.app  # noqa: F401  (what a server has loaded anyway)
 
     before, started = megabytes(), time.process_time()
     detector.load()

@@ -12,8 +12,8 @@ import time
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
-from control.cli.main import app
-from control.cli.status import UsageError
+from control.app.cli.status import UsageError
+from control.app.main import app
 
 ROWS, ROUNDS, MOST_RATIO = 10_000, 3, 10
 

@@ -18,7 +18,7 @@ import psycopg
 
 from bench.installation import sentences
 from bench.served import SOURCE, Served, place, remember_all, served, timed
-from control.db import in_batches
+from control.base.db import in_batches
 from tests.support import postgresql
 
 TENANTS, SIZES = 400, (100_000, 1_000_000)

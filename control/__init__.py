@@ -1,1 +1,2 @@
-"""The memwarden service: one package per feature, then the HTTP app, the CLI and the jobs."""
+"""The memwarden service, as ten domains. Each imports only those before it: base, core, access,
+rules, memory, recovery, erasures, privacy, assurance and app."""

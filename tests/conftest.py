@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import pytest
 from hypothesis import HealthCheck, settings
 
-from control.cli.main import main
+from control.app.main import main
 from tests.support import postgresql
 from tests.support.oidc import issuer
 from tests.support.world import open_world
@@ -64,7 +64,7 @@ def days_pass(monkeypatch):
         def now(cls, tz=None):
             return datetime.now(tz) + timedelta(sum(passed))
 
-    monkeypatch.setattr("control.warden.datetime", Later)
+    monkeypatch.setattr("control.core.warden.datetime", Later)
     return passed.append
 
 

@@ -14,15 +14,15 @@ from zipfile import ZipFile
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from control.erasures import closing
-from control.scans import runner as scans
+from control.erasures.cases import closing
+from control.recovery.scans import runner as scans
 from memwarden import Client
+from tests.privacy.test_request_evidence import words_of
+from tests.recovery.test_scans import Table
 from tests.support.backups import DATA, KEYS, every_key, opened, small  # noqa: F401
 from tests.support.requests import Desk
 from tests.support.stores import Folder, Note
 from tests.support.world import BANK, PURPOSE, TENANT, read_tree, refused
-from tests.test_request_evidence import words_of
-from tests.test_scans import Table
 
 SUBJECT, MAILBOX, NAME = IDENTIFIERS = "canarysubject", "canarymailbox", "canarysurname"
 WORD, SOURCE, TRACE, NOTE = "canaryailment", "canarysource", "canarytraceid", "canaryidcheck"

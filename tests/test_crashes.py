@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from control.erasures import runner
+from control.erasures.cases import runner
 from memwarden import Client
 from tests.support import crash
 from tests.support.processes import eventually, serving

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from control.config import load_config
+from control.core.settings.config import load_config
 from tests.support.processes import BIN, ROOT, serving
 from tests.support.world import open_world, write_config
 

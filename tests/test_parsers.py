@@ -28,26 +28,26 @@ from audit import export
 from audit.checkpoint import Checkpoint, open_checkpoint
 from audit.keys import from_pem, to_pem
 from audit.merkle import ProofError
-from control.audits.settings import AuditSettings
-from control.backups import archive
-from control.cli import times
-from control.cli.settings_file import read_settings
-from control.cli.status import UsageError
-from control.config import load_config
-from control.errors import Problem, SetupError
-from control.evidence import verifying as evidence
-from control.files import paths
-from control.identity import jwks, oidc, proxy
-from control.identity.mapping import access_of
-from control.identity.settings import ProxySettings
-from control.incidents.verifying import verify_report
-from control.keys.cipher import Key
-from control.paging import Cursor
-from control.requests import aliases, bundle, dates, sheets
-from control.requests.desk import Desk
-from control.requests.schemas import NewAlias
-from control.requests.tables import SheetError
-from control.switches import sources
+from control.access.identity import jwks, oidc, proxy
+from control.access.identity.mapping import access_of
+from control.app.cli import times
+from control.app.cli.settings_file import read_settings
+from control.app.cli.status import UsageError
+from control.assurance.backups import archive
+from control.assurance.evidence import verifying as evidence
+from control.base.errors import Problem, SetupError
+from control.base.paging import Cursor
+from control.core.keys.cipher import Key
+from control.core.settings.audits import AuditSettings
+from control.core.settings.config import load_config
+from control.core.settings.identity import ProxySettings
+from control.memory.files import paths
+from control.privacy.request_state.schemas import NewAlias
+from control.privacy.requests import aliases, bundle, dates, sheets
+from control.privacy.requests.tables import SheetError
+from control.recovery.incidents.verifying import verify_report
+from control.rules.approvals.settings import Desk
+from control.rules.switches import sources
 from erase import receipt
 from erase.receipt import ReceiptError
 from tests.formats.test_formats import HERE

@@ -9,13 +9,14 @@ from dataclasses import replace
 import psycopg
 import pytest
 
-from control.db import Database
-from control.http.server import observe
-from control.metrics.settings import MetricsSettings
-from control.tracing.exporting import exporting
-from control.tracing.settings import TracingSettings
-from control.webhooks.sending import send_due
-from control.workers.crew import KINDS
+from control.access.webhooks.sending import send_due
+from control.app.server.server import observe
+from control.app.tracing.exporting import exporting
+from control.app.workers.runner import KINDS
+from control.base.db import Database
+from control.core.settings.metrics import MetricsSettings
+from control.core.settings.tracing import TracingSettings
+from tests.privacy.test_request_evidence import words_of
 from tests.support import metrics, postgresql, tour
 from tests.support.audits import receiving
 from tests.support.backups import EVERY_TENANT
@@ -25,7 +26,6 @@ from tests.support.processes import ROOT
 from tests.support.tour import CANARY, SUBJECT, WORD
 from tests.support.world import open_world, read_tree
 from tests.test_canary import markers_in, unzipped
-from tests.test_request_evidence import words_of
 
 pytestmark = pytest.mark.slow
 _TABLES = """SELECT format('%I.%I', schemaname, tablename) FROM pg_tables

@@ -10,10 +10,10 @@ from alembic.autogenerate import produce_migrations, render_python_code
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
-import control.http.app  # noqa: F401  (imports every model)
-from control.db import Database
-from control.keys.models import KeyStoreModel
-from control.migrations.upgrade import Chain, upgrade
+import control.app.server.app  # noqa: F401  (imports every model)
+from control.base.db import Database
+from control.core.keys.models import KeyStoreModel
+from control.core.migrations.upgrade import Chain, upgrade
 
 METADATA = {"data": SQLModel.metadata, "keys": KeyStoreModel.metadata}
 

@@ -9,9 +9,9 @@ import secrets
 
 import pytest
 
-from control.config import load_config
-from control.erasures import runner
-from control.scans import runner as scans
+from control.core.settings.config import load_config
+from control.erasures.cases import runner
+from control.recovery.scans import runner as scans
 from tests.support.requests import Desk
 from tests.support.stores import Note, as_contents, notes_of
 from tests.support.world import TENANT, by_store, open_world, write_config

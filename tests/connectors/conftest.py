@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from tests.crosscheck.conftest import Operator
+from tests.erase.crosscheck.conftest import Operator
 from tests.support import mem0, rehearsal
 from tests.support.world import by_store, open_world
 

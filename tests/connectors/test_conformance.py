@@ -2,7 +2,7 @@
 
 import pytest
 
-from control.ledger.store import LedgerStore
+from control.erasures.governed.ledger import LedgerStore
 from tests.connectors.conformance import AnyStore, AttachedStore, StoreWithReadableFiles, UnderTest
 from tests.support.stores import Folder, MilvusJson, MilvusLite, SqliteFts, SqliteJson, SqliteTable
 from tests.support.world import TENANT, body, open_world

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from control.config import load_config
+from control.core.settings.config import load_config
 from stores.contract import StoreError
 from stores.mem0.layout import read_layout
 from stores.mem0.settings import Mem0Settings

@@ -10,7 +10,7 @@ from uuid import UUID
 import pydantic
 from pymilvus import DataType
 
-from control.scans.records import unescaped
+from control.recovery.scans.records import unescaped
 from stores import blobs
 from stores.identifiers import canonical
 from stores.ladybug.graph import opened, quoted

@@ -8,9 +8,9 @@ import pytest
 from pydantic import ValidationError
 from sqlalchemy import update
 
-from control.erasures import runner
-from control.erasures.case import StoredCase
-from control.holds.models import holds
+from control.erasures.cases import runner
+from control.erasures.cases.case import StoredCase
+from control.rules.holds.models import holds
 from stores import rows
 from stores.contract import Person, StoreError
 from stores.sql.settings import SqlSettings

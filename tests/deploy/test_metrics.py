@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from ruamel.yaml import YAML
 
-from control.transaction import SYSTEM
+from control.core.transaction import SYSTEM
 from tests.support.audits import audit, tamper
 from tests.support.metrics import TOKEN, observed
 from tests.support.processes import ROOT

@@ -7,7 +7,7 @@ from uuid import uuid4
 import httpx
 import pytest
 
-from control.recall import ranking
+from control.memory.recall import ranking
 from tests.support.metrics import AUTHORIZED, TOKEN, Scrape, observed
 from tests.support.processes import BIN, eventually, free_port, listening
 from tests.support.world import PLACE, body, open_world

@@ -3,12 +3,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from control.config import load_config
-from control.errors import SetupError
-from control.http.server import observe
-from control.recall import ranking
-from control.tracing.exporting import exporting
-from control.tracing.settings import TracingSettings
+from control.app.server.server import observe
+from control.app.tracing.exporting import exporting
+from control.base.errors import SetupError
+from control.core.settings.config import load_config
+from control.core.settings.tracing import TracingSettings
+from control.memory.recall import ranking
 from tests.deploy.test_serving import lines
 from tests.support.collector import collector
 from tests.support.world import PLACE, body, write_config
@@ -19,7 +19,7 @@ SERVER, ERROR = 2, 2  # in OTLP's enumerations
 
 @pytest.fixture
 def heard(monkeypatch):
-    monkeypatch.setattr("control.tracing.spans.EXPORT_SECONDS", 120)
+    monkeypatch.setattr("control.app.tracing.spans.EXPORT_SECONDS", 120)
     with collector() as running:
         yield running
 
@@ -78,7 +78,7 @@ def test_only_memwardens_own_settings_turn_it_on(tmp_path, monkeypatch, heard):
     with exporting(load_config(write_config(tmp_path)).settings.tracing) as spans:
         assert spans is None
     monkeypatch.setenv("MEMWARDEN_TRACING__URL", heard.url)
-    monkeypatch.setitem(sys.modules, "control.tracing.spans", None)
+    monkeypatch.setitem(sys.modules, "control.app.tracing.spans", None)
     tracing = load_config(write_config(tmp_path)).settings.tracing
     with pytest.raises(SetupError, match=r"memwarden\[otel\]"), exporting(tracing):
         pass

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from audit import export
-from control.backups import data
-from control.backups.places import Place
-from control.keys.cipher import Key
+from control.assurance.backups import data
+from control.assurance.backups.places import Place
+from control.core.keys.cipher import Key
 from tests.support.requests import Desk
 from tests.support.world import PLACE, TENANT, open_world
 
@@ -74,7 +74,10 @@ def packed(folder):
 
 
 def main(number):
-    with TemporaryDirectory() as scratch, patch("control.keys.kms.Key", wraps=Key) as local_kms:
+    with (
+        TemporaryDirectory() as scratch,
+        patch("control.core.keys.kms.Key", wraps=Key) as local_kms,
+    ):
         local_kms.generate = lambda: Key(ROOT_KEY)
         samples = fill(Path(scratch))
         assert {each.read_bytes() for each in Path(scratch, "data/kms").iterdir()} == {ROOT_KEY}

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from control.keys.cipher import Key
+from control.core.keys.cipher import Key
 from tests.formats.make import HERE, ROOT_KEY, back_up, packed
 from tests.support.applications import Memo, Table, attached
 
@@ -47,7 +47,10 @@ def fill(folder):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch, patch("control.keys.kms.Key", wraps=Key) as local_kms:
+    with (
+        TemporaryDirectory() as scratch,
+        patch("control.core.keys.kms.Key", wraps=Key) as local_kms,
+    ):
         local_kms.generate = lambda: Key(ROOT_KEY)
         fill(Path(scratch))
         with (HERE / "spellings.tar.xz").open("xb") as file:

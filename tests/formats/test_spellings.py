@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from control.erasures.closing import forget_identifiers
-from control.erasures.spellings import widened
+from control.erasures.cases.closing import forget_identifiers
+from control.erasures.cases.spellings import widened
 from tests.formats.make import HERE
 from tests.formats.make_spellings import UUID
 from tests.support.applications import STORE, Memo, Table
@@ -64,7 +64,7 @@ each_way = pytest.mark.parametrize(
 
 @each_way
 def test_older_keys_are_found_by_what_they_seal(either, monkeypatch):
-    monkeypatch.setattr("control.keys.naming.KEYS_AT_ONCE", 3)
+    monkeypatch.setattr("control.rules.spellings.KEYS_AT_ONCE", 3)
     with either.open() as world:
         before = world.stored_texts()
         assert by_store(world.erase("alice@example.org"))["ledger"]["state"] in CLEAN

@@ -7,7 +7,7 @@ from base64 import b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from control.audits import runner
+from control.assurance.audits import runner
 from tests.support.world import TENANT
 
 KEY = bytes(range(32))

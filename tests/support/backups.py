@@ -19,9 +19,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import Engine, event
 
-from control.backups import data
-from control.backups.places import Place
-from control.config import load_config
+from control.assurance.backups import data
+from control.assurance.backups.places import Place
+from control.core.settings.config import load_config
 from tests.support.programs import installed
 from tests.support.world import TENANT, open_world
 

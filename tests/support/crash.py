@@ -9,8 +9,8 @@ import faiss
 from sqlalchemy import Engine, event
 
 import stores.milvus.store  # noqa: F401  (loaded once, by the parent of every victim)
-from control.cli.local import open_local
-from control.config import load_config
+from control.app.local import open_local
+from control.core.settings.config import load_config
 from stores.sql import schema
 
 FILE_EVENTS = {"os.rename", "os.remove", "os.rmdir"}

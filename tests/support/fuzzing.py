@@ -27,10 +27,10 @@ import psycopg
 import schemathesis
 from schemathesis.core import NotSet
 
-from control.cli.local import open_local
-from control.config import load_config
-from control.retention.sweep import sweep
-from control.transaction import SYSTEM
+from control.app.local import open_local
+from control.core.settings.config import load_config
+from control.core.transaction import SYSTEM
+from control.memory.retention.sweep import sweep
 from tests.support import postgresql, tour
 from tests.support.world import TENANT, open_world, write_config
 

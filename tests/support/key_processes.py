@@ -8,12 +8,12 @@ import sys
 
 from sqlalchemy import Engine, event
 
-from control.cli.local import open_local
-from control.config import load_config
-from control.keys import lifecycle
-from control.keys.schemas import KeyChoice
-from control.transaction import SYSTEM
-from control.warden import open_warden
+from control.access.tenant_keys import lifecycle
+from control.access.tenant_keys.schemas import KeyChoice
+from control.app.local import open_local
+from control.core.settings.config import load_config
+from control.core.transaction import SYSTEM
+from control.core.warden import open_warden
 from memwarden import Client
 from tests.support.world import TENANT, body
 

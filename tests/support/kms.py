@@ -8,9 +8,9 @@ import boto3
 import hvac
 from moto.server import ThreadedMotoServer
 
-from control.db import Database
-from control.keys.keyring import Keyring
-from control.keys.store import KeyStore
+from control.base.db import Database
+from control.core.keys.keyring import Keyring
+from control.core.keys.store import KeyStore
 from tests.support.processes import eventually, free_port, listening
 from tests.support.programs import installed
 from tests.support.world import TENANT

@@ -2,8 +2,8 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from control.http.server import observe
-from control.metrics.settings import MetricsSettings
+from control.app.server.server import observe
+from control.core.settings.metrics import MetricsSettings
 
 TOKEN = "the-scrapers-own-token"
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import psycopg
 
-from control import locks
-from control.workers.queue import SCHEMA
+from control.base import locks
+from control.core.queue import SCHEMA
 
 _HOLDERS = """SELECT pid FROM pg_locks JOIN pg_database ON oid = database
 WHERE datname = current_database() AND locktype = 'advisory' AND granted

@@ -12,15 +12,15 @@ from urllib.parse import quote
 import httpx
 from standardwebhooks import Webhook
 
-from control.attachments import service as attachments
-from control.scans import runner as scans
-from control.transaction import SYSTEM
+from control.core.transaction import SYSTEM
+from control.recovery.scans import runner as scans
+from control.rules.attachments import service as attachments
+from tests.recovery.test_scans import ORDER, Table
 from tests.support import audits, postgresql
 from tests.support.embedding import model_server
 from tests.support.oidc import issuer
 from tests.support.stores import Folder, Note
 from tests.support.world import BANK, PURPOSE, TENANT
-from tests.test_scans import ORDER, Table
 
 CANARY = "canary"
 SUBJECT, ALIAS, NAME = "canarysubject", "canarymailbox@example.org", "canarysurname"

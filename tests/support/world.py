@@ -13,10 +13,10 @@ import httpx
 import pytest
 import tomli_w
 
-from control.cli.local import open_local
-from control.config import Config, Settings, load_config
-from control.ledger.content import unseal
-from control.warden import open_databases
+from control.app.local import open_local
+from control.core.revisions.content import unseal
+from control.core.settings.config import Config, Settings, load_config
+from control.core.warden import open_databases
 from memwarden import ApiError, Client
 from tests.support.processes import eventually
 

@@ -1,0 +1,99 @@
+"""Which roles may call a route. A route names one of the callers defined at the end."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Request, Security
+from fastapi.security import HTTPBearer, SecurityScopes
+
+from control.access.principal import Principal, Role
+from control.base.errors import Problem, not_found
+from control.base.inputs import Name
+from control.base.paging import Cursor, Ordered
+from control.core.audit_log.installation import INSTALLATION
+from control.core.transaction import Tx
+from control.core.warden import Warden
+
+TENANT = "/v1/tenants/{tenant}"
+
+# Declares the scheme in the OpenAPI document. The guard has checked the token by now.
+_bearer = HTTPBearer(scheme_name="token", auto_error=False)
+
+
+@dataclass(frozen=True)
+class Session:
+    warden: Warden
+    principal: Principal
+
+
+@dataclass(frozen=True)
+class Caller(Session):
+    tenant: str
+
+    @property
+    def stores(self) -> list[str]:
+        """The names of the tenant's attached stores."""
+        configured = self.warden.config.settings.stores
+        return [name for name, store in configured.items() if self.tenant in store.tenants]
+
+    def read(self) -> AbstractContextManager[Tx]:
+        return self.warden.read(self.tenant)
+
+    def write(self) -> AbstractContextManager[Tx]:
+        return self.warden.write(self.tenant, self.principal.actor)
+
+
+async def _session(
+    request: Request, roles: SecurityScopes, _: Annotated[object, Depends(_bearer)]
+) -> Session:
+    principal: Principal = request.state.principal
+    if principal.role not in roles.scopes:
+        raise Problem(403, "role_forbidden", f"This needs the role {' or '.join(roles.scopes)}.")
+    return Session(request.app.state.warden, principal)
+
+
+async def _root(session: Annotated[Session, Depends(_session)]) -> Session:
+    if session.principal.tenant is not None:
+        raise Problem(403, "role_forbidden", "This needs the installation's admin token.")
+    return session
+
+
+async def _agent(session: Annotated[Session, Depends(_session)]) -> Caller:
+    assert session.principal.tenant is not None
+    return Caller(session.warden, session.principal, session.principal.tenant)
+
+
+async def _log_reader(session: Annotated[Session, Depends(_session)], tenant: Name) -> Caller:
+    if session.principal.tenant not in (None, tenant):
+        raise not_found("tenant")
+    return Caller(session.warden, session.principal, tenant)
+
+
+async def _operator(session: Annotated[Session, Depends(_session)], tenant: Name) -> Caller:
+    if tenant == INSTALLATION:  # it has a log and nothing else
+        raise not_found("tenant")
+    return await _log_reader(session, tenant)
+
+
+def _admin_or(*roles: Role) -> Any:
+    return Security(_operator, scopes=["admin", *roles])
+
+
+Root = Annotated[Session, Security(_root, scopes=["admin"])]
+Staff = Annotated[Session, Security(_session, scopes=["admin", "privacy", "responder", "auditor"])]
+Agent = Annotated[Caller, Security(_agent, scopes=["agent"])]
+Admin = Annotated[Caller, _admin_or()]
+AdminOrAuditor = Annotated[Caller, _admin_or("auditor")]
+Privacy = Annotated[Caller, _admin_or("privacy")]
+PrivacyOrAuditor = Annotated[Caller, _admin_or("privacy", "auditor")]
+PrivacyOrResponder = Annotated[Caller, _admin_or("privacy", "responder")]
+Responder = Annotated[Caller, _admin_or("responder")]
+ResponderOrAuditor = Annotated[Caller, _admin_or("responder", "auditor")]
+AnyOperator = Annotated[Caller, _admin_or("privacy", "responder", "auditor")]
+LogReader = Annotated[
+    Caller, Security(_log_reader, scopes=["admin", "privacy", "responder", "auditor"])
+]
+
+Paging = Annotated[Cursor, Query()]
+Ordering = Annotated[Ordered, Query()]

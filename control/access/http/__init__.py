@@ -1,0 +1,1 @@
+"""How a refusal or an error is answered and logged."""

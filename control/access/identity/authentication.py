@@ -1,0 +1,87 @@
+"""Finds out who is calling, and holds each caller to the rate limit."""
+
+import secrets
+from collections.abc import Callable
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+
+from control.access.identity import enabling, names, oidc, proxy, revocations
+from control.access.identity.limits import RateLimiter
+from control.access.identity.mapping import Access, Assertion, access_of, unmapped
+from control.access.principal import Principal, subject_scope
+from control.access.tokens import service as tokens
+from control.access.watch import Watch
+from control.base.errors import Problem, unauthenticated
+from control.core.keys.cipher import Key
+from control.core.settings.identity import IssuerSettings
+from control.core.transaction import Actor, Tx
+from control.core.warden import Warden
+
+
+class Authenticator:
+    def __init__(self, warden: Warden, owner_token: str | None, clock: Callable[[], float]) -> None:
+        settings = warden.config.settings
+        self._warden = warden
+        self._owner_token = owner_token
+        self._watch = Watch(settings.alerts, clock)
+        self._limiter = RateLimiter(settings.rate_limit, clock)
+        self._proxy = settings.proxy
+        self._issuers = {
+            each.issuer: oidc.Issuer(each, warden.config.base, clock)
+            for each in settings.oidc.values()
+        }
+
+    async def admit(self, request: Request, secret: str | None) -> Principal:
+        """A token that is sent decides alone: a bad one does not fall back on a proxy's headers."""
+        if secret and self._is_owners(secret):
+            # Whoever can open the data folder holds its keys, and is an admin in all but name.
+            return Principal(Actor("local"), "admin", None, self._watch)
+        principal = await (self._by_token(request, secret) if secret else self._by_proxy(request))
+        if principal is None:
+            raise unauthenticated()
+        request.state.principal = principal  # so that a refusal for its rate names it
+        self._limiter.spend(principal.id)
+        return principal
+
+    def _is_owners(self, secret: str) -> bool:
+        return secrets.compare_digest(secret.encode(), (self._owner_token or "").encode())
+
+    async def _by_token(self, request: Request, secret: str) -> Principal | None:
+        if (token := oidc.parse(secret)) and (issuer := self._issuers.get(token.issuer)):
+            return await run_in_threadpool(self._by_assertion, request, await issuer.verify(token))
+        return await run_in_threadpool(tokens.authenticate, self._warden, self._watch, secret)
+
+    async def _by_proxy(self, request: Request) -> Principal | None:
+        said = proxy.asserted(self._proxy, request) if self._proxy else None
+        return await run_in_threadpool(self._by_assertion, request, said) if said else None
+
+    def _by_assertion(self, request: Request, said: Assertion) -> Principal:
+        access = access_of(said)
+        try:
+            with self._warden.read(access.tenant) as tx:
+                enables = enabling.is_asked_for(request, access)
+                index_key = enabling.index_key(tx) if enables else tx.keys.index_key
+                return self._principal(tx, index_key, said, access)
+        except Problem as problem:
+            if problem.code != "not_found":
+                raise
+            raise unmapped("its tenant has not been created") from None
+
+    def _principal(self, tx: Tx, index_key: Key, said: Assertion, access: Access) -> Principal:
+        name = names.actor_name(index_key, said.provider, access.id)
+        revocable = [name]
+        if said.jwt_id and isinstance(said.provider, IssuerSettings):
+            revocable.append(names.jwt_name(index_key, said.provider, said.jwt_id))
+        actor = Actor(name, token_id=name)
+        revocations.require_none(tx, actor, revocable)
+        return Principal(
+            actor,
+            access.role,
+            access.tenant,
+            self._watch,
+            access.banks,
+            access.purposes,
+            access.source_kinds,
+            subject_scope(tx.keys, access.subject),
+        )

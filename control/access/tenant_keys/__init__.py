@@ -1,0 +1,1 @@
+"""Making, rotating, disabling and enabling a tenant's key."""

@@ -1,0 +1,130 @@
+"""Commands for auditors."""
+
+import json
+import sys
+from collections.abc import Iterator
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from control.app.cli import files, output
+from control.app.cli.erasure import public_key
+from control.app.cli.session import Json, Session, Tenant, read_file, read_text, with_session
+from control.app.cli.status import Exit, UsageError
+
+audit = typer.Typer(help="Run audits, and read and verify the audit log.")
+
+
+@audit.command("events")
+@with_session
+def list_events(
+    session: Session,
+    tenant: Tenant,
+    after: Annotated[str | None, Option(help="Start after this sequence number.")] = None,
+) -> None:
+    """List a tenant's audit events."""
+    found = session.api.every(session.api.audit_events, tenant, after=after, limit=1000)
+    session.tabulate(found, ["seq", "time", "actor", "action", "facts"])
+
+
+@audit.command("checkpoint")
+@with_session
+def print_checkpoint(session: Session, tenant: Tenant) -> None:
+    """Print a signed checkpoint. Keep it where the server cannot reach it."""
+    head = session.api.audit_checkpoint(tenant)
+    if session.as_json:
+        output.print_json(head)
+    else:
+        print(head["checkpoint"], end="")
+
+
+@audit.command("export")
+@with_session
+def export_log(
+    session: Session,
+    file: Annotated[Path, Argument(help="The JSON Lines file to write.")],
+    tenant: Tenant,
+) -> None:
+    """Write the whole log and its signed checkpoint to a file that verifies offline."""
+    from audit import export
+
+    with files.writing(file) as out, output.progress() as doing:
+        head, entries = _fetch(session, tenant)
+        doing(f"Writing {head['size']:,} events")
+        out.writelines(export.lines(head["checkpoint"], entries))
+    session.report(head, f"Wrote {head['size']:,} events to {file}.")
+
+
+@audit.command("ocsf")
+@with_session
+def print_ocsf(
+    session: Session,
+    tenant: Tenant,
+    cursor_file: Annotated[
+        Path | None, Option(help="Resume where this file says, and keep it up to date.")
+    ] = None,
+) -> None:
+    """Print the events in OCSF for a SIEM, one JSON object a line."""
+    after = read_text(cursor_file).strip() if cursor_file and cursor_file.exists() else None
+    while True:
+        page = session.api.ocsf_events(tenant, after=after or None, limit=1000)
+        # The cursor moves last, so a crash repeats events and loses none.
+        with files.writing(cursor_file) if cursor_file else BytesIO() as saved:
+            sys.stdout.writelines(f"{json.dumps(event)}\n" for event in page["items"])
+            sys.stdout.flush()
+            saved.write(f"{page['cursor'] or ''}\n".encode())
+        if not (after := page["next"]):
+            return
+
+
+@audit.command("verify")
+@with_session
+def verify_log(
+    session: Session,
+    file: Annotated[
+        Path | None, Argument(help="An export, which needs only --key. Else the live log is read.")
+    ] = None,
+    tenant: Annotated[str | None, Option(help="The tenant's id.")] = None,
+    checkpoint: Annotated[
+        list[Path] | None, Option(help="A checkpoint that the log must extend. Repeatable.")
+    ] = None,
+    key: Annotated[Path | None, Option(help="The public key. By default, the server's.")] = None,
+) -> None:
+    """Rebuild the tree from every event, and compare it with the signed checkpoints."""
+    from audit import export
+    from audit.merkle import ProofError
+
+    if not (key if file else tenant):
+        raise UsageError("Give an export and --key, or --tenant for the live log.")
+    trusted = public_key(read_file(key) if key else session.api.signing_key().encode())
+    kept = [read_text(each) for each in checkpoint or []]
+    try:
+        with output.progress() as doing:
+            doing("Reading the events")
+            if file:
+                with files.reading(file) as lines:
+                    log = export.verify(*export.read(lines), trusted, kept)
+            else:
+                head, entries = _fetch(session, str(tenant))
+                log = export.verify(head["checkpoint"], entries, trusted, kept)
+        whose, size, end = log.last_event["tenant"], log.checkpoint.size, log.last_event["time"]
+        if tenant not in (None, whose):
+            raise ProofError("this is another tenant's log")
+    except ProofError as error:
+        session.report({"valid": False, "detail": str(error)}, f"Not verified: {error}.")
+        raise typer.Exit(Exit.FOUND) from None
+    session.report(
+        {"valid": True, "tenant": whose, "size": size, "last_event_at": end},
+        f"Verified {size:,} events of {whose}, up to {end[:19]}Z.",
+    )
+
+
+def _fetch(session: Session, tenant: str) -> tuple[Json, Iterator[bytes]]:
+    """A checkpoint, and the events up to it."""
+    head = session.api.audit_checkpoint(tenant)
+    entries = session.api.every(session.api.audit_entries, tenant, limit=5000)
+    return head, (str(entry).encode() for entry in islice(entries, head["size"]))

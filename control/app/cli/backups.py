@@ -1,0 +1,182 @@
+"""Commands: back up and restore the data and the key store."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from control.app.cli import output
+from control.app.cli.session import AsJson, ConfigFile, DataDir, Json, Yes, require_someone_to_ask
+from control.app.cli.status import Exit, UsageError
+from control.base.errors import SetupError
+
+if TYPE_CHECKING:
+    from control.assurance.backups.places import Place
+    from control.assurance.backups.replay import Replayed
+    from control.core.migrations.upgrade import Chain
+    from control.core.settings.config import Config
+
+backup = typer.Typer(help="Back up and restore the data and the key store.")
+
+File = Annotated[str, Argument(metavar="FILE", help="A path, or s3://bucket/key.")]
+Endpoint = Annotated[str | None, Option(help="For a service other than AWS's own S3.")]
+Metadata = Annotated[
+    bool, Option("--instance-metadata", help="Let S3's credentials come from the machine's role.")
+]
+
+
+@backup.command()
+def create(
+    file: File,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Back up the data, without keys. The server may be running."""
+    place = _place(file, endpoint_url, instance_metadata)
+    answer = {"file": file, **_back_up(_load(config, data_dir), place, "data")}
+    said = f"The data is backed up in {file}. It is useless without the keys."
+    output.report(answer, said, as_json=as_json)
+
+
+@backup.command()
+def restore(
+    file: File,
+    yes: Yes = False,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replace the data by a backup, and replay what was decided since. Stop the server first."""
+    from control.assurance.backups import data
+
+    _confirm("A restore discards everything written since the backup.", yes, as_json)
+    done = data.restore(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
+    answer = {"file": file, "backed_up_at": done.backed_up_at.isoformat(), "rows": done.rows}
+    said = f"The data is restored to {done.backed_up_at:%Y-%m-%dT%H:%M:%SZ}."
+    said += f" {_describe(done.replayed)}"
+    output.report(answer | _counts(done.replayed), said, as_json=as_json)
+    raise typer.Exit(Exit.FOUND if done.replayed.lost_keys else Exit.CLEAN)
+
+
+@backup.command()
+def create_keys(
+    file: File,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Back up the key store and its journal. The keys stay wrapped."""
+    place = _place(file, endpoint_url, instance_metadata)
+    answer = {"file": file, **_back_up(_load(config, data_dir), place, "keys")}
+    said = f"The key store is backed up in {file}. It is useless without the KMS."
+    output.report(answer, said, as_json=as_json)
+
+
+@backup.command()
+def restore_keys(
+    file: File,
+    yes: Yes = False,
+    endpoint_url: Endpoint = None,
+    instance_metadata: Metadata = False,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add the keys that the key store lacks, except destroyed ones. Stop the server first."""
+    from control.assurance.backups import keys
+
+    _confirm("A key comes back if neither the journal nor the data knows it ended.", yes, as_json)
+    done = keys.restore(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
+    answer = {"file": file, **asdict(done), "backed_up_at": done.backed_up_at.isoformat()}
+    said = f"{done.added} key(s) are restored, and {done.left_out} left out as destroyed since."
+    if done.useless:
+        said += f" The backup no longer opens for: {', '.join(done.useless)}."
+    output.report(answer, said, as_json=as_json)
+    raise typer.Exit(Exit.FOUND if done.useless else Exit.CLEAN)
+
+
+@backup.command()
+def replay(
+    drop_unreadable: Annotated[
+        bool, Option("--drop-unreadable", help="Delete, for good, the rows whose key is lost.")
+    ] = False,
+    keep_in: Annotated[
+        Path | None, Option(help="Back up the data first, as a legal hold requires.")
+    ] = None,
+    config: ConfigFile = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring the data and the key store in step, as every start does."""
+    from control.assurance.backups import data
+    from control.assurance.backups.replay import Drop
+
+    loaded, drop = _load(config, data_dir), Drop.UNHELD if drop_unreadable else Drop.NONE
+    if keep_in:
+        if not drop_unreadable:
+            raise UsageError("--keep-in goes with --drop-unreadable.")
+        if keep_in.expanduser().exists():  # it may be all that is left of rows dropped before
+            raise UsageError(f"{keep_in} exists. Name a new file.")
+        data.create(loaded, _place(str(keep_in), None, instance_metadata=False))
+        drop = Drop.ALL
+    done = data.catch_up(loaded, drop)
+    output.report(_counts(done), _describe(done), as_json=as_json)
+
+
+def _back_up(config: "Config", place: "Place", chain: "Chain") -> Json:
+    from control.assurance.backups import data
+    from control.assurance.backups.replay import Drop
+
+    made = data.create(config, place, chain)
+    # As at any start, which remembers the config's stores. What cannot start is still backed up.
+    with suppress(SetupError):
+        data.catch_up(config, Drop.NONE)
+    return made.model_dump(mode="json")
+
+
+def _load(config: Path | None, data_dir: Path | None) -> "Config":
+    from control.core.settings.config import load_config
+
+    return load_config(config, data_dir)
+
+
+def _place(file: str, endpoint_url: str | None, instance_metadata: bool) -> "Place":
+    from control.assurance.backups.places import Place
+    from stores.aws import AwsSettings
+
+    s3 = AwsSettings(endpoint_url=endpoint_url or None, instance_metadata=instance_metadata)
+    return Place(file, s3)
+
+
+def _confirm(warning: str, yes: bool, as_json: bool) -> None:
+    if yes:
+        return
+    require_someone_to_ask(f"{warning} Confirm with --yes.", as_json=as_json)
+    typer.confirm(f"{warning} Go on?", abort=True, err=True)
+
+
+def _counts(replayed: "Replayed") -> Json:
+    return {
+        "replayed": dict(replayed.entries),
+        "lost_keys": replayed.lost_keys,
+        "held": replayed.held,
+    }
+
+
+def _describe(replayed: "Replayed") -> str:
+    said = f"{replayed.entries.total()} later decision(s) are applied again."
+    if replayed.lost_keys:
+        said += f" The key store lacks {replayed.lost_keys} key(s), whose rows are dropped."
+    if replayed.held:
+        said += f" Keep the backup: a legal hold of {', '.join(replayed.held)} may cover them."
+    return said

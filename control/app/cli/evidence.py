@@ -1,0 +1,69 @@
+"""Commands that make and verify an evidence pack."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from control.app.cli import files, output, times
+from control.app.cli.erasure import public_key
+from control.app.cli.session import AsJson, Session, Tenant, read_file, read_text, with_session
+from control.app.cli.status import Exit
+
+evidence = typer.Typer(help="Make an auditor's evidence pack for a period, and verify one.")
+
+
+@evidence.command("pack")
+@with_session
+def make_pack(
+    session: Session,
+    file: Annotated[Path, Argument(help="The ZIP file to write.")],
+    tenant: Tenant,
+    since: Annotated[str, times.past("The period's start.")],
+    until: Annotated[str | None, times.end("Its end, by default now.")] = None,
+) -> None:
+    """Write every erasure and the history of policies, keys, grants and roles, with proof."""
+    with files.writing(file) as out, output.progress() as doing:
+        doing("Reading the events")
+        until = until or datetime.now(UTC).isoformat()
+        session.api.evidence_pack(tenant, out, since=since, until=until)
+    output.note(f"The pack is in {file}.")
+    _verify(file, session.api.signing_key().encode(), [], as_json=session.as_json)
+
+
+@evidence.command("verify")
+def verify_pack(
+    file: Annotated[Path, Argument(help="The pack's ZIP file.")],
+    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
+    checkpoint: Annotated[
+        list[Path] | None, Option(help="A checkpoint that the log must extend. Repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Verify a pack offline. Exits 0 only if it is genuine and its lists are complete."""
+    _verify(file, read_file(key), [read_text(each) for each in checkpoint or []], as_json=as_json)
+
+
+def _verify(file: Path, pem: bytes, kept: list[str], *, as_json: bool) -> None:
+    from audit.merkle import ProofError
+    from control.assurance.evidence.verifying import verify
+
+    try:
+        with files.reading(file) as content:
+            pack = verify(content, public_key(pem), kept)
+    except ProofError as error:
+        failure = {"valid": False, "detail": str(error)}
+        output.report(failure, f"Not verified: {error}.", as_json=as_json)
+        raise typer.Exit(Exit.FOUND) from None
+    erasures = ", ".join(f"{count:,} {status}" for status, count in pack.erasures.items())
+    output.report(
+        {"valid": True, **pack.model_dump(mode="json")},
+        f"Verified against {pack.events:,} events of {pack.tenant}. "
+        f"Erasures {pack.period}: {erasures or 'none'}.",
+        as_json=as_json,
+    )
+    for gap in pack.gaps:
+        output.note(f"The lists may be incomplete: a restore took the events {gap}.")
+    raise typer.Exit(Exit.UNCHECKED if pack.gaps else Exit.CLEAN)

@@ -1,0 +1,285 @@
+"""A responder's five commands: find, contain, size, rollback and report."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from shlex import quote
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from control.app.cli import captures, origins, output, radius, rollbacks, switches, times
+from control.app.cli.erasure import public_key
+from control.app.cli.session import (
+    AsJson,
+    DryRun,
+    Json,
+    Session,
+    Tenant,
+    Yes,
+    read_file,
+    read_text,
+    require_someone_to_ask,
+    with_session,
+)
+from control.app.cli.status import Exit, UsageError
+
+incidents = typer.Typer(help="Find, contain, size, roll back and report an incident.")
+
+IncidentId = Annotated[str, Argument(metavar="ID", help="As `incidents contain` printed it.")]
+_FOUND = ["memory", "status", "bank", "subject", "writer", "source_id", "created_at", "text"]
+
+
+@incidents.command()
+@with_session
+def find(
+    session: Session,
+    tenant: Tenant,
+    phrase: Annotated[str | None, Option(help="In the text or the metadata, in any case.")] = None,
+    trace_id: Annotated[str | None, Option(help="What this turn recalled and wrote.")] = None,
+    source: origins.Source = None,
+    source_domain: origins.SourceDomain = None,
+    source_prefix: origins.SourcePrefix = None,
+    writer: origins.Writer = None,
+    since: origins.Since = None,
+    until: origins.Until = None,
+    bank: Annotated[str | None, Option()] = None,
+    subject: Annotated[str | None, Option()] = None,
+    limit: Annotated[int, Option(min=1, max=10**6, help="Stop after this many.")] = 100,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV for a spreadsheet.")] = False,
+) -> None:
+    """Search every bank, old revisions and quarantine included, or look up a trace id."""
+    what: Json = {"phrase": phrase, "source": source, "writer": writer, "bank": bank}
+    what |= {"source_domain": source_domain, "source_prefix": source_prefix}
+    what |= {"since": since, "until": until, "subject": subject}
+    has_condition = any(each is not None for each in what.values())
+    if trace_id is None and not has_condition:
+        raise UsageError("Say what to find, such as --phrase, --trace-id, --source or --writer.")
+    if trace_id is None:
+        pages = session.api.every(session.api.search, tenant, **what, limit=min(limit + 1, 1000))
+        found = list(islice(pages, limit + 1))
+        answer: Json = {"items": found[:limit], "next": None, "complete": len(found) <= limit}
+        rows, columns = list(map(radius.as_row, answer["items"])), _FOUND
+    elif has_condition:
+        raise UsageError("--trace-id takes no other condition.")
+    else:
+        answer = session.api.trace(tenant, trace_id)
+        rows, columns = list(map(radius.as_row, _in_turn(answer))), ["was", "agent", *_FOUND]
+        if not (answer["recalls"] or answer["writes"]):
+            output.note("No recall or write has that trace id. It is compared exactly.")
+    if session.as_json:
+        output.print_json(answer)
+    else:
+        (output.print_csv if as_csv else output.print_table)(rows, columns)
+        radius.note_missing_text(rows)
+    if not answer["complete"]:
+        output.note("There are more." + ("" if trace_id else " Narrow it, or raise --limit."))
+
+
+@incidents.command()
+@with_session
+def contain(
+    session: Session,
+    tenant: Tenant,
+    reason: Annotated[str, Option(help="What happened, for the report.")],
+    source: origins.Source = None,
+    source_domain: origins.SourceDomain = None,
+    source_prefix: origins.SourcePrefix = None,
+    writer: origins.Writer = None,
+    memory: Annotated[
+        list[str] | None, Option(help="A bad revision, as ID@3. ID alone names all, good ones too.")
+    ] = None,
+    since: origins.Since = None,
+    until: origins.Until = None,
+    ends_at: switches.EndsAt = None,
+    hold_days: Annotated[int, Option(help="How long the evidence is kept.")] = 30,
+    aware_at: Annotated[str | None, times.past("When the team learnt of it.")] = None,
+    switch: Annotated[bool, Option(help="Stop the origin and hide what it tainted.")] = True,
+    quarantine: captures.Quarantine = None,
+) -> None:
+    """Open an incident: throw a switch, take a snapshot and hold the evidence."""
+    if [source, source_domain, source_prefix, writer, memory].count(None) != 4:
+        named = "--source, --source-domain, --source-prefix, --writer or --memory"
+        raise UsageError(f"Give one origin: {named}.")
+    opened = session.api.open_incident(
+        tenant,
+        reason=reason,
+        source=source,
+        source_domain=source_domain,
+        source_prefix=source_prefix,
+        writer=writer,
+        memories=memory,
+        since=since,
+        until=until,
+        ends_at=ends_at,
+        hold_days=hold_days,
+        aware_at=aware_at,
+        contain=switch,
+        quarantine=quarantine,
+    )
+    session.report(opened, f"Incident {opened['id']} is open.")
+    if not session.as_json:
+        _show_opened(opened)
+        output.say(f"Next: memwarden incidents size {opened['id']} --tenant {quote(tenant)}")
+    if switch and (since or until) and not memory:
+        output.note("The switch also hides what that origin wrote at other times.")
+    moves = [each["quarantine"] for each in opened["stores"] if each["quarantine"]]
+    if not (opened["counts"]["bad_writes"] or any(each["moved"] for each in moves)):
+        output.note("No write of governed memory has that origin. Is it mistyped?")
+    switches.warn_of_unbound(opened["unbound_stores"])
+    captures.end_with_moves(session, moves)
+
+
+@incidents.command()
+@with_session
+def size(
+    session: Session,
+    incident_id: IncidentId,
+    tenant: Tenant,
+    compare: Annotated[
+        int | None, Option(help="How many later writes to compare, for near copies.")
+    ] = None,
+) -> None:
+    """Show the blast radius: what is tainted, who was served it, and what is unknown."""
+    measure = partial(session.api.size_incident, tenant, incident_id)
+    found = measure(compare=compare, limit=1000 if session.as_json else radius.WRITES_SHOWN)
+    if not session.as_json:
+        radius.show(found)
+        return
+    writes = found["writes"]
+    while writes["next"]:
+        page = measure(after=writes["next"], limit=1000)["writes"]
+        writes |= {"items": writes["items"] + page["items"], "next": page["next"]}
+    output.print_json(found)
+
+
+@incidents.command()
+@with_session
+def rollback(
+    session: Session,
+    incident_id: IncidentId,
+    tenant: Tenant,
+    keep: rollbacks.Keep = None,
+    also: rollbacks.Also = None,
+    suspected: Annotated[bool, Option(help="Undo what was written in tainted turns too.")] = True,
+    store: Annotated[str | None, Option(help="Roll this attached store back instead.")] = None,
+    to: Annotated[str | None, Option(help="The store's snapshot to start from.")] = None,
+    through: Annotated[str | None, Option(help="The store's snapshot to stop at.")] = None,
+    dry_run: DryRun = False,
+    plan: rollbacks.Plan = None,
+    yes: Yes = False,
+) -> None:
+    """Undo the tainted writes in every bank, and bring back what they overwrote."""
+    judged: Json = {"keep": keep, "also": also, "suspected": suspected}
+    span: Json = {"to": to, "through": through}
+    if store is None:
+        captures.refuse("without --store", **span)
+        send = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
+    else:
+        captures.refuse("with --store", keep=keep, also=also)
+        send = partial(session.api.roll_back_store, tenant, store, incident=incident_id, **span)
+    if not (dry_run or plan or yes):
+        require_someone_to_ask("Give --dry-run, --plan or --yes.", as_json=session.as_json)
+        planned = send(dry_run=True)
+        (captures if store else rollbacks).show_plan(planned)
+        if not typer.confirm("Apply this plan?", err=True):
+            raise typer.Exit(Exit.FOUND)
+        plan = planned["plan"]
+    if store is not None:
+        captures.roll_back(session, tenant, send, dry_run, plan)
+        return
+    rollbacks.run(session, tenant, send, dry_run, plan)
+    captures.note_what_waits(session, tenant, incident_id)
+
+
+@incidents.command()
+@with_session
+def report(
+    session: Session,
+    named: Annotated[
+        list[str], Argument(metavar="ID...", help="For several tenants, each as TENANT/ID.")
+    ],
+    tenant: Annotated[str | None, Option(help="The tenant's id.")] = None,
+    proofs: Annotated[Path | None, Option(help="Also save the JSON form here.")] = None,
+) -> None:
+    """Print the timeline and the counts as Markdown. The JSON form carries audit proofs."""
+    parts = [each.rpartition("/") for each in named]
+    wanted = [(owner or tenant or "", incident_id) for owner, _, incident_id in parts]
+    if not all(owner for owner, _ in wanted):
+        raise UsageError("Give --tenant, or each incident as TENANT/ID.")
+    api = session.api
+    made = api.report_incident(*wanted[0]) if len(wanted) == 1 else api.report_incidents(wanted)
+    if proofs:
+        try:
+            proofs.write_text(json.dumps(made, indent=2))
+        except OSError as error:
+            raise UsageError(f"{proofs} cannot be written: {error.strerror}.") from None
+    if session.as_json:
+        output.print_json(made)
+    else:
+        print(made["markdown"], end="")
+
+
+@incidents.command()
+def verify(
+    file: Annotated[Path, Argument(help="A report's JSON form.")],
+    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Check a report's timeline and counts offline, against its signed checkpoints."""
+    from audit.merkle import ProofError
+    from control.recovery.incidents.verifying import verify_report
+
+    try:
+        proven = verify_report(read_text(file), public_key(read_file(key)))
+    except ProofError as error:
+        failure = {"valid": False, "detail": str(error)}
+        output.report(failure, f"Not verified: {error}.", as_json=as_json)
+        raise typer.Exit(Exit.FOUND) from None
+    message = "Verified: the timeline and the counts are those of the audit log."
+    output.report({"valid": True, "items": proven}, message, as_json=as_json)
+    if not as_json:
+        output.print_table(proven, list(proven[0]))
+
+
+@incidents.command("list")
+@with_session
+def list_incidents(session: Session, tenant: Tenant) -> None:
+    """List incidents, closed ones included."""
+    found = session.api.every(session.api.incidents, tenant)
+    session.tabulate(found, ["id", "opened_at", "closed_at", "origin", "reason"])
+
+
+@incidents.command()
+@with_session
+def close(session: Session, incident_id: IncidentId, tenant: Tenant) -> None:
+    """Close an incident. Its switches and its hold stay as they are."""
+    closed = session.api.close_incident(tenant, incident_id)
+    session.report(closed, f"Incident {incident_id} is closed.")
+
+
+def _show_opened(opened: Json) -> None:
+    origin, suspects, hold = opened["switch"], opened["suspects_switch"], opened["hold"]
+    output.say(f"{'Hidden' if origin else 'Not hidden'}: {radius.tainted(opened['counts'])}.")
+    if origin:
+        output.say(f"Switch {origin['id']} is on the origin{switches.until(origin)}.")
+    if suspects:
+        turns = (
+            f"the writes of {opened['counts']['turns']:,} conversation(s) that were served taint"
+        )
+        output.say(f"Switch {suspects['id']} is on {turns}{switches.until(suspects)}.")
+    taken = [f"{each['id']} of {each['bank']}" for each in opened["snapshots"]]
+    taken += (f"{each['snapshot'] or 'none'} of {each['store']}" for each in opened["stores"])
+    output.say(f"Snapshots: {', '.join(taken) or 'none, as there is no bank'}.")
+    output.say(f"Hold {hold['id']} keeps the evidence{switches.until(hold)}.")
+
+
+def _in_turn(turn: Json) -> Iterator[Json]:
+    for recall in turn["recalls"]:
+        for memory in recall["memories"]:
+            yield {**memory, "was": "recalled", "agent": recall["agent"]}
+    for memory in turn["writes"]:
+        yield {**memory, "was": "written", "agent": memory["writer"]}

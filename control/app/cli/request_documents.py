@@ -1,0 +1,79 @@
+"""Saves a request's documents, and verifies its bundle."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from control.app.cli import files, output
+from control.app.cli.erasure import show
+from control.app.cli.session import Session
+from control.app.cli.status import Exit, UsageError, of_erasure
+
+if TYPE_CHECKING:
+    from audit.keys import Trusted
+
+
+def prepare(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"The folder {folder} cannot be made: {error.strerror}.") from None
+
+
+def save_export(session: Session, tenant: str, request_id: str, folder: Path) -> list[str]:
+    copy = json.dumps(session.api.access_export(tenant, request_id), indent=2, ensure_ascii=False)
+    page = session.api.access_export(tenant, request_id, format="html")["content"]
+    return _save(folder, request_id, {"export.json": copy.encode(), "export.html": page})
+
+
+def save_evidence(session: Session, tenant: str, request_id: str, folder: Path) -> list[str]:
+    from memwarden import ApiError
+
+    documents = {
+        "certificate.pdf": session.api.request_certificate(tenant, request_id)["content"],
+        "bundle.zip": session.api.request_bundle(tenant, request_id)["content"],
+    }
+    try:
+        documents["letter.txt"] = session.api.request_letter(tenant, request_id)["content"]
+    except ApiError as error:
+        if error.code != "role_forbidden":  # an auditor gets the evidence alone
+            raise
+    return _save(folder, request_id, documents)
+
+
+def _save(folder: Path, request_id: str, documents: dict[str, bytes]) -> list[str]:
+    paths = {folder / f"{request_id}-{name}": content for name, content in documents.items()}
+    for path, content in paths.items():
+        with files.writing(path) as file:
+            Path(file.name).chmod(0o600)
+            file.write(content)
+    return list(map(str, paths))
+
+
+def verify_bundle(packed: bytes, key: "Trusted", *, as_json: bool) -> Exit:
+    """Raises `ReceiptError`."""
+    from control.privacy.requests import bundle
+
+    found = bundle.verify(packed, key)
+    record, closing = found.record, found.record["closing"]
+    erasure = found.erasure.model_dump(mode="json") if found.erasure else None
+    status = max(
+        of_erasure(erasure) if erasure else Exit.CLEAN,
+        Exit.CLEAN if closing["outcome"] == "fulfilled" else Exit.FOUND,
+    )
+    if as_json:
+        output.print_json(
+            {"valid": True, "tenant": found.tenant, "request": record, "erasure": erasure}
+        )
+        return status
+    output.say("Verified: the signatures, the files and the audit proofs hold.")
+    output.say(
+        f"Tenant {found.tenant}, request {record['id']} to {record['type']}: received "
+        f"{record['received']}, due {record['due']}, closed {closing['at'][:10]} as "
+        f"{closing['outcome']}."
+    )
+    for each in closing["outstanding"]:
+        output.say(each, "yellow")
+    if erasure:
+        show(erasure, as_json=False)
+    return status

@@ -1,0 +1,154 @@
+"""Prints requests for people, each with the command that comes next."""
+
+import shlex
+from copy import deepcopy
+from typing import Any
+
+from control.app.cli import erasure, hits, output
+from control.app.cli.session import Json
+from control.app.cli.status import Exit, of_erasure
+from control.privacy.requests.ways_out import id_in
+
+COLUMNS = ["id", "subject", "type", "regime", "reference", "state", "received", "due"]
+RECORD = [*COLUMNS, "channel", "acknowledged", "closed_at", "outcome", "ground"]
+
+
+def as_row(request: Json) -> Json:
+    person, closing = request["person"] or {}, request["closing"] or {}
+    ending = {name: closing.get(name) for name in ("outcome", "ground")}
+    return {**request, "subject": person.get("subject"), **ending}
+
+
+def show(request: Json, tenant: str) -> None:
+    person = request["person"] or {}
+    about = f" {person['subject']}" if person else ""
+    output.say(f"{request['id']}: {request['type']}{about} ({request['regime']})", "bold")
+    for name, value in _facts(request, person).items():
+        if value:
+            output.say(f"{name + ':':<14}{value}")
+    if request["erasure"]:
+        erasure.show(request["erasure"], as_json=False)
+    elif preview := request["preview"]:
+        rows = [{**store, "detail": store["problem"]} for store in preview["stores"]]
+        output.print_table(rows, ["name", "own", "derived", "mentions", "copies", "held", "detail"])
+    _show_hits(request, tenant)
+    for each in request["outstanding"]:
+        output.say(each, "yellow")
+    for each in request["unanswered_access"]:
+        output.say(
+            f"She also asked for a copy of her data. Answer {each} before erasing.", "yellow"
+        )
+    waits = request["state"] in ("unverified", "verified")
+    if waits and any(a["owns"] and not a["shared"] for a in person.get("aliases", [])):
+        output.say("Records under her aliases count as hers. Remove any unproven one.", "yellow")
+    if step := _next_step(request):
+        command, _, options = step.partition(" ")
+        line = f"memwarden requests {command} {request['id']} --tenant {tenant} {options}"
+        output.say(f"Next: {line.strip()}")
+
+
+def exclusions_of(request: Json) -> tuple[list[str], list[str]]:
+    """The owners, and the places as STORE=PLACE."""
+    given = (request["person"] or {}).get("exclusions", {})
+    places = [f"{each['store']}={each['place']}" for each in given.get("excluded_places", [])]
+    return given.get("excluded", []), places
+
+
+def _show_hits(request: Json, tenant: str) -> None:
+    """An erasure has printed its own."""
+    whose = f"{request['id']} --tenant {shlex.quote(tenant)}"
+    if request["erasure"]:
+        if _unsettled(request["erasure"]["stores"]):
+            decide = f"erasures decide {request['erasure_id']} --tenant {shlex.quote(tenant)}"
+            output.say(f"Give those options to `memwarden {decide}`.")
+        return
+    stores = deepcopy((request["person"] or {}).get("cross_check", []))
+    for way in (way for store in stores for hit in store["hits"] for way in hit["ways_out"]):
+        if way["action"] == "alias":
+            type_, value = id_in(way["option"])
+            way["option"] = "--alias " + shlex.quote(f"{type_ or 'id'}:{value}")
+        elif way["action"] == "attest" and request["type"] == "erase":
+            way["text"] += " That is done once the erasure has run."
+        elif way["action"] == "attest":
+            way["text"] = "If the subject has none, only an erasure can record that."
+    hits.show(stores)
+    if _unsettled(stores) and not request["closing"]:
+        is_approved = request["state"] == "started"
+        aliases = "a new request" if is_approved else f"`memwarden requests aliases {whose}`"
+        output.say(f"Give --alias to {aliases}.")
+        output.say(f"Give --exclude and --exclude-place to `memwarden requests exclude {whose}`.")
+
+
+def _unsettled(stores: list[Json]) -> set[str]:
+    return {hit["outcome"] for s in stores for hit in s["hits"]} & {"remaining", "unchecked"}
+
+
+def status_of(request: Json) -> Exit:
+    waits = request["state"] == "verified" and request["preview"]
+    previewed = request["preview"]["stores"] if waits else []
+    if request["unsearched"] or any(store["problem"] for store in previewed):
+        return Exit.UNCHECKED
+    checked = request["person"]["cross_check"] if waits and request["type"] == "erase" else []
+    if "unchecked" in _unsettled(checked):  # as a dry run has it
+        return Exit.UNCHECKED
+    return of_erasure(request["erasure"]) if request["erasure"] else Exit.CLEAN
+
+
+def _facts(request: Json, person: Json) -> dict[str, Any]:
+    identity, closing, export = request["identity"], request["closing"], request["export"]
+    scope, preview = person.get("scope") or {}, request["preview"] or {}
+    spellings = (each for store in person.get("cross_check", []) for each in store["spellings"])
+    return {
+        "State": request["state"]
+        + (f", {closing['ground'] or closing['outcome']}" if closing else ""),
+        "Reference": request["reference"],
+        "Received": request["received"],
+        "Acknowledge": request["acknowledge_by"]
+        and not request["acknowledged"]
+        and f"by {request['acknowledge_by']}",
+        "Acknowledged": request["acknowledged"],
+        "Due": request["due"] + (", extended" if request["extension"] else ""),
+        "Identity": identity and f"{identity['method']}, recorded by {identity['by']}",
+        "Aliases": ", ".join(_typed(person.get("aliases", []))),
+        "Covers": ", ".join(scope.get("owners", []) + _typed(scope.get("typed_owners", []))),
+        "Spelt also": ", ".join(dict.fromkeys(spellings)),
+        "Shared": ", ".join(scope.get("shared", []) + _typed(scope.get("typed_shared", []))),
+        "Excluded": ", ".join(each for kind in exclusions_of(request) for each in kind),
+        "Restricted": request["restricted"] and "yes",
+        "Preview": preview.get("id"),
+        "Not searched": ", ".join(preview.get("outside", [])),
+        "Approved by": ", ".join(each["by"] for each in request["approvals"]),
+        "Mentions": ", ".join(f"{count} {state}" for state, count in request["mentions"].items()),
+        "Export": export and f"{export['records']} record(s), until {export['expires_at'][:10]}",
+        "Confirmed": ", ".join(t["recipient"] for t in request["tasks"] if t["confirmed_by"]),
+        "Callback": request["callback_pending"] and "not delivered yet",
+    }
+
+
+def _typed(ids: list[Json]) -> list[str]:
+    return [f"{each['type']}:{each['value']}" for each in ids]
+
+
+def _next_step(request: Json) -> str | None:
+    if request["closing"]:
+        return None
+    if request["state"] == "unverified":
+        return "identify --method METHOD"
+    if request["state"] == "verified":
+        if request["preview"]:
+            second = " (as a second person)" if request["approvals"] else ""
+            return f"approve --preview {request['preview']['id']}{second}"
+        return "preview" if request["type"] == "erase" else "approve"
+    stores = request["erasure"]["stores"] if request["erasure"] else []
+    failed = (
+        s for s in stores if s["state"] in ("unchecked", "remaining") and s["kind"] != "manual"
+    )
+    if request["unsearched"] or any(failed):
+        return "retry"
+    if request["mentions"].get("pending"):
+        return "mentions"
+    if request["export"] and not request["export"]["downloaded_at"]:
+        return "export --out FOLDER"
+    if waiting := [task["recipient"] for task in request["tasks"] if not task["confirmed_by"]]:
+        return f"task --recipient {shlex.quote(waiting[0])} --confirmed-by WHO"
+    return None if request["outstanding"] else "close --out FOLDER"

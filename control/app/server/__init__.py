@@ -1,0 +1,1 @@
+"""The HTTP app, and the server that runs it."""

@@ -1,0 +1,1 @@
+"""Reading, proving and exporting the audit log."""

@@ -1,0 +1,64 @@
+"""Looks at how each store is set up: its preflight, and whom a regulated tenant shares it with."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from control.assurance.audits.observations import Audit, Observation, Off, unchecked
+from control.core.jobs import job_lock
+from control.memory.indexes import pinning
+from control.memory.indexes.hooks import INDEX
+from stores.mapped import MappedSettings
+from stores.preflight import NOT_CHECKED, preflight
+from stores.settings import StoreSettings
+
+
+def check(audit: Audit) -> Iterator[Observation]:
+    index, missing = audit.warden.config.settings.index, audit.missing()
+    if not (audit.attached or index or missing):
+        raise Off("No store is attached, and there is no vector index.")
+    yield from missing
+    for name, settings in audit.attached.items():
+        yield from _preflight(audit, name, settings)
+    if audit.tenant in audit.settings.regulated or (index and audit.tenant in index.regulated):
+        yield from _sharing(audit)
+
+
+def _preflight(audit: Audit, name: str, settings: StoreSettings) -> Iterator[Observation]:
+    # Narrowed, or a detail could name another tenant's collection.
+    own = settings.model_copy(update={"tenants": [audit.tenant]})
+    with job_lock(audit.warden):
+        checks = preflight(own, audit.warden.config.base)
+    details = defaultdict(list)
+    for each in checks:
+        details[each.name, each.outcome].append(each.detail)
+    remedy = "`memwarden stores check` shows the same. The store's page in the docs says more."
+    for (check_name, outcome), said in details.items():
+        detail, evidence = " ".join(said), {"preflight": check_name}
+        if outcome == "failed" and (check_name == "see" or detail.startswith(NOT_CHECKED)):
+            yield unchecked(detail.removeprefix(NOT_CHECKED), name, check_name)
+        elif outcome == "failed":
+            yield Observation(
+                "store_unfit", "warning", detail, remedy, name, check_name, 0, evidence
+            )
+        elif outcome == "warning":
+            yield Observation(
+                "store_limit", "advice", detail, remedy, name, check_name, 0, evidence
+            )
+
+
+def _sharing(audit: Audit) -> Iterator[Observation]:
+    detail = "The tenant is regulated, but only a filter keeps its records from other tenants'."
+    with audit.read() as tx:
+        is_shared = any(pin.isolation == "shared" for pin in pinning.of_tenant(tx))
+    if is_shared:
+        remedy = "List the tenant under [index.regulated], and run `memwarden index rebuild`."
+        yield Observation("regulated_shared", "warning", detail, remedy, INDEX)
+    for name, settings in audit.attached.items():
+        if isinstance(settings, MappedSettings) and _is_shared(settings):
+            remedy = "Move them to a collection or table of their own."
+            yield Observation("regulated_shared", "warning", detail, remedy, name)
+
+
+def _is_shared(settings: MappedSettings) -> bool:
+    has_own_place = any("{tenant}" in value for _, value in settings if isinstance(value, str))
+    return len(set(settings.tenants)) > 1 and not has_own_place

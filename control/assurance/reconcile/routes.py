@@ -1,0 +1,16 @@
+from fastapi import APIRouter
+
+from control.access.caller import TENANT, Admin
+from control.assurance.reconcile.service import Desired, Reconciled, reconcile
+from control.rules.policy import versions
+
+router = APIRouter(prefix=TENANT, tags=["Tenants"])
+
+
+@router.post("/apply")
+def apply_settings(caller: Admin, body: Desired) -> Reconciled:
+    """Set purposes, retention and gate rules together, or with `dry_run` list the difference."""
+    if body.gate:
+        versions.require_runnable(caller.warden.engines, body.gate)
+    with caller.read() if body.dry_run else caller.write() as tx:
+        return reconcile(tx, body)

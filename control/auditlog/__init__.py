@@ -1,1 +1,0 @@
-"""The audit log's routes."""

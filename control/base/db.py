@@ -1,0 +1,154 @@
+"""Connections to memwarden's own two databases, on SQLite or PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Connection,
+    Integer,
+    bindparam,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
+from sqlalchemy.exc import DBAPIError
+
+from control.base.errors import SetupError
+from control.base.locks import Claims
+
+LOCK_WAIT_SECONDS = 30
+# SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
+SERIAL = BigInteger().with_variant(Integer(), "sqlite")
+TENANT_SETTING, EVERY_TENANT = "memwarden.tenant", "*"  # no tenant's id can be that
+# Row security inflates a plan's estimated cost, and compiling it would take longer than running it.
+_CONFINE = select(
+    func.set_config(TENANT_SETTING, bindparam("tenant"), True), func.set_config("jit", "off", True)
+)
+
+Value = TypeVar("Value")
+
+
+class Database:
+    """Its transactions see every tenant. That is for work across tenants: authentication, finding
+    jobs, migrations and backups. All else goes through `of`."""
+
+    _tenant = EVERY_TENANT
+
+    def __init__(self, url: str | None, base: Path, default_file: Path) -> None:
+        address = locate(url, base, default_file)
+        file = file_of(address)
+        self.is_sqlite = file is not None
+        if file and not file.exists():  # opening it here would cancel this process's locks on it
+            file.touch(mode=0o600)
+        # Parameters are hidden so that no exception or log line can carry a stored value.
+        # The connection that was used last is used next, as its cache of pages is the warmest.
+        self.engine = create_engine(
+            address, hide_parameters=True, max_overflow=40, pool_use_lifo=True
+        )
+        # SQLite makes a waiting writer sleep and poll. Threads queue here instead.
+        self._turn: AbstractContextManager[object] = nullcontext()
+        if self.is_sqlite:
+            self._turn = threading.Lock()
+            event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            event.listen(self.engine, "connect", _configure_postgresql)
+        self.claims = Claims()
+
+    def of(self, tenant: str) -> Self:
+        """The same database, in which PostgreSQL shows and accepts only this tenant's rows."""
+        confined = copy(self)
+        confined._tenant = tenant
+        return confined
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.connection.cursor().execute("BEGIN")  # it takes no lock, so cannot fail
+            else:  # as on SQLite, every statement sees the same state
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            confine(connection, self._tenant)
+            self.claims.confirm(connection, writing=False)
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._turn, self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            confine(connection, self._tenant)
+            self.claims.confirm(connection, writing=True)
+            yield connection
+
+    def scrub(self) -> bool:
+        """Rewrite the files without the bytes of deleted rows. False if some may remain."""
+        if not self.is_sqlite:
+            return False
+        with self._turn, self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def locate(url: str | None, base: Path, default_file: Path) -> URL:
+    address = make_url(url) if url else URL.create("sqlite", database=str(default_file))
+    if file := file_of(address):
+        return address.set(database=str(base / file))
+    return address.set(drivername="postgresql+psycopg")
+
+
+def file_of(address: URL) -> Path | None:
+    return Path(str(address.database)) if address.get_backend_name() == "sqlite" else None
+
+
+def unusable(error: OSError | DBAPIError) -> Exception:
+    """What to raise when a database, or its folder, does not open."""
+    if isinstance(error, OSError):
+        return SetupError(f"{error.filename} cannot be used: {error.strerror}.")
+    return ConnectionError(f"A database cannot be opened: {error.orig}")
+
+
+def confine(connection: Connection, tenant: str) -> None:
+    """Holds until the transaction ends, so a pooled connection carries nothing over."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(_CONFINE, {"tenant": tenant})
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # transactions are begun explicitly
+    for setting in (
+        f"busy_timeout = {LOCK_WAIT_SECONDS * 1000}",
+        "journal_mode = WAL",
+        "synchronous = FULL",
+        "foreign_keys = ON",
+        "secure_delete = ON",
+    ):
+        connection.execute(f"PRAGMA {setting}")
+
+
+def _configure_postgresql(connection: Any, _: object) -> None:
+    """So that a machine that vanishes loses its locks in half a minute, and not in two hours."""
+    connection.execute(
+        "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5;"
+        "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000"
+    )
+    connection.commit()
+
+
+def in_batches(values: Iterable[Value], size: int = 5000) -> Iterator[list[Value]]:
+    """Split the values of an IN list, as a statement can bind only so many."""
+    remaining = iter(values)
+    while batch := list(islice(remaining, size)):
+        yield batch

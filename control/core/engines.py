@@ -1,0 +1,89 @@
+"""The detectors, the policy evaluator and the models that a process shares. Each is loaded when it
+is first needed, so a command pays only for what it uses."""
+
+from functools import cached_property, lru_cache
+
+from control.base.errors import SetupError
+from control.core.embedding.embedders import Embedder, open_embedder
+from control.core.embedding.reranker import Reranker, open_reranker
+from control.core.settings.config import Config
+from control.core.settings.embedding import EmbedderSettings
+from control.core.vector_databases.backend import open_backend
+from policies.gate import Evaluator
+from policies.instructions.classifier import Classifier, ClassifierError, OnnxClassifier
+from policies.pii.detector import PiiDetector
+from policies.rules import SAVED, TenantRules
+from policies.screening import Screen
+from policies.wasm import shipped_policy
+
+
+class Engines:
+    def __init__(self, config: Config) -> None:
+        settings, base = config.settings, config.base
+        self._settings, self._base = settings, base
+        model = settings.gate.spacy_model
+        self._pii = PiiDetector(str(base / model) if model and (base / model).is_dir() else model)
+        self.finds_names = model is not None
+        self.embedders: dict[str, Embedder] = {}  # by name: the configured one, and the next
+        self.embedder = self._open(settings.embedder)
+        self.next_embedder = self._open(settings.index.next_embedder if settings.index else None)
+        if settings.index and not self.embedder:
+            raise SetupError("index: needs an [embedder] block, which makes its vectors.")
+        if self.next_embedder and len(self.embedders) == 1:
+            raise SetupError("index.next_embedder: must be another model than [embedder].")
+        self.index = open_backend(settings.index) if settings.index else None
+        self.reranker = open_reranker(settings.reranker, base) if settings.reranker else None
+        self._models: list[Embedder | Reranker] = [
+            each for each in (*self.embedders.values(), self.reranker) if each
+        ]
+        self.for_rules = lru_cache(maxsize=256)(self._for_rules)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        if opa := self._settings.opa:
+            from policies.opa import OpaEvaluator
+
+            token = opa.token.get_secret_value() if opa.token else None
+            return OpaEvaluator(str(opa.url), token, opa.timeout_seconds)
+        return shipped_policy()
+
+    @property
+    def detectors(self) -> list[str]:
+        optional = {"names": self.finds_names, "classifier": self._settings.gate.classifier}
+        return ["instructions", "secrets", "pii", *(name for name, on in optional.items() if on)]
+
+    def load(self) -> None:
+        """Load now all that a request could need."""
+        try:
+            self._pii.load()
+        except ValueError as error:
+            raise SetupError(f"gate.spacy_model: {error}") from None
+        self.for_rules("{}")[1].inspect("A trial.", source_kind="user")
+        shipped_policy()
+        for model in self._models:
+            model.load()
+
+    def close(self) -> None:
+        for model in self._models:
+            model.close()
+        if self.index:
+            self.index.close()
+
+    def _open(self, settings: EmbedderSettings | None) -> Embedder | None:
+        if settings is None:
+            return None
+        embedder = open_embedder(settings, self._base)
+        return self.embedders.setdefault(embedder.name, embedder)
+
+    def _for_rules(self, document: str) -> tuple[TenantRules, Screen]:
+        rules = TenantRules.model_validate_json(document, context=SAVED)
+        return rules, Screen(rules, self._pii, self._classifier)
+
+    @cached_property
+    def _classifier(self) -> Classifier | None:
+        if (named := self._settings.gate.classifier) is None:
+            return None
+        try:
+            return OnnxClassifier(self._base / named.path, named.label, named.threshold)
+        except ClassifierError as error:
+            raise SetupError(str(error)) from None

@@ -1,0 +1,1 @@
+"""How governed memory is stored: its tables, and the sealing of a revision."""

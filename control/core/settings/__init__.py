@@ -1,0 +1,1 @@
+"""The config file, with a module for each of its blocks."""

@@ -1,0 +1,1 @@
+"""The clients of the databases that can hold the vector index."""

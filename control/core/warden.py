@@ -1,0 +1,164 @@
+"""An open installation: its databases, its keys and its config."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from copy import copy
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from filelock import FileLock
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import DBAPIError
+
+from audit.models import heads
+from control.base import locks
+from control.base.db import EVERY_TENANT, Database, confine, unusable
+from control.base.errors import SetupError, not_found
+from control.core import presence, replicas
+from control.core.audit_log import installation, marks
+from control.core.audit_log.prepared_log import PreparedLog
+from control.core.engines import Engines
+from control.core.keys import signing
+from control.core.keys.providers import Providers
+from control.core.keys.store import KeyStore
+from control.core.migrations.upgrade import upgrade
+from control.core.settings.config import Config
+from control.core.tenants import tenants
+from control.core.transaction import SYSTEM, Actor, Tx
+
+if TYPE_CHECKING:
+    from control.core.meters import Meters
+
+
+class Warden:
+    serves = False  # a server lasts, so it opens heavy stores in a child process
+    meters: "Meters | None" = None  # a server's, if the config asks for metrics
+
+    def __init__(
+        self, config: Config, data: Database, key_store: KeyStore, signer: signing.Signer
+    ) -> None:
+        self.config = config
+        self.data = data
+        self.key_store = key_store
+        self.engines = Engines(config)
+        self._signer = signer
+
+    @property
+    def signer(self) -> signing.Signer:
+        """Reads the key store each time, so that a rotation by any process holds at once."""
+        self._signer = signing.current(self.key_store, self._signer) or self._signer
+        return self._signer
+
+    @property
+    def signing_key(self) -> Ed25519PrivateKey:
+        return self.signer.key
+
+    @property
+    def public_keys(self) -> list[Ed25519PublicKey]:
+        """Verify with these, since what was signed earlier may be under an earlier key."""
+        return self.signer.trusted
+
+    def lock(self, name: str, wait: float | None = None) -> AbstractContextManager[None]:
+        """Held by one thread of all the replicas. Raises `Busy` after that many seconds."""
+        return locks.held(self.data, self.config.data_dir, name, wait)
+
+    @contextmanager
+    def read(self, tenant: str) -> Iterator[Tx]:
+        with self.data.of(tenant).read() as connection:
+            yield self._begin(connection, tenant, SYSTEM, lock=False)
+
+    @contextmanager
+    def write(self, tenant: str, actor: Actor) -> Iterator[Tx]:
+        """A tenant's writes run one at a time, so a check made in one holds until it commits."""
+        with self.data.of(tenant).write() as db, self._writing(db, tenant, actor) as tx:
+            yield tx
+        if self.meters:
+            self.meters.committed(tx.recorded)
+
+    @contextmanager
+    def within(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:
+        """As `write`, in a database transaction across tenants that is already open."""
+        confine(connection, tenant)
+        with self._writing(connection, tenant, actor) as tx:
+            yield tx
+        confine(connection, EVERY_TENANT)
+
+    def record_everywhere(
+        self, connection: Connection, actor: Actor, action: str, **facts: object
+    ) -> None:
+        """Add an event to every log, for a change to the installation that concerns them all."""
+        for log in connection.scalars(select(heads.c.tenant_id).order_by(heads.c.tenant_id)).all():
+            with self.within(connection, log, actor) as tx:
+                tx.record(action, **facts)
+
+    @contextmanager
+    def _writing(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:
+        tx = self._begin(connection, tenant, actor, lock=True)
+        yield tx
+        tx.log.flush()
+        tx.keys.flush()  # before the data commits: a spare key is harmless, a missing one is not
+        marks.follow(tx)
+
+    def _begin(self, connection: Connection, tenant: str, actor: Actor, *, lock: bool) -> Tx:
+        try:
+            log = PreparedLog(connection, tenant, lock=lock)
+        except LookupError:
+            raise not_found("tenant") from None
+        key_store = copy(self.key_store)
+        key_store.database = key_store.database.of(tenant)
+        keys = marks.WatchedKeyring(key_store, tenant)
+        return Tx(connection, tenant, actor, datetime.now(UTC), keys, log)
+
+
+@contextmanager
+def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
+    """Open an installation. If its data was restored, what was decided since is applied first."""
+    # These use the services, which use this module.
+    from control.assurance.backups.replay import catch_up
+    from control.rules.attachments.service import remember_everywhere
+
+    with open_databases(config, create=create) as (data, key_store):
+        with locks.held(data, config.data_dir, "start"):
+            replicas.require_its_keys(config, data, key_store)
+            warden = Warden(config, data, key_store, _signer(data, key_store))
+        with closing(warden.engines):
+            with warden.lock("start"):
+                installation.open_log(data)
+                catch_up(warden)
+                remember_everywhere(warden)
+            yield warden
+
+
+@contextmanager
+def open_databases(config: Config, *, create: bool = False) -> Iterator[tuple[Database, KeyStore]]:
+    """Open and migrate both. A replica's data folder is made even without `create`."""
+    if not create:
+        presence.require(config)
+    settings, folder = config.settings, config.data_dir
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(folder / "start.lock"):
+                data = Database(settings.database_url, config.base, folder / presence.DATA_FILE)
+                stack.enter_context(closing(data))
+                keys = Database(settings.key_store_url, config.base, folder / presence.KEYS_FILE)
+                stack.enter_context(closing(keys))
+                upgrade(data, "data")
+                upgrade(keys, "keys")
+                root_keys = folder / replicas.KMS_FOLDER
+                kms = Providers(settings.kms, config.base, root_keys, shared=not keys.is_sqlite)
+                key_store = KeyStore(keys, kms)
+        except (OSError, DBAPIError) as error:
+            raise unusable(error) from None
+        yield data, key_store
+
+
+def _signer(data: Database, key_store: KeyStore) -> signing.Signer:
+    if signer := signing.current(key_store):
+        return signer
+    with data.read() as connection:
+        if connection.execute(select(tenants).limit(1)).first():
+            # With new keys every subject would look unknown, and so already erased.
+            raise SetupError("The data has tenants but the key store is empty. Restore the keys.")
+    return signing.create_first(key_store)

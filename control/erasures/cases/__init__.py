@@ -1,0 +1,1 @@
+"""Erasure cases: opening them, keeping their state, and running them."""

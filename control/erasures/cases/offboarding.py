@@ -1,0 +1,128 @@
+"""Erases a whole tenant from every store, and then destroys its key."""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Row, select, union, update
+
+from control.access.tenant_keys import lifecycle
+from control.access.tokens import service as tokens
+from control.base.errors import Problem, invalid
+from control.core.revisions.models import revisions
+from control.core.settings.config import LEDGER, Settings
+from control.core.transaction import SYSTEM, Tx
+from control.core.warden import Warden
+from control.erasures.cases import resuming, service, stalls
+from control.erasures.cases.case import EVERYONE
+from control.erasures.cases.schemas import Erasure
+from control.erasures.governed.ledger import LedgerStore, records_under
+from control.memory.indexes import hooks as index
+from control.memory.ledger import disposal, erasing
+from control.privacy.requests import forgetting as requests
+from control.recovery.scans import service as scans
+from control.recovery.store_snapshots import erasing as copies
+from control.rules.fences.models import erasures
+from control.rules.holds import service as holds
+from control.rules.purposes.models import consents
+from control.rules.switches import service as switches
+from erase.verdict import Status
+from stores.contract import Person, Reading, Record, Store
+from stores.whole_tenant import WholeTenant
+
+
+def begin(tx: Tx, settings: Settings, confirmation: str) -> Erasure:
+    if confirmation != tx.tenant:
+        raise invalid("confirm: must repeat the tenant's id")
+    holds.require_none(tx)
+    earlier = case_of(tx)
+    if earlier and earlier.status == Status.RUNNING:
+        return service.get(tx, earlier.id)
+    if earlier:
+        resuming.take_up(tx, earlier)
+    case = earlier.id if earlier else service.create(tx, dry_run=False, whole_tenant=True)
+    tokens.revoke_agents(tx)
+    tx.record("tenant.offboarding", id=case, stores=service.freeze_stores(tx, settings, case))
+    if not tx.keys.store.is_wiped(tx.tenant):
+        if not switches.stops_writes(tx, case):
+            switches.stop_writes(tx, case, "The tenant is offboarded.")
+        service.name_subjects(tx, case, [EVERYONE])
+        service.journal_opening(tx, case)
+    return service.get(tx, case)
+
+
+def case_of(tx: Tx) -> Row[Any] | None:
+    return tx.db.execute(select(erasures).filter_by(tenant_id=tx.tenant, whole_tenant=True)).first()
+
+
+def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
+    configured = warden.config.settings.stores
+    whole: dict[str, Store] = {
+        name: WholeTenant(
+            store, sole_tenant=name in configured and len(set(configured[name].tenants)) == 1
+        )
+        for name, store in stores.items()
+    }
+    return whole | {LEDGER: _WholeLedger(warden)} | index.offboarding_stores(warden)
+
+
+def keys_due(warden: Warden) -> Iterator[Row[Any]]:
+    """The cases with only their last step left, unless a hold or an admin has stopped it."""
+    due = select(*erasures.c["id", "tenant_id", "attempt"]).filter_by(whole_tenant=True)
+    with warden.data.read() as connection:
+        cases = connection.execute(due.where(erasures.c.forget_at <= datetime.now(UTC))).all()
+    for case in cases:
+        with warden.read(case.tenant_id) as tx:
+            is_stopped = holds.has_any(tx) or resuming.is_called_off(tx, case.id)
+        if not is_stopped:
+            yield case
+
+
+def destroy_keys(warden: Warden) -> None:
+    """The last step, once every store is done. Until it succeeds, the case stays due."""
+    for case in keys_due(warden):
+        try:
+            lifecycle.destroy(warden, case.tenant_id, SYSTEM)
+        except Problem as problem:
+            stalls.report(case, problem)
+            continue
+        with warden.write(case.tenant_id, SYSTEM) as tx:
+            tx.db.execute(update(erasures).filter_by(id=case.id).values(forget_at=None))
+            tx.record("tenant.offboarded", id=case.id)
+
+
+class _WholeLedger(LedgerStore):
+    def _find(self, person: Person) -> list[Record]:
+        with self._warden.read(person.tenant) as tx:
+            return records_under(tx, _every_key(tx))
+
+    def _delete(self, person: Person) -> None:
+        with self._warden.write(person.tenant, SYSTEM) as tx:
+            holds.require_none(tx)
+            empty_ledger(tx)
+            tx.keys.journal("ledger_emptied")
+            disposal.request_scrub(tx)
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        remark = "The tenant's key is destroyed once every store is done."
+        remark = f"{copies.remark(saved_ids)} {remark}".strip()
+        return Reading(self._find(person), [], [], remark=remark)
+
+
+def empty_ledger(tx: Tx) -> None:
+    erasing.delete_rows(tx, _every_key(tx))
+    scans.delete_all(tx)
+    requests.delete_all(tx)
+    copies.delete_rows(tx, _every_key(tx))
+
+
+def _every_key(tx: Tx) -> set[int]:
+    owners = (select(t.c.key_id).filter_by(tenant_id=tx.tenant) for t in (revisions, consents))
+    return set(tx.db.scalars(union(*owners, *copies.keys_in_use(tx))))
+
+
+def has_rows_since(tx: Tx, time: datetime) -> bool:
+    """Whether the tenant has stayed on after its ledger was emptied at that time."""
+    times = {revisions: revisions.c.created_at, consents: consents.c.recorded_at}
+    later = (select(t.c.id).filter_by(tenant_id=tx.tenant).where(times[t] > time) for t in times)
+    return any(tx.db.execute(query.limit(1)).first() for query in later)

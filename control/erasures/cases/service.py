@@ -1,0 +1,312 @@
+"""Opens erasures and reports on them. `runner` does the work."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Literal
+
+from sqlalchemy import Row, insert, select, update
+
+from control.base.errors import Problem, invalid, not_found
+from control.base.ids import new_id
+from control.base.paging import Cursor, Page, page_of
+from control.core import queue
+from control.core.settings.config import LEDGER, Settings
+from control.core.transaction import Tx
+from control.erasures.cases import asking, case, exclusions, resuming, spellings
+from control.erasures.cases.resuming import NOT_STARTED
+from control.erasures.cases.schemas import (
+    Attestation,
+    Envelope,
+    Erasure,
+    Exclusions,
+    Reopening,
+    StoreProgress,
+)
+from control.memory.indexes import hooks as index
+from control.rules.attachments import service as attachments
+from control.rules.external_locations import service as register
+from control.rules.fences import fences
+from control.rules.fences.models import erasures, receipts, steps
+from erase.crosscheck.hits import Report
+from erase.receipt import summary_of
+from erase.verdict import State, Status
+from stores.identifiers import SUBJECT, name_of, type_of
+
+_NOT_YET = "Kept under a legal hold, so this must wait for its release. "
+
+
+def open_case(
+    tx: Tx,
+    settings: Settings,
+    names: Sequence[str],
+    asked: Exclusions | None = None,
+    *,
+    dry_run: bool = False,
+) -> Erasure:
+    """Asking again for a person whose case is not complete takes that case up again, because it
+    alone remembers what was found."""
+    subjects, asked = spellings.widened(tx, names), asked or Exclusions()
+    asking.require_no_conflict(subjects, asked)
+    earlier = None if dry_run else case.unfinished(tx, subjects)
+    if earlier:
+        exclusions.note(tx, earlier.id, asked)
+    if earlier and earlier.status == Status.RUNNING:
+        return _present(tx, earlier)
+    if earlier:
+        resuming.take_up(tx, earlier)
+    erasure_id = earlier.id if earlier else create(tx, dry_run=dry_run)
+    name_subjects(tx, erasure_id, subjects)
+    exclusions.note(tx, erasure_id, asked)
+
+    visited = freeze_stores(tx, settings, erasure_id)
+    if not (dry_run or earlier):
+        _take_over(tx, settings, erasure_id, subjects, visited)
+    if not dry_run:
+        journal_opening(tx, erasure_id)
+        for subject in subjects:
+            fences.put_up(tx, subject, erasure_id)
+    tx.record(
+        "erasure.retried" if earlier else "erasure.opened",
+        id=erasure_id,
+        dry_run=dry_run,
+        subject_hashes=[tx.keys.subject_hash(subject) for subject in subjects],
+        stores=visited,
+    )
+    return get(tx, erasure_id)
+
+
+def _take_over(
+    tx: Tx, settings: Settings, erasure_id: str, subjects: Sequence[str], stores: list[str]
+) -> None:
+    for store, findings in case.inherited(tx, subjects).items():
+        key = tx.keys.find_or_create(case.case_owner(erasure_id)).key
+        if store in stores:
+            case.save_findings(tx, key, erasure_id, store, findings)
+    _start_forgetting(tx, settings, [each.id for each in case.earlier_cases(tx, subjects)])
+
+
+def _start_forgetting(tx: Tx, settings: Settings, erasure_ids: Sequence[str]) -> None:
+    """An incomplete case keeps its keys while rows hang on them, unless it is overtaken."""
+    held = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant, state=State.HELD)
+    waiting = update(erasures).filter_by(status=Status.INCOMPLETE, forget_at=None)
+    waiting = waiting.where(erasures.c.id.in_(erasure_ids), erasures.c.id.not_in(held))
+    if erasure_ids:
+        waiting = waiting.where(erasures.c.sealed_subjects.is_not(None))
+        tx.db.execute(waiting.values(forget_at=tx.now + timedelta(days=settings.recheck_days)))
+
+
+def decide(
+    tx: Tx, settings: Settings, erasure_id: str, more: Sequence[str], decisions: Exclusions
+) -> Erasure:
+    """Settle hits of an incomplete erasure, and run it again."""
+    erasure = _row(tx, erasure_id)
+    if erasure.dry_run or erasure.status not in (Status.INCOMPLETE, Status.HELD):
+        raise Problem(409, "erasure_closed", "Only an incomplete or held erasure takes decisions.")
+    if not resuming.may_delete_again(tx, erasure):
+        detail = "The subject was reopened, or the erasure is too old. Open a new one."
+        raise Problem(409, "erasure_closed", detail)
+    if not erasure.whole_tenant:
+        return open_case(tx, settings, [*case.unseal_subjects(tx, erasure), *more], decisions)
+    if more:
+        raise invalid("An offboarding takes only exclusions.")
+    exclusions.note(tx, erasure_id, decisions)
+    freeze_stores(tx, settings, erasure_id)
+    resuming.resume(tx, erasure, "decision")
+    return get(tx, erasure_id)
+
+
+def create(tx: Tx, *, dry_run: bool, whole_tenant: bool = False) -> str:
+    erasure_id = new_id("era")
+    tx.db.execute(
+        insert(erasures).values(
+            id=erasure_id,
+            tenant_id=tx.tenant,
+            status=Status.RUNNING,
+            dry_run=dry_run,
+            whole_tenant=whole_tenant,
+            attempt=1,
+            opened_at=tx.now,
+        )
+    )
+    queue.wake(tx.db, "erasure", erasure_id)
+    return erasure_id
+
+
+def name_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> None:
+    sealed = case.seal_subjects(tx, erasure_id, subjects)
+    tx.db.execute(update(erasures).filter_by(id=erasure_id).values(sealed_subjects=sealed))
+
+
+def journal_opening(tx: Tx, erasure_id: str) -> None:
+    """So that a restore can put the case back. Her identifiers end with the case's key."""
+    row = _row(tx, erasure_id)
+    its_steps = tx.db.execute(select(steps).filter_by(erasure_id=erasure_id))
+    tx.keys.journal(
+        "erasure_opened",
+        id=erasure_id,
+        attempt=row.attempt,
+        whole_tenant=row.whole_tenant,
+        sealed=row.sealed_subjects.hex(),
+        stores={step.store: step.kind for step in its_steps},
+    )
+
+
+def freeze_stores(
+    tx: Tx, settings: Settings, erasure_id: str, earlier: Mapping[str, str] | None = None
+) -> list[str]:
+    """A store can join a case that is retried, but none ever leaves it. `earlier` has the kinds,
+    by name, of those that it had before a restore."""
+    its_own = attachments.missing(tx, settings) | attachments.configured(settings, tx.tenant)
+    kinds = {**(earlier or {}), LEDGER: LEDGER, **its_own}
+    wanted = {
+        name: {"kind": kind, **NOT_STARTED}
+        for name, kind in kinds.items()
+        if kind not in register.KINDS
+    }
+    for name, (kind, verdict) in register.verdicts(tx).items():
+        wanted[name] = {"kind": kind, "step": "done", **case.as_columns(verdict)}
+    frozen = set(tx.db.scalars(select(steps.c.store).filter_by(erasure_id=erasure_id)))
+    for name in wanted.keys() - frozen:
+        step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": name, "found": 0}
+        tx.db.execute(insert(steps).values(step | wanted[name]))
+    return sorted(frozen | wanted.keys())
+
+
+def consult_register(tx: Tx, erasure_id: str, *, held: bool) -> None:
+    """A series of backups may hold her until its retention has passed since the last delete.
+    While she is held, nobody is told to delete her by hand."""
+    manual = update(steps).filter_by(erasure_id=erasure_id, kind="manual")
+    before, after = (State.UNCHECKED, State.HELD) if held else (State.HELD, State.UNCHECKED)
+    tx.db.execute(manual.filter_by(state=before).values(state=after))
+    backups = update(steps).filter_by(erasure_id=erasure_id, kind="backup")
+    for name, (_, verdict) in register.verdicts(tx).items():
+        tx.db.execute(backups.filter_by(store=name).values(case.as_columns(verdict)))
+
+
+def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
+    erasure = _row(tx, erasure_id)
+    if erasure.dry_run or (erasure.sealed_subjects is None and not erasure.whole_tenant):
+        raise Problem(409, "erasure_closed", "That is a dry run, or is too old to be changed.")
+    if erasure.whole_tenant and resuming.is_called_off(tx, erasure_id):
+        raise Problem(409, "erasure_closed", "That offboarding was called off. Ask for it again.")
+    if _attest_no_id(tx, erasure, attestation):
+        return get(tx, erasure_id)
+    name = "manual:" + attestation.store.removeprefix("manual:")
+    detail = f"{attestation.by} confirmed this on {tx.now:%Y-%m-%d}. memwarden did not check."
+    step = update(steps).filter_by(erasure_id=erasure_id, store=name, kind="manual")
+    if not tx.db.execute(step.values(state=State.ATTESTED, detail=detail)).rowcount:
+        raise not_found("manual step of that erasure")
+    tx.record("erasure.attested", id=erasure_id, store=name)
+    resuming.take_up(tx, erasure, stores=[])
+    return get(tx, erasure_id)
+
+
+def _attest_no_id(tx: Tx, erasure: Row[Any], attestation: Attestation) -> bool:
+    """Returns whether the attestation is about an attached store."""
+    this = {"erasure_id": erasure.id, "store": attestation.store}
+    step = tx.db.execute(select(steps).filter_by(**this)).first()
+    if step is None or _mode(step) != "attached":
+        return False
+    findings, key = case.unseal_findings(tx, step), tx.keys.find(case.case_owner(erasure.id))
+    is_asked = erasure.status != Status.RUNNING and any(h.kind == "shape" for h in findings.hits)
+    if not (key and is_asked and resuming.may_delete_again(tx, erasure)):
+        detail = "An attached store can be attested only where no id given fits its owners."
+        raise Problem(409, "nothing_to_attest", detail)
+    findings.attested_by = attestation.by
+    sealed = case.seal_findings(key.key, erasure.id, step.store, findings)
+    tx.db.execute(update(steps).filter_by(**this).values(sealed_findings=sealed))
+    tx.record("erasure.attested", id=erasure.id, store=step.store)
+    resuming.take_up(tx, erasure, stores=[step.store])
+    return True
+
+
+def get(tx: Tx, erasure_id: str, *, personal: bool = False) -> Erasure:
+    """With `personal`, an erasure that has ended has its hits."""
+    erasure = _present(tx, _row(tx, erasure_id))
+    if personal and erasure.status != Status.RUNNING and _has_its_key(tx):
+        its_steps = tx.db.execute(select(steps).filter_by(erasure_id=erasure_id))
+        found = {step.store: case.unseal_findings(tx, step) for step in its_steps}
+        for store in erasure.stores:
+            store.hits = found[store.name].hits if store.cross_check else []
+            store.identifiers = found[store.name].counts
+    return erasure
+
+
+def _has_its_key(tx: Tx) -> bool:
+    return bool(tx.keys.store.row(tx.tenant).state == "enabled")
+
+
+def _row(tx: Tx, erasure_id: str) -> Row[Any]:
+    row = tx.db.execute(select(erasures).filter_by(tenant_id=tx.tenant, id=erasure_id)).first()
+    if row is None:
+        raise not_found("erasure")
+    return row
+
+
+def listing(tx: Tx, cursor: Cursor) -> Page[Erasure]:
+    query = select(erasures).filter_by(tenant_id=tx.tenant)
+    return page_of(tx.db, query, erasures.c.id, cursor, lambda row: _present(tx, row))
+
+
+def deleting_stores(tx: Tx) -> list[str]:
+    """The ledger is not among them, as it checks the holds in the transaction that deletes."""
+    deleting = select(steps.c.store).filter_by(tenant_id=tx.tenant, step="delete").join(erasures)
+    deleting = deleting.where(~erasures.c.dry_run, steps.c.store.not_in([LEDGER, index.INDEX]))
+    return sorted(set(tx.db.scalars(deleting)))
+
+
+def receipt(tx: Tx, erasure_id: str, attempt: int | None) -> Envelope:
+    attempt = attempt or get(tx, erasure_id).attempt
+    query = select(receipts.c.envelope).filter_by(
+        tenant_id=tx.tenant, erasure_id=erasure_id, attempt=attempt
+    )
+    if envelope := tx.db.scalar(query):
+        return Envelope.model_validate_json(envelope)
+    get(tx, erasure_id)
+    raise Problem(
+        409, "no_receipt", "A receipt is signed when an erasure ends, and no dry run's is."
+    )
+
+
+def reopen(tx: Tx, settings: Settings, name: str) -> Reopening:
+    """An untyped alias was fenced under every type, and so is reopened under each."""
+    types = set(asking.types_of(settings, tx.tenant).values()) if type_of(name) == SUBJECT else ()
+    typed = [name_of(each, name) for each in types if each != SUBJECT]
+    fenced = fences.by_subject(tx, [name, *typed])
+    if name not in fenced:
+        raise not_found("fenced subject")
+    for each, fence in fenced.items():
+        if fence.erasure_id == fenced[name].erasure_id:
+            fences.lift(tx, each)
+    _start_forgetting(tx, settings, [fenced[name].erasure_id])
+    return Reopening(subject_hash=tx.keys.subject_hash(name))
+
+
+def _mode(step: Row[Any]) -> Literal["governed", "attached", "outside"]:
+    if step.store in (LEDGER, index.INDEX):
+        return "governed"
+    return "outside" if step.kind in register.KINDS else "attached"
+
+
+def _present(tx: Tx, erasure: Row[Any]) -> Erasure:
+    columns = steps.c["store", "kind", "step", "state", "found", "remaining", "detail"]
+    query = select(*columns, *steps.c["until", "resumes_at", "cross_check"])
+    rows = tx.db.execute(query.filter_by(erasure_id=erasure.id)).all()
+    stores = list(map(_progress, sorted(rows, key=lambda row: (row.store != LEDGER, row.store))))
+    is_running = erasure.status == Status.RUNNING
+    return Erasure(
+        **erasure._mapping,
+        scope="tenant" if erasure.whole_tenant else "person",
+        waits_for_key=is_running and tx.keys.store.row(tx.tenant).state == "disabled",
+        stores=stores,
+        summary=summary_of(erasure.status, stores),
+    )
+
+
+def _progress(step: Row[Any]) -> StoreProgress:
+    waits = step.kind == "manual" and step.state == State.HELD
+    shown = {
+        "detail": _NOT_YET * waits + step.detail,
+        "cross_check": step.cross_check and Report.model_validate_json(step.cross_check),
+    }
+    return StoreProgress(**{**step._mapping, **shown}, name=step.store, mode=_mode(step))

@@ -1,0 +1,1 @@
+"""The ledger and the vector index, as stores to erase from."""

@@ -1,0 +1,44 @@
+from functools import partial
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from control.access.caller import Root
+from control.base.errors import not_found
+from control.base.inputs import Input, Name
+from control.base.paging import Page
+from control.core.jobs import job_lock
+from control.erasures.cases.checking import own_places
+from stores.contract import Check
+from stores.preflight import preflight
+
+router = APIRouter(tags=["Erasure"])
+
+
+class Which(Input):
+    store: Name | None = None
+
+
+class StoreChecks(BaseModel):
+    name: str
+    kind: str
+    checks: list[Check]
+
+
+@router.post("/v1/store-checks")
+def check_stores(caller: Root, body: Which) -> Page[StoreChecks]:
+    """Say whether each attached store can be read, deleted from and purged. Changes nothing."""
+    config = caller.warden.config
+    every = config.settings.stores
+    stores = {name: each for name, each in every.items() if body.store in (None, name)}
+    if body.store and not stores:
+        raise not_found("store")
+    with caller.warden.data.read() as connection:
+        own = own_places(caller.warden, connection)
+    check = partial(preflight, base=config.base, others=every.values(), own=own)
+    with job_lock(caller.warden):  # an embedded store can be open only once
+        items = [
+            StoreChecks(name=name, kind=each.kind, checks=check(each))
+            for name, each in stores.items()
+        ]
+    return Page(items=items, next=None)

@@ -1,0 +1,108 @@
+"""Takes a change to a file through the gate. A request changes all of its files, or none."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from control.access.alerts import hooks as alerts
+from control.access.caller import Caller
+from control.access.principal import Principal
+from control.base.errors import Problem
+from control.core.revisions.content import Content
+from control.core.transaction import Tx
+from control.memory.files import storing
+from control.memory.files.document import Document
+from control.memory.files.schemas import Change, FileWritten
+from control.memory.files.tree import File
+from control.memory.memories import gate
+from control.memory.memories.appending import Labels
+from control.memory.recall import log as recall_log
+from control.memory.schemas.memories import MemoryLabel, Write
+from control.rules.policy.rulings import Policy
+from control.rules.switches import service as switches
+from policies.screening import Screened
+
+
+def as_write(request: Change, file: File | None, new_name: str | None = None) -> Write:
+    """A new name is read by the model as the text is, so it is screened, as a label."""
+    kept = {"category": file.head.category, "type": file.head.memory_type} if file else {}
+    given = {name: value for name, value in request if value is not None}
+    fields = {name: value for name, value in (kept | given).items() if name in Write.model_fields}
+    labels = [MemoryLabel.model_construct(name=new_name, confidence=1)] if new_name else None
+    return Write.model_construct(None, **{"text": "", "subject": None, **fields}, labels=labels)
+
+
+@contextmanager
+def recording_refusals(caller: Caller, request: Change) -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        if problem.status == 403:
+            with caller.write() as tx:
+                tx.record("memory.refused", code=problem.code, source_kind=request.source.kind)
+                alerts.refused(tx, caller.principal, problem)
+        raise
+
+
+def admit(
+    tx: Tx,
+    policy: Policy,
+    agent: Principal,
+    write: Write,
+    screened: Screened,
+    file: File | None,
+    document: Document,
+    *,
+    may_wait: bool,
+) -> FileWritten:
+    """Without `may_wait`, what would be quarantined is refused."""
+    gate.require_access(tx, agent, write)
+    if file:
+        switches.require_off(tx, memory=file.head.memory_id)
+    admission = gate.judge(tx, policy, agent, write, screened)
+    decision = admission.decision
+    if decision.action == "deny" or (decision.action == "quarantine" and not may_wait):
+        raise Problem(403, "policy_denied", f"The policy refused: {', '.join(decision.reasons)}.")
+    labels = Labels(
+        bank=write.bank,
+        personal=write.subject is not None,
+        external=True,  # recall would serve it whole, its hidden lines included
+        state="active" if decision.action == "allow" else "quarantined",
+        trust=decision.trust,
+        purpose=write.purpose,
+        category=write.category,
+        memory_type=write.type,
+        writer=agent.actor.name,
+        source_kind=write.source.kind,
+        source_hash=tx.keys.source_hash(write.source.id),
+        trace_hash=recall_log.trace_hash(tx, write.trace_id),
+        policy_revision=policy.revision,
+        fingerprint=b"",
+        content_hash=b"",
+    )
+    body = Content(
+        text="",
+        source_id=write.source.id,
+        subject=write.subject,
+        key=None,
+        explicit=bool(write.explicit),
+        metadata={},
+        reasons=admission.reasons,
+    )
+    owner = tx.keys.memory_key(write.bank, write.subject)
+    facts = {"observed": admission.observed.action} if admission.observed else {}
+    slot, _ = storing.append(
+        tx, owner, file.head if file else None, document, labels, body, **facts
+    )
+    if labels.state == "quarantined":
+        alerts.quarantined(tx, agent, labels.source_hash, slot.memory_id, slot.number)
+    return FileWritten.model_validate(
+        {
+            "path": document.path,
+            "id": slot.memory_id,
+            "revision": slot.number,
+            "state": labels.state,
+            "text": screened.text,
+            "reasons": admission.reasons,
+            "observed": admission.observed,
+        }
+    )

@@ -1,0 +1,42 @@
+"""Shows a file or a directory. Each view is logged as a recall of whatever wrote what it shows."""
+
+from control.access.alerts import hooks as alerts
+from control.access.principal import Principal
+from control.base.errors import not_found
+from control.core.transaction import Tx
+from control.memory.files import paths
+from control.memory.files.schemas import AtPath, Directory, Entry, FileRead
+from control.memory.files.tree import File, Tree
+from control.memory.recall import log
+from control.memory.schemas.recall import Reading
+
+
+def read(tx: Tx, agent: Principal, request: AtPath) -> FileRead | Directory:
+    agent.require_scope(tx.keys, request.bank, request.subject, request.purpose)
+    alerts.asked_about(tx, agent, request.subject)
+    path, reading = request.path, Reading(**request.model_dump(exclude={"path"}))
+    tree = Tree(tx, request)
+    if file := tree.file(path):
+        shown = file.document.shown(file.allowed.keys())
+        origins = {file.named_by}.union(*(line.origins for line in shown))
+        log.record(tx, reading, _served(file, origins), file.text)
+        head = file.head
+        return FileRead(
+            path=path, id=head.memory_id, revision=head.number, version=file.version, text=file.text
+        )
+    files = tree.below(path)
+    if not files and path != paths.ROOT:
+        raise not_found("file or directory")
+    names = (_served(each, {each.named_by}).items() for each in files.values())
+    served = dict(pair for each in names for pair in each)
+    log.record(tx, reading, served, "\n".join(files), is_use=False)
+    entries = [
+        Entry(path=name, id=each.head.memory_id, size=len(each.text.encode()))
+        for name, each in files.items()
+    ]
+    return Directory(path=path, files=entries)
+
+
+def _served(file: File, numbers: set[int]) -> dict[int, str]:
+    heard = sorted(numbers & file.allowed.keys())
+    return {file.allowed[number]: f"{file.head.memory_id}@{number}" for number in heard}

@@ -1,0 +1,72 @@
+"""Which model, of how many dimensions, each of a tenant's indexes holds."""
+
+from typing import Any
+
+from sqlalchemy import Row, delete, func, insert, select, update
+
+from control.base.errors import Problem
+from control.core.revisions.content import sealing_key_id
+from control.core.transaction import SYSTEM, Tx
+from control.core.warden import Warden
+from control.memory.indexes import sealed
+from control.memory.ledger.index_models import Role, pins, vectors
+
+
+def of_tenant(tx: Tx) -> list[Row[Any]]:
+    """The serving one first."""
+    query = select(pins).filter_by(tenant_id=tx.tenant).order_by(pins.c.role.desc())
+    return list(tx.db.execute(query))
+
+
+def find(tx: Tx, **match: str) -> Row[Any] | None:
+    return tx.db.execute(select(pins).filter_by(tenant_id=tx.tenant, **match)).first()
+
+
+def change(tx: Tx, model: str, **values: object) -> Row[Any]:
+    changed = update(pins).filter_by(tenant_id=tx.tenant, model=model).values(values)
+    return tx.db.execute(changed.returning(pins)).one()
+
+
+def ensure(warden: Warden, tenant: str) -> list[Row[Any]]:
+    """The tenant's pins. Its first is to the model that is configured when it is first needed."""
+    with warden.read(tenant) as tx:
+        found = of_tenant(tx)
+    if found or not (embedder := warden.engines.embedder):
+        return found
+    with warden.write(tenant, SYSTEM) as tx:
+        if not of_tenant(tx):
+            add(warden, tx, embedder.name, "serving")
+        return of_tenant(tx)
+
+
+def add(warden: Warden, tx: Tx, model: str, role: Role) -> None:
+    """The ledger may have vectors of the model already. The newest decides the dimensions."""
+    assert warden.config.settings.index
+    query = sealed.of_model(tx, model).order_by(vectors.c.revision_id.desc()).limit(1)
+    dimensions = None
+    if newest := tx.db.execute(query).first():
+        dimensions = sealed.unseal(tx, tx.keys.by_id(sealing_key_id(newest)), newest).size
+        misfit = func.length(vectors.c.sealed) != len(newest.sealed)
+        tx.db.execute(delete(vectors).where(sealed.of_tenant(tx, vectors.c.model == model, misfit)))
+    pin = {"tenant_id": tx.tenant, "model": model, "role": role, "dimensions": dimensions}
+    isolation = warden.config.settings.index.isolation(tx.tenant)
+    tx.db.execute(insert(pins).values(**pin, isolation=isolation, built=False, foreign_hits=0))
+    tx.record("index.pinned", model=model, role=role)
+
+
+def require_model(warden: Warden, pin: Row[Any]) -> None:
+    if pin.model not in warden.engines.embedders:
+        raise _mismatch(f"The index is pinned to the model {pin.model}, which the config lacks.")
+
+
+def require_dimensions(pin: Row[Any], dimensions: int) -> None:
+    if pin.dimensions not in (None, dimensions):
+        raise _mismatch(
+            f"The index is pinned to {pin.dimensions} dimensions, "
+            f"but the model {pin.model} now gives {dimensions}."
+        )
+
+
+def _mismatch(cause: str) -> Problem:
+    remedy = "Put the pinned model back, name the new one in [index.next_embedder], and migrate."
+    return Problem(409, "index_mismatch", f"{cause} {remedy}")

@@ -1,0 +1,44 @@
+"""The vectors in the ledger, each sealed under the same key as its revision."""
+
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Row, Select, and_, func, select
+
+from control.core.embedding.embedders import Vectors
+from control.core.keys.cipher import Context, Key
+from control.core.revisions.models import revisions
+from control.core.transaction import Tx
+from control.memory.ledger.index_models import vectors
+
+_FORMAT = np.dtype("<f4")
+
+ROWS = select(vectors, *revisions.c["memory_id", "number", "joint_key_id"]).join(revisions)
+
+
+def seal(tx: Tx, key: Key, revision: Row[Any], model: str, vector: Vectors) -> bytes:
+    return key.seal(vector.astype(_FORMAT).tobytes(), _context(tx, revision, model))
+
+
+def unseal(tx: Tx, key: Key, row: Row[Any]) -> Vectors:
+    """`row` is one of ROWS."""
+    return np.frombuffer(key.unseal(row.sealed, _context(tx, row, row.model)), _FORMAT)
+
+
+def of_model(tx: Tx, model: str) -> Select[Any]:
+    return ROWS.where(revisions.c.tenant_id == tx.tenant, vectors.c.model == model)
+
+
+def count(tx: Tx, model: str) -> int:
+    return tx.db.execute(select(func.count()).select_from(of_model(tx, model).subquery())).one()[0]
+
+
+def of_tenant(tx: Tx, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """For a statement on `vectors` alone."""
+    own = revisions.alias("own")
+    ids = select(own.c.id).where(own.c.tenant_id == tx.tenant)
+    return and_(vectors.c.revision_id.in_(ids), *conditions)
+
+
+def _context(tx: Tx, revision: Row[Any], model: str) -> Context:
+    return ("vector", tx.tenant, revision.memory_id, revision.number, model)

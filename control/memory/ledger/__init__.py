@@ -1,0 +1,1 @@
+"""The ledger of governed memory: its history, who may see what, and disposal."""

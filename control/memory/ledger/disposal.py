@@ -1,0 +1,107 @@
+"""Destroys the content of revisions whose time is up, unless a legal hold covers them.
+
+The row outlives its content for as long as something needs it: deleting a head would bring back the
+value that it replaced, and deleting a parent would cut its children off from a later kill switch or
+erasure.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from sqlalchemy import Row, delete, exists, insert, or_, select
+
+from control.base.db import in_batches
+from control.base.ids import new_id
+from control.core.revisions.models import (
+    lineage,
+    memories,
+    pending_scrubs,
+    revisions,
+    terms,
+    vectors,
+)
+from control.core.transaction import Tx
+from control.memory.indexes import hooks as index
+from control.memory.ledger import history, tombstones
+from control.memory.ledger.descent import with_ancestors, with_descendants
+from control.rules.holds import service as holds
+
+
+def dispose_of_ended(tx: Tx, revision_ids: Collection[int]) -> Counter[str]:
+    """Empty revisions that have ended, and all that derives from them. Counts them by cause."""
+    rows = _rows(tx, with_descendants(tx, revision_ids))
+    derived = {row.id for row in rows if not history.is_ended(row, tx.now)}
+    history.change(tx, derived, ends_at=tx.now, end_cause="derived")
+    rows = [row for row in rows if not (row.emptied or row.held)]
+    causes = Counter("derived" if row.id in derived else row.end_cause for row in rows)
+    if rows:
+        position = _dispose(tx, rows, causes)
+        history.note(tx, (row for row in rows if row.standing), position, standing=False)
+    return causes
+
+
+def dispose_of_superseded(tx: Tx, revision_ids: Collection[int]) -> Counter[str]:
+    """What derives from these stays in use."""
+    rows = [row for row in _rows(tx, revision_ids) if not row.held]
+    causes = Counter("superseded" for _ in rows)
+    if rows:
+        _dispose(tx, rows, causes)
+    return causes
+
+
+def empty(tx: Tx, revision_ids: Iterable[int]) -> None:
+    for ids in in_batches(revision_ids):
+        # An erasure of whom these derive from will not find them, and must still scrub their bytes.
+        if tx.db.execute(select(lineage).where(lineage.c.revision_id.in_(ids)).limit(1)).first():
+            request_scrub(tx)
+        unindex(tx, ids)
+        history.change(tx, ids, emptied=True, sealed=b"", fingerprint=b"", content_hash=None)
+
+
+def request_scrub(tx: Tx) -> None:
+    """The next erasure is to rewrite the database's files."""
+    tx.db.execute(insert(pending_scrubs).values(id=new_id("scr")))
+
+
+def unindex(tx: Tx, revision_ids: list[int]) -> None:
+    owners = select(revisions.c.key_id).where(revisions.c.id.in_(revision_ids))
+    postings = delete(terms).where(terms.c.key_id.in_(owners))
+    tx.db.execute(postings.where(terms.c.revision_id.in_(revision_ids)))
+    theirs = vectors.c.revision_id.in_(revision_ids)
+    index.before_vectors_go(tx, theirs)
+    tx.db.execute(delete(vectors).where(theirs))
+
+
+def _rows(tx: Tx, revision_ids: Iterable[int]) -> list[Row[Any]]:
+    query = select(*history.COLUMNS, revisions.c.end_cause, holds.covers_revision(tx).label("held"))
+    batches = (query.where(revisions.c.id.in_(ids)) for ids in in_batches(revision_ids))
+    return [row for batch in batches for row in tx.db.execute(batch)]
+
+
+def _dispose(tx: Tx, rows: list[Row[Any]], causes: Counter[str]) -> int:
+    named = sorted(f"{row.memory_id}@{row.number}" for row in rows)
+    position = tx.record("memory.swept", revisions=named, causes=causes)
+    empty(tx, [row.id for row in rows])
+    # An ancestor may have been kept for these alone.
+    line = {row.memory_id for row in _rows(tx, with_ancestors(tx, [row.id for row in rows]))}
+    for memory_ids in in_batches(line):
+        _drop_unneeded(tx, memory_ids)
+    return position
+
+
+def _drop_unneeded(tx: Tx, memory_ids: list[str]) -> None:
+    """Drop the rows of memories that have no content left, in themselves or in any descendant."""
+    has_content = exists().where(revisions.c.memory_id == memories.c.id, ~revisions.c.emptied)
+    spent = select(memories.c.id).where(memories.c.id.in_(memory_ids), ~has_content)
+    theirs = select(*revisions.c["id", "memory_id"]).where(revisions.c.memory_id.in_(spent))
+    owner = {row.id: row.memory_id for row in tx.db.execute(theirs)}
+    living = (row.id for row in _rows(tx, with_descendants(tx, owner)) if not row.emptied)
+    needed = {owner[each] for each in with_ancestors(tx, living) if each in owner}
+    unneeded = {each for each, memory in owner.items() if memory not in needed}
+    tombstones.note(tx, unneeded)
+    for ids in in_batches(unneeded):
+        ends = or_(lineage.c.revision_id.in_(ids), lineage.c.parent_id.in_(ids))
+        tx.db.execute(delete(lineage).where(ends))
+        tx.db.execute(delete(revisions).where(revisions.c.id.in_(ids)))
+    tx.db.execute(delete(memories).where(memories.c.id.in_(set(owner.values()) - needed)))

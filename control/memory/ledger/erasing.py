@@ -1,0 +1,95 @@
+"""Finds and deletes the rows of some keys' owners, and all that derives from them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Row, delete, exists, select
+
+from control.base.db import in_batches
+from control.core.revisions.models import lineage, memories, revisions
+from control.core.transaction import Tx
+from control.memory.ledger import disposal, history, tombstones
+from control.memory.ledger.descent import with_ancestors, with_descendants
+from control.recovery.scans.models import findings as scan_findings
+from control.rules.holds import service as holds
+from control.rules.purposes.models import consents
+from stores.contract import LEGAL_HOLD, Record
+
+
+def records(tx: Tx, key_ids: Collection[int]) -> list[Record]:
+    """Her memories, as `id`, and others' revisions that derive from them, as `id@number`."""
+    held = defaultdict(list)
+    for row in _own_and_derived(tx, key_ids):
+        if not row.emptied:
+            name = row.memory_id if row.key_id in key_ids else f"{row.memory_id}@{row.number}"
+            held[name].append(row.held)
+    return [Record(name, lock=LEGAL_HOLD if all(each) else None) for name, each in held.items()]
+
+
+def still_there(tx: Tx, saved_ids: Collection[str]) -> set[str]:
+    present = set()
+    query = select(*revisions.c["memory_id", "number"]).filter_by(emptied=False)
+    for batch in in_batches({saved.partition("@")[0] for saved in saved_ids}):
+        for memory, number in tx.db.execute(query.where(revisions.c.memory_id.in_(batch))):
+            present |= {memory, f"{memory}@{number}"}
+    return present & set(saved_ids)
+
+
+def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
+    rows = _own_and_derived(tx, key_ids)
+    held = {row.id for row in rows if row.held and not row.emptied}
+    doomed = {row.id: row.key_id in key_ids for row in rows if row.id not in held}
+    consents_deleted = sum(
+        tx.db.execute(delete(consents).where(consents.c.key_id.in_(ids))).rowcount
+        for ids in in_batches(key_ids)
+    )
+    for ids in in_batches(key_ids):
+        tx.db.execute(delete(scan_findings).where(scan_findings.c.key_id.in_(ids)))
+    if not doomed and not consents_deleted:
+        return
+    own = sum(doomed.values())
+    derived = len(doomed) - own
+    position = tx.record("ledger.erased", revisions=own, derived=derived, consents=consents_deleted)
+    # A memory of someone else's falls back on its last revision that owes nothing to her.
+    history.apply(tx, history.plan(tx, dict.fromkeys(doomed, False)), position)
+    # What is held keeps its line to her, as empty rows. That hides it, and finds it again later.
+    links = with_ancestors(tx, held) & doomed.keys()
+    disposal.empty(tx, links)
+    history.change(tx, links, ends_at=tx.now, end_cause="erased")
+    gone = doomed.keys() - links
+    tombstones.note(tx, gone)
+    for ids in in_batches(gone):
+        tx.db.execute(delete(lineage).where(lineage.c.revision_id.in_(ids)))
+    for ids in in_batches(gone):
+        _delete_revisions(tx, ids)
+    if derived or held:  # a key that opens some of the deleted bytes lives on
+        disposal.request_scrub(tx)
+
+
+def under(tx: Tx, key_ids: Collection[int]) -> set[int]:
+    """The ids of the revisions that have one of these as their owner's key or their joint key."""
+    return {
+        each
+        for ids in in_batches(key_ids)
+        for column in revisions.c["key_id", "joint_key_id"]
+        for each in tx.db.scalars(select(revisions.c.id).where(column.in_(ids)))
+    }
+
+
+def _own_and_derived(tx: Tx, key_ids: Collection[int]) -> list[Row[Any]]:
+    ids = with_descendants(tx, under(tx, key_ids))
+    if not ids:
+        return []
+    columns = revisions.c["id", "key_id", "memory_id", "number", "emptied"]
+    query = select(*columns, holds.covers_revision(tx).label("held"))
+    batches = (query.where(revisions.c.id.in_(batch)) for batch in in_batches(ids))
+    return [row for batch in batches for row in tx.db.execute(batch)]
+
+
+def _delete_revisions(tx: Tx, ids: list[int]) -> None:
+    disposal.unindex(tx, ids)
+    gone = delete(revisions).where(revisions.c.id.in_(ids)).returning(revisions.c.memory_id)
+    touched = memories.c.id.in_(set(tx.db.scalars(gone)))
+    unused = ~exists().where(revisions.c.memory_id == memories.c.id)
+    tx.db.execute(delete(memories).where(touched, unused))

@@ -1,0 +1,112 @@
+"""Turns text into the keyed terms of the index: its words, entities, labels and likeness.
+
+How text is split is part of the stored format: a change needs a migration that re-indexes.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import regex
+from sqlalchemy import bindparam, insert, select
+
+from control.base.prepared import Prepared, one_of
+from control.core.keys.keyring import OwnedKey
+from control.core.revisions.content import Content
+from control.core.revisions.models import terms
+from control.core.transaction import Tx
+from control.memory.words import likeness
+from control.memory.words.entities import entities
+from control.memory.words.folding import composed, without_accents
+from control.memory.words.packing import Integers, packed
+
+# These scripts are written without spaces. A term is one character of the first, or two of the
+# second.
+_BY_CHARACTER = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_BY_PAIR = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_BY_CHARACTER}{_BY_PAIR}]]"
+_WORD = regex.compile(
+    rf"[{_BY_CHARACTER}]|([{_BY_PAIR}]+)|{_LETTER}[{_LETTER}\p{{Mn}}\p{{Mc}}]*",
+    regex.VERSION1,
+)
+_ASCII_WORD = re.compile("[a-z0-9]+")  # finds the same there, sooner
+_POSTINGS = Prepared(
+    select(terms.c.term_hash, packed(terms.c.revision_id), packed(terms.c.occurrences))
+    .where(terms.c.key_id == bindparam("owner"), one_of(terms.c.term_hash, "hashes"))
+    .group_by(terms.c.term_hash)
+)
+_ADD = Prepared(insert(terms))
+
+# A label's confidence is kept in place of its occurrences, in millionths.
+FULL_CONFIDENCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Entries:
+    terms: dict[str, int]
+    length: int  # in words
+    likeness: list[str]  # among the terms
+
+
+def entries(body: Content, *, searchable: bool) -> Entries:
+    if body.blame:
+        return Entries({}, 0, [])
+    alike = likeness_terms(body.text)
+    found = dict.fromkeys(alike, 1)
+    if not searchable:
+        return Entries(found, 0, alike)
+    words = count_terms(body.text)
+    found |= dict.fromkeys(map(entity_term, entities(body.text)), 1)
+    found |= {label_term(name): round(c * FULL_CONFIDENCE) for name, c in body.labels.items()}
+    return Entries({**found, **words}, words.total(), alike)
+
+
+# No word holds a colon, so these kinds of term cannot be mistaken for one.
+def entity_term(entity: str) -> str:
+    return f"entity:{entity}"
+
+
+def label_term(label: str) -> str:
+    return f"label:{label}"
+
+
+def likeness_terms(text: str) -> list[str]:
+    return [f"like:{signature}" for signature in likeness.signatures(text)]
+
+
+def count_terms(text: str) -> Counter[str]:
+    if text.isascii():
+        return Counter(_ASCII_WORD.findall(text.lower()))
+    found: Counter[str] = Counter()
+    for word in _WORD.finditer(composed(without_accents(text).casefold())):
+        run = word[1] or ""
+        found.update([run[at : at + 2] for at in range(len(run) - 1)] or [word[0]])
+    return found
+
+
+def term_hash(owner: OwnedKey, bank: str, term: str) -> int:
+    digest = owner.key.digest("term", f"{bank}\0{term}".encode())
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def key_hash(owner: OwnedKey, key: str) -> bytes:
+    return owner.key.digest("key", key.encode())
+
+
+def add(tx: Tx, owner: OwnedKey, bank: str, revision_id: int, words: Mapping[str, int]) -> None:
+    posting = {"key_id": owner.id, "revision_id": revision_id}
+    postings = [
+        {**posting, "term_hash": term_hash(owner, bank, term), "occurrences": count}
+        for term, count in words.items()
+    ]
+    _ADD.run(tx.db, *postings)
+
+
+def look_up(
+    tx: Tx, owner: OwnedKey, bank: str, wanted: Iterable[str]
+) -> Iterator[tuple[str, Integers, Integers]]:
+    """Each term with the revisions that hold it and how often, visible or not."""
+    spelt = {term_hash(owner, bank, term): term for term in wanted}
+    for hashed, ids, counts in _POSTINGS.tuples(tx.db, {"owner": owner.id, "hashes": spelt}):
+        yield spelt[hashed], ids, counts

@@ -1,0 +1,145 @@
+"""Adds a revision to the ledger, with its lineage, its index entries and its audit event."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Self
+
+from sqlalchemy import Row, insert, update
+
+from control.base.ids import new_id
+from control.base.prepared import Prepared
+from control.core.keys.keyring import OwnedKey
+from control.core.revisions import banks, content
+from control.core.revisions.content import Content
+from control.core.revisions.models import changes, lineage, memories, revisions
+from control.core.transaction import Tx
+from control.memory.ledger import joint_keys, term_index
+from control.memory.retention.rules import Facts, Retention
+from control.rules.switches import source_index
+
+_NEW_MEMORY = Prepared(insert(memories))
+_NEW_REVISION = Prepared(insert(revisions).returning(revisions.c.id))
+_NEW_CHANGE = Prepared(insert(changes))
+_AUDITED = (
+    *("bank", "state", "trust", "purpose", "policy_revision"),
+    *("source_kind", "source_hash", "trace_hash"),
+)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is stored of a revision in clear."""
+
+    bank: str
+    personal: bool
+    external: bool
+    state: str
+    trust: str
+    purpose: str
+    category: str | None
+    memory_type: str | None
+    writer: str
+    source_kind: str
+    source_hash: str
+    trace_hash: str | None
+    policy_revision: str
+    fingerprint: bytes
+    content_hash: bytes
+
+    @classmethod
+    def of(cls, revision: Row[Any], **changed: Any) -> Self:
+        return cls(**{each.name: getattr(revision, each.name) for each in fields(cls)} | changed)
+
+    def facts(self, now: datetime, uses: int = 0) -> Facts:
+        kind = self.personal, self.source_kind, self.memory_type, self.category
+        return Facts(*kind, self.state, created_at=now, uses=uses)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where in a memory's chain a revision goes."""
+
+    memory_id: str
+    number: int
+    edition: int
+    uses: int = 0
+
+
+def first_slot(
+    tx: Tx, owner: OwnedKey, bank: str, key_hash: bytes | None, memory_id: str = ""
+) -> Slot:
+    banks.create_if_new(tx, bank)
+    row = {
+        "id": memory_id or new_id("mem"),
+        "tenant_id": tx.tenant,
+        "bank": bank,
+        "key_id": owner.id,
+    }
+    _NEW_MEMORY.run(tx.db, {**row, "key_hash": key_hash, "last_revision": 1, "uses": 0})
+    return Slot(str(row["id"]), 1, 1)
+
+
+def next_slot(tx: Tx, memory_id: str, state: str, copy_of: int | None = None) -> Slot:
+    """A new edition retires the heads that it replaces. A copy of an edition joins them."""
+    if copy_of is None:
+        heads = update(revisions).filter_by(memory_id=memory_id, live=True)
+        replaced = heads if state == "active" else heads.filter_by(state=state)
+        tx.db.execute(replaced.values(live=False, retired_at=tx.now))
+    moved = update(memories).filter_by(id=memory_id)
+    moved = moved.values(last_revision=memories.c.last_revision + 1)
+    number, uses = tx.db.execute(moved.returning(*memories.c["last_revision", "uses"])).one()
+    return Slot(memory_id, number, copy_of or number, uses)
+
+
+def append(
+    tx: Tx,
+    retention: Retention,
+    owner: OwnedKey,
+    slot: Slot,
+    labels: Labels,
+    body: Content,
+    parents: list[Row[Any]],
+    entries: term_index.Entries | None = None,
+    /,
+    **facts: object,
+) -> int:
+    """Returns the revision's id. `facts` go into its audit event."""
+    row = dict(vars(labels))
+    position = tx.record(
+        "memory.written",
+        id=slot.memory_id,
+        revision=slot.number,
+        parents=sorted(f"{parent.memory_id}@{parent.number}" for parent in parents),
+        **{name: row[name] for name in _AUDITED},
+        **facts,
+    )
+    change = {
+        "tenant_id": tx.tenant,
+        "bank": labels.bank,
+        "memory_id": slot.memory_id,
+        "number": slot.number,
+        "edition": slot.edition,
+        "position": position,
+        "state": labels.state,
+        "standing": True,
+    }
+    entries = entries or term_index.entries(body, searchable=not labels.external)
+    joint = joint_keys.for_revision(tx, owner, parents)
+    row |= change | {
+        "joint_key_id": joint.id if joint else None,
+        "key_id": owner.id,
+        "live": True,
+        "emptied": False,
+        "term_count": entries.length,
+        "created_at": tx.now,
+        "sealed": content.seal(body, (joint or owner).key, tx.tenant, slot.memory_id, slot.number),
+    }
+    end = retention.end_of(labels.facts(tx.now, slot.uses))
+    revision_id: int = _NEW_REVISION.scalar(tx.db, row | end)
+    _NEW_CHANGE.run(tx.db, change)
+    source_index.note(tx, body.source_id, labels.source_hash)
+    if parents:
+        edges = [{"revision_id": revision_id, "parent_id": parent.id} for parent in parents]
+        tx.db.execute(insert(lineage), edges)
+    term_index.add(tx, owner, labels.bank, revision_id, entries.terms)
+    return revision_id

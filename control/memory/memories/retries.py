@@ -1,0 +1,78 @@
+"""Idempotency keys. What a request did is noted in the transaction that does it, so either both
+happen or neither. The note holds no text: an answer is read again from the ledger, and so cannot
+outlive an erasure."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+from pydantic import BaseModel
+from sqlalchemy import Row, and_, delete, insert, select
+
+from control.access.principal import Principal
+from control.base.errors import Problem
+from control.base.prepared import Prepared
+from control.core.keys.cipher import Key
+from control.core.revisions.models import revisions
+from control.core.transaction import Tx
+from control.memory.memories.models import retries
+
+KEPT_FOR = timedelta(hours=24)
+_NOTE = Prepared(insert(retries))
+
+
+@dataclass(frozen=True)
+class Retry:
+    """A request that may have been sent before."""
+
+    key: str
+    request: bytes  # a digest of all that was asked
+
+    @classmethod
+    def of(cls, key: str | None, *request: object) -> Self | None:
+        if key is None:
+            return None
+        asked = [each.model_dump() if isinstance(each, BaseModel) else each for each in request]
+        return cls(key, hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).digest())
+
+
+class Attempts:
+    """What one identity has already done under one key."""
+
+    def __init__(self, tx: Tx, agent: Principal, retry: Retry) -> None:
+        self._tx, self._request = tx, retry.request
+        whose = json.dumps([agent.id, retry.key]).encode()
+        self._note = {"tenant_id": tx.tenant, "key_hash": tx.keys.index_key.digest("retry", whose)}
+        written = and_(*(revisions.c[name] == retries.c[name] for name in ("memory_id", "number")))
+        query = select(
+            *retries.c["item", "digest", "status", "memory_id"], *revisions.c["id", "key_id"]
+        )
+        query = query.outerjoin_from(retries, revisions, written)
+        query = query.where(*(retries.c[name] == value for name, value in self._note.items()))
+        self._done = {row.item: row for row in tx.db.execute(query)}
+        witness = next((row for row in self._done.values() if row.id is not None), None)
+        if witness and witness.digest != self._digest(tx.keys.by_id(witness.key_id)):
+            raise key_reused()
+
+    def earlier(self, item: int) -> Row[Any] | None:
+        """The `status` that the item got, and the `id` of its revision if that still exists."""
+        return self._done.get(item)
+
+    def note(self, item: int, key: Key, memory_id: str, number: int, status: int) -> None:
+        done = {"item": item, "memory_id": memory_id, "number": number, "status": status}
+        entry = {"digest": self._digest(key), "created_at": self._tx.now}
+        _NOTE.run(self._tx.db, {**self._note, **done, **entry})
+
+    def _digest(self, key: Key) -> bytes:
+        return key.digest("request", self._request)
+
+
+def key_reused() -> Problem:
+    return Problem(422, "idempotency_key_reused", "That key was used for a different request.")
+
+
+def forget_old(tx: Tx) -> None:
+    old = retries.c.created_at < tx.now - KEPT_FOR
+    tx.db.execute(delete(retries).filter_by(tenant_id=tx.tenant).where(old))

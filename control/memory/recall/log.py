@@ -1,0 +1,103 @@
+"""Logs what each recall served, to whom and in which turn. It keeps ids and keyed hashes alone."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import String, bindparam, case, exists, insert, select, update
+
+from control.base.errors import Problem, not_found
+from control.base.ids import new_id
+from control.base.inputs import Input
+from control.base.prepared import Prepared, one_of
+from control.core.revisions.models import revisions
+from control.core.transaction import Tx
+from control.memory.ledger.recall_models import recalls, servings
+from control.memory.retention import schedule
+from control.memory.schemas.recall import Logged, Reading
+from control.rules.fences.models import fences
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
+
+_HASH = bindparam("subject_hash", type_=String)
+_IS_ERASED = exists().where(
+    fences.c.tenant_id == bindparam("tenant"), one_of(fences.c.subject_hash, "spellings")
+)
+_LOG = Prepared(
+    insert(recalls).values(tenant_id=bindparam("tenant"), person=case((~_IS_ERASED, _HASH)))
+)
+_SERVE = Prepared(
+    insert(servings).from_select(
+        ["tenant_id", "revision_position", "recall_id"],
+        select(*revisions.c["tenant_id", "position"], bindparam("recall", type_=String)).where(
+            one_of(revisions.c.id, "ids")
+        ),
+    )
+)
+
+
+class FinalContext(Input):
+    sha256: Sha256 = Field(description="Of the context, as UTF-8.")
+
+
+def trace_hash(tx: Tx, trace_id: str | None) -> str | None:
+    return trace_id and tx.keys.index_key.digest("trace", trace_id.encode()).hex()
+
+
+def context_hash(tx: Tx, sha256: str) -> str:
+    return tx.keys.index_key.digest("context", bytes.fromhex(sha256)).hex()
+
+
+def record(
+    tx: Tx,
+    reading: Reading,
+    served: Mapping[int, str],
+    context: str,
+    *,
+    is_use: bool = True,
+    **facts: object,
+) -> Logged:
+    """`served` gives each revision's `id@number` by its row's id."""
+    hashed = context_hash(tx, hashlib.sha256(context.encode()).hexdigest())
+    entry = {"id": new_id("rc"), "trace_hash": trace_hash(tx, reading.trace_id)}
+    position = tx.record(
+        "memory.recalled",
+        **entry,
+        bank=reading.bank,
+        purpose=reading.purpose,
+        memories=list(served.values()),
+        context_hash=hashed,
+        **facts,
+    )
+    person = reading.subject and tx.keys.canonical_hash(reading.subject)
+    who = {"tenant": tx.tenant, "reader": tx.actor.name, "subject_hash": person}
+    spelt = {"spellings": tx.keys.usual_hashes(reading.subject) if reading.subject else []}
+    _LOG.run(tx.db, {**entry, **who, **spelt, "position": position, "created_at": tx.now})
+    if served:
+        _SERVE.run(tx.db, {"recall": entry["id"], "ids": list(served)})
+    if is_use:
+        schedule.count_use(tx, served)
+    return Logged(recall_id=entry["id"], context_hash=hashed)
+
+
+def add_final_context(tx: Tx, recall_id: str, final: FinalContext) -> Logged:
+    own = {"id": recall_id, "tenant_id": tx.tenant, "reader": tx.actor.name}
+    row = tx.db.execute(select(recalls).filter_by(**own)).first()
+    if row is None:
+        raise not_found("recall")
+    hashed = context_hash(tx, final.sha256)
+    if row.final_context_hash is None:
+        tx.db.execute(update(recalls).filter_by(id=recall_id).values(final_context_hash=hashed))
+        tx.record("recall.context_added", id=recall_id, context_hash=hashed)
+    elif row.final_context_hash != hashed:
+        raise Problem(409, "context_logged", "That recall has another final context already.")
+    return Logged(recall_id=recall_id, context_hash=hashed)
+
+
+def forget_person(tx: Tx, subject_hashes: Iterable[str]) -> None:
+    """She still counts as one person who was served, but nothing says who."""
+    stand_in = secrets.token_hex(16)
+    hers = update(recalls).filter_by(tenant_id=tx.tenant)
+    tx.db.execute(hers.where(recalls.c.person.in_(list(subject_hashes))).values(person=stand_in))

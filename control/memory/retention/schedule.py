@@ -1,0 +1,142 @@
+"""Keeps each revision's `ends_at` true to the rules. The visibility rule reads that column, so an
+expired memory is hidden whether or not a sweep has run."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import Row, Select, bindparam, delete, insert, select, update
+
+from control.base.db import in_batches
+from control.base.prepared import Prepared, one_of
+from control.core.revisions.models import memories, revisions
+from control.core.transaction import Tx
+from control.memory.ledger import history, visibility
+from control.memory.ledger.descent import with_ancestors, with_descendants
+from control.memory.ledger.visibility import has_ended
+from control.memory.retention.models import retentions
+from control.memory.retention.rules import Facts, Retention
+
+_DOCUMENT = Prepared(select(retentions.c.document).filter_by(tenant_id=bindparam("tenant")))
+_UNENDED = (
+    select(
+        *revisions.c["id", "memory_id", "key_id", "bank", "purpose", "live", "ends_at", "state"],
+        *revisions.c["personal", "source_kind", "memory_type", "category"],
+        *revisions.c["created_at", "forgotten_at"],
+        *memories.c["used_at", "uses"],
+    )
+    .join_from(revisions, memories)
+    .where(~has_ended(revisions))
+)
+_SET_END = update(revisions).where(revisions.c.id == bindparam("revision"))
+_MEMORIES_OF = Prepared(select(revisions.c.memory_id).where(one_of(revisions.c.id, "ids")))
+_COUNT_USE = Prepared(
+    update(memories)
+    .where(one_of(memories.c.id, "ids"))
+    .values(uses=memories.c.uses + 1, used_at=bindparam("now"))
+)
+_parse = lru_cache(maxsize=1024)(Retention.model_validate_json)
+
+Ends = list[dict[str, Any]]
+
+
+def current(tx: Tx) -> Retention:
+    return _parse(_DOCUMENT.scalar(tx.db, {"tenant": tx.tenant}) or "{}")
+
+
+def replace(tx: Tx, retention: Retention) -> int:
+    """Returns how many revisions end at once, with those that derive from them."""
+    tx.db.execute(delete(retentions).filter_by(tenant_id=tx.tenant))
+    document = retention.model_dump_json()
+    tx.db.execute(insert(retentions).values(tenant_id=tx.tenant, document=document))
+    ending: set[int] = set()
+    for ends in _ends_under(tx, retention):
+        _set(tx, ends)
+        ending |= _ending(tx, ends)
+    tx.record("retention.set", ending=len(ending), **retention.model_dump(exclude_none=True))
+    return len(ending)
+
+
+def would_end(tx: Tx, retention: Retention) -> int:
+    return len(set[int]().union(*(_ending(tx, ends) for ends in _ends_under(tx, retention))))
+
+
+def refresh(tx: Tx, memory_ids: Iterable[str]) -> None:
+    retention = current(tx)
+    for ids in in_batches(memory_ids):
+        _set(tx, _moved_ends(retention, _rows(tx, _UNENDED.where(memories.c.id.in_(ids)))))
+
+
+def count_use(tx: Tx, revision_ids: Collection[int]) -> None:
+    """A use also counts for what a memory derives from, since it would end with that."""
+    batches = in_batches(with_ancestors(tx, revision_ids))
+    used = {each for ids in batches for each in _MEMORIES_OF.scalars(tx.db, {"ids": ids})}
+    for ids in in_batches(used):
+        _COUNT_USE.run(tx.db, {"ids": ids, "now": tx.now})
+    if used and any(rule.half_life_days for rule in current(tx).rules):
+        refresh(tx, used)
+
+
+def evict(tx: Tx, retention: Retention, key_id: int, bank: str) -> None:
+    """End the least recently used memories that a subject has beyond a rule's limit."""
+    owned = _UNENDED.where(revisions.c.key_id == key_id, revisions.c.bank == bank)
+    history.change(tx, _surplus(tx, retention, _rows(tx, owned)), ends_at=tx.now, end_cause="lru")
+
+
+def _ends_under(tx: Tx, retention: Retention) -> Iterator[Ends]:
+    owners = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).distinct()
+    for ids in in_batches(tx.db.scalars(owners).all(), size=100):
+        rows = _rows(tx, _UNENDED.where(revisions.c.key_id.in_(ids)).order_by(revisions.c.key_id))
+        ends = {end["revision"]: end for end in _moved_ends(retention, rows)}
+        for _, owned in groupby(rows, key=lambda row: row.key_id):
+            kept = [row for row in owned if row.id not in ends or not _is_past(tx, ends[row.id])]
+            for each in _surplus(tx, retention, kept):
+                ends[each] = {"revision": each, "ends_at": tx.now, "end_cause": "lru"}
+        yield list(ends.values())
+
+
+def _moved_ends(retention: Retention, rows: list[Row[Any]]) -> Ends:
+    ends = ((row, retention.end_of(Facts.of(row._mapping))) for row in rows)
+    return [{"revision": row.id, **end} for row, end in ends if end["ends_at"] != row.ends_at]
+
+
+def _surplus(tx: Tx, retention: Retention, owned: list[Row[Any]]) -> list[int]:
+    """Only active memories that can be recalled count, so that poison displaces nothing."""
+    heads = [row for row in owned if row.live and row.state == "active"]
+    if not any(len(group) > limit for limit, group in _by_limit(retention, heads)):
+        return []
+    visible = visibility.for_their_own_purposes(tx, heads)
+    groups = _by_limit(retention, [row for row in heads if row.id in visible])
+    surplus = {each for limit, group in groups for copies in group[limit:] for each in copies}
+    # What derives from a memory ends with it, so one that a kept memory rests on is spared.
+    return sorted(surplus - with_ancestors(tx, visible - surplus)) if surplus else []
+
+
+def _by_limit(retention: Retention, heads: list[Row[Any]]) -> list[tuple[int, list[list[int]]]]:
+    """Each limit with the memories under it, the last used first, as the ids of their copies."""
+    groups: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(dict)
+    known = ((row, Facts.of(row._mapping)) for row in heads)
+    for row, facts in sorted(known, key=lambda head: (head[1].last_use, head[0].id), reverse=True):
+        if (rule := retention.rule_for(facts)) and rule.max_memories:
+            group = (rule.max_memories, rule.tier, rule.type, rule.category, row.bank, row.purpose)
+            groups[group].setdefault(row.memory_id, []).append(row.id)
+    return [(limit, list(group.values())) for (limit, *_), group in groups.items()]
+
+
+def _rows(tx: Tx, query: Select[Any]) -> list[Row[Any]]:
+    return list(tx.db.execute(query, {"now": tx.now}))
+
+
+def _set(tx: Tx, ends: Ends) -> None:
+    if ends:
+        tx.db.execute(_SET_END, ends)
+
+
+def _is_past(tx: Tx, end: dict[str, Any]) -> bool:
+    return bool(end["ends_at"] and end["ends_at"] <= tx.now)
+
+
+def _ending(tx: Tx, ends: Ends) -> set[int]:
+    return with_descendants(tx, (end["revision"] for end in ends if _is_past(tx, end)))

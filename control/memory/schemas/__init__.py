@@ -1,0 +1,1 @@
+"""What writes and recalls take and answer."""

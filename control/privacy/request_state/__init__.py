@@ -1,0 +1,1 @@
+"""A request's rows and state, which exports, mentions and its workflow share."""

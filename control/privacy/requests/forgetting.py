@@ -1,0 +1,84 @@
+"""Ends what requests keep of people, when its time is up and when the tenant leaves."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Row, delete, or_, select, update
+
+from control.base.db import in_batches
+from control.core.keys.models import data_keys
+from control.core.transaction import Tx
+from control.privacy.exports import keeping
+from control.privacy.exports.models import exports
+from control.privacy.mentions.models import mentions
+from control.privacy.request_state import cases
+from control.privacy.request_state.models import identifiers, request_settings, requests
+from control.rules.holds import service as holds
+from control.rules.restrictions.models import restrictions
+
+
+def sweep(tx: Tx, window: timedelta) -> None:
+    """Her identifiers stay for as long after the closing as an erasure's do after its end."""
+    ours = select(requests).filter_by(tenant_id=tx.tenant)
+    for row in tx.db.execute(ours.join(exports).where(exports.c.expires_at <= tx.now)).all():
+        if not _is_held(tx, row):
+            keeping.end(tx, exports.c.request_id == row.id, "expired")
+    old = ours.where(requests.c.closed_at <= tx.now - window, requests.c.sealed_person.is_not(None))
+    for row in tx.db.execute(old).all():
+        if not _is_held(tx, row):
+            _forget(tx, row)
+    _end_lost_keys(tx, window)
+
+
+def delete_all(tx: Tx) -> None:
+    for table in (mentions, exports, identifiers, restrictions, requests, request_settings):
+        tx.db.execute(delete(table).filter_by(tenant_id=tx.tenant))
+
+
+def _is_held(tx: Tx, row: Row[Any]) -> bool:
+    person = cases.person_of(tx, row)
+    if person is None:
+        return False
+    return holds.covers_person(tx, person.scope.names if person.scope else [person.subject])
+
+
+def _forget(tx: Tx, row: Row[Any]) -> None:
+    keeping.end(tx, exports.c.request_id == row.id, "expired")
+    for table in (mentions, identifiers):
+        tx.db.execute(delete(table).filter_by(request_id=row.id))
+    forgotten = {"sealed_person": None, "callback_at": None}
+    tx.db.execute(update(requests).filter_by(id=row.id).values(forgotten))
+    tx.keys.destroy(cases.KEY_PREFIX + row.id)
+    tx.keys.journal("key_destroyed", key_id=row.key_id)
+    tx.record("request.person_forgotten", id=row.id)
+
+
+def lost_requests(tx: Tx) -> dict[str, datetime]:
+    """When each was opened, by id, of those that only the key store still knows of."""
+    return {
+        key.owner.removeprefix(cases.KEY_PREFIX): key.created_at
+        for key in _lost_keys(tx, timedelta(0))
+        if key.owner.startswith(cases.KEY_PREFIX)
+    }
+
+
+def _end_lost_keys(tx: Tx, window: timedelta) -> None:
+    """Their rows went with a restore, but they still open the backups that were made since."""
+    if holds.has_any(tx):  # whom they are about is not known
+        return
+    for key in _lost_keys(tx, window):
+        tx.keys.destroy(key.owner)
+        tx.keys.journal("key_destroyed", key_id=key.id)
+
+
+def _lost_keys(tx: Tx, age: timedelta) -> list[Row[Any]]:
+    of_ours = or_(*map(data_keys.c.owner.startswith, (cases.KEY_PREFIX, keeping.KEY_PREFIX)))
+    old = select(*data_keys.c["id", "owner", "created_at"]).filter_by(tenant_id=tx.tenant)
+    old = old.where(of_ours, data_keys.c.created_at <= tx.now - age)
+    with tx.keys.store.database.read() as keys:
+        lost = {key.id: key for key in keys.execute(old)}
+    for ids in in_batches(list(lost)):
+        for table in (requests, exports):
+            for key_id in tx.db.scalars(select(table.c.key_id).where(table.c.key_id.in_(ids))):
+                del lost[key_id]
+    return list(lost.values())

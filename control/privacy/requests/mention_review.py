@@ -1,0 +1,204 @@
+"""Shows mentions to a reviewer, and carries out what she decides. Nothing else removes one."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from sqlalchemy import Row, select, update
+
+from control.access.caller import Caller
+from control.base.errors import Problem, not_found
+from control.base.paging import Page, page_of
+from control.core.jobs import between_erasures
+from control.core.revisions import content
+from control.core.settings.config import LEDGER
+from control.core.transaction import Tx
+from control.memory.indexes import dense
+from control.privacy.exports import keeping as exports
+from control.privacy.mentions import attached, governed, queue
+from control.privacy.mentions.models import mentions
+from control.privacy.mentions.schemas import Decided, Decision, Mention, MentionFilter, State
+from control.privacy.mentions.terms import Terms
+from control.privacy.request_state import cases
+from control.privacy.request_state.cases import Case
+from control.privacy.requests import survey
+from control.recovery.scans import records
+from control.rules.approvals import settings as desk
+from control.rules.fences import fences
+from stores.identifiers import SUBJECT
+
+Result = TypeVar("Result")
+Outcome = tuple[State, str | None]
+SHOWN_CHARACTERS, AROUND = 4000, 200
+_DONE: dict[str, State] = {
+    "redact": "redacted",
+    "delete": "deleted",
+    "keep": "kept",
+    "attest": "attested",
+}
+
+
+def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Mention]:
+    with caller.read() as tx:
+        case = cases.load(tx, request_id, "verified", "started", "closed", "refused")
+        query = select(mentions).filter_by(request_id=request_id)
+        query = query.filter_by(state=wanted.state) if wanted.state else query
+        page: Page[Any] = page_of(tx.db, query, mentions.c.id, wanted, lambda row: row)
+    found = {
+        (name, target): record
+        for name, targets in _by_store(row for row in page.items if row.store != LEDGER).items()
+        if name in caller.stores
+        for target, record in _visit(caller, name, attached.read, targets).items()
+    }
+    by_store = {row.store for row in page.items}
+    terms_in, items = {name: Terms(_terms(caller, case, name)) for name in by_store}, []
+    with caller.write() as tx:
+        for row in page.items:
+            reason = row.sealed_reason and case.key.unseal(row.sealed_reason, ("mention", row.id))
+            item = Mention(**row._mapping, reason=reason and reason.decode())
+            terms = terms_in[row.store]
+            if row.store == LEDGER and (revision := governed.revision(tx, row.target)):
+                body = content.unseal(revision, tx.keys)
+                others = filter(terms.are_in, governed.strings(body.model_dump())[1:])
+                _show(tx, item, terms, row.target, body.subject, "\n\n".join([body.text, *others]))
+            elif record := found.get((row.store, row.target)):
+                _show(tx, item, terms, record.id, record.subject, attached.wording(record, terms))
+            items.append(item)
+        tx.record("mentions.listed", id=request_id, shown=[m.id for m in items if m.text])
+    return Page(items=items, next=page.next)
+
+
+def _show(tx: Tx, item: Mention, terms: Terms, name: str, subject: str | None, text: str) -> None:
+    subject = subject and records.sendable(subject)
+    if subject and fences.is_fenced(tx, subject):
+        return
+    if len(text) > SHOWN_CHARACTERS:
+        spans = terms.spans(text) or [(0, SHOWN_CHARACTERS - AROUND)]
+        excerpts = (text[max(0, start - AROUND) : end + AROUND] for start, end in spans[:10])
+        text = f"{' … '.join(excerpts)} … ({len(text):,} characters, {len(spans):,} place(s))"
+    item.record, item.text = records.sendable(name), records.sendable(text)
+    item.subject = records.bare(subject)
+
+
+def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]:
+    removes = decision.action in ("redact", "delete")
+    with caller.write() as tx:
+        # Removing needs the request's approval. Keeping does not.
+        case = cases.load(tx, request_id, "started", "closed", *(() if removes else ("verified",)))
+        named = select(mentions).where(mentions.c.id.in_(decision.mentions))
+        rows = tx.db.execute(named.filter_by(request_id=request_id).order_by(mentions.c.id)).all()
+        if len(rows) < len(set(decision.mentions)):
+            raise not_found("mention of that request")
+        outcomes = {row.id: halt for row in rows if (halt := _halt(tx, row, decision, removes))}
+        ready = [row for row in rows if row.id not in outcomes]
+        if removes and ready:  # first, since an attached store's change is not in our transaction
+            ids = [row.id for row in ready]
+            tx.record("mentions.removal_ordered", id=request_id, mentions=ids, how=decision.action)
+        here = [row for row in ready if row.store == LEDGER or decision.action == "keep"]
+        terms = Terms([*_terms(caller, case, LEDGER), *decision.also])
+        made = {row.id: _in_ledger(tx, row, decision, terms) for row in here}
+        outcomes |= _settle(tx, case, decision, made)
+        redacted = (governed.revision(tx, r.target) for r in here if made[r.id][0] == "redacted")
+        to_embed = [revision.id for revision in redacted if revision]
+    dense.embed(caller.warden, caller.tenant, to_embed)
+    elsewhere = [row for row in ready if row.id not in outcomes]
+    for name, targets in _by_store(elsewhere).items():
+        by_target = _in_store(caller, name, targets, case, decision)
+        made = {row.id: by_target[row.target] for row in elsewhere if row.store == name}
+        with caller.write() as tx:
+            outcomes |= _settle(tx, case, decision, made)
+    _scrub_once_reviewed(caller, request_id)
+    return [Decided(id=r.id, state=outcomes[r.id][0], detail=outcomes[r.id][1]) for r in rows]
+
+
+def _scrub_once_reviewed(caller: Caller, request_id: str) -> None:
+    """The old words are under their owners' keys, which live on, and her erasure has run."""
+    with caller.read() as tx:
+        states = queue.counts(tx, request_id).keys()
+    if "pending" not in states and states & {"redacted", "deleted"}:
+        caller.warden.data.scrub()
+
+
+def _halt(tx: Tx, row: Row[Any], decision: Decision, removes: bool) -> Outcome | None:
+    may_cut_more = row.state == "redacted" and row.store == LEDGER and removes
+    if row.state not in ("pending", "kept") and not may_cut_more:
+        return row.state, "It was decided before."
+    if not (removes and desk.current(tx).two_person):
+        return None
+    said = json.dumps([decision.action, sorted(decision.also)]).encode()
+    proposal = tx.keys.index_key.digest("proposal", said).hex()
+    if row.proposal == proposal and row.decided_by != tx.actor.name:
+        return None
+    waiting = {"proposal": proposal, "proposed": decision.action, "decided_by": tx.actor.name}
+    tx.db.execute(update(mentions).filter_by(id=row.id).values(waiting))
+    tx.record("mention.proposed", id=row.id, request=row.request_id, how=decision.action)
+    return row.state, "A second person must decide the same."
+
+
+def _terms(caller: Caller, case: Case, store: str) -> list[str]:
+    attached_as = caller.warden.config.settings.stores.get(store)
+    id_type = attached_as.identifier if attached_as else SUBJECT
+    return case.person.scope.terms_in(id_type) if case.person.scope else []
+
+
+def _in_ledger(tx: Tx, row: Row[Any], decision: Decision, terms: Terms) -> Outcome:
+    if decision.action == "keep":
+        return "kept", None
+    if (revision := governed.revision(tx, row.target)) is None:
+        return "gone", None
+    if decision.action == "attest":
+        return row.state, "Governed memory is changed only through memwarden."
+    if governed.is_held(tx, revision):
+        return row.state, "It is under a legal hold."
+    owner = content.unseal(revision, tx.keys).subject
+    if decision.action == "delete":
+        governed.delete(tx, row.target, revision)
+    elif not governed.redact(tx, row.target, revision, terms):
+        return row.state, "It holds nothing to cut out."
+    exports.end_quoting(tx, owner)
+    return _DONE[decision.action], None
+
+
+def _in_store(
+    caller: Caller, name: str, targets: frozenset[str], case: Case, decision: Decision
+) -> dict[str, Outcome]:
+    if name not in caller.stores:
+        raise Problem(503, "store_unavailable", f"The store {name} is no longer in the config.")
+    if decision.action == "attest":
+        there = _visit(caller, name, attached.read, targets)
+        unchanged: Outcome = "pending", "The record is still there, unchanged."
+        return {each: unchanged if each in there else ("attested", None) for each in targets}
+    phrases = [*_terms(caller, case, name), *decision.also] if decision.action == "redact" else None
+    left = _visit(caller, name, attached.remove, attached.Removal(targets, phrases))
+    outcomes: dict[str, Outcome] = dict.fromkeys(targets, ("gone", None))
+    return outcomes | {
+        each: ("pending", why) if why else (_DONE[decision.action], None)
+        for each, why in left.items()
+    }
+
+
+def _settle(tx: Tx, case: Case, decision: Decision, made: dict[str, Outcome]) -> dict[str, Outcome]:
+    for mention_id, (state, hindrance) in made.items():
+        if hindrance:
+            continue
+        reason = decision.reason and case.key.seal(
+            decision.reason.encode(), ("mention", mention_id)
+        )
+        decided = {"decided_by": tx.actor.name, "decided_at": tx.now, "sealed_reason": reason}
+        this = update(mentions).filter_by(id=mention_id)
+        tx.db.execute(this.values(**decided, state=state, proposal=None, proposed=None))
+        tx.record("mention.decided", id=mention_id, request=case.record.id, state=state)
+    return made
+
+
+def _by_store(rows: Iterable[Row[Any]]) -> dict[str, frozenset[str]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.store].append(row.target)
+    return {name: frozenset(targets) for name, targets in grouped.items()}
+
+
+def _visit(caller: Caller, name: str, work: Callable[..., Result], what: object) -> Result:
+    with between_erasures(caller.warden):
+        return survey.visit(caller.warden, caller.tenant, name, work, what)

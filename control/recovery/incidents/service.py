@@ -1,0 +1,160 @@
+"""Opening an incident contains an origin and keeps the evidence, in one transaction."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import Row, insert, select, update
+
+from control.base.errors import invalid, not_found
+from control.base.ids import new_id
+from control.base.paging import Cursor, Page, page_of
+from control.core.audit_log import milestones
+from control.core.transaction import Tx
+from control.recovery.incidents.schemas import (
+    Incident,
+    IncidentRollback,
+    NewIncident,
+    OpenedIncident,
+)
+from control.recovery.rollbacks import choosing
+from control.recovery.rollbacks import service as rollbacks
+from control.recovery.rollbacks.schemas import Rollback
+from control.recovery.snapshots import service as snapshots
+from control.recovery.taint import radius, spread
+from control.recovery.taint.origin import Origin
+from control.recovery.taint.spread import Taint, Write
+from control.rules.holds import service as holds
+from control.rules.incidents import incidents
+from control.rules.switches import service as switches
+from control.rules.switches.schemas import NewSwitch
+
+
+class _Sealed(BaseModel):
+    origin: Origin
+    memories: list[str]
+    places: list[tuple[str, int]]  # of the revisions that `memories` named when it was opened
+    reason: str
+
+
+@dataclass(frozen=True)
+class Case:
+    row: Row[Any]
+    given: _Sealed
+
+    def bad_writes(self, tx: Tx) -> list[Write]:
+        return spread.written_by(tx, self.given.origin) + spread.at(tx, self.given.places)
+
+
+def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedIncident:
+    if request.aware_at and request.aware_at > tx.now:
+        raise invalid("aware_at: must not be in the future")
+    incident_id, aware_at = new_id("inc"), request.aware_at or tx.now
+    named = spread.named(tx, request.memories)
+    taint = spread.follow(tx, spread.written_by(tx, request) + named)
+    counts = radius.counts(taint)
+    facts = {**request.facts(tx), **dict(counts), "aware_at": aware_at.isoformat()}
+    milestones.record(tx, "incident.opened", incident_id, **facts)
+
+    banks = sorted({write.bank for write in taint.causes})
+    taken = [snapshots.take(tx, bank, incident_id, request.hold_days) for bank in banks]
+    taken = taken or snapshots.take_all(tx, incident_id, request.hold_days)
+    evidence = {write.memory_id for write in taint.stored().values()}
+    hold = holds.place_on_evidence(tx, incident_id, evidence, tx.now + timedelta(request.hold_days))
+    given = _Sealed(
+        origin=Origin(**request.model_dump(include=set(Origin.model_fields))),
+        memories=request.memories,
+        places=[(write.memory_id, write.position) for write in named],
+        reason=request.reason,
+    )
+    tx.db.execute(
+        insert(incidents).values(
+            **(_contain(tx, request, taint) if request.contain else {}),
+            id=incident_id,
+            tenant_id=tx.tenant,
+            sealed=tx.keys.index_key.seal(
+                given.model_dump_json().encode(), ("incident", incident_id)
+            ),
+            hold_id=hold.id,
+            opened_by=tx.actor.name,
+            aware_at=aware_at,
+            opened_at=tx.now,
+        )
+    )
+    opened = present(tx, load(tx, incident_id))
+    return OpenedIncident(**dict(opened), counts=counts, snapshots=taken, unbound_stores=stores)
+
+
+def roll_back(tx: Tx, incident_id: str, request: IncidentRollback) -> Rollback:
+    """In every bank. The taint is followed anew, so what was written since the opening counts."""
+    case = load(tx, incident_id)
+    bad, on_suspects = case.bad_writes(tx), case.row.suspects_switch_id
+    cleared = switches.spared(tx, on_suspects) if on_suspects else set()
+    taint = choosing.as_judged(tx, bad, request, suspected=request.suspected, cleared=cleared)
+    choice = choosing.without(tx, taint)
+    back = choosing.forgotten_by(tx, case.given.origin, bank=None)
+    choice = replace(choice, standing=back | choice.standing)
+    rollback = rollbacks.carry_out(tx, new_id("rb"), choice, request, incident_id)
+    # The switch stays on what is undone, or undoing the rollback would serve the suspects again.
+    if on_suspects and not request.dry_run:
+        if not request.suspected:
+            switches.lift_if_on(tx, on_suspects)
+        elif request.keep:
+            good = spread.follow(tx, bad).causes.keys() - taint.causes.keys()
+            switches.spare(tx, on_suspects, [write.position for write in good])
+    return rollback
+
+
+def close(tx: Tx, incident_id: str) -> Incident:
+    if not load(tx, incident_id).row.closed_at:
+        tx.db.execute(update(incidents).filter_by(id=incident_id).values(closed_at=tx.now))
+        milestones.record(tx, "incident.closed", incident_id)
+    return present(tx, load(tx, incident_id))
+
+
+def load(tx: Tx, incident_id: str) -> Case:
+    row = tx.db.execute(select(incidents).filter_by(tenant_id=tx.tenant, id=incident_id)).first()
+    if row is None:
+        raise not_found("incident")
+    return _case(tx, row)
+
+
+def listing(tx: Tx, cursor: Cursor) -> Page[Incident]:
+    query = select(incidents).filter_by(tenant_id=tx.tenant)
+    return page_of(tx.db, query, incidents.c.id, cursor, lambda row: present(tx, _case(tx, row)))
+
+
+def present(tx: Tx, case: Case) -> Incident:
+    row, given = case.row, case.given
+    origin = given.origin.model_dump(mode="json", exclude_none=True)
+    return Incident(
+        **row._asdict(),
+        origin=origin | ({"memories": given.memories} if given.memories else {}),
+        reason=given.reason,
+        switch=row.switch_id and switches.get(tx, row.switch_id),
+        suspects_switch=row.suspects_switch_id and switches.get(tx, row.suspects_switch_id),
+        hold=holds.get(tx, row.hold_id),
+    )
+
+
+def _case(tx: Tx, row: Row[Any]) -> Case:
+    plain = tx.keys.index_key.unseal(row.sealed, ("incident", row.id))
+    return Case(row, _Sealed.model_validate_json(plain))
+
+
+def _contain(tx: Tx, request: NewIncident, taint: Taint) -> dict[str, str | None]:
+    def hide(scope: str, cause: spread.Cause, turns: Collection[str] = ()) -> str | None:
+        positions = [write.position for write in taint.stored(cause).values()]
+        return switches.hide(tx, scope, positions, turns, **why).id if positions or turns else None
+
+    why: dict[str, Any] = {"reason": request.reason, "ends_at": request.ends_at}
+    if request.named:
+        [(scope, target)] = request.named.items()
+        switch = NewSwitch.model_validate({"scope": scope, "target": target, **why})
+        on_origin: str | None = switches.throw(tx, switch).id
+    else:
+        on_origin = hide("revisions", "direct")
+    turns = {row.trace_hash for row in taint.recalls.values() if row.trace_hash}
+    return {"switch_id": on_origin, "suspects_switch_id": hide("suspects", "suspected", turns)}

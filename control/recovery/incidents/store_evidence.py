@@ -1,0 +1,47 @@
+"""An incident's part in the attached stores."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from control.access.caller import Caller
+from control.core.transaction import Tx
+from control.recovery.incidents.schemas import Incident
+from control.recovery.store_snapshots import moving, rollbacks, taking, upkeep
+from control.recovery.store_snapshots.models import applied, snapshots
+from control.recovery.store_snapshots.schemas import IncidentStore
+from control.recovery.store_snapshots.visit import Place
+
+
+def preserve(caller: Caller, incident: Incident, days: int) -> list[IncidentStore]:
+    """Carry out its switch's orders. Then take a snapshot of those stores, and of all that have
+    one already: no other store's records are copied without being asked for."""
+    warden, tenant, actor = caller.warden, caller.tenant, caller.principal.actor
+    upkeep.follow_switches(warden, tenant, actor)
+    with warden.read(tenant) as tx:
+        known = select(snapshots.c.store).filter_by(tenant_id=tenant, state="taken").distinct()
+        stores = {*tx.db.scalars(known), *(each.store for each in summary(tx, incident))}
+    stores &= set(caller.stores)
+    for store in sorted(stores):
+        place = Place(warden, tenant, actor, store)
+        upkeep.attempt(place, taking.take, "incident", incident.id, timedelta(days))
+    with warden.read(tenant) as tx:
+        return summary(tx, incident, stores)
+
+
+def summary(tx: Tx, incident: Incident, also: Collection[str] = ()) -> list[IncidentStore]:
+    its = {"tenant_id": tx.tenant, "kind": "incident", "name": incident.id, "state": "taken"}
+    taken = {row.store: row.id for row in tx.db.execute(select(snapshots).filter_by(**its))}
+    moves = {m.store: m for m in moving.progress(tx, incident.switch.id)} if incident.switch else {}
+    past = select(applied).filter_by(tenant_id=tx.tenant, incident_id=incident.id)
+    undone = list(map(rollbacks.present, tx.db.execute(past.order_by(applied.c.id))))
+    return [
+        IncidentStore(
+            store=store,
+            snapshot=taken.get(store),
+            quarantine=moves.get(store),
+            rollbacks=[each for each in undone if each.store == store],
+        )
+        for store in sorted({*also, *taken, *moves, *(each.store for each in undone)})
+    ]

@@ -1,0 +1,134 @@
+"""A rollback appends the opposite of what it undoes, so it can be undone in turn."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Row, insert, select, update
+
+from control.base.errors import Problem, invalid, not_found
+from control.base.ids import new_id
+from control.base.paging import Page, page_of
+from control.core.audit_log import milestones
+from control.core.revisions import banks
+from control.core.transaction import Tx
+from control.memory.files import rollback as files
+from control.memory.ledger import history
+from control.memory.memories import forgetting
+from control.memory.retention import schedule
+from control.recovery.rollbacks import choosing, plans
+from control.recovery.rollbacks.choosing import Choice
+from control.recovery.rollbacks.models import rollbacks
+from control.recovery.rollbacks.schemas import (
+    NewRollback,
+    PastRollback,
+    Planning,
+    Rollback,
+    RollbackFilter,
+)
+from control.recovery.snapshots import service as snapshots
+from control.recovery.taint import spread
+
+
+def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
+    banks.require(tx, bank)
+    since = snapshots.position_of(tx, bank, request.to) if request.to else -1
+    if request.is_selective:
+        bad = spread.written_by(tx, request, since)
+        taint = choosing.as_judged(tx, bad, request, suspected=request.suspected)
+        choice = choosing.without(tx, taint, bank)
+        back = choosing.forgotten_by(tx, request, bank, since)
+        choice = replace(choice, standing=back | choice.standing)
+    else:
+        choice = choosing.as_it_was(tx, bank, since)
+    rollback_id, before = new_id("rb"), None
+    if not request.dry_run:
+        before = snapshots.take(tx, bank, snapshots.UNDO_PREFIX + rollback_id).id
+    facts = {"bank": bank, "to": request.to, "undo": before, **request.facts(tx)}
+    rollback = carry_out(tx, rollback_id, choice, request, None, **facts)
+    return rollback.model_copy(update={"undo": before})
+
+
+def undo(tx: Tx, rollback_id: str, request: Planning) -> Rollback:
+    """Writes made since are kept, as is whatever was changed again."""
+    row = tx.db.execute(select(rollbacks).filter_by(tenant_id=tx.tenant, id=rollback_id)).first()
+    if row is None:
+        raise not_found("rollback")
+    if row.undone_by:
+        raise Problem(409, "already_undone", f"It was undone by {row.undone_by}.")
+    choice = choosing.reversal(tx, json.loads(row.banks), row.first_position, row.last_position)
+    reversal = carry_out(tx, new_id("rb"), choice, request, row.incident_id, undoes=rollback_id)
+    if not request.dry_run:
+        tx.db.execute(update(rollbacks).filter_by(id=rollback_id).values(undone_by=reversal.id))
+    return reversal
+
+
+def carry_out(
+    tx: Tx,
+    rollback_id: str,
+    choice: Choice,
+    request: Planning,
+    incident: str | None,
+    **facts: object,
+) -> Rollback:
+    if request.after and not request.dry_run:
+        raise invalid("after: is for the pages of a dry run")
+    plan = plans.make(tx, choice)
+    if request.plan not in (None, plan.digest):
+        raise Problem(409, "plan_changed", "Those memories have changed since. Plan again.")
+    facts |= {"incident": incident, "plan": plan.digest, **plan.counts}
+    if request.dry_run:
+        position = tx.record("rollback.planned", id=rollback_id, **facts)
+        with tx.db.begin_nested() as trial:
+            _apply(tx, choice, plan, position)
+            items, more = plans.page(tx, plan, request)
+            trial.rollback()
+    else:
+        position = milestones.record(tx, "rollback.applied", rollback_id, **facts)
+        forgetting.note_return(tx, plan.shifts.values())
+        forgetting.note_forgotten_again(tx, choice.forgotten)
+        _apply(tx, choice, plan, position)
+        for rewrite in plan.rewrites.values():
+            files.apply(tx, rewrite, rollback_id)
+        items, more = plans.page(tx, plan, request)
+        row = {"id": rollback_id, "tenant_id": tx.tenant, "incident_id": incident}
+        span = {"first_position": position, "last_position": tx.log.size - 1}
+        made = {"banks": json.dumps(plan.banks), "created_at": tx.now}
+        tx.db.execute(insert(rollbacks).values(**row, **span, **made))
+    if compared := [step.id for step in items if step.diff or step.lines]:
+        tx.record("memory.compared", memories=compared)
+    return Rollback(
+        id=rollback_id,
+        dry_run=request.dry_run,
+        plan=plan.digest,
+        **plan.counts,
+        items=items,
+        next=more,
+    )
+
+
+def listing(tx: Tx, wanted: RollbackFilter) -> Page[PastRollback]:
+    query = select(rollbacks).filter_by(tenant_id=tx.tenant)
+    if wanted.incident:
+        query = query.filter_by(incident_id=wanted.incident)
+    return page_of(tx.db, query, rollbacks.c.id, wanted, _present)
+
+
+def _apply(tx: Tx, choice: Choice, plan: plans.Plan, position: int) -> None:
+    shifts = list(plan.shifts.values())
+    history.apply(tx, shifts, position)
+    # Undoing a forget later must not bring back what is undone here.
+    undone = {each for each, stands in choice.standing.items() if not stands}
+    history.change(tx, undone.difference(choice.forgotten), forgotten_by=None)
+    history.change(tx, choice.forgotten, forgotten_at=tx.now)
+    flipped = (row for shift in shifts for row in shift.flipped)
+    # When a memory ends depends on whether it is forgotten.
+    schedule.refresh(
+        tx, {r.memory_id for r in flipped if not r.standing or r.id in choice.forgotten}
+    )
+
+
+def _present(row: Row[Any]) -> PastRollback:
+    return PastRollback(
+        **{**row._asdict(), "banks": json.loads(row.banks)}, incident=row.incident_id
+    )

@@ -1,0 +1,65 @@
+"""Runs the scans that are waiting: one at a time in each store, where no erasure waits for them."""
+
+import threading
+from contextlib import suppress
+from functools import partial
+from hashlib import sha256
+from multiprocessing import get_context
+
+from sqlalchemy import select
+
+from control.base.errors import Problem
+from control.base.locks import Busy
+from control.base.logs import configure_logging, log_failure
+from control.core.jobs import Job
+from control.core.settings.config import Config
+from control.core.subprocess_runner import end_with_parent
+from control.core.transaction import SYSTEM
+from control.core.warden import Warden, open_warden
+from control.recovery.scans import service
+from control.recovery.scans.models import scans
+from control.recovery.scans.reading import Reading
+
+
+def run(warden: Warden, tenant: str, store: str, scan_id: str) -> None:
+    """Does nothing while another scan of the store is being read, here or in another process."""
+    with suppress(Busy), warden.lock(_lock_of(store), wait=0):
+        try:
+            Reading(warden, tenant, store, scan_id).run()
+        except Exception as error:
+            log_failure("scan failed", error)
+            cause = error.code if isinstance(error, Problem) else type(error).__name__
+            with warden.write(tenant, SYSTEM) as tx:
+                service.finish(tx, store, scan_id, f"memwarden stopped with {cause}", 0)
+
+
+def waiting(warden: Warden, only: str | None = None) -> list[Job]:
+    query = select(*scans.c["tenant_id", "store", "id"]).filter_by(status="running")
+    query = query.where(scans.c.store.in_(list(warden.config.settings.stores))).order_by("id")
+    with warden.data.read() as connection:
+        found = connection.execute(query.filter_by(id=only) if only else query).all()
+    return [Job(scan.id, _lock_of(scan.store), partial(_work, warden, *scan)) for scan in found]
+
+
+def _lock_of(store: str) -> str:
+    return f"scan-{sha256(store.encode()).hexdigest()[:16]}"
+
+
+def _work(warden: Warden, tenant: str, store: str, scan_id: str) -> None:
+    if warden.config.settings.stores[store].heavy:
+        scan = (warden.config, tenant, store, scan_id)
+        child = get_context("spawn").Process(target=_work_apart, args=scan, daemon=True)
+        child.start()
+        child.join()
+    else:
+        run(warden, tenant, store, scan_id)
+
+
+def _work_apart(config: Config, tenant: str, store: str, scan_id: str) -> None:
+    configure_logging()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    try:
+        with open_warden(config) as warden:
+            run(warden, tenant, store, scan_id)
+    except Exception as error:
+        log_failure("scan failed and will be retried", error)

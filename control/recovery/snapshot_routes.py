@@ -1,0 +1,87 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from control.access.caller import TENANT, Paging, Responder, ResponderOrAuditor
+from control.base.errors import Problem
+from control.base.inputs import Name
+from control.base.paging import Cursor, Page
+from control.recovery.snapshots import diff, schedules, service
+from control.recovery.snapshots.diff import Difference
+from control.recovery.snapshots.schedules import NewSchedule, Schedule
+from control.recovery.snapshots.service import NewSnapshot, Snapshot
+from control.recovery.store_snapshots import upkeep
+from control.recovery.store_snapshots.routes import place_of
+
+router = APIRouter(prefix=TENANT, tags=["Incidents"])
+
+
+class Span(Cursor):
+    start: Name = Field(alias="from", description="A snapshot's id.")
+    to: Name | None = Field(None, description="A snapshot's id. Without one, up to now.")
+    text: bool = Field(False, description="Show how the texts differ. Not for auditors.")
+
+
+@router.post("/banks/{bank}/snapshots", status_code=201)
+def take_snapshot(caller: Responder, bank: Name, body: NewSnapshot | None = None) -> Snapshot:
+    """Mark the bank's present position. It costs the same at any size."""
+    with caller.write() as tx:
+        return service.take(tx, bank, **dict(body or NewSnapshot()))
+
+
+@router.post("/snapshots", status_code=201)
+def take_snapshots(caller: Responder, body: NewSnapshot | None = None) -> Page[Snapshot]:
+    """Take a snapshot of every bank, at one moment."""
+    with caller.write() as tx:
+        return Page(items=service.take_all(tx, **dict(body or NewSnapshot())), next=None)
+
+
+@router.get("/banks/{bank}/snapshots")
+def list_snapshots(caller: ResponderOrAuditor, bank: Name, cursor: Paging) -> Page[Snapshot]:
+    """List the bank's snapshots, oldest first."""
+    with caller.read() as tx:
+        return service.listing(tx, bank, cursor)
+
+
+@router.delete("/banks/{bank}/snapshots/{snapshot_id}", status_code=204)
+def delete_snapshot(caller: Responder, bank: Name, snapshot_id: Name) -> None:
+    """Delete a snapshot. The sweep then empties the old revisions that only it kept."""
+    with caller.write() as tx:
+        service.drop(tx, bank, snapshot_id)
+
+
+@router.get("/banks/{bank}/diff")
+def diff_bank(
+    caller: ResponderOrAuditor, bank: Name, span: Annotated[Span, Query()]
+) -> Page[Difference]:
+    """List the memories that differ between two snapshots, or between one and now."""
+    if span.text and caller.principal.role == "auditor":
+        raise Problem(403, "role_forbidden", "Text needs the role admin or responder.")
+    with caller.write() if span.text else caller.read() as tx:
+        start = service.position_of(tx, bank, span.start)
+        end = service.position_of(tx, bank, span.to) if span.to else tx.log.size
+        return diff.between(tx, bank, start, end, span, text=span.text)
+
+
+@router.put("/snapshot-schedules/{name}")
+def schedule_snapshots(caller: Responder, name: Name, body: NewSchedule) -> Schedule:
+    """Have the sweep take snapshots, and delete each when its days are up."""
+    if body.store:
+        place_of(caller, body.store).visit(upkeep.reach)
+    with caller.write() as tx:
+        return schedules.save(tx, name, body)
+
+
+@router.get("/snapshot-schedules")
+def list_snapshot_schedules(caller: ResponderOrAuditor, cursor: Paging) -> Page[Schedule]:
+    """List the schedules, with the time that each last ran."""
+    with caller.read() as tx:
+        return schedules.listing(tx, cursor)
+
+
+@router.delete("/snapshot-schedules/{name}", status_code=204)
+def unschedule_snapshots(caller: Responder, name: Name) -> None:
+    """End a schedule. Its snapshots stay until they expire."""
+    with caller.write() as tx:
+        schedules.drop(tx, name)

@@ -1,0 +1,64 @@
+"""Compares a bank at two positions, reading only the memories that changed between them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Row, select
+
+from control.base.paging import Cursor, Page
+from control.core.revisions.models import changes
+from control.core.transaction import Tx
+from control.memory.ledger import texts
+from control.memory.ledger.history import heads
+
+Change = Literal["added", "changed", "removed"]
+Sides = tuple[texts.Editions, texts.Editions]
+
+
+class Difference(BaseModel):
+    id: str
+    change: Change
+    diff: str | None = Field(None, description="With `text`, unless it is gone or withheld.")
+
+
+def between(
+    tx: Tx, bank: str, start: int, end: int, cursor: Cursor, *, text: bool
+) -> Page[Difference]:
+    touched = (
+        select(changes.c.memory_id)
+        .filter_by(tenant_id=tx.tenant, bank=bank)
+        .where(changes.c.position.between(min(start, end), max(start, end)))
+        .where(changes.c.memory_id > (cursor.after or ""))
+        .correlate(None)
+    )
+    query = select(changes).where(changes.c.memory_id.in_(touched))
+    with tx.db.execute(query.order_by(changes.c.memory_id, changes.c.position)) as rows:
+        found = list(islice(_differences(rows, start, end), cursor.limit + 1))
+    shown = dict(found[: cursor.limit])
+    diffs = texts.diffs(tx, shown) if text else {}
+    if diffs:
+        tx.record("memory.compared", memories=list(diffs))
+    items = [
+        Difference(id=memory, change=_change(*sides), diff=diffs.get(memory))
+        for memory, sides in shown.items()
+    ]
+    return Page(items=items, next=items[-1].id if len(found) > len(items) else None)
+
+
+def _differences(rows: Iterable[Row[Any]], start: int, end: int) -> Iterator[tuple[str, Sides]]:
+    for memory_id, group in groupby(rows, key=lambda row: row.memory_id):
+        history = list(group)
+        before, after = _heads_at(history, start), _heads_at(history, end)
+        if before != after:
+            yield memory_id, (before, after)
+
+
+def _change(before: texts.Editions, after: texts.Editions) -> Change:
+    return "changed" if before and after else "added" if after else "removed"
+
+
+def _heads_at(history: list[Row[Any]], position: int) -> frozenset[int]:
+    latest = {row.number: row for row in history if row.position <= position}
+    return heads(row for row in latest.values() if row.standing)

@@ -1,0 +1,96 @@
+"""The copies in snapshots and quarantine that some keys seal, for an erasure to find and delete."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from sqlalchemy import ColumnElement, Select, Table, delete, select
+
+from control.base.db import in_batches
+from control.core.transaction import Tx
+from control.memory.ledger import disposal
+from control.recovery.store_snapshots import sealing
+from control.recovery.store_snapshots.earlier import Rows
+from control.recovery.store_snapshots.models import COPIES
+from control.rules.holds import service as holds
+from stores.contract import LEGAL_HOLD, Record
+
+_PREFIX = "copy:"
+_PLACES = "the snapshots and the quarantine of attached stores"
+
+
+def records(tx: Tx, key_ids: Collection[int], also: Rows | None = None) -> list[Record]:
+    """One for each record of a store, however many versions of it there are."""
+    held = defaultdict(list)
+    for table, among in _batches(key_ids, also):
+        query = select(table.c.key_id, table.c.record, holds.covers_copy(tx, table))
+        for key_id, record, is_held in tx.db.execute(query.where(among)):
+            held[f"{_PREFIX}{key_id}:{record.hex()}"].append(is_held)
+    return [Record(name, lock=LEGAL_HOLD if all(each) else None) for name, each in held.items()]
+
+
+def _batches(
+    key_ids: Collection[int], also: Rows | None
+) -> Iterator[tuple[Table, ColumnElement[bool]]]:
+    for table in COPIES:
+        yield from ((table, table.c.key_id.in_(ids)) for ids in in_batches(key_ids))
+        yield from ((table, table.c.id.in_(ids)) for ids in in_batches((also or {}).get(table, ())))
+
+
+def are_held(tx: Tx, key_ids: Collection[int]) -> bool:
+    """Whether a hold covers any of them."""
+    queries = (
+        select(table.c.id).where(table.c.key_id.in_(ids), holds.covers_copy(tx, table)).limit(1)
+        for table in COPIES
+        for ids in in_batches(key_ids)
+    )
+    return any(tx.db.execute(query).first() for query in queries)
+
+
+def still_there(tx: Tx, saved_ids: Collection[str]) -> set[str]:
+    key_ids = {int(each.split(":")[1]) for each in saved_ids if each.startswith(_PREFIX)}
+    return {record.id for record in records(tx, key_ids)}.intersection(saved_ids)
+
+
+def remark(ids: Collection[str]) -> str:
+    count = sum(each.startswith(_PREFIX) for each in ids)
+    return f"Of the records found, {count:,} were copies in {_PLACES}." if count else ""
+
+
+def delete_rows(
+    tx: Tx, key_ids: Collection[int], also: Rows | None = None, *, even_if_held: bool = False
+) -> None:
+    deleted = 0
+    for table, among in _batches(key_ids, also):
+        free = delete(table) if even_if_held else delete(table).where(~holds.covers_copy(tx, table))
+        deleted += tx.db.execute(free.where(among)).rowcount
+    if deleted:
+        tx.record("store_copies.erased", copies=deleted)
+        if also or holds.has_any(tx):  # a key that opens the deleted bytes may live on
+            disposal.request_scrub(tx)
+
+
+def delete_unowned(tx: Tx, store: str, record_ids: Iterable[str]) -> None:
+    """Her records may have been copied before they named her, as a guest's before she logs in."""
+    key, deleted = tx.keys.find(sealing.nobody(store)), 0
+    if key is None:
+        return
+    for ids in in_batches(record_ids):
+        hashes = [sealing.record_hash(tx, store, each) for each in ids]
+        for table in COPIES:
+            theirs = delete(table).filter_by(tenant_id=tx.tenant, store=store, key_id=key.id)
+            free = theirs.where(table.c.record.in_(hashes), ~holds.covers_copy(tx, table))
+            deleted += tx.db.execute(free).rowcount
+    if deleted:
+        tx.record("store_copies.erased", copies=deleted)
+        disposal.request_scrub(tx)
+
+
+def keys_in_use(tx: Tx) -> list[Select[int]]:
+    return [select(table.c.key_id).filter_by(tenant_id=tx.tenant) for table in COPIES]
+
+
+def uses(tx: Tx, key_id: int) -> bool:
+    return any(
+        tx.db.execute(select(table.c.id).filter_by(key_id=key_id).limit(1)).first()
+        for table in COPIES
+    )

@@ -1,0 +1,37 @@
+"""Takes out of a record's copies what was taken out of the record, so that it cannot come back."""
+
+from collections.abc import Callable
+
+from sqlalchemy import delete, select, update
+
+from control.core.transaction import Tx
+from control.memory.ledger import disposal
+from control.recovery.scans.records import sendable
+from control.recovery.store_snapshots import earlier, sealing
+from control.recovery.store_snapshots.models import COPIES
+from control.rules.holds import service as holds
+from stores.contract import Image
+from stores.identifiers import canonical
+from stores.settings import StoreSettings
+
+
+def rewrite(
+    tx: Tx, store: str, settings: StoreSettings, like: Image, mend: Callable[[Image], Image | None]
+) -> None:
+    """Each copy with this id and subject becomes what `mend` gives, or is deleted for None."""
+    which = {"tenant_id": tx.tenant, "store": store}
+    which_record, changed = sealing.record_hash(tx, store, like.id), 0
+    owner = canonical(sendable(like.subject or ""))
+    for table in COPIES:
+        free = select(*table.c["id", "key_id"]).filter_by(**which, record=which_record)
+        for row in tx.db.execute(free.where(~holds.covers_copy(tx, table))).all():
+            [image] = sealing.open_each(tx, table, [row]).values()
+            is_alike = canonical(earlier.owner_of(settings, image) or "") == owner
+            if not is_alike or (mended := mend(image)) == image:
+                continue
+            sealed = sealing.seal_each(tx, store, [mended] if mended else [])
+            change = update(table).values(sealed[0][1]) if sealed else delete(table)
+            changed += tx.db.execute(change.where(table.c.id == row.id)).rowcount
+    if changed:
+        tx.record("store_copies.mended", store=store, copies=changed)
+        disposal.request_scrub(tx)

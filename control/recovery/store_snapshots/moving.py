@@ -1,0 +1,140 @@
+"""Moves a killed source's records out of a store: all are saved first, and only then removed."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from sqlalchemy import delete, func, insert, select, update
+
+from control.base.errors import Problem, invalid
+from control.base.ids import new_id
+from control.core.audit_log import milestones
+from control.core.settings.config import Settings
+from control.core.transaction import Tx
+from control.recovery.scans.opening import settings_of
+from control.recovery.store_snapshots import bars, quarantined, sealing
+from control.recovery.store_snapshots.models import moves, quarantine
+from control.recovery.store_snapshots.schemas import StoreMove
+from control.recovery.store_snapshots.visit import Visit
+from control.rules.switches.schemas import Switch
+from control.rules.switches.sources import SOURCE_SCOPES, matches
+from stores.contract import Image, Swap
+
+LISTED_REASONS = 3
+EVERY_STORE = "*"
+
+
+def order(tx: Tx, settings: Settings, switch: Switch | None, stores: Collection[str]) -> None:
+    """In the switch's own transaction, so that the sweep takes the work up if this is killed."""
+    if not stores:
+        return
+    if switch is None or switch.scope not in SOURCE_SCOPES:
+        raise invalid("quarantine: needs a switch on a source, a domain or a prefix")
+    if switch.lifted_at:
+        raise Problem(409, "switch_lifted", "The switch is no longer on.")
+    named = {each: settings_of(settings, tx.tenant, each) for each in set(stores) - {EVERY_STORE}}
+    if unmapped := [name for name, store in named.items() if not store.maps_source]:
+        raise invalid(f"quarantine: the config maps no source field of {min(unmapped)}")
+    if EVERY_STORE in stores:
+        named |= {
+            n: s for n, s in settings.stores.items() if tx.tenant in s.tenants and s.maps_source
+        }
+    facts = {"switch": switch.id, "stores": sorted(named)}
+    note_order(tx, switch.id, named)
+    tx.record("store_quarantine.ordered", **facts)
+    tx.keys.journal("quarantine_ordered", **facts)
+
+
+def note_order(tx: Tx, switch_id: str, stores: Collection[str]) -> None:
+    for store in stores:
+        which = {"switch_id": switch_id, "store": store, "tenant_id": tx.tenant}
+        if not tx.db.execute(update(moves).filter_by(**which).values(done=False)).rowcount:
+            tx.db.execute(insert(moves).values(**which, done=False, moved=0, failed=0))
+
+
+def progress(tx: Tx, switch_id: str) -> list[StoreMove]:
+    whose = {"tenant_id": tx.tenant, "switch_id": switch_id}
+    out = select(quarantine.c.store, func.count(), func.min(quarantine.c.detail)).filter_by(**whose)
+    out = out.where(quarantined.UNFENCED, quarantine.c.state != "rolled_back")
+    kept = {store: rest for store, *rest in tx.db.execute(out.group_by(quarantine.c.store))}
+    ordered = {row.store: row._asdict() for row in tx.db.execute(select(moves).filter_by(**whose))}
+    inherited = {"done": True, "moved": 0, "failed": 0, "detail": None}  # from another switch
+    found = []
+    for store in sorted(ordered.keys() | kept.keys()):
+        move, (count, why) = ordered.get(store, inherited), kept.get(store, (0, None))
+        now = {"store": store, "quarantined": count, "detail": why or move["detail"]}
+        found.append(StoreMove.model_validate(move | now))
+    return found
+
+
+def carry_out(visit: Visit) -> None:
+    _settle_interrupted(visit)
+    undone = select(moves.c.switch_id).filter_by(
+        tenant_id=visit.tenant, store=visit.name, done=False
+    )
+    with visit.read() as tx:
+        switch_ids = tx.db.scalars(undone.order_by(moves.c.switch_id)).all()
+        in_force = {switch.id: switch for switch in bars.Killed(tx).switches}
+    for switch_id in switch_ids:
+        left = Counter[str]()
+        if switch := in_force.get(switch_id):
+            left = _save(visit, switch_id, switch.scope, str(switch.target))
+            left += _remove(visit, switch_id)
+        reasons = "; ".join(f"{n:,} as {why}" for why, n in left.most_common(LISTED_REASONS))
+        detail = f"Left in the store: {reasons}." if left else None
+        with visit.write() as tx:
+            this = update(moves).filter_by(switch_id=switch_id, store=visit.name)
+            tx.db.execute(this.values(done=True, failed=left.total(), detail=detail))
+
+
+def _save(visit: Visit, switch_id: str, scope: str, target: str) -> Counter[str]:
+    left = Counter[str]()
+    everything = visit.store.capture(visit.tenant)
+    killed = (each for each in everything if each.source and matches(scope, target, each.source))
+    for batch in sealing.batched(killed, sealing.size_of):
+        whole = [each for each in batch if each.whole]
+        with visit.write() as tx:
+            sealed = sealing.seal_each(tx, visit.name, whole)
+            saved = {"switch_id": switch_id, "state": "saved", "moved_at": tx.now}
+            if rows := [{**row, **saved, "id": new_id("qr")} for _, row in sealed]:
+                tx.db.execute(insert(quarantine), rows)
+                tx.record(
+                    "store_quarantine.saved", id=switch_id, store=visit.name, records=len(rows)
+                )
+        left["it is too large to be saved"] += len(batch) - len(whole)
+        left["its subject is being erased"] += len(whole) - len(sealed)
+    return +left
+
+
+def _remove(visit: Visit, switch_id: str) -> Counter[str]:
+    left = Counter[str]()
+    saved = quarantined.of_store(visit.tenant, visit.name).filter_by(state="saved")
+    for batch in quarantined.batches(visit, saved.filter_by(switch_id=switch_id)):
+        refused = visit.put_back([Swap(image.id, image, None) for _, image in batch])
+        left.update(refused.values())
+        _settle(visit, {row.id: image.id not in refused for row, image in batch})
+    return left
+
+
+def _settle_interrupted(visit: Visit) -> None:
+    """A kill left these saved. Only the store can say which of them were removed."""
+    saved = quarantined.of_store(visit.tenant, visit.name).filter_by(state="saved")
+    for batch in quarantined.batches(visit, saved):
+        live = visit.live({image.id for _, image in batch})
+        _settle(visit, {row.id: not _equal(live.get(image.id), image) for row, image in batch})
+
+
+def _settle(visit: Visit, has_left: dict[str, bool]) -> None:
+    stayed = [entry for entry in has_left if not has_left[entry]]
+    moved = update(quarantine).where(quarantine.c.id.in_(has_left)).values(state="moved")
+    with visit.write() as tx:
+        tx.db.execute(delete(quarantine).where(quarantine.c.id.in_(stayed)))
+        by_switch = Counter(tx.db.scalars(moved.returning(quarantine.c.switch_id)))
+        for switch_id, count in by_switch.items():
+            this = update(moves).filter_by(switch_id=switch_id, store=visit.name)
+            tx.db.execute(this.values(moved=moves.c.moved + count))
+            facts = {"store": visit.name, "records": count}
+            milestones.record(tx, "store_quarantine.moved", switch_id, **facts)
+
+
+def _equal(live: Image | None, saved: Image) -> bool:
+    return live is not None and live.content == saved.content

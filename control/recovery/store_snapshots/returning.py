@@ -1,0 +1,85 @@
+"""Puts quarantined records back once their switch has ended."""
+
+from collections import Counter, defaultdict
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, and_, or_, update
+
+from control.core.audit_log import milestones
+from control.core.transaction import Tx
+from control.recovery.store_snapshots import bars, quarantined
+from control.recovery.store_snapshots.models import quarantine
+from control.recovery.store_snapshots.visit import Visit
+from stores.contract import Image, Swap
+
+RETRY = timedelta(hours=1)
+_WITHDRAWN = "Its subject has withdrawn a consent since. It goes back if she gives it again."
+_RESTRICTED = "Its subject is restricted. It goes back once that is lifted."
+_TAKEN = "Another record has its id now."
+
+Entry = tuple[Row[Any], Image]
+
+
+def is_due(tx: Tx) -> ColumnElement[bool]:
+    in_force = [switch.id for switch in bars.Killed(tx).switches]
+    return and_(
+        quarantine.c.state == "moved",
+        quarantine.c.switch_id.not_in(in_force),
+        or_(quarantine.c.retry_at.is_(None), quarantine.c.retry_at <= tx.now),
+    )
+
+
+def put_back(visit: Visit) -> None:
+    with visit.read() as tx:
+        due = quarantined.of_store(visit.tenant, visit.name).where(is_due(tx))
+    for batch in quarantined.batches(visit, due):
+        with visit.write() as tx:
+            free = _without_the_barred(tx, visit, batch)
+        newest = {image.id: image for _, image in reversed(free)}
+        refused = visit.put_back([Swap(name, None, image) for name, image in newest.items()])
+        taken = visit.live(refused)
+
+        returned, displaced, failed = list[str](), list[str](), defaultdict(list)
+        for row, image in free:
+            if image.content != newest[image.id].content or image.id in taken:
+                displaced.append(row.id)
+            elif image.id in refused:
+                failed[f"The store did not take it back: {refused[image.id]}."].append(row.id)
+            else:
+                returned.append(row.id)
+        with visit.write() as tx:
+            quarantined.spend(tx, returned)
+            _set(tx, displaced, state="id_taken", detail=_TAKEN)
+            for detail, entries in failed.items():
+                _set(tx, entries, detail=detail, retry_at=tx.now + RETRY)
+            back = set(returned)
+            for switch, count in Counter(r.switch_id for r, _ in free if r.id in back).items():
+                facts = {"store": visit.name, "records": count}
+                milestones.record(tx, "store_quarantine.returned", switch, **facts)
+            if displaced:
+                tx.record("store_quarantine.id_taken", store=visit.name, entries=displaced)
+
+
+def _without_the_barred(tx: Tx, visit: Visit, batch: list[Entry]) -> list[Entry]:
+    killed, free = bars.Killed(tx), []
+    since = min(row.moved_at for row, _ in batch)
+    withdrawn = bars.withdrawn(tx, {row.key_id for row, _ in batch}, since)
+    restricted = bars.restricted(tx, visit.settings, (image for _, image in batch))
+    inherited = defaultdict(list)
+    for row, image in batch:
+        if other := killed.switch_on(image.source):
+            inherited[other].append(row.id)
+        elif image.subject in restricted:
+            _set(tx, [row.id], detail=_RESTRICTED, retry_at=tx.now + RETRY)
+        elif row.key_id in withdrawn and bars.withdrawn(tx, [row.key_id], row.moved_at):
+            _set(tx, [row.id], detail=_WITHDRAWN, retry_at=tx.now + RETRY)
+        else:
+            free.append((row, image))
+    for other, entries in inherited.items():
+        _set(tx, entries, switch_id=other, detail=None, retry_at=None)
+    return free
+
+
+def _set(tx: Tx, entries: list[str], **values: object) -> None:
+    tx.db.execute(update(quarantine).where(quarantine.c.id.in_(entries)).values(values))

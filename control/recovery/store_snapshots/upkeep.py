@@ -1,0 +1,83 @@
+"""Brings the attached stores in line with the switches, and takes and ends snapshots on time.
+
+It keeps no state: it finds its work by a query, so it also finishes whatever was killed.
+"""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from sqlalchemy import or_, select, union, update
+
+from control.base.errors import Problem
+from control.core.transaction import Actor
+from control.core.warden import Warden
+from control.recovery.snapshots import schedules
+from control.recovery.store_snapshots import moving, quarantined, returning, taking
+from control.recovery.store_snapshots import snapshots as saved
+from control.recovery.store_snapshots.models import moves, quarantine, snapshots
+from control.recovery.store_snapshots.visit import UNSUPPORTED, Place, Visit
+
+
+def sweep(warden: Warden, tenant: str, actor: Actor) -> None:
+    follow_switches(warden, tenant, actor)
+    with warden.write(tenant, actor) as tx:
+        quarantined.drop_rolled_back(tx)
+        due = sorted({row.store for row in schedules.due(tx) if row.store})
+        ended = select(snapshots.c.store).filter_by(tenant_id=tenant).distinct()
+        expiring = tx.db.scalars(ended.where(snapshots.c.expires_at <= tx.now)).all()
+    for store in due:  # first, so that it can share the versions of one that expires
+        attempt(Place(warden, tenant, actor, store), _take_scheduled)
+    for store in expiring:
+        saved.expire(Place(warden, tenant, actor, store))
+
+
+def follow_switches(warden: Warden, tenant: str, actor: Actor) -> None:
+    with warden.read(tenant) as tx:
+        unsettled = or_(quarantine.c.state == "saved", returning.is_due(tx))
+        waiting = select(quarantine.c.store).filter_by(tenant_id=tenant)
+        waiting = waiting.where(unsettled, quarantined.UNFENCED)
+        ordered = select(moves.c.store).filter_by(tenant_id=tenant, done=False)
+        stores = sorted(tx.db.scalars(union(waiting, ordered)))
+    for store in stores:
+        place = Place(warden, tenant, actor, store)
+        if problem := attempt(place, _follow):
+            _note_failure(place, problem)
+
+
+def attempt(place: Place, work: Callable[..., object], *args: Any) -> Problem | None:
+    """A store that fails does not stop the others."""
+    try:
+        place.visit(work, *args)
+    except Problem as problem:
+        structlog.get_logger().error("attached store failed", store=place.name, code=problem.code)
+        return problem
+    return None
+
+
+def reach(_: Visit) -> None:
+    """The visit itself shows that the store is there, and has snapshots."""
+
+
+def _take_scheduled(visit: Visit) -> None:
+    with visit.read() as tx:  # again, as another process may have held the lock meanwhile
+        due = [row for row in schedules.due(tx) if row.store == visit.name]
+    for row in due:
+        taking.take(visit, "scheduled", row.name, timedelta(row.keep_days))
+        with visit.write() as tx:
+            schedules.mark_run(tx, row.name)
+
+
+def _follow(visit: Visit) -> None:
+    moving.carry_out(visit)
+    returning.put_back(visit)
+
+
+def _note_failure(place: Place, problem: Problem) -> None:
+    here = {"tenant_id": place.tenant, "store": place.name}
+    with place.warden.write(place.tenant, place.actor) as tx:
+        undone = update(moves).filter_by(**here, done=False)
+        tx.db.execute(undone.values(detail=problem.detail, done=problem.code == UNSUPPORTED))
+        due = update(quarantine).filter_by(**here).where(returning.is_due(tx))
+        tx.db.execute(due.values(detail=problem.detail))

@@ -1,0 +1,1 @@
+"""A tenant's settings for requests, and the second person that they may call for."""

@@ -1,0 +1,1 @@
+"""Fences, which refuse an erased subject's writes and reads."""

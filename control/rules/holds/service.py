@@ -1,0 +1,303 @@
+"""A hold hides nothing by itself. Every path that destroys data asks here first.
+
+A hold on a subject or a source covers all its spellings. One on a subject has no type, so it covers
+that value under any.
+"""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
+
+from control.base.errors import Problem, invalid, not_found
+from control.base.ids import new_id
+from control.base.inputs import Identifier, Input, Name, Text, Time
+from control.base.paging import Cursor, Page, page_of
+from control.core.audit_log import milestones
+from control.core.keys.guessing import usual_spellings
+from control.core.keys.keyring import Keyring
+from control.core.revisions import banks
+from control.core.revisions.models import revisions
+from control.core.transaction import Tx
+from control.rules import spellings
+from control.rules.holds.models import held_memories, holds
+from control.rules.incidents import incidents
+from stores.identifiers import canonical, value_of
+
+
+class NewHold(Input):
+    subject: Identifier | None = None
+    bank: Name | None = None
+    source: Identifier | None = Field(None, description="A `source.id`.")
+    reason: Text
+    ends_at: Time | None = Field(None, description="When it is released by itself.")
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if [self.subject, self.bank, self.source].count(None) != 2:
+            raise ValueError("give one of subject, bank and source")
+        return self
+
+
+class Hold(BaseModel):
+    id: str
+    scope: Literal["subject", "bank", "source", "incident"]
+    target: str | None = Field(description="A subject's name is not kept after the release.")
+    reason: str
+    created_by: str
+    created_at: datetime
+    ends_at: datetime | None
+    released_at: datetime | None
+
+
+class Sources(frozenset[str]):
+    """Lists the usual spellings of some sources, and is `in` for every spelling."""
+
+    def __contains__(self, source: object) -> bool:
+        return bool(self) and isinstance(source, str) and super().__contains__(canonical(source))
+
+
+def place(tx: Tx, request: NewHold) -> Hold:
+    if request.bank:
+        banks.require(tx, request.bank)
+        scope, name, target = "bank", request.bank, request.bank
+    elif request.source:
+        scope, name, target = "source", request.source, tx.keys.source_hash(request.source)
+    else:
+        scope, name = "subject", str(request.subject)
+        target = tx.keys.subject_hash(name)
+    return _place(tx, scope, target, name, request.reason, request.ends_at, [])
+
+
+def place_on_evidence(tx: Tx, incident: str, memories: Iterable[str], ends_at: datetime) -> Hold:
+    reason = "The evidence of an incident."
+    return _place(tx, "incident", incident, incident, reason, ends_at, sorted(memories))
+
+
+def release(tx: Tx, hold_id: str, action: str = "hold.released") -> None:
+    row = _row(tx, hold_id)
+    if row.released_at:
+        raise not_found("hold in force")
+    _release(tx, row)
+    milestones.record(tx, action, hold_id)
+    tx.keys.journal("hold_released", id=hold_id)
+
+
+def release_ended(tx: Tx) -> bool:
+    """Returns whether there were any. They ceased to bind at their end."""
+    unreleased = select(holds.c.id).filter_by(tenant_id=tx.tenant, released_at=None)
+    ended = tx.db.scalars(unreleased.where(holds.c.ends_at <= tx.now)).all()
+    for hold_id in ended:
+        release(tx, hold_id, "hold.ended")
+    return bool(ended)
+
+
+def get(tx: Tx, hold_id: str) -> Hold:
+    return _present(tx, _row(tx, hold_id))
+
+
+def replay(tx: Tx, kind: str, facts: dict[str, Any]) -> None:
+    """Apply an entry of the journal to data that may not have it."""
+    row = tx.db.execute(select(holds).filter_by(tenant_id=tx.tenant, id=facts["id"])).first()
+    if kind == "hold_placed" and row is None:
+        _insert(tx, facts, bytes.fromhex(facts["sealed"]))
+    elif kind == "hold_released" and row and not row.released_at:
+        _release(tx, row)
+
+
+def listing(tx: Tx, cursor: Cursor) -> Page[Hold]:
+    query = select(holds).filter_by(tenant_id=tx.tenant)
+    return page_of(tx.db, query, holds.c.id, cursor, lambda row: _present(tx, row))
+
+
+def has_any(tx: Tx) -> bool:
+    return bool(tx.db.execute(_in_force(tx).limit(1)).first())
+
+
+def has_one_on_a_subject(tx: Tx) -> bool:
+    return bool(tx.db.execute(_targets(tx, "subject").limit(1)).first())
+
+
+def any_tenant_has_one(db: Connection) -> bool:
+    return bool(db.execute(select(holds.c.id).filter_by(released_at=None).limit(1)).first())
+
+
+def require_none(tx: Tx) -> None:
+    if has_any(tx):
+        raise Problem(409, "held", "The tenant has a legal hold, which must be released first.")
+
+
+def released_since(tx: Tx, time: datetime) -> bool:
+    released = select(holds.c.id).filter_by(tenant_id=tx.tenant).where(holds.c.released_at >= time)
+    return bool(tx.db.execute(released.limit(1)).first())
+
+
+def tenants_that_released_since(db: Connection, time: datetime) -> set[str]:
+    return set(db.scalars(select(holds.c.tenant_id).where(holds.c.released_at >= time)))
+
+
+def covers_person(tx: Tx, subjects: Iterable[str]) -> bool:
+    return bool(_naming(tx, subjects))
+
+
+def on_person(tx: Tx, subject: str) -> list[Hold]:
+    return [get(tx, hold_id) for hold_id in sorted(_naming(tx, [subject]))]
+
+
+def held_subject_hashes(tx: Tx) -> set[str]:
+    """A subject is held if one of its `hashes_of` is among these."""
+    return {each for hashes in _on_subjects(tx).values() for each in hashes}
+
+
+def hashes_of(keys: Keyring, subject: str) -> list[str]:
+    return keys.usual_hashes(value_of(subject))
+
+
+def held_sources(tx: Tx) -> Sources:
+    rows = tx.db.execute(_in_force(tx).filter_by(scope="source")).all()
+    names = filter(None, (_name(tx, row) for row in rows))
+    return Sources(each for name in names for each in usual_spellings(name))
+
+
+def covers_incident(tx: Tx, incident_id: str) -> bool:
+    return bool(tx.db.execute(_targets(tx, "incident").filter_by(target=incident_id)).first())
+
+
+def covers_revision(tx: Tx) -> ColumnElement[bool]:
+    evidence = _targets(tx, "incident").join(held_memories)
+    return or_(
+        revisions.c.key_id.in_(_keys_of(tx, held_subject_hashes(tx))),
+        revisions.c.bank.in_(_targets(tx, "bank")),
+        _from_held_source(tx, revisions.c.source_hash),
+        revisions.c.memory_id.in_(evidence.with_only_columns(held_memories.c.memory_id)),
+    )
+
+
+def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
+    """For a record of an attached store, in a snapshot or in quarantine."""
+    hashes = held_subject_hashes(tx)
+    covered = [
+        copies.c.key_id.in_(_keys_of(tx, hashes)),
+        func.coalesce(copies.c.owner_hash, "").in_(hashes),
+        _from_held_source(tx, func.coalesce(copies.c.source_hash, "")),
+    ]
+    if "switch_id" in copies.c:
+        held = select(incidents.c.switch_id).where(incidents.c.id.in_(_targets(tx, "incident")))
+        covered.append(copies.c.switch_id.in_(held.where(incidents.c.switch_id.is_not(None))))
+    return or_(*covered)
+
+
+def _naming(tx: Tx, subjects: Iterable[str]) -> list[str]:
+    hashes = {each for subject in subjects for each in hashes_of(tx.keys, subject)}
+    near = or_(holds.c.value_hash.in_(hashes), holds.c.value_hash.is_(None))
+    return [hold_id for hold_id, its in _on_subjects(tx, near).items() if its & hashes]
+
+
+def _on_subjects(tx: Tx, *among: ColumnElement[bool]) -> dict[str, set[str]]:
+    """For each hold, the hashes of its subject as it was spelt, and of its value.
+
+    An older hold lacks the second. That follows from its name, or from its subject's key where a
+    restore has put the hold back without one.
+    """
+    rows = tx.db.execute(_in_force(tx).filter_by(scope="subject").where(*among)).all()
+    values = {row.target: row.value_hash for row in rows if row.value_hash}
+    for row in rows:
+        if row.target not in values and (name := _name(tx, row)):
+            values[row.target] = tx.keys.value_hash(name)
+    if nameless := {row.target for row in rows} - values.keys():
+        spellings.name_older_keys(tx)
+        values |= tx.keys.values_of(nameless)
+    return {row.id: {row.target, values.get(row.target, row.target)} for row in rows}
+
+
+def _keys_of(tx: Tx, hashes: set[str]) -> set[int]:
+    return spellings.key_ids(tx, hashes) if hashes else set()
+
+
+def _from_held_source(tx: Tx, source_hash: ColumnElement[Any]) -> ColumnElement[bool]:
+    spelt = list(map(tx.keys.source_hash, held_sources(tx)))
+    return or_(source_hash.in_(_targets(tx, "source")), source_hash.in_(spelt))
+
+
+def _targets(tx: Tx, scope: str) -> Select[Any]:
+    return _in_force(tx).filter_by(scope=scope).with_only_columns(holds.c.target)
+
+
+def _in_force(tx: Tx) -> Select[Any]:
+    lasts = or_(holds.c.ends_at.is_(None), holds.c.ends_at > tx.now)
+    return select(holds).filter_by(tenant_id=tx.tenant, released_at=None).where(lasts)
+
+
+def _row(tx: Tx, hold_id: str) -> Row[Any]:
+    if row := tx.db.execute(select(holds).filter_by(tenant_id=tx.tenant, id=hold_id)).first():
+        return row
+    raise not_found("hold in force")
+
+
+def _place(
+    tx: Tx,
+    scope: str,
+    target: str,
+    name: str,
+    reason: str,
+    ends_at: datetime | None,
+    memories: list[str],
+) -> Hold:
+    if ends_at and ends_at <= tx.now:
+        raise invalid("ends_at: must be in the future")
+    hold_id = new_id("hold")
+    facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
+    value_hash = tx.keys.value_hash(name) if scope == "subject" else None
+    entry = {"id": hold_id, **facts, "memories": memories, "value_hash": value_hash}
+    _insert(tx, entry, _seal(tx, hold_id, name, reason))
+    milestones.record(tx, "hold.placed", hold_id, **facts)
+    # The journal outlives an erasure, so it gets no more than a restore needs.
+    bare = _seal(tx, hold_id, None if scope == "subject" else name, "Placed again by a restore.")
+    tx.keys.journal("hold_placed", **entry, sealed=bare.hex())
+    return get(tx, hold_id)
+
+
+def _insert(tx: Tx, entry: dict[str, Any], sealed: bytes) -> None:
+    named = {name: entry.get(name) for name in ("id", "scope", "target", "value_hash")}
+    made = {"tenant_id": tx.tenant, "created_by": tx.actor.name, "created_at": tx.now}
+    ends_at = entry["ends_at"] and datetime.fromisoformat(entry["ends_at"])
+    tx.db.execute(insert(holds).values(**named, **made, ends_at=ends_at, sealed=sealed))
+    if held := [{"hold_id": entry["id"], "memory_id": each} for each in entry["memories"]]:
+        tx.db.execute(insert(held_memories), held)
+
+
+def _release(tx: Tx, row: Row[Any]) -> None:
+    hold = _present(tx, row)
+    sealed = _seal(tx, row.id, None if row.scope == "subject" else hold.target, hold.reason)
+    tx.db.execute(update(holds).filter_by(id=row.id).values(released_at=tx.now, sealed=sealed))
+
+
+def _seal(tx: Tx, hold_id: str, name: str | None, reason: str) -> bytes:
+    plain = json.dumps({"target": name, "reason": reason}).encode()
+    return tx.keys.index_key.seal(plain, ("hold", hold_id))
+
+
+def _present(tx: Tx, row: Row[Any]) -> Hold:
+    return Hold(**{**row._asdict(), **_unseal(tx, row)})
+
+
+def _unseal(tx: Tx, row: Row[Any]) -> Any:
+    return json.loads(tx.keys.index_key.unseal(row.sealed, ("hold", row.id)))
+
+
+def _name(tx: Tx, row: Row[Any]) -> str | None:
+    return None if tx.keys.is_locked else _unseal(tx, row)["target"]

@@ -1,0 +1,242 @@
+"""A switch refuses writes here, and hides memories through the visibility rule."""
+
+import json
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, func, insert, select, union_all, update
+
+from control.base.db import in_batches
+from control.base.errors import Problem, invalid, not_found
+from control.base.ids import new_id
+from control.base.paging import Page, page_of
+from control.base.prepared import Prepared, one_of
+from control.core.audit_log import milestones
+from control.core.revisions import banks
+from control.core.revisions.models import memories, revisions
+from control.core.transaction import Tx
+from control.rules.switches import source_index as known_sources
+from control.rules.switches import sources
+from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
+from control.rules.switches.schemas import NewSwitch, Switch, SwitchFilter, ThrownSwitch
+
+WHOLE_TENANT = ""
+
+_ON = select(*switches.c["id", "scope", "target", "sealed"]).where(IN_FORCE)
+_NAMING = Prepared(
+    union_all(
+        _ON.where(one_of(switches.c.scope, "scopes"), one_of(switches.c.target, "targets")),
+        _ON.where(one_of(switches.c.scope, "patterns")),
+    )
+)
+
+
+def throw(tx: Tx, request: NewSwitch) -> ThrownSwitch:
+    scope, name = request.scope, request.target or WHOLE_TENANT
+    if scope == "bank":
+        banks.require(tx, name)
+    by_source = scope in sources.SOURCE_SCOPES
+    named = known_sources.hashes(tx, scope, name) if by_source else {name}
+    matches = _matches(tx, "source" if by_source else scope, named)
+    # A source or a writer may be blocked before its first write. A memory must exist.
+    if scope == "memory" and not matches:
+        raise not_found("memory")
+    # No source can join a domain or prefix meanwhile, as its first write is refused.
+    parts = {"source": sorted(named)} if scope in sources.PATTERN_SCOPES else {}
+    target = tx.keys.source_hash(name) if by_source else name
+    switch = _throw(tx, scope, target, request.target, request.reason, request.ends_at, parts)
+    return ThrownSwitch(**dict(switch), matches=matches)
+
+
+def hide(
+    tx: Tx,
+    scope: str,
+    positions: Collection[int],
+    turns: Collection[str],
+    reason: str,
+    ends_at: datetime | None,
+) -> Switch:
+    """Throw a switch on single revisions, and on further writes under these trace hashes."""
+    parts = {"revision": sorted(map(str, positions)), "turn": sorted(turns)}
+    return _throw(tx, scope, "", None, reason, ends_at, parts)
+
+
+def spare(tx: Tx, switch_id: str, positions: Collection[int]) -> None:
+    """Lift a switch from some of its revisions. Like a rollback, this is not journalled."""
+    on = update(switches).filter_by(tenant_id=tx.tenant, lifted_at=None, scope="revision")
+    on = on.filter_by(part_of=switch_id).values(lifted_at=tx.now)
+    batches = (on.where(switches.c.target.in_(each)) for each in in_batches(map(str, positions)))
+    if count := sum(tx.db.execute(batch).rowcount for batch in batches):
+        milestones.record(tx, "switch.narrowed", switch_id, revisions=count)
+
+
+def spared(tx: Tx, switch_id: str) -> set[int]:
+    """The positions of the revisions from which it was lifted ahead of the rest."""
+    whole = tx.db.scalar(select(switches.c.lifted_at).filter_by(id=switch_id))
+    lifted = switches.c.lifted_at < whole if whole else switches.c.lifted_at.is_not(None)
+    parts = select(switches.c.target).filter_by(part_of=switch_id, scope="revision").where(lifted)
+    return set(map(int, tx.db.scalars(parts)))
+
+
+def stop_writes(tx: Tx, owner: str, reason: str) -> None:
+    """Throw a switch on all writes, with an id that starts with its owner's."""
+    _throw(tx, "tenant_writes", WHOLE_TENANT, None, reason, None, {}, prefix=f"sw_{owner}")
+
+
+def stops_writes(tx: Tx, owner: str) -> bool:
+    its_own = _ON.where(switches.c.id.startswith(f"sw_{owner}_", autoescape=True))
+    return bool(tx.db.execute(its_own, {"tenant": tx.tenant, "now": tx.now}).first())
+
+
+def lift(tx: Tx, switch_id: str) -> None:
+    if not lift_if_on(tx, switch_id):
+        raise not_found("active kill switch")
+
+
+def lift_if_on(tx: Tx, switch_id: str, action: str = "switch.lifted") -> bool:
+    if was_on := _mark_lifted(tx, switch_id, tx.now):
+        milestones.record(tx, action, switch_id)
+        tx.keys.journal("switch_lifted", id=switch_id)
+    return was_on
+
+
+def lift_ended(tx: Tx) -> None:
+    """They ceased to bind at their end. This only puts that on record."""
+    ended = select(switches.c.id).filter_by(tenant_id=tx.tenant, lifted_at=None, part_of=None)
+    for switch_id in tx.db.scalars(ended.where(switches.c.ends_at <= tx.now)).all():
+        lift_if_on(tx, switch_id, "switch.ended")
+
+
+def replay(tx: Tx, kind: str, facts: dict[str, Any], at: datetime) -> None:
+    """Apply an entry of the journal to data that may not have it."""
+    if kind == "switch_lifted":
+        _mark_lifted(tx, facts["id"], at)
+    elif not tx.db.scalar(select(switches.c.id).filter_by(id=facts["id"])):
+        # Positions past the restored log's end will be those of other writes.
+        if positions := facts["parts"].get("revision"):
+            facts["parts"]["revision"] = [each for each in positions if int(each) < tx.log.size]
+        _insert(tx, facts, bytes.fromhex(facts["sealed"]), at)
+
+
+def require_writable(tx: Tx, **targets: str) -> None:
+    require_off(tx, tenant_writes=WHOLE_TENANT, **targets)
+
+
+def require_off(tx: Tx, **targets: str) -> None:
+    """Refuse a write if a switch is on for one of these targets, given by scope."""
+    if scope := first_on(tx, **targets):
+        raise Problem(403, "kill_switch", f"A kill switch of scope {scope} stops this write.")
+
+
+def first_on(tx: Tx, **targets: str) -> str | None:
+    """A `source` is given as its id, which a switch on a domain or a prefix may name too."""
+    if source_id := targets.get("source"):
+        targets["source"] = tx.keys.source_hash(source_id)
+    patterns = sources.PATTERN_SCOPES if source_id else ()
+    asked = {"scopes": list(targets), "targets": list(targets.values()), "patterns": patterns}
+    for row in _NAMING.all(tx.db, {**asked, "tenant": tx.tenant, "now": tx.now}):
+        if row.scope in sources.PATTERN_SCOPES:
+            if sources.matches(row.scope, _given(tx, row)["target"], str(source_id)):
+                return str(row.scope)
+        elif targets[row.scope] == row.target:
+            return str(row.scope)
+    return None
+
+
+def on_sources(tx: Tx) -> list[Switch]:
+    """Those in force that name sources, for `sources.matches`."""
+    query = select(switches).filter_by(part_of=None)
+    query = query.where(IN_FORCE, switches.c.scope.in_(sources.SOURCE_SCOPES))
+    return [_present(tx, row) for row in tx.db.execute(query, {"tenant": tx.tenant, "now": tx.now})]
+
+
+def get(tx: Tx, switch_id: str) -> Switch:
+    query = select(switches).filter_by(tenant_id=tx.tenant, id=switch_id, part_of=None)
+    if row := tx.db.execute(query).first():
+        return _present(tx, row)
+    raise not_found("kill switch")
+
+
+def listing(tx: Tx, wanted: SwitchFilter) -> Page[Switch]:
+    query = select(switches).filter_by(tenant_id=tx.tenant, part_of=None)
+    if wanted.in_force:
+        query = query.where(IN_FORCE).params(tenant=tx.tenant, now=tx.now)
+    return page_of(tx.db, query, switches.c.id, wanted, lambda row: _present(tx, row))
+
+
+def _throw(
+    tx: Tx,
+    scope: str,
+    target: str,
+    name: str | None,
+    reason: str,
+    ends_at: datetime | None,
+    parts: dict[str, list[str]],
+    prefix: str = "sw",
+) -> Switch:
+    if ends_at and ends_at <= tx.now:
+        raise invalid("ends_at: must be in the future")
+    switch_id = new_id(prefix)
+    facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
+    entry = {"id": switch_id, **facts, "parts": parts}
+    _insert(tx, entry, _seal(tx, switch_id, name, reason), tx.now)
+    milestones.record(tx, "switch.thrown", switch_id, **facts)
+    bare = _seal(tx, switch_id, name, "Thrown again by a restore.")
+    tx.keys.journal("switch_thrown", **entry, sealed=bare.hex())
+    return get(tx, switch_id)
+
+
+def _insert(tx: Tx, entry: dict[str, Any], sealed: bytes, at: datetime) -> None:
+    ends_at = entry["ends_at"] and datetime.fromisoformat(entry["ends_at"])
+    row = {
+        "tenant_id": tx.tenant,
+        "created_by": tx.actor.name,
+        "created_at": at,
+        "ends_at": ends_at,
+    }
+    whole = {name: entry[name] for name in ("id", "scope", "target")}
+    parts = [
+        {"id": new_id("sw"), "scope": scope, "target": each, "sealed": b"", "part_of": entry["id"]}
+        for scope, targets in entry["parts"].items()
+        for each in targets
+    ]
+    rows = [{**whole, "sealed": sealed, "part_of": None}, *parts]
+    tx.db.execute(insert(switches), [row | each for each in rows])
+
+
+def _mark_lifted(tx: Tx, switch_id: str, at: datetime) -> bool:
+    on = update(switches).filter_by(lifted_at=None).values(lifted_at=at)
+    if not tx.db.execute(on.filter_by(tenant_id=tx.tenant, id=switch_id, part_of=None)).rowcount:
+        return False
+    tx.db.execute(on.filter_by(part_of=switch_id))
+    return True
+
+
+def _seal(tx: Tx, switch_id: str, name: str | None, reason: str) -> bytes:
+    plain = json.dumps({"target": name, "reason": reason}).encode()
+    return tx.keys.index_key.seal(plain, ("switch", switch_id))
+
+
+def _given(tx: Tx, row: Row[Any]) -> dict[str, Any]:
+    return dict(json.loads(tx.keys.index_key.unseal(row.sealed, ("switch", row.id))))
+
+
+def _present(tx: Tx, row: Row[Any]) -> Switch:
+    switch = Switch(**{**row._asdict(), **_given(tx, row)})
+    if switch.ends_at and switch.ends_at <= (switch.lifted_at or tx.now):
+        switch.lifted_at = switch.ends_at
+    return switch
+
+
+def _matches(tx: Tx, scope: str, targets: set[str]) -> int:
+    if scope not in SWITCHED_COLUMN:
+        return 0
+    count = select(func.count()).select_from(revisions)
+    if scope == "memory":  # with the tenant in the filter, SQLite would read all of its revisions
+        ours = select(memories.c.id).filter_by(tenant_id=tx.tenant)
+        targets = set(tx.db.scalars(ours.where(memories.c.id.in_(targets))))
+    else:
+        count = count.filter_by(tenant_id=tx.tenant)
+    column = revisions.c[SWITCHED_COLUMN[scope]]
+    return sum(tx.db.scalar(count.where(column.in_(each))) or 0 for each in in_batches(targets))
