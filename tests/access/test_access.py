@@ -220,6 +220,8 @@ def test_a_browser_may_give_its_token_as_a_password_for_the_reference_alone(embe
 
 def test_the_openapi_document_describes_every_route_and_its_errors(embedded):
     document = embedded.http(embedded.agent.token).get("/openapi.json").json()
+    # Two models of one name would be named by their modules, which are internal.
+    assert not [name for name in document["components"]["schemas"] if "__" in name]
     references = set(re.findall(r"#/components/schemas/([\w-]+)", str(document)))
     assert references == set(document["components"]["schemas"])
     for methods in document["paths"].values():

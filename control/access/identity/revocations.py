@@ -4,7 +4,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from control.access.identity import names
 from control.access.identity.models import revocations
-from control.access.identity.schemas import Lookup, Named, NewRevocation, Revocation
+from control.access.identity.schemas import IdentityLookup, Named, NewRevocation, Revocation
 from control.access.principal import Revoked
 from control.base.errors import invalid, not_found
 from control.base.ids import new_id
@@ -58,7 +58,7 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Revocation]:
     return page_of(tx.db, query, revocations.c.id, cursor, lambda row: Revocation(**row._mapping))
 
 
-def look_up(tx: Tx, settings: Settings, request: Lookup) -> Named:
+def look_up(tx: Tx, settings: Settings, request: IdentityLookup) -> Named:
     provider = _provider(tx, settings, request.provider)
     actor = names.actor_name(tx.keys.index_key, provider, request.identity)
     tx.record("identity.looked_up", target=actor)

@@ -2,7 +2,7 @@ from fastapi import APIRouter
 
 from control.access.caller import TENANT, Admin, AdminOrAuditor, Paging, ResponderOrAuditor, Staff
 from control.access.identity import revocations
-from control.access.identity.schemas import Lookup, Me, Named, NewRevocation, Revocation
+from control.access.identity.schemas import IdentityLookup, Me, Named, NewRevocation, Revocation
 from control.base.inputs import Name
 from control.base.paging import Page
 
@@ -39,7 +39,7 @@ def lift_revocation(caller: Admin, revocation_id: Name) -> None:
 
 
 @router.post("/identities/lookup")
-def look_up_identity(caller: ResponderOrAuditor, body: Lookup) -> Named:
+def look_up_identity(caller: ResponderOrAuditor, body: IdentityLookup) -> Named:
     """Give the name under which an OIDC or proxy identity is recorded. The look-up is audited."""
     with caller.write() as tx:
         return revocations.look_up(tx, caller.warden.config.settings, body)

@@ -16,7 +16,7 @@ class Me(BaseModel):
     tenant: str | None = Field(description="Null for the installation's admin.")
 
 
-class Lookup(Input):
+class IdentityLookup(Input):
     provider: Name = Field(description=_PROVIDER)
     identity: Identifier = Field(description=_IDENTITY)
 

@@ -9,7 +9,7 @@ from sqlalchemy import Row, Select, insert, select, update
 from control.access.webhooks import outbox
 from control.assurance.audits.models import findings
 from control.assurance.audits.observations import UNCHECKED, Audit, Observation
-from control.assurance.audits.schemas import Acceptance, Finding, State
+from control.assurance.audits.schemas import Acceptance, AuditFinding, State
 from control.base.errors import Problem, not_found
 from control.base.ids import new_id
 from control.core.transaction import Tx
@@ -47,7 +47,7 @@ def _needs_attention_again(tx: Tx, earlier: Row[Any], seen: Observation) -> bool
     return bool(earlier.state == "accepted" and (has_lapsed or seen.amount > earlier.amount))
 
 
-def settle(tx: Tx, audit: Audit, check: str, seen: list[Observation]) -> list[Finding]:
+def settle(tx: Tx, audit: Audit, check: str, seen: list[Observation]) -> list[AuditFinding]:
     """Record what a check saw, and resolve what it would have seen. Gives what stands."""
     for each in seen:
         note(tx, audit, check, each)
@@ -63,19 +63,19 @@ def settle(tx: Tx, audit: Audit, check: str, seen: list[Observation]) -> list[Fi
     return standing
 
 
-def acknowledge(tx: Tx, finding_id: str) -> Finding:
+def acknowledge(tx: Tx, finding_id: str) -> AuditFinding:
     """It also takes back an acceptance."""
     return _handle(tx, finding_id, "acknowledged")
 
 
-def accept(tx: Tx, finding_id: str, acceptance: Acceptance) -> Finding:
+def accept(tx: Tx, finding_id: str, acceptance: Acceptance) -> AuditFinding:
     if get(tx, finding_id).kind == UNCHECKED:
         raise Problem(409, "finding_unchecked", "What could not be checked cannot be accepted.")
     until = tx.now + timedelta(acceptance.days) if acceptance.days else None
     return _handle(tx, finding_id, "accepted", reason=acceptance.reason, accepted_until=until)
 
 
-def _handle(tx: Tx, finding_id: str, state: State, **terms: object) -> Finding:
+def _handle(tx: Tx, finding_id: str, state: State, **terms: object) -> AuditFinding:
     if get(tx, finding_id).state == "resolved":
         raise Problem(409, "finding_resolved", "That finding is resolved.")
     values = _UNHANDLED | terms | {"state": state, "handled_by": tx.actor.name}
@@ -85,15 +85,17 @@ def _handle(tx: Tx, finding_id: str, state: State, **terms: object) -> Finding:
     return finding
 
 
-def get(tx: Tx, finding_id: str) -> Finding:
+def get(tx: Tx, finding_id: str) -> AuditFinding:
     row = tx.db.execute(select(findings).filter_by(tenant_id=tx.tenant, id=finding_id)).first()
     if row is None:
         raise not_found("finding")
     return present(row)
 
 
-def present(row: Row[Any]) -> Finding:
-    return Finding(**row._asdict() | {"evidence": json.loads(row.evidence)}, check=row.check_name)
+def present(row: Row[Any]) -> AuditFinding:
+    return AuditFinding(
+        **row._asdict() | {"evidence": json.loads(row.evidence)}, check=row.check_name
+    )
 
 
 def _unresolved(tx: Tx) -> Select[Any]:

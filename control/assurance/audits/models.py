@@ -23,7 +23,7 @@ class AuditRun(SQLModel, table=True):
     results: str  # JSON
 
 
-class AuditFinding(SQLModel, table=True):
+class AuditFindingRow(SQLModel, table=True):
     __tablename__ = "audit_findings"
     __table_args__ = (Index("ix_audit_findings_state", "tenant_id", "state", "check_name"),)
 

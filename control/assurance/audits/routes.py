@@ -12,7 +12,7 @@ from control.access.caller import (
 )
 from control.assurance.audits import findings, health, service
 from control.assurance.audits.health import StoreHealth
-from control.assurance.audits.schemas import Acceptance, Finding, FindingFilter, NewRun, Run
+from control.assurance.audits.schemas import Acceptance, AuditFinding, FindingFilter, NewRun, Run
 from control.base.inputs import Name
 from control.base.paging import Page
 
@@ -41,28 +41,30 @@ def get_audit_run(caller: AnyOperator, run_id: Name) -> Run:
 
 
 @router.get("/findings")
-def list_findings(caller: AnyOperator, wanted: Annotated[FindingFilter, Query()]) -> Page[Finding]:
+def list_findings(
+    caller: AnyOperator, wanted: Annotated[FindingFilter, Query()]
+) -> Page[AuditFinding]:
     """List what audits have found, oldest first."""
     with caller.read() as tx:
         return service.list_findings(tx, wanted)
 
 
 @router.get("/findings/{finding_id}")
-def get_finding(caller: AnyOperator, finding_id: Name) -> Finding:
+def get_finding(caller: AnyOperator, finding_id: Name) -> AuditFinding:
     """Get a finding with its evidence and its remedy."""
     with caller.read() as tx:
         return findings.get(tx, finding_id)
 
 
 @router.post("/findings/{finding_id}/acknowledge")
-def acknowledge_finding(caller: PrivacyOrResponder, finding_id: Name) -> Finding:
+def acknowledge_finding(caller: PrivacyOrResponder, finding_id: Name) -> AuditFinding:
     """Record that someone is dealing with a finding. It still counts against each run."""
     with caller.write() as tx:
         return findings.acknowledge(tx, finding_id)
 
 
 @router.post("/findings/{finding_id}/accept")
-def accept_finding(caller: Admin, finding_id: Name, body: Acceptance) -> Finding:
+def accept_finding(caller: Admin, finding_id: Name, body: Acceptance) -> AuditFinding:
     """Accept a finding as it is. It stays listed, and counts again if it gets worse."""
     with caller.write() as tx:
         return findings.accept(tx, finding_id, body)

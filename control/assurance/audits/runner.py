@@ -13,7 +13,7 @@ from control.assurance.audits import findings, service
 from control.assurance.audits.checks import CHECKS
 from control.assurance.audits.models import runs
 from control.assurance.audits.observations import UNCHECKED, Audit, Observation, Off, unchecked
-from control.assurance.audits.schemas import Finding, Outcome, Result
+from control.assurance.audits.schemas import AuditFinding, Outcome, Result
 from control.base.errors import Problem, SetupError
 from control.base.logs import log_failure
 from control.core import subprocess_runner
@@ -99,7 +99,7 @@ def _observe(audit: Audit, run: Row[Any], name: str) -> tuple[list[Observation],
     return seen, None
 
 
-def _outcome(found: list[Finding]) -> Outcome:
+def _outcome(found: list[AuditFinding]) -> Outcome:
     if any(each.kind == UNCHECKED for each in found):
         return "unchecked"
     return "found" if any(each.severity != "advice" for each in found) else "passed"

@@ -49,7 +49,7 @@ class Run(BaseModel):
     checks: list[Result]
 
 
-class Finding(BaseModel):
+class AuditFinding(BaseModel):
     id: str
     check: str
     kind: str = Field(description="`unchecked` says that something could not be checked.")

@@ -10,7 +10,7 @@ from sqlalchemy import Row, insert, select
 from control.assurance.audits import findings
 from control.assurance.audits.models import findings as finding_rows
 from control.assurance.audits.models import runs
-from control.assurance.audits.schemas import Finding, FindingFilter, Run
+from control.assurance.audits.schemas import AuditFinding, FindingFilter, Run
 from control.base.errors import not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
@@ -44,7 +44,7 @@ def list_runs(tx: Tx, cursor: Cursor) -> Page[Run]:
     return page_of(tx.db, select(runs).filter_by(tenant_id=tx.tenant), runs.c.id, cursor, _present)
 
 
-def list_findings(tx: Tx, wanted: FindingFilter) -> Page[Finding]:
+def list_findings(tx: Tx, wanted: FindingFilter) -> Page[AuditFinding]:
     query = select(finding_rows).filter_by(tenant_id=tx.tenant)
     if wanted.state == "unresolved":
         query = query.where(finding_rows.c.state != "resolved")

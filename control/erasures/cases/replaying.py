@@ -25,7 +25,7 @@ class NewReplay(Input):
     store: Name
 
 
-class Replay(BaseModel):
+class ErasureReplay(BaseModel):
     erasures: list[str] = Field(description="The cases that are running again, or anew.")
     reopened: int = Field(
         description="Identifiers that were passed over, since what is restored of someone who "
@@ -33,14 +33,16 @@ class Replay(BaseModel):
     )
 
 
-def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> Replay:
+def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> ErasureReplay:
     settings = warden.config.settings
     if name not in settings.stores or tenant not in settings.stores[name].tenants:
         raise not_found("store of that tenant")
     has_key = not warden.key_store.is_wiped(tenant)
     nameless = _recognise_by_hash(warden, tenant, name) if has_key else set()
     with warden.write(tenant, actor) as tx:
-        done = _replay_known(tx, settings, name) if has_key else Replay(erasures=[], reopened=0)
+        done = (
+            _replay_known(tx, settings, name) if has_key else ErasureReplay(erasures=[], reopened=0)
+        )
         for subject in nameless:
             if spellings.is_still_erased(tx, subject):
                 done.erasures.append(service.open_case(tx, settings, [subject]).id)
@@ -60,8 +62,8 @@ def _revisit(tx: Tx, settings: Settings, erasure: Row[Any], name: str) -> str:
     return str(erasure.id)
 
 
-def _replay_known(tx: Tx, settings: Settings, name: str) -> Replay:
-    done = Replay(erasures=[], reopened=0)
+def _replay_known(tx: Tx, settings: Settings, name: str) -> ErasureReplay:
+    done = ErasureReplay(erasures=[], reopened=0)
     past = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False, whole_tenant=False)
     for erasure in tx.db.execute(past.order_by(erasures.c.id)).all():
         subjects = case.unseal_subjects(tx, erasure)

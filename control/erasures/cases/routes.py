@@ -6,7 +6,7 @@ from control.access.caller import TENANT, Admin, Paging, Privacy, PrivacyOrAudit
 from control.base.inputs import Name
 from control.base.paging import Page
 from control.erasures.cases import asking, offboarding, replaying, service
-from control.erasures.cases.replaying import NewReplay, Replay
+from control.erasures.cases.replaying import ErasureReplay, NewReplay
 from control.erasures.cases.schemas import (
     Attestation,
     Decisions,
@@ -88,7 +88,7 @@ def attest_step(caller: Privacy, erasure_id: Name, body: Attestation, request: R
 
 
 @router.post("/erasure-replays", status_code=202)
-def replay_erasures(caller: Privacy, body: NewReplay, request: Request) -> Replay:
+def replay_erasures(caller: Privacy, body: NewReplay, request: Request) -> ErasureReplay:
     """Apply the tenant's past erasures again to an attached store that was restored."""
     replay = replaying.replay(caller.warden, caller.tenant, caller.principal.actor, body.store)
     request.app.state.work_waits.set()

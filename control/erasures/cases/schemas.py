@@ -14,7 +14,7 @@ class TypedId(Input):
     value: Identifier
 
 
-class Place(Input):
+class ExcludedPlace(Input):
     store: Name
     place: Text = Field(description="As a hit names it.")
 
@@ -23,7 +23,7 @@ class Exclusions(Input):
     excluded: list[Identifier] = Field(
         [], max_length=1000, description="Look-alike owners who are someone else."
     )
-    excluded_places: list[Place] = Field(
+    excluded_places: list[ExcludedPlace] = Field(
         [], max_length=1000, description="Places whose hits are not the subject."
     )
 

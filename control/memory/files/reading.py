@@ -5,7 +5,7 @@ from control.access.principal import Principal
 from control.base.errors import not_found
 from control.core.transaction import Tx
 from control.memory.files import paths
-from control.memory.files.schemas import AtPath, Directory, Entry, FileRead
+from control.memory.files.schemas import AtPath, Directory, FileEntry, FileRead
 from control.memory.files.tree import File, Tree
 from control.memory.recall import log
 from control.memory.schemas.recall import Reading
@@ -31,7 +31,7 @@ def read(tx: Tx, agent: Principal, request: AtPath) -> FileRead | Directory:
     served = dict(pair for each in names for pair in each)
     log.record(tx, reading, served, "\n".join(files), is_use=False)
     entries = [
-        Entry(path=name, id=each.head.memory_id, size=len(each.text.encode()))
+        FileEntry(path=name, id=each.head.memory_id, size=len(each.text.encode()))
         for name, each in files.items()
     ]
     return Directory(path=path, files=entries)

@@ -34,7 +34,7 @@ class FileWrite(Change):
     type: Tag | None = None
 
 
-class Entry(BaseModel):
+class FileEntry(BaseModel):
     path: str
     id: str
     size: int = Field(description="In bytes.")
@@ -43,7 +43,7 @@ class Entry(BaseModel):
 class Directory(BaseModel):
     kind: Literal["directory"] = "directory"
     path: str
-    files: list[Entry] = Field(description="At every depth.")
+    files: list[FileEntry] = Field(description="At every depth.")
 
 
 class FileRead(BaseModel):

@@ -17,7 +17,7 @@ class FindingType(BaseModel):
     type: str
 
 
-class Finding(FindingType):
+class GateFinding(FindingType):
     start: int = Field(description="In characters of the text as it was sent.")
     end: int
 
@@ -26,7 +26,7 @@ class Checked(BaseModel):
     action: Literal["allow", "quarantine", "deny"]
     text: str = Field(description="What would be stored.")
     reasons: list[str]
-    findings: list[Finding]
+    findings: list[GateFinding]
     metadata: dict[str, object]
     metadata_findings: list[FindingType] = Field(description="In the metadata and the labels.")
     observed: Observed | None = None
@@ -43,7 +43,7 @@ def check(caller: Caller, write: Write) -> Checked:
             action="deny",
             text=screened.text,
             reasons=[],
-            findings=[Finding(**vars(each)) for each in screened.findings],
+            findings=[GateFinding(**vars(each)) for each in screened.findings],
             metadata=screened.metadata,
             metadata_findings=[FindingType(kind=kind, type=name) for kind, name in others],
         )

@@ -44,7 +44,7 @@ class Filter(Reading):
     items: list[Item] = Field(max_length=1000)
 
 
-class Kept(BaseModel):
+class Allowed(BaseModel):
     index: int = Field(description="Its place in the request.")
     id: str | None = None
     revision: int | None = None
@@ -59,7 +59,7 @@ class Dropped(BaseModel):
 
 
 class Filtered(Logged):
-    memories: list[Kept]
+    memories: list[Allowed]
     dropped: list[Dropped]
     context: str = Field(description="The memories, fenced as data, for a prompt.")
 
@@ -72,14 +72,14 @@ def filter_items(caller: Caller, request: Filter) -> Filtered:
         alerts.asked_about(tx, agent, request.subject)
         verdicts, revision_ids = _judge_admitted(view, agent, request)
         verdicts |= _judge_unadmitted(tx, request, disarmed)
-        passed = (each for _, each in sorted(verdicts.items()) if isinstance(each, Kept))
+        passed = (each for _, each in sorted(verdicts.items()) if isinstance(each, Allowed))
         kept = {each.index: each for each in context.within_budget(passed, request.max_tokens)}
         served = {revision_ids[at]: f"{m.id}@{m.revision}" for at, m in kept.items() if m.id}
         unadmitted = sum(each.id is None for each in kept.values())
         rendered = context.render(list(kept.values()))
         logged = log.record(tx, request, served, rendered, unadmitted=unadmitted)
     dropped = [
-        Dropped(index=at, reason="over_budget" if isinstance(verdict, Kept) else verdict)
+        Dropped(index=at, reason="over_budget" if isinstance(verdict, Allowed) else verdict)
         for at, verdict in sorted(verdicts.items())
         if at not in kept
     ]
@@ -98,12 +98,12 @@ def _disarm_unadmitted(caller: Caller, request: Filter) -> dict[int, str]:
 
 def _judge_admitted(
     view: View, agent: Principal, request: Filter
-) -> tuple[dict[int, Kept | Reason], dict[int, int]]:
+) -> tuple[dict[int, Allowed | Reason], dict[int, int]]:
     admitted = {at: item for at, item in enumerate(request.items) if item.id}
     cited = references.resolve(view.tx, agent, {str(item.id) for item in admitted.values()})
     ids = {each.revision.id for heads in cited.values() for each in heads}
     opened = {row.id: (row, body) for row, body in view.open(ids)}
-    verdicts: dict[int, Kept | Reason] = {}
+    verdicts: dict[int, Allowed | Reason] = {}
     revision_ids = {}
     for at, item in admitted.items():
         heads = [opened[i] for each in cited[str(item.id)] if (i := each.revision.id) in opened]
@@ -117,7 +117,7 @@ def _judge_admitted(
             verdicts[at] = "quarantined"
             continue
         revision_ids[at] = row.id
-        verdicts[at] = Kept(
+        verdicts[at] = Allowed(
             index=at,
             id=row.memory_id,
             revision=row.number,
@@ -130,7 +130,7 @@ def _judge_admitted(
 
 def _judge_unadmitted(
     tx: Tx, request: Filter, disarmed: dict[int, str]
-) -> dict[int, Kept | Reason]:
+) -> dict[int, Allowed | Reason]:
     """The gate never saw these, so they are untrusted whatever source they claim."""
 
     @cache
@@ -148,11 +148,11 @@ def _judge_unadmitted(
             and not consent.is_given(tx, subject, request.purpose, category)
         )
 
-    def judge(at: int, item: Item) -> Kept | Reason:
+    def judge(at: int, item: Item) -> Allowed | Reason:
         if is_killed(item.source.id if item.source else None) or is_barred(item.category):
             return "unavailable"
         if at not in disarmed:
             return "origin_unknown"
-        return Kept(index=at, text=disarmed[at], trust="untrusted", source=item.source)
+        return Allowed(index=at, text=disarmed[at], trust="untrusted", source=item.source)
 
     return {at: judge(at, item) for at, item in enumerate(request.items) if item.id is None}

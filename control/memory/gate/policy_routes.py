@@ -3,7 +3,7 @@ from fastapi import APIRouter
 from control.access.caller import TENANT, Admin, Paging, Responder, ResponderOrAuditor
 from control.base.paging import Page
 from control.memory.gate.checking import Checked
-from control.memory.gate.replay import Replay, replay
+from control.memory.gate.replay import PolicyReplay, replay
 from control.memory.gate.trials import Trial, try_text
 from control.rules.policy import versions
 from control.rules.policy.rulings import Policy
@@ -44,7 +44,7 @@ def list_shipped_rules(caller: ResponderOrAuditor) -> Page[Rule]:
 
 
 @router.post("/replays")
-def replay_policy(caller: Responder, body: TenantRules, cursor: Paging) -> Replay:
+def replay_policy(caller: Responder, body: TenantRules, cursor: Paging) -> PolicyReplay:
     """Try draft rules on past writes, `limit` of them at a time."""
     versions.require_runnable(caller.warden.engines, body)
     with caller.read() as tx:

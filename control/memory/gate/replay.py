@@ -29,13 +29,13 @@ class Divergence(BaseModel):
     would_remove: list[str] = Field(description="Types of secret or personal data.")
 
 
-class Replay(BaseModel):
+class PolicyReplay(BaseModel):
     examined: int
     items: list[Divergence] = Field(description="The writes that would fare differently.")
     next: str | None = Field(description="Pass as `after` to examine the next writes.")
 
 
-def replay(tx: Tx, engines: Engines, draft: TenantRules, cursor: Cursor) -> Replay:
+def replay(tx: Tx, engines: Engines, draft: TenantRules, cursor: Cursor) -> PolicyReplay:
     policy = Policy(engines, 0, draft.model_copy(update={"mode": "enforce"}).model_dump_json())
     query = select(revisions).filter_by(tenant_id=tx.tenant, emptied=False)
     query = query.where(~fences.surround(revisions.c.key_id))
@@ -45,7 +45,7 @@ def replay(tx: Tx, engines: Engines, draft: TenantRules, cursor: Cursor) -> Repl
         _try(policy, row, body, parents[row.id])
         for row, body in content.unseal_each(page.items, tx.keys)
     )
-    return Replay(examined=len(page.items), items=list(filter(None, tried)), next=page.next)
+    return PolicyReplay(examined=len(page.items), items=list(filter(None, tried)), next=page.next)
 
 
 def _parents_of(tx: Tx, rows: list[Row[Any]]) -> dict[int, set[Parent]]:

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from control.base.inputs import Input, Name, Tag, Text
-from control.memory.gate.checking import Checked, Finding
+from control.memory.gate.checking import Checked, GateFinding
 from control.memory.memories.gate import removals
 from control.memory.schemas.memories import Observed
 from control.rules.policy.rulings import Policy
@@ -36,7 +36,7 @@ def try_text(policy: Policy, tenant: str, trial: Trial) -> Checked:
         action=ruling.enforced.action,
         text=screened.text,
         reasons=[*ruling.enforced.reasons, *removals(screened)],
-        findings=[Finding(**vars(each)) for each in screened.findings],
+        findings=[GateFinding(**vars(each)) for each in screened.findings],
         metadata={},
         metadata_findings=[],
         observed=Observed(**ruling.observed.model_dump()) if ruling.observed else None,

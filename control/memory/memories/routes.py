@@ -23,7 +23,7 @@ DUPLICATE: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Batch(Input):
+class MemoryBatch(Input):
     # Each is validated by itself, so that one bad item does not refuse the rest.
     items: list[Annotated[Write, SkipValidation]] = Field(max_length=1000)
 
@@ -49,7 +49,7 @@ async def remember(
 
 
 @router.post("/v1/memories/batch")
-def remember_many(caller: Agent, body: Batch, key: IdempotencyKey) -> BatchAnswer:
+def remember_many(caller: Agent, body: MemoryBatch, key: IdempotencyKey) -> BatchAnswer:
     """Write memories in order. Each item is answered with its own status."""
     items = [intake.validated(item) for item in body.items]
     results = intake.take(caller, items, Retry.of(key, "batch", body.items))

@@ -6,7 +6,7 @@ from pydantic import Field
 from control.access.caller import TENANT, Responder
 from control.base.inputs import Name
 from control.base.paging import Cursor, Page
-from control.memory.gate.checking import Finding
+from control.memory.gate.checking import GateFinding
 from control.memory.indexes import dense
 from control.memory.quarantine import service
 from control.memory.quarantine.service import Reviewed, Waiting
@@ -28,7 +28,9 @@ def list_quarantine(caller: Responder, page: Annotated[QueuePage, Query()]) -> P
         policy = Policy.in_force(tx, caller.warden.engines) if page.findings else None
     if policy:  # outside the lock, as the detector takes time
         for each in listed.items:
-            each.findings = [Finding(**vars(f)) for f in policy.screen.instructions_in(each.text)]
+            each.findings = [
+                GateFinding(**vars(f)) for f in policy.screen.instructions_in(each.text)
+            ]
     return listed
 
 

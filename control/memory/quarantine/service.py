@@ -15,7 +15,7 @@ from control.core.revisions.content import RELEASED
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Tx
 from control.memory.files import review
-from control.memory.gate.checking import Finding
+from control.memory.gate.checking import GateFinding
 from control.memory.ledger import history, visibility
 from control.memory.ledger.withholding import withheld
 from control.memory.memories import appending
@@ -44,7 +44,9 @@ class Waiting(BaseModel):
     metadata: dict[str, Any]
     created_at: datetime
     lapses_at: datetime
-    findings: list[Finding] | None = Field(None, description="Instructions in `text`, if asked.")
+    findings: list[GateFinding] | None = Field(
+        None, description="Instructions in `text`, if asked."
+    )
 
 
 class Reviewed(BaseModel):

@@ -90,7 +90,7 @@ class NewRequest(Asked):
     identity: NewIdentityCheck | None = None
 
 
-class Batch(Input):
+class RequestBatch(Input):
     items: list[Any] = Field(max_length=1000, description="Each as for a single request.")
     dry_run: bool = False
 

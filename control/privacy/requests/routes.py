@@ -15,7 +15,6 @@ from control.erasures.cases.schemas import Exclusions
 from control.privacy.request_state import cases
 from control.privacy.request_state.schemas import (
     Aliases,
-    Batch,
     NewApproval,
     NewClosing,
     NewExtension,
@@ -26,6 +25,7 @@ from control.privacy.request_state.schemas import (
     Progress,
     Refusal,
     Request,
+    RequestBatch,
     RequestFilter,
     RequestSearch,
     Taken,
@@ -60,7 +60,7 @@ def open_request(caller: Privacy, body: NewRequest, response: Response) -> Taken
 
 
 @router.post(f"{ALL}/batch")
-def open_requests(caller: Privacy, body: Batch) -> Intake:
+def open_requests(caller: Privacy, body: RequestBatch) -> Intake:
     """Take in many. Each is answered in its place, with its case or a problem."""
     items = list(map(intake.validated, body.items))
     with caller.read() if body.dry_run else caller.write() as tx:

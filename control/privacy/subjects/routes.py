@@ -19,7 +19,7 @@ class Who(Input):
     subject: Identifier
 
 
-class Kept(BaseModel):
+class BankCount(BaseModel):
     bank: str
     purpose: str
     memories: int
@@ -30,7 +30,7 @@ class Standing(BaseModel):
     erasure_id: str | None = Field(description="The erasure that fences her, until she reopens.")
     restricted: bool
     holds: list[Hold] = Field(description="In force on her. One on a bank or a source is not.")
-    banks: list[Kept]
+    banks: list[BankCount]
     stores: list[str] = Field(description="Attached stores, which this does not search.")
 
 
@@ -48,10 +48,12 @@ def look_up_subject(caller: Privacy, body: Who) -> Standing:
         )
 
 
-def _kept(tx: Tx, subject: str) -> list[Kept]:
+def _kept(tx: Tx, subject: str) -> list[BankCount]:
     place = revisions.c["bank", "purpose"]
     counts = func.count(revisions.c.memory_id.distinct()), func.count()
     query = select(*place, *counts).where(~revisions.c.emptied).group_by(*place).order_by(*place)
     key_ids = fences.key_ids(tx, spellings.widened(tx, [subject]))
     rows = tx.db.execute(query.where(revisions.c.key_id.in_(key_ids)))
-    return [Kept(bank=row[0], purpose=row[1], memories=row[2], revisions=row[3]) for row in rows]
+    return [
+        BankCount(bank=row[0], purpose=row[1], memories=row[2], revisions=row[3]) for row in rows
+    ]

@@ -25,14 +25,14 @@ from control.recovery.taint.spread import Taint
 
 
 class Figures(BaseModel):
-    counts: radius.Counts
+    counts: radius.RadiusCounts
     unknown: radius.Unknown
     agents: list[radius.Reader]
     still_recallable: int = Field(description="Tainted revisions that an agent could recall now.")
     stores: list[IncidentStore] = Field(description="What was done in attached stores.")
 
 
-class Entry(BaseModel):
+class TimelineEntry(BaseModel):
     what: str
     event: dict[str, Any]
     proof: list[str] = Field(description="RFC 9162 hashes in base64, up to the checkpoint's root.")
@@ -41,11 +41,11 @@ class Entry(BaseModel):
 class TenantReport(Figures):
     tenant: str
     incident: Incident
-    timeline: list[Entry] = Field(description="The last event holds the figures.")
+    timeline: list[TimelineEntry] = Field(description="The last event holds the figures.")
     checkpoint: str = Field(description="A C2SP signed note.")
 
 
-class Report(BaseModel):
+class IncidentReport(BaseModel):
     format: Literal[1] = 1
     made_at: datetime
     tenants: list[TenantReport]
@@ -69,7 +69,7 @@ def of_incident(
     facts = {**figures.model_dump(mode="json"), "timeline": list(map(list, lines))}
     tx.record("incident.reported", id=incident_id, **facts)
     timeline = [
-        Entry(
+        TimelineEntry(
             what=what,
             event=tx.log.read(seq, 1)[0],
             proof=[b64encode(step).decode() for step in tx.log.prove_inclusion(seq)],

@@ -8,7 +8,7 @@ from control.access.caller import TENANT, Caller, Ordering, PrivacyOrResponder, 
 from control.base.inputs import Input, Name
 from control.base.paging import Page
 from control.recovery.incidents import markdown, report, service, store_evidence
-from control.recovery.incidents.report import Report
+from control.recovery.incidents.report import IncidentReport
 from control.recovery.incidents.schemas import (
     Incident,
     IncidentRollback,
@@ -87,22 +87,22 @@ def close_incident(caller: Responder, incident_id: Name) -> Incident:
 
 
 @router.get(f"{ONE}/report")
-def report_incident(caller: PrivacyOrResponder, incident_id: Name) -> Report:
+def report_incident(caller: PrivacyOrResponder, incident_id: Name) -> IncidentReport:
     """The timeline and the counts, with audit proofs. It holds no memory text."""
     return _report([(caller, incident_id)])
 
 
 @router.post("/v1/incident-reports")
-def report_incidents(root: Root, body: Several) -> Report:
+def report_incidents(root: Root, body: Several) -> IncidentReport:
     """One report on the incidents of several tenants."""
     callers = [(Caller(root.warden, root.principal, i.tenant), i.id) for i in body.incidents]
     return _report(callers)
 
 
-def _report(incidents: list[tuple[Caller, str]]) -> Report:
+def _report(incidents: list[tuple[Caller, str]]) -> IncidentReport:
     parts = []
     for caller, incident_id in incidents:
         with caller.write() as tx:
             key = caller.warden.signing_key
             parts.append(report.of_incident(tx, incident_id, caller.stores, key))
-    return Report(made_at=datetime.now(UTC), tenants=parts, markdown=markdown.render(parts))
+    return IncidentReport(made_at=datetime.now(UTC), tenants=parts, markdown=markdown.render(parts))

@@ -8,7 +8,7 @@ from control.recovery.rollbacks.schemas import Judgement, Planning
 from control.recovery.snapshots.service import Snapshot
 from control.recovery.store_snapshots.schemas import IncidentStore
 from control.recovery.taint.origin import Origin
-from control.recovery.taint.radius import Counts
+from control.recovery.taint.radius import RadiusCounts
 from control.rules.holds.service import Hold
 from control.rules.switches.schemas import Stores, Switch
 
@@ -47,7 +47,7 @@ class Incident(BaseModel):
 
 
 class OpenedIncident(Incident):
-    counts: Counts
+    counts: RadiusCounts
     snapshots: list[Snapshot] = Field(description="Of the tainted banks, or of all if none is.")
     unbound_stores: list[str] = Field(
         description="Attached stores, which agents can still read and write directly."

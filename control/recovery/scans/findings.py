@@ -10,7 +10,7 @@ from control.core.transaction import Tx
 from control.recovery.scans.checking import Flaws
 from control.recovery.scans.models import findings
 from control.recovery.scans.records import bare, is_blank, sendable
-from control.recovery.scans.schemas import Finding, FindingCursor
+from control.recovery.scans.schemas import FindingCursor, ScanFinding
 from control.rules.fences import fences
 from stores.contract import Record
 
@@ -23,7 +23,7 @@ def keep(tx: Tx, scan_id: str, record: Record, flaws: Flaws) -> None:
     tx.db.execute(insert(findings), rows)
 
 
-def listing(tx: Tx, scan_id: str, cursor: FindingCursor, *, with_ids: bool) -> Page[Finding]:
+def listing(tx: Tx, scan_id: str, cursor: FindingCursor, *, with_ids: bool) -> Page[ScanFinding]:
     def record_of(row: Row[Any]) -> str | None:
         if not with_ids or row.sealed is None or row.fenced:
             return None
@@ -32,8 +32,8 @@ def listing(tx: Tx, scan_id: str, cursor: FindingCursor, *, with_ids: bool) -> P
         key = tx.keys.by_ids([row.key_id]).get(row.key_id)
         return key.unseal(row.sealed, _context(scan_id)).decode() if key else None
 
-    def present(row: Row[Any]) -> Finding:
-        return Finding(record=record_of(row), kind=row.kind, types=row.types)
+    def present(row: Row[Any]) -> ScanFinding:
+        return ScanFinding(record=record_of(row), kind=row.kind, types=row.types)
 
     query = select(findings, fences.surround(findings.c.key_id).label("fenced"))
     query = query.where(findings.c.scan_id == scan_id)

@@ -31,7 +31,7 @@ class ScanMark(SQLModel, table=True):
     tenant_id: str
 
 
-class ScanFinding(SQLModel, table=True):
+class ScanFindingRow(SQLModel, table=True):
     __tablename__ = "scan_findings"
 
     id: int = Field(sa_column=Column(SERIAL, primary_key=True))

@@ -8,7 +8,14 @@ from control.base.paging import Page
 from control.core import subprocess_runner
 from control.recovery.scans import findings, records, searching, service
 from control.recovery.scans.opening import settings_of
-from control.recovery.scans.schemas import Finding, FindingCursor, Matches, NewScan, Scan, Search
+from control.recovery.scans.schemas import (
+    FindingCursor,
+    Matches,
+    NewScan,
+    Scan,
+    ScanFinding,
+    ScanSearch,
+)
 
 router = APIRouter(prefix=TENANT + "/stores/{store}", tags=["Attached stores"])
 
@@ -48,7 +55,7 @@ def cancel_scan(caller: PrivacyOrResponder, store: Name, scan_id: Name) -> Scan:
 @router.get("/scans/{scan_id}/findings")
 def list_scan_findings(
     caller: AnyOperator, store: Name, scan_id: Name, cursor: Annotated[FindingCursor, Query()]
-) -> Page[Finding]:
+) -> Page[ScanFinding]:
     """List what a store's latest scan has found, by record and kind."""
     with caller.read() as tx:
         service.require_latest(tx, store, scan_id)
@@ -56,7 +63,7 @@ def list_scan_findings(
 
 
 @router.post("/find")
-def find_in_store(caller: Responder, store: Name, body: Search) -> Matches:
+def find_in_store(caller: Responder, store: Name, body: ScanSearch) -> Matches:
     """Search a store's records by phrase and source. The search is audited, but not its words."""
     warden, asked = caller.warden, (caller.tenant, caller.principal.actor, store, body)
     if settings_of(warden.config.settings, caller.tenant, store).heavy and warden.serves:

@@ -15,7 +15,7 @@ class NewScan(Input):
     rate: int = Field(200, ge=1, le=1_000_000, description="Records checked in a second, at most.")
 
 
-class Counts(BaseModel):
+class ScanCounts(BaseModel):
     """Of records. One with findings of two kinds counts under both."""
 
     records: int = 0
@@ -33,14 +33,14 @@ class Scan(BaseModel):
     store: str
     status: Status = Field(description="`unchecked` outranks `found`.")
     detail: str = Field(description="What could not be checked.")
-    counts: Counts
+    counts: ScanCounts
     rate: int
     policy_revision: str | None
     started_at: datetime
     finished_at: datetime | None
 
 
-class Finding(BaseModel):
+class ScanFinding(BaseModel):
     record: str | None = Field(description="Null for an auditor, or while its owner is fenced.")
     kind: Kind
     types: list[str]
@@ -50,7 +50,7 @@ class FindingCursor(Cursor):
     kind: Kind | None = None
 
 
-class Search(Input, Cursor):
+class ScanSearch(Input, Cursor):
     """A record must match all that is given."""
 
     phrase: Identifier | None = Field(None, description="Case, spacing and disguises are ignored.")

@@ -12,7 +12,7 @@ from control.core.transaction import Actor
 from control.core.warden import Warden
 from control.recovery.scans import opening, records
 from control.recovery.scans.records import sendable
-from control.recovery.scans.schemas import Match, Matches, Search
+from control.recovery.scans.schemas import Match, Matches, ScanSearch
 from control.rules.fences import fences
 from control.rules.switches.sources import matches
 from policies.instructions.normalise import normalise
@@ -22,7 +22,7 @@ AROUND = 80  # characters of an excerpt on each side of the phrase
 LOCK_WAIT_SECONDS = 300
 
 
-def search(warden: Warden, tenant: str, actor: Actor, store: str, request: Search) -> Matches:
+def search(warden: Warden, tenant: str, actor: Actor, store: str, request: ScanSearch) -> Matches:
     if request.sources and not records.has_sources(warden.config.settings.stores[store]):
         raise invalid("source: the store's mapping has no source field")
     with warden.read(tenant) as tx:
@@ -49,7 +49,7 @@ def search(warden: Warden, tenant: str, actor: Actor, store: str, request: Searc
 
 
 def _matches(
-    warden: Warden, tenant: str, store: str, request: Search, counts: dict[str, int]
+    warden: Warden, tenant: str, store: str, request: ScanSearch, counts: dict[str, int]
 ) -> Iterator[tuple[Record, Match]]:
     settings, sources = warden.config.settings.stores[store], request.sources.items()
     phrase = _pattern(request.phrase) if request.phrase else None

@@ -10,7 +10,7 @@ from control.base.paging import Cursor, Page, page_of
 from control.core import queue
 from control.core.transaction import Tx
 from control.recovery.scans.models import findings, marks, scans
-from control.recovery.scans.schemas import Counts, NewScan, Scan, Status
+from control.recovery.scans.schemas import NewScan, Scan, ScanCounts, Status
 
 _FOUND = ("instruction", "secret", "pii", "no_owner", "no_source")
 _UNCHECKED = {
@@ -90,7 +90,7 @@ def present(row: Row[Any]) -> Scan:
         for kind, flaw in _UNCHECKED.items()
         if (count := row.counts.get(kind))
     ]
-    counts = Counts(**{"no_source": None, **row.counts})
+    counts = ScanCounts(**{"no_source": None, **row.counts})
     return Scan(**{**row._asdict(), "counts": counts}, detail=" ".join(details))
 
 

@@ -43,7 +43,7 @@ class Reader(BaseModel):
     last_at: datetime
 
 
-class Counts(BaseModel):
+class RadiusCounts(BaseModel):
     bad_writes: int
     derived: int = Field(description="Revisions that declare a tainted ancestor.")
     suspected: int = Field(description="Written in a turn that was served taint, or from such.")
@@ -69,7 +69,7 @@ class Unknown(BaseModel):
 class BlastRadius(BaseModel):
     first_write: Tainted | None
     last_write: Tainted | None
-    counts: Counts
+    counts: RadiusCounts
     unknown: Unknown
     agents: list[Reader]
     writes: Page[Tainted]
@@ -122,9 +122,9 @@ def measure(tx: Tx, taint: Taint, sizing: Sizing, stores: list[str]) -> BlastRad
     )
 
 
-def counts(taint: Taint) -> Counts:
+def counts(taint: Taint) -> RadiusCounts:
     served = taint.recalls.values()
-    return Counts(
+    return RadiusCounts(
         bad_writes=taint.count("direct"),
         derived=taint.count("derived"),
         suspected=taint.count("suspected"),

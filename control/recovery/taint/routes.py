@@ -33,7 +33,7 @@ def record_sizing(caller: Caller, found: BlastRadius, **facts: object) -> BlastR
 
 
 @router.post("/memories/search")
-def search_memories(caller: Responder, body: search.Search) -> Page[Shown]:
+def search_memories(caller: Responder, body: search.MemorySearch) -> Page[Shown]:
     """Find revisions in every bank, oldest first. The read is audited."""
     with caller.read() as tx:
         found = search.find(tx, body)

@@ -19,7 +19,7 @@ from control.recovery.taint.showing import Shown
 from control.rules.fences import fences
 
 
-class Search(Origin, Cursor):
+class MemorySearch(Origin, Cursor):
     phrase: Text | None = Field(None, description="In the text or the metadata, in any case.")
     bank: Name | None = None
     subject: Identifier | None = None
@@ -33,7 +33,7 @@ class Search(Origin, Cursor):
         return self
 
 
-def find(tx: Tx, search: Search) -> Page[Shown]:
+def find(tx: Tx, search: MemorySearch) -> Page[Shown]:
     ours = revisions.c.tenant_id == tx.tenant if search.named else scanning.in_order_of_writing(tx)
     conditions = [ours, revisions.c.id > search.after_number(), *search.conditions(tx, revisions)]
     if search.bank:

@@ -34,12 +34,12 @@ class NewPlace(Input):
         return self
 
 
-class Place(NewPlace):
+class Location(NewPlace):
     name: str
 
 
-def save(tx: Tx, name: str, request: NewPlace) -> Place:
-    place = Place(**dict(request), name=name)
+def save(tx: Tx, name: str, request: NewPlace) -> Location:
+    place = Location(**dict(request), name=name)
     taken = select(outside_places.c.kind).filter_by(tenant_id=tx.tenant, name=name)
     if (kind := tx.db.scalar(taken)) not in (None, place.kind):
         raise invalid(f"name: is taken by an entry of the kind {kind}")
@@ -61,10 +61,10 @@ def replay(tx: Tx, kind: str, facts: dict[str, Any]) -> None:
     if kind == "place_removed":
         _take_out(tx, facts["name"])
     else:
-        _put(tx, Place(**facts["place"]))
+        _put(tx, Location(**facts["place"]))
 
 
-def _put(tx: Tx, place: Place) -> None:
+def _put(tx: Tx, place: Location) -> None:
     _take_out(tx, place.name)
     tx.db.execute(insert(outside_places).values(**dict(place), tenant_id=tx.tenant))
 
@@ -74,9 +74,9 @@ def _take_out(tx: Tx, name: str) -> bool:
     return bool(tx.db.execute(entry).rowcount)
 
 
-def listing(tx: Tx, cursor: Cursor) -> Page[Place]:
-    def present(row: Row[Any]) -> Place:
-        return Place(**{name: getattr(row, name) for name in Place.model_fields})
+def listing(tx: Tx, cursor: Cursor) -> Page[Location]:
+    def present(row: Row[Any]) -> Location:
+        return Location(**{name: getattr(row, name) for name in Location.model_fields})
 
     query = select(outside_places).filter_by(tenant_id=tx.tenant)
     return page_of(tx.db, query, outside_places.c.name, cursor, present)
