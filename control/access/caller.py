@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request, Security
 from fastapi.security import HTTPBearer, SecurityScopes
 
-from control.access.principal import Principal, Role
+from control.access.principal import Principal
 from control.base.errors import Problem, not_found
 from control.base.inputs import Name
 from control.base.paging import Cursor, Ordered
+from control.base.roles import Role
 from control.core.audit_log.installation import INSTALLATION
 from control.core.transaction import Tx
 from control.core.warden import Warden

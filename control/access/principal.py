@@ -2,16 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 from control.access.watch import Watch
 from control.base.errors import Problem, unauthenticated
+from control.base.roles import ANY, Role
 from control.core.keys.keyring import Keyring
 from control.core.transaction import Actor
 from policies.rules import SourceKind
 
-Role = Literal["admin", "privacy", "responder", "auditor", "agent"]
-ANY = "*"
 DEFAULT_SOURCE_KINDS = [kind for kind in get_args(SourceKind) if kind != "curated"]
 # The names of identities from an issuer or a proxy. No API token may take one.
 OUTSIDE_NAME = re.compile(r"(oidc|proxy):[0-9a-f]{32}")

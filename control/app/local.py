@@ -9,12 +9,13 @@ from typing import Any
 import httpx
 
 from control.access.tokens.service import new_secret
+from control.app.bootstrap import open_warden
 from control.app.server.app import create_app
 from control.base.logs import configure_logging
 from control.core.jobs import job_lock
 from control.core.settings.config import Config
 from control.core.transaction import SYSTEM
-from control.core.warden import Warden, open_warden
+from control.core.warden import Warden
 from control.erasures.cases import closing, runner
 from memwarden import Client
 

@@ -29,6 +29,7 @@ from control.app.cli import (
     snapshots,
     stores,
     switches,
+    verifying,
 )
 from control.app.cli.session import ConfigFile, DataDir
 from control.app.cli.status import Exit, UsageError
@@ -105,7 +106,7 @@ def migrate(config: ConfigFile = None, data_dir: DataDir = None) -> None:
 for command in (
     setup.init,
     erasure.erase,
-    erasure.verify,
+    verifying.verify,
     erasure.signing_key,
     snapshots.diff,
     rollbacks.rollback,

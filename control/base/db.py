@@ -23,8 +23,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
+from control.base.claims import Claims
 from control.base.errors import SetupError
-from control.base.locks import Claims
 
 LOCK_WAIT_SECONDS = 30
 # SQLite numbers rows by itself only in a column whose type is spelt INTEGER.

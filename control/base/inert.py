@@ -32,3 +32,8 @@ def in_markdown(value: object) -> str:
 def in_spreadsheet(value: object) -> str:
     """A cell of a CSV file. Some locales split cells at semicolons, whatever the quotes say."""
     return _FORMULA.sub(r"\g<0>'", in_terminal(value))
+
+
+def sendable(text: str) -> str:
+    """File names and binary keys need not be valid Unicode."""
+    return text.encode(errors="backslashreplace").decode()

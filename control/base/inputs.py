@@ -1,7 +1,7 @@
 """The kinds of value that the service accepts, and their limits."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated
 
 from pydantic import (
@@ -80,3 +80,20 @@ Name = Annotated[
     str, Field(min_length=1, max_length=MAX_NAME_BYTES), _string(MAX_NAME_BYTES, in_urls=True)
 ]
 Time = Annotated[AwareDatetime, Field(strict=False), AfterValidator(_in_utc)]
+
+
+def _spelt_plainly(value: object) -> object:
+    if not (isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value)):
+        raise ValueError("must be a date, as in 2026-03-31")
+    return value
+
+
+def _plausible(day: date) -> date:
+    if not 2000 <= day.year < 2099:
+        raise ValueError("must be between the years 2000 and 2098")
+    return day
+
+
+Day = Annotated[
+    date, Field(strict=False), BeforeValidator(_spelt_plainly), AfterValidator(_plausible)
+]

@@ -6,21 +6,17 @@ PostgreSQL also frees a lock whose connection is lost while the holder runs on. 
 
 import hashlib
 import secrets
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock, Timeout
-from sqlalchemy import BigInteger, ColumnElement, Connection, func, literal, select, text
+from sqlalchemy import Connection, func, select, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from control.base.errors import Problem
-
-if TYPE_CHECKING:
-    from control.base.db import Database
+from control.base.claims import Claim, as_bigint
+from control.base.db import Database
 
 POLL_SECONDS = 0.01
 DATABASE_POLL_SECONDS = 0.02
@@ -35,39 +31,19 @@ class Busy(Exception):  # noqa: N818
     """Someone else has the lock."""
 
 
-class Claim(NamedTuple):
-    token: int  # a random lock of the holder's session, so it is free once that session has ended
-    fence: int  # shared by the holder's writes
-
-
-class Claims(threading.local):
-    """This thread's, in one database."""
-
-    def __init__(self) -> None:
-        self.held: list[Claim] = []
-
-    def confirm(self, connection: Connection, *, writing: bool) -> None:
-        for claim in self.held:
-            if writing:
-                connection.execute(select(func.pg_advisory_xact_lock_shared(_big(claim.fence))))
-            if connection.scalar(select(func.pg_try_advisory_xact_lock_shared(_big(claim.token)))):
-                detail = "The work lost its lock with a database connection, and was stopped."
-                raise Problem(503, "lock_lost", detail, retry_after=5)
-
-
 def key_of(name: str) -> int:
     """Two releases may run at once, so neither this nor a lock's name can change."""
     return int.from_bytes(hashlib.sha256(f"memwarden {name}".encode()).digest()[:8]) >> 1
 
 
-def taken(data: "Database") -> set[int]:
+def taken(data: Database) -> set[int]:
     """The keys of PostgreSQL's locks that are held now. Looking takes none of them."""
     with data.read() as connection:
         return set(connection.scalars(_TAKEN))
 
 
 @contextmanager
-def held(data: "Database", folder: Path, name: str, wait: float | None = None) -> Iterator[None]:
+def held(data: Database, folder: Path, name: str, wait: float | None = None) -> Iterator[None]:
     """Raises `Busy` after waiting that many seconds. None waits for good."""
     deadline = time.monotonic() + (float("inf") if wait is None else wait)
     with ExitStack() as stack:
@@ -83,7 +59,7 @@ def held(data: "Database", folder: Path, name: str, wait: float | None = None) -
 
 
 @contextmanager
-def session(data: "Database") -> Iterator[Connection]:
+def session(data: Database) -> Iterator[Connection]:
     """A connection for locks, all of which end with the block."""
     with data.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         try:
@@ -96,13 +72,13 @@ def session(data: "Database") -> Iterator[Connection]:
 
 
 @contextmanager
-def _claimed(data: "Database", name: str, deadline: float) -> Iterator[None]:
+def _claimed(data: Database, name: str, deadline: float) -> Iterator[None]:
     claim, claims = Claim(secrets.randbits(63), key_of(f"{name} fence")), data.claims.held
     with session(data) as connection:
         for take in (
-            func.pg_try_advisory_lock(_big(key_of(name))),
-            func.pg_try_advisory_xact_lock(_big(claim.fence)),  # and freed at once
-            func.pg_try_advisory_lock(_big(claim.token)),
+            func.pg_try_advisory_lock(as_bigint(key_of(name))),
+            func.pg_try_advisory_xact_lock(as_bigint(claim.fence)),  # and freed at once
+            func.pg_try_advisory_lock(as_bigint(claim.token)),
         ):
             while not connection.scalar(select(take)):
                 if time.monotonic() >= deadline:
@@ -113,7 +89,3 @@ def _claimed(data: "Database", name: str, deadline: float) -> Iterator[None]:
             yield
         finally:
             claims.remove(claim)
-
-
-def _big(key: int) -> ColumnElement[int]:
-    return literal(key, BigInteger)

@@ -8,7 +8,8 @@ from control.core.embedding.embedders import Embedder, open_embedder
 from control.core.embedding.reranker import Reranker, open_reranker
 from control.core.settings.config import Config
 from control.core.settings.embedding import EmbedderSettings
-from control.core.vector_databases.backend import open_backend
+from control.core.settings.indexes import IndexSettings
+from control.core.vector_databases.backend import Backend
 from policies.gate import Evaluator
 from policies.instructions.classifier import Classifier, ClassifierError, OnnxClassifier
 from policies.pii.detector import PiiDetector
@@ -31,7 +32,7 @@ class Engines:
             raise SetupError("index: needs an [embedder] block, which makes its vectors.")
         if self.next_embedder and len(self.embedders) == 1:
             raise SetupError("index.next_embedder: must be another model than [embedder].")
-        self.index = open_backend(settings.index) if settings.index else None
+        self.index = _open_index(settings.index) if settings.index else None
         self.reranker = open_reranker(settings.reranker, base) if settings.reranker else None
         self._models: list[Embedder | Reranker] = [
             each for each in (*self.embedders.values(), self.reranker) if each
@@ -87,3 +88,14 @@ class Engines:
             return OnnxClassifier(self._base / named.path, named.label, named.threshold)
         except ClassifierError as error:
             raise SetupError(str(error)) from None
+
+
+def _open_index(settings: IndexSettings) -> Backend:
+    """Connects to nothing yet."""
+    if settings.kind == "milvus":
+        from control.core.vector_databases.milvus import Milvus
+
+        return Milvus(settings)
+    from control.core.vector_databases.pgvector import Pgvector
+
+    return Pgvector(settings)

@@ -3,41 +3,68 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager
+from functools import partial
 from multiprocessing import get_context, parent_process
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from control.base.claims import Claim
 from control.base.errors import Problem
-from control.base.locks import Claim
 from control.base.logs import configure_logging, log_failure
-from control.core.settings.config import Config
-from control.core.warden import Warden, open_warden
+from control.core.warden import Warden
 
 Result = TypeVar("Result")
 
 
 def run(warden: Warden, work: Callable[..., Result], *args: Any) -> Result:
     """`work` is given a warden of its own, and then the arguments. It stops if the caller loses a
-    lock."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as child:
-        return child.submit(_work, warden.config, warden.data.claims.held, work, *args).result()
+    lock or ends. Raises its `Problem`, or `ChildProcessError` if it fails in any other way."""
+    processes = get_context("spawn")
+    answers, childs_end = processes.Pipe(duplex=False)
+    errand = (
+        childs_end,
+        partial(warden.opener, warden.config),
+        warden.data.claims.held,
+        work,
+        args,
+    )
+    child = processes.Process(target=_work, args=errand, daemon=True)
+    with answers:
+        with childs_end:
+            child.start()
+        try:
+            answer: Result | Problem = answers.recv()
+        except (EOFError, OSError):
+            raise ChildProcessError from None
+        finally:
+            child.join()
+    if isinstance(answer, Problem):
+        raise answer
+    return answer
 
 
-def _work(config: Config, claims: list[Claim], work: Callable[..., Result], *args: Any) -> Result:
+def _work(
+    answers: Connection,
+    opened: Callable[[], AbstractContextManager[Warden]],
+    claims: list[Claim],
+    work: Callable[..., object],
+    args: tuple[Any, ...],
+) -> None:
     configure_logging()
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        with open_warden(config) as warden:
+        with opened() as warden:
             warden.data.claims.held += claims
-            return work(warden, *args)
-    except Problem:
-        raise
+            result = work(warden, *args)
+        answers.send(result)
+    except Problem as problem:
+        answers.send(problem)
     except Exception as error:
         log_failure("work in a child process failed", error)
-        raise ChildProcessError from None
 
 
-def end_with_parent() -> None:
+def _end_with_parent() -> None:
     if parent := parent_process():
         parent.join()
         os._exit(1)

@@ -1,6 +1,6 @@
 """An open installation: its databases, its keys and its config."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from copy import copy
 from datetime import UTC, datetime
@@ -14,17 +14,17 @@ from sqlalchemy.exc import DBAPIError
 from audit.models import heads
 from control.base import locks
 from control.base.db import EVERY_TENANT, Database, confine, unusable
-from control.base.errors import SetupError, not_found
+from control.base.errors import not_found
 from control.core import presence, replicas
-from control.core.audit_log import installation, marks
+from control.core.audit_log import marks
 from control.core.audit_log.prepared_log import PreparedLog
 from control.core.engines import Engines
+from control.core.holder import Holder
 from control.core.keys import signing
 from control.core.keys.providers import Providers
 from control.core.keys.store import KeyStore
 from control.core.migrations.upgrade import upgrade
 from control.core.settings.config import Config
-from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Actor, Tx
 
 if TYPE_CHECKING:
@@ -32,15 +32,23 @@ if TYPE_CHECKING:
 
 
 class Warden:
+    # How a child process opens the installation. A restore starts none, and so has none.
+    opener: Callable[[Config], AbstractContextManager["Warden"]]
     serves = False  # a server lasts, so it opens heavy stores in a child process
     meters: "Meters | None" = None  # a server's, if the config asks for metrics
 
     def __init__(
-        self, config: Config, data: Database, key_store: KeyStore, signer: signing.Signer
+        self,
+        config: Config,
+        data: Database,
+        key_store: KeyStore,
+        signer: signing.Signer,
+        holders: Sequence[Holder],
     ) -> None:
         self.config = config
         self.data = data
         self.key_store = key_store
+        self.holders = holders  # of personal data
         self.engines = Engines(config)
         self._signer = signer
 
@@ -112,25 +120,6 @@ class Warden:
 
 
 @contextmanager
-def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
-    """Open an installation. If its data was restored, what was decided since is applied first."""
-    # These use the services, which use this module.
-    from control.assurance.backups.replay import catch_up
-    from control.rules.attachments.service import remember_everywhere
-
-    with open_databases(config, create=create) as (data, key_store):
-        with locks.held(data, config.data_dir, "start"):
-            replicas.require_its_keys(config, data, key_store)
-            warden = Warden(config, data, key_store, _signer(data, key_store))
-        with closing(warden.engines):
-            with warden.lock("start"):
-                installation.open_log(data)
-                catch_up(warden)
-                remember_everywhere(warden)
-            yield warden
-
-
-@contextmanager
 def open_databases(config: Config, *, create: bool = False) -> Iterator[tuple[Database, KeyStore]]:
     """Open and migrate both. A replica's data folder is made even without `create`."""
     if not create:
@@ -152,13 +141,3 @@ def open_databases(config: Config, *, create: bool = False) -> Iterator[tuple[Da
         except (OSError, DBAPIError) as error:
             raise unusable(error) from None
         yield data, key_store
-
-
-def _signer(data: Database, key_store: KeyStore) -> signing.Signer:
-    if signer := signing.current(key_store):
-        return signer
-    with data.read() as connection:
-        if connection.execute(select(tenants).limit(1)).first():
-            # With new keys every subject would look unknown, and so already erased.
-            raise SetupError("The data has tenants but the key store is empty. Restore the keys.")
-    return signing.create_first(key_store)

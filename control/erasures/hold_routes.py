@@ -50,5 +50,5 @@ def release_hold(caller: Privacy, hold_id: Name, request: Request) -> None:
     with caller.write() as tx:
         service.release(tx, hold_id)
         resuming.after_release(tx)
-    resuming.after_releases_next_door(caller.warden, tx.now)
+    resuming.resume_other_tenants_cases(caller.warden, tx.now)
     request.app.state.work_waits.set()

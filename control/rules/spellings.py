@@ -12,13 +12,13 @@ from dataclasses import replace
 from sqlalchemy import func, select, update
 
 from control.base.errors import Problem
+from control.core.copies import opening
 from control.core.keys.guessing import usual_spellings
 from control.core.keys.keyring import Keyring
 from control.core.keys.models import UNREAD, data_keys
 from control.core.revisions import content
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
-from control.recovery.store_snapshots import sealing
 from stores.identifiers import canonical
 
 KEYS_AT_ONCE = 500
@@ -87,5 +87,5 @@ def _owners(tx: Tx, ids: list[int]) -> Iterator[str]:
                 yield subject
     for key_id in unnamed:
         with suppress(Problem):
-            if subject := sealing.subject_of(tx, key_id):
+            if subject := opening.subject_of(tx, key_id):
                 yield subject

@@ -6,6 +6,7 @@ import pytest
 
 from audit.log import AuditLog
 from control.access.http.denials import ALLOWANCE, WINDOW_SECONDS
+from control.app.workers.clock import ticking
 from control.core.audit_log.installation import INSTALLATION
 from tests.support.clock import clocked_world
 from tests.support.world import PLACE, TENANT, refused, tenant_path
@@ -57,8 +58,12 @@ def test_each_refusal_is_an_event_in_the_log_that_it_concerns_and_quotes_nothing
     assert ("alice" in logged, "globex" in logged) == (False, False)
 
 
+def serving(world):
+    return ticking(world.warden, world.local.app.state.denials)
+
+
 def test_a_flood_is_counted_in_full_but_adds_few_events_and_hides_no_other_caller(limited):
-    with limited.local.app.state.denials.flushing():
+    with serving(limited):
         for number in range(ALLOWANCE + 30):
             limited.http(f"mw_{number}").get(f"{tenant_path()}/tokens")
         limited.recall("tea")
@@ -72,7 +77,7 @@ def test_a_flood_is_counted_in_full_but_adds_few_events_and_hides_no_other_calle
 
 
 def test_a_refusal_stands_while_the_log_is_down_and_is_recorded_later(embedded, monkeypatch):
-    with embedded.local.app.state.denials.flushing(), monkeypatch.context() as patch:
+    with serving(embedded), monkeypatch.context() as patch:
         patch.setattr(AuditLog, "flush", lambda _: 1 / 0)
         assert embedded.http(embedded.agent.token).get("/v1/tenants").status_code == 403
         embedded.local.app.state.denials.flush()

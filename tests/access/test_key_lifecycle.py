@@ -18,13 +18,14 @@ from structlog.testing import capture_logs
 from control.access.tenant_keys import lifecycle
 from control.access.tenant_keys.status import shredding_remark
 from control.app.local import open_local
-from control.app.workers import sweeper
+from control.app.sweep import sweep
+from control.app.workers import clock
 from control.base.errors import Problem, SetupError
 from control.core.keys.models import journal
 from control.core.settings.config import load_config
 from control.core.transaction import SYSTEM
 from control.erasures.cases import runner, stalls
-from control.memory.retention.sweep import sweep
+from control.erasures.governed import tenant_key
 from memwarden import Client
 from tests.support import key_processes
 from tests.support.kms import copy_key_store, key_in_copy, query
@@ -259,13 +260,13 @@ def test_a_key_change_whose_event_cannot_be_written_is_not_made(embedded):
     before = embedded.admin.key(TENANT)
     fail = "CREATE TRIGGER full BEFORE INSERT ON audit_events BEGIN SELECT RAISE(FAIL, ''); END"
     query(embedded.data_dir / "memwarden.db", fail)
-    for change in (lifecycle.disable, lifecycle.destroy):
+    for change in (lifecycle.disable, tenant_key.destroy):
         with pytest.raises(IntegrityError):
             change(embedded.warden, TENANT, SYSTEM)
     assert embedded.admin.key(TENANT) == before
 
 
-@pytest.mark.parametrize("stop", [lifecycle.disable, lifecycle.destroy])
+@pytest.mark.parametrize("stop", [lifecycle.disable, tenant_key.destroy])
 def test_a_stopped_key_holds_up_no_other_tenants_start_erasure_or_sweep(
     tmp_path, stop, monkeypatch
 ):
@@ -282,8 +283,8 @@ def test_a_stopped_key_holds_up_no_other_tenants_start_erasure_or_sweep(
         assert admin.erasure("globex", opened["id"])["status"] == "complete"
         assert admin.erasures(TENANT)["items"][0]["status"] != "complete"
         swept = []
-        monkeypatch.setattr(sweeper, "sweep", lambda *args: swept.append((sweep(*args), args[1])))
-        sweeper._sweep_all(local.warden, threading.Event())
+        monkeypatch.setattr(clock, "sweep", lambda *args: swept.append((sweep(*args), args[1])))
+        clock.sweep_all(local.warden, threading.Event())
         assert swept[-1][1] == "globex"
 
 

@@ -19,10 +19,10 @@ from audit.keys import from_pem
 from audit.merkle import ProofError
 from control.access.identity import history
 from control.access.tokens.service import install_admin_token
+from control.app.bootstrap import open_warden
 from control.assurance.evidence import layout
 from control.assurance.evidence.verifying import verify
 from control.core.settings.config import load_config
-from control.core.warden import open_warden
 from erase import receipt
 from memwarden import ApiError, AsyncClient, Client
 from tests.support.backups import Site

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import update
 
-from control.access.tenant_keys import lifecycle
 from control.app.local import open_local
 from control.core.settings.config import load_config
 from control.core.transaction import SYSTEM
 from control.erasures.cases import runner
 from control.erasures.cases.closing import forget_identifiers
 from control.erasures.cases.replaying import replay
+from control.erasures.governed import tenant_key
 from control.rules.fences.models import erasures
 from tests.support import backups
 from tests.support.backups import DATA, KEYS, Site, readable
@@ -298,7 +298,7 @@ def test_a_disabled_or_destroyed_tenant_key_holds_up_no_restore(small):
         world.release_hold(brief)
         world.erase("alice")
         world.admin.disable_key(TENANT)
-        lifecycle.destroy(world.warden, "gone", SYSTEM)
+        tenant_key.destroy(world.warden, "gone", SYSTEM)
     small.do("create-keys k.bak")
     small.lose(KEYS)
     small.do("restore-keys k.bak --yes")

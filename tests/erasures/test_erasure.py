@@ -1,10 +1,13 @@
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import text
 
-from control.erasures.cases import job, runner
+from control.base.errors import Problem
+from control.core import subprocess_runner
+from control.erasures.cases import runner
 from erase.verdict import Observations, State, Status, judge, overall
 from stores.sql.sqlite import SqliteStore
 from tests.support.stores import Folder, SqliteFts, SqliteTable, as_contents, notes_of
@@ -150,7 +153,22 @@ def test_the_worst_store_decides_the_status():
     assert overall([State.HELD, State.UNCHECKED]) == overall([]) == Status.INCOMPLETE
 
 
-def test_a_child_process_that_fails_says_so(embedded, monkeypatch):
-    monkeypatch.setattr(runner, "run_waiting", lambda _: 1 / 0)
-    with pytest.raises(SystemExit, match="1"):
-        job._run_apart(embedded.warden.config)
+def fail(_):
+    raise ZeroDivisionError
+
+
+def refuse(_):
+    raise Problem(409, "refused", "No.")
+
+
+def die(_):
+    os._exit(0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("work", "error"), [(fail, ChildProcessError), (die, ChildProcessError), (refuse, Problem)]
+)
+def test_a_child_process_that_fails_says_so(embedded, work, error):
+    with pytest.raises(error):
+        subprocess_runner.run(embedded.warden, work)

@@ -12,9 +12,9 @@ from itertools import count
 import psycopg
 import pytest
 
+from control.app.sweep import sweep
 from control.base.db import Database
 from control.core.transaction import SYSTEM
-from control.memory.retention.sweep import sweep
 from memwarden import ApiError
 from stores.files import FilesStore
 from tests.support import postgresql

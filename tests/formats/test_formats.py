@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from control.app.local import open_local
+from control.app.sweep import sweep
 from control.core.settings.config import load_config
 from control.core.transaction import SYSTEM
-from control.memory.retention.sweep import sweep
 from tests.support.world import PLACE, TENANT, Agent, refused
 
 HERE = Path(__file__).parent

@@ -2,10 +2,10 @@
 
 from contextlib import contextmanager
 
+from control.app.bootstrap import open_warden
 from control.app.local import Local
 from control.base.logs import configure_logging
 from control.core.settings.config import Config, Settings
-from control.core.warden import open_warden
 from tests.support.world import World
 
 

@@ -28,9 +28,9 @@ import schemathesis
 from schemathesis.core import NotSet
 
 from control.app.local import open_local
+from control.app.sweep import sweep
 from control.core.settings.config import load_config
 from control.core.transaction import SYSTEM
-from control.memory.retention.sweep import sweep
 from tests.support import postgresql, tour
 from tests.support.world import TENANT, open_world, write_config
 

@@ -10,10 +10,11 @@ from sqlalchemy import Engine, event
 
 from control.access.tenant_keys import lifecycle
 from control.access.tenant_keys.schemas import KeyChoice
+from control.app.bootstrap import open_warden
 from control.app.local import open_local
 from control.core.settings.config import load_config
 from control.core.transaction import SYSTEM
-from control.core.warden import open_warden
+from control.erasures.governed import tenant_key
 from memwarden import Client
 from tests.support.world import TENANT, body
 
@@ -43,7 +44,7 @@ def change_and_die(config_file, change, nth):
         if change == "rotate":
             lifecycle.rotate(warden, TENANT, SYSTEM, KeyChoice())
         else:
-            lifecycle.destroy(warden, TENANT, SYSTEM)
+            tenant_key.destroy(warden, TENANT, SYSTEM)
 
 
 def write_new_subjects(config_file, token, written, stop):

@@ -3,8 +3,7 @@ allowance they are only counted, and all strangers share one allowance."""
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -15,7 +14,6 @@ from control.core.transaction import Actor
 from control.core.warden import Warden
 
 ALLOWANCE, WINDOW_SECONDS = 20, 300
-FLUSH_SECONDS = 60
 STRANGER = Actor("anonymous")
 
 
@@ -68,23 +66,6 @@ class Denials:
             counted, self._unrecorded = self._unrecorded, Counter()
         for denial, count in counted.items():
             self.record(denial, None, count=count)
-
-    @contextmanager
-    def flushing(self) -> Iterator[None]:
-        stopping = threading.Event()
-
-        def work() -> None:
-            while not stopping.wait(FLUSH_SECONDS):
-                self.flush()
-
-        flusher = threading.Thread(target=work, name="denials", daemon=True)
-        flusher.start()
-        try:
-            yield
-        finally:
-            stopping.set()
-            flusher.join()
-            self.flush()
 
     def _is_tenant(self, name: str) -> bool:
         with self._warden.data.read() as connection:

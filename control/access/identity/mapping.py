@@ -9,9 +9,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from control.access.principal import ANY, DEFAULT_SOURCE_KINDS, Role
+from control.access.principal import DEFAULT_SOURCE_KINDS
 from control.base.errors import Problem
 from control.base.inputs import Identifier
+from control.base.roles import ANY, Role
 from control.core.settings.identity import Grant, Provider
 
 _IDENTIFIER: TypeAdapter[str] = TypeAdapter(Identifier)

@@ -3,8 +3,9 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from control.access.principal import OUTSIDE_NAME, Role
+from control.access.principal import OUTSIDE_NAME
 from control.base.inputs import Identifier, Input, Name
+from control.base.roles import Role
 
 _PROVIDER = "The NAME of an `[oidc.NAME]` section, or `proxy`."
 _IDENTITY = "Its id at the provider: by default, a JWT's `sub`."

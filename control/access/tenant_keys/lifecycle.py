@@ -1,4 +1,4 @@
-"""Rotates, disables, enables and destroys a tenant's key.
+"""Rotates, disables and enables a tenant's key.
 
 The key store changes in one transaction, which notes the old KMS key as `retiring`. Only then is
 that key destroyed, by `finish`, which can be repeated. The audit log is in another database, so
@@ -17,7 +17,6 @@ from control.core.keys.models import retired_keys
 from control.core.keys.store import KeyStore
 from control.core.transaction import SYSTEM, Actor
 from control.core.warden import Warden
-from control.rules.holds import service as holds
 
 
 def rotate(warden: Warden, tenant: str, actor: Actor, choice: KeyChoice) -> KeyStatus:
@@ -56,18 +55,6 @@ def enable(warden: Warden, tenant: str, actor: Actor) -> KeyStatus:
     switch_at_kms(warden.key_store, tenant, enabled=True)
     with warden.write(tenant, actor) as tx:
         changes.set_state(tx, "enabled")
-    return status(warden.key_store, tenant)
-
-
-def destroy(warden: Warden, tenant: str, actor: Actor) -> KeyStatus:
-    """Can be repeated. If the KMS is down, the key store is wiped and the state is `destroying`."""
-    with warden.write(tenant, actor) as tx:
-        holds.require_none(tx)
-        tx.record("key.destruction_ordered")
-    with warden.write(tenant, actor) as tx:
-        holds.require_none(tx)
-        changes.wipe(tx)
-    finish(warden, tenant, actor)
     return status(warden.key_store, tenant)
 
 

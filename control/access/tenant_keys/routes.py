@@ -2,10 +2,9 @@ from fastapi import APIRouter
 
 from control.access.caller import TENANT, Admin, AnyOperator
 from control.access.tenant_keys import lifecycle
-from control.access.tenant_keys.schemas import Destruction, KeyChoice, KeyStatus
+from control.access.tenant_keys.schemas import KeyChoice, KeyStatus
 from control.access.tenant_keys.status import status
-from control.base.errors import Problem, invalid
-from control.rules.approvals import approvals
+from control.base.errors import Problem
 
 router = APIRouter(prefix=f"{TENANT}/key", tags=["Keys"])
 
@@ -41,12 +40,3 @@ def disable_key(caller: Admin) -> KeyStatus:
 def enable_key(caller: Admin) -> KeyStatus:
     """Undo a disable."""
     return lifecycle.enable(caller.warden, caller.tenant, caller.principal.actor)
-
-
-@router.post("/destroy")
-def destroy_key(caller: Admin, body: Destruction) -> KeyStatus:
-    """Make the tenant's governed memory unreadable for good. Refused under a legal hold."""
-    if body.confirm != caller.tenant:
-        raise invalid("confirm: must repeat the tenant's id")
-    approvals.require(caller, "key_destruction")
-    return lifecycle.destroy(caller.warden, caller.tenant, caller.principal.actor)

@@ -3,8 +3,9 @@ from typing import Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from control.access.principal import ANY, OUTSIDE_NAME, Role
+from control.access.principal import OUTSIDE_NAME
 from control.base.inputs import Identifier, Input, Label, Name
+from control.base.roles import ANY, Role
 from policies.rules import SourceKind
 
 

@@ -11,14 +11,12 @@ from typer import Argument, Option
 
 from control.app.cli import hits, output
 from control.app.cli.session import (
-    AsJson,
     DryRun,
     Json,
     Session,
     Subject,
     Tenant,
     Yes,
-    read_file,
     require_someone_to_ask,
     with_session,
 )
@@ -122,37 +120,6 @@ def show(erasure: Json, *, as_json: bool) -> None:
         output.say("Mend what the details name, then run the same erasure again.")
     if times := [store["resumes_at"] for store in erasure["stores"] if store.get("resumes_at")]:
         output.say(f"From {min(times)[:19]}Z, a server or `erasures resume` takes it up again.")
-
-
-def verify(
-    receipt: Annotated[Path, Argument(help="The receipt's file, or a request's bundle.")],
-    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
-    as_json: AsJson = False,
-) -> None:
-    """Verify a receipt offline. Exits 0 only if it is genuine and its erasure complete."""
-    from erase.receipt import ReceiptError
-    from erase.receipt import verify as verify_receipt
-
-    content, trusted = read_file(receipt), public_key(read_file(key))
-    try:
-        if content.startswith(b"PK"):
-            from control.app.cli.request_documents import verify_bundle
-
-            raise typer.Exit(verify_bundle(content, trusted, as_json=as_json))
-        outcome = verify_receipt(content, trusted)
-    except ReceiptError as error:
-        if as_json:
-            output.print_json({"valid": False, "detail": str(error)})
-        output.note(f"Not verified: {error}.")
-        raise typer.Exit(Exit.FOUND) from None
-    erasure = outcome.model_dump(mode="json")
-    if as_json:
-        output.print_json({"valid": True, **erasure})
-    else:
-        output.say("Verified: the signature and the audit proof hold.")
-        output.say(f"Tenant {outcome.tenant}, ended {outcome.finished_at:%Y-%m-%d %H:%M} UTC.")
-        show(erasure, as_json=False)
-    raise typer.Exit(of_erasure(erasure))
 
 
 def public_key(pem: bytes) -> "Trusted":

@@ -1,16 +1,15 @@
-"""Saves a request's documents, and verifies its bundle."""
+"""Saves a request's documents."""
 
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from control.app.cli import files, output
-from control.app.cli.erasure import show
+from control.app.cli import files
 from control.app.cli.session import Session
-from control.app.cli.status import Exit, UsageError, of_erasure
+from control.app.cli.status import UsageError
 
 if TYPE_CHECKING:
-    from audit.keys import Trusted
+    pass
 
 
 def prepare(folder: Path) -> None:
@@ -48,32 +47,3 @@ def _save(folder: Path, request_id: str, documents: dict[str, bytes]) -> list[st
             Path(file.name).chmod(0o600)
             file.write(content)
     return list(map(str, paths))
-
-
-def verify_bundle(packed: bytes, key: "Trusted", *, as_json: bool) -> Exit:
-    """Raises `ReceiptError`."""
-    from control.privacy.requests import bundle
-
-    found = bundle.verify(packed, key)
-    record, closing = found.record, found.record["closing"]
-    erasure = found.erasure.model_dump(mode="json") if found.erasure else None
-    status = max(
-        of_erasure(erasure) if erasure else Exit.CLEAN,
-        Exit.CLEAN if closing["outcome"] == "fulfilled" else Exit.FOUND,
-    )
-    if as_json:
-        output.print_json(
-            {"valid": True, "tenant": found.tenant, "request": record, "erasure": erasure}
-        )
-        return status
-    output.say("Verified: the signatures, the files and the audit proofs hold.")
-    output.say(
-        f"Tenant {found.tenant}, request {record['id']} to {record['type']}: received "
-        f"{record['received']}, due {record['due']}, closed {closing['at'][:10]} as "
-        f"{closing['outcome']}."
-    )
-    for each in closing["outstanding"]:
-        output.say(each, "yellow")
-    if erasure:
-        show(erasure, as_json=False)
-    return status

@@ -58,9 +58,9 @@ def create_tenant(session: Session, tenant: Annotated[str, Argument(metavar="ID"
 
 
 def _create_if_missing(config: Path | None, data_dir: Path | None) -> None:
+    from control.app.bootstrap import open_warden
     from control.core import presence
     from control.core.settings.config import load_config
-    from control.core.warden import open_warden
 
     loaded = load_config(config, data_dir)
     if not presence.exists(loaded):

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from control.app.server.app import ROUTERS
+from control.app.routes import ROUTERS
 from control.base.errors import Problem, not_found
 
 Json = dict[str, Any]

@@ -10,7 +10,6 @@ from starlette.routing import Match, Route
 from starlette.types import Message, Receive, Scope, Send
 
 from control.app.console import forms
-from control.app.console.mount import ROOT
 from control.app.console.pages import (
     auditlog,
     erasures,
@@ -31,6 +30,7 @@ from control.app.console.pages import (
     tokens,
 )
 from control.app.console.rendering import render
+from control.app.console.root import ROOT
 from control.app.console.routing import Page
 from control.app.console.session import Seals
 from control.app.console.visit import Visit

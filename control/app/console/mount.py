@@ -4,10 +4,10 @@ from starlette.datastructures import Headers
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-ROOT = "/console"
+from control.app.console.root import ROOT
 
 
-class Door:
+class ConsoleMount:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 import httpx
 
 from control.access.identity import oidc
-from control.app.console.mount import ROOT
+from control.app.console.root import ROOT
 from control.base.errors import Problem, unauthenticated
 from control.base.logs import log_failure
 from control.core.settings.identity import ConsoleClient, IssuerSettings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from control.app.console.mount import ROOT
+from control.app.console.root import ROOT
 from control.app.console.visit import Visit
 
 Handler = Callable[[Visit], Awaitable[Response]]

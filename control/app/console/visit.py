@@ -9,8 +9,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from control.app.console.api import Api, Json, roles_for
 from control.app.console.forms import Form
-from control.app.console.mount import ROOT
 from control.app.console.rendering import render
+from control.app.console.root import ROOT
 from control.app.console.session import Cookies, Seals, Session
 from control.base.errors import Problem
 from control.core.settings.config import Settings

@@ -3,7 +3,7 @@
 import re
 from typing import get_args
 
-from control.access.principal import Role
+from control.base.roles import Role
 from control.privacy.request_state.deadlines import Regime
 from control.privacy.request_state.schemas import Ground, Method, Type
 from control.rules.purposes.service import Basis

@@ -16,19 +16,19 @@ from uvicorn.supervisors import Multiprocess
 
 from control.access.identity import history
 from control.access.tokens.service import install_admin_token
+from control.app.bootstrap import open_warden
 from control.app.metrics.sharing import shared_counts
 from control.app.server.app import create_app
 from control.app.server.observing import Observing
 from control.app.tracing.exporting import exporting
-from control.app.workers.clock import auditing
-from control.app.workers.sweeper import sweeping
+from control.app.workers.clock import ticking
 from control.app.workers.working import working
 from control.assurance.backups import admin_token
 from control.base.errors import SetupError
 from control.base.logs import Relay, configure_logging
 from control.core import replicas, serving_lock
 from control.core.settings.config import Config
-from control.core.warden import Warden, open_warden
+from control.core.warden import Warden
 
 if TYPE_CHECKING:
     from control.app.tracing.spans import Spans
@@ -62,12 +62,7 @@ def running(config: Config) -> Iterator[ASGIApp]:
         warden.engines.load()
         app = create_app(warden)
         observed = observe(app, warden, spans)
-        with (
-            app.state.denials.flushing(),
-            working(warden, app.state.work_waits),
-            sweeping(warden),
-            auditing(warden),
-        ):
+        with ticking(warden, app.state.denials), working(warden, app.state.work_waits):
             yield observed
 
 

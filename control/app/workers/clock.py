@@ -1,80 +1,109 @@
-"""What a server does about audits: it keeps the schedule and sends the alerts."""
+"""The server's periodic tasks, on one scheduler. Each runs in a thread of its own."""
 
+import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from sqlalchemy import select
+
+from control.access.http.denials import Denials
+from control.access.tenant_keys import lifecycle
 from control.access.webhooks import sending
+from control.app.sweep import sweep
+from control.app.workers.runner import FAILED, SHUTDOWN_SECONDS
 from control.assurance.audits import ticks
+from control.base.locks import Busy
 from control.base.logs import log_failure
+from control.core.tenants import tenants
+from control.core.transaction import SYSTEM
 from control.core.warden import Warden
 
-POLL_SECONDS = 1.0
-RETRY_SECONDS = 15.0
-CATCH_UP_SECONDS = 300
-SHUTDOWN_SECONDS = 10.0
+WEBHOOK_SECONDS, DENIALS_SECONDS, CATCH_UP_SECONDS = 1, 60, 300
+REST_SECONDS = 15  # after a failure of the webhook's task, which would otherwise fill the log
 
 
 @contextmanager
-def auditing(warden: Warden) -> Iterator[None]:
-    settings = warden.config.settings
-    with ExitStack() as running:
-        running.enter_context(_ticking(warden))
-        if settings.alerts.webhook:
-            running.enter_context(_repeating("webhook", sending.send_due, warden))
-        yield
-
-
-@contextmanager
-def _ticking(warden: Warden) -> Iterator[None]:
-    if (trigger := warden.config.settings.audits.trigger()) is None:
-        yield
-        return
-    from apscheduler.executors.debug import DebugExecutor
-    from apscheduler.schedulers.background import BackgroundScheduler
-
-    # A tick only inserts rows, so it runs in the scheduler's own thread, however late.
+def ticking(warden: Warden, denials: Denials) -> Iterator[None]:
+    settings, stopping, tasks = warden.config.settings, threading.Event(), list[_Task]()
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    # A tick only starts a task's thread, so it runs in the scheduler's own, however late.
     clock = BackgroundScheduler(
         timezone=UTC,
         executors={"default": DebugExecutor()},
         job_defaults={"misfire_grace_time": None, "coalesce": True},
     )
-    tick = [ticks.open_due_runs, warden]
-    clock.add_job(_attempt, trigger, tick)
-    # For a tick that fell while no server ran, the database was down, or a run was under way.
-    now = datetime.now(UTC)
-    clock.add_job(_attempt, "interval", tick, seconds=CATCH_UP_SECONDS, next_run_time=now)
+
+    def every(seconds: float, task: _Task) -> _Task:
+        clock.add_job(task.start, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
+        tasks.append(task)
+        return task
+
+    every(settings.sweep_seconds, _Task(partial(sweep_all, warden, stopping)))
+    every(DENIALS_SECONDS, _Task(denials.flush))
+    if settings.alerts.webhook:
+        every(WEBHOOK_SECONDS, _Task(partial(sending.send_due, warden), REST_SECONDS))
+    if trigger := settings.audits.trigger():
+        # For a tick that fell while no server ran, the database was down, or a run was under way.
+        audits = every(CATCH_UP_SECONDS, _Task(partial(ticks.open_due_runs, warden)))
+        clock.add_job(audits.start, trigger)
     clock.start()
     try:
         yield
     finally:
         clock.shutdown()
+        stopping.set()
+        for task in tasks:
+            task.wait()
+        denials.flush()
+
+
+class _Task:
+    def __init__(self, work: Callable[[], object], rest: float = 0) -> None:
+        self._work, self._rest, self._rests_until = work, rest, 0.0
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        """Unless it still runs. As a daemon, because a task that is cut short is safe to repeat."""
+        if not (self._thread and self._thread.is_alive()) and time.monotonic() >= self._rests_until:
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def wait(self) -> None:
+        if self._thread:
+            self._thread.join(SHUTDOWN_SECONDS)
+
+    def _run(self) -> None:
+        try:
+            self._work()
+        except Exception as error:
+            log_failure(FAILED, error)
+            self._rests_until = time.monotonic() + self._rest
+
+
+def sweep_all(warden: Warden, stopping: threading.Event) -> None:
+    # Two sweeps at once would be safe, but one of them would be wasted.
+    with suppress(Busy), warden.lock("sweep", wait=0):
+        with warden.data.read() as connection:
+            everyone = connection.scalars(select(tenants.c.id)).all()
+        for tenant in everyone:
+            if stopping.is_set():
+                return
+            with _logging_failure():  # one tenant's missing key must not hold up the others
+                lifecycle.finish(warden, tenant)
+            with _logging_failure():
+                if warden.key_store.row(tenant).state == "enabled":
+                    sweep(warden, tenant, SYSTEM)
 
 
 @contextmanager
-def _repeating(name: str, work: Callable[[Warden], object], warden: Warden) -> Iterator[None]:
-    stopping = threading.Event()
-
-    def repeat() -> None:
-        pause = POLL_SECONDS
-        while not stopping.wait(pause):
-            pause = _attempt(work, warden)
-
-    thread = threading.Thread(target=repeat, name=name, daemon=True)
-    thread.start()
+def _logging_failure() -> Iterator[None]:
     try:
         yield
-    finally:
-        stopping.set()
-        thread.join(SHUTDOWN_SECONDS)
-
-
-def _attempt(work: Callable[[Warden], object], warden: Warden) -> float:
-    """Gives the pause before the next one."""
-    try:
-        work(warden)
-        return POLL_SECONDS
     except Exception as error:
-        log_failure("job failed and will be retried", error)
-        return RETRY_SECONDS
+        log_failure("sweep failed and will be retried", error)

@@ -10,7 +10,7 @@ from procrastinate import App, PsycopgConnector, RetryStrategy
 from procrastinate.exceptions import ConnectorException
 from psycopg import AsyncConnection
 
-from control.app.workers.runner import FAILED, KINDS, Crew
+from control.app.workers.runner import FAILED, KINDS, Runner
 from control.base.logs import log_failure
 from control.core.jobs import Job
 from control.core.migrations.upgrade import require_current
@@ -29,18 +29,18 @@ class JobError(Exception):
 
 
 @contextmanager
-def listening(crew: Crew) -> Iterator[None]:
-    """Listens until the crew stops, which it must before this ends."""
+def listening(runner: Runner) -> Iterator[None]:
+    """Listens until the runner stops, which it must before this ends."""
     for name in ("procrastinate", "psycopg.pool"):  # they would log exceptions' messages
         logging.getLogger(name).addHandler(logging.NullHandler())
 
     def listen() -> None:
-        while not crew.stopping.is_set():
+        while not runner.stopping.is_set():
             try:
-                asyncio.run(_work(crew))
+                asyncio.run(_work(runner))
             except Exception as error:
                 log_failure("the job queue cannot be reached", error)
-            crew.stopping.wait(RECONNECT_SECONDS)
+            runner.stopping.wait(RECONNECT_SECONDS)
 
     listener = threading.Thread(target=listen, name="queue", daemon=True)
     listener.start()
@@ -50,13 +50,13 @@ def listening(crew: Crew) -> Iterator[None]:
         listener.join(SHUTDOWN_SECONDS)
 
 
-async def _work(crew: Crew) -> None:
+async def _work(runner: Runner) -> None:
     """Until the server stops, or the database fails."""
-    app = _app(crew)
+    app = _app(runner)
     async with app.open_async():
         worker = asyncio.create_task(
             app.run_worker_async(
-                concurrency=len(KINDS) + len(crew.warden.config.settings.stores),
+                concurrency=len(KINDS) + len(runner.warden.config.settings.stores),
                 delete_jobs="always",
                 fetch_job_polling_interval=1,
                 update_heartbeat_interval=HEARTBEAT_SECONDS,
@@ -66,7 +66,7 @@ async def _work(crew: Crew) -> None:
             )
         )
         rescuer = asyncio.create_task(_retry_stalled(app))
-        while not (worker.done() or crew.stopping.is_set()):
+        while not (worker.done() or runner.stopping.is_set()):
             await asyncio.wait([worker], timeout=0.2)
         rescuer.cancel()
         worker.cancel()
@@ -83,28 +83,28 @@ async def _retry_stalled(app: App) -> None:
         await asyncio.sleep(HEARTBEAT_SECONDS)
 
 
-def _app(crew: Crew) -> App:
+def _app(runner: Runner) -> App:
     async def configure(connection: AsyncConnection) -> None:
         await connection.execute(f"SET search_path = {SCHEMA}")
         await connection.commit()
 
-    engine = crew.warden.data.engine
+    engine = runner.warden.data.engine
     address = engine.dialect.create_connect_args(engine.url)[1]
     address.pop("context", None)  # SQLAlchemy's own types
     pool = {"min_size": 1, "max_size": 2, "timeout": 10}
     app = App(connector=PsycopgConnector(kwargs=address, configure=configure, **pool))  # type: ignore[arg-type]
     for task in KINDS:
-        _register(app, crew, task)
+        _register(app, runner, task)
     return app
 
 
-def _register(app: App, crew: Crew, task: Task) -> None:
+def _register(app: App, runner: Runner, task: Task) -> None:
     kind = KINDS[task]
 
     def find(job_id: str) -> list[Job]:
         try:
-            require_current(crew.warden.data, "data")
-            return kind.waiting(crew.warden, job_id)
+            require_current(runner.warden.data, "data")
+            return kind.waiting(runner.warden, job_id)
         except Exception as error:
             log_failure(FAILED, error)
             raise JobError from None
@@ -112,5 +112,5 @@ def _register(app: App, crew: Crew, task: Task) -> None:
     @app.task(name=task, retry=RetryStrategy(max_attempts=ATTEMPTS, wait=kind.retry_seconds))
     async def run(id: str) -> None:  # noqa: A002
         for job in await asyncio.to_thread(find, id):
-            if (result := crew.start(task, job)) and not await asyncio.wrap_future(result):
+            if (result := runner.start(task, job)) and not await asyncio.wrap_future(result):
                 raise JobError

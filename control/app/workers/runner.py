@@ -32,7 +32,7 @@ KINDS: dict[Task, Kind] = {
 }
 
 
-class Crew:
+class Runner:
     def __init__(self, warden: Warden, work_waits: threading.Event) -> None:
         self.warden = warden
         self.stopping = threading.Event()

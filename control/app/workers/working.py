@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 import structlog
 from cachetools import TTLCache
 
-from control.app.workers.runner import FAILED, SHUTDOWN_SECONDS, Crew
+from control.app.workers.runner import FAILED, SHUTDOWN_SECONDS, Runner
 from control.base import locks
 from control.base.errors import Problem
 from control.base.logs import log_failure
@@ -23,35 +23,35 @@ BREATH_SECONDS = 0.05  # between jobs, so that a command that waits for its turn
 
 @contextmanager
 def working(warden: Warden, work_waits: threading.Event) -> Iterator[None]:
-    crew = Crew(warden, work_waits)
+    runner = Runner(warden, work_waits)
     with ExitStack() as running:
         if not warden.data.is_sqlite:
             from control.app.workers.listening import listening  # loads Procrastinate
 
-            running.enter_context(listening(crew))
-        looker = threading.Thread(target=_look, args=(crew, work_waits), name="jobs", daemon=True)
+            running.enter_context(listening(runner))
+        looker = threading.Thread(target=_look, args=(runner, work_waits), name="jobs", daemon=True)
         looker.start()
         running.callback(looker.join, SHUTDOWN_SECONDS)
-        running.callback(crew.stop)
+        running.callback(runner.stop)
         yield
 
 
-def _look(crew: Crew, work_waits: threading.Event) -> None:
+def _look(runner: Runner, work_waits: threading.Event) -> None:
     tried = TTLCache[str, bool](10_000, POLL_SECONDS)  # or one that cannot finish would spin
-    while not crew.stopping.is_set():
+    while not runner.stopping.is_set():
         work_waits.clear()
         try:
-            if _is_outdated(crew.warden):
-                crew.stopping.set()
+            if _is_outdated(runner.warden):
+                runner.stopping.set()
                 return
-            found = [(task, job) for task, job in crew.next_in_line() if job.id not in tried]
+            found = [(task, job) for task, job in runner.next_in_line() if job.id not in tried]
             tried.update({job.id: True for _, job in found})
             if found:
-                _hand_over(crew, found)
+                _hand_over(runner, found)
         except Exception as error:
             log_failure(FAILED, error)
-        crew.stopping.wait(BREATH_SECONDS)
-        if not crew.stopping.is_set():
+        runner.stopping.wait(BREATH_SECONDS)
+        if not runner.stopping.is_set():
             work_waits.wait(POLL_SECONDS)
 
 
@@ -67,11 +67,11 @@ def _is_outdated(warden: Warden) -> bool:
     return False
 
 
-def _hand_over(crew: Crew, found: list[tuple[queue.Task, Job]]) -> None:
-    data = crew.warden.data
+def _hand_over(runner: Runner, found: list[tuple[queue.Task, Job]]) -> None:
+    data = runner.warden.data
     if data.is_sqlite:
         for task, job in found:
-            crew.start(task, job)
+            runner.start(task, job)
         return
     taken = locks.taken(data)
     with data.write() as connection:

@@ -13,10 +13,9 @@ from sqlalchemy import select
 from control.assurance.audits.observations import Audit, Off
 from control.base.db import in_batches
 from control.core.jobs import job_lock
-from control.core.settings.config import LEDGER
+from control.core.settings.config import INDEX, LEDGER
 from control.erasures.cases import checking, offboarding, replaying, resuming, runner
 from control.erasures.cases.case import StoredCase
-from control.memory.indexes.hooks import INDEX
 from control.rules.external_locations.service import KINDS as OUTSIDE
 from control.rules.fences.models import erasures, fences, steps
 from erase.verdict import State, Status

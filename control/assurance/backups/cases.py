@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection, insert, select, update
 
 from control.base.errors import Problem
+from control.core.copies import opening
 from control.core.keys.models import data_keys
 from control.core.revisions import content
 from control.core.revisions.models import revisions
@@ -14,7 +15,6 @@ from control.core.settings.config import LEDGER, Settings
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.erasures.cases import case, resuming, service
-from control.recovery.store_snapshots import sealing
 from control.rules.fences.models import erasures, fences, steps
 from erase.verdict import Cause, State, Status
 
@@ -99,5 +99,5 @@ def _unfinished(tx: Tx, keys: Connection) -> Iterator[str]:
         has_key = keys.scalar(select(data_keys.c.id).filter_by(id=key_id)) is not None
         if has_key and (revision := tx.db.execute(hers).first()):
             yield str(content.unseal(revision, tx.keys).subject)
-        elif has_key and (subject := sealing.subject_of(tx, key_id)):
+        elif has_key and (subject := opening.subject_of(tx, key_id)):
             yield subject

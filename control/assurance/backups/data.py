@@ -14,6 +14,7 @@ from control.core.keys.store import KeyStore
 from control.core.migrations.upgrade import Chain, revision_of
 from control.core.settings.config import Config
 from control.core.warden import Warden, open_databases
+from control.privacy.personal_data import HOLDERS
 from control.rules.attachments import service as attachments
 
 
@@ -45,7 +46,7 @@ def restore(config: Config, place: Place) -> Restored:
         serving_lock.alone(config, data),
         place.reading(config.data_dir) as file,
     ):
-        warden = Warden(config, data, key_store, _signer(key_store))
+        warden = Warden(config, data, key_store, _signer(key_store), HOLDERS)
         with closing(warden.engines), job_lock(warden):
             archive.verify(file, "data", warden.public_keys)
             heading, lines = archive.read(file, "data")
@@ -59,7 +60,7 @@ def restore(config: Config, place: Place) -> Restored:
 
 def catch_up(config: Config, drop: replay.Drop) -> replay.Replayed:
     with open_databases(config) as (data, key_store):
-        warden = Warden(config, data, key_store, _signer(key_store))
+        warden = Warden(config, data, key_store, _signer(key_store), HOLDERS)
         with closing(warden.engines):
             replayed = replay.catch_up(warden, drop)
             attachments.remember_everywhere(warden)

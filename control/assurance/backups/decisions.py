@@ -24,6 +24,7 @@ from control.erasures.cases import offboarding
 from control.memory.memories import forgetting
 from control.memory.recall import log as recall_log
 from control.privacy.mentions import governed as mentions
+from control.privacy.personal_data import HOLDERS
 from control.recovery.store_snapshots import moving, quarantined
 from control.rules.attachments import service as attachments
 from control.rules.external_locations import service as register
@@ -93,7 +94,7 @@ class Decisions:
 
     def _empty_ledger(self, entry: Row[Any], _: Facts) -> None:
         if not offboarding.has_rows_since(self._tx, entry.at):
-            offboarding.empty_ledger(keyless.by_ids(self._tx))
+            offboarding.empty_ledger(keyless.by_ids(self._tx), HOLDERS)
 
     def _register(self, entry: Row[Any], facts: Facts) -> None:
         register.replay(self._tx, entry.kind, facts)

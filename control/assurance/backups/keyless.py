@@ -10,23 +10,15 @@ from control.base.db import in_batches
 from control.base.errors import Problem
 from control.core.keys.keyring import Keyring
 from control.core.keys.models import data_keys
-from control.core.revisions.models import revisions
 from control.core.transaction import Tx
-from control.memory.ledger import disposal, erasing
-from control.recovery.store_snapshots import erasing as copies
+from control.privacy.personal_data import HOLDERS
 from control.rules.holds import service as holds
-from control.rules.purposes.models import consents
 
 
 def find(tx: Tx, keys: Connection) -> set[int]:
     """The ids of the keys that the tenant's rows need, and the key store lacks."""
-    sealed = select(revisions).filter_by(tenant_id=tx.tenant, emptied=False)
-    used = union(
-        sealed.with_only_columns(revisions.c.key_id),
-        sealed.with_only_columns(revisions.c.joint_key_id),
-        select(consents.c.key_id).filter_by(tenant_id=tx.tenant),
-        *copies.keys_in_use(tx),
-    )
+    needed = (query for holder in HOLDERS for query in holder.needed_keys())
+    used = union(*(each.filter_by(tenant_id=tx.tenant) for each in needed))
     return missing(keys, filter(None, tx.db.scalars(used.execution_options(yield_per=5000))))
 
 
@@ -44,18 +36,13 @@ def may_be_held(tx: Tx, key_ids: Collection[int]) -> bool:
     if not key_ids:
         return False
     tx = by_ids(tx)
-    if holds.has_one_on_a_subject(tx) or copies.are_held(tx, key_ids):
-        return True
-    held = select(revisions.c.id).filter_by(emptied=False).where(holds.covers_revision(tx))
-    batches = in_batches(erasing.under(tx, key_ids))
-    return any(tx.db.scalar(held.where(revisions.c.id.in_(ids)).limit(1)) for ids in batches)
+    return holds.has_one_on_a_subject(tx) or any(each.has_held(tx, key_ids) for each in HOLDERS)
 
 
 def delete(tx: Tx, key_ids: Collection[int]) -> None:
     """A hold keeps what derives from these rows. For the rows themselves, ask `may_be_held`."""
-    disposal.empty(tx, erasing.under(tx, key_ids))
-    copies.delete_rows(tx, key_ids, even_if_held=True)
-    erasing.delete_rows(by_ids(tx), key_ids)
+    for holder in HOLDERS:
+        holder.delete_keyless(by_ids(tx), key_ids)
 
 
 def by_ids(tx: Tx) -> Tx:

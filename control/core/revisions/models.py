@@ -7,7 +7,6 @@ from sqlalchemy import BigInteger, Column, Index, UniqueConstraint, text
 from sqlmodel import Field, SQLModel
 
 from control.base.db import SERIAL
-from control.memory.ledger.index_models import vectors as vectors
 
 MemoryState = Literal["active", "quarantined"]
 Trust = Literal["trusted", "untrusted"]
@@ -169,3 +168,17 @@ terms = SQLModel.metadata.tables["terms"]
 changes = SQLModel.metadata.tables["changes"]
 source_parts = SQLModel.metadata.tables["source_parts"]
 pending_scrubs = SQLModel.metadata.tables["pending_scrubs"]
+
+
+class Vector(SQLModel, table=True):
+    """A revision has two only while its tenant changes models."""
+
+    __tablename__ = "vectors"
+
+    revision_id: int = Field(sa_type=BigInteger, primary_key=True, foreign_key="revisions.id")
+    key_id: int = Field(sa_type=BigInteger, index=True)
+    model: str = Field(primary_key=True)
+    sealed: bytes
+
+
+vectors = SQLModel.metadata.tables["vectors"]

@@ -32,7 +32,7 @@ from control.core.settings.tracing import TracingSettings
 from stores.kinds import AnyStoreSettings
 
 DEFAULT_FILE = Path("memwarden.toml")
-LEDGER = "ledger"
+LEDGER, INDEX = "ledger", "index"  # memwarden's own stores
 
 
 def _database_url(url: str) -> str:
@@ -76,7 +76,7 @@ class Settings(BaseModel):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         for name in self.stores:
-            if name in (LEDGER, "index") or name.startswith(("backup:", "manual:")):
+            if name in (LEDGER, INDEX) or name.startswith(("backup:", "manual:")):
                 raise ValueError(f"stores.{name}: this name belongs to memwarden's own stores")
         if unknown := set(self.audits.gated_stores) - self.stores.keys():
             raise ValueError(f"audits.gated_stores: there is no store {min(unknown)}")

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, IPvAnyNetwork, SecretStr, model_validator
 
-from control.access.principal import ANY, Role
 from control.base.inputs import Identifier, Label, Name
+from control.base.roles import ANY, Role
 from policies.rules import SourceKind
 from stores.settings import Section
 

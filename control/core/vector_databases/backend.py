@@ -146,14 +146,3 @@ def _tag(tenant: str) -> str:
 
 def _digest(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()
-
-
-def open_backend(settings: IndexSettings) -> Backend:
-    """Connects to nothing yet."""
-    if settings.kind == "milvus":
-        from control.core.vector_databases.milvus import Milvus
-
-        return Milvus(settings)
-    from control.core.vector_databases.pgvector import Pgvector
-
-    return Pgvector(settings)

@@ -40,7 +40,7 @@ def close(warden: Warden, cases: list[StoredCase]) -> bool:
             else:
                 _sign(warden, tx, case)
     if cases:
-        resuming.after_releases_next_door(warden, min(case.started_at for case in cases))
+        resuming.resume_other_tenants_cases(warden, min(case.started_at for case in cases))
     return stays_open
 
 

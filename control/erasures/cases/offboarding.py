@@ -1,26 +1,25 @@
 """Erases a whole tenant from every store, and then destroys its key."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Row, select, union, update
 
-from control.access.tenant_keys import lifecycle
 from control.access.tokens import service as tokens
 from control.base.errors import Problem, invalid
+from control.core.holder import Holder, Owners
 from control.core.revisions.models import revisions
-from control.core.settings.config import LEDGER, Settings
+from control.core.settings.config import INDEX, LEDGER, Settings
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.erasures.cases import resuming, service, stalls
 from control.erasures.cases.case import EVERYONE
 from control.erasures.cases.schemas import Erasure
-from control.erasures.governed.ledger import LedgerStore, records_under
-from control.memory.indexes import hooks as index
-from control.memory.ledger import disposal, erasing
-from control.privacy.requests import forgetting as requests
-from control.recovery.scans import service as scans
+from control.erasures.governed import tenant_key
+from control.erasures.governed.index import WholeIndex
+from control.erasures.governed.ledger import LedgerStore, owners_keys
+from control.memory.ledger import disposal
 from control.recovery.store_snapshots import erasing as copies
 from control.rules.fences.models import erasures
 from control.rules.holds import service as holds
@@ -63,7 +62,8 @@ def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
         )
         for name, store in stores.items()
     }
-    return whole | {LEDGER: _WholeLedger(warden)} | index.offboarding_stores(warden)
+    index = {INDEX: WholeIndex(warden)} if warden.engines.index else {}
+    return {**whole, LEDGER: _WholeLedger(warden), **index}
 
 
 def keys_due(warden: Warden) -> Iterator[Row[Any]]:
@@ -82,7 +82,7 @@ def destroy_keys(warden: Warden) -> None:
     """The last step, once every store is done. Until it succeeds, the case stays due."""
     for case in keys_due(warden):
         try:
-            lifecycle.destroy(warden, case.tenant_id, SYSTEM)
+            tenant_key.destroy(warden, case.tenant_id, SYSTEM)
         except Problem as problem:
             stalls.report(case, problem)
             continue
@@ -94,12 +94,12 @@ def destroy_keys(warden: Warden) -> None:
 class _WholeLedger(LedgerStore):
     def _find(self, person: Person) -> list[Record]:
         with self._warden.read(person.tenant) as tx:
-            return records_under(tx, _every_key(tx))
+            return self._records(tx, _everyone(tx, self._holders))
 
     def _delete(self, person: Person) -> None:
         with self._warden.write(person.tenant, SYSTEM) as tx:
             holds.require_none(tx)
-            empty_ledger(tx)
+            empty_ledger(tx, self._holders)
             tx.keys.journal("ledger_emptied")
             disposal.request_scrub(tx)
 
@@ -109,16 +109,16 @@ class _WholeLedger(LedgerStore):
         return Reading(self._find(person), [], [], remark=remark)
 
 
-def empty_ledger(tx: Tx) -> None:
-    erasing.delete_rows(tx, _every_key(tx))
-    scans.delete_all(tx)
-    requests.delete_all(tx)
-    copies.delete_rows(tx, _every_key(tx))
+def empty_ledger(tx: Tx, holders: Sequence[Holder]) -> None:
+    everyone = _everyone(tx, holders)
+    for holder in holders:
+        holder.delete(tx, everyone)
+        holder.delete_tenant(tx)
 
 
-def _every_key(tx: Tx) -> set[int]:
-    owners = (select(t.c.key_id).filter_by(tenant_id=tx.tenant) for t in (revisions, consents))
-    return set(tx.db.scalars(union(*owners, *copies.keys_in_use(tx))))
+def _everyone(tx: Tx, holders: Sequence[Holder]) -> Owners:
+    ours = (each.filter_by(tenant_id=tx.tenant) for each in owners_keys(holders))
+    return Owners(set(filter(None, tx.db.scalars(union(*ours)))))
 
 
 def has_rows_since(tx: Tx, time: datetime) -> bool:

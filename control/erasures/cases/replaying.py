@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Row, select
 
 from control.base.errors import Problem, not_found
+from control.base.inert import sendable
 from control.base.inputs import Input, Name
 from control.core.jobs import job_lock
 from control.core.keys.keyring import Keyring
@@ -14,7 +15,6 @@ from control.core.settings.config import Settings
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
 from control.erasures.cases import case, offboarding, resuming, service, spellings
-from control.recovery.scans.records import sendable
 from control.rules.fences.models import erasures
 from control.rules.fences.models import fences as fence_rows
 from stores.contract import Store, StoreError

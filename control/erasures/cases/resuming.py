@@ -66,7 +66,7 @@ def after_release(tx: Tx) -> None:
             resume(tx, erasure, "hold_released")
 
 
-def after_releases_next_door(warden: Warden, since: datetime) -> None:
+def resume_other_tenants_cases(warden: Warden, since: datetime) -> None:
     """In a store that tenants share, an edge may lead to another's held record.
 
     Called once the release has committed, as a tenant's own transaction cannot see their cases.

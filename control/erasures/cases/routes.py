@@ -34,7 +34,7 @@ def start_erasure(caller: Privacy, body: NewErasure, request: Request) -> Erasur
         settings = caller.warden.config.settings
         names = asking.names_of(tx, settings, body.subject, body.aliases, body.identifiers)
         if not body.dry_run:
-            desk.require_no_second_person(tx, names)
+            desk.refuse_if_approval_required(tx, names)
         erasure = service.open_case(tx, settings, names, body, dry_run=body.dry_run)
     request.app.state.work_waits.set()
     return erasure
@@ -72,7 +72,7 @@ def decide_hits(caller: Privacy, erasure_id: Name, body: Decisions, request: Req
         settings = caller.warden.config.settings
         more = asking.names_of(tx, settings, None, body.aliases, body.identifiers)
         service.get(tx, erasure_id)
-        desk.require_no_second_person(tx, more)
+        desk.refuse_if_approval_required(tx, more)
         erasure = service.decide(tx, settings, erasure_id, more, body)
     request.app.state.work_waits.set()
     return erasure

@@ -7,14 +7,14 @@ from sqlalchemy import or_, select, update
 
 from control.base.db import in_batches
 from control.base.errors import Problem
-from control.core.settings.config import LEDGER
+from control.core.settings.config import INDEX, LEDGER
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
 from control.erasures.cases import checking, closing, offboarding, resuming, stalls
 from control.erasures.cases.absent_stores import settle_absent
 from control.erasures.cases.case import KeylessCase, StoredCase
+from control.erasures.governed.index import IndexStore
 from control.erasures.governed.ledger import LedgerStore
-from control.memory.indexes import hooks as index
 from control.rules.fences.models import erasures, steps
 from erase import workflow
 from erase.verdict import Status
@@ -104,7 +104,8 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
 
 def every_store(warden: Warden) -> dict[str, Store]:
     attached = checking.attached_stores(warden)
-    return {LEDGER: LedgerStore(warden), **index.erasure_stores(warden), **attached}
+    index = {INDEX: IndexStore(warden)} if warden.engines.index else {}
+    return {LEDGER: LedgerStore(warden), **index, **attached}
 
 
 def attached_among(stores: Mapping[str, Store]) -> dict[str, Attached]:

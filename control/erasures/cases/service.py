@@ -10,7 +10,7 @@ from control.base.errors import Problem, invalid, not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
 from control.core import queue
-from control.core.settings.config import LEDGER, Settings
+from control.core.settings.config import INDEX, LEDGER, Settings
 from control.core.transaction import Tx
 from control.erasures.cases import asking, case, exclusions, resuming, spellings
 from control.erasures.cases.resuming import NOT_STARTED
@@ -22,7 +22,6 @@ from control.erasures.cases.schemas import (
     Reopening,
     StoreProgress,
 )
-from control.memory.indexes import hooks as index
 from control.rules.attachments import service as attachments
 from control.rules.external_locations import service as register
 from control.rules.fences import fences
@@ -251,7 +250,7 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Erasure]:
 def deleting_stores(tx: Tx) -> list[str]:
     """The ledger is not among them, as it checks the holds in the transaction that deletes."""
     deleting = select(steps.c.store).filter_by(tenant_id=tx.tenant, step="delete").join(erasures)
-    deleting = deleting.where(~erasures.c.dry_run, steps.c.store.not_in([LEDGER, index.INDEX]))
+    deleting = deleting.where(~erasures.c.dry_run, steps.c.store.not_in([LEDGER, INDEX]))
     return sorted(set(tx.db.scalars(deleting)))
 
 
@@ -283,7 +282,7 @@ def reopen(tx: Tx, settings: Settings, name: str) -> Reopening:
 
 
 def _mode(step: Row[Any]) -> Literal["governed", "attached", "outside"]:
-    if step.store in (LEDGER, index.INDEX):
+    if step.store in (LEDGER, INDEX):
         return "governed"
     return "outside" if step.kind in register.KINDS else "attached"
 

@@ -13,13 +13,13 @@ from sqlalchemy import Row, delete, select
 
 from control.base.db import in_batches
 from control.base.errors import Problem
-from control.core.revisions.models import revisions
+from control.core.revisions.models import revisions, vectors
 from control.core.transaction import Tx
 from control.core.vector_databases.backend import IndexUnavailable, Space, entry_id
 from control.core.warden import Warden
 from control.memory.indexes import feeding, pinning, sealed
 from control.memory.ledger.descent import with_descendants
-from control.memory.ledger.index_models import due_purges, outbox, vectors
+from control.memory.ledger.index_models import due_purges, outbox
 from control.rules.fences import fences
 from control.rules.holds import service as holds
 from stores.contract import LEGAL_HOLD, Person, PurgePending, Reading, Record, Store, StoreError

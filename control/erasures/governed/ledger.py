@@ -7,27 +7,25 @@ Her records in the snapshots and the quarantine of attached stores are under tha
 as do those that were copied before their store's `identifier` or `layout` was set.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
-from sqlalchemy import delete, select, union_all
+from sqlalchemy import Select, delete, select, union_all
 
 from control.access.tenant_keys.status import shredding_remark
 from control.base.db import in_batches
 from control.base.errors import Problem
-from control.core.revisions.models import banks, pending_scrubs, revisions
+from control.core.holder import Holder, Owners
+from control.core.revisions.models import banks, pending_scrubs
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
-from control.memory.ledger import erasing, joint_keys
-from control.memory.recall import log as recall_log
-from control.privacy.exports import keeping as exports
+from control.memory.ledger import joint_keys
 from control.recovery.scans.models import findings, scans
 from control.recovery.store_snapshots import erasing as copies
 from control.recovery.store_snapshots.earlier import EarlierCopies, Rows
 from control.rules import spellings
 from control.rules.fences import fences
 from control.rules.holds import service as holds
-from control.rules.purposes.models import consents
 from stores.contract import LEGAL_HOLD, Person, Reading, Record, Store
 from stores.identifiers import SUBJECT, type_of
 
@@ -42,7 +40,7 @@ class LedgerStore(Store):
     leftovers = "the key store's files"
 
     def __init__(self, warden: Warden) -> None:
-        self._warden = warden
+        self._warden, self._holders = warden, warden.holders
         self._earlier = EarlierCopies(warden.config.settings.stores)
 
     def _session(self) -> AbstractContextManager[None]:
@@ -50,27 +48,31 @@ class LedgerStore(Store):
 
     def _find(self, person: Person) -> list[Record]:
         with self._warden.read(person.tenant) as tx:
-            earlier = self._earlier.of(tx, person.subjects)
-            return records_under(tx, fences.key_ids(tx, person.subjects), earlier)
+            return self._records(tx, self._owners(tx, person))
+
+    def _owners(self, tx: Tx, person: Person) -> Owners:
+        names = person.subjects
+        return Owners(fences.key_ids(tx, names), names, self._earlier.of(tx, names))
+
+    def _records(self, tx: Tx, owners: Owners) -> list[Record]:
+        return [record for holder in self._holders for record in holder.find(tx, owners)]
 
     def _delete(self, person: Person) -> None:
         with self._warden.write(person.tenant, SYSTEM) as tx:
             if holds.covers_person(tx, person.subjects):
                 return
-            recall_log.forget_person(tx, map(tx.keys.subject_hash, person.subjects))
-            exports.end_hers(tx, person.subjects)
-            key_ids = fences.key_ids(tx, person.subjects)
-            erasing.delete_rows(tx, key_ids)
             earlier = self._earlier.of(tx, person.subjects)
-            copies.delete_rows(tx, key_ids, earlier)
-            _destroy_emptied(tx, earlier, key_ids)
+            owners = Owners(fences.key_ids(tx, person.subjects), person.subjects, earlier)
+            for holder in self._holders:
+                holder.delete(tx, owners)
+            self._destroy_emptied(tx, earlier, owners.key_ids)
         # Only once the rows are gone: until then the key is how a repeat finds them.
         with self._warden.write(person.tenant, SYSTEM) as tx:
             if holds.covers_person(tx, person.subjects):
                 return
             joint_keys.destroy_spent(tx, fences.key_ids(tx, person.subjects))
             for owner in map(tx.keys.subject_owner, person.subjects):
-                if (key := tx.keys.find(owner)) and not _is_needed(tx, key.id):
+                if (key := tx.keys.find(owner)) and not _any_has(tx, self._needed(), key.id):
                     _destroy(tx, owner, key.id)
 
     def _purge(self) -> list[str]:
@@ -89,15 +91,16 @@ class LedgerStore(Store):
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._warden.read(person.tenant) as tx:
-            key_ids = fences.key_ids(tx, person.subjects)
-            owned = records_under(tx, key_ids, self._earlier.of(tx, person.subjects))
+            owners = self._owners(tx, person)
+            owned, key_ids = self._records(tx, owners), owners.key_ids
             # As for a case that was opened before spellings were told.
             others = set(spellings.spelt_alike(tx, person.subjects)).difference(person.subjects)
             doubts = [_SPELT_OTHERWISE] if tx.keys.of_subjects(others) else []
             if not owned and not saved_ids:
                 # Owners are found through the key store, so it must know a bystander's key.
-                governed = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant)
-                for key_id in tx.db.scalars(union_all(governed, *copies.keys_in_use(tx)).limit(1)):
+                ours = (e.filter_by(tenant_id=tx.tenant) for e in self._needed())
+                known = union_all(*(e.where(e.selected_columns[0].is_not(None)) for e in ours))
+                for key_id in tx.db.scalars(known.limit(1)):
                     tx.keys.by_id(key_id)
                 if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
                     return Reading([], [], doubts, remark=_NEVER_USED)
@@ -108,7 +111,8 @@ class LedgerStore(Store):
             if has_a_key and not owned and holds.covers_person(tx, person.subjects):
                 owned = [Record("key", lock=LEGAL_HOLD)]  # the hold came once her rows were gone
             in_the_clear = has_a_key and not any(each.lock for each in owned)
-            ids = set(saved_ids) if in_the_clear else _still_there(tx, saved_ids)
+            there = (each.still_there(tx, saved_ids) for each in self._holders)
+            ids = set(saved_ids) if in_the_clear else set[str]().union(*there)
             remarks = (copies.remark(saved_ids), shredding_remark(tx))
             return Reading(
                 owned,
@@ -117,39 +121,34 @@ class LedgerStore(Store):
                 remark=" ".join(filter(None, remarks)),
             )
 
+    def _needed(self) -> list[Select[int]]:
+        return [query for holder in self._holders for query in holder.needed_keys()]
+
+    def _destroy_emptied(self, tx: Tx, earlier: Rows, own_keys: Collection[int]) -> None:
+        """Together with the rows, as nothing else leads to these keys. The key of session 12's
+        earlier copies is user 12's too, and stays if it seals anything else."""
+        stores = {row.key_id: row.store for rows in earlier.values() for row in rows.values()}
+        for key_id, name in tx.keys.names(stores.keys() - own_keys).items():
+            its_scans = select(scans.c.id).filter_by(tenant_id=tx.tenant, store=stores[key_id])
+            its_findings = delete(findings).filter_by(key_id=key_id)
+            tx.db.execute(its_findings.where(findings.c.scan_id.in_(its_scans)))
+            if not _any_has(tx, owners_keys(self._holders), key_id):
+                _destroy(tx, tx.keys.subject_owner(name), key_id)
+
     def _explain(self, error: Exception) -> str:
         return error.detail if isinstance(error, Problem) else super()._explain(error)
 
 
-def records_under(tx: Tx, key_ids: Collection[int], earlier: Rows | None = None) -> list[Record]:
-    return erasing.records(tx, key_ids) + copies.records(tx, key_ids, earlier)
+def owners_keys(holders: Iterable[Holder]) -> list[Select[int]]:
+    return [select(table.c.key_id) for holder in holders for table in holder.owned]
+
+
+def _any_has(tx: Tx, queries: Iterable[Select[int]], key_id: int) -> bool:
+    having = (each.where(each.selected_columns[0] == key_id) for each in queries)
+    return tx.db.scalar(union_all(*having).limit(1)) is not None
 
 
 def _destroy(tx: Tx, owner: str, key_id: int) -> None:
     tx.keys.destroy(owner)
     tx.keys.journal("key_destroyed", key_id=key_id)
     tx.record("subject.key_destroyed", owner=owner)
-
-
-def _destroy_emptied(tx: Tx, earlier: Rows, own_keys: Collection[int]) -> None:
-    """Together with the rows, as nothing else leads to these keys. The key of session 12's earlier
-    copies is user 12's too, and stays if it seals anything else."""
-    stores = {row.key_id: row.store for rows in earlier.values() for row in rows.values()}
-    for key_id, name in tx.keys.names(stores.keys() - own_keys).items():
-        its_scans = select(scans.c.id).filter_by(tenant_id=tx.tenant, store=stores[key_id])
-        its_findings = delete(findings).filter_by(key_id=key_id)
-        tx.db.execute(its_findings.where(findings.c.scan_id.in_(its_scans)))
-        uses = (
-            select(t.c.key_id).filter_by(key_id=key_id) for t in (revisions, consents, findings)
-        )
-        if not (tx.db.scalar(union_all(*uses).limit(1)) or copies.uses(tx, key_id)):
-            _destroy(tx, tx.keys.subject_owner(name), key_id)
-
-
-def _still_there(tx: Tx, saved_ids: Collection[str]) -> set[str]:
-    return erasing.still_there(tx, saved_ids) | copies.still_there(tx, saved_ids)
-
-
-def _is_needed(tx: Tx, key_id: int) -> bool:
-    held = select(revisions.c.id).filter_by(key_id=key_id, emptied=False).limit(1)
-    return bool(tx.db.execute(held).first()) or copies.uses(tx, key_id)

@@ -14,13 +14,12 @@ from control.base.errors import Problem
 from control.base.prepared import Prepared, one_of
 from control.core.embedding.embedders import Embedder, ModelUnavailable, Vectors
 from control.core.revisions import content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import revisions, vectors
 from control.core.transaction import SYSTEM, Tx
 from control.core.vector_databases.backend import IndexUnavailable
 from control.core.warden import Warden
 from control.memory.indexes import feeding, pinning, proposals, sealed
 from control.memory.ledger import outbox, visibility
-from control.memory.ledger.index_models import vectors
 from control.memory.ledger.view import View
 
 TEXTS_PER_TRANSACTION = 128

@@ -14,13 +14,13 @@ from sqlalchemy import Row, delete, insert, select
 
 from control.base.locks import Busy
 from control.core.revisions import content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import revisions, vectors
 from control.core.transaction import SYSTEM
 from control.core.vector_databases.backend import Backend, Entry, IndexUnavailable, Space, entry_id
 from control.core.warden import Warden
 from control.memory.indexes import pinning, sealed
 from control.memory.ledger import outbox
-from control.memory.ledger.index_models import due_purges, pins, vectors
+from control.memory.ledger.index_models import due_purges, pins
 
 BATCH = 500
 BREATH_SECONDS = 0.03

@@ -8,12 +8,13 @@ from sqlalchemy import Row, delete
 
 from control.base.db import in_batches
 from control.base.errors import Problem
+from control.core.revisions.models import vectors
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
 from control.memory.indexes import dense, feeding, pinning, sealed, status
 from control.memory.indexes.schemas import Backfill, Cutover
 from control.memory.ledger import outbox
-from control.memory.ledger.index_models import pins, vectors
+from control.memory.ledger.index_models import pins
 
 STEP_SECONDS = 10
 

@@ -6,10 +6,11 @@ from sqlalchemy import Row, delete, func, insert, select, update
 
 from control.base.errors import Problem
 from control.core.revisions.content import sealing_key_id
+from control.core.revisions.models import vectors
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.memory.indexes import sealed
-from control.memory.ledger.index_models import Role, pins, vectors
+from control.memory.ledger.index_models import Role, pins
 
 
 def of_tenant(tx: Tx) -> list[Row[Any]]:

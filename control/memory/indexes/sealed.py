@@ -7,9 +7,8 @@ from sqlalchemy import ColumnElement, Row, Select, and_, func, select
 
 from control.core.embedding.embedders import Vectors
 from control.core.keys.cipher import Context, Key
-from control.core.revisions.models import revisions
+from control.core.revisions.models import revisions, vectors
 from control.core.transaction import Tx
-from control.memory.ledger.index_models import vectors
 
 _FORMAT = np.dtype("<f4")
 

@@ -8,12 +8,12 @@ from sqlalchemy import Row, func
 
 from control.core.embedding.embedders import Vectors
 from control.core.revisions.content import sealing_key_id
+from control.core.revisions.models import vectors
 from control.core.transaction import Actor, Tx
 from control.core.vector_databases.backend import entry_id
 from control.core.warden import Warden
 from control.memory.indexes import feeding, migration, pinning, sealed
 from control.memory.indexes.schemas import Comparison, NewComparison
-from control.memory.ledger.index_models import vectors
 from control.rules.policy.rulings import Policy
 
 Probe = tuple[str | None, list[Vectors]]  # the entry that it is itself, and a vector for each pin

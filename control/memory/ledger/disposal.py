@@ -22,8 +22,7 @@ from control.core.revisions.models import (
     vectors,
 )
 from control.core.transaction import Tx
-from control.memory.indexes import hooks as index
-from control.memory.ledger import history, tombstones
+from control.memory.ledger import history, outbox, tombstones
 from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.rules.holds import service as holds
 
@@ -69,7 +68,7 @@ def unindex(tx: Tx, revision_ids: list[int]) -> None:
     postings = delete(terms).where(terms.c.key_id.in_(owners))
     tx.db.execute(postings.where(terms.c.revision_id.in_(revision_ids)))
     theirs = vectors.c.revision_id.in_(revision_ids)
-    index.before_vectors_go(tx, theirs)
+    outbox.note(tx, theirs, deletion=True)
     tx.db.execute(delete(vectors).where(theirs))
 
 

@@ -11,7 +11,6 @@ from control.core.revisions.models import lineage, memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import disposal, history, tombstones
 from control.memory.ledger.descent import with_ancestors, with_descendants
-from control.recovery.scans.models import findings as scan_findings
 from control.rules.holds import service as holds
 from control.rules.purposes.models import consents
 from stores.contract import LEGAL_HOLD, Record
@@ -44,8 +43,6 @@ def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
         tx.db.execute(delete(consents).where(consents.c.key_id.in_(ids))).rowcount
         for ids in in_batches(key_ids)
     )
-    for ids in in_batches(key_ids):
-        tx.db.execute(delete(scan_findings).where(scan_findings.c.key_id.in_(ids)))
     if not doomed and not consents_deleted:
         return
     own = sum(doomed.values())

@@ -1,4 +1,4 @@
-"""The sealed vectors, which are the truth, and what is known of their copies in the index."""
+"""What is known of the copies that the vector index has of the sealed vectors."""
 
 from typing import Literal
 
@@ -9,17 +9,6 @@ from control.base.db import SERIAL
 
 Role = Literal["serving", "next", "previous"]
 Isolation = Literal["shared", "collection", "database"]
-
-
-class Vector(SQLModel, table=True):
-    """A revision has two only while its tenant changes models."""
-
-    __tablename__ = "vectors"
-
-    revision_id: int = Field(sa_type=BigInteger, primary_key=True, foreign_key="revisions.id")
-    key_id: int = Field(sa_type=BigInteger, index=True)
-    model: str = Field(primary_key=True)
-    sealed: bytes
 
 
 class Pin(SQLModel, table=True):
@@ -61,7 +50,6 @@ class DuePurge(SQLModel, table=True):
     database: str = Field(primary_key=True)  # empty for the configured one
 
 
-vectors = SQLModel.metadata.tables["vectors"]
 pins = SQLModel.metadata.tables["index_pins"]
 outbox = SQLModel.metadata.tables["index_outbox"]
 due_purges = SQLModel.metadata.tables["index_purges"]

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, and_, delete, func, insert, literal, select
 
-from control.core.revisions.models import revisions
+from control.core.revisions.models import revisions, vectors
 from control.core.transaction import Tx
-from control.memory.ledger.index_models import outbox, pins, vectors
+from control.memory.ledger.index_models import outbox, pins
 
 _PINNED = vectors.join(revisions).join(
     pins, and_(pins.c.tenant_id == revisions.c.tenant_id, pins.c.model == vectors.c.model)

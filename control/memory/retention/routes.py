@@ -4,7 +4,6 @@ from pydantic import Field
 from control.access.caller import TENANT, AnyOperator, Privacy
 from control.memory.retention import schedule
 from control.memory.retention.rules import Retention
-from control.memory.retention.sweep import Swept, sweep
 
 router = APIRouter(prefix=TENANT, tags=["Retention"])
 
@@ -25,9 +24,3 @@ def set_retention(caller: Privacy, body: Retention) -> SavedRetention:
     """Replace the retention rules. They apply to stored memories too; what they end is lost."""
     with caller.write() as tx:
         return SavedRetention(**dict(body), ending=schedule.replace(tx, body))
-
-
-@router.post("/sweeps")
-def run_sweep(caller: Privacy) -> Swept:
-    """Dispose now of what has expired or lost its consent. A server also does so by itself."""
-    return sweep(caller.warden, caller.tenant, caller.principal.actor)

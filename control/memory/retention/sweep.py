@@ -7,29 +7,19 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, and_, bindparam, exists, func, or_, select
 
 from control.base.db import in_batches
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
-from control.erasures.cases import resuming
-from control.memory.indexes import hooks as index
 from control.memory.ledger import disposal, history
+from control.memory.ledger.snapshot_models import UNDO_PREFIX, snapshots
 from control.memory.ledger.visibility import has_ended
-from control.memory.memories import retries
 from control.memory.retention import schedule
-from control.privacy.requests import forgetting as requests
-from control.privacy.requests import hooks as request_hooks
-from control.recovery.snapshots import schedules as snapshot_schedules
-from control.recovery.snapshots.models import snapshots
-from control.recovery.snapshots.service import UNDO_PREFIX, drop_expired
-from control.recovery.store_snapshots import upkeep
 from control.rules.holds import service as holds
 from control.rules.purposes import consent
 from control.rules.purposes.models import consents, purposes
-from control.rules.switches import service as switches
 
 REVISIONS_PER_TRANSACTION = 500
 
@@ -45,33 +35,12 @@ _NEEDS_DISPOSAL = or_(
 )
 
 
-class Swept(BaseModel):
-    soft_deleted: int = Field(description="Revisions whose consent has ended, kept for a while.")
-    restored: int = Field(description="Soft-deleted revisions whose consent stands again.")
-    deleted: dict[str, int] = Field(description="Revisions whose content is gone, by cause.")
-    embedded: int = Field(description="Revisions that lacked a vector.")
-
-
-def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
-    with warden.write(tenant, actor) as tx:
-        released = _keep_time(tx)
-    if released:
-        resuming.after_releases_next_door(warden, tx.now)
+def dispose(warden: Warden, tenant: str, actor: Actor) -> tuple[Counter[str], Counter[str]]:
+    """Counts the revisions that were soft-deleted or restored, and those deleted, by cause."""
     step = partial(_run_step, warden, tenant, actor)
     marks = step(_unmarked_withdrawals, _soft_delete) + step(_mistaken_marks, _restore)
     deleted = step(_due_withdrawals, _end_withdrawn) + step(_ended, disposal.dispose_of_ended)
-    deleted += step(_superseded, disposal.dispose_of_superseded)
-    with warden.write(tenant, actor) as tx:
-        retries.forget_old(tx)
-        requests.sweep(tx, timedelta(warden.config.settings.recheck_days))
-    request_hooks.call_back(warden, tenant)
-    upkeep.sweep(warden, tenant, actor)
-    return Swept(
-        soft_deleted=marks["soft_deleted"],
-        restored=marks["restored"],
-        deleted=deleted,
-        embedded=index.tend(warden, tenant),
-    )
+    return marks, deleted + step(_superseded, disposal.dispose_of_superseded)
 
 
 def backlog(tx: Tx, grace: timedelta) -> dict[str, int]:
@@ -91,16 +60,6 @@ def backlog(tx: Tx, grace: timedelta) -> dict[str, int]:
         cause: tx.db.execute(stored.where(condition), values).scalar_one()
         for cause, condition in due.items()
     }
-
-
-def _keep_time(tx: Tx) -> bool:
-    """Returns whether a hold was released."""
-    switches.lift_ended(tx)
-    if released := holds.release_ended(tx):
-        resuming.after_release(tx)
-    snapshot_schedules.run_due(tx)
-    drop_expired(tx)
-    return released
 
 
 def _run_step(

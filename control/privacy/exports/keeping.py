@@ -10,12 +10,12 @@ from sqlalchemy import ColumnElement, delete, insert, select
 
 from control.base.errors import Problem
 from control.base.ids import new_id
+from control.base.inert import sendable
 from control.core.transaction import Tx
 from control.privacy.exports.models import exports
 from control.privacy.exports.schemas import Copy
 from control.privacy.request_state.models import identifiers
 from control.privacy.request_state.schemas import Export
-from control.recovery.scans.records import sendable
 from control.rules import spellings
 from control.rules.fences import fences
 
@@ -47,7 +47,7 @@ def fetch(tx: Tx, request_id: str) -> Copy:
     return Copy.model_validate_json(key.unseal(row.sealed, ("export", row.id)))
 
 
-def end_hers(tx: Tx, subjects: Iterable[str], cause: str = "erased") -> None:
+def end_for(tx: Tx, subjects: Iterable[str], cause: str = "erased") -> None:
     hashes = map(tx.keys.subject_hash, spellings.spelt_alike(tx, subjects))
     hers = select(identifiers.c.request_id).filter_by(tenant_id=tx.tenant)
     hers = hers.where(identifiers.c.identifier_hash.in_(hashes))
@@ -56,7 +56,7 @@ def end_hers(tx: Tx, subjects: Iterable[str], cause: str = "erased") -> None:
 
 def end_quoting(tx: Tx, owner: str | None) -> None:
     """A mention was removed from one of the owner's records, and her exports still hold it."""
-    end_hers(tx, [sendable(owner)] if owner else [], "mention_removed")
+    end_for(tx, [sendable(owner)] if owner else [], "mention_removed")
 
 
 def end(tx: Tx, which: ColumnElement[bool], cause: str) -> None:

@@ -4,6 +4,7 @@ reaches only the very words that were reviewed."""
 from dataclasses import dataclass, replace
 
 from control.base.errors import Problem
+from control.base.inert import sendable
 from control.core.keys.cipher import Key
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -81,7 +82,7 @@ def _swap(
     with warden.read(tenant) as tx:
         if (
             record.lock
-            or holds.covers_person(tx, map(records.sendable, owners))
+            or holds.covers_person(tx, map(sendable, owners))
             or record.source in holds.held_sources(tx)
         ):
             return "It is under a legal hold."

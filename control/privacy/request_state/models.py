@@ -51,13 +51,5 @@ class RequestIdentifier(SQLModel, table=True):
     request_id: str = Field(primary_key=True, foreign_key="requests.id", index=True)
 
 
-class RequestSettings(SQLModel, table=True):
-    __tablename__ = "request_settings"
-
-    tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
-    document: str
-
-
 requests = SQLModel.metadata.tables["requests"]
 identifiers = SQLModel.metadata.tables["request_identifiers"]
-request_settings = SQLModel.metadata.tables["request_settings"]

@@ -1,13 +1,12 @@
 """`Record` and `Person` are also stored, so a field that is added needs a default."""
 
-import re
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field
 
-from control.base.inputs import Identifier, Input, Label, Tag, Text
+from control.base.inputs import Day, Identifier, Input, Label, Tag, Text
 from control.base.paging import Ordered
 from control.erasures.cases.schemas import Erasure, Exclusions
 from control.privacy.request_state.deadlines import Regime
@@ -31,23 +30,6 @@ Ground = Literal[
     "withdrawn",
 ]
 MAX_ALIASES = 40
-
-
-def _spelt_plainly(value: object) -> object:
-    if not (isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value)):
-        raise ValueError("must be a date, as in 2026-03-31")
-    return value
-
-
-def _plausible(day: date) -> date:
-    if not 2000 <= day.year < 2099:
-        raise ValueError("must be between the years 2000 and 2098")
-    return day
-
-
-Day = Annotated[
-    date, Field(strict=False), BeforeValidator(_spelt_plainly), AfterValidator(_plausible)
-]
 
 
 class NewAlias(Input):

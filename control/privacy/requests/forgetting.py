@@ -1,4 +1,4 @@
-"""Ends what requests keep of people, when its time is up and when the tenant leaves."""
+"""Ends what requests keep of people, when its time is up."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -12,9 +12,8 @@ from control.privacy.exports import keeping
 from control.privacy.exports.models import exports
 from control.privacy.mentions.models import mentions
 from control.privacy.request_state import cases
-from control.privacy.request_state.models import identifiers, request_settings, requests
+from control.privacy.request_state.models import identifiers, requests
 from control.rules.holds import service as holds
-from control.rules.restrictions.models import restrictions
 
 
 def sweep(tx: Tx, window: timedelta) -> None:
@@ -28,11 +27,6 @@ def sweep(tx: Tx, window: timedelta) -> None:
         if not _is_held(tx, row):
             _forget(tx, row)
     _end_lost_keys(tx, window)
-
-
-def delete_all(tx: Tx) -> None:
-    for table in (mentions, exports, identifiers, restrictions, requests, request_settings):
-        tx.db.execute(delete(table).filter_by(tenant_id=tx.tenant))
 
 
 def _is_held(tx: Tx, row: Row[Any]) -> bool:

@@ -9,6 +9,7 @@ from sqlalchemy import Row, select, update
 
 from control.access.caller import Caller
 from control.base.errors import Problem, not_found
+from control.base.inert import sendable
 from control.base.paging import Page, page_of
 from control.core.jobs import between_erasures
 from control.core.revisions import content
@@ -70,14 +71,14 @@ def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Ment
 
 
 def _show(tx: Tx, item: Mention, terms: Terms, name: str, subject: str | None, text: str) -> None:
-    subject = subject and records.sendable(subject)
+    subject = subject and sendable(subject)
     if subject and fences.is_fenced(tx, subject):
         return
     if len(text) > SHOWN_CHARACTERS:
         spans = terms.spans(text) or [(0, SHOWN_CHARACTERS - AROUND)]
         excerpts = (text[max(0, start - AROUND) : end + AROUND] for start, end in spans[:10])
         text = f"{' … '.join(excerpts)} … ({len(text):,} characters, {len(spans):,} place(s))"
-    item.record, item.text = records.sendable(name), records.sendable(text)
+    item.record, item.text = sendable(name), sendable(text)
     item.subject = records.bare(subject)
 
 

@@ -15,10 +15,11 @@ from control.core.audit_log import milestones
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.memory.ledger import visibility
+from control.memory.ledger.snapshot_models import snapshots
+from control.recovery import incident_cases
 from control.recovery.incidents import service, store_evidence
 from control.recovery.incidents.schemas import Incident
 from control.recovery.rollbacks.models import rollbacks
-from control.recovery.snapshots.models import snapshots
 from control.recovery.store_snapshots.schemas import IncidentStore
 from control.recovery.taint import radius, spread
 from control.recovery.taint.spread import Taint
@@ -55,7 +56,7 @@ class IncidentReport(BaseModel):
 def of_incident(
     tx: Tx, incident_id: str, stores: list[str], key: Ed25519PrivateKey
 ) -> TenantReport:
-    case = service.load(tx, incident_id)
+    case = incident_cases.load(tx, incident_id)
     incident, taint = service.present(tx, case), spread.follow(tx, case.bad_writes(tx))
     figures = Figures(
         counts=radius.counts(taint),

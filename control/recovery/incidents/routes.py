@@ -7,6 +7,7 @@ from pydantic import Field
 from control.access.caller import TENANT, Caller, Ordering, PrivacyOrResponder, Responder, Root
 from control.base.inputs import Input, Name
 from control.base.paging import Page
+from control.recovery import incident_cases
 from control.recovery.incidents import markdown, report, service, store_evidence
 from control.recovery.incidents.report import IncidentReport
 from control.recovery.incidents.schemas import (
@@ -56,7 +57,7 @@ def list_incidents(caller: PrivacyOrResponder, cursor: Ordering) -> Page[Inciden
 def get_incident(caller: PrivacyOrResponder, incident_id: Name) -> Incident:
     """Read an incident, with the state of its switches and its hold."""
     with caller.read() as tx:
-        return service.present(tx, service.load(tx, incident_id))
+        return service.present(tx, incident_cases.load(tx, incident_id))
 
 
 @router.get(f"{ONE}/blast-radius")
@@ -65,7 +66,7 @@ def size_incident(
 ) -> BlastRadius:
     """What is tainted, who was served it, and what cannot be known. The read is audited."""
     with caller.read() as tx:
-        taint = spread.follow(tx, service.load(tx, incident_id).bad_writes(tx))
+        taint = spread.follow(tx, incident_cases.load(tx, incident_id).bad_writes(tx))
         found = radius.measure(tx, taint, sizing, caller.stores)
     return record_sizing(caller, found, incident=incident_id)
 

@@ -1,18 +1,18 @@
 """Opening an incident contains an origin and keeps the evidence, in one transaction."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from pydantic import BaseModel
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import insert, select, update
 
-from control.base.errors import invalid, not_found
+from control.base.errors import invalid
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
 from control.core.audit_log import milestones
 from control.core.transaction import Tx
+from control.recovery.incident_cases import Case, Given, case_of, load
 from control.recovery.incidents.schemas import (
     Incident,
     IncidentRollback,
@@ -25,27 +25,11 @@ from control.recovery.rollbacks.schemas import Rollback
 from control.recovery.snapshots import service as snapshots
 from control.recovery.taint import radius, spread
 from control.recovery.taint.origin import Origin
-from control.recovery.taint.spread import Taint, Write
+from control.recovery.taint.spread import Taint
 from control.rules.holds import service as holds
 from control.rules.incidents import incidents
 from control.rules.switches import service as switches
 from control.rules.switches.schemas import NewSwitch
-
-
-class _Sealed(BaseModel):
-    origin: Origin
-    memories: list[str]
-    places: list[tuple[str, int]]  # of the revisions that `memories` named when it was opened
-    reason: str
-
-
-@dataclass(frozen=True)
-class Case:
-    row: Row[Any]
-    given: _Sealed
-
-    def bad_writes(self, tx: Tx) -> list[Write]:
-        return spread.written_by(tx, self.given.origin) + spread.at(tx, self.given.places)
 
 
 def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedIncident:
@@ -63,7 +47,7 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
     taken = taken or snapshots.take_all(tx, incident_id, request.hold_days)
     evidence = {write.memory_id for write in taint.stored().values()}
     hold = holds.place_on_evidence(tx, incident_id, evidence, tx.now + timedelta(request.hold_days))
-    given = _Sealed(
+    given = Given(
         origin=Origin(**request.model_dump(include=set(Origin.model_fields))),
         memories=request.memories,
         places=[(write.memory_id, write.position) for write in named],
@@ -114,16 +98,9 @@ def close(tx: Tx, incident_id: str) -> Incident:
     return present(tx, load(tx, incident_id))
 
 
-def load(tx: Tx, incident_id: str) -> Case:
-    row = tx.db.execute(select(incidents).filter_by(tenant_id=tx.tenant, id=incident_id)).first()
-    if row is None:
-        raise not_found("incident")
-    return _case(tx, row)
-
-
 def listing(tx: Tx, cursor: Cursor) -> Page[Incident]:
     query = select(incidents).filter_by(tenant_id=tx.tenant)
-    return page_of(tx.db, query, incidents.c.id, cursor, lambda row: present(tx, _case(tx, row)))
+    return page_of(tx.db, query, incidents.c.id, cursor, lambda row: present(tx, case_of(tx, row)))
 
 
 def present(tx: Tx, case: Case) -> Incident:
@@ -137,11 +114,6 @@ def present(tx: Tx, case: Case) -> Incident:
         suspects_switch=row.suspects_switch_id and switches.get(tx, row.suspects_switch_id),
         hold=holds.get(tx, row.hold_id),
     )
-
-
-def _case(tx: Tx, row: Row[Any]) -> Case:
-    plain = tx.keys.index_key.unseal(row.sealed, ("incident", row.id))
-    return Case(row, _Sealed.model_validate_json(plain))
 
 
 def _contain(tx: Tx, request: NewIncident, taint: Taint) -> dict[str, str | None]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from control.base.inert import sendable
 from control.recovery.scans import records
 from control.recovery.scans.schemas import Kind
 from policies.screening import Screen
@@ -17,7 +18,7 @@ def check(screen: Screen, record: Record, *, has_sources: bool) -> Flaws:
     for _, piece in records.pieces(records.prose(record)):
         for each in screen.inspect(piece, source_kind="tool").findings:
             flaws[each.kind].add(each.type)
-    for _, piece in records.pieces(records.sendable(record.source or "")):
+    for _, piece in records.pieces(sendable(record.source or "")):
         for each in find_secrets(piece):
             flaws[each.kind].add(each.type)
     owner = records.bare(record.subject)

@@ -4,12 +4,13 @@ from typing import Any
 
 from sqlalchemy import Row, insert, select
 
+from control.base.inert import sendable
 from control.base.paging import Page, page_of
 from control.core.keys.cipher import Context
 from control.core.transaction import Tx
 from control.recovery.scans.checking import Flaws
 from control.recovery.scans.models import findings
-from control.recovery.scans.records import bare, is_blank, sendable
+from control.recovery.scans.records import bare, is_blank
 from control.recovery.scans.schemas import FindingCursor, ScanFinding
 from control.rules.fences import fences
 from stores.contract import Record

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
+from control.base.inert import sendable
 from control.core.keys.cipher import Key
 from stores.contract import Record
 from stores.identifiers import value_of
@@ -28,11 +29,6 @@ def has_sources(store: StoreSettings) -> bool:
 
 def is_blank(value: str | None) -> bool:
     return not value or value.isspace()
-
-
-def sendable(text: str) -> str:
-    """File names and binary keys need not be valid Unicode."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def bare(subject: str | None) -> str | None:

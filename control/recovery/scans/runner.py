@@ -1,21 +1,18 @@
 """Runs the scans that are waiting: one at a time in each store, where no erasure waits for them."""
 
-import threading
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
-from multiprocessing import get_context
 
 from sqlalchemy import select
 
 from control.base.errors import Problem
 from control.base.locks import Busy
-from control.base.logs import configure_logging, log_failure
+from control.base.logs import log_failure
+from control.core import subprocess_runner
 from control.core.jobs import Job
-from control.core.settings.config import Config
-from control.core.subprocess_runner import end_with_parent
 from control.core.transaction import SYSTEM
-from control.core.warden import Warden, open_warden
+from control.core.warden import Warden
 from control.recovery.scans import service
 from control.recovery.scans.models import scans
 from control.recovery.scans.reading import Reading
@@ -47,19 +44,6 @@ def _lock_of(store: str) -> str:
 
 def _work(warden: Warden, tenant: str, store: str, scan_id: str) -> None:
     if warden.config.settings.stores[store].heavy:
-        scan = (warden.config, tenant, store, scan_id)
-        child = get_context("spawn").Process(target=_work_apart, args=scan, daemon=True)
-        child.start()
-        child.join()
+        subprocess_runner.run(warden, run, tenant, store, scan_id)
     else:
         run(warden, tenant, store, scan_id)
-
-
-def _work_apart(config: Config, tenant: str, store: str, scan_id: str) -> None:
-    configure_logging()
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    try:
-        with open_warden(config) as warden:
-            run(warden, tenant, store, scan_id)
-    except Exception as error:
-        log_failure("scan failed and will be retried", error)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from control.base.errors import Problem, invalid
+from control.base.inert import sendable
 from control.base.locks import Busy
 from control.core.transaction import Actor
 from control.core.warden import Warden
 from control.recovery.scans import opening, records
-from control.recovery.scans.records import sendable
 from control.recovery.scans.schemas import Match, Matches, ScanSearch
 from control.rules.fences import fences
 from control.rules.switches.sources import matches

@@ -60,11 +60,6 @@ def cancel(tx: Tx, store: str, scan_id: str) -> Scan:
     return present(row_of(tx, store, scan_id))
 
 
-def delete_all(tx: Tx) -> None:
-    for table in (marks, findings, scans):
-        tx.db.execute(delete(table).filter_by(tenant_id=tx.tenant))
-
-
 def listing(tx: Tx, store: str, cursor: Cursor) -> Page[Scan]:
     query = select(scans).filter_by(tenant_id=tx.tenant, store=store)
     return page_of(tx.db, query, scans.c.id, cursor, present)

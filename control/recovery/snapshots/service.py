@@ -11,9 +11,7 @@ from control.base.paging import Cursor, Page, page_of
 from control.core.revisions import banks
 from control.core.revisions.models import banks as bank_rows
 from control.core.transaction import Tx
-from control.recovery.snapshots.models import snapshots
-
-UNDO_PREFIX = "before "  # then a rollback's id
+from control.memory.ledger.snapshot_models import snapshots
 
 Days = Annotated[int, Field(ge=1, le=36_500)]
 

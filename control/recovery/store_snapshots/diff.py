@@ -7,9 +7,9 @@ from pydantic import Field
 
 from control.base import lines
 from control.base.errors import invalid
+from control.base.inert import sendable
 from control.base.inputs import Name
 from control.base.paging import Cursor, Page
-from control.recovery.scans.records import sendable
 from control.recovery.store_snapshots import history, sealing, snapshots, taking
 from control.recovery.store_snapshots.history import image_of
 from control.recovery.store_snapshots.schemas import StoreDifference

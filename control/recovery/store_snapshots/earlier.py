@@ -11,10 +11,11 @@ from typing import Any
 from sqlalchemy import Row, Table, select, union
 
 from control.base.db import in_batches
+from control.base.inert import sendable
+from control.core.copies import opening
+from control.core.copies.models import COPIES
 from control.core.transaction import Tx
-from control.recovery.scans.records import sendable
 from control.recovery.store_snapshots import sealing
-from control.recovery.store_snapshots.models import COPIES
 from control.rules import spellings
 from stores.contract import Image
 from stores.identifiers import SUBJECT, canonical, name_of, value_of
@@ -54,7 +55,7 @@ class EarlierCopies:
                 queries = (theirs.where(table.c.key_id.in_(ids)) for ids in in_batches(key_ids))
                 rows = [row for query in queries for row in tx.db.execute(query)]
                 for batch in sealing.batched(rows, lambda row: row.size):
-                    images = sealing.open_each(tx, table, batch)
+                    images = opening.open_each(tx, table, batch)
                     for row in batch:
                         if canonical(str(owner_of(settings, images[row.id]))) in wanted:
                             found[table][row.id] = row

@@ -1,19 +1,19 @@
 """The copies in snapshots and quarantine that some keys seal, for an erasure to find and delete."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from sqlalchemy import ColumnElement, Select, Table, delete, select
+from sqlalchemy import ColumnElement, Table, delete, select
 
 from control.base.db import in_batches
+from control.core.copies.models import COPIES
 from control.core.transaction import Tx
 from control.memory.ledger import disposal
 from control.recovery.store_snapshots import sealing
-from control.recovery.store_snapshots.earlier import Rows
-from control.recovery.store_snapshots.models import COPIES
 from control.rules.holds import service as holds
 from stores.contract import LEGAL_HOLD, Record
 
+Rows = Mapping[Table, Collection[object]]  # by id
 _PREFIX = "copy:"
 _PLACES = "the snapshots and the quarantine of attached stores"
 
@@ -83,14 +83,3 @@ def delete_unowned(tx: Tx, store: str, record_ids: Iterable[str]) -> None:
     if deleted:
         tx.record("store_copies.erased", copies=deleted)
         disposal.request_scrub(tx)
-
-
-def keys_in_use(tx: Tx) -> list[Select[int]]:
-    return [select(table.c.key_id).filter_by(tenant_id=tx.tenant) for table in COPIES]
-
-
-def uses(tx: Tx, key_id: int) -> bool:
-    return any(
-        tx.db.execute(select(table.c.id).filter_by(key_id=key_id).limit(1)).first()
-        for table in COPIES
-    )

@@ -10,9 +10,10 @@ from sqlalchemy import ColumnElement, Row, select
 
 from control.base.errors import invalid
 from control.base.paging import Page
+from control.core.copies import opening
+from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import sealing
-from control.recovery.store_snapshots.models import versions
 from control.recovery.store_snapshots.schemas import StoreDifference, StoreStep
 from control.recovery.store_snapshots.snapshots import includes
 from control.rules.fences import fences
@@ -88,7 +89,7 @@ def batch(
         return [], None
 
     positions = {start, end, *also}
-    theirs = select(*sealing.outline(versions)).filter_by(**here).order_by(versions.c.since)
+    theirs = select(*opening.outline(versions)).filter_by(**here).order_by(versions.c.since)
     theirs = theirs.where(versions.c.record.in_(records), ~fences.surround(versions.c.key_id))
     theirs = theirs.where(versions.c.since <= max(positions), versions.c.until > min(positions))
     rows = defaultdict(list)
@@ -97,7 +98,7 @@ def batch(
             rows[row.record].append(row)
 
     fitting = next(sealing.batched(records, lambda each: sum(row.size for row in rows[each])))
-    images = sealing.open_each(tx, versions, [row for each in fitting for row in rows[each]])
+    images = opening.open_each(tx, versions, [row for each in fitting for row in rows[each]])
     found = (History(each, [State(images[row.id], row) for row in rows[each]]) for each in fitting)
     is_last = len(fitting) == len(records) < sealing.BATCH_RECORDS
     changed = [each for each in found if not same(each.at(start), each.at(end))]

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from sqlalchemy import delete, select, update
 
+from control.base.inert import sendable
+from control.core.copies import opening
+from control.core.copies.models import COPIES
 from control.core.transaction import Tx
 from control.memory.ledger import disposal
-from control.recovery.scans.records import sendable
 from control.recovery.store_snapshots import earlier, sealing
-from control.recovery.store_snapshots.models import COPIES
 from control.rules.holds import service as holds
 from stores.contract import Image
 from stores.identifiers import canonical
@@ -25,7 +26,7 @@ def rewrite(
     for table in COPIES:
         free = select(*table.c["id", "key_id"]).filter_by(**which, record=which_record)
         for row in tx.db.execute(free.where(~holds.covers_copy(tx, table))).all():
-            [image] = sealing.open_each(tx, table, [row]).values()
+            [image] = opening.open_each(tx, table, [row]).values()
             is_alike = canonical(earlier.owner_of(settings, image) or "") == owner
             if not is_alike or (mended := mend(image)) == image:
                 continue

@@ -8,14 +8,14 @@ from sqlalchemy import delete, func, insert, select, update
 from control.base.errors import Problem, invalid
 from control.base.ids import new_id
 from control.core.audit_log import milestones
+from control.core.copies.models import quarantine
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
 from control.recovery.scans.opening import settings_of
 from control.recovery.store_snapshots import bars, quarantined, sealing
-from control.recovery.store_snapshots.models import moves, quarantine
-from control.recovery.store_snapshots.schemas import StoreMove
+from control.recovery.store_snapshots.models import moves
 from control.recovery.store_snapshots.visit import Visit
-from control.rules.switches.schemas import Switch
+from control.rules.switches.schemas import StoreMove, Switch
 from control.rules.switches.sources import SOURCE_SCOPES, matches
 from stores.contract import Image, Swap
 

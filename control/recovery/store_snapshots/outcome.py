@@ -9,10 +9,11 @@ from collections.abc import Mapping
 from sqlalchemy import delete, func, insert, select, update
 
 from control.base.ids import new_id
+from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import sealing
 from control.recovery.store_snapshots import snapshots as saved
-from control.recovery.store_snapshots.models import OPEN, snapshots, versions
+from control.recovery.store_snapshots.models import OPEN, snapshots
 from stores.contract import Image
 
 

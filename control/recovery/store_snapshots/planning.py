@@ -11,12 +11,13 @@ from sqlalchemy import ColumnElement, Row
 
 from control.base.errors import Problem, invalid
 from control.base.paging import Page
+from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import bars, diff, history, quarantined, sealing
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.decisions import Decision, Rules
 from control.recovery.store_snapshots.history import BEGINNING, History
-from control.recovery.store_snapshots.models import snapshots, versions
+from control.recovery.store_snapshots.models import snapshots
 from control.recovery.store_snapshots.schemas import StoreStep, Undoing
 from control.recovery.store_snapshots.visit import Place
 from control.rules.switches.sources import matches

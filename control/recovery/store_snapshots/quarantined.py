@@ -6,11 +6,12 @@ from typing import Any
 from sqlalchemy import Row, Select, delete, select, update
 
 from control.base.errors import Problem, not_found
+from control.base.inert import sendable
 from control.base.paging import Cursor, Page
+from control.core.copies import opening
+from control.core.copies.models import quarantine
 from control.core.transaction import Tx
-from control.recovery.scans.records import sendable
 from control.recovery.store_snapshots import bars, sealing
-from control.recovery.store_snapshots.models import quarantine
 from control.recovery.store_snapshots.schemas import QuarantinedRecord
 from control.recovery.store_snapshots.visit import Visit
 from control.rules import spellings
@@ -24,7 +25,7 @@ UNFENCED = ~fences.surround(quarantine.c.key_id)
 
 
 def of_store(tenant: str, store: str) -> Select[Any]:
-    return select(*sealing.outline(quarantine)).filter_by(tenant_id=tenant, store=store)
+    return select(*opening.outline(quarantine)).filter_by(tenant_id=tenant, store=store)
 
 
 def batches(visit: Visit, query: Select[Any]) -> Iterator[list[tuple[Row[Any], Image]]]:
@@ -50,7 +51,7 @@ def of_subjects(tx: Tx, store: str, subjects: Collection[str]) -> list[Record]:
     keys = tx.keys.of_subjects(spellings.spelt_alike(tx, subjects))
     theirs = of_store(tx.tenant, store).where(quarantine.c.key_id.in_(keys))
     rows = tx.db.execute(theirs.where(quarantine.c.state != "saved")).all()
-    opened = sealing.open_each(tx, quarantine, rows).values()
+    opened = opening.open_each(tx, quarantine, rows).values()
     return [Record(each.id, each.subject, each.text, source=each.source) for each in opened]
 
 
@@ -122,5 +123,5 @@ def _waiting(tx: Tx, store: str, among: Collection[bytes]) -> Collection[Row[Any
 
 def _open_some(tx: Tx, rows: Collection[Row[Any]]) -> list[tuple[Row[Any], Image]]:
     fitting = next(sealing.batched(rows, lambda row: row.size), [])
-    opened = sealing.open_each(tx, quarantine, fitting)
+    opened = opening.open_each(tx, quarantine, fitting)
     return [(row, opened[row.id]) for row in fitting]

@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, and_, or_, update
 
 from control.core.audit_log import milestones
+from control.core.copies.models import quarantine
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import bars, quarantined
-from control.recovery.store_snapshots.models import quarantine
 from control.recovery.store_snapshots.visit import Visit
 from stores.contract import Image, Swap
 

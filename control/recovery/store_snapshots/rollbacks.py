@@ -14,9 +14,9 @@ from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
 from control.core.audit_log import milestones
 from control.core.transaction import Tx
+from control.memory.ledger.snapshot_models import UNDO_PREFIX
 from control.memory.retention import schedule
-from control.recovery.incidents import service as incidents
-from control.recovery.snapshots.service import UNDO_PREFIX
+from control.recovery import incident_cases
 from control.recovery.store_snapshots import planning, plans, taking
 from control.recovery.store_snapshots.applying import Run
 from control.recovery.store_snapshots.models import applied
@@ -58,7 +58,7 @@ def present(row: Row[Any]) -> PastStoreRollback:
 
 def _with_the_incidents_source(visit: Visit, what: Undoing) -> Undoing:
     with visit.read() as tx:
-        origin = incidents.load(tx, str(what.incident)).given.origin
+        origin = incident_cases.load(tx, str(what.incident)).given.origin
     source = origin.model_dump(include=set(SOURCE_SCOPES), exclude_none=True)
     if not (source and visit.store.knows_sources):
         return what
@@ -112,5 +112,5 @@ def _require_sense(tx: Tx, visit: Visit, what: Undoing) -> None:
     if not (what.to or what.origin):
         raise invalid("give to, source, source_domain or source_prefix")
     if what.incident:
-        incidents.load(tx, what.incident)
+        incident_cases.load(tx, what.incident)
     planning.span_of(tx, visit.name, what)

@@ -25,7 +25,6 @@ from control.recovery.store_snapshots.schemas import (
     PastStoreRollback,
     QuarantinedRecord,
     StoreDifference,
-    StoreMove,
     StorePlanning,
     StoreRollback,
     StoreSnapshot,
@@ -33,7 +32,7 @@ from control.recovery.store_snapshots.schemas import (
 )
 from control.recovery.store_snapshots.visit import Place
 from control.rules.switches import service as switches
-from control.rules.switches.schemas import Stores
+from control.rules.switches.schemas import StoreMove, Stores
 
 router = APIRouter(prefix=TENANT, tags=["Incidents in attached stores"])
 

@@ -4,6 +4,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from control.base.inputs import Identifier, Input, Name
+from control.rules.switches.schemas import StoreMove
 from control.rules.switches.sources import SOURCE_SCOPES, Domain
 
 Kind = Literal["manual", "scheduled", "incident", "rollback", "working"]
@@ -129,15 +130,6 @@ class PastStoreRollback(Steps):
     created_at: datetime
     finished_at: datetime | None = Field(description="Null, with no counts, if it was cut short.")
     undone_by: str | None
-
-
-class StoreMove(BaseModel):
-    store: str
-    done: bool = Field(description="False if the store was not read through. The sweep retries.")
-    moved: int
-    failed: int = Field(description="Matching records that are still in the store.")
-    quarantined: int = Field(description="Records that are in quarantine under this switch now.")
-    detail: str | None = Field(description="Why a record has not left, or has not gone back.")
 
 
 class IncidentStore(BaseModel):

@@ -19,9 +19,10 @@ from sqlalchemy import (
 
 from control.base.errors import Problem, not_found
 from control.base.paging import Cursor, Page, page_of
+from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import sealing
-from control.recovery.store_snapshots.models import OPEN, applied, moves, plans, snapshots, versions
+from control.recovery.store_snapshots.models import OPEN, applied, moves, plans, snapshots
 from control.recovery.store_snapshots.schemas import StoreSnapshot
 from control.recovery.store_snapshots.visit import Place
 from control.rules.holds import service as holds

@@ -12,10 +12,11 @@ from sqlalchemy import insert, select, update
 from control.base.db import in_batches
 from control.base.ids import new_id
 from control.core.audit_log import milestones
+from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import quarantined, sealing
 from control.recovery.store_snapshots import snapshots as saved
-from control.recovery.store_snapshots.models import OPEN, snapshots, versions
+from control.recovery.store_snapshots.models import OPEN, snapshots
 from control.recovery.store_snapshots.schemas import Kind, StoreSnapshot
 from control.recovery.store_snapshots.visit import Visit
 from control.rules.fences import fences

@@ -11,12 +11,13 @@ import structlog
 from sqlalchemy import or_, select, union, update
 
 from control.base.errors import Problem
+from control.core.copies.models import quarantine
 from control.core.transaction import Actor
 from control.core.warden import Warden
 from control.recovery.snapshots import schedules
 from control.recovery.store_snapshots import moving, quarantined, returning, taking
 from control.recovery.store_snapshots import snapshots as saved
-from control.recovery.store_snapshots.models import moves, quarantine, snapshots
+from control.recovery.store_snapshots.models import moves, snapshots
 from control.recovery.store_snapshots.visit import UNSUPPORTED, Place, Visit
 
 

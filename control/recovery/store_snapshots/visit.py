@@ -1,7 +1,6 @@
 """Opens an attached store for one piece of work, while no erasure or purge can run."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -62,7 +61,7 @@ class Place:
             return _visit(self.warden, *errand)
         try:
             return cast(Result, subprocess_runner.run(self.warden, _visit, *errand))
-        except (ChildProcessError, BrokenProcessPool):
+        except ChildProcessError:
             raise Problem(
                 503, "store_unavailable", "The work on the store was cut short."
             ) from None

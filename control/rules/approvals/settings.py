@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select
 from control.base.errors import Problem
 from control.base.inputs import Input, Label, Name, Tag
 from control.core.transaction import Tx
-from control.privacy.request_state.models import request_settings
+from control.rules.approvals.models import request_settings
 from control.rules.fences import fences
 
 
@@ -60,7 +60,7 @@ def save(tx: Tx, desk: Desk) -> Desk:
     return desk
 
 
-def require_no_second_person(tx: Tx, names: Collection[str]) -> None:
+def refuse_if_approval_required(tx: Tx, names: Collection[str]) -> None:
     """For an erasure without a request. One of those who are fenced already is a mere retry."""
     if current(tx).two_person and len(fences.around(tx, names)) < len(names):
         detail = "This tenant erases only through a request that two people approve."

@@ -11,11 +11,10 @@ from sqlalchemy import Row, delete, insert, select
 
 from control.base.errors import Problem, not_found
 from control.base.paging import Cursor, Page, page_of
-from control.core.settings.config import LEDGER, Settings
+from control.core.settings.config import INDEX, LEDGER, Settings
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
-from control.memory.indexes import hooks as index
 from control.rules.attachments.models import attachments
 from control.rules.external_locations.service import KINDS as OUTSIDE
 
@@ -39,7 +38,7 @@ class Attachment(BaseModel):
 def configured(settings: Settings, tenant: str) -> dict[str, str]:
     """The kind of each store beside the ledger that the config gives the tenant, by name."""
     attached = {name: s.kind for name, s in settings.stores.items() if tenant in s.tenants}
-    return index.erasure_kinds(settings) | attached
+    return ({INDEX: settings.index.kind} if settings.index else {}) | attached
 
 
 def missing(tx: Tx, settings: Settings) -> dict[str, str]:
@@ -49,7 +48,7 @@ def missing(tx: Tx, settings: Settings) -> dict[str, str]:
 
 def missing_attached(tx: Tx, settings: Settings) -> list[str]:
     """Without the vector index, which holds nothing that the ledger does not."""
-    return [name for name in missing(tx, settings) if name != index.INDEX]
+    return [name for name in missing(tx, settings) if name != INDEX]
 
 
 def find(tx: Tx, name: str) -> Row[Any] | None:

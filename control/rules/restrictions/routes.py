@@ -3,9 +3,8 @@ from pydantic import Field
 
 from control.access.caller import TENANT, Paging, Privacy, PrivacyOrAuditor
 from control.base.errors import invalid
-from control.base.inputs import Input, Name
+from control.base.inputs import Day, Input, Name
 from control.base.paging import Page
-from control.privacy.request_state.schemas import Day
 from control.rules.restrictions import service
 from control.rules.restrictions.service import Restriction
 

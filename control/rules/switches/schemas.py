@@ -5,7 +5,6 @@ from pydantic import BaseModel, Field, model_validator
 
 from control.base.inputs import Identifier, Input, Name, Text, Time
 from control.base.paging import Ordered
-from control.recovery.store_snapshots.schemas import StoreMove
 from control.rules.switches.sources import as_domain
 
 Scope = Literal[
@@ -57,6 +56,15 @@ class Switch(BaseModel):
     created_at: datetime = Field(description="It holds for every request from then on.")
     ends_at: datetime | None
     lifted_at: datetime | None
+
+
+class StoreMove(BaseModel):
+    store: str
+    done: bool = Field(description="False if the store was not read through. The sweep retries.")
+    moved: int
+    failed: int = Field(description="Matching records that are still in the store.")
+    quarantined: int = Field(description="Records that are in quarantine under this switch now.")
+    detail: str | None = Field(description="Why a record has not left, or has not gone back.")
 
 
 class ThrownSwitch(Switch):

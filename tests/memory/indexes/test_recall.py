@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from control.app.bootstrap import open_warden
 from control.base.errors import SetupError
 from control.core.settings.config import load_config
-from control.core.warden import open_warden
 from control.memory.ledger import outbox
 from tests.support.metrics import observed
 from tests.support.processes import eventually

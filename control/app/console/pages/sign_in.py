@@ -2,7 +2,7 @@ from starlette.responses import Response
 
 from control.app.console import oidc
 from control.app.console.api import Api
-from control.app.console.mount import ROOT
+from control.app.console.root import ROOT
 from control.app.console.routing import Pages
 from control.app.console.session import Session
 from control.app.console.visit import Visit

@@ -15,10 +15,9 @@ from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observati
 from control.base.db import in_batches
 from control.core.revisions import content
 from control.core.revisions.models import revisions
-from control.core.settings.config import LEDGER
+from control.core.settings.config import INDEX, LEDGER
 from control.core.transaction import Tx
 from control.core.vector_databases.backend import entry_id
-from control.memory.indexes.hooks import INDEX
 from stores.contract import Record, StoreError
 from stores.identifiers import SUBJECT, canonical, value_of
 from stores.whole_tenant import doubts_about

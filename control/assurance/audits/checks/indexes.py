@@ -8,10 +8,9 @@ from sqlalchemy import Row, except_, func, select
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.assurance.audits.schemas import Severity
 from control.core.revisions.models import revisions, terms
-from control.core.settings.config import LEDGER
+from control.core.settings.config import INDEX, LEDGER
 from control.core.vector_databases.backend import IndexUnavailable, entry_id
 from control.memory.indexes import feeding, pinning, sealed
-from control.memory.indexes.hooks import INDEX
 from control.memory.ledger import outbox
 
 _REBUILD = "Run `memwarden index rebuild`, and find what else writes to the index."

@@ -7,7 +7,7 @@ from cachetools import TTLCache
 from pydantic import SecretStr
 
 from control.assurance.audits.observations import Audit, Observation, Off, unchecked
-from control.memory.indexes.hooks import INDEX
+from control.core.settings.config import INDEX
 from stores.contract import StoreError
 from stores.milvus.settings import MilvusSettings
 

@@ -8,9 +8,8 @@ from sqlalchemy import Row, func, select
 from control.assurance.audits.observations import Audit, Observation, Off
 from control.assurance.audits.schemas import Severity
 from control.core.embedding.errors import ModelUnavailable
-from control.core.revisions.models import revisions
+from control.core.revisions.models import revisions, vectors
 from control.memory.indexes import pinning, status
-from control.memory.ledger.index_models import vectors
 
 _TRIAL = "A trial."
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from control.assurance.audits.observations import Audit, Observation, Off, unchecked
 from control.core.jobs import job_lock
+from control.core.settings.config import INDEX
 from control.memory.indexes import pinning
-from control.memory.indexes.hooks import INDEX
 from stores.mapped import MappedSettings
 from stores.preflight import NOT_CHECKED, preflight
 from stores.settings import StoreSettings

@@ -1,0 +1,3 @@
+"""Where the console is served."""
+
+ROOT = "/console"

@@ -1,0 +1,1 @@
+"""How copies of attached stores' records are stored: their tables, and how one is opened."""
