@@ -3,7 +3,7 @@ import os
 import random
 import shlex
 import sys
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -56,15 +56,11 @@ def databases(request):
 
 @pytest.fixture
 def days_pass(monkeypatch):
-    """Moves forward the time that transactions see."""
+    """Moves the service's clock forward."""
     passed = []
-
-    class Later(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime.now(tz) + timedelta(sum(passed))
-
-    monkeypatch.setattr("control.core.warden.datetime", Later)
+    monkeypatch.setattr(
+        "control.base.clock.now", lambda: datetime.now(UTC) + timedelta(sum(passed))
+    )
     return passed.append
 
 

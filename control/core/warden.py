@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from copy import copy
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -12,7 +11,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from audit.models import heads
-from control.base import locks
+from control.base import clock, locks
 from control.base.db import EVERY_TENANT, Database, confine, unusable
 from control.base.errors import not_found
 from control.core import presence, replicas
@@ -116,7 +115,7 @@ class Warden:
         key_store = copy(self.key_store)
         key_store.database = key_store.database.of(tenant)
         keys = marks.WatchedKeyring(key_store, tenant)
-        return Tx(connection, tenant, actor, datetime.now(UTC), keys, log)
+        return Tx(connection, tenant, actor, clock.now(), keys, log)
 
 
 @contextmanager

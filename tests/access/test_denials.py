@@ -6,7 +6,7 @@ import pytest
 
 from audit.log import AuditLog
 from control.access.http.denials import ALLOWANCE, WINDOW_SECONDS
-from control.app.workers.clock import ticking
+from control.app.workers.scheduler import ticking
 from control.core.audit_log.installation import INSTALLATION
 from tests.support.clock import clocked_world
 from tests.support.world import PLACE, TENANT, refused, tenant_path

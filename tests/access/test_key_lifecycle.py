@@ -19,7 +19,7 @@ from control.access.tenant_keys import lifecycle
 from control.access.tenant_keys.status import shredding_remark
 from control.app.local import open_local
 from control.app.sweep import sweep
-from control.app.workers import clock
+from control.app.workers import scheduler
 from control.base.errors import Problem, SetupError
 from control.core.keys.models import journal
 from control.core.settings.config import load_config
@@ -283,8 +283,8 @@ def test_a_stopped_key_holds_up_no_other_tenants_start_erasure_or_sweep(
         assert admin.erasure("globex", opened["id"])["status"] == "complete"
         assert admin.erasures(TENANT)["items"][0]["status"] != "complete"
         swept = []
-        monkeypatch.setattr(clock, "sweep", lambda *args: swept.append((sweep(*args), args[1])))
-        clock.sweep_all(local.warden, threading.Event())
+        monkeypatch.setattr(scheduler, "sweep", lambda *args: swept.append((sweep(*args), args[1])))
+        scheduler.sweep_all(local.warden, threading.Event())
         assert swept[-1][1] == "globex"
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from control.access.tenant_keys import lifecycle
 from control.erasures.cases import runner
+from control.erasures.governed import tenant_key
 from tests.support import backups
 from tests.support.backups import DATA, KEYS
 from tests.support.stores import SqliteTable, as_contents, notes_of
@@ -188,7 +188,7 @@ def test_a_hold_placed_before_an_offboardings_last_step_keeps_the_key_and_no_wor
     erasure = embedded.finished(embedded.admin.offboard(TENANT, confirm=TENANT))
     embedded.admin.attest(TENANT, erasure["id"], store="manual:crm", by="Records")
     with monkeypatch.context() as patch:
-        patch.setattr(lifecycle, "destroy", lambda *_: 1 / 0)
+        patch.setattr(tenant_key, "destroy", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             embedded.local.run_jobs()
     hold = embedded.hold(subject="alice")

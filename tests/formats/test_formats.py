@@ -1,7 +1,7 @@
 """What an earlier release wrote keeps opening. Never make a sample again to get these to pass."""
 
 import shutil
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -24,13 +24,8 @@ def sample(request, tmp_path):
 
 
 def years_later(monkeypatch, years):
-    class Later(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime.now(tz) + timedelta(365 * years)
-
-    for module in ("warden", "erasures.runner", "erasures.resuming"):
-        monkeypatch.setattr(f"control.{module}.datetime", Later)
+    later = timedelta(365 * years)
+    monkeypatch.setattr("control.base.clock.now", lambda: datetime.now(UTC) + later)
 
 
 def check_governed(local, folder):

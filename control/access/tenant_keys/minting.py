@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import select
 
 from control.access.tenant_keys.schemas import KeyChoice
+from control.base import clock
 from control.base.errors import Problem, invalid
 from control.core.keys.cipher import Key, key_unavailable
 from control.core.keys.models import retired_keys, signing_keys, tenant_keys
@@ -51,7 +51,7 @@ def new_pair(
             "kms_key_id": key_id,
             "wrapped": wrapped,
             "wrapped_index_key": key.seal(index_key.secret, ("index key", tenant)),
-            "created_at": datetime.now(UTC),
+            "created_at": clock.now(),
             "origin": "brought" if choice.key_id else "chosen" if choice.provider else "default",
         }
         yield key, values

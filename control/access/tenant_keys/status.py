@@ -1,11 +1,12 @@
 """Says where a tenant's keys stand. It opens no key, so it answers whatever their state."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, select
 
 from control.access.tenant_keys.schemas import KeyStatus, RetiredKey, State
+from control.base import clock
 from control.base.errors import Problem
 from control.core.keys.models import retired_keys
 from control.core.keys.store import STOPPED, KeyStore
@@ -65,7 +66,7 @@ def observed(store: KeyStore, key: RetiredKey) -> RetiredKey:
     except Problem:
         return key
     if condition.state == "missing":
-        was_due = key.deletion_date is not None and key.deletion_date <= datetime.now(UTC)
+        was_due = key.deletion_date is not None and key.deletion_date <= clock.now()
         return key.model_copy(update={"state": "destroyed" if was_due else "missing"})
     state = "pending_deletion" if condition.state == "pending_deletion" else "kept"
     return key.model_copy(update={"state": state, "deletion_date": condition.deletion_date})

@@ -1,6 +1,5 @@
 import hashlib
 import secrets
-from datetime import UTC, datetime
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -8,6 +7,7 @@ from control.access.principal import DEFAULT_SOURCE_KINDS, Principal, Revoked, s
 from control.access.tokens.models import tokens
 from control.access.tokens.schemas import IssuedToken, NewToken, Token
 from control.access.watch import Watch
+from control.base import clock
 from control.base.errors import not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
@@ -112,6 +112,6 @@ def install_admin_token(warden: Warden, given: str | None) -> None:
                 banks=[],
                 purposes=[],
                 source_kinds=[],
-                created_at=datetime.now(UTC),
+                created_at=clock.now(),
             )
         )

@@ -1,6 +1,6 @@
 """Posts the alerts that are due. Each goes at least once."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import httpx
@@ -9,6 +9,7 @@ from sqlalchemy import Row, delete, select, update
 
 from control.access.webhooks.models import deliveries
 from control.access.webhooks.signed import post_signed
+from control.base import clock
 from control.core.settings.webhooks import WebhookSettings
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -22,7 +23,7 @@ LEASE = timedelta(minutes=5)  # after which what a dead process was sending is s
 def send_due(warden: Warden) -> None:
     if (webhook := warden.config.settings.alerts.webhook) is None:
         return
-    due = select(deliveries).where(deliveries.c.due_at <= datetime.now(UTC))
+    due = select(deliveries).where(deliveries.c.due_at <= clock.now())
     with warden.data.read() as connection:
         waiting = connection.execute(due.order_by(deliveries.c.due_at, deliveries.c.id)).all()
     for delivery in waiting:
@@ -43,7 +44,7 @@ def send_due(warden: Warden) -> None:
 
 def _claim(warden: Warden, delivery: Row[Any]) -> bool:
     """Of the processes that saw it due, one sends it."""
-    now = datetime.now(UTC)
+    now = clock.now()
     unclaimed = update(deliveries).filter_by(id=delivery.id, attempts=delivery.attempts)
     claim = unclaimed.values(attempts=delivery.attempts + 1, due_at=now + LEASE)
     with warden.data.of(delivery.tenant_id).write() as connection:

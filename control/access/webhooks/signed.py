@@ -1,17 +1,17 @@
 """Posts a message, signed as Standard Webhooks specifies."""
 
-from datetime import UTC, datetime
-
 import httpx
 from pydantic import HttpUrl, SecretStr
 from standardwebhooks import Webhook
+
+from control.base import clock
 
 
 def post_signed(
     url: HttpUrl, secret: SecretStr, message_id: str, body: str, timeout: float
 ) -> None:
     """Raises httpx's errors. No redirect is followed, and the answer's body is not read."""
-    now = datetime.now(UTC)
+    now = clock.now()
     headers = {
         "content-type": "application/json",
         "webhook-id": message_id,

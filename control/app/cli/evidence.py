@@ -1,6 +1,5 @@
 """Commands that make and verify an evidence pack."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from control.app.cli import files, output, times
 from control.app.cli.erasure import public_key
 from control.app.cli.session import AsJson, Session, Tenant, read_file, read_text, with_session
 from control.app.cli.status import Exit
+from control.base import clock
 
 evidence = typer.Typer(help="Make an auditor's evidence pack for a period, and verify one.")
 
@@ -27,7 +27,7 @@ def make_pack(
     """Write every erasure and the history of policies, keys, grants and roles, with proof."""
     with files.writing(file) as out, output.progress() as doing:
         doing("Reading the events")
-        until = until or datetime.now(UTC).isoformat()
+        until = until or clock.now().isoformat()
         session.api.evidence_pack(tenant, out, since=since, until=until)
     output.note(f"The pack is in {file}.")
     _verify(file, session.api.signing_key().encode(), [], as_json=session.as_json)

@@ -1,7 +1,7 @@
 """Commands for legal holds and for the register of outside places."""
 
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 import typer
@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from control.app.cli import output, times
 from control.app.cli.session import Session, Tenant, with_session
+from control.base import clock
 
 holds = typer.Typer(help="Place, list and release legal holds.")
 register = typer.Typer(help="Keep the register of outside backups and manual steps.")
@@ -81,7 +82,7 @@ def register_place(
         instructions=instructions,
     )
     ends = place["expires_at"]
-    if ends and datetime.fromisoformat(ends) <= datetime.now(UTC):
+    if ends and datetime.fromisoformat(ends) <= clock.now():
         session.report(place, f"{kind}:{name} has expired already, so no erasure lists it.")
     else:
         session.report(place, f"Erasures now account for {kind}:{name}.")

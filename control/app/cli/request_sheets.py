@@ -1,7 +1,7 @@
 """The command that takes in a sheet of requests."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +11,7 @@ from typer import Argument, Option
 from control.app.cli import files, output
 from control.app.cli.session import DryRun, Json, Session, Tenant, with_session
 from control.app.cli.status import Exit, UsageError
+from control.base import clock
 
 BATCH = 1000
 TABLE_ROWS = 200
@@ -73,7 +74,7 @@ def _send(session: Session, tenant: str, requests: list[Json], dry_run: bool) ->
 
 def warn_of_future(requests: Iterable[Json]) -> None:
     """A mistyped year would keep a request from ever being overdue."""
-    tomorrow = (datetime.now(UTC).date() + timedelta(1)).isoformat()
+    tomorrow = (clock.now().date() + timedelta(1)).isoformat()
     if days := sorted(each["received"] for each in requests if each["received"] > tomorrow):
         output.note(f"{len(days):,} request(s) have a day of receipt yet to come, as {days[-1]}.")
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from typer import BadParameter, Option
 
+from control.base import clock
+
 _SPAN = re.compile(r"(\d{1,6}) ?([mhdw])", re.IGNORECASE)
 _MINUTES = {"m": 1, "h": 60, "d": 24 * 60, "w": 7 * 24 * 60}
 
@@ -44,7 +46,7 @@ def _option(help_text: str, direction: int) -> Any:
 def _time(typed: str, direction: int) -> str:
     try:
         if _SPAN.fullmatch(typed.strip()):
-            return (datetime.now(UTC) + direction * timedelta(minutes=minutes(typed))).isoformat()
+            return (clock.now() + direction * timedelta(minutes=minutes(typed))).isoformat()
         time = datetime.fromisoformat(typed.strip().upper().removesuffix(" UTC"))
     except (ValueError, OverflowError):
         raise BadParameter("give a time such as 2030-01-31T14:00Z, or a span such as 4h") from None

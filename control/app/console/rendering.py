@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from control.app.console import marking, wording
+from control.base import clock
 from control.base.inert import in_page
 from control.privacy.requests.ways_out import id_in
 
@@ -31,11 +32,11 @@ def _time(value: str | None) -> str:
 
 
 def _days_left(value: str) -> int:
-    return (date.fromisoformat(value) - datetime.now(UTC).date()).days
+    return (date.fromisoformat(value) - clock.now().date()).days
 
 
 def _is_past(value: str | None) -> bool:
-    return value is not None and datetime.fromisoformat(value) <= datetime.now(UTC)
+    return value is not None and datetime.fromisoformat(value) <= clock.now()
 
 
 def _counted(count: int, one: str, many: str | None = None) -> str:

@@ -1,10 +1,11 @@
 """For `--serve`: work that waits in the console, for an officer and for a responder."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from control.app.demo.poison import BANK, PURPOSE
 from control.app.local import Local
+from control.base import clock
 from memwarden import Client
 
 _REQUESTS = (  # whose, what, under which law, how many days ago, and her name
@@ -44,7 +45,7 @@ def _open_requests(operator: Client, agent: Client, tenant: str) -> None:
             subject,
             type=kind,
             regime=regime,
-            received=(datetime.now(UTC).date() - timedelta(age)).isoformat(),
+            received=(clock.now().date() - timedelta(age)).isoformat(),
             reference=f"DSR-{number}",
             aliases=[{"type": "name", "value": name}] if name else [],
         )

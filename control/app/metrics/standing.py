@@ -1,7 +1,7 @@
 """What is read from the database at each scrape, and so is the same from every process."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily
@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from control.assurance.audits.models import findings, runs
 from control.assurance.audits.schemas import Severity
+from control.base import clock
 from control.base.db import Database
 from control.base.logs import log_failure
 from control.core.tenants import tenants
@@ -26,7 +27,7 @@ class Standing(Collector):
         """If the database fails, its gauges are left out: a zero would say that all is well."""
         try:
             with self._data.read() as db:
-                gauges = list(_read(db, datetime.now(UTC)))
+                gauges = list(_read(db, clock.now()))
         except DBAPIError as error:
             log_failure("metrics could not be read", error)
             gauges = []

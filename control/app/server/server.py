@@ -21,7 +21,7 @@ from control.app.metrics.sharing import shared_counts
 from control.app.server.app import create_app
 from control.app.server.observing import Observing
 from control.app.tracing.exporting import exporting
-from control.app.workers.clock import ticking
+from control.app.workers.scheduler import ticking
 from control.app.workers.working import working
 from control.assurance.backups import admin_token
 from control.base.errors import SetupError

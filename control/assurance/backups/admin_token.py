@@ -2,11 +2,12 @@
 The journal therefore keeps the hash of each one."""
 
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select
 
 from control.access.tokens.models import tokens
+from control.base import clock
 from control.core.keys.models import journal
 from control.core.warden import Warden
 
@@ -30,7 +31,7 @@ def settle(warden: Warden, data: Connection) -> None:
     if installed and installed.id not in known and installed.id > (latest or ""):  # ids sort by age
         facts = json.dumps({"token": installed.id, "hash": installed.secret_hash.hex()})
         with warden.key_store.database.write() as keys:
-            keys.execute(insert(journal).values(**_ENTRY, facts=facts, at=datetime.now(UTC)))
+            keys.execute(insert(journal).values(**_ENTRY, facts=facts, at=clock.now()))
     elif latest and not (installed and installed.id == latest):
         secret_hash, created_at = known[latest]
         data.execute(delete(tokens).filter_by(tenant_id=None))

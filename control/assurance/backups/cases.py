@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, insert, select, update
 
+from control.base import clock
 from control.base.errors import Problem
 from control.core.copies import opening
 from control.core.keys.models import data_keys
@@ -43,7 +44,7 @@ def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
 
 def end_lost_keys(warden: Warden) -> None:
     """A lost case's keys open her name in newer backups, so they end with its re-check window."""
-    over = datetime.now(UTC) - timedelta(warden.config.settings.recheck_days)
+    over = clock.now() - timedelta(warden.config.settings.recheck_days)
     lost = select(*erasures.c["id", "tenant_id"]).filter_by(status=Status.INCOMPLETE)
     lost = lost.where(erasures.c.id.endswith(_STAND_IN), erasures.c.opened_at < over)
     with warden.data.read() as data:

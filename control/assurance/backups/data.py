@@ -2,10 +2,11 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from control.assurance.backups import archive, replay, tables
 from control.assurance.backups.places import Place
+from control.base import clock
 from control.base.errors import SetupError
 from control.core import presence, serving_lock
 from control.core.jobs import job_lock
@@ -31,9 +32,7 @@ def create(config: Config, place: Place, chain: Chain = "data") -> archive.Headi
         key = _signer(key_store).key
         database = data if chain == "data" else key_store.database
         with place.writing(chain, config.data_dir) as file, database.read() as connection:
-            heading = archive.Heading(
-                revision=revision_of(connection), created_at=datetime.now(UTC)
-            )
+            heading = archive.Heading(revision=revision_of(connection), created_at=clock.now())
             archive.write(file, chain, heading, tables.dump(connection, chain), key)
     return heading
 

@@ -4,10 +4,10 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, insert, select
 
+from control.base import clock
 from control.core.keys.models import journal
 from control.core.transaction import Tx
 
@@ -22,7 +22,7 @@ def announcing(keys: Connection, to: set[str]) -> Iterator[None]:
     before = keys.scalar(earlier)
     yield
     facts = json.dumps({"fills_a_gap": keys.scalar(earlier) != before})
-    entry = {"kind": _RESTORED, "facts": facts, "at": datetime.now(UTC)}
+    entry = {"kind": _RESTORED, "facts": facts, "at": clock.now()}
     # The clock's numbers are past every mark that the lost journal left in any copy of the data.
     end = keys.scalar(select(func.max(journal.c.seq))) or 0
     for seq, tenant in enumerate(sorted(to), max(time.time_ns() // 1_000_000, end + 1)):

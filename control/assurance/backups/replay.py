@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import Enum, auto
 
 from sqlalchemy import Connection, func, insert, select, update
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, func, insert, select, update
 from audit.log import create_log
 from control.assurance.backups import admin_token, cases, decisions, gaps, keyless
 from control.assurance.backups.destroyed import Destroyed
+from control.base import clock
 from control.base.errors import SetupError
 from control.core.audit_log import marks
 from control.core.audit_log.mark_models import journal_marks
@@ -89,7 +90,7 @@ def _replay(
     drop: Drop,
 ) -> None:
     if not data.scalar(select(tenants.c.id).filter_by(id=tenant)):
-        data.execute(insert(tenants).values(id=tenant, created_at=datetime.now(UTC)))
+        data.execute(insert(tenants).values(id=tenant, created_at=clock.now()))
         create_log(data, tenant)
     key_store = warden.key_store.database
     with warden.within(data, tenant, SYSTEM) as tx, key_store.read() as keys:

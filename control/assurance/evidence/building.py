@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -17,6 +17,7 @@ from control.assurance.evidence.census import Census
 from control.assurance.evidence.controls import CONTROLS, HISTORIES
 from control.assurance.evidence.layout import Period, Scope
 from control.assurance.evidence.sheets import Sheet
+from control.base import clock
 from control.base.db import in_batches
 from control.base.errors import invalid
 from control.core.transaction import Actor
@@ -70,7 +71,7 @@ class _Pack:
 
     def add(self, name: str, content: Iterable[bytes]) -> None:
         digest, size = hashlib.sha256(), 0
-        info = ZipInfo(name, datetime.now(UTC).timetuple()[:6])
+        info = ZipInfo(name, clock.now().timetuple()[:6])
         info.compress_type = ZIP_DEFLATED
         may_be_huge = name == layout.LOG or name in _COLUMNS
         with self._archive.open(info, "w", force_zip64=may_be_huge) as member:

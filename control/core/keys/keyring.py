@@ -4,12 +4,12 @@ import json
 import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, bindparam, delete, insert, select, update
 
+from control.base import clock
 from control.base.db import in_batches
 from control.base.prepared import Prepared, one_of
 from control.core.keys.cipher import Context, Key, key_unavailable
@@ -200,7 +200,7 @@ class Keyring:
         self._doomed.append(owner)
 
     def journal(self, kind: str, **facts: object) -> None:
-        entry = {"kind": kind, "facts": json.dumps(facts), "at": datetime.now(UTC)}
+        entry = {"kind": kind, "facts": json.dumps(facts), "at": clock.now()}
         self._new_entries.append({"tenant_id": self._tenant, **entry})
 
     def flush(self) -> None:
@@ -233,7 +233,7 @@ class Keyring:
             "tenant_id": self._tenant,
             "owner": owner,
             "wrapped": self._keys.wrapping.seal(owned.key.secret, wrapped_as(owned.id, owner)),
-            "created_at": datetime.now(UTC),
+            "created_at": clock.now(),
             **self._new_names.get(owned.id, {"value_hash": None, "sealed_name": None}),
         }
 

@@ -7,12 +7,12 @@ so someone who can only write to the key store cannot add a key of their own to 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from sqlalchemy import insert, select
 
+from control.base import clock
 from control.base.ids import new_id
 from control.core.keys.cipher import Context, key_unavailable
 from control.core.keys.models import signing_keys
@@ -72,7 +72,7 @@ def mint(store: KeyStore, trusted: Sequence[Ed25519PublicKey]) -> tuple[Signer, 
         "wrapped": wrapped,
         "public": key.public_key().public_bytes_raw(),
         "earlier": earlier,
-        "created_at": datetime.now(UTC),
+        "created_at": clock.now(),
     }
 
 

@@ -1,10 +1,11 @@
 """The config's `[audits]` block. Importing it loads no scheduler."""
 
-from datetime import UTC, datetime
+from datetime import UTC
 from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from control.base import clock
 from control.base.inputs import Name
 from stores.aws import AwsSettings
 from stores.settings import Section, Text
@@ -42,7 +43,7 @@ class AuditSettings(Section):
     @classmethod
     def _can_fire(cls, schedule: str) -> str:
         schedule = schedule.strip().lower()
-        if schedule != OFF and not _parse(schedule).get_next_fire_time(None, datetime.now(UTC)):
+        if schedule != OFF and not _parse(schedule).get_next_fire_time(None, clock.now()):
             raise ValueError("names a day that never comes")
         return schedule
 

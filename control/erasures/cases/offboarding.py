@@ -1,12 +1,13 @@
 """Erases a whole tenant from every store, and then destroys its key."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, select, union, update
 
 from control.access.tokens import service as tokens
+from control.base import clock
 from control.base.errors import Problem, invalid
 from control.core.holder import Holder, Owners
 from control.core.revisions.models import revisions
@@ -70,7 +71,7 @@ def keys_due(warden: Warden) -> Iterator[Row[Any]]:
     """The cases with only their last step left, unless a hold or an admin has stopped it."""
     due = select(*erasures.c["id", "tenant_id", "attempt"]).filter_by(whole_tenant=True)
     with warden.data.read() as connection:
-        cases = connection.execute(due.where(erasures.c.forget_at <= datetime.now(UTC))).all()
+        cases = connection.execute(due.where(erasures.c.forget_at <= clock.now())).all()
     for case in cases:
         with warden.read(case.tenant_id) as tx:
             is_stopped = holds.has_any(tx) or resuming.is_called_off(tx, case.id)

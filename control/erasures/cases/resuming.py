@@ -1,11 +1,12 @@
 """Takes a case up again. It then signs a receipt that supersedes its last one."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, Select, select, update
 
+from control.base import clock
 from control.base.errors import Problem
 from control.core import queue
 from control.core.transaction import SYSTEM, Tx
@@ -80,7 +81,7 @@ def resume_other_tenants_cases(warden: Warden, since: datetime) -> None:
         shared = [name for name, store in stores.items() if tenant in store.tenants]
         theirs = tied.where(real, steps.c.store.in_(shared), steps.c.tenant_id != tenant)
         with warden.data.write() as connection:
-            connection.execute(theirs.values(resumes_at=datetime.now(UTC)))
+            connection.execute(theirs.values(resumes_at=clock.now()))
 
 
 def revisit_held(tx: Tx, erasure_id: str) -> None:
@@ -105,7 +106,7 @@ def stop(tx: Tx, erasure_id: str, cause: str) -> None:
 
 
 def due_steps() -> Select[Any]:
-    due = steps.c.resumes_at <= datetime.now(UTC)
+    due = steps.c.resumes_at <= clock.now()
     columns = steps.c["tenant_id", "erasure_id", "store"]
     return select(*columns).join(erasures).where(due, erasures.c.status != Status.RUNNING)
 

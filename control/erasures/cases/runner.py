@@ -1,10 +1,10 @@
 """Runs the erasures that are waiting. The caller holds the job lock."""
 
 from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime
 
 from sqlalchemy import or_, select, update
 
+from control.base import clock
 from control.base.db import in_batches
 from control.base.errors import Problem
 from control.core.settings.config import INDEX, LEDGER
@@ -33,7 +33,7 @@ def due(warden: Warden, only: str | None = None) -> Iterator[str]:
     """The ids of the cases that can get on: of those that are running, one for each tenant."""
     cases = select(*erasures.c["id", "tenant_id", "attempt"])
     cases = cases.filter_by(id=only) if only else cases
-    to_forget = cases.filter_by(whole_tenant=False).where(erasures.c.forget_at <= datetime.now(UTC))
+    to_forget = cases.filter_by(whole_tenant=False).where(erasures.c.forget_at <= clock.now())
     to_resume = cases.where(erasures.c.id.in_(select(resuming.due_steps().subquery().c.erasure_id)))
     with warden.data.read() as connection:
         timed = [*connection.scalars(to_forget.limit(1)), *connection.scalars(to_resume.limit(1))]
@@ -45,7 +45,7 @@ def due(warden: Warden, only: str | None = None) -> Iterator[str]:
 
 def needs_a_heavy_store(warden: Warden) -> bool:
     heavy = [name for name, store in warden.config.settings.stores.items() if store.heavy]
-    due = or_(_RUNNING, steps.c.resumes_at <= datetime.now(UTC))
+    due = or_(_RUNNING, steps.c.resumes_at <= clock.now())
     visits = select(steps.c.store).join(erasures).where(due, steps.c.store.in_(heavy))
     with warden.data.read() as connection:
         return connection.execute(visits.limit(1)).first() is not None
@@ -80,7 +80,7 @@ def run_waiting(
     workflow.run(tenants, offboarding.as_a_whole(warden, stores), check, report)
     taken_up_again = closing.close(warden, cases)
     offboarding.destroy_keys(warden)
-    closing.forget_identifiers(warden, datetime.now(UTC))
+    closing.forget_identifiers(warden, clock.now())
     if taken_up_again:
         run_waiting(warden, only=only, watch=watch, auditing=auditing)
 

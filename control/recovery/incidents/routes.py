@@ -1,10 +1,10 @@
-from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import Field
 
 from control.access.caller import TENANT, Caller, Ordering, PrivacyOrResponder, Responder, Root
+from control.base import clock
 from control.base.inputs import Input, Name
 from control.base.paging import Page
 from control.recovery import incident_cases
@@ -106,4 +106,4 @@ def _report(incidents: list[tuple[Caller, str]]) -> IncidentReport:
         with caller.write() as tx:
             key = caller.warden.signing_key
             parts.append(report.of_incident(tx, incident_id, caller.stores, key))
-    return IncidentReport(made_at=datetime.now(UTC), tenants=parts, markdown=markdown.render(parts))
+    return IncidentReport(made_at=clock.now(), tenants=parts, markdown=markdown.render(parts))

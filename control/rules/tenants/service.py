@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import datetime
 
 import structlog
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from control.access.identity import history
 from control.access.tenant_keys import changes
 from control.access.tenant_keys.minting import first_pair
 from control.access.tenant_keys.schemas import KeyChoice
+from control.base import clock
 from control.base.db import EVERY_TENANT
 from control.base.errors import Problem, invalid
 from control.base.inputs import Input, Name
@@ -39,7 +40,7 @@ def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None =
     with warden.data.read() as connection:
         if connection.execute(select(tenants).filter_by(id=tenant_id)).first():
             raise exists
-    tenant = Tenant(id=tenant_id, created_at=datetime.now(UTC))
+    tenant = Tenant(id=tenant_id, created_at=clock.now())
     with (
         first_pair(warden.key_store, tenant_id, key or KeyChoice()) as values,
         warden.data.write() as connection,

@@ -33,14 +33,14 @@ def ticking(warden: Warden, denials: Denials) -> Iterator[None]:
     settings, stopping, tasks = warden.config.settings, threading.Event(), list[_Task]()
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     # A tick only starts a task's thread, so it runs in the scheduler's own, however late.
-    clock = BackgroundScheduler(
+    scheduler = BackgroundScheduler(
         timezone=UTC,
         executors={"default": DebugExecutor()},
         job_defaults={"misfire_grace_time": None, "coalesce": True},
     )
 
     def every(seconds: float, task: _Task) -> _Task:
-        clock.add_job(task.start, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
+        scheduler.add_job(task.start, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
         tasks.append(task)
         return task
 
@@ -51,12 +51,12 @@ def ticking(warden: Warden, denials: Denials) -> Iterator[None]:
     if trigger := settings.audits.trigger():
         # For a tick that fell while no server ran, the database was down, or a run was under way.
         audits = every(CATCH_UP_SECONDS, _Task(partial(ticks.open_due_runs, warden)))
-        clock.add_job(audits.start, trigger)
-    clock.start()
+        scheduler.add_job(audits.start, trigger)
+    scheduler.start()
     try:
         yield
     finally:
-        clock.shutdown()
+        scheduler.shutdown()
         stopping.set()
         for task in tasks:
             task.wait()
