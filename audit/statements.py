@@ -1,4 +1,7 @@
-"""in-toto Statements in DSSE envelopes, signed with Ed25519."""
+"""in-toto Statements in DSSE envelopes, signed with Ed25519.
+
+securesystemslib is imported on use, since it loads the clients of every KMS that it supports.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,8 +9,6 @@ from typing import Any
 
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from securesystemslib.dsse import Envelope
-from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from audit.keys import Trusted, each_of
 
@@ -21,6 +22,9 @@ def sign(
     predicate: Mapping[str, Any],
     key: Ed25519PrivateKey,
 ) -> dict[str, Any]:
+    from securesystemslib.dsse import Envelope
+    from securesystemslib.signer import CryptoSigner
+
     statement: dict[str, Any] = {
         "_type": STATEMENT_TYPE,
         "subject": subjects,
@@ -34,6 +38,9 @@ def sign(
 
 def verify(document: bytes, predicate_type: str, trusted: Trusted) -> dict[str, Any] | None:
     """Raises `VerificationError` unless a trusted key signed it. None if it is of another type."""
+    from securesystemslib.dsse import Envelope
+    from securesystemslib.signer import SSlibKey
+
     envelope = Envelope.from_dict(json.loads(document))
     envelope.verify([SSlibKey.from_crypto(key) for key in each_of(trusted)], threshold=1)
     statement: dict[str, Any] = json.loads(envelope.payload)

@@ -1,4 +1,4 @@
-"""Measures how soon `memwarden --help` answers, and how much memory an idle server holds.
+"""Measures how soon `memwarden --help` and local commands answer, and how much memory an idle server holds.
 
 Each figure is set beside its target, and beside a floor measured in the same run.
 """
@@ -21,6 +21,13 @@ from memwarden import Client
 
 MEMWARDEN = str(Path(sys.executable).with_name("memwarden"))
 HELP_TARGET_SECONDS, IDLE_TARGET_MB = 0.5, 300
+LIBRARIES, MOST_COST = "import fastapi, sqlalchemy, httpx, typer", 2
+COMMANDS = (
+    "tenants list",
+    "holds list --tenant acme",
+    "erasures list --tenant acme",
+    "requests list --tenant acme",
+)
 BARE_SERVER = "import sys, fastapi, uvicorn; uvicorn.run(fastapi.FastAPI(), port=int(sys.argv[2]))"
 
 
@@ -72,7 +79,12 @@ def main() -> bool:
         limits = ("MB", IDLE_TARGET_MB, idle_megabytes(pid), "an empty FastAPI server")
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([MEMWARDEN, "demo", "--data-dir", folder], check=True, capture_output=True)
-        with server(MEMWARDEN, "serve", "--config", f"{folder}/memwarden.toml") as (pid, url):
+        config = ("--config", f"{folder}/memwarden.toml")
+        floor = median_seconds(sys.executable, "-c", LIBRARIES)
+        for command in COMMANDS:
+            seconds = median_seconds(MEMWARDEN, *command.split(), *config)
+            met.append(report(command, seconds, "s", MOST_COST * floor, floor, "four libraries"))
+        with server(MEMWARDEN, "serve", *config) as (pid, url):
             met.append(report("Idle server", idle_megabytes(pid), *limits))
             with Client(url, Path(folder, "admin.token").read_text()) as admin:
                 assert admin.erase("acme", "customer-0001")["status"] == "complete"

@@ -15,7 +15,7 @@ from bench.footprint import server
 from memwarden import Client
 
 SOURCE = {"kind": "user", "id": "bench"}
-_MEMWARDEN = "import sys; from control.app.main import main; sys.exit(main())"
+_MEMWARDEN = "import sys; from control.app.main import start; sys.exit(start())"
 
 Answer = TypeVar("Answer")
 

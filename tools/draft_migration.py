@@ -13,7 +13,8 @@ from sqlmodel import SQLModel
 import control.app.server.app  # noqa: F401  (imports every model)
 from control.base.db import Database
 from control.core.keys.models import KeyStoreModel
-from control.core.migrations.upgrade import Chain, upgrade
+from control.core.migrations.upgrade import upgrade
+from control.core.migrations.versions import Chain
 
 METADATA = {"data": SQLModel.metadata, "keys": KeyStoreModel.metadata}
 

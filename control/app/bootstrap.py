@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from sqlalchemy import select
 
-from control.assurance.backups.replay import catch_up
+from control.assurance.backups.catching_up import catch_up
 from control.base import locks
 from control.base.db import Database
 from control.base.errors import SetupError

@@ -10,21 +10,26 @@ import httpx
 
 from control.access.tokens.service import new_secret
 from control.app.bootstrap import open_warden
+from control.app.routes import routes_about, topic_of
 from control.app.server.app import create_app
 from control.base.logs import configure_logging
 from control.core.jobs import job_lock
 from control.core.settings.config import Config
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
-from control.erasures.cases import closing, runner
 from memwarden import Client
 
 
 class Local(httpx.BaseTransport):
-    def __init__(self, warden: Warden, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, warden: Warden, clock: Callable[[], float] = time.monotonic, *, lazy: bool = False
+    ) -> None:
+        """With `lazy`, a route is loaded by the first request for its topic."""
         self.warden = warden
         self.owner_token = new_secret()  # never stored, so it ends with the process
-        self.app = create_app(warden, self.owner_token, clock)
+        self._topics = set[str]() if lazy else None
+        self.app = create_app(warden, self.owner_token, clock, self._topics)
+        self._own_routes = len(self.app.routes)
 
     def client(self, *, own_token: bool = False) -> Client:
         """With `own_token`, the client acts as the holder of MEMWARDEN_TOKEN."""
@@ -41,6 +46,8 @@ class Local(httpx.BaseTransport):
         **more: Any,
     ) -> dict[str, Any]:
         """Open an erasure and run it here, with any other that a crash left unfinished."""
+        from control.erasures.cases import closing, runner
+
         client = self.client()
         # Locked first, or a server with another config could take the case.
         with job_lock(self.warden):
@@ -68,6 +75,8 @@ class Local(httpx.BaseTransport):
 
     def run_jobs(self) -> None:
         """Do what a server's worker would."""
+        from control.erasures.cases import runner
+
         with job_lock(self.warden):
             runner.run_waiting(self.warden)
 
@@ -77,12 +86,15 @@ class Local(httpx.BaseTransport):
             content = await response.aread()
             return httpx.Response(response.status_code, headers=response.headers, content=content)
 
+        if self._topics is not None:
+            self._topics.add(topic_of(request.url.path))
+            self.app.router.routes[self._own_routes :] = routes_about(self._topics)
         request.read()
         return asyncio.run(exchange())
 
 
 @contextmanager
-def open_local(config: Config, *, create: bool = False) -> Iterator[Local]:
+def open_local(config: Config, *, create: bool = False, lazy: bool = False) -> Iterator[Local]:
     configure_logging()
     with open_warden(config, create=create) as warden:
-        yield Local(warden)
+        yield Local(warden, lazy=lazy)

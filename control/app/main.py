@@ -1,5 +1,7 @@
 """The `memwarden` command."""
 
+import atexit
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -143,6 +145,14 @@ for name, group in {
     "retention": governance.retention,
 }.items():
     app.add_typer(group, name=name, no_args_is_help=True)
+
+
+def start() -> None:
+    """The installed command."""
+    # Loading makes many objects that last, and Python would walk them again and again, and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main() -> None:

@@ -1,89 +1,79 @@
-"""Every route of the API."""
+"""Every route of the API. A server loads them all, and a command only those that it calls."""
 
-from control.access.alerts.routes import router as alert_routes
-from control.access.identity.routes import own_router as own_identity_routes
-from control.access.identity.routes import router as identity_routes
-from control.access.signing.routes import router as signing_routes
-from control.access.tenant_keys.routes import router as key_routes
-from control.access.tokens.routes import router as token_routes
-from control.app.public import router as public_routes
-from control.app.sweep import router as sweep_routes
-from control.assurance.audit_log.routes import router as audit_routes
-from control.assurance.audits.routes import router as audit_run_routes
-from control.assurance.evidence.routes import router as evidence_routes
-from control.assurance.reconcile.routes import router as reconcile_routes
-from control.erasures.cases.routes import router as erasure_routes
-from control.erasures.hold_routes import router as hold_routes
-from control.erasures.key_routes import router as key_destruction_routes
-from control.erasures.preflight.routes import router as preflight_routes
-from control.memory.files.routes import router as file_routes
-from control.memory.gate.policy_routes import router as policy_routes
-from control.memory.gate.routes import router as gate_routes
-from control.memory.imports.routes import router as import_routes
-from control.memory.indexes.routes import router as index_routes
-from control.memory.memories.routes import router as memory_routes
-from control.memory.quarantine.routes import router as quarantine_routes
-from control.memory.recall.routes import router as recall_routes
-from control.memory.retention.routes import router as retention_routes
-from control.memory.summaries.routes import router as summary_routes
-from control.privacy.requests.documents import router as request_document_routes
-from control.privacy.requests.mention_routes import router as mention_routes
-from control.privacy.requests.routes import router as request_routes
-from control.privacy.subjects.routes import router as subject_routes
-from control.recovery.incidents.routes import router as incident_routes
-from control.recovery.rollbacks.routes import router as rollback_routes
-from control.recovery.scans.routes import router as scan_routes
-from control.recovery.snapshot_routes import router as snapshot_routes
-from control.recovery.store_snapshots.routes import router as capture_routes
-from control.recovery.switch_routes import router as switch_routes
-from control.recovery.taint.routes import router as taint_routes
-from control.rules.attachments.routes import router as attachment_routes
-from control.rules.external_locations.routes import router as register_routes
-from control.rules.purposes.routes import router as purpose_routes
-from control.rules.restrictions.routes import router as restriction_routes
-from control.rules.tenants.routes import router as tenant_routes
+import re
+from collections.abc import Collection
+from functools import cache
+from importlib import import_module
 
-ROUTERS = (
-    memory_routes,
-    recall_routes,
-    summary_routes,
-    import_routes,
-    file_routes,
-    gate_routes,
-    quarantine_routes,
-    policy_routes,
-    request_routes,
-    request_document_routes,
-    mention_routes,
-    restriction_routes,
-    subject_routes,
-    erasure_routes,
-    attachment_routes,
-    preflight_routes,
-    scan_routes,
-    hold_routes,
-    register_routes,
-    alert_routes,
-    taint_routes,
-    incident_routes,
-    switch_routes,
-    snapshot_routes,
-    rollback_routes,
-    capture_routes,
-    audit_routes,
-    audit_run_routes,
-    evidence_routes,
-    purpose_routes,
-    retention_routes,
-    sweep_routes,
-    reconcile_routes,
-    index_routes,
-    key_routes,
-    key_destruction_routes,
-    signing_routes,
-    token_routes,
-    identity_routes,
-    own_identity_routes,
-    tenant_routes,
-    public_routes,
-)
+from fastapi import APIRouter
+from fastapi.routing import APIRoute
+
+# Each module that has routers, in the order of matching, with the topics of its paths.
+MODULES = {
+    "memory.memories.routes": "memories banks",
+    "memory.recall.routes": "recall lookup memories recalls",
+    "memory.summaries.routes": "summaries",
+    "memory.imports.routes": "memories",
+    "memory.files.routes": "files",
+    "memory.gate.routes": "gate",
+    "memory.quarantine.routes": "quarantine",
+    "memory.gate.policy_routes": "policy",
+    "privacy.requests.routes": "requests request-hooks request-settings",
+    "privacy.requests.documents": "requests",
+    "privacy.requests.mention_routes": "requests",
+    "rules.restrictions.routes": "restrictions",
+    "privacy.subjects.routes": "subjects",
+    "erasures.cases.routes": "erasures erasure-replays offboarding reopenings",
+    "rules.attachments.routes": "stores",
+    "erasures.preflight.routes": "store-checks",
+    "recovery.scans.routes": "stores",
+    "erasures.hold_routes": "holds",
+    "rules.external_locations.routes": "register",
+    "access.alerts.routes": "alerts",
+    "recovery.taint.routes": "memories traces blast-radius",
+    "recovery.incidents.routes": "incidents incident-reports",
+    "recovery.switch_routes": "kill-switches",
+    "recovery.snapshot_routes": "banks snapshots snapshot-schedules",
+    "recovery.rollbacks.routes": "banks rollbacks",
+    "recovery.store_snapshots.routes": "stores kill-switches",
+    "assurance.audit_log.routes": "audit",
+    "assurance.audits.routes": "audit",
+    "assurance.evidence.routes": "evidence-packs",
+    "rules.purposes.routes": "purposes consents",
+    "memory.retention.routes": "retention",
+    "app.sweep": "sweeps",
+    "assurance.reconcile.routes": "apply",
+    "memory.indexes.routes": "index",
+    "access.tenant_keys.routes": "key",
+    "erasures.key_routes": "key",
+    "access.signing.routes": "signing-keys",
+    "access.tokens.routes": "tokens",
+    "access.identity.routes": "revocations identities me",
+    "rules.tenants.routes": "tenants",
+    "app.public": "healthz readyz signing-key",
+}
+
+
+def topic_of(path: str) -> str:
+    """`holds` for /v1/tenants/acme/holds/7, and `recall` for /v1/recall."""
+    return re.sub(r"\A/(v1/)?(tenants/[^/]+/)?", "", path).partition("/")[0]
+
+
+def routes_about(topics: Collection[str] | None = None) -> list[APIRoute]:
+    """None stands for every topic."""
+    return [
+        route
+        for module, its in MODULES.items()
+        if topics is None or any(each in topics for each in its.split())
+        for route in _routes_in(module)
+    ]
+
+
+@cache
+def _routes_in(module: str) -> list[APIRoute]:
+    """Shared by every app of the process, as including a router would build its routes again."""
+    routers = (e for e in vars(import_module(f"control.{module}")).values() if type(e) is APIRouter)
+    routes = [route for each in routers for route in each.routes if isinstance(route, APIRoute)]
+    for route in routes:
+        route.operation_id = route.name
+    return routes

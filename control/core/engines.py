@@ -1,30 +1,32 @@
 """The detectors, the policy evaluator and the models that a process shares. Each is loaded when it
 is first needed, so a command pays only for what it uses."""
 
+from __future__ import annotations
+
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 from control.base.errors import SetupError
-from control.core.embedding.embedders import Embedder, open_embedder
-from control.core.embedding.reranker import Reranker, open_reranker
 from control.core.settings.config import Config
 from control.core.settings.embedding import EmbedderSettings
 from control.core.settings.indexes import IndexSettings
-from control.core.vector_databases.backend import Backend
 from policies.gate import Evaluator
 from policies.instructions.classifier import Classifier, ClassifierError, OnnxClassifier
-from policies.pii.detector import PiiDetector
 from policies.rules import SAVED, TenantRules
-from policies.screening import Screen
-from policies.wasm import shipped_policy
+
+if TYPE_CHECKING:
+    from control.core.embedding.embedders import Embedder
+    from control.core.embedding.reranker import Reranker
+    from control.core.vector_databases.backend import Backend
+    from policies.pii.detector import PiiDetector
+    from policies.screening import Screen
 
 
 class Engines:
     def __init__(self, config: Config) -> None:
         settings, base = config.settings, config.base
         self._settings, self._base = settings, base
-        model = settings.gate.spacy_model
-        self._pii = PiiDetector(str(base / model) if model and (base / model).is_dir() else model)
-        self.finds_names = model is not None
+        self.finds_names = settings.gate.spacy_model is not None
         self.embedders: dict[str, Embedder] = {}  # by name: the configured one, and the next
         self.embedder = self._open(settings.embedder)
         self.next_embedder = self._open(settings.index.next_embedder if settings.index else None)
@@ -33,7 +35,11 @@ class Engines:
         if self.next_embedder and len(self.embedders) == 1:
             raise SetupError("index.next_embedder: must be another model than [embedder].")
         self.index = _open_index(settings.index) if settings.index else None
-        self.reranker = open_reranker(settings.reranker, base) if settings.reranker else None
+        self.reranker: Reranker | None = None
+        if settings.reranker:
+            from control.core.embedding.reranker import open_reranker
+
+            self.reranker = open_reranker(settings.reranker, base)
         self._models: list[Embedder | Reranker] = [
             each for each in (*self.embedders.values(), self.reranker) if each
         ]
@@ -46,7 +52,7 @@ class Engines:
 
             token = opa.token.get_secret_value() if opa.token else None
             return OpaEvaluator(str(opa.url), token, opa.timeout_seconds)
-        return shipped_policy()
+        return _shipped_policy()
 
     @property
     def detectors(self) -> list[str]:
@@ -60,7 +66,7 @@ class Engines:
         except ValueError as error:
             raise SetupError(f"gate.spacy_model: {error}") from None
         self.for_rules("{}")[1].inspect("A trial.", source_kind="user")
-        shipped_policy()
+        _shipped_policy()
         for model in self._models:
             model.load()
 
@@ -73,12 +79,23 @@ class Engines:
     def _open(self, settings: EmbedderSettings | None) -> Embedder | None:
         if settings is None:
             return None
+        from control.core.embedding.embedders import open_embedder
+
         embedder = open_embedder(settings, self._base)
         return self.embedders.setdefault(embedder.name, embedder)
 
     def _for_rules(self, document: str) -> tuple[TenantRules, Screen]:
+        from policies.screening import Screen
+
         rules = TenantRules.model_validate_json(document, context=SAVED)
         return rules, Screen(rules, self._pii, self._classifier)
+
+    @cached_property
+    def _pii(self) -> PiiDetector:
+        from policies.pii.detector import PiiDetector
+
+        model, base = self._settings.gate.spacy_model, self._base
+        return PiiDetector(str(base / model) if model and (base / model).is_dir() else model)
 
     @cached_property
     def _classifier(self) -> Classifier | None:
@@ -88,6 +105,12 @@ class Engines:
             return OnnxClassifier(self._base / named.path, named.label, named.threshold)
         except ClassifierError as error:
             raise SetupError(str(error)) from None
+
+
+def _shipped_policy() -> Evaluator:
+    from policies.wasm import shipped_policy
+
+    return shipped_policy()
 
 
 def _open_index(settings: IndexSettings) -> Backend:

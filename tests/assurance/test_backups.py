@@ -12,7 +12,7 @@ from moto.server import ThreadedMotoServer
 from control.assurance.backups import archive, tables
 from control.base.db import Database
 from control.core import serving_lock
-from control.core.migrations.upgrade import migrate, table_names
+from control.core.migrations.chains import migrate, table_names
 from control.core.settings.config import load_config
 from control.core.warden import open_databases
 from tests.support import backups

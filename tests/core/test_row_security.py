@@ -5,7 +5,8 @@ import pytest
 from sqlalchemy.exc import ProgrammingError
 
 from control.base.errors import SetupError
-from control.core.migrations.upgrade import table_names, upgrade
+from control.core.migrations.chains import table_names
+from control.core.migrations.upgrade import upgrade
 from control.core.settings.config import load_config
 from control.core.transaction import SYSTEM
 from tests.support import postgresql

@@ -14,9 +14,9 @@ from control.app.cli.status import Exit, UsageError
 from control.base.errors import SetupError
 
 if TYPE_CHECKING:
+    from control.assurance.backups.outcome import Replayed
     from control.assurance.backups.places import Place
-    from control.assurance.backups.replay import Replayed
-    from control.core.migrations.upgrade import Chain
+    from control.core.migrations.versions import Chain
     from control.core.settings.config import Config
 
 backup = typer.Typer(help="Back up and restore the data and the key store.")
@@ -119,7 +119,7 @@ def replay(
 ) -> None:
     """Bring the data and the key store in step, as every start does."""
     from control.assurance.backups import data
-    from control.assurance.backups.replay import Drop
+    from control.assurance.backups.outcome import Drop
 
     loaded, drop = _load(config, data_dir), Drop.UNHELD if drop_unreadable else Drop.NONE
     if keep_in:
@@ -135,7 +135,7 @@ def replay(
 
 def _back_up(config: "Config", place: "Place", chain: "Chain") -> Json:
     from control.assurance.backups import data
-    from control.assurance.backups.replay import Drop
+    from control.assurance.backups.outcome import Drop
 
     made = data.create(config, place, chain)
     # As at any start, which remembers the config's stores. What cannot start is still backed up.

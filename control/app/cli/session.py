@@ -49,7 +49,8 @@ class Session:
         from control.app.local import open_local
         from control.core.settings.config import load_config
 
-        return self.resources.enter_context(open_local(load_config(self.config, self.data_dir)))
+        config = load_config(self.config, self.data_dir)
+        return self.resources.enter_context(open_local(config, lazy=True))
 
     @cached_property
     def api(self) -> "Client":

@@ -8,15 +8,14 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
-from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from control.app.routes import ROUTERS
+from control.app.routes import routes_about
 from control.base.errors import Problem, not_found
 
 Json = dict[str, Any]
-_OPERATIONS = {r.name: r for each in ROUTERS for r in each.routes if isinstance(r, APIRoute)}
+_OPERATIONS = {route.name: route for route in routes_about()}
 
 
 def roles_for(operation: str) -> set[str]:

@@ -2,32 +2,29 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi.routing import APIRoute
 
 from control.access.http import problems
 from control.access.http.denials import Denials
 from control.access.identity.authentication import Authenticator
 from control.app.console.mount import ConsoleMount
-from control.app.routes import ROUTERS
+from control.app.routes import routes_about
 from control.app.server import reference
 from control.app.server.guard import Guard
 from control.core.warden import Warden
 from control.rules.tenants.service import create_configured
 
-# Shared by every app of the process, as including a router would build each of its routes again.
-_ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
-for _route in _ROUTES:
-    _route.operation_id = _route.name
-
 
 def create_app(
-    warden: Warden, owner_token: str | None = None, clock: Callable[[], float] = time.monotonic
+    warden: Warden,
+    owner_token: str | None = None,
+    clock: Callable[[], float] = time.monotonic,
+    topics: Collection[str] | None = None,
 ) -> FastAPI:
-    """`owner_token` is for a command that runs the app in its own process."""
+    """`owner_token` and `topics` are for a command that runs the app in its own process."""
     create_configured(warden)
     app = FastAPI(
         title="memwarden",
@@ -45,5 +42,5 @@ def create_app(
     app.add_middleware(ConsoleMount)
     problems.install(app)
     reference.install(app)
-    app.router.routes += _ROUTES
+    app.router.routes += routes_about(topics)
     return app

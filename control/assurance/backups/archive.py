@@ -20,7 +20,7 @@ from pydantic_core import from_json, to_json
 
 from audit.keys import Trusted, each_of
 from control.base.errors import SetupError
-from control.core.migrations.upgrade import Chain
+from control.core.migrations.versions import Chain
 
 FORMAT = 1
 _FIRST_LINE = re.compile(rb"memwarden-backup (\d+) (data|keys) ([0-9a-f]{128})\n")

@@ -2,24 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Connection, insert, select, update
 
-from control.base import clock
+from control.assurance.backups.outcome import STAND_IN
 from control.base.errors import Problem
 from control.core.copies import opening
 from control.core.keys.models import data_keys
 from control.core.revisions import content
 from control.core.revisions.models import revisions
 from control.core.settings.config import LEDGER, Settings
-from control.core.transaction import SYSTEM, Tx
-from control.core.warden import Warden
+from control.core.transaction import Tx
 from control.erasures.cases import case, resuming, service
 from control.rules.fences.models import erasures, fences, steps
 from erase.verdict import Cause, State, Status
 
-_STAND_IN = "-lost"
 _LOST = "The data was restored from before this erasure. Its verdicts are in its receipt alone."
 _ENDED = "The data was restored from during this erasure. Its verdicts are in its receipt alone."
 
@@ -29,7 +27,7 @@ def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
 
     It has an id of its own, so that it is like a case whose identifiers are forgotten.
     """
-    erasure_id = lost_id + _STAND_IN
+    erasure_id = lost_id + STAND_IN
     if found := tx.db.scalar(select(erasures.c.id).where(erasures.c.id.in_([lost_id, erasure_id]))):
         return str(found)
     row = {"id": erasure_id, "tenant_id": tx.tenant, "opened_at": opened_at, "finished_at": tx.now}
@@ -40,27 +38,6 @@ def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
     tx.db.execute(insert(steps).values(**step, **verdict, detail=_LOST, cause=Cause.LOST))
     tx.record("erasure.lost", id=lost_id, opened_at=opened_at.isoformat())
     return erasure_id
-
-
-def end_lost_keys(warden: Warden) -> None:
-    """A lost case's keys open her name in newer backups, so they end with its re-check window."""
-    over = clock.now() - timedelta(warden.config.settings.recheck_days)
-    lost = select(*erasures.c["id", "tenant_id"]).filter_by(status=Status.INCOMPLETE)
-    lost = lost.where(erasures.c.id.endswith(_STAND_IN), erasures.c.opened_at < over)
-    with warden.data.read() as data:
-        due = data.execute(lost).all()
-    for stand_in_id, tenant in due:
-        lost_id = stand_in_id.removesuffix(_STAND_IN)
-        with warden.key_store.database.read() as keys:
-            owners = select(data_keys.c.owner).filter_by(tenant_id=tenant)
-            if not keys.scalar(owners.filter_by(owner=case.case_owner(lost_id))):
-                continue
-            needles = data_keys.c.owner.startswith(case.needles_owner(lost_id, ""))
-            doomed = [case.case_owner(lost_id), *keys.scalars(owners.where(needles))]
-        with warden.write(tenant, SYSTEM) as tx:
-            for owner in doomed:
-                tx.keys.destroy(owner)
-            tx.record("erasure.identifiers_forgotten", id=lost_id)
 
 
 def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None:

@@ -4,7 +4,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 
-from control.assurance.backups import archive, replay, tables
+from control.assurance.backups import archive, catching_up, tables
+from control.assurance.backups.outcome import Drop, Replayed
 from control.assurance.backups.places import Place
 from control.base import clock
 from control.base.errors import SetupError
@@ -12,7 +13,7 @@ from control.core import presence, serving_lock
 from control.core.jobs import job_lock
 from control.core.keys import signing
 from control.core.keys.store import KeyStore
-from control.core.migrations.upgrade import Chain, revision_of
+from control.core.migrations.versions import Chain, version_of
 from control.core.settings.config import Config
 from control.core.warden import Warden, open_databases
 from control.privacy.personal_data import HOLDERS
@@ -23,7 +24,7 @@ from control.rules.attachments import service as attachments
 class Restored:
     backed_up_at: datetime
     rows: int
-    replayed: replay.Replayed
+    replayed: Replayed
 
 
 def create(config: Config, place: Place, chain: Chain = "data") -> archive.Heading:
@@ -32,7 +33,7 @@ def create(config: Config, place: Place, chain: Chain = "data") -> archive.Headi
         key = _signer(key_store).key
         database = data if chain == "data" else key_store.database
         with place.writing(chain, config.data_dir) as file, database.read() as connection:
-            heading = archive.Heading(revision=revision_of(connection), created_at=clock.now())
+            heading = archive.Heading(revision=str(version_of(connection)), created_at=clock.now())
             archive.write(file, chain, heading, tables.dump(connection, chain), key)
     return heading
 
@@ -51,17 +52,17 @@ def restore(config: Config, place: Place) -> Restored:
             heading, lines = archive.read(file, "data")
             with data.write() as connection:
                 rows = tables.replace(connection, "data", heading.revision, lines)
-                replayed = replay.after_restore(warden, connection, heading.created_at)
+                replayed = catching_up.after_restore(warden, connection, heading.created_at)
             data.scrub()
             attachments.remember_everywhere(warden)
     return Restored(heading.created_at, rows, replayed)
 
 
-def catch_up(config: Config, drop: replay.Drop) -> replay.Replayed:
+def catch_up(config: Config, drop: Drop) -> Replayed:
     with open_databases(config) as (data, key_store):
         warden = Warden(config, data, key_store, _signer(key_store), HOLDERS)
         with closing(warden.engines):
-            replayed = replay.catch_up(warden, drop)
+            replayed = catching_up.catch_up(warden, drop)
             attachments.remember_everywhere(warden)
     return replayed
 

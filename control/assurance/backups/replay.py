@@ -1,87 +1,26 @@
-"""Brings the data and the key store back in step after either was restored."""
+"""Brings one tenant's data and key store back in step after either was restored."""
 
-from collections import Counter
-from dataclasses import dataclass, field
 from datetime import datetime
-from enum import Enum, auto
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, insert, select
 
 from audit.log import create_log
-from control.assurance.backups import admin_token, cases, decisions, gaps, keyless
+from control.assurance.backups import cases, decisions, gaps, keyless
 from control.assurance.backups.destroyed import Destroyed
+from control.assurance.backups.outcome import Drop, Replayed
 from control.base import clock
 from control.base.errors import SetupError
 from control.core.audit_log import marks
-from control.core.audit_log.mark_models import journal_marks
-from control.core.keys.models import data_keys, journal, tenant_keys
+from control.core.keys.models import data_keys, tenant_keys
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.memory.ledger import joint_keys
-from control.memory.ledger.index_models import pins
 from control.rules import spellings
 from control.rules.fences.models import fences
 
 
-@dataclass
-class Replayed:
-    entries: Counter[str] = field(default_factory=Counter)
-    lost_keys: int = 0  # that the key store should have, and whose rows were deleted
-    held: list[str] = field(default_factory=list)  # tenants whose holds may cover those rows
-
-
-class Drop(Enum):
-    """Which rows whose key is lost may be deleted. The key may yet be found."""
-
-    NONE = auto()
-    UNHELD = auto()
-    ALL = auto()  # a backup keeps them
-
-
-def catch_up(warden: Warden, drop: Drop = Drop.NONE) -> Replayed:
-    """Costs a few reads when the two agree."""
-    admin_token.keep_newest(warden)
-    with warden.data.read() as data:
-        out_of_step = _out_of_step(warden, data)
-    total = Replayed()
-    for tenant in out_of_step:
-        with warden.data.write() as data:
-            _replay(warden, data, tenant, total, None, drop)
-    if total.entries["key_destroyed"] or total.entries["ledger_emptied"] or total.lost_keys:
-        warden.data.scrub()
-    cases.end_lost_keys(warden)
-    return total
-
-
-def after_restore(warden: Warden, data: Connection, backed_up_at: datetime) -> Replayed:
-    """In the restore's own transaction, so that the data is never seen as it was."""
-    admin_token.settle(warden, data)
-    data.execute(update(pins).values(built=False))  # the vector index is then made anew
-    total = Replayed()
-    for tenant in sorted({*data.scalars(select(tenants.c.id)), *_out_of_step(warden, data)}):
-        _replay(warden, data, tenant, total, backed_up_at, Drop.ALL)
-    return total
-
-
-def _out_of_step(warden: Warden, data: Connection) -> list[str]:
-    known = select(tenants.c.id, func.coalesce(journal_marks.c.seq, 0))
-    known = known.outerjoin(journal_marks, journal_marks.c.tenant_id == tenants.c.id)
-    marked = dict(data.execute(known).all())
-    with warden.key_store.database.read() as keys:
-        last = select(journal.c.tenant_id, func.max(journal.c.seq)).group_by(journal.c.tenant_id)
-        ends = dict(keys.execute(last).all())
-        # A tenant that is newer than the data comes back only for the sake of its decisions.
-        decided = select(journal.c.seq).where(journal.c.kind.in_(decisions.KINDS)).limit(1)
-        newer = [
-            tenant
-            for tenant in set(keys.scalars(select(tenant_keys.c.tenant_id))) - marked.keys()
-            if tenant in ends and keys.scalar(decided.filter_by(tenant_id=tenant))
-        ]
-    return sorted(newer + [each for each, seq in marked.items() if seq != ends.get(each, 0)])
-
-
-def _replay(
+def replay(
     warden: Warden,
     data: Connection,
     tenant: str,

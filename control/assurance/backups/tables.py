@@ -23,7 +23,8 @@ from sqlalchemy import (
     select,
 )
 
-from control.core.migrations.upgrade import VERSION_TABLE, Chain, migrate, revision_of, table_names
+from control.core.migrations.chains import migrate, table_names
+from control.core.migrations.versions import VERSION_TABLE, Chain, version_of
 
 ROWS_AT_ONCE, BYTES_AT_ONCE = 500, 16 * 1024 * 1024
 
@@ -33,7 +34,7 @@ Row = dict[str, Any]
 def reflect(connection: Connection, chain: Chain) -> list[Table]:
     """Each table comes after those that it refers to."""
     found = MetaData()
-    found.reflect(connection, only=sorted(table_names(chain, revision_of(connection))))
+    found.reflect(connection, only=sorted(table_names(chain, str(version_of(connection)))))
     return found.sorted_tables
 
 

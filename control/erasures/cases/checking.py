@@ -6,7 +6,6 @@ from datetime import timedelta
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, make_url, select
-from sqlmodel import SQLModel
 
 from control.core.tenants import tenants
 from control.core.warden import Warden
@@ -50,8 +49,12 @@ def own_places(warden: Warden, connection: Connection) -> list[Coverage]:
 
             sites.append(site_of(parsed.set(drivername="postgresql").render_as_string(False)))
     paths += [config.data_dir, *(config.data_dir.iterdir())]
-    listed = inspect(connection).get_table_names() if sites else []
-    tables = (*SQLModel.metadata.tables, *(t for t in listed if t.startswith(_OF_LIBRARIES)))
+    tables = tuple[str, ...]()
+    if sites:
+        from control.core.migrations.chains import table_names  # loads Alembic
+
+        listed = inspect(connection).get_table_names()
+        tables = (*sorted(table_names("data")), *(t for t in listed if t.startswith(_OF_LIBRARIES)))
     return [Coverage(paths=tuple(paths)), *(Coverage(site, tables) for site in sites)]
 
 
