@@ -1,4 +1,4 @@
-"""Measures how soon `memwarden --help` and local commands answer, and how much memory an idle server holds.
+"""Measures how soon commands answer, and how much memory an idle server holds.
 
 Each figure is set beside its target, and beside a floor measured in the same run.
 """

@@ -38,7 +38,8 @@ def shredding_remark(tx: Tx) -> str:
     store = tx.keys.store
     row = store.row(tx.tenant)
     until = (
-        "Key-store backups made before now can open her key until the tenant's key is next rotated"
+        "Key-store backups made before now can open the subject's key "
+        "until the tenant's key is next rotated"
     )
     if row.origin == "brought":
         return f"{until} and its owner has deleted the present KMS key."

@@ -36,11 +36,14 @@ def show(request: Json, tenant: str) -> None:
         output.say(each, "yellow")
     for each in request["unanswered_access"]:
         output.say(
-            f"She also asked for a copy of her data. Answer {each} before erasing.", "yellow"
+            f"The subject also asked for a copy of their data. Answer {each} before erasing.",
+            "yellow",
         )
     waits = request["state"] in ("unverified", "verified")
     if waits and any(a["owns"] and not a["shared"] for a in person.get("aliases", [])):
-        output.say("Records under her aliases count as hers. Remove any unproven one.", "yellow")
+        output.say(
+            "Records under these aliases count as the subject's. Remove any unproven one.", "yellow"
+        )
     if step := _next_step(request):
         command, _, options = step.partition(" ")
         line = f"memwarden requests {command} {request['id']} --tenant {tenant} {options}"

@@ -21,7 +21,9 @@ Aliases = Annotated[
 ]
 Shared = Annotated[list[str] | None, Option(help="An alias that others use too. Repeatable.")]
 Origin = Annotated[str | None, Option(help="Where the aliases were learnt.")]
-Told = Annotated[str | None, Option(help="When she was told, as 2026-03-31. By default today.")]
+Told = Annotated[
+    str | None, Option(help="When the subject was told, as 2026-03-31. By default today.")
+]
 Folder = Annotated[Path, Option(help="The folder to write the files to.")]
 EvidenceFolder = Annotated[
     Path | None, Option(help="Write the letter, certificate and bundle to this folder.")
@@ -85,7 +87,9 @@ def create(
 def list_requests(
     session: Session,
     tenant: Tenant,
-    subject: Annotated[str | None, Option(help="Only hers, even once she is erased.")] = None,
+    subject: Annotated[
+        str | None, Option(help="Only this subject's, even after an erasure.")
+    ] = None,
     state: Annotated[str | None, Option(help="unverified, verified, started, closed…")] = None,
     overdue: Annotated[bool, Option("--overdue", help="Exits 1 if there are any.")] = False,
     as_csv: Annotated[bool, Option("--csv", help="Print the record of requests.")] = False,
@@ -111,7 +115,7 @@ def show(session: Session, request_id: Id, tenant: Tenant, out: EvidenceFolder =
 @requests.command()
 @with_session
 def acknowledge(session: Session, request_id: Id, tenant: Tenant, told: Told = None) -> None:
-    """Record that its receipt was confirmed to her."""
+    """Record that its receipt was confirmed to the subject."""
     _show(session, tenant, session.api.acknowledge_request(tenant, request_id, told=told))
 
 
@@ -129,7 +133,7 @@ def identify(
         str | None, Option(help="When proof that you asked for came. Restarts the UK's clock.")
     ] = None,
 ) -> None:
-    """Record how she proved who she is."""
+    """Record how the subject proved who they are."""
     checked = session.api.check_identity(
         tenant, request_id, method=method, note=note, id_received=id_received
     )
@@ -144,7 +148,7 @@ def aliases(
     tenant: Tenant,
     alias: Aliases = None,
     shared: Shared = None,
-    own: Annotated[list[str] | None, Option(help="One that is surely hers alone.")] = None,
+    own: Annotated[list[str] | None, Option(help="One that is surely the subject's alone.")] = None,
     remove: Annotated[list[str] | None, Option(help="One to take away.")] = None,
     origin: Origin = None,
 ) -> None:
@@ -207,7 +211,7 @@ def extend(
 @requests.command()
 @with_session
 def restrict(session: Session, request_id: Id, tenant: Tenant) -> None:
-    """Keep her memories from agents while the request is decided."""
+    """Keep the subject's memories from agents while the request is decided."""
     _show(session, tenant, session.api.restrict(tenant, request_id))
 
 
@@ -225,7 +229,7 @@ def lift(
     session: Session,
     request_id: Id,
     tenant: Tenant,
-    told: Annotated[str, Option(help="When she was told, which must come first.")],
+    told: Annotated[str, Option(help="When the subject was told, which must come first.")],
 ) -> None:
     """Lift a request's restriction."""
     session.api.lift_restriction(tenant, request_id, told=told)
@@ -269,7 +273,7 @@ def _follow(session: Session, tenant: str, request: Json) -> None:
 @requests.command()
 @with_session
 def mentions(session: Session, request_id: Id, tenant: Tenant) -> None:
-    """List other people's records that mention her."""
+    """List other people's records that mention the subject."""
     found = list(session.api.every(session.api.mentions, tenant, request_id, limit=1000))
     session.tabulate(found, ["id", "store", "subject", "state", "proposed", "text"])
     if not session.as_json and any(each["state"] == "pending" for each in found):
@@ -285,7 +289,7 @@ def decide(
     mention_ids: Annotated[list[str], Argument(metavar="MENTION...")],
     tenant: Tenant,
     action: Annotated[Literal["redact", "delete", "keep", "attest"], Option()],
-    reason: Annotated[str | None, Option(help="Needed to keep. It goes into her letter.")] = None,
+    reason: Annotated[str | None, Option(help="Needed to keep. It goes into the letter.")] = None,
     also: Annotated[list[str] | None, Option(help="Another phrase to redact. Repeatable.")] = None,
 ) -> None:
     """Redact mentions, delete their records, keep them, or attest a change made by hand."""
@@ -313,7 +317,7 @@ def task(
 @requests.command()
 @with_session
 def export(session: Session, request_id: Id, tenant: Tenant, out: Folder) -> None:
-    """Write the copy of her data, as JSON and as a page."""
+    """Write the copy of the subject's data, as JSON and as a page."""
     request_documents.prepare(out)
     saved = request_documents.save_export(session, tenant, request_id, out)
     session.report(
@@ -328,7 +332,7 @@ def refuse(
     request_id: Id,
     tenant: Tenant,
     ground: Annotated[str, Option(help="Such as identity_unproven, excessive or legal_claims.")],
-    reason: Annotated[str, Option(help="For her letter.")],
+    reason: Annotated[str, Option(help="For the letter.")],
     out: EvidenceFolder = None,
 ) -> None:
     """End a request without carrying it out."""

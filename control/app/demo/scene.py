@@ -8,7 +8,7 @@ from control.app.local import Local
 from control.base import clock
 from memwarden import Client
 
-_REQUESTS = (  # whose, what, under which law, how many days ago, and her name
+_REQUESTS = (  # whose, what, under which law, how many days ago, and the name
     ("customer-0021", "erase", "gdpr", 12, "Ines Carvalho"),
     ("customer-0004", "access", "uk", 40, None),
     ("customer-0030", "erase", "ccpa", 3, None),

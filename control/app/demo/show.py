@@ -68,7 +68,7 @@ def _unused_folder(wanted: Path) -> Path:
 
 def _play(folder: Path) -> bool:
     started, notes = time.monotonic(), application.invent_notes()
-    hers = [note for note in notes if note.person == PERSON]
+    own = [note for note in notes if note.person == PERSON]
     (folder / "memwarden.toml").write_text(application.CONFIG)
     config = load_config(folder / "memwarden.toml", environment=False)
     with open_local(config, create=True) as local:
@@ -78,16 +78,14 @@ def _play(folder: Path) -> bool:
 
         _heading("2. What a store's own delete leaves on disk")
         application.fill(folder / "stores", notes)
-        output.say(
-            f"Three stores each hold {len(notes)} notes, {len(hers)} of them about {PERSON}."
-        )
-        _delete_natively_in_a_copy(folder / "stores", hers)
+        output.say(f"Three stores each hold {len(notes)} notes, {len(own)} of them about {PERSON}.")
+        _delete_natively_in_a_copy(folder / "stores", own)
 
-        _heading("3. memwarden erases her, and proves it")
-        about_her = {"bank": poison.BANK, "subject": PERSON, "purpose": poison.PURPOSE}
+        _heading("3. memwarden erases the customer, and proves it")
+        about_them = {"bank": poison.BANK, "subject": PERSON, "purpose": poison.PURPOSE}
         source = {"kind": "user", "id": "chat-2044"}
-        agent.remember_many([{**about_her, "text": note.text, "source": source} for note in hers])
-        erased = _erase(local, folder, notes, hers)
+        agent.remember_many([{**about_them, "text": note.text, "source": source} for note in own])
+        erased = _erase(local, folder, notes, own)
 
     held = rolled_back and erased
     verdict = "Everything held" if held else "SOMETHING DID NOT HOLD"
@@ -95,15 +93,15 @@ def _play(folder: Path) -> bool:
     return held
 
 
-def _delete_natively_in_a_copy(stores: Path, hers: Sequence[Note]) -> None:
+def _delete_natively_in_a_copy(stores: Path, own: Sequence[Note]) -> None:
     output.say("In a copy of them: Milvus delete, flush and compact; SQL DELETE; rm *.md.")
     with tempfile.TemporaryDirectory(prefix="memwarden-demo-") as scratch:
         copy = shutil.copytree(stores, Path(scratch, "stores"))
         application.delete_natively(copy, PERSON)
-        _measure(copy, hers)
+        _measure(copy, own)
 
 
-def _erase(local: Local, folder: Path, notes: Sequence[Note], hers: Sequence[Note]) -> bool:
+def _erase(local: Local, folder: Path, notes: Sequence[Note], own: Sequence[Note]) -> bool:
     stores, others = folder / "stores", {note.person for note in notes} - {PERSON}
     bystanders = application.count_by_query(stores, others)
     started = time.monotonic()
@@ -115,7 +113,7 @@ def _erase(local: Local, folder: Path, notes: Sequence[Note], hers: Sequence[Not
 
     print()
     output.say("The same look at the disk as before, which uses none of the erasure's code:")
-    traces = _measure(stores, hers)
+    traces = _measure(stores, own)
     kept = application.count_by_query(stores, others)
     output.say(
         f"Other people's notes: {sum(bystanders.values())} before, {sum(kept.values())} after."
@@ -130,14 +128,14 @@ def _erase(local: Local, folder: Path, notes: Sequence[Note], hers: Sequence[Not
     return outcome.status == "complete" and not traces and kept == bystanders
 
 
-def _measure(stores: Path, hers: Sequence[Note]) -> int:
+def _measure(stores: Path, own: Sequence[Note]) -> int:
     answered = application.count_by_query(stores, {PERSON})
-    on_disk = application.count_on_disk(stores, hers)
+    on_disk = application.count_on_disk(stores, own)
     rows = [
         {
             "store": store,
             "found_by_a_query": answered[store],
-            "still_on_disk": f"{n} of {len(hers)}",
+            "still_on_disk": f"{n} of {len(own)}",
         }
         for store, n in on_disk.items()
     ]

@@ -1,7 +1,7 @@
 """Reads a store again for everyone whom a tenant has erased. It changes nothing.
 
-Within the re-check window a person is looked for by her identifiers and her saved ids. After it,
-or once an alias of hers is reopened, the store's owners are compared with her keyed hash.
+Within the re-check window a person is looked for by the identifiers and the saved ids. After it,
+or once an alias is reopened, the store's owners are compared with the keyed hash.
 """
 
 from collections import Counter, defaultdict
@@ -33,7 +33,7 @@ class Sighting:
     attempt: int
     records: int
     was_erased: bool  # the erasure's verdict on this store was that they were gone
-    subject: str | None = None  # set where the case itself no longer knows her
+    subject: str | None = None  # set where the case itself no longer knows the subject
 
 
 @dataclass

@@ -49,7 +49,7 @@ def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None
     for erasure_id in tx.db.scalars(named.filter_by(tenant_id=tx.tenant)).all():
         if case.case_owner(erasure_id) not in owners:
             _forget(tx, erasure_id)
-    with suppress(Problem):  # without the tenant's key she stays fenced, and her case incomplete
+    with suppress(Problem):  # without the tenant's key the fence stays, and the case incomplete
         resuming.after_release(tx)
         for subject in list(_unfinished(tx, keys)):
             service.open_case(tx, settings, [subject])
@@ -73,9 +73,9 @@ def _unfinished(tx: Tx, keys: Connection) -> Iterator[str]:
     lost = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant, cause=Cause.LOST)
     fenced = select(fences.c.key_id).where(fences.c.erasure_id.in_(lost))
     for key_id in tx.db.scalars(fenced.where(fences.c.key_id.is_not(None))).all():
-        hers = select(revisions).filter_by(key_id=key_id, emptied=False).limit(1)
+        own = select(revisions).filter_by(key_id=key_id, emptied=False).limit(1)
         has_key = keys.scalar(select(data_keys.c.id).filter_by(id=key_id)) is not None
-        if has_key and (revision := tx.db.execute(hers).first()):
+        if has_key and (revision := tx.db.execute(own).first()):
             yield str(content.unseal(revision, tx.keys).subject)
         elif has_key and (subject := opening.subject_of(tx, key_id)):
             yield subject

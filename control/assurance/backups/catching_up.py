@@ -70,7 +70,8 @@ def _has_decided(keys: Connection, tenant: str) -> bool:
 
 
 def end_lost_keys(warden: Warden) -> None:
-    """A lost case's keys open her name in newer backups, so they end with its re-check window."""
+    """A lost case's keys name its subject in newer backups, so they end with its re-check
+    window."""
     over = clock.now() - timedelta(warden.config.settings.recheck_days)
     lost = select(*erasures.c["id", "tenant_id"]).filter_by(status=Status.INCOMPLETE)
     lost = lost.where(erasures.c.id.endswith(STAND_IN), erasures.c.opened_at < over)

@@ -46,7 +46,9 @@ class Decisions:
         self._lost_cases = LostCases(tx, keys, settings, endings)
         self._destroyed: set[int] = set()
         self._cases_about: dict[str, set[str]] = defaultdict(set)
-        self._outlived: set[str] = set()  # run again, these would erase what she has said since
+        self._outlived: set[str] = (
+            set()
+        )  # run again, these would erase what the subject has said since
 
     def apply(self) -> Counter[str]:
         """Counts the entries by kind."""
@@ -124,14 +126,14 @@ class Decisions:
     def _consent(self, entry: Row[Any], facts: Facts) -> None:
         tx, subject_hash = self._tx, facts["subject_hash"]
         if entry.seq < self._last_reopened.get(subject_hash, 0):
-            return  # it was erased with her, and says nothing of her new key
+            return  # it was erased with the subject, and says nothing of a new key
         whose = {"tenant_id": tx.tenant, "owner": tx.keys.hashed_subject_owner(subject_hash)}
         key_id = self._keys.scalar(select(data_keys.c.id).filter_by(**whose))
         if key_id is None or tx.db.scalar(select(consents.c.id).filter_by(id=facts["id"])):
             return
         later = select(consents.c.id).filter_by(key_id=key_id, purpose=facts["purpose"])
         if facts["granted"] and tx.db.scalar(later.where(consents.c.id > facts["id"])):
-            return  # its request failed, and it must not overrule what she has said since
+            return  # its request failed, and it must not overrule a later decision
         expiry = facts.get("expires_at")
         tx.db.execute(
             insert(consents).values(

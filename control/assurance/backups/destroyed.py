@@ -41,7 +41,7 @@ class Destroyed:
 
 
 def _fenced_ids(data: Connection, tenant: str) -> Iterable[int]:
-    """A fence alone is not enough: her erasure may be waiting, or held."""
+    """A fence alone is not enough: the subject's erasure may be waiting, or held."""
     erased = select(steps.c.erasure_id).filter_by(tenant_id=tenant, store=LEDGER, step="done")
     erased = erased.where(steps.c.state.in_([State.PURGED, State.DELETED]))
     return data.scalars(select(fences.c.key_id).where(fences.c.erasure_id.in_(erased)))

@@ -65,7 +65,7 @@ CONTROLS = (
         "Consent and its withdrawal",
         "grants.csv",
         ("consent.",),
-        "What the person was told, or that she chose freely",
+        "What the person was told, or that the choice was free",
     ),
     Control(
         "GDPR Art. 12, 15",

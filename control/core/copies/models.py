@@ -15,7 +15,7 @@ class Copy(SQLModel):
     store: str
     record: bytes  # the keyed hash of its id
     key_id: int = Field(sa_type=BigInteger, index=True)
-    digest: bytes  # under that key too, so no guess at her text can be tested once it is gone
+    digest: bytes  # under that key too, so no guess at the text can be tested once it is gone
     source_hash: str | None
     size: int  # when opened
     owner_hash: str | None  # of the whole of an owner such as alice:chat1, which a hold may name

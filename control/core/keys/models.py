@@ -52,7 +52,7 @@ class DataKey(KeyStoreModel, table=True):
         Index("ix_data_keys_value", "tenant_id", "value_hash"),
     )
 
-    # Random. It is all that the data knows of an owner, so without this row her rows are nobody's.
+    # Random. It is all that the data knows of an owner, whose rows are nobody's without this one.
     id: int = Field(sa_column=Column(BigInteger, primary_key=True, autoincrement=False))
     tenant_id: str = Field(foreign_key="tenant_keys.tenant_id")
     owner: str

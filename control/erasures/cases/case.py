@@ -1,8 +1,8 @@
 """Keeps what the erase workflow learns of a person, sealed, in the case's own rows.
 
-Her identifiers and saved ids are under the case's key, which ends with the re-check window. Pieces
-of her text, kept to search files with, are under a key for each store, which ends as soon as that
-store is clean.
+The subject's identifiers and saved ids are under the case's key, which ends with the re-check
+window. Pieces of the text, kept to search files with, are under a key for each store, which ends as
+soon as that store is clean.
 """
 
 import hashlib

@@ -23,7 +23,7 @@ DRY_RUN_KEPT = timedelta(minutes=15)
 def close(warden: Warden, cases: list[StoredCase]) -> bool:
     """Returns whether a case was taken up again while it ran, and so stays open."""
     stays_open = False
-    # The last pieces of her text go before anything is signed.
+    # The last pieces of the subject's text go before anything is signed.
     destroyed = [_destroy_needles(warden, case) for case in cases if not case.dry_run]
     if any(destroyed):
         warden.key_store.database.scrub()

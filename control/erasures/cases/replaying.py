@@ -77,7 +77,7 @@ def _replay_known(tx: Tx, settings: Settings, name: str) -> ErasureReplay:
 
 
 def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
-    """After the re-check window only a keyed hash of her is left, so the store is read through."""
+    """After the re-check window only a keyed hash is left, so the store is read through."""
     forgotten = select(fence_rows.c.subject_hash).filter_by(tenant_id=tenant).join(erasures)
     with warden.read(tenant) as tx:
         hashes = set(tx.db.scalars(forgotten.where(erasures.c.sealed_subjects.is_(None))))

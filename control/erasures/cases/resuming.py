@@ -50,7 +50,7 @@ def is_called_off(tx: Tx, offboarding_id: str) -> bool:
 
 
 def may_delete_again(tx: Tx, erasure: Row[Any]) -> bool:
-    """Not once she is reopened: what a store holds of her from then on is hers to keep."""
+    """Not after a reopening: what a store holds of the subject from then on may stay."""
     if erasure.whole_tenant:
         return not is_called_off(tx, erasure.id)
     subjects = case.unseal_subjects(tx, erasure)

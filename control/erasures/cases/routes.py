@@ -26,9 +26,9 @@ router = APIRouter(prefix=TENANT, tags=["Erasure"])
 
 @router.post("/erasures", status_code=202)
 def start_erasure(caller: Privacy, body: NewErasure, request: Request) -> Erasure:
-    """Fence a person and start erasing her from every store of the tenant.
+    """Fence a person and start erasing them from every store of the tenant.
 
-    If her last erasure is running, held or incomplete, that one is taken up again.
+    If their last erasure is running, held or incomplete, that one is taken up again.
     """
     with caller.write() as tx:
         settings = caller.warden.config.settings

@@ -137,7 +137,7 @@ def name_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> None:
 
 
 def journal_opening(tx: Tx, erasure_id: str) -> None:
-    """So that a restore can put the case back. Her identifiers end with the case's key."""
+    """So that a restore can put the case back. Its identifiers end with the case's key."""
     row = _row(tx, erasure_id)
     its_steps = tx.db.execute(select(steps).filter_by(erasure_id=erasure_id))
     tx.keys.journal(
@@ -172,8 +172,8 @@ def freeze_stores(
 
 
 def consult_register(tx: Tx, erasure_id: str, *, held: bool) -> None:
-    """A series of backups may hold her until its retention has passed since the last delete.
-    While she is held, nobody is told to delete her by hand."""
+    """A series of backups may hold the subject until its retention has passed since the last
+    delete. While the subject is held, nobody is told to delete anything by hand."""
     manual = update(steps).filter_by(erasure_id=erasure_id, kind="manual")
     before, after = (State.UNCHECKED, State.HELD) if held else (State.HELD, State.UNCHECKED)
     tx.db.execute(manual.filter_by(state=before).values(state=after))

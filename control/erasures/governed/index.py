@@ -1,8 +1,8 @@
 """The index as one more store to erase from. Its vectors are not encrypted.
 
 The ledger decides what goes. Its delete leaves entries in the outbox, which outlive the lineage
-that showed whose revisions derive from hers. Each step here drains them first, so neither the
-order of the stores nor an outage in between can lose one.
+that showed whose revisions derive from the subject's. Each step here drains them first, so neither
+the order of the stores nor an outage in between can lose one.
 """
 
 from collections.abc import Collection, Iterator
@@ -41,12 +41,14 @@ class IndexStore(Store):
         return self._verify(person, ()).by_owner
 
     def _delete(self, person: Person) -> None:
-        feeding.clear_unpinned(self._warden, person.tenant)  # no lineage shows what there is hers
+        feeding.clear_unpinned(
+            self._warden, person.tenant
+        )  # no lineage shows whose its entries are
         with self._caught_up(person.tenant) as (tx, spaces):
             owners = fences.key_ids(tx, person.subjects)
             kept = set(map(entry_id, _in_the_ledger(tx, owners)))
             for space in spaces:
-                # A ledger that was restored has never heard of her later writes.
+                # A ledger that was restored knows nothing of later writes.
                 if strays := self._index.owned_by(space, owners) - kept:
                     feeding.remove(self._warden, space, strays)
 
@@ -54,13 +56,13 @@ class IndexStore(Store):
         with self._caught_up(person.tenant) as (tx, spaces):
             owners = fences.key_ids(tx, person.subjects)
             # What the ledger still has counts as here, for a rebuild would put it here.
-            hers = {entry_id(row): _record(row) for row in _in_the_ledger(tx, owners)}
+            theirs = {entry_id(row): _record(row) for row in _in_the_ledger(tx, owners)}
             saved: set[str] = set()
             for space in spaces:
-                for stray in self._index.owned_by(space, owners) - hers.keys():
-                    hers[stray] = Record(stray)
+                for stray in self._index.owned_by(space, owners) - theirs.keys():
+                    theirs[stray] = Record(stray)
                 saved |= self._index.present(space, saved_ids)
-        return Reading(list(hers.values()), [Record(each) for each in saved - hers.keys()], [])
+        return Reading(list(theirs.values()), [Record(each) for each in saved - theirs.keys()], [])
 
     def _purge(self) -> list[str]:
         data, unreached = self._warden.data, []
@@ -118,7 +120,7 @@ class WholeIndex(IndexStore):
 
 
 def _in_the_ledger(tx: Tx, key_ids: set[int]) -> Iterator[Row[Any]]:
-    """The vectors of her revisions, and of all that derive from them."""
+    """The vectors of the owners' revisions, and of all that derive from them."""
     own = tx.db.scalars(select(revisions.c.id).where(revisions.c.key_id.in_(key_ids))).all()
     columns = (*revisions.c["memory_id", "number"], holds.covers_revision(tx).label("held"))
     query = sealed.ROWS.with_only_columns(*columns)

@@ -1,10 +1,10 @@
 """The ledger as one more store to erase from.
 
-A person's own revisions are deleted and her key destroyed, which also ends every copy of them.
-So are the revisions that derive from hers, and their joint keys. Their terms are hashed under other
-keys, so the database's files are rewritten. A revision under a legal hold stays, with its key.
-Her records in the snapshots and the quarantine of attached stores are under that key, and go too,
-as do those that were copied before their store's `identifier` or `layout` was set.
+A person's own revisions are deleted and their key destroyed, which also ends every copy of them.
+So are the revisions that derive from these, and their joint keys. Their terms are hashed under
+other keys, so the database's files are rewritten. A revision under a legal hold stays, with its
+key. The subject's records in the snapshots and the quarantine of attached stores are under that
+key, and go too, as do those that were copied before their store's `identifier` or `layout` was set.
 """
 
 from collections.abc import Collection, Iterable
@@ -106,10 +106,10 @@ class LedgerStore(Store):
                     return Reading([], [], doubts, remark=_NEVER_USED)
                 if all(type_of(each) != SUBJECT for each in person.subjects):
                     doubts.append(_NO_SUBJECT)
-            # While her key lives, any copy of her rows can be read. Only a hold excuses that.
+            # While the key lives, any copy of the rows can be read. Only a hold excuses that.
             has_a_key = bool(tx.keys.of_subjects(person.subjects) or joint_keys.spent(tx, key_ids))
             if has_a_key and not owned and holds.covers_person(tx, person.subjects):
-                owned = [Record("key", lock=LEGAL_HOLD)]  # the hold came once her rows were gone
+                owned = [Record("key", lock=LEGAL_HOLD)]  # the hold came once the rows were gone
             in_the_clear = has_a_key and not any(each.lock for each in owned)
             there = (each.still_there(tx, saved_ids) for each in self._holders)
             ids = set(saved_ids) if in_the_clear else set[str]().union(*there)

@@ -17,7 +17,7 @@ from stores.contract import LEGAL_HOLD, Record
 
 
 def records(tx: Tx, key_ids: Collection[int]) -> list[Record]:
-    """Her memories, as `id`, and others' revisions that derive from them, as `id@number`."""
+    """The owners' memories, as `id`, and others' revisions derived from them, as `id@number`."""
     held = defaultdict(list)
     for row in _own_and_derived(tx, key_ids):
         if not row.emptied:
@@ -48,9 +48,9 @@ def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
     own = sum(doomed.values())
     derived = len(doomed) - own
     position = tx.record("ledger.erased", revisions=own, derived=derived, consents=consents_deleted)
-    # A memory of someone else's falls back on its last revision that owes nothing to her.
+    # Someone else's memory falls back on its last revision that does not derive from these.
     history.apply(tx, history.plan(tx, dict.fromkeys(doomed, False)), position)
-    # What is held keeps its line to her, as empty rows. That hides it, and finds it again later.
+    # A held revision's ancestors stay as empty rows, which hide it and lead a later erasure to it.
     links = with_ancestors(tx, held) & doomed.keys()
     disposal.empty(tx, links)
     history.change(tx, links, ends_at=tx.now, end_cause="erased")

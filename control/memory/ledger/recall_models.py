@@ -17,7 +17,7 @@ class LoggedRecall(SQLModel, table=True):
     tenant_id: str
     position: int = Field(sa_type=BigInteger)  # of its audit event, which lists the memories
     reader: str
-    person: str | None  # the subject's keyed hash, and after her erasure a random stand-in
+    person: str | None  # the subject's keyed hash, and after an erasure a random stand-in
     trace_hash: str | None
     final_context_hash: str | None
     created_at: datetime

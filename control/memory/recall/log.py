@@ -97,7 +97,7 @@ def add_final_context(tx: Tx, recall_id: str, final: FinalContext) -> Logged:
 
 
 def forget_person(tx: Tx, subject_hashes: Iterable[str]) -> None:
-    """She still counts as one person who was served, but nothing says who."""
+    """The subject still counts as one person who was served, but nothing says who."""
     stand_in = secrets.token_hex(16)
-    hers = update(recalls).filter_by(tenant_id=tx.tenant)
-    tx.db.execute(hers.where(recalls.c.person.in_(list(subject_hashes))).values(person=stand_in))
+    theirs = update(recalls).filter_by(tenant_id=tx.tenant)
+    tx.db.execute(theirs.where(recalls.c.person.in_(list(subject_hashes))).values(person=stand_in))

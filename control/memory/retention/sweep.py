@@ -95,7 +95,7 @@ _ONCE_WITHDREW = revisions.c.key_id.in_(
     .filter_by(tenant_id=bindparam("tenant"))
     .where(or_(~consents.c.granted, consents.c.expires_at <= bindparam("now")))
 )
-# Someone who was never asked has withdrawn nothing. Her memories are hidden, but changing a
+# Someone who was never asked has withdrawn nothing. Their memories are hidden, but changing a
 # purpose's basis by mistake must not destroy them.
 _WITHDRAWN = and_(
     revisions.c.purpose.in_(
@@ -104,7 +104,7 @@ _WITHDRAWN = and_(
     exists().where(consent.covers(consents, *_SUBJECT)),
     ~consent.stands(*_SUBJECT),
 )
-# She may have granted and withdrawn again since the mark, with no sweep in between.
+# The subject may have granted and withdrawn again since the mark, with no sweep in between.
 _GRANTED_SINCE = exists().where(
     consent.covers(consents, *_SUBJECT),
     consents.c.granted,

@@ -1,1 +1,1 @@
-"""The copy of her data that answers an access request."""
+"""The copy of the subject's data that answers an access request."""

@@ -1,7 +1,8 @@
-"""Keeps an export until it expires or she is erased.
+"""Keeps an export until it expires or its subject is erased.
 
-Its key is a joint key (see `ledger.joint_keys`) of hers and of anyone whose memories hers build on.
-So it ends with any of theirs, in every backup too, and an expiry can end it alone.
+Its key is a joint key (see `ledger.joint_keys`) of the subject's key and those of the owners of its
+memories' parents. So it ends with any of theirs, in every backup too, and an expiry can end it
+alone.
 """
 
 from collections.abc import Iterable
@@ -49,13 +50,13 @@ def fetch(tx: Tx, request_id: str) -> Copy:
 
 def end_for(tx: Tx, subjects: Iterable[str], cause: str = "erased") -> None:
     hashes = map(tx.keys.subject_hash, spellings.spelt_alike(tx, subjects))
-    hers = select(identifiers.c.request_id).filter_by(tenant_id=tx.tenant)
-    hers = hers.where(identifiers.c.identifier_hash.in_(hashes))
-    end(tx, exports.c.request_id.in_(hers), cause)
+    own = select(identifiers.c.request_id).filter_by(tenant_id=tx.tenant)
+    own = own.where(identifiers.c.identifier_hash.in_(hashes))
+    end(tx, exports.c.request_id.in_(own), cause)
 
 
 def end_quoting(tx: Tx, owner: str | None) -> None:
-    """A mention was removed from one of the owner's records, and her exports still hold it."""
+    """A mention was removed from one of the owner's records, and an export may still hold it."""
     end_for(tx, [sendable(owner)] if owner else [], "mention_removed")
 
 

@@ -64,5 +64,7 @@ class Copy(BaseModel):
     memories: list[CopiedMemory]
     stores: list[CopiedStore]
     not_searched: list[str] = Field(description="Backups and places outside memwarden's reach.")
-    withheld_records: int = Field(description="Others' records that mention her or build on hers.")
+    withheld_records: int = Field(
+        description="Others' records that mention the subject or derive from theirs."
+    )
     withheld_numbers: int = Field(description="Id, card and account numbers, and secrets.")

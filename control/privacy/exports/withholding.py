@@ -1,4 +1,4 @@
-"""Masks what California forbids a business to disclose, even to her: 11 CCR 7024(d)."""
+"""Masks what California forbids a business to disclose, even to the subject: 11 CCR 7024(d)."""
 
 import re
 from typing import Any

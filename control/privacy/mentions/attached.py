@@ -31,7 +31,7 @@ def mentions(record: Record, scope: Scope, terms: Terms) -> bool:
 
 
 def wording(record: Record, terms: Terms) -> str:
-    """For a reviewer, who must see the source if that is what names her."""
+    """For a reviewer, who must see the source if that is what names the subject."""
     return "\n\n".join([records.prose(record), *filter(terms.are_in, [record.source or ""])])
 
 

@@ -2,7 +2,7 @@
 
 A redaction is the one change that is made to a revision in place. A new revision would leave the
 old words for a rollback to bring back, or else cut the memory off from its history. What derives
-from the revision is left alone, and is a mention of its own if it names her.
+from the revision is left alone, and is a mention of its own if it names the subject.
 """
 
 import json
@@ -29,12 +29,12 @@ from control.rules.holds import service as holds
 _WORDED = ("text", "disarmed", "source_id", "key", "metadata", "labels")
 
 
-def find(tx: Tx, scope: Scope, her_keys: Collection[int]) -> Iterator[str]:
-    """What derives from hers is no mention: it goes with her."""
-    hers, terms = with_descendants(tx, erasing.under(tx, her_keys)), Terms(scope.terms)
+def find(tx: Tx, scope: Scope, own_keys: Collection[int]) -> Iterator[str]:
+    """What derives from the subject's memories is no mention: it is erased with them."""
+    own, terms = with_descendants(tx, erasing.under(tx, own_keys)), Terms(scope.terms)
     named = select(*revisions.c["memory_id", "number"])
     for row_id, body in scanning.contents(tx, scanning.in_order_of_writing(tx)):
-        if row_id not in hers and mentions(body, scope, terms):
+        if row_id not in own and mentions(body, scope, terms):
             yield "{}@{}".format(*tx.db.execute(named.filter_by(id=row_id)).one())
 
 

@@ -30,7 +30,7 @@ class Mention(BaseModel):
 class Decision(Input):
     mentions: list[Label] = Field(min_length=1, max_length=1000)
     action: Action = Field(description="`attest` says that it was dealt with in the store itself.")
-    reason: Text | None = Field(None, description="Needed to keep. It goes into her letter.")
+    reason: Text | None = Field(None, description="Needed to keep. It goes into the letter.")
     also: list[Identifier] = Field([], max_length=100, description="More phrases to redact.")
 
     @model_validator(mode="after")

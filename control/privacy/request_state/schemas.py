@@ -87,7 +87,7 @@ class NewExtension(Notice):
 
 class Refusal(Input):
     ground: Ground
-    reason: Text = Field(description="For her letter.")
+    reason: Text = Field(description="For the letter.")
 
 
 class NewApproval(Input):
@@ -204,10 +204,14 @@ class Holding(BaseModel):
     name: str
     mode: Literal["governed", "attached"]
     own: int = 0
-    derived: int = Field(0, description="About others or nobody, and built on hers.")
+    derived: int = Field(0, description="About others or nobody, and derived from the subject's.")
     mentions: int = 0
-    copies: int = Field(0, description="Hers in snapshots and quarantine of attached stores.")
-    held: int = Field(0, description="Of her own and the derived, those under a hold or a lock.")
+    copies: int = Field(
+        0, description="The subject's in snapshots and quarantine of attached stores."
+    )
+    held: int = Field(
+        0, description="Of the subject's own and the derived, those under a hold or a lock."
+    )
     problem: str | None = Field(None, description="Why the store was not searched in full.")
 
 
@@ -273,7 +277,9 @@ class Record(BaseModel):
 
 
 class Request(Record):
-    person: Person | None = Field(description="Null for an auditor, and once she is forgotten.")
+    person: Person | None = Field(
+        description="Null for an auditor, and once the subject is forgotten."
+    )
 
 
 class Progress(Request):
@@ -283,7 +289,7 @@ class Progress(Request):
     outstanding: list[str] = Field(description="What stands in the way of closing it.")
     callback_pending: bool
     unanswered_access: list[str] = Field(
-        description="Her open access requests, whose data this erasure would destroy."
+        description="The subject's open access requests, whose data this erasure would destroy."
     )
 
 

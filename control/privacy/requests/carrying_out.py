@@ -38,7 +38,7 @@ from control.rules.fences.models import erasures as erasure_rows
 from control.rules.restrictions import service as restrictions
 from erase.verdict import Status
 
-# She goes on talking to agents while her request waits. More than this is another request.
+# The subject goes on talking to agents while the request waits. More than this is another request.
 ALLOWED_RECORDS, ALLOWED_SHARE = 10, 0.2
 
 
@@ -75,7 +75,7 @@ def approve(caller: Caller, request_id: str, preview_id: str | None) -> None:
         _require_approvable(tx, caller, case, preview_id)
         if preview_id and record.preview:
             if seen.cover != case.person.scope:
-                raise _outdated("Her identifiers have changed")
+                raise _outdated("The subject's identifiers have changed")
             _require_no_jump(record.preview.stores, [each.holding for each in found])
         record.approvals.append(Approval(**cases.act(tx), identity=caller.principal.id))
         tx.record("request.approved", id=request_id, preview=preview_id)
@@ -103,7 +103,7 @@ def retry(caller: Caller, request_id: str) -> None:
             exclusions.note(tx, erasure.id, case.person.exclusions)
         if erasure and erasure.status == Status.INCOMPLETE:
             if not resuming.may_delete_again(tx, erasure):
-                detail = "She was reopened, or her erasure is too old. Open a new request."
+                detail = "The subject was reopened, or the erasure is too old. Open a new request."
                 raise Problem(409, "erasure_closed", detail)
             erasures.freeze_stores(tx, caller.warden.config.settings, erasure.id)
             resuming.resume(tx, erasure, "request")
@@ -164,7 +164,9 @@ def _require_no_jump(previewed: list[Holding], present: list[Holding]) -> None:
             raise _outdated(f"The store {now.name} was added")
         seen = then.own + then.derived
         if count > seen + (0 if then.problem else max(ALLOWED_RECORDS, seen * ALLOWED_SHARE)):
-            raise _outdated(f"Her records in {now.name} have gone from {seen:,} to {count:,}")
+            raise _outdated(
+                f"The subject's records in {now.name} have gone from {seen:,} to {count:,}"
+            )
 
 
 def _outdated(cause: str) -> Problem:

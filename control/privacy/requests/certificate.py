@@ -76,7 +76,7 @@ class Evidence:
     tenant: str
     event: int  # the closing's place in the audit log
     record_sha256: str
-    later: Erasure | None  # her erasure, if it has run again since the closing
+    later: Erasure | None  # the erasure, if it has run again since the closing
 
 
 def draw(record: Record, closing: Closing, evidence: Evidence) -> bytes:

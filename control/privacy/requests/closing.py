@@ -39,12 +39,12 @@ def progress(tx: Tx, request_id: str, *, personal: bool) -> Progress:
 def _unanswered_access(tx: Tx, row: Row[Any]) -> list[str]:
     if row.type != "erase" or row.state not in ("unverified", "verified"):
         return []
-    hers = select(requests.c.id).filter_by(tenant_id=tx.tenant, subject_hash=row.subject_hash)
-    return sorted(tx.db.scalars(hers.filter_by(type="access", closed_at=None)))
+    own = select(requests.c.id).filter_by(tenant_id=tx.tenant, subject_hash=row.subject_hash)
+    return sorted(tx.db.scalars(own.filter_by(type="access", closed_at=None)))
 
 
 def _outstanding(record: Record, erasure: Erasure | None, mentions: dict[str, int]) -> list[str]:
-    """These sentences go into her letter."""
+    """These sentences go into the letter."""
     stores = erasure.stores if erasure else []
     left = [f"The erasure is not confirmed in {s.name}." for s in stores if s.state in UNFINISHED]
     left += [f"The store {name} could not be searched in full." for name in record.unsearched]
@@ -60,7 +60,7 @@ def close(tx: Tx, request_id: str, *, partial: bool) -> None:
     now = progress(tx, request_id, personal=False)  # the closing is kept, and hits name people
     cases.require_state(now.state, "started")
     if now.erasure and now.erasure.status == Status.RUNNING:
-        raise Problem(409, "erasure_unfinished", "Her erasure is still running.")
+        raise Problem(409, "erasure_unfinished", "The erasure is still running.")
     if now.outstanding and not partial:
         raise Problem(409, "request_unfinished", " ".join(now.outstanding))
     is_held = now.erasure is not None and now.erasure.status == Status.HELD

@@ -49,7 +49,7 @@ def get_export(
     request_id: Name,
     format: Literal["json", "html"] = "json",  # noqa: A002
 ) -> Response:
-    """Get the copy of her data that an approved access request made. The read is audited."""
+    """Get the copy of the data that an approved access request made. The read is audited."""
     with caller.write() as tx:
         record = cases.record_of(tx, cases.row_of(tx, request_id))
         cases.require_state(record.state, "started", "closed")

@@ -17,7 +17,7 @@ from control.rules.holds import service as holds
 
 
 def sweep(tx: Tx, window: timedelta) -> None:
-    """Her identifiers stay for as long after the closing as an erasure's do after its end."""
+    """The identifiers stay for as long after the closing as an erasure's do after its end."""
     ours = select(requests).filter_by(tenant_id=tx.tenant)
     for row in tx.db.execute(ours.join(exports).where(exports.c.expires_at <= tx.now)).all():
         if not _is_held(tx, row):

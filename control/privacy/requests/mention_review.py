@@ -1,4 +1,4 @@
-"""Shows mentions to a reviewer, and carries out what she decides. Nothing else removes one."""
+"""Shows mentions to a reviewer, and carries out each decision. Nothing else removes one."""
 
 import json
 from collections import defaultdict
@@ -114,7 +114,7 @@ def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]
 
 
 def _scrub_once_reviewed(caller: Caller, request_id: str) -> None:
-    """The old words are under their owners' keys, which live on, and her erasure has run."""
+    """The old words are under their owners' keys, which live on, and the erasure has run."""
     with caller.read() as tx:
         states = queue.counts(tx, request_id).keys()
     if "pending" not in states and states & {"redacted", "deleted"}:

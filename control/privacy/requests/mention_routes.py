@@ -15,7 +15,7 @@ router = APIRouter(prefix=TENANT + "/requests/{request_id}", tags=["Requests"])
 def list_mentions(
     caller: Privacy, request_id: Name, wanted: Annotated[MentionFilter, Query()]
 ) -> Page[Mention]:
-    """List other people's records that mention her, with their text. The read is audited."""
+    """List others' records that mention the subject, with their text. The read is audited."""
     return mention_review.listing(caller, request_id, wanted)
 
 

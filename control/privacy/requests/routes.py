@@ -89,7 +89,7 @@ def list_requests(
 
 @router.post(f"{ALL}/search")
 def search_requests(caller: Privacy, body: RequestSearch) -> Page[Request]:
-    """List one subject's requests, also after she is forgotten."""
+    """List one subject's requests, also after their identifiers are forgotten."""
     with caller.read() as tx:
         return cases.listing(tx, body, body.subject, personal=True)
 
@@ -110,7 +110,7 @@ def acknowledge_request(caller: Privacy, request_id: Name, body: Notice) -> Prog
 
 @router.post(f"{ONE}/identity")
 def check_identity(caller: Privacy, request_id: Name, body: NewIdentityCheck) -> Progress:
-    """Record how the person proved who she is. Until then, no store is read or changed."""
+    """Record how the person proved who they are. Until then, no store is read or changed."""
     with caller.write() as tx:
         steps.check_identity(tx, caller.warden.config.settings, request_id, body)
     return _progress(caller, request_id)
@@ -118,7 +118,7 @@ def check_identity(caller: Privacy, request_id: Name, body: NewIdentityCheck) ->
 
 @router.put(f"{ONE}/aliases")
 def set_aliases(caller: Privacy, request_id: Name, body: Aliases) -> Progress:
-    """Replace her aliases. That voids the preview and its approvals."""
+    """Replace the subject's aliases. That voids the preview and its approvals."""
     with caller.write() as tx:
         steps.set_aliases(tx, caller.warden.config.settings, request_id, body.aliases)
     return _progress(caller, request_id)
@@ -143,7 +143,7 @@ def extend_request(caller: Privacy, request_id: Name, body: NewExtension) -> Pro
 
 @router.post(f"{ONE}/restriction")
 def restrict_subject(caller: Privacy, request_id: Name) -> Progress:
-    """Keep her memories from agents while the request is decided."""
+    """Keep the subject's memories from agents while the request is decided."""
     with caller.write() as tx:
         steps.restrict(tx, caller.warden.config.settings, request_id)
     return _progress(caller, request_id)

@@ -107,7 +107,7 @@ def _choice(name: str, cell: str) -> str:
 
 
 def _identifier(cell: str) -> str:
-    """A damaged one would match nothing, and her erasure would seem complete."""
+    """A damaged one would match nothing, and the erasure would seem complete."""
     if _ROUNDED.fullmatch(cell):
         raise ValueError(
             "was rounded by a spreadsheet. Format the column as text and type it again"

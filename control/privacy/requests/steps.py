@@ -123,7 +123,7 @@ def extend(tx: Tx, request_id: str, extension: NewExtension) -> None:
 
 
 def restrict(tx: Tx, settings: Settings, request_id: str) -> None:
-    """Stop the use of her memories while the request is being decided."""
+    """Stop the use of the subject's memories while the request is being decided."""
     case = cases.load(tx, request_id, "verified", "started")
     cover = aliases.cover_of(tx, settings, case.record, case.person)
     restrictions.place(tx, request_id, spellings.widened(tx, cover.names))

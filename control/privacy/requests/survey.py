@@ -25,7 +25,7 @@ from stores.identifiers import SUBJECT, canonical, name_of, value_of
 from stores.settings import StoreSettings
 
 MAX_MENTIONS = 10_000
-_NO_TENANT = "a record that mentions her names no tenant, so whose it is is unknown"
+_NO_TENANT = "a record that mentions the subject names no tenant, so whose it is is unknown"
 
 Result = TypeVar("Result")
 
@@ -34,14 +34,16 @@ Result = TypeVar("Result")
 class Found:
     holding: Holding
     mentions: set[str] = field(default_factory=set)  # as the review queue names them
-    records: list[Record] = field(default_factory=list)  # hers in an attached store, if asked for
+    records: list[Record] = field(
+        default_factory=list
+    )  # the subject's in an attached store, if asked for
 
     def mention(self, target: str) -> None:
         if len(self.mentions) < MAX_MENTIONS:
             self.mentions.add(target)
             self.holding.mentions = len(self.mentions)
         elif target not in self.mentions:
-            self.holding.problem = f"More than {MAX_MENTIONS:,} records mention her."
+            self.holding.problem = f"More than {MAX_MENTIONS:,} records mention the subject."
 
 
 def visit(
@@ -168,13 +170,13 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
     try:
         with store.session():
             reading = store.verify(person, [])
-            hers = reading.by_owner
-            found.holding.own = len(hers)
+            theirs = reading.by_owner
+            found.holding.own = len(theirs)
             found.holding.held = sum(
-                bool(is_held or r.lock or r.source in held_sources) for r in hers
+                bool(is_held or r.lock or r.source in held_sources) for r in theirs
             )
             doubts = reading.doubts + _elsewhere(warden, tenant, settings, reading)
-            found.records = [replace(each, vectors=()) for each in hers if with_records]
+            found.records = [replace(each, vectors=()) for each in theirs if with_records]
             dependents = {r.id: r for r in store.dependents(person)} if with_records else {}
             for record in store.scan(vectors=False, common=True):
                 owner = whose(record, tenant, settings)
@@ -193,16 +195,16 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
     if doubts:
         found.holding.problem = f"Could not be checked: {'; '.join(doubts)}."
     # Stores of files, objects and keys give names when asked by owner, and content when scanned.
-    if (scanned or dependents) and not any(record.text or record.strings for record in hers):
+    if (scanned or dependents) and not any(record.text or record.strings for record in theirs):
         found.records = list(scanned.values())
-    found.holding.own = len(hers) + len(moved_out)
+    found.holding.own = len(theirs) + len(moved_out)
     found.records += [*dependents.values(), *moved_out] * with_records
     return found
 
 
 def _elsewhere(warden: Warden, tenant: str, store: StoreSettings, reading: Reading) -> list[str]:
-    """The places that the store knows to hold more of hers, and that nothing else reads."""
+    """Where the store knows of more of the subject's records, and nothing else reads them."""
     others = warden.config.settings.stores.values()
     read = {store.name_for(other) for other in others if tenant in other.tenants}
     places = (place for place in reading.orphans if place not in read)
-    return [f"{place} has records of hers too, and is not attached" for place in places]
+    return [f"{place} has records of the subject's too, and is not attached" for place in places]

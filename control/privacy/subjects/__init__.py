@@ -1,1 +1,1 @@
-"""What stands for one person: her fence, restriction, holds and governed memories."""
+"""What stands for one person: the fence, restriction, holds and governed memories."""

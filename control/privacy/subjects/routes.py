@@ -27,16 +27,20 @@ class BankCount(BaseModel):
 
 
 class Standing(BaseModel):
-    erasure_id: str | None = Field(description="The erasure that fences her, until she reopens.")
+    erasure_id: str | None = Field(
+        description="The erasure that fences the subject, until a reopening."
+    )
     restricted: bool
-    holds: list[Hold] = Field(description="In force on her. One on a bank or a source is not.")
+    holds: list[Hold] = Field(
+        description="In force on the subject. One on a bank or a source is not."
+    )
     banks: list[BankCount]
     stores: list[str] = Field(description="Attached stores, which this does not search.")
 
 
 @router.post("/subjects/lookup")
 def look_up_subject(caller: Privacy, body: Who) -> Standing:
-    """Say what binds a person's data, and count her governed memories. The look-up is audited."""
+    """Say what binds a person's data, and count their governed memories. The look-up is audited."""
     with caller.write() as tx:
         tx.record("subject.looked_up", subject_hash=tx.keys.subject_hash(body.subject))
         return Standing(

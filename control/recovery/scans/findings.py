@@ -1,4 +1,4 @@
-"""Keeps findings. A record's id may name its owner, so it is sealed under her key."""
+"""Keeps findings. A record's id may name its owner, so it is sealed under the owner's key."""
 
 from typing import Any
 

@@ -96,7 +96,7 @@ class Reading:
                 tx.db.execute(update(scans).filter_by(id=self._id).values(counts=counts))
 
     def _still_due(self, tx: Tx) -> Row[Any] | None:
-        """What was read before an erasure is not kept after it: she may have been reopened."""
+        """What was read before an erasure is not kept after it, even after a reopening."""
         scan = service.row_of(tx, self._store, self._id)
         ended = select(erasures.c.id).filter_by(tenant_id=tx.tenant, dry_run=False)
         ended = ended.where(erasures.c.finished_at > self._since).limit(1)

@@ -47,7 +47,7 @@ def withdrawn(tx: Tx, key_ids: Collection[int], since: datetime) -> set[int]:
 
 
 def restricted(tx: Tx, settings: StoreSettings, images: Iterable[Image]) -> set[str | None]:
-    """Those of their subjects who are. A restriction may be older than her key."""
+    """Those of their subjects who are restricted, perhaps since before they had a key."""
     hashes = set(tx.db.scalars(select(restrictions.c.subject_hash).filter_by(tenant_id=tx.tenant)))
     owners = {(each.subject, earlier.owner_of(settings, each)) for each in images if hashes}
     return {s for s, name in owners if name and not hashes.isdisjoint(tx.keys.usual_hashes(name))}

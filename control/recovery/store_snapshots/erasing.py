@@ -70,7 +70,7 @@ def delete_rows(
 
 
 def delete_unowned(tx: Tx, store: str, record_ids: Iterable[str]) -> None:
-    """Her records may have been copied before they named her, as a guest's before she logs in."""
+    """A record may have been copied before it had an owner, as a guest's before the login."""
     key, deleted = tx.keys.find(sealing.nobody(store)), 0
     if key is None:
         return

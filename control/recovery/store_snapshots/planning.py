@@ -97,7 +97,7 @@ class Tally:
 
     def mark(self, decision: Decision, up_to: int) -> None:
         if decision.changes:
-            # The digests are under her key, so the result says nothing of her once that is gone.
+            # The digests are under the owner's key, so the result says nothing once that is gone.
             states = (each.row.digest for each in decision.found.states if each.row.since <= up_to)
             self._hash.update(decision.found.record + decision.outcome.encode() + b"".join(states))
 

@@ -14,7 +14,7 @@ from control.recovery.store_snapshots.visit import Visit
 from stores.contract import Image, Swap
 
 RETRY = timedelta(hours=1)
-_WITHDRAWN = "Its subject has withdrawn a consent since. It goes back if she gives it again."
+_WITHDRAWN = "Its subject has withdrawn a consent since. It goes back if that is given again."
 _RESTRICTED = "Its subject is restricted. It goes back once that is lifted."
 _TAKEN = "Another record has its id now."
 

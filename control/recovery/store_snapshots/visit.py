@@ -88,7 +88,7 @@ class Visit(Place):
         return {each.id: each for each in self.store.capture(self.tenant, ids)} if ids else {}
 
     def put_back(self, swaps: Sequence[Swap]) -> dict[str, str]:
-        """Whoever was fenced while her record went in has it taken out again at once."""
+        """Whoever was fenced while their record went in has it taken out again at once."""
         if not swaps:
             return {}
         refused = self.store.put_back(self.tenant, swaps)
@@ -104,8 +104,8 @@ class Visit(Place):
         return refused | {each.id: "its subject is being erased" for each in late}
 
     def _require_undisturbed(self, tx: Tx) -> None:
-        # Only a replica that does not share the job lock can end an erasure meanwhile. She may
-        # even be reopened by now, so what was read before it must not be saved or written.
+        # Only a replica that does not share the job lock can end an erasure meanwhile. The subject
+        # may even be reopened by now, so what was read before it must not be saved or written.
         disturbing = or_(erasures.c.whole_tenant, erasures.c.finished_at > self.started_at)
         cases = select(erasures.c.whole_tenant).filter_by(tenant_id=tx.tenant, dry_run=False)
         if case := tx.db.execute(cases.where(disturbing).limit(1)).first():

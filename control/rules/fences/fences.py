@@ -1,4 +1,4 @@
-"""A fence refuses a subject's writes and hides her memories, from the moment a case opens.
+"""A fence refuses a subject's writes and hides their memories, from the moment a case opens.
 
 A fence on the canonical form goes up with each, and stands for the spellings that nobody has seen.
 """

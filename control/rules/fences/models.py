@@ -38,7 +38,9 @@ class ErasureStep(SQLModel, table=True):
     cross_check: str | None  # its report, as JSON
     cause: str | None  # see `Verdict.cause`
     sealed_findings: bytes | None  # under the case's key
-    sealed_needles: bytes | None  # pieces of her text, under a key that ends with the step
+    sealed_needles: (
+        bytes | None
+    )  # pieces of the subject's text, under a key that ends with the step
 
 
 class Exclusion(SQLModel, table=True):
@@ -65,7 +67,7 @@ class Fence(SQLModel, table=True):
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     subject_hash: str = Field(primary_key=True)
-    key_id: int | None = Field(sa_type=BigInteger, index=True)  # None if she had no key
+    key_id: int | None = Field(sa_type=BigInteger, index=True)  # None if the subject had no key
     erasure_id: str = Field(foreign_key="erasures.id")
     canonical_hash: str | None  # what its spellings share. None if it is older than this column
 

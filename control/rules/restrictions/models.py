@@ -13,7 +13,7 @@ class Restriction(SQLModel, table=True):
     request_id: str = Field(primary_key=True)
     subject_hash: str = Field(primary_key=True)
     tenant_id: str = Field(foreign_key="tenants.id")
-    # None if she had no key. She then has no memories, and gets none while this stands.
+    # None if the subject had no key, and so no memories. None can be added while this stands.
     key_id: int | None = Field(sa_type=BigInteger, index=True)
     placed_at: datetime
 

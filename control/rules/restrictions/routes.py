@@ -24,7 +24,7 @@ def list_restrictions(caller: PrivacyOrAuditor, cursor: Paging) -> Page[Restrict
 
 @router.post("/{request_id}/lifting", status_code=204)
 def lift_restriction(caller: Privacy, request_id: Name, body: Lifting) -> None:
-    """Let agents use her memories again."""
+    """Let agents use the subject's memories again."""
     with caller.write() as tx:
         if (body.told - tx.now.date()).days > 1:
             raise invalid("told: the person must be told before a restriction is lifted")

@@ -1,4 +1,4 @@
-"""A restriction refuses writes about a person, and bars her memories in the visibility rule."""
+"""A restriction refuses writes about a person, and bars their memories in the visibility rule."""
 
 from collections.abc import Iterable
 from datetime import date, datetime

@@ -1,4 +1,4 @@
-"""The review of other people's records that mention her."""
+"""The review of other people's records that mention the subject."""
 
 from collections.abc import Iterator
 

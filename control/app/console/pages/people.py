@@ -1,4 +1,4 @@
-"""A person's page. Her id travels only in posted forms, so these pages answer a post directly."""
+"""A person's page. The id travels only in posted forms, so these pages answer a post directly."""
 
 from starlette.responses import Response
 
