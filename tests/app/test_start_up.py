@@ -39,4 +39,4 @@ def test_listing_tenants_loads_no_heavy_library(embedded):
     command = [sys.executable, "-c", script, "tenants", "list", "--data-dir", embedded.data_dir]
     loaded = set(subprocess.check_output(command, text=True).split())
     assert {"acme", "sqlalchemy"} <= loaded
-    assert not loaded & {"alembic", "boto3", "numpy", "wasmtime", "erase.workflow"}
+    assert sorted(loaded & {"alembic", "boto3", "numpy", "wasmtime", "erase.workflow"}) == []

@@ -16,11 +16,8 @@ from control.memory.ledger.view import View
 from control.memory.recall import context, log
 from control.memory.schemas.memories import Source
 from control.memory.schemas.recall import Logged, Reading
-from control.rules.fences import fences
+from control.rules import subject_status
 from control.rules.policy.rulings import Policy
-from control.rules.purposes import consent
-from control.rules.purposes.service import needs_consent
-from control.rules.restrictions import service as restrictions
 from control.rules.switches import service as switches
 
 Reason = Literal["unavailable", "quarantined", "altered", "origin_unknown", "over_budget"]
@@ -140,13 +137,8 @@ def _judge_unadmitted(
 
     @cache
     def is_barred(category: str | None) -> bool:
-        if (subject := request.subject) is None:
-            return False
-        is_shielded = fences.is_fenced(tx, subject) or restrictions.is_restricted(tx, subject)
-        return is_shielded or (
-            needs_consent(tx, request.purpose)
-            and not consent.is_given(tx, subject, request.purpose, category)
-        )
+        subject, purpose = request.subject, request.purpose
+        return subject is not None and subject_status.is_barred(tx, subject, purpose, category)
 
     def judge(at: int, item: Item) -> Allowed | Reason:
         if is_killed(item.source.id if item.source else None) or is_barred(item.category):

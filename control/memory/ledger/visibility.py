@@ -35,10 +35,8 @@ from control.base.db import in_batches
 from control.base.errors import Problem
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Tx
-from control.rules.fences import fences
-from control.rules.purposes import consent
+from control.rules import subject_status
 from control.rules.purposes.service import needs_consent
-from control.rules.restrictions import service as restrictions
 from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
 
 Scope = Callable[[FromClause], ColumnElement[bool]]
@@ -127,14 +125,7 @@ def _is_killed_or_undone(revision: FromClause) -> ColumnElement[bool]:
 
 
 def _is_withheld(revision: FromClause) -> ColumnElement[bool]:
-    """It reads only the columns that `visible_in_groups` groups by."""
-    shielded = or_(fences.surround(revision.c.key_id), restrictions.cover(revision.c.key_id))
-    unconsented = and_(
-        bindparam("needs_consent", type_=Boolean),
-        revision.c.personal,
-        ~consent.stands(revision.c.key_id, revision.c.purpose, revision.c.category),
-    )
-    return or_(shielded, unconsented)
+    return subject_status.bars(revision, bindparam("needs_consent", type_=Boolean))
 
 
 _AMONG = visible(lambda revision: revision.c.id.in_(bindparam("ids")))

@@ -2,16 +2,14 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import and_, or_, select
+from sqlalchemy import select
 
 from control.base.db import in_batches
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.memory.ledger.descent import with_ancestors, with_descendants
-from control.rules.fences import fences
-from control.rules.purposes import consent
+from control.rules import subject_status
 from control.rules.purposes.service import declared
-from control.rules.restrictions import service as restrictions
 
 
 def withheld(tx: Tx, revision_ids: Collection[int]) -> set[int]:
@@ -21,14 +19,7 @@ def withheld(tx: Tx, revision_ids: Collection[int]) -> set[int]:
         return set()
     row = revisions.c
     by_consent = [name for name, purpose in declared(tx).items() if purpose.basis == "consent"]
-    unconsented = and_(
-        row.personal,
-        row.purpose.in_(by_consent),
-        ~consent.stands(row.key_id, row.purpose, row.category),
-    )
-    query = select(row.id).where(
-        or_(fences.surround(row.key_id), restrictions.cover(row.key_id), unconsented)
-    )
+    query = select(row.id).where(subject_status.bars(revisions, row.purpose.in_(by_consent)))
     batches = (query.where(row.id.in_(ids)) for ids in in_batches(with_ancestors(tx, revision_ids)))
     theirs = [each for batch in batches for each in tx.db.scalars(batch, {"now": tx.now})]
     return with_descendants(tx, theirs).intersection(revision_ids)
