@@ -37,6 +37,9 @@ def test_listing_tenants_loads_no_heavy_library(embedded):
         "atexit.register(lambda: print(*sys.modules)); start()"
     )
     command = [sys.executable, "-c", script, "tenants", "list", "--data-dir", embedded.data_dir]
+    subprocess.check_output(
+        command
+    )  # the first start after a tenant's creation replays its journal
     loaded = set(subprocess.check_output(command, text=True).split())
     assert {"acme", "sqlalchemy"} <= loaded
     assert sorted(loaded & {"alembic", "boto3", "numpy", "wasmtime", "erase.workflow"}) == []
