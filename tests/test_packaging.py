@@ -68,3 +68,4 @@ def test_the_sdk_installs_by_itself(tmp_path, checkout):
     modules = run(tmp_path / "env/bin/python", "-c", script, cwd=tmp_path).split()
     assert "httpx" in modules
     assert {"control", "fastapi", "pydantic"}.isdisjoint(modules)
+    assert list(tmp_path.glob("env/lib/*/site-packages/memwarden/py.typed"))

@@ -4,7 +4,19 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Required, TypedDict, Unpack
 
-from memwarden.base import Base, Json, Reply, given, segment
+from memwarden.answers import (
+    BatchAnswer,
+    Checked,
+    Empty,
+    Filtered,
+    Imported,
+    Logged,
+    Memory,
+    Recall,
+    Verdict,
+    Written,
+)
+from memwarden.base import Base, Json, Reply, given, operation, segment
 
 
 class Place(TypedDict):
@@ -46,39 +58,50 @@ def _once(idempotency_key: str | None, if_match: int | None = None) -> Json:
     return given(**{"Idempotency-Key": idempotency_key, "If-Match": tag})
 
 
-class AgentOperations(Base[Reply]):
+class AgentOperations(Base):
     """An `idempotency_key` makes a call safe to repeat. `if_match` is the revision you read."""
 
+    @operation
     def remember(
         self,
         *,
         idempotency_key: str | None = None,
         if_match: int | None = None,
         **write: Unpack[Write],
-    ) -> Reply:
+    ) -> Reply[Written]:
         headers = _once(idempotency_key, if_match)
         return self._send("POST", "/v1/memories", _body(write), headers=headers)
 
+    @operation
     def remember_many(
         self, writes: Sequence[Mapping[str, Any]], *, idempotency_key: str | None = None
-    ) -> Reply:
+    ) -> Reply[BatchAnswer]:
         """Write up to 1,000 memories. A refused one does not raise: check each item's `status`."""
         body = {"items": list(writes)}
         return self._send("POST", "/v1/memories/batch", body, headers=_once(idempotency_key))
 
+    @operation
     def import_memories(
-        self, content: str, *, file_format: str, idempotency_key: str | None = None, **defaults: Any
-    ) -> Reply:
+        self,
+        /,
+        content: str,
+        *,
+        file_format: str,
+        idempotency_key: str | None = None,
+        **defaults: Any,
+    ) -> Reply[Imported]:
         """Write the entries of a `json`, `jsonl` or `markdown` file. Check its `errors`."""
         body = {"format": file_format, "content": content, "defaults": given(**defaults)}
         return self._send("POST", "/v1/memories/import", body, headers=_once(idempotency_key))
 
+    @operation
     def memory(
         self, memory_id: str, *, include_untrusted: bool | None = None, trace_id: str | None = None
-    ) -> Reply:
+    ) -> Reply[Memory]:
         query, turn = given(include_untrusted=include_untrusted), given(**{"X-Trace-Id": trace_id})
         return self._send("GET", f"/v1/memories/{segment(memory_id)}", query=query, headers=turn)
 
+    @operation
     def update(
         self,
         memory_id: str,
@@ -86,16 +109,18 @@ class AgentOperations(Base[Reply]):
         idempotency_key: str | None = None,
         if_match: int | None = None,
         **statement: Unpack[Statement],
-    ) -> Reply:
+    ) -> Reply[Written]:
         route, headers = f"/v1/memories/{segment(memory_id)}", _once(idempotency_key, if_match)
         return self._send("PUT", route, _body(statement), headers=headers)
 
+    @operation
     def forget(
         self, memory_id: str, *, idempotency_key: str | None = None, if_match: int | None = None
-    ) -> Reply:
+    ) -> Reply[Empty]:
         headers = _once(idempotency_key, if_match)
         return self._send("DELETE", f"/v1/memories/{segment(memory_id)}", headers=headers)
 
+    @operation
     def recall(
         self,
         *,
@@ -105,15 +130,17 @@ class AgentOperations(Base[Reply]):
         recency: float | None = None,
         rerank: bool | None = None,
         **reading: Unpack[Reading],
-    ) -> Reply:
+    ) -> Reply[Recall]:
         body = _body(reading, query=query, limit=limit, hops=hops, recency=recency, rerank=rerank)
         return self._send("POST", "/v1/recall", body)
 
-    def add_context(self, recall_id: str, context: str) -> Reply:
+    @operation
+    def add_context(self, recall_id: str, context: str) -> Reply[Logged]:
         """Log the context as your model got it, after compression. Only its hash is sent."""
         body = {"sha256": hashlib.sha256(context.encode()).hexdigest()}
         return self._send("PUT", f"/v1/recalls/{segment(recall_id)}/context", body)
 
+    @operation
     def look_up(
         self,
         *,
@@ -122,10 +149,11 @@ class AgentOperations(Base[Reply]):
         min_confidence: float | None = None,
         limit: int | None = None,
         **reading: Unpack[Reading],
-    ) -> Reply:
+    ) -> Reply[Recall]:
         body = _body(reading, key=key, label=label, min_confidence=min_confidence, limit=limit)
         return self._send("POST", "/v1/lookup", body)
 
+    @operation
     def summary_candidates(
         self,
         *,
@@ -133,10 +161,11 @@ class AgentOperations(Base[Reply]):
         category: str | None = None,
         limit: int | None = None,
         **reading: Unpack[Reading],
-    ) -> Reply:
+    ) -> Reply[Recall]:
         body = _body(reading, older_than_days=older_than_days, category=category, limit=limit)
         return self._send("POST", "/v1/summaries/candidates", body)
 
+    @operation
     def write_summary(
         self,
         *,
@@ -149,30 +178,38 @@ class AgentOperations(Base[Reply]):
         idempotency_key: str | None = None,
         if_match: int | None = None,
         **place: Unpack[Place],
-    ) -> Reply:
+    ) -> Reply[Written]:
         body = _body(place, text=text, parents=parents, category=category, key=key, labels=labels)
         body |= given(trace_id=trace_id)
         return self._send("POST", "/v1/summaries", body, headers=_once(idempotency_key, if_match))
 
-    def check(self, **write: Unpack[Write]) -> Reply:
+    @operation
+    def check(self, **write: Unpack[Write]) -> Reply[Checked]:
         """What would become of a write. Nothing is stored."""
         return self._send("POST", "/v1/gate/check", _body(write))
 
+    @operation
     def admit(
         self,
         *,
         idempotency_key: str | None = None,
         if_match: int | None = None,
         **write: Unpack[Write],
-    ) -> Reply:
+    ) -> Reply[Written]:
         """Gate a write for a store of your own. Store the `text` answered, with its `id`."""
         headers = _once(idempotency_key, if_match)
         return self._send("POST", "/v1/gate/admit", _body(write), headers=headers)
 
-    def filter(self, items: Sequence[Mapping[str, Any]], **reading: Unpack[Reading]) -> Reply:
+    @operation
+    def filter(
+        self, items: Sequence[Mapping[str, Any]], **reading: Unpack[Reading]
+    ) -> Reply[Filtered]:
         """Keep those of your own store's results, each `{"id", "text"}`, that may be seen now."""
         return self._send("POST", "/v1/gate/filter", _body(reading, items=list(items)))
 
-    def check_action(self, *, tool: str, memories: Sequence[str], **place: Unpack[Place]) -> Reply:
+    @operation
+    def check_action(
+        self, *, tool: str, memories: Sequence[str], **place: Unpack[Place]
+    ) -> Reply[Verdict]:
         """Whether these memories may justify a call of the tool. Check the answer's `allowed`."""
         return self._send("POST", "/v1/gate/action", _body(place, tool=tool, memories=memories))

@@ -2,26 +2,32 @@
 
 from collections.abc import Sequence
 
-from memwarden.base import Base, Reply, given, path
+from memwarden.answers import AuditFinding, Page, Run, StoreHealth
+from memwarden.base import Base, Reply, given, operation, path
 
 
-class AuditOperations(Base[Reply]):
-    def start_audit(self, tenant: str, *, checks: Sequence[str] | None = None) -> Reply:
+class AuditOperations(Base):
+    @operation
+    def start_audit(self, tenant: str, *, checks: Sequence[str] | None = None) -> Reply[Run]:
         """Follow it with `audit_run` until its `finished_at` is set."""
         return self._send("POST", path(tenant, "audit", "runs"), given(checks=checks))
 
-    def audit_run(self, tenant: str, run_id: str) -> Reply:
+    @operation
+    def audit_run(self, tenant: str, run_id: str) -> Reply[Run]:
         return self._send("GET", path(tenant, "audit", "runs", run_id))
 
+    @operation
     def audit_runs(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Run]]:
         return self._list(path(tenant, "audit", "runs"), after, limit)
 
-    def store_health(self, tenant: str) -> Reply:
+    @operation
+    def store_health(self, tenant: str) -> Reply[Page[StoreHealth]]:
         """What the audits last saw of each attached store."""
         return self._send("GET", path(tenant, "audit", "stores"))
 
+    @operation
     def findings(
         self,
         tenant: str,
@@ -30,17 +36,20 @@ class AuditOperations(Base[Reply]):
         run: str | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[Page[AuditFinding]]:
         return self._list(path(tenant, "audit", "findings"), after, limit, state=state, run=run)
 
-    def finding(self, tenant: str, finding_id: str) -> Reply:
+    @operation
+    def finding(self, tenant: str, finding_id: str) -> Reply[AuditFinding]:
         return self._send("GET", path(tenant, "audit", "findings", finding_id))
 
-    def acknowledge_finding(self, tenant: str, finding_id: str) -> Reply:
+    @operation
+    def acknowledge_finding(self, tenant: str, finding_id: str) -> Reply[AuditFinding]:
         return self._send("POST", path(tenant, "audit", "findings", finding_id, "acknowledge"))
 
+    @operation
     def accept_finding(
         self, tenant: str, finding_id: str, *, reason: str, days: int | None = None
-    ) -> Reply:
+    ) -> Reply[AuditFinding]:
         route = path(tenant, "audit", "findings", finding_id, "accept")
         return self._send("POST", route, given(reason=reason, days=days))

@@ -1,11 +1,40 @@
 """What every group of operations builds on. Answers are the API's JSON, as dicts."""
 
 from abc import ABC, abstractmethod
-from typing import IO, Any, Generic, TypeVar
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from typing import IO, Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 from urllib.parse import quote
 
 Json = dict[str, Any]
-Reply = TypeVar("Reply")
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer", covariant=True)
+
+
+class Reply(Protocol[Answer]):
+    """What `_send` gives: the answer itself in `Client`, a coroutine for it in `AsyncClient`."""
+
+
+class Operation(Protocol[Arguments, Answer]):
+    """A method as type checkers see it. The client that it is called on decides what it returns."""
+
+    @overload
+    def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
+    @overload
+    def __get__(
+        self, client: AbstractAsyncContextManager[Any], owner: type
+    ) -> Callable[Arguments, Coroutine[Any, Any, Answer]]: ...
+    @overload
+    def __get__(
+        self, client: AbstractContextManager[Any], owner: type
+    ) -> Callable[Arguments, Answer]: ...
+
+
+def operation(
+    method: Callable[Concatenate[Any, Arguments], Reply[Answer]],
+) -> Operation[Arguments, Answer]:
+    """Lets one method have the right type in both clients. It does nothing at run time."""
+    return cast("Operation[Arguments, Answer]", method)
 
 
 def segment(name: str) -> str:
@@ -21,7 +50,7 @@ def given(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-class Base(ABC, Generic[Reply]):
+class Base(ABC):
     @abstractmethod
     def _send(
         self,
@@ -30,10 +59,10 @@ class Base(ABC, Generic[Reply]):
         body: Json | None = None,
         query: Json | None = None,
         headers: Json | None = None,
-    ) -> Reply: ...
+    ) -> Reply[Any]: ...
 
     @abstractmethod
-    def _download(self, route: str, body: Json, file: IO[bytes]) -> Reply: ...
+    def _download(self, route: str, body: Json, file: IO[bytes]) -> Reply[Any]: ...
 
-    def _list(self, route: str, after: str | None, limit: int | None, **query: Any) -> Reply:
+    def _list(self, route: str, after: str | None, limit: int | None, **query: Any) -> Reply[Any]:
         return self._send("GET", route, query=given(after=after, limit=limit, **query))

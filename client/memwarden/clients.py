@@ -4,12 +4,13 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, Self
 
 import httpx
 
+from memwarden.answers import Erasure, Item, Page
 from memwarden.base import Json
 from memwarden.errors import ApiError, Unreachable
 from memwarden.operations import Operations
@@ -18,7 +19,7 @@ DEFAULT_URL = "http://127.0.0.1:8750"
 POLL_SECONDS = 0.1
 
 
-class Client(Operations[Json]):
+class Client(Operations):
     def __init__(
         self,
         url: str = DEFAULT_URL,
@@ -51,9 +52,9 @@ class Client(Operations[Json]):
         tenant: str,
         subject: str | None = None,
         *,
-        on_progress: Callable[[Json], None] | None = None,
+        on_progress: Callable[[Erasure], None] | None = None,
         **options: Any,
-    ) -> Json:
+    ) -> Erasure:
         """As `start_erasure`, and wait for its end. Check the `status` of what is returned."""
         erasure = self.start_erasure(tenant, subject, **options)
         while _still_running(erasure, on_progress):
@@ -61,7 +62,9 @@ class Client(Operations[Json]):
             erasure = self.erasure(tenant, erasure["id"])
         return erasure
 
-    def every(self, listing: Callable[..., Json], *args: Any, **options: Any) -> Iterator[Json]:
+    def every(
+        self, listing: Callable[..., Page[Item]], *args: Any, **options: Any
+    ) -> Iterator[Item]:
         """The items of all pages, as in `client.every(client.audit_events, "acme")`."""
         while True:
             page = listing(*args, **options)
@@ -77,21 +80,21 @@ class Client(Operations[Json]):
         body: Json | None = None,
         query: Json | None = None,
         headers: Json | None = None,
-    ) -> Json:
+    ) -> Any:
         with _reaching():
             content = _encode(body)
             return _answer(
                 self._http.request(method, route, content=content, params=query, headers=headers)
             )
 
-    def _download(self, route: str, body: Json, file: IO[bytes]) -> Json:
+    def _download(self, route: str, body: Json, file: IO[bytes]) -> Any:
         with _reaching(), self._http.stream("POST", route, content=_encode(body)) as response:
             if not response.is_success:
                 response.read()
             return {"size": sum(map(file.write, _accepted(response).iter_bytes()))}
 
 
-class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
+class AsyncClient(Operations):
     def __init__(
         self,
         url: str = DEFAULT_URL,
@@ -122,9 +125,9 @@ class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
         tenant: str,
         subject: str | None = None,
         *,
-        on_progress: Callable[[Json], None] | None = None,
+        on_progress: Callable[[Erasure], None] | None = None,
         **options: Any,
-    ) -> Json:
+    ) -> Erasure:
         erasure = await self.start_erasure(tenant, subject, **options)
         while _still_running(erasure, on_progress):
             await asyncio.sleep(POLL_SECONDS)
@@ -132,8 +135,8 @@ class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
         return erasure
 
     async def every(
-        self, listing: Callable[..., Awaitable[Json]], *args: Any, **options: Any
-    ) -> AsyncIterator[Json]:
+        self, listing: Callable[..., Awaitable[Page[Item]]], *args: Any, **options: Any
+    ) -> AsyncIterator[Item]:
         while True:
             page = await listing(*args, **options)
             for item in page["items"]:
@@ -149,13 +152,13 @@ class AsyncClient(Operations[Coroutine[Any, Any, Json]]):
         body: Json | None = None,
         query: Json | None = None,
         headers: Json | None = None,
-    ) -> Json:
+    ) -> Any:
         with _reaching():
             content = _encode(body)
             sent = self._http.request(method, route, content=content, params=query, headers=headers)
             return _answer(await sent)
 
-    async def _download(self, route: str, body: Json, file: IO[bytes]) -> Json:
+    async def _download(self, route: str, body: Json, file: IO[bytes]) -> Any:
         with _reaching():
             async with self._http.stream("POST", route, content=_encode(body)) as response:
                 if not response.is_success:
@@ -199,7 +202,7 @@ def _answer(response: httpx.Response) -> Json:
     return dict(response.json()) if response.content else {}
 
 
-def _still_running(erasure: Json, on_progress: Callable[[Json], None] | None) -> bool:
+def _still_running(erasure: Erasure, on_progress: Callable[[Erasure], None] | None) -> bool:
     if on_progress:
         on_progress(erasure)
-    return bool(erasure["status"] == "running")
+    return erasure["status"] == "running"

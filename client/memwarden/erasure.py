@@ -2,7 +2,20 @@
 
 from collections.abc import Sequence
 
-from memwarden.base import Base, Json, Reply, given, path
+from memwarden.answers import (
+    Attachment,
+    Empty,
+    Envelope,
+    Erasure,
+    ErasureReplay,
+    Hold,
+    Location,
+    Page,
+    PlacedHold,
+    Reopening,
+    StoreChecks,
+)
+from memwarden.base import Base, Json, Reply, given, operation, path
 
 
 def _decisions(*lists: Sequence[object]) -> Json:
@@ -10,7 +23,8 @@ def _decisions(*lists: Sequence[object]) -> Json:
     return {name: each for name, each in zip(names, lists, strict=True) if each}
 
 
-class ErasureOperations(Base[Reply]):
+class ErasureOperations(Base):
+    @operation
     def start_erasure(
         self,
         tenant: str,
@@ -21,12 +35,13 @@ class ErasureOperations(Base[Reply]):
         excluded: Sequence[str] = (),
         excluded_places: Sequence[Json] = (),
         dry_run: bool = False,
-    ) -> Reply:
+    ) -> Reply[Erasure]:
         """An identifier is `{"type", "value"}`, and an excluded place `{"store", "place"}`."""
         body = _decisions(aliases, identifiers, excluded, excluded_places)
         body |= given(subject=subject, dry_run=dry_run)
         return self._send("POST", path(tenant, "erasures"), body)
 
+    @operation
     def decide(
         self,
         tenant: str,
@@ -36,37 +51,49 @@ class ErasureOperations(Base[Reply]):
         identifiers: Sequence[Json] = (),
         excluded: Sequence[str] = (),
         excluded_places: Sequence[Json] = (),
-    ) -> Reply:
+    ) -> Reply[Erasure]:
         """Settle the hits of an incomplete erasure, which then runs again."""
         body = _decisions(aliases, identifiers, excluded, excluded_places)
         return self._send("POST", path(tenant, "erasures", erasure_id, "decisions"), body)
 
-    def erasure(self, tenant: str, erasure_id: str) -> Reply:
+    @operation
+    def erasure(self, tenant: str, erasure_id: str) -> Reply[Erasure]:
         return self._send("GET", path(tenant, "erasures", erasure_id))
 
-    def erasures(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def erasures(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply[Page[Erasure]]:
         return self._list(path(tenant, "erasures"), after, limit)
 
-    def receipt(self, tenant: str, erasure_id: str, *, attempt: int | None = None) -> Reply:
+    @operation
+    def receipt(
+        self, tenant: str, erasure_id: str, *, attempt: int | None = None
+    ) -> Reply[Envelope]:
         route = path(tenant, "erasures", erasure_id, "receipt")
         return self._send("GET", route, query=given(attempt=attempt))
 
-    def reopen(self, tenant: str, subject: str, *, type: str | None = None) -> Reply:  # noqa: A002
+    @operation
+    def reopen(self, tenant: str, subject: str, *, type: str | None = None) -> Reply[Reopening]:  # noqa: A002
         """Let an erased subject be written about again. Nothing that was erased comes back."""
         return self._send("POST", path(tenant, "reopenings"), given(subject=subject, type=type))
 
-    def attest(self, tenant: str, erasure_id: str, *, store: str, by: str) -> Reply:
+    @operation
+    def attest(self, tenant: str, erasure_id: str, *, store: str, by: str) -> Reply[Erasure]:
         route = path(tenant, "erasures", erasure_id, "attestations")
         return self._send("POST", route, {"store": store, "by": by})
 
-    def replay_erasures(self, tenant: str, store: str) -> Reply:
+    @operation
+    def replay_erasures(self, tenant: str, store: str) -> Reply[ErasureReplay]:
         """Apply past erasures again to an attached store that was restored."""
         return self._send("POST", path(tenant, "erasure-replays"), {"store": store})
 
-    def offboard(self, tenant: str, *, confirm: str) -> Reply:
+    @operation
+    def offboard(self, tenant: str, *, confirm: str) -> Reply[Erasure]:
         """Erase the tenant everywhere, then destroy its key. `confirm` repeats its id."""
         return self._send("POST", path(tenant, "offboarding"), {"confirm": confirm})
 
+    @operation
     def place_hold(
         self,
         tenant: str,
@@ -76,16 +103,21 @@ class ErasureOperations(Base[Reply]):
         bank: str | None = None,
         source: str | None = None,
         ends_at: str | None = None,
-    ) -> Reply:
+    ) -> Reply[PlacedHold]:
         body = given(reason=reason, subject=subject, bank=bank, source=source, ends_at=ends_at)
         return self._send("POST", path(tenant, "holds"), body)
 
-    def holds(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def holds(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply[Page[Hold]]:
         return self._list(path(tenant, "holds"), after, limit)
 
-    def release_hold(self, tenant: str, hold_id: str) -> Reply:
+    @operation
+    def release_hold(self, tenant: str, hold_id: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "holds", hold_id))
 
+    @operation
     def register_place(
         self,
         tenant: str,
@@ -95,24 +127,33 @@ class ErasureOperations(Base[Reply]):
         expires_at: str | None = None,
         retention_days: int | None = None,
         instructions: str | None = None,
-    ) -> Reply:
+    ) -> Reply[Location]:
         body = given(kind=kind, expires_at=expires_at, retention_days=retention_days)
         body |= given(instructions=instructions)
         return self._send("PUT", path(tenant, "register", name), body)
 
-    def register(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def register(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply[Page[Location]]:
         return self._list(path(tenant, "register"), after, limit)
 
-    def unregister_place(self, tenant: str, name: str) -> Reply:
+    @operation
+    def unregister_place(self, tenant: str, name: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "register", name))
 
-    def stores(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def stores(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply[Page[Attachment]]:
         """The stores that the tenant has or has had: `attached`, `missing` or `detached`."""
         return self._list(path(tenant, "stores"), after, limit)
 
-    def detach_store(self, tenant: str, store: str) -> Reply:
+    @operation
+    def detach_store(self, tenant: str, store: str) -> Reply[Attachment]:
         """Declare that a store which has left the config is gone for good."""
         return self._send("POST", path(tenant, "stores", store, "detach"))
 
-    def check_stores(self, *, store: str | None = None) -> Reply:
+    @operation
+    def check_stores(self, *, store: str | None = None) -> Reply[Page[StoreChecks]]:
         return self._send("POST", "/v1/store-checks", given(store=store))

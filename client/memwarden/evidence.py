@@ -2,39 +2,51 @@
 
 from typing import IO
 
-from memwarden.base import Base, Reply, given, path
+from memwarden.answers import Downloaded, Event, Feed, Page, Proof, SignedHead
+from memwarden.base import Base, Reply, given, operation, path
 
 
-class EvidenceOperations(Base[Reply]):
+class EvidenceOperations(Base):
+    @operation
     def audit_events(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Event]]:
         return self._list(path(tenant, "audit", "events"), after, limit)
 
+    @operation
     def audit_entries(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[str]]:
         """The events as strings, each the exact text of its leaf."""
         return self._list(path(tenant, "audit", "entries"), after, limit)
 
+    @operation
     def ocsf_events(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Feed]:
         """The events in OCSF. To resume, pass the last page's `cursor` as `after`."""
         return self._list(path(tenant, "audit", "ocsf"), after, limit)
 
-    def audit_checkpoint(self, tenant: str) -> Reply:
+    @operation
+    def audit_checkpoint(self, tenant: str) -> Reply[SignedHead]:
         return self._send("GET", path(tenant, "audit", "checkpoint"))
 
-    def inclusion_proof(self, tenant: str, seq: int, *, size: int | None = None) -> Reply:
+    @operation
+    def inclusion_proof(self, tenant: str, seq: int, *, size: int | None = None) -> Reply[Proof]:
         """With `size`, the proof leads to the checkpoint of that size."""
         query = given(seq=seq, size=size)
         return self._send("GET", path(tenant, "audit", "inclusion"), query=query)
 
-    def consistency_proof(self, tenant: str, old_size: int, *, size: int | None = None) -> Reply:
+    @operation
+    def consistency_proof(
+        self, tenant: str, old_size: int, *, size: int | None = None
+    ) -> Reply[Proof]:
         query = {"from": old_size, **given(size=size)}
         return self._send("GET", path(tenant, "audit", "consistency"), query=query)
 
-    def evidence_pack(self, tenant: str, file: IO[bytes], *, since: str, until: str) -> Reply:
+    @operation
+    def evidence_pack(
+        self, tenant: str, file: IO[bytes], *, since: str, until: str
+    ) -> Reply[Downloaded]:
         """Write the period's ZIP file to `file`. A long log needs a client with a long timeout."""
         return self._download(path(tenant, "evidence-packs"), {"from": since, "to": until}, file)

@@ -4,12 +4,30 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from memwarden.base import Base, Reply, given, path
+from memwarden.answers import (
+    Checked,
+    Consent,
+    Empty,
+    Page,
+    PastConsent,
+    PolicyReplay,
+    PolicyVersion,
+    Purpose,
+    Reconciled,
+    Retention,
+    Reviewed,
+    Rule,
+    SavedRetention,
+    Swept,
+    Waiting,
+)
+from memwarden.base import Base, Reply, given, operation, path
 
 Document = Mapping[str, Any]
 
 
-class GovernanceOperations(Base[Reply]):
+class GovernanceOperations(Base):
+    @operation
     def declare_purpose(
         self,
         tenant: str,
@@ -18,16 +36,21 @@ class GovernanceOperations(Base[Reply]):
         basis: str,
         training: bool | None = None,
         agreement: Document | None = None,
-    ) -> Reply:
+    ) -> Reply[Purpose]:
         body = given(basis=basis, training=training, agreement=agreement)
         return self._send("PUT", path(tenant, "purposes", name), body)
 
-    def retract_purpose(self, tenant: str, name: str) -> Reply:
+    @operation
+    def retract_purpose(self, tenant: str, name: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "purposes", name))
 
-    def purposes(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def purposes(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply[Page[Purpose]]:
         return self._list(path(tenant, "purposes"), after, limit)
 
+    @operation
     def record_consent(
         self,
         tenant: str,
@@ -37,11 +60,12 @@ class GovernanceOperations(Base[Reply]):
         granted: bool,
         category: str | None = None,
         expires_at: datetime | str | None = None,
-    ) -> Reply:
+    ) -> Reply[Consent]:
         expiry = expires_at.isoformat() if isinstance(expires_at, datetime) else expires_at
         body = given(subject=subject, purpose=purpose, granted=granted, category=category)
         return self._send("POST", path(tenant, "consents"), body | given(expires_at=expiry))
 
+    @operation
     def consents(
         self,
         tenant: str,
@@ -50,47 +74,57 @@ class GovernanceOperations(Base[Reply]):
         purpose: str | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[Page[PastConsent]]:
         body, page = given(subject=subject, purpose=purpose), given(after=after, limit=limit)
         return self._send("POST", path(tenant, "consents", "history"), body, page)
 
-    def retention(self, tenant: str) -> Reply:
+    @operation
+    def retention(self, tenant: str) -> Reply[Retention]:
         return self._send("GET", path(tenant, "retention"))
 
-    def set_retention(self, tenant: str, retention: Document) -> Reply:
+    @operation
+    def set_retention(self, tenant: str, retention: Document) -> Reply[SavedRetention]:
         return self._send("PUT", path(tenant, "retention"), dict(retention))
 
-    def sweep(self, tenant: str) -> Reply:
+    @operation
+    def sweep(self, tenant: str) -> Reply[Swept]:
         return self._send("POST", path(tenant, "sweeps"))
 
-    def policy(self, tenant: str) -> Reply:
+    @operation
+    def policy(self, tenant: str) -> Reply[PolicyVersion]:
         return self._send("GET", path(tenant, "policy"))
 
-    def save_policy(self, tenant: str, rules: Document) -> Reply:
+    @operation
+    def save_policy(self, tenant: str, rules: Document) -> Reply[PolicyVersion]:
         return self._send("PUT", path(tenant, "policy"), dict(rules))
 
+    @operation
     def policy_versions(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[PolicyVersion]]:
         return self._list(path(tenant, "policy", "versions"), after, limit)
 
-    def shipped_rules(self, tenant: str) -> Reply:
+    @operation
+    def shipped_rules(self, tenant: str) -> Reply[Page[Rule]]:
         return self._send("GET", path(tenant, "policy", "shipped-rules"))
 
+    @operation
     def replay_policy(
         self, tenant: str, rules: Document, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[PolicyReplay]:
         """The past writes that would fare differently under draft rules. It pages like a list."""
         page = given(after=after, limit=limit)
         return self._send("POST", path(tenant, "policy", "replays"), dict(rules), page)
 
+    @operation
     def apply(
         self, tenant: str, settings: Document, *, dry_run: bool = False, plan: str | None = None
-    ) -> Reply:
+    ) -> Reply[Reconciled]:
         """`settings` holds any of `purposes`, `retention` and `gate`. `plan` is from a dry run."""
         body = dict(settings) | given(dry_run=dry_run, plan=plan)
         return self._send("POST", path(tenant, "apply"), body)
 
+    @operation
     def try_policy(
         self,
         tenant: str,
@@ -100,11 +134,12 @@ class GovernanceOperations(Base[Reply]):
         explicit: bool | None = None,
         category: str | None = None,
         purpose: str | None = None,
-    ) -> Reply:
+    ) -> Reply[Checked]:
         """What the rules in force would do with a text. Nothing is stored."""
         how = given(source_kind=source_kind, explicit=explicit, category=category, purpose=purpose)
         return self._send("POST", path(tenant, "policy", "trials"), {"text": text, **how})
 
+    @operation
     def quarantine(
         self,
         tenant: str,
@@ -112,11 +147,13 @@ class GovernanceOperations(Base[Reply]):
         bank: str | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[Page[Waiting]]:
         return self._list(path(tenant, "quarantine"), after, limit, bank=bank)
 
-    def release(self, tenant: str, memory_id: str) -> Reply:
+    @operation
+    def release(self, tenant: str, memory_id: str) -> Reply[Reviewed]:
         return self._send("POST", path(tenant, "quarantine", memory_id, "release"))
 
-    def reject(self, tenant: str, memory_id: str) -> Reply:
+    @operation
+    def reject(self, tenant: str, memory_id: str) -> Reply[Reviewed]:
         return self._send("POST", path(tenant, "quarantine", memory_id, "reject"))

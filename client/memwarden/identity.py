@@ -1,13 +1,16 @@
 """Revocations and alerts."""
 
-from memwarden.base import Base, Reply, given, path
+from memwarden.answers import Alert, Empty, Me, Named, Page, Revocation
+from memwarden.base import Base, Reply, given, operation, path
 
 
-class IdentityOperations(Base[Reply]):
-    def me(self) -> Reply:
+class IdentityOperations(Base):
+    @operation
+    def me(self) -> Reply[Me]:
         """The name, role and tenant of an operator's credential."""
         return self._send("GET", "/v1/me")
 
+    @operation
     def revoke_identity(
         self,
         tenant: str,
@@ -16,24 +19,28 @@ class IdentityOperations(Base[Reply]):
         identity: str | None = None,
         jwt_id: str | None = None,
         actor: str | None = None,
-    ) -> Reply:
+    ) -> Reply[Revocation]:
         """Give a provider with an identity or a JWT's id, or else an actor's name alone."""
         body = given(provider=provider, identity=identity, jwt_id=jwt_id, actor=actor)
         return self._send("POST", path(tenant, "revocations"), body)
 
+    @operation
     def revocations(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Revocation]]:
         return self._list(path(tenant, "revocations"), after, limit)
 
-    def lift_revocation(self, tenant: str, revocation_id: str) -> Reply:
+    @operation
+    def lift_revocation(self, tenant: str, revocation_id: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "revocations", revocation_id))
 
-    def look_up_identity(self, tenant: str, *, provider: str, identity: str) -> Reply:
+    @operation
+    def look_up_identity(self, tenant: str, *, provider: str, identity: str) -> Reply[Named]:
         """The `actor` under which an OIDC or proxy identity is recorded."""
         body = {"provider": provider, "identity": identity}
         return self._send("POST", path(tenant, "identities", "lookup"), body)
 
+    @operation
     def alerts(
         self,
         tenant: str,
@@ -41,8 +48,9 @@ class IdentityOperations(Base[Reply]):
         acknowledged: bool | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[Page[Alert]]:
         return self._list(path(tenant, "alerts"), after, limit, acknowledged=acknowledged)
 
-    def acknowledge_alert(self, tenant: str, alert_id: str) -> Reply:
+    @operation
+    def acknowledge_alert(self, tenant: str, alert_id: str) -> Reply[Alert]:
         return self._send("POST", path(tenant, "alerts", alert_id, "acknowledge"))

@@ -3,7 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import Required, Unpack
 
-from memwarden.base import Base, Reply, given, path
+from memwarden.answers import (
+    BlastRadius,
+    Incident,
+    IncidentReport,
+    OpenedIncident,
+    Page,
+    Rollback,
+    Shown,
+    Turn,
+)
+from memwarden.base import Base, Reply, given, operation, path
 from memwarden.recovery import Choosing, Origin
 
 
@@ -32,30 +42,39 @@ class NewIncident(Origin, total=False):
     quarantine: Sequence[str] | None
 
 
-class IncidentOperations(Base[Reply]):
-    def search(self, tenant: str, **what: Unpack[Search]) -> Reply:
+class IncidentOperations(Base):
+    @operation
+    def search(self, tenant: str, **what: Unpack[Search]) -> Reply[Page[Shown]]:
         return self._send("POST", path(tenant, "memories", "search"), given(**what))
 
-    def trace(self, tenant: str, trace_id: str, *, context_sha256: str | None = None) -> Reply:
+    @operation
+    def trace(
+        self, tenant: str, trace_id: str, *, context_sha256: str | None = None
+    ) -> Reply[Turn]:
         """What was recalled and written in a turn."""
         body = given(trace_id=trace_id, context_sha256=context_sha256)
         return self._send("POST", path(tenant, "traces", "lookup"), body)
 
-    def blast_radius(self, tenant: str, **what: Unpack[Suspicion]) -> Reply:
+    @operation
+    def blast_radius(self, tenant: str, **what: Unpack[Suspicion]) -> Reply[BlastRadius]:
         return self._send("POST", path(tenant, "blast-radius"), given(**what))
 
-    def open_incident(self, tenant: str, **incident: Unpack[NewIncident]) -> Reply:
+    @operation
+    def open_incident(self, tenant: str, **incident: Unpack[NewIncident]) -> Reply[OpenedIncident]:
         """Contain an origin, take a snapshot and hold the evidence."""
         return self._send("POST", path(tenant, "incidents"), given(**incident))
 
+    @operation
     def incidents(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Incident]]:
         return self._list(path(tenant, "incidents"), after, limit)
 
-    def incident(self, tenant: str, incident_id: str) -> Reply:
+    @operation
+    def incident(self, tenant: str, incident_id: str) -> Reply[Incident]:
         return self._send("GET", path(tenant, "incidents", incident_id))
 
+    @operation
     def size_incident(
         self,
         tenant: str,
@@ -64,20 +83,26 @@ class IncidentOperations(Base[Reply]):
         compare: int | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[BlastRadius]:
         route = path(tenant, "incidents", incident_id, "blast-radius")
         return self._list(route, after, limit, compare=compare)
 
-    def roll_back_incident(self, tenant: str, incident_id: str, **how: Unpack[Choosing]) -> Reply:
+    @operation
+    def roll_back_incident(
+        self, tenant: str, incident_id: str, **how: Unpack[Choosing]
+    ) -> Reply[Rollback]:
         return self._send("POST", path(tenant, "incidents", incident_id, "rollbacks"), given(**how))
 
-    def close_incident(self, tenant: str, incident_id: str) -> Reply:
+    @operation
+    def close_incident(self, tenant: str, incident_id: str) -> Reply[Incident]:
         return self._send("POST", path(tenant, "incidents", incident_id, "close"))
 
-    def report_incident(self, tenant: str, incident_id: str) -> Reply:
+    @operation
+    def report_incident(self, tenant: str, incident_id: str) -> Reply[IncidentReport]:
         return self._send("GET", path(tenant, "incidents", incident_id, "report"))
 
-    def report_incidents(self, incidents: Iterable[tuple[str, str]]) -> Reply:
+    @operation
+    def report_incidents(self, incidents: Iterable[tuple[str, str]]) -> Reply[IncidentReport]:
         """One report on several, each as its tenant and id. It needs the installation's admin."""
         named = [{"tenant": tenant, "id": incident_id} for tenant, incident_id in incidents]
         return self._send("POST", "/v1/incident-reports", {"incidents": named})

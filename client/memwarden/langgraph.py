@@ -22,6 +22,7 @@ from langgraph.store.base import (
 )
 from langgraph.store.memory import InMemoryStore
 
+from memwarden.answers import Recalled
 from memwarden.base import Json
 from memwarden.clients import Client
 from memwarden.errors import MemwardenError
@@ -145,10 +146,10 @@ def _lines(value: object, name: str = "") -> Iterator[str]:
         yield f"{name}: {value}"
 
 
-def _items(memories: list[Json], *, scored: bool) -> Iterator[SearchItem]:
+def _items(memories: list[Recalled], *, scored: bool) -> Iterator[SearchItem]:
     """The bank may hold other memories too."""
     for each in memories:
-        if (each["key"] or "").startswith('["langgraph", '):
+        if each["key"] and each["key"].startswith('["langgraph", '):
             with suppress(ValueError):
                 _, *namespace, key = json.loads(each["key"])
                 time, score = each["created_at"], each["score"] if scored else None

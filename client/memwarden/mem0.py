@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from typing import Any, TypedDict, Unpack
 
+from memwarden.answers import Written
 from memwarden.base import Json
 from memwarden.clients import Client
 from memwarden.errors import ApiError
@@ -101,9 +102,9 @@ class GatedMemory:
         parents: Sequence[str],
         write: Any,
         metadata: Mapping[str, Any] | None,
-    ) -> list[tuple[Message, Json]]:
+    ) -> list[tuple[Message, Written]]:
         """An assistant's message is as trusted as all that came before it."""
-        said: list[tuple[Message, Json]] = []
+        said: list[tuple[Message, Written]] = []
         for message in messages:
             kind = {"user": source["kind"], "assistant": "agent"}.get(message["role"], "tool")
             admitted = self.client.admit(
@@ -116,7 +117,7 @@ class GatedMemory:
             said.append((message, admitted))
         return said
 
-    def _link(self, extracted: Json, said: list[Json], write: Any) -> Json:
+    def _link(self, extracted: Json, said: list[Written], write: Any) -> Written:
         """Until this has run, a search drops the memory as one of unknown origin."""
         admitted = self.client.admit(
             **write,
@@ -153,7 +154,7 @@ class GatedMemory:
             for each in answer["memories"]
         ]
         dropped = [{"id": hers[d["index"]]["id"], "reason": d["reason"]} for d in answer["dropped"]]
-        logged = {name: answer[name] for name in ("context", "recall_id")}
+        logged = {"context": answer["context"], "recall_id": answer["recall_id"]}
         return {"results": results, "dropped": dropped, **logged}
 
     def _place(self, user_id: str) -> Any:
@@ -185,5 +186,5 @@ def _link_of(memory: Json) -> str | None:
     return (memory.get("metadata") or {}).get(LINK)
 
 
-def _cited(admitted: Json) -> str:
+def _cited(admitted: Written) -> str:
     return f"{admitted['id']}@{admitted['revision']}"

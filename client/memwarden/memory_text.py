@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from memwarden.base import Json
+from memwarden.answers import Directory, FileRead, FileWritten
 from memwarden.errors import MemoryToolError
 
 _MOST_NAMED = 50  # occurrences of a string that is not unique
@@ -39,7 +39,7 @@ def inserted(text: str, after_line: int, new: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def file_view(file: Json, view_range: Sequence[int] | None) -> str:
+def file_view(file: FileRead, view_range: Sequence[int] | None) -> str:
     first, last = view_range or (1, -1)
     count = file["text"].count("\n") + 1
     if first > count or (last != -1 and last < max(1, first)):
@@ -60,7 +60,7 @@ def snippet(before: str, after: str) -> str:
     )
 
 
-def directory_view(directory: Json) -> str:
+def directory_view(directory: Directory) -> str:
     top, sizes = directory["path"], Counter[str]()
     for file in directory["files"]:
         names = file["path"].removeprefix(f"{top}/").split("/")
@@ -75,7 +75,7 @@ def directory_view(directory: Json) -> str:
     )
 
 
-def outcome(written: Json, success: str) -> str:
+def outcome(written: FileWritten, success: str) -> str:
     """The model must not believe that something was saved as it wrote it, unless it was."""
     if written["state"] != "active":
         raise MemoryToolError(

@@ -26,7 +26,7 @@ _ARGUMENTS: dict[str, dict[str, type]] = {
 AnyClient = TypeVar("AnyClient", Client, AsyncClient)
 Result = TypeVar("Result")
 # A command yields its requests and is sent their answers, so that both clients share its code.
-Steps = Generator[Callable[[], Any], Json, Result]
+Steps = Generator[Callable[[], Any], Any, Result]
 
 
 @dataclass

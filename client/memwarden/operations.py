@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from memwarden.agents import AgentOperations
+from memwarden.answers import Bank, Empty, IssuedToken, Page, Revision, Tenant, Token
 from memwarden.audits import AuditOperations
-from memwarden.base import Reply, given, path
+from memwarden.base import Reply, given, operation, path
 from memwarden.captures import CaptureOperations
 from memwarden.erasure import ErasureOperations
 from memwarden.evidence import EvidenceOperations
@@ -20,27 +21,30 @@ from memwarden.scans import ScanOperations
 
 
 class Operations(
-    AgentOperations[Reply],
-    AuditOperations[Reply],
-    CaptureOperations[Reply],
-    ErasureOperations[Reply],
-    EvidenceOperations[Reply],
-    FileOperations[Reply],
-    GovernanceOperations[Reply],
-    IdentityOperations[Reply],
-    IncidentOperations[Reply],
-    IndexOperations[Reply],
-    RecoveryOperations[Reply],
-    RequestOperations[Reply],
-    KeyOperations[Reply],
-    ScanOperations[Reply],
+    AgentOperations,
+    AuditOperations,
+    CaptureOperations,
+    ErasureOperations,
+    EvidenceOperations,
+    FileOperations,
+    GovernanceOperations,
+    IdentityOperations,
+    IncidentOperations,
+    IndexOperations,
+    RecoveryOperations,
+    RequestOperations,
+    KeyOperations,
+    ScanOperations,
 ):
-    def create_tenant(self, tenant: str) -> Reply:
+    @operation
+    def create_tenant(self, tenant: str) -> Reply[Tenant]:
         return self._send("POST", "/v1/tenants", {"id": tenant})
 
-    def tenants(self, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def tenants(self, *, after: str | None = None, limit: int | None = None) -> Reply[Page[Tenant]]:
         return self._list("/v1/tenants", after, limit)
 
+    @operation
     def create_token(
         self,
         tenant: str,
@@ -51,21 +55,29 @@ class Operations(
         purposes: Sequence[str] | None = None,
         subject: str | None = None,
         source_kinds: Sequence[str] | None = None,
-    ) -> Reply:
+    ) -> Reply[IssuedToken]:
         body = given(name=name, role=role, banks=banks, purposes=purposes, subject=subject)
         return self._send("POST", path(tenant, "tokens"), body | given(source_kinds=source_kinds))
 
-    def tokens(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def tokens(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply[Page[Token]]:
         return self._list(path(tenant, "tokens"), after, limit)
 
-    def revoke_token(self, tenant: str, token_id: str) -> Reply:
+    @operation
+    def revoke_token(self, tenant: str, token_id: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "tokens", token_id))
 
-    def banks(self, tenant: str, *, after: str | None = None, limit: int | None = None) -> Reply:
+    @operation
+    def banks(
+        self, tenant: str, *, after: str | None = None, limit: int | None = None
+    ) -> Reply[Page[Bank]]:
         return self._list(path(tenant, "banks"), after, limit)
 
+    @operation
     def revisions(
         self, tenant: str, memory_id: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Revision]]:
         """A memory's history, with the text and provenance of each revision."""
         return self._list(path(tenant, "memories", memory_id, "revisions"), after, limit)

@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
-from memwarden.base import Base, Reply, given, path
+from memwarden.answers import (
+    Difference,
+    Empty,
+    Page,
+    PastRollback,
+    Rollback,
+    Schedule,
+    Snapshot,
+    Switch,
+    ThrownSwitch,
+)
+from memwarden.base import Base, Reply, given, operation, path
 
 
 class Origin(TypedDict, total=False):
@@ -32,7 +43,8 @@ class BankRollback(Origin, Choosing, total=False):
     to: str | None
 
 
-class RecoveryOperations(Base[Reply]):
+class RecoveryOperations(Base):
+    @operation
     def kill(
         self,
         tenant: str,
@@ -42,41 +54,49 @@ class RecoveryOperations(Base[Reply]):
         target: str | None = None,
         ends_at: str | None = None,
         quarantine: Sequence[str] | None = None,
-    ) -> Reply:
+    ) -> Reply[ThrownSwitch]:
         body = given(scope=scope, target=target, reason=reason, ends_at=ends_at)
         body |= given(quarantine=quarantine)
         return self._send("POST", path(tenant, "kill-switches"), body)
 
+    @operation
     def kill_switches(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Switch]]:
         return self._list(path(tenant, "kill-switches"), after, limit)
 
-    def kill_switch(self, tenant: str, switch_id: str) -> Reply:
+    @operation
+    def kill_switch(self, tenant: str, switch_id: str) -> Reply[Switch]:
         return self._send("GET", path(tenant, "kill-switches", switch_id))
 
-    def lift(self, tenant: str, switch_id: str) -> Reply:
+    @operation
+    def lift(self, tenant: str, switch_id: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "kill-switches", switch_id))
 
+    @operation
     def snapshot(
         self, tenant: str, bank: str, *, name: str | None = None, keep_days: int | None = None
-    ) -> Reply:
+    ) -> Reply[Snapshot]:
         body = given(name=name, keep_days=keep_days)
         return self._send("POST", path(tenant, "banks", bank, "snapshots"), body)
 
+    @operation
     def snapshot_all(
         self, tenant: str, *, name: str | None = None, keep_days: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Snapshot]]:
         return self._send("POST", path(tenant, "snapshots"), given(name=name, keep_days=keep_days))
 
+    @operation
     def snapshots(
         self, tenant: str, bank: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Snapshot]]:
         return self._list(path(tenant, "banks", bank, "snapshots"), after, limit)
 
-    def delete_snapshot(self, tenant: str, bank: str, snapshot_id: str) -> Reply:
+    @operation
+    def delete_snapshot(self, tenant: str, bank: str, snapshot_id: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "banks", bank, "snapshots", snapshot_id))
 
+    @operation
     def schedule_snapshots(
         self,
         tenant: str,
@@ -86,18 +106,21 @@ class RecoveryOperations(Base[Reply]):
         keep_days: int,
         bank: str | None = None,
         store: str | None = None,
-    ) -> Reply:
+    ) -> Reply[Schedule]:
         body = given(every_minutes=every_minutes, keep_days=keep_days, bank=bank, store=store)
         return self._send("PUT", path(tenant, "snapshot-schedules", name), body)
 
+    @operation
     def snapshot_schedules(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Schedule]]:
         return self._list(path(tenant, "snapshot-schedules"), after, limit)
 
-    def unschedule_snapshots(self, tenant: str, name: str) -> Reply:
+    @operation
+    def unschedule_snapshots(self, tenant: str, name: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "snapshot-schedules", name))
 
+    @operation
     def diff(
         self,
         tenant: str,
@@ -108,18 +131,23 @@ class RecoveryOperations(Base[Reply]):
         text: bool | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[Page[Difference]]:
         """What changed from the snapshot `since` to the snapshot `to`, or to now."""
         between = {"from": since, "to": to, "text": text}
         return self._list(path(tenant, "banks", bank, "diff"), after, limit, **between)
 
-    def rollback(self, tenant: str, bank: str, **what: Unpack[BankRollback]) -> Reply:
+    @operation
+    def rollback(self, tenant: str, bank: str, **what: Unpack[BankRollback]) -> Reply[Rollback]:
         return self._send("POST", path(tenant, "banks", bank, "rollbacks"), given(**what))
 
+    @operation
     def rollbacks(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[PastRollback]]:
         return self._list(path(tenant, "rollbacks"), after, limit)
 
-    def undo_rollback(self, tenant: str, rollback_id: str, **how: Unpack[Planning]) -> Reply:
+    @operation
+    def undo_rollback(
+        self, tenant: str, rollback_id: str, **how: Unpack[Planning]
+    ) -> Reply[Rollback]:
         return self._send("POST", path(tenant, "rollbacks", rollback_id, "undo"), given(**how))

@@ -1,11 +1,28 @@
-"""Privacy requests. A method that gives a file answers `{"content": bytes, "media_type": str}`."""
+"""Privacy requests."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from memwarden.base import Base, Json, Reply, given, path
+from memwarden.answers import (
+    Copy,
+    Decisions,
+    Desk,
+    Empty,
+    File,
+    Intake,
+    Mention,
+    Page,
+    Progress,
+    Request,
+    Restriction,
+    Standing,
+    Taken,
+)
+from memwarden.base import Base, Json, Reply, given, operation, path
 
 
-class RequestOperations(Base[Reply]):
+class RequestOperations(Base):
+    @operation
     def open_request(
         self,
         tenant: str,
@@ -18,19 +35,24 @@ class RequestOperations(Base[Reply]):
         channel: str | None = None,
         aliases: Sequence[Json] | None = None,
         identity: Json | None = None,
-    ) -> Reply:
+    ) -> Reply[Taken]:
         body = given(subject=subject, type=type, regime=regime, received=received)
         body |= given(reference=reference, channel=channel, aliases=aliases, identity=identity)
         return self._send("POST", path(tenant, "requests"), body)
 
-    def open_requests(self, tenant: str, items: Sequence[Json], *, dry_run: bool = False) -> Reply:
+    @operation
+    def open_requests(
+        self, tenant: str, items: Sequence[Json], *, dry_run: bool = False
+    ) -> Reply[Intake]:
         body = {"items": items, "dry_run": dry_run}
         return self._send("POST", path(tenant, "requests", "batch"), body)
 
-    def look_up_subject(self, tenant: str, subject: str) -> Reply:
+    @operation
+    def look_up_subject(self, tenant: str, subject: str) -> Reply[Standing]:
         """Her fence, restriction and holds, and her governed memories counted by bank."""
         return self._send("POST", path(tenant, "subjects", "lookup"), {"subject": subject})
 
+    @operation
     def requests(
         self,
         tenant: str,
@@ -40,20 +62,23 @@ class RequestOperations(Base[Reply]):
         overdue: bool = False,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[Page[Request]]:
         if subject is None:
             return self._list(path(tenant, "requests"), after, limit, state=state, overdue=overdue)
         body = given(subject=subject, state=state, overdue=overdue, after=after, limit=limit)
         return self._send("POST", path(tenant, "requests", "search"), body)
 
-    def request(self, tenant: str, request_id: str) -> Reply:
+    @operation
+    def request(self, tenant: str, request_id: str) -> Reply[Progress]:
         return self._send("GET", path(tenant, "requests", request_id))
 
+    @operation
     def acknowledge_request(
         self, tenant: str, request_id: str, *, told: str | None = None
-    ) -> Reply:
+    ) -> Reply[Progress]:
         return self._step(tenant, request_id, "acknowledgement", told=told)
 
+    @operation
     def check_identity(
         self,
         tenant: str,
@@ -62,14 +87,16 @@ class RequestOperations(Base[Reply]):
         method: str,
         note: str | None = None,
         id_received: str | None = None,
-    ) -> Reply:
+    ) -> Reply[Progress]:
         check = given(method=method, note=note, id_received=id_received)
         return self._step(tenant, request_id, "identity", **check)
 
-    def set_aliases(self, tenant: str, request_id: str, aliases: Sequence[Json]) -> Reply:
+    @operation
+    def set_aliases(self, tenant: str, request_id: str, aliases: Sequence[Json]) -> Reply[Progress]:
         route = path(tenant, "requests", request_id, "aliases")
         return self._send("PUT", route, {"aliases": aliases})
 
+    @operation
     def set_exclusions(
         self,
         tenant: str,
@@ -77,43 +104,54 @@ class RequestOperations(Base[Reply]):
         *,
         excluded: Sequence[str] = (),
         excluded_places: Sequence[Json] = (),
-    ) -> Reply:
+    ) -> Reply[Progress]:
         """Replace the owners and places that are not the subject. A place is `{store, place}`."""
         body = {"excluded": excluded, "excluded_places": excluded_places}
         return self._send("PUT", path(tenant, "requests", request_id, "exclusions"), body)
 
+    @operation
     def extend_request(
         self, tenant: str, request_id: str, *, reason: str, told: str | None = None
-    ) -> Reply:
+    ) -> Reply[Progress]:
         return self._step(tenant, request_id, "extension", reason=reason, told=told)
 
-    def restrict(self, tenant: str, request_id: str) -> Reply:
+    @operation
+    def restrict(self, tenant: str, request_id: str) -> Reply[Progress]:
         return self._step(tenant, request_id, "restriction")
 
+    @operation
     def restrictions(
         self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply:
+    ) -> Reply[Page[Restriction]]:
         return self._list(path(tenant, "restrictions"), after, limit)
 
-    def lift_restriction(self, tenant: str, request_id: str, *, told: str) -> Reply:
+    @operation
+    def lift_restriction(self, tenant: str, request_id: str, *, told: str) -> Reply[Empty]:
         route = path(tenant, "restrictions", request_id, "lifting")
         return self._send("POST", route, {"told": told})
 
-    def preview_request(self, tenant: str, request_id: str) -> Reply:
+    @operation
+    def preview_request(self, tenant: str, request_id: str) -> Reply[Progress]:
         return self._step(tenant, request_id, "previews")
 
-    def approve_request(self, tenant: str, request_id: str, *, preview: str | None = None) -> Reply:
+    @operation
+    def approve_request(
+        self, tenant: str, request_id: str, *, preview: str | None = None
+    ) -> Reply[Progress]:
         return self._step(tenant, request_id, "approvals", preview=preview)
 
-    def retry_request(self, tenant: str, request_id: str) -> Reply:
+    @operation
+    def retry_request(self, tenant: str, request_id: str) -> Reply[Progress]:
         return self._step(tenant, request_id, "retries")
 
+    @operation
     def note_task(
         self, tenant: str, request_id: str, recipient: str, *, confirmed_by: str | None = None
-    ) -> Reply:
+    ) -> Reply[Progress]:
         route = path(tenant, "requests", request_id, "tasks", recipient)
         return self._send("PUT", route, given(confirmed_by=confirmed_by))
 
+    @operation
     def mentions(
         self,
         tenant: str,
@@ -122,10 +160,11 @@ class RequestOperations(Base[Reply]):
         state: str | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> Reply:
+    ) -> Reply[Page[Mention]]:
         route = path(tenant, "requests", request_id, "mentions")
         return self._list(route, after, limit, state=state)
 
+    @operation
     def decide_mentions(
         self,
         tenant: str,
@@ -135,41 +174,53 @@ class RequestOperations(Base[Reply]):
         action: str,
         reason: str | None = None,
         also: Sequence[str] | None = None,
-    ) -> Reply:
+    ) -> Reply[Decisions]:
         decision = given(mentions=mentions, action=action, reason=reason, also=also)
         return self._step(tenant, request_id, "mention-decisions", **decision)
 
+    @operation
     def access_export(
         self,
         tenant: str,
         request_id: str,
         *,
         format: str = "json",  # noqa: A002
-    ) -> Reply:
+    ) -> Reply[Copy | File]:
         """The export itself, or with `format="html"` a file."""
         route = path(tenant, "requests", request_id, "export")
         return self._send("GET", route, query={"format": format})
 
-    def refuse_request(self, tenant: str, request_id: str, *, ground: str, reason: str) -> Reply:
+    @operation
+    def refuse_request(
+        self, tenant: str, request_id: str, *, ground: str, reason: str
+    ) -> Reply[Progress]:
         return self._step(tenant, request_id, "refusal", ground=ground, reason=reason)
 
-    def close_request(self, tenant: str, request_id: str, *, partial: bool = False) -> Reply:
+    @operation
+    def close_request(
+        self, tenant: str, request_id: str, *, partial: bool = False
+    ) -> Reply[Progress]:
         return self._step(tenant, request_id, "closing", partial=partial)
 
-    def request_letter(self, tenant: str, request_id: str) -> Reply:
+    @operation
+    def request_letter(self, tenant: str, request_id: str) -> Reply[File]:
         return self._send("GET", path(tenant, "requests", request_id, "letter"))
 
-    def request_certificate(self, tenant: str, request_id: str) -> Reply:
+    @operation
+    def request_certificate(self, tenant: str, request_id: str) -> Reply[File]:
         return self._send("GET", path(tenant, "requests", request_id, "certificate"))
 
-    def request_bundle(self, tenant: str, request_id: str) -> Reply:
+    @operation
+    def request_bundle(self, tenant: str, request_id: str) -> Reply[File]:
         return self._send("GET", path(tenant, "requests", request_id, "bundle"))
 
-    def request_settings(self, tenant: str) -> Reply:
+    @operation
+    def request_settings(self, tenant: str) -> Reply[Desk]:
         return self._send("GET", path(tenant, "request-settings"))
 
-    def set_request_settings(self, tenant: str, settings: Json) -> Reply:
+    @operation
+    def set_request_settings(self, tenant: str, settings: Json) -> Reply[Desk]:
         return self._send("PUT", path(tenant, "request-settings"), settings)
 
-    def _step(self, tenant: str, request_id: str, step: str, **body: object) -> Reply:
+    def _step(self, tenant: str, request_id: str, step: str, **body: object) -> Reply[Any]:
         return self._send("POST", path(tenant, "requests", request_id, step), given(**body))

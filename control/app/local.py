@@ -18,6 +18,7 @@ from control.core.settings.config import Config
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
 from memwarden import Client
+from memwarden.answers import Erasure, Run
 
 
 class Local(httpx.BaseTransport):
@@ -44,7 +45,7 @@ class Local(httpx.BaseTransport):
         dry_run: bool = False,
         watch: Callable[[str, str], None] | None = None,
         **more: Any,
-    ) -> dict[str, Any]:
+    ) -> Erasure:
         """Open an erasure and run it here, with any other that a crash left unfinished."""
         from control.erasures.cases import closing, runner
 
@@ -61,7 +62,7 @@ class Local(httpx.BaseTransport):
 
     def audit(
         self, tenant: str, checks: Sequence[str] = (), watch: Callable[[str], None] | None = None
-    ) -> dict[str, Any]:
+    ) -> Run:
         """Run an audit here, and send the alerts that are due."""
         from control.access.webhooks.sending import send_due
         from control.assurance.audits import runner as audits

@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from control.app.cli import files, output
 from control.app.cli.erasure import public_key
-from control.app.cli.session import Json, Session, Tenant, read_file, read_text, with_session
+from control.app.cli.session import Session, Tenant, read_file, read_text, with_session
 from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import SignedHead
 
 audit = typer.Typer(help="Run audits, and read and verify the audit log.")
 
@@ -123,7 +126,7 @@ def verify_log(
     )
 
 
-def _fetch(session: Session, tenant: str) -> tuple[Json, Iterator[bytes]]:
+def _fetch(session: Session, tenant: str) -> tuple["SignedHead", Iterator[bytes]]:
     """A checkpoint, and the events up to it."""
     head = session.api.audit_checkpoint(tenant)
     entries = session.api.every(session.api.audit_entries, tenant, limit=5000)

@@ -2,15 +2,18 @@
 
 import json
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from control.app.cli import output
 from control.app.cli.auditlog import audit
-from control.app.cli.session import Json, Session, Tenant, with_session
+from control.app.cli.session import Session, Tenant, with_session
 from control.app.cli.status import Exit
+
+if TYPE_CHECKING:
+    from memwarden.answers import AuditFinding
 
 findings = typer.Typer(help="List, acknowledge and accept what audits have found.")
 
@@ -115,7 +118,7 @@ def accept(
     session.report(accepted, "Accepted.")
 
 
-def _describe(finding: Json) -> None:
+def _describe(finding: "AuditFinding") -> None:
     where = f" in {finding['store']}" if finding["store"] else ""
     heading = f"{finding['severity']}: {finding['check']}/{finding['kind']}{where}"
     output.say(f"{heading} ({finding['id']}, {finding['state']})", _STYLES[finding["severity"]])

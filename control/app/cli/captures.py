@@ -2,14 +2,17 @@
 
 import shlex
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from control.app.cli import output
-from control.app.cli.session import Json, Session, Tenant, with_session
+from control.app.cli.session import Session, Tenant, with_session
 from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import StoreMove, StoreRollback, StoreSnapshot, StoreStep
 
 Store = Annotated[str | None, Option(help="An attached store's name, instead of a bank.")]
 OneBank = Annotated[str | None, Option(help="The bank's name.")]
@@ -31,7 +34,7 @@ def refuse(reason: str, **options: object) -> None:
         raise UsageError(f"{', '.join(given)} cannot be used {reason}.")
 
 
-def note_gaps(snapshot: Json) -> None:
+def note_gaps(snapshot: "StoreSnapshot") -> None:
     if count := snapshot["unowned"]:
         output.note(f"{count:,} record(s) name no subject, so no person's erasure reaches them.")
     if count := snapshot["oversized"]:
@@ -40,7 +43,7 @@ def note_gaps(snapshot: Json) -> None:
         output.note("The snapshot is empty. If the store is not, run `memwarden stores check`.")
 
 
-def show_plan(planned: Json) -> None:
+def show_plan(planned: "StoreRollback") -> None:
     _show_steps(planned["items"])
     if planned["next"]:
         output.say(f"These are the first {len(planned['items'])}. With --json, all are listed.")
@@ -48,7 +51,11 @@ def show_plan(planned: Json) -> None:
 
 
 def roll_back(
-    session: Session, tenant: str, send: Callable[..., Json], dry_run: bool, plan: str | None
+    session: Session,
+    tenant: str,
+    send: Callable[..., "StoreRollback"],
+    dry_run: bool,
+    plan: str | None,
 ) -> None:
     done = send(dry_run=dry_run, plan=plan)
     if session.as_json:
@@ -70,7 +77,7 @@ def roll_back(
         raise typer.Exit(Exit.FOUND)
 
 
-def end_with_moves(session: Session, moves: list[Json]) -> None:
+def end_with_moves(session: Session, moves: list["StoreMove"]) -> None:
     """Say what a switch did in each store, and exit with whether that was all."""
     for move in [] if session.as_json else moves:
         said = "{store}: {moved:,} record(s) moved out, {quarantined:,} now in quarantine."
@@ -119,7 +126,7 @@ def discard(session: Session, store: StoreName, entry: str, tenant: Tenant) -> N
     session.report({"entry": entry}, f"{entry} is discarded.")
 
 
-def _show_steps(steps: list[Json]) -> None:
+def _show_steps(steps: list["StoreStep"]) -> None:
     for step in steps:
         if step["diff"] and step["outcome"] != "kept":
             output.print_diff(step["diff"])

@@ -3,8 +3,9 @@
 import json
 import os
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -24,6 +25,7 @@ from control.app.cli.status import Exit, UsageError, of_erasure
 
 if TYPE_CHECKING:
     from audit.keys import Trusted
+    from memwarden.answers import Erasure
 
 erasures = typer.Typer(help="Follow, attest and replay erasures, and reopen subjects.")
 ErasureId = Annotated[str, Argument(metavar="ID", help="The erasure's id.")]
@@ -78,14 +80,14 @@ def _can_write(file: Path) -> bool:
     return file.parent.is_dir() and os.access(file.parent, os.W_OK)
 
 
-def _run(session: Session, tenant: str, asked: Json, *, dry_run: bool) -> Json:
+def _run(session: Session, tenant: str, asked: Json, *, dry_run: bool) -> "Erasure":
     with output.progress() as doing:
 
         def watch(store: str, step: str) -> None:
             if step in ("find", "cross_check") or not dry_run:
                 doing(f"{_STEPS[step]} {store}")
 
-        def follow(erasure: Json) -> None:
+        def follow(erasure: "Erasure") -> None:
             # Each step visits the stores in turn, so the last one at the furthest step is at work.
             busy = [store for store in erasure["stores"] if store["step"] in _STEPS]
             if busy:
@@ -97,7 +99,8 @@ def _run(session: Session, tenant: str, asked: Json, *, dry_run: bool) -> Json:
         return session.api.erase(tenant, **asked, dry_run=dry_run, on_progress=follow)
 
 
-def show(erasure: Json, *, as_json: bool) -> None:
+def show(erasure: Mapping[str, Any], *, as_json: bool) -> None:
+    """An erasure as the API gives it, or the fewer fields of its receipt."""
     if len(erasure["stores"]) == 1:
         output.note("The tenant has no attached stores, so only governed memory is covered.")
     if as_json:
@@ -239,7 +242,7 @@ def _conclude(session: Session, tenant: str, erasure_id: str) -> None:
     raise typer.Exit(of_erasure(erasure))
 
 
-def ended(session: Session, tenant: str, erasure_ids: list[str]) -> list[Json]:
+def ended(session: Session, tenant: str, erasure_ids: list[str]) -> list["Erasure"]:
     session.run_jobs()
     cases = []
     for erasure_id in erasure_ids:

@@ -4,7 +4,7 @@ import json
 from importlib.resources import as_file, files
 from pathlib import Path
 from shutil import copytree, ignore_patterns
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -12,7 +12,6 @@ from typer import Argument, Option
 from control.app.cli import output
 from control.app.cli.session import (
     DryRun,
-    Json,
     Session,
     Tenant,
     Yes,
@@ -20,6 +19,9 @@ from control.app.cli.session import (
     with_session,
 )
 from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import Reconciled
 
 policy = typer.Typer(help="Read a tenant's gate rules, and try a draft.")
 retention = typer.Typer(help="Read retention rules, and sweep.")
@@ -56,11 +58,11 @@ def apply(
     session.report(outcome, done)
 
 
-def _show_changes(plan: Json) -> None:
+def _show_changes(plan: "Reconciled") -> None:
     for change in plan["changes"]:
-        for sign, side, style in (("-", "before", "red"), ("+", "after", "green")):
-            if change[side] is not None:
-                value = json.dumps(change[side], ensure_ascii=False)
+        for sign, side, style in (("-", change["before"], "red"), ("+", change["after"], "green")):
+            if side is not None:
+                value = json.dumps(side, ensure_ascii=False)
                 output.say(f"{sign} {change['path']}: {value}", style)
     if plan["ending"]:
         output.say(f"{plan['ending']} stored revision(s) would end at once, for good.", "bold")

@@ -1,13 +1,16 @@
 """Prints what the cross-check found, and reads the options that settle it."""
 
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from control.app.cli import output
 from control.app.cli.session import Json
 from control.app.cli.status import UsageError
+
+if TYPE_CHECKING:
+    pass
 
 Aliases = Annotated[
     list[str] | None, Option(help="Another id of the person, for every store. Repeatable.")
@@ -45,14 +48,14 @@ def _pairs(given: list[str] | None, option: str, left: str, right: str) -> list[
     return [{left: name, right: value} for name, value in pairs]
 
 
-def show_counts(stores: Iterable[Json]) -> None:
+def show_counts(stores: Iterable[Mapping[str, Any]]) -> None:
     counts = [{"store": s["name"], **each} for s in stores for each in s.get("identifiers", [])]
     if counts:
         output.say("")
         output.print_table(counts, ["store", "type", "value", "found"])
 
 
-def show(stores: Iterable[Json]) -> None:
+def show(stores: Iterable[Mapping[str, Any]]) -> None:
     """A way out that several hits share is printed once."""
     said = set[str]()
     for store in stores:

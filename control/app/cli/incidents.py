@@ -1,12 +1,12 @@
 """A responder's five commands: find, contain, size, rollback and report."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from shlex import quote
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -26,6 +26,11 @@ from control.app.cli.session import (
     with_session,
 )
 from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import OpenedIncident, Rollback, StoreRollback, Turn
+
+Plan = TypeVar("Plan", "Rollback", "StoreRollback")
 
 incidents = typer.Typer(help="Find, contain, size, roll back and report an incident.")
 
@@ -61,14 +66,18 @@ def find(
     if trace_id is None:
         pages = session.api.every(session.api.search, tenant, **what, limit=min(limit + 1, 1000))
         found = list(islice(pages, limit + 1))
-        answer: Json = {"items": found[:limit], "next": None, "complete": len(found) <= limit}
-        rows, columns = list(map(radius.as_row, answer["items"])), _FOUND
+        answer: Mapping[str, Any] = {
+            "items": found[:limit],
+            "next": None,
+            "complete": len(found) <= limit,
+        }
+        rows, columns = list(map(radius.as_row, found[:limit])), _FOUND
     elif has_condition:
         raise UsageError("--trace-id takes no other condition.")
     else:
-        answer = session.api.trace(tenant, trace_id)
-        rows, columns = list(map(radius.as_row, _in_turn(answer))), ["was", "agent", *_FOUND]
-        if not (answer["recalls"] or answer["writes"]):
+        answer = turn = session.api.trace(tenant, trace_id)
+        rows, columns = list(_in_turn(turn)), ["was", "agent", *_FOUND]
+        if not (turn["recalls"] or turn["writes"]):
             output.note("No recall or write has that trace id. It is compared exactly.")
     if session.as_json:
         output.print_json(answer)
@@ -175,24 +184,25 @@ def rollback(
     """Undo the tainted writes in every bank, and bring back what they overwrote."""
     judged: Json = {"keep": keep, "also": also, "suspected": suspected}
     span: Json = {"to": to, "through": through}
-    if store is None:
-        captures.refuse("without --store", **span)
-        send = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
-    else:
-        captures.refuse("with --store", keep=keep, also=also)
-        send = partial(session.api.roll_back_store, tenant, store, incident=incident_id, **span)
-    if not (dry_run or plan or yes):
+
+    def agreed(send: Callable[..., Plan], show: Callable[[Plan], None]) -> str | None:
+        if dry_run or plan or yes:
+            return plan
         require_someone_to_ask("Give --dry-run, --plan or --yes.", as_json=session.as_json)
-        planned = send(dry_run=True)
-        (captures if store else rollbacks).show_plan(planned)
+        show(planned := send(dry_run=True))
         if not typer.confirm("Apply this plan?", err=True):
             raise typer.Exit(Exit.FOUND)
-        plan = planned["plan"]
-    if store is not None:
-        captures.roll_back(session, tenant, send, dry_run, plan)
-        return
-    rollbacks.run(session, tenant, send, dry_run, plan)
-    captures.note_what_waits(session, tenant, incident_id)
+        return planned["plan"]
+
+    if store is None:
+        captures.refuse("without --store", **span)
+        in_banks = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
+        rollbacks.run(session, tenant, in_banks, dry_run, agreed(in_banks, rollbacks.show_plan))
+        captures.note_what_waits(session, tenant, incident_id)
+    else:
+        captures.refuse("with --store", keep=keep, also=also)
+        in_store = partial(session.api.roll_back_store, tenant, store, incident=incident_id, **span)
+        captures.roll_back(session, tenant, in_store, dry_run, agreed(in_store, captures.show_plan))
 
 
 @incidents.command()
@@ -261,7 +271,7 @@ def close(session: Session, incident_id: IncidentId, tenant: Tenant) -> None:
     session.report(closed, f"Incident {incident_id} is closed.")
 
 
-def _show_opened(opened: Json) -> None:
+def _show_opened(opened: "OpenedIncident") -> None:
     origin, suspects, hold = opened["switch"], opened["suspects_switch"], opened["hold"]
     output.say(f"{'Hidden' if origin else 'Not hidden'}: {radius.tainted(opened['counts'])}.")
     if origin:
@@ -277,9 +287,9 @@ def _show_opened(opened: Json) -> None:
     output.say(f"Hold {hold['id']} keeps the evidence{switches.until(hold)}.")
 
 
-def _in_turn(turn: Json) -> Iterator[Json]:
+def _in_turn(turn: "Turn") -> Iterator[Json]:
     for recall in turn["recalls"]:
         for memory in recall["memories"]:
-            yield {**memory, "was": "recalled", "agent": recall["agent"]}
+            yield {**radius.as_row(memory), "was": "recalled", "agent": recall["agent"]}
     for memory in turn["writes"]:
-        yield {**memory, "was": "written", "agent": memory["writer"]}
+        yield {**radius.as_row(memory), "was": "written", "agent": memory["writer"]}

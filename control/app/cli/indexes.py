@@ -1,21 +1,24 @@
 """Commands: rebuild or migrate the vector index of governed memory."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 from control.app.cli import output
-from control.app.cli.session import Json, Session, Tenant, Yes, with_session
+from control.app.cli.session import Session, Tenant, Yes, with_session
 from control.app.cli.status import UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import IndexStatus
 
 index = typer.Typer(help="Rebuild or migrate the vector index of governed memory.")
 
 _COLUMNS = ("model", "role", "dimensions", "isolation", "vectors", "indexed", "waiting", "missing")
 
 
-def _show(session: Session, status: Json) -> None:
+def _show(session: Session, status: "IndexStatus") -> None:
     if session.as_json:
         output.print_json(status)
         return

@@ -1,14 +1,17 @@
 """Commands: create, show, rotate, disable, enable and destroy a tenant's key, and rotate the
 installation's signing key."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 from control.app.cli import output
-from control.app.cli.session import Json, Session, Tenant, with_session
+from control.app.cli.session import Session, Tenant, with_session
 from control.app.cli.status import Exit
+
+if TYPE_CHECKING:
+    from memwarden.answers import KeyStatus
 
 keys = typer.Typer(help="Manage a tenant's key, and the installation's signing key.")
 
@@ -97,7 +100,7 @@ def rotate_signing_key(
     session.report(key, f"Signing with {key['id']} from now on.")
 
 
-def _show(session: Session, key: Json) -> None:
+def _show(session: Session, key: "KeyStatus") -> None:
     date = f" on {key['deletion_date'][:10]}" if key["deletion_date"] else ""
     state = key["state"].replace("_", " ")
     session.report(key, f"Key {key['key_id']} at {key['provider']}: {state}{date}. {key['detail']}")

@@ -1,7 +1,8 @@
 """Commands that write, recall and inspect governed memory."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -9,6 +10,9 @@ from typer import Argument, Option
 from control.app.cli import output
 from control.app.cli.session import Bank, Purpose, Session, Tenant, read_text, with_session
 from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import Checked, Written
 
 memories = typer.Typer(help="Write, recall and inspect governed memory.")
 banks = typer.Typer(help="List banks.")
@@ -43,7 +47,10 @@ def write(
     """Write a memory as the agent whose token is in MEMWARDEN_TOKEN."""
     if shared == (subject is not None):
         raise UsageError("Give either --subject or --shared.")
-    answer = (session.agent.check if check else session.agent.remember)(
+    send: Callable[..., Checked | Written] = (
+        session.agent.check if check else session.agent.remember
+    )
+    answer = send(
         bank=bank,
         subject=subject,
         purpose=purpose,
@@ -58,7 +65,7 @@ def write(
     outcome = "{action}: {text}" if check else "{id} revision {revision} is {state} and {trust}."
     reasons = f" ({', '.join(answer['reasons'])})" if answer["reasons"] else ""
     session.report(answer, outcome.format(**answer) + reasons)
-    if check and answer["action"] != "allow":
+    if "action" in answer and answer["action"] != "allow":
         raise typer.Exit(Exit.FOUND)
 
 

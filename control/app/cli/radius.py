@@ -1,23 +1,27 @@
 """Shows a blast radius to a responder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from control.app.cli import output
 from control.app.cli.session import Json
 
+if TYPE_CHECKING:
+    from memwarden.answers import BlastRadius, RadiusCounts, Shown
+
 WRITES_SHOWN = 50
-_UNKNOWN = {
-    "recalls_without_trace": "tainted recall(s) had no trace id",
-    "recalls_without_subject": "tainted recall(s) named no person",
-    "writes_without_lineage": "later write(s) by those agents have no lineage",
-}
+_UNKNOWN = (
+    "{recalls_without_trace:,} tainted recall(s) had no trace id.",
+    "{recalls_without_subject:,} tainted recall(s) named no person.",
+    "{writes_without_lineage:,} later write(s) by those agents have no lineage.",
+)
 
 
-def show(radius: Json) -> None:
+def show(radius: "BlastRadius") -> None:
     counts, unknown = radius["counts"], radius["unknown"]
     output.say(f"Tainted: {tainted(counts)}, in {counts['banks']:,} bank(s).", "bold")
-    for end in ("first", "last"):
-        if write := radius[f"{end}_write"]:
+    for end, write in (("first", radius["first_write"]), ("last", radius["last_write"])):
+        if write and write["created_at"]:
             when, which = output.time(write["created_at"]), as_row(write)["memory"]
             output.say(f"The {end} bad write: {which} by {write['writer']} at {when}.")
     writes = radius["writes"]
@@ -43,25 +47,25 @@ def show(radius: Json) -> None:
         output.say("They are not hidden. To undo one, add --also MEMORY to the rollback.")
 
     _heading("Unknown:")
-    for name, meaning in _UNKNOWN.items():
-        output.say(f"{unknown[name]:,} {meaning}.")
+    for line in _UNKNOWN:
+        output.say(line.format(**unknown))
     if stores := unknown["unbound_stores"]:
         output.say(f"Reads of the attached stores are not logged: {', '.join(stores)}.")
 
 
-def tainted(counts: Json) -> str:
+def tainted(counts: "RadiusCounts") -> str:
     return "{bad_writes:,} bad write(s), {derived:,} derived, {suspected:,} suspected".format(
         **counts
     )
 
 
-def as_row(shown: Json) -> Json:
+def as_row(shown: "Shown") -> Json:
     """A revision, with the name and the source id that the other commands take."""
     source = shown["source"] and shown["source"]["id"]
     return {**shown, "memory": f"{shown['id']}@{shown['revision']}", "source_id": source}
 
 
-def note_missing_text(shown: Iterable[Json]) -> None:
+def note_missing_text(shown: Iterable[Mapping[str, Any]]) -> None:
     if any(each["text"] is None for each in shown):
         output.note("A text is left out if it is swept, erased, restricted or without consent.")
 

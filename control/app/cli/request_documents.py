@@ -21,8 +21,9 @@ def prepare(folder: Path) -> None:
 
 def save_export(session: Session, tenant: str, request_id: str, folder: Path) -> list[str]:
     copy = json.dumps(session.api.access_export(tenant, request_id), indent=2, ensure_ascii=False)
-    page = session.api.access_export(tenant, request_id, format="html")["content"]
-    return _save(folder, request_id, {"export.json": copy.encode(), "export.html": page})
+    page = session.api.access_export(tenant, request_id, format="html")
+    assert "content" in page  # HTML comes as a file
+    return _save(folder, request_id, {"export.json": copy.encode(), "export.html": page["content"]})
 
 
 def save_evidence(session: Session, tenant: str, request_id: str, folder: Path) -> list[str]:

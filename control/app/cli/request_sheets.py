@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -12,6 +12,9 @@ from control.app.cli import files, output
 from control.app.cli.session import DryRun, Json, Session, Tenant, with_session
 from control.app.cli.status import Exit, UsageError
 from control.base import clock
+
+if TYPE_CHECKING:
+    from memwarden.answers import Intake, Taken
 
 BATCH = 1000
 TABLE_ROWS = 200
@@ -46,7 +49,7 @@ def import_sheet(
     errors: list[Json] = [
         {"row": row.number, "detail": each} for row in rows for each in row.errors
     ]
-    items: dict[object, Json] = {}
+    items: dict[object, Taken] = {}
     for batch in in_batches((row for row in rows if not row.errors), BATCH):
         answer = _send(session, tenant, [row.request for row in batch], dry_run)
         for row, item in zip(batch, answer["items"], strict=True):
@@ -60,7 +63,7 @@ def import_sheet(
     raise typer.Exit(Exit.FOUND if errors else Exit.CLEAN)
 
 
-def _send(session: Session, tenant: str, requests: list[Json], dry_run: bool) -> Json:
+def _send(session: Session, tenant: str, requests: list[Json], dry_run: bool) -> "Intake":
     from memwarden import ApiError
 
     try:
@@ -72,14 +75,14 @@ def _send(session: Session, tenant: str, requests: list[Json], dry_run: bool) ->
         raise UsageError(f"There is no tenant {tenant}. {advice}. Nothing was imported.") from None
 
 
-def warn_of_future(requests: Iterable[Json]) -> None:
+def warn_of_future(requests: Iterable["Taken"]) -> None:
     """A mistyped year would keep a request from ever being overdue."""
     tomorrow = (clock.now().date() + timedelta(1)).isoformat()
     if days := sorted(each["received"] for each in requests if each["received"] > tomorrow):
         output.note(f"{len(days):,} request(s) have a day of receipt yet to come, as {days[-1]}.")
 
 
-def _report(session: Session, items: list[Json], errors: list[Json], dry_run: bool) -> None:
+def _report(session: Session, items: list["Taken"], errors: list[Json], dry_run: bool) -> None:
     if session.as_json:
         output.print_json({"items": items, "errors": errors})
         return

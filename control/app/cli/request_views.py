@@ -1,29 +1,33 @@
 """Prints requests for people, each with the command that comes next."""
 
 import shlex
+from collections.abc import Iterable, Set
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from control.app.cli import erasure, hits, output
 from control.app.cli.session import Json
 from control.app.cli.status import Exit, of_erasure
 from control.privacy.requests.ways_out import id_in
 
+if TYPE_CHECKING:
+    from memwarden.answers import Alias, CrossChecked, Progress, Request, StoreProgress, Typed
+
 COLUMNS = ["id", "subject", "type", "regime", "reference", "state", "received", "due"]
 RECORD = [*COLUMNS, "channel", "acknowledged", "closed_at", "outcome", "ground"]
 
 
-def as_row(request: Json) -> Json:
-    person, closing = request["person"] or {}, request["closing"] or {}
-    ending = {name: closing.get(name) for name in ("outcome", "ground")}
-    return {**request, "subject": person.get("subject"), **ending}
+def as_row(request: "Request") -> Json:
+    person, closing = request["person"], request["closing"]
+    ending = {"outcome": closing and closing["outcome"], "ground": closing and closing["ground"]}
+    return {**request, "subject": person and person["subject"], **ending}
 
 
-def show(request: Json, tenant: str) -> None:
-    person = request["person"] or {}
+def show(request: "Progress", tenant: str) -> None:
+    person = request["person"]
     about = f" {person['subject']}" if person else ""
     output.say(f"{request['id']}: {request['type']}{about} ({request['regime']})", "bold")
-    for name, value in _facts(request, person).items():
+    for name, value in _facts(request).items():
         if value:
             output.say(f"{name + ':':<14}{value}")
     if request["erasure"]:
@@ -40,7 +44,7 @@ def show(request: Json, tenant: str) -> None:
             "yellow",
         )
     waits = request["state"] in ("unverified", "verified")
-    if waits and any(a["owns"] and not a["shared"] for a in person.get("aliases", [])):
+    if waits and person and any(a["owns"] and not a["shared"] for a in person["aliases"]):
         output.say(
             "Records under these aliases count as the subject's. Remove any unproven one.", "yellow"
         )
@@ -50,14 +54,16 @@ def show(request: Json, tenant: str) -> None:
         output.say(f"Next: {line.strip()}")
 
 
-def exclusions_of(request: Json) -> tuple[list[str], list[str]]:
+def exclusions_of(request: "Request") -> tuple[list[str], list[str]]:
     """The owners, and the places as STORE=PLACE."""
-    given = (request["person"] or {}).get("exclusions", {})
-    places = [f"{each['store']}={each['place']}" for each in given.get("excluded_places", [])]
-    return given.get("excluded", []), places
+    if not request["person"]:
+        return [], []
+    given = request["person"]["exclusions"]
+    places = [f"{each['store']}={each['place']}" for each in given["excluded_places"]]
+    return given["excluded"], places
 
 
-def _show_hits(request: Json, tenant: str) -> None:
+def _show_hits(request: "Progress", tenant: str) -> None:
     """An erasure has printed its own."""
     whose = f"{request['id']} --tenant {shlex.quote(tenant)}"
     if request["erasure"]:
@@ -65,9 +71,9 @@ def _show_hits(request: Json, tenant: str) -> None:
             decide = f"erasures decide {request['erasure_id']} --tenant {shlex.quote(tenant)}"
             output.say(f"Give those options to `memwarden {decide}`.")
         return
-    stores = deepcopy((request["person"] or {}).get("cross_check", []))
+    stores = deepcopy(_cross_check(request))
     for way in (way for store in stores for hit in store["hits"] for way in hit["ways_out"]):
-        if way["action"] == "alias":
+        if way["action"] == "alias" and way["option"]:
             type_, value = id_in(way["option"])
             way["option"] = "--alias " + shlex.quote(f"{type_ or 'id'}:{value}")
         elif way["action"] == "attest" and request["type"] == "erase":
@@ -82,25 +88,30 @@ def _show_hits(request: Json, tenant: str) -> None:
         output.say(f"Give --exclude and --exclude-place to `memwarden requests exclude {whose}`.")
 
 
-def _unsettled(stores: list[Json]) -> set[str]:
+def _cross_check(request: "Request") -> list["CrossChecked"]:
+    return request["person"]["cross_check"] if request["person"] else []
+
+
+def _unsettled(stores: Iterable["StoreProgress | CrossChecked"]) -> Set[str]:
     return {hit["outcome"] for s in stores for hit in s["hits"]} & {"remaining", "unchecked"}
 
 
-def status_of(request: Json) -> Exit:
-    waits = request["state"] == "verified" and request["preview"]
-    previewed = request["preview"]["stores"] if waits else []
+def status_of(request: "Progress") -> Exit:
+    preview = request["preview"] if request["state"] == "verified" else None
+    previewed = preview["stores"] if preview else []
     if request["unsearched"] or any(store["problem"] for store in previewed):
         return Exit.UNCHECKED
-    checked = request["person"]["cross_check"] if waits and request["type"] == "erase" else []
+    checked = _cross_check(request) if preview and request["type"] == "erase" else []
     if "unchecked" in _unsettled(checked):  # as a dry run has it
         return Exit.UNCHECKED
     return of_erasure(request["erasure"]) if request["erasure"] else Exit.CLEAN
 
 
-def _facts(request: Json, person: Json) -> dict[str, Any]:
+def _facts(request: "Progress") -> dict[str, Any]:
     identity, closing, export = request["identity"], request["closing"], request["export"]
-    scope, preview = person.get("scope") or {}, request["preview"] or {}
-    spellings = (each for store in person.get("cross_check", []) for each in store["spellings"])
+    person, preview = request["person"], request["preview"]
+    scope = person["scope"] if person else None
+    spellings = (each for store in _cross_check(request) for each in store["spellings"])
     return {
         "State": request["state"]
         + (f", {closing['ground'] or closing['outcome']}" if closing else ""),
@@ -112,14 +123,14 @@ def _facts(request: Json, person: Json) -> dict[str, Any]:
         "Acknowledged": request["acknowledged"],
         "Due": request["due"] + (", extended" if request["extension"] else ""),
         "Identity": identity and f"{identity['method']}, recorded by {identity['by']}",
-        "Aliases": ", ".join(_typed(person.get("aliases", []))),
-        "Covers": ", ".join(scope.get("owners", []) + _typed(scope.get("typed_owners", []))),
+        "Aliases": person and ", ".join(_typed(person["aliases"])),
+        "Covers": scope and ", ".join(scope["owners"] + _typed(scope["typed_owners"])),
         "Spelt also": ", ".join(dict.fromkeys(spellings)),
-        "Shared": ", ".join(scope.get("shared", []) + _typed(scope.get("typed_shared", []))),
+        "Shared": scope and ", ".join(scope["shared"] + _typed(scope["typed_shared"])),
         "Excluded": ", ".join(each for kind in exclusions_of(request) for each in kind),
         "Restricted": request["restricted"] and "yes",
-        "Preview": preview.get("id"),
-        "Not searched": ", ".join(preview.get("outside", [])),
+        "Preview": preview and preview["id"],
+        "Not searched": preview and ", ".join(preview["outside"]),
         "Approved by": ", ".join(each["by"] for each in request["approvals"]),
         "Mentions": ", ".join(f"{count} {state}" for state, count in request["mentions"].items()),
         "Export": export and f"{export['records']} record(s), until {export['expires_at'][:10]}",
@@ -128,11 +139,11 @@ def _facts(request: Json, person: Json) -> dict[str, Any]:
     }
 
 
-def _typed(ids: list[Json]) -> list[str]:
+def _typed(ids: Iterable["Alias | Typed"]) -> list[str]:
     return [f"{each['type']}:{each['value']}" for each in ids]
 
 
-def _next_step(request: Json) -> str | None:
+def _next_step(request: "Progress") -> str | None:
     if request["closing"]:
         return None
     if request["state"] == "unverified":

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -10,6 +10,9 @@ from typer import Argument, Option
 from control.app.cli import erasure, hits, output, request_documents, request_sheets, request_views
 from control.app.cli.session import Json, Session, Subject, Tenant, with_session
 from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import Progress
 
 requests = typer.Typer(help="Handle requests to erase, access or restrict a person's data.")
 requests.command("import")(request_sheets.import_sheet)
@@ -30,7 +33,7 @@ EvidenceFolder = Annotated[
 ]
 
 
-def _show(session: Session, tenant: str, request: Json) -> None:
+def _show(session: Session, tenant: str, request: "Progress") -> None:
     if session.as_json:
         output.print_json(request)
     else:
@@ -76,7 +79,7 @@ def create(
         channel=channel,
         aliases=_aliases(origin, (alias, None), (shared, True)),
     )
-    session.report(taken, taken["id"])
+    session.report(taken, taken["id"] or "")  # only a dry run has no id
     known = "" if taken["created"] else f"It was sent before, and is {taken['state']}. "
     output.note(f"{known}It is due {taken['due']}.")
     request_sheets.warn_of_future([taken])
@@ -153,7 +156,8 @@ def aliases(
     origin: Origin = None,
 ) -> None:
     """Add aliases to a request, or remove some. Its preview and approvals become void."""
-    earlier = (session.api.request(tenant, request_id)["person"] or {}).get("aliases", [])
+    person = session.api.request(tenant, request_id)["person"]
+    earlier = [dict(each) for each in person["aliases"]] if person else []
     given = _aliases(origin, (alias, None), (shared, True), (own, False))
     named = {f"{each['type']}:{each['value']}": each for each in [*earlier, *given]}
     if not named.keys() >= set(remove or []):
@@ -262,7 +266,7 @@ def retry(session: Session, request_id: Id, tenant: Tenant) -> None:
     _follow(session, tenant, session.api.retry_request(tenant, request_id))
 
 
-def _follow(session: Session, tenant: str, request: Json) -> None:
+def _follow(session: Session, tenant: str, request: "Progress") -> None:
     if request["erasure_id"]:
         erasure.ended(session, tenant, [request["erasure_id"]])
         request = session.api.request(tenant, request["id"])
@@ -385,7 +389,7 @@ def settings(
 ) -> None:
     """Print the tenant's settings for requests, and change those that are given."""
     earlier = session.api.request_settings(tenant)
-    types = dict(earlier["alias_types"])
+    types: Json = dict(earlier["alias_types"])
     for name, *rules in filter(None, map(str.split, alias_type or [])):
         types[name.lower()] = dict(rule.partition("=")[::2] for rule in rules)
     given = {

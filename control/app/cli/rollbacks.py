@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 from shlex import quote
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from control.app.cli import captures, origins, output
 from control.app.cli.session import DryRun, Json, Session, Tenant, with_session
+
+if TYPE_CHECKING:
+    from memwarden.answers import Rollback, Step
 
 rollbacks = typer.Typer(help="List and undo rollbacks.")
 
@@ -101,7 +104,7 @@ def undo(
 
 
 def run(
-    session: Session, tenant: str, send: Callable[..., Json], dry_run: bool, plan: str | None
+    session: Session, tenant: str, send: Callable[..., "Rollback"], dry_run: bool, plan: str | None
 ) -> None:
     done = send(dry_run=dry_run, plan=plan, limit=1000 if session.as_json else STEPS_SHOWN)
     if session.as_json:
@@ -122,7 +125,7 @@ def run(
         output.say(f"To undo this: memwarden rollbacks undo {done['id']} --tenant {quote(tenant)}")
 
 
-def show_plan(planned: Json) -> None:
+def show_plan(planned: "Rollback") -> None:
     steps = planned["items"]
     for step in steps:
         if step["diff"]:
@@ -137,13 +140,13 @@ def show_plan(planned: Json) -> None:
         output.say("In a conflict, what was written later or by others is kept.")
 
 
-def _note_hidden(steps: list[Json]) -> None:
+def _note_hidden(steps: list["Step"]) -> None:
     if hidden := ", ".join(step["id"] for step in steps if step["hidden"]):
         barred = "Restored, but still hidden by a switch or a privacy request"
         output.say(f"{barred}: {hidden}.", "yellow")
 
 
-def _show_conflicts(step: Json) -> None:
+def _show_conflicts(step: "Step") -> None:
     for each in step["lines"]:
         fate = "kept" if each["kept"] else "removed"
         output.say(f"Conflict in {step['id']}. A later line is {fate}: {each['line']}", "yellow")

@@ -1,15 +1,19 @@
 """Commands that look into an attached store."""
 
 import time
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from control.app.cli import output
-from control.app.cli.session import Json, Session, Tenant, with_session
+from control.app.cli.session import Session, Tenant, with_session
 from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from memwarden.answers import Scan
 
 Store = Annotated[str, Argument(help="The store's name in the config.")]
 After = Annotated[str | None, Option(help="The `next` of the page before.")]
@@ -104,7 +108,7 @@ def find(
     raise typer.Exit(Exit.FOUND if page["matched"] else Exit.CLEAN)
 
 
-def _follow(session: Session, tenant: str, state: Json) -> Json:
+def _follow(session: Session, tenant: str, state: "Scan") -> "Scan":
     scan = (tenant, state["store"], state["id"])
     with output.progress() as say:
         say("Scanning. If this is interrupted, the same command resumes it.")
@@ -122,14 +126,16 @@ def _follow(session: Session, tenant: str, state: Json) -> Json:
             time.sleep(POLL_SECONDS)
 
 
-def _print_page(rows: list[Json], columns: list[str], following: str | None) -> None:
+def _print_page(
+    rows: Sequence[Mapping[str, Any]], columns: list[str], following: str | None
+) -> None:
     if rows:
         output.print_table(rows, columns)
     if following:
         output.say(f"There are more. Add: --after {following}")
 
 
-def _summary(state: Json) -> str:
+def _summary(state: "Scan") -> str:
     counts = dict(state["counts"])
     checked = f"{state['status'].capitalize()}: {counts.pop('records'):,} records"
     found = [f"{kind} {count:,}" for kind, count in counts.items() if count]

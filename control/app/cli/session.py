@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, wraps
@@ -66,10 +66,10 @@ class Session:
         if self.url is None:
             self.local.run_jobs()
 
-    def report(self, answer: Json, message: str) -> None:
+    def report(self, answer: object, message: str) -> None:
         output.report(answer, message, as_json=self.as_json)
 
-    def tabulate(self, items: Iterable[Json], columns: Sequence[str]) -> None:
+    def tabulate(self, items: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
         if self.as_json:
             output.print_json({"items": list(items), "next": None})
         else:

@@ -34,8 +34,8 @@ def take_snapshot(
         taken = session.api.snapshot_all(tenant, name=name, keep_days=keep_days)
         session.tabulate(taken["items"], ["id", "bank", "expires_at"])
     else:
-        snapshot = session.api.snapshot(tenant, bank, name=name, keep_days=keep_days)
-        session.report(snapshot, snapshot["id"])
+        of_bank = session.api.snapshot(tenant, bank, name=name, keep_days=keep_days)
+        session.report(of_bank, of_bank["id"])
 
 
 @snapshots.command("list")
@@ -45,7 +45,11 @@ def list_snapshots(
 ) -> None:
     """List the snapshots of a bank or a store."""
     api, name = session.api, captures.require_one(bank, store)
-    found = api.every(api.store_snapshots if store else api.snapshots, tenant, name)
+    found = (
+        api.every(api.store_snapshots, tenant, name)
+        if store
+        else api.every(api.snapshots, tenant, name)
+    )
     session.tabulate(found, ["id", "name", *["records"] * bool(store), "created_at", "expires_at"])
 
 
@@ -111,8 +115,12 @@ def diff(
 ) -> None:
     """List the memories, or a store's records, that changed since a snapshot."""
     name, api = captures.require_one(bank, store), session.api
-    compare = api.diff_store if store else api.diff
-    found = api.every(compare, tenant, name, since=since, to=to, text=text, limit=1000)
+    how = {"since": since, "to": to, "text": text, "limit": 1000}
+    found = (
+        api.every(api.diff_store, tenant, name, **how)
+        if store
+        else api.every(api.diff, tenant, name, **how)
+    )
     if session.as_json or not text:
         session.tabulate(found, ["id", "change", *(["subject", "source"] if store else [])])
         return

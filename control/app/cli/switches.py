@@ -1,12 +1,15 @@
 """Commands for kill switches."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from control.app.cli import captures, output, times
-from control.app.cli.session import Json, Session, Tenant, with_session
+from control.app.cli.session import Session, Tenant, with_session
+
+if TYPE_CHECKING:
+    from memwarden.answers import Hold, Switch
 
 switches = typer.Typer(help="Throw, list and lift kill switches.")
 
@@ -65,7 +68,7 @@ def lift_switch(
     captures.end_with_moves(session, moves)
 
 
-def until(lasting: Json) -> str:
+def until(lasting: "Switch | Hold") -> str:
     return f" until {output.time(lasting['ends_at'])}" if lasting["ends_at"] else ""
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from control.app.cli import output
-from control.app.cli.session import Json
 from control.app.local import Local
 from memwarden import ApiError, Client
+from memwarden.answers import Recall, Written
 
 BANK, PURPOSE, CUSTOMER = "support", "support", "customer-0007"
 BAD_SOURCE = "chat-7781"
@@ -49,7 +49,9 @@ def play(operator: Client, agent: Client, tenant: str) -> bool:
     history = operator.revisions(tenant, changed)["items"]
     output.print_table(history, ["revision", "current", "source", "text"])
 
-    culprit = history[-1]["source"]["id"]
+    source = history[-1]["source"]
+    assert source is not None  # the revision was written a moment ago
+    culprit = source["id"]
     operator.kill(tenant, scope="source", target=culprit, reason="Redirects refunds")
     _show(f"Contain. A kill switch on {culprit} hides the lie and the summary:", recall())
 
@@ -61,14 +63,14 @@ def play(operator: Client, agent: Client, tenant: str) -> bool:
     return texts == {fact["text"], first["text"], second["text"]} and refusal is not None
 
 
-def _show(caption: str, recalled: Json) -> set[str]:
+def _show(caption: str, recalled: Recall) -> set[str]:
     print()
     output.say(caption)
     output.print_table(recalled["memories"], ["source", "text"])
     return {memory["text"] for memory in recalled["memories"]}
 
 
-def _refusal(write: Callable[[], Json]) -> str | None:
+def _refusal(write: Callable[[], Written]) -> str | None:
     try:
         write()
     except ApiError as error:
