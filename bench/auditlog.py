@@ -29,7 +29,7 @@ PROOFS = 300
 # The command reads its own peak, as the one that a parent is told includes the parent's.
 _COMMAND = """
 import atexit, sys
-from control.cli.main import main
+from control.app.main import main
 atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
 main()
 """

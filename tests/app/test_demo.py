@@ -16,7 +16,7 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 import socket
 socket.getaddrinfo("127.0.0.1", 1)
-from control.cli.main import main
+from control.app.main import main
 main()
 """
 

@@ -229,8 +229,8 @@ def test_an_unlisted_model_is_read_from_any_folder(tmp_path):
 def test_a_model_is_downloaded_when_asked(name):
     code = """
 import sys
-from control.embedding.embedders import open_embedder
-from control.embedding.settings import LocalEmbedderSettings
+from control.core.embedding.embedders import open_embedder
+from control.core.settings.embedding import LocalEmbedderSettings
 settings = LocalEmbedderSettings(kind="fastembed", model=sys.argv[1], download=True)
 print(open_embedder(settings, None).embed(["tea"]).shape)
 """

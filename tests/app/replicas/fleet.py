@@ -70,5 +70,5 @@ class Fleet(ExitStack):
 def next_release(folder, head):
     """The variables that run a copy of the server with one more migration."""
     code = shutil.copytree(ROOT / "control", folder / "next-release/control")
-    (code / "migrations/data/next.py").write_text(_MIGRATION.format(head=head))
+    (code / "core/migrations/data/next.py").write_text(_MIGRATION.format(head=head))
     return {"PYTHONPATH": os.pathsep.join(map(str, [code.parent, ROOT, ROOT / "client"]))}
