@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import BigInteger, ColumnElement, Connection, Row, Select, literal
+from sqlalchemy import BigInteger, ColumnElement, Connection, Select, literal
 
 from control.base.errors import invalid
 from control.base.inputs import Identifier
@@ -39,7 +39,7 @@ def page_of(
     query: Select[Any],
     key: ColumnElement[Any],
     cursor: Cursor,
-    present: Callable[[Row[Any]], Item],
+    present: Callable[[Any], Item],
 ) -> Page[Item]:
     backwards = isinstance(cursor, Ordered) and cursor.newest_first
     if cursor.after is not None:

@@ -5,17 +5,9 @@ import json
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Generic, overload
 
-from sqlalchemy import (
-    Boolean,
-    ColumnElement,
-    Connection,
-    Dialect,
-    Insert,
-    Update,
-    bindparam,
-)
+from sqlalchemy import Boolean, ColumnElement, Connection, Dialect, Insert, Update, bindparam
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.compiler import compiles
@@ -24,19 +16,27 @@ from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.sql.selectable import SelectBase
 from sqlalchemy.types import UserDefinedType
 
+from control.base.rows import R, Shape, require_columns
+
 Statement = SelectBase | Insert | Update
 Values = Mapping[str, Any]
 
 
-class Prepared:
+class Prepared(Generic[R]):
     """For a transaction of a `Database`. It fires no SQLAlchemy event, and takes a list only
-    through `one_of`. Its rows are named tuples."""
+    through `one_of`. Its rows are named tuples, which `shape` describes."""
 
-    def __init__(self, statement: Statement) -> None:
+    @overload
+    def __init__(self: "Prepared[Any]", statement: Statement) -> None: ...
+    @overload
+    def __init__(self, statement: Statement, shape: Shape[R]) -> None: ...
+    def __init__(self, statement: Statement, shape: Shape[R] | None = None) -> None:
+        if shape:
+            require_columns(shape, statement.exported_columns.keys())
         self.statement = statement
         self._forms: dict[tuple[str, ...], _Form] = {}
 
-    def all(self, db: Connection, values: Values) -> list[Any]:
+    def all(self, db: Connection, values: Values) -> list[R]:
         form = self._form(db, values)
         return list(map(form.row, form.fetch(db, values)))
 
@@ -44,7 +44,7 @@ class Prepared:
         """Without names, for many rows."""
         return self._form(db, values).fetch(db, values)
 
-    def first(self, db: Connection, values: Values) -> Any:
+    def first(self, db: Connection, values: Values) -> R | None:
         return next(iter(self.all(db, values)), None)
 
     def scalars(self, db: Connection, values: Values) -> list[Any]:

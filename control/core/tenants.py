@@ -1,13 +1,13 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class Tenant(SQLModel, table=True):
+class TenantRow(Stored, table=True):
     __tablename__ = "tenants"
 
     id: str = Field(primary_key=True)
     created_at: datetime
 
 
-tenants = SQLModel.metadata.tables["tenants"]
+tenants = Stored.metadata.tables["tenants"]

@@ -1,17 +1,16 @@
 """An incident as it was opened, which rollbacks of stores read too."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Row, select
 
 from control.base.errors import not_found
+from control.base.rows import fetch_by
 from control.core.transaction import Tx
 from control.recovery.taint import spread
 from control.recovery.taint.origin import Origin
 from control.recovery.taint.spread import Write
-from control.rules.incidents import incidents
+from control.rules.incidents import IncidentRow
 
 
 class Given(BaseModel):
@@ -23,7 +22,7 @@ class Given(BaseModel):
 
 @dataclass(frozen=True)
 class Case:
-    row: Row[Any]
+    row: IncidentRow
     given: Given
 
     def bad_writes(self, tx: Tx) -> list[Write]:
@@ -31,12 +30,12 @@ class Case:
 
 
 def load(tx: Tx, incident_id: str) -> Case:
-    row = tx.db.execute(select(incidents).filter_by(tenant_id=tx.tenant, id=incident_id)).first()
+    row = fetch_by(tx.db, IncidentRow, tenant_id=tx.tenant, id=incident_id).first()
     if row is None:
         raise not_found("incident")
     return case_of(tx, row)
 
 
-def case_of(tx: Tx, row: Row[Any]) -> Case:
+def case_of(tx: Tx, row: IncidentRow) -> Case:
     plain = tx.keys.index_key.unseal(row.sealed, ("incident", row.id))
     return Case(row, Given.model_validate_json(plain))

@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class IncidentRow(SQLModel, table=True):
+class IncidentRow(Stored, table=True):
     __tablename__ = "incidents"
 
     id: str = Field(primary_key=True)
@@ -18,4 +18,4 @@ class IncidentRow(SQLModel, table=True):
     closed_at: datetime | None
 
 
-incidents = SQLModel.metadata.tables["incidents"]
+incidents = Stored.metadata.tables["incidents"]

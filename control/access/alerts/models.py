@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class Alert(SQLModel, table=True):
+class AlertRow(Stored, table=True):
     __tablename__ = "alerts"
     __table_args__ = (Index("ix_alerts_cause", "tenant_id", "kind", "cause", "raised_at"),)
 
@@ -22,4 +23,4 @@ class Alert(SQLModel, table=True):
     acknowledged_at: datetime | None
 
 
-alerts = SQLModel.metadata.tables["alerts"]
+alerts = Stored.metadata.tables["alerts"]

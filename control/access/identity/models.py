@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class Revocation(SQLModel, table=True):
+class RevocationRow(Stored, table=True):
     __tablename__ = "revocations"
     __table_args__ = (Index("ix_revocations_target", "tenant_id", "target"),)
 
@@ -16,4 +17,4 @@ class Revocation(SQLModel, table=True):
     lifted_at: datetime | None
 
 
-revocations = SQLModel.metadata.tables["revocations"]
+revocations = Stored.metadata.tables["revocations"]

@@ -5,12 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from control.base.errors import Problem
+from control.base.rows import fetch
 from control.core.keys.cipher import Key
 from control.core.keys.keyring import wrapped_as
-from control.core.keys.models import data_keys, journal, key_links, retired_keys, tenant_keys
+from control.core.keys.models import (
+    DataKeyRow,
+    TenantKeyRow,
+    data_keys,
+    journal,
+    key_links,
+    retired_keys,
+    tenant_keys,
+)
 from control.core.keys.store import STOPPED
 from control.core.transaction import Tx
 
@@ -18,7 +27,7 @@ _KEYS_PER_STATEMENT = 2000
 _REWRAP = update(data_keys).where(data_keys.c.id == bindparam("key_id"))
 
 
-def require_state(row: Row[Any], *allowed: str) -> None:
+def require_state(row: TenantKeyRow, *allowed: str) -> None:
     if row.state not in allowed:
         code = "key_disabled" if row.state == "disabled" else "key_removed"
         raise Problem(409, code, STOPPED[row.state])
@@ -64,12 +73,12 @@ def wipe(tx: Tx) -> None:
 
 
 @contextmanager
-def _changing(tx: Tx, change: str, **facts: object) -> Iterator[tuple[Connection, Row[Any]]]:
+def _changing(tx: Tx, change: str, **facts: object) -> Iterator[tuple[Connection, TenantKeyRow]]:
     tx.record(f"key.{change}", **facts)
     tx.log.flush()  # first, so that no change is made whose event cannot be written
     with tx.keys.store.database.write() as connection:
         locked = select(tenant_keys).filter_by(tenant_id=tx.tenant).with_for_update()
-        yield connection, connection.execute(locked).one()
+        yield connection, fetch(connection, TenantKeyRow, locked).one()
         _journal(tx, connection, change, facts)
 
 
@@ -83,11 +92,11 @@ def _named(values: dict[str, Any]) -> dict[str, object]:
     return {"provider": values["kms_provider"], "key_id": values["kms_key_id"], "brought": brought}
 
 
-def _update(connection: Connection, row: Row[Any], **values: object) -> None:
+def _update(connection: Connection, row: TenantKeyRow, **values: object) -> None:
     connection.execute(update(tenant_keys).filter_by(tenant_id=row.tenant_id).values(values))
 
 
-def _retire(tx: Tx, connection: Connection, row: Row[Any]) -> None:
+def _retire(tx: Tx, connection: Connection, row: TenantKeyRow) -> None:
     connection.execute(
         insert(retired_keys).values(
             kms_key_id=row.kms_key_id,
@@ -101,12 +110,12 @@ def _retire(tx: Tx, connection: Connection, row: Row[Any]) -> None:
 
 
 def _rewrap(connection: Connection, tenant: str, old: Key, new: Key) -> None:
-    def rewrapped(row: Row[Any]) -> dict[str, object]:
+    def rewrapped(row: DataKeyRow) -> dict[str, object]:
         context = wrapped_as(row.id, row.owner)
         return {"key_id": row.id, "wrapped": new.seal(old.unseal(row.wrapped, context), context)}
 
-    page = select(*data_keys.c["id", "owner", "wrapped"]).filter_by(tenant_id=tenant)
+    page = select(data_keys).filter_by(tenant_id=tenant)
     page, after = page.order_by(data_keys.c.owner).limit(_KEYS_PER_STATEMENT), ""
-    while rows := connection.execute(page.where(data_keys.c.owner > after)).all():
+    while rows := fetch(connection, DataKeyRow, page.where(data_keys.c.owner > after)).all():
         connection.execute(_REWRAP, [rewrapped(row) for row in rows])
         after = rows[-1].owner

@@ -1,14 +1,14 @@
 """Says where a tenant's keys stand. It opens no key, so it answers whatever their state."""
 
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.access.tenant_keys.schemas import KeyStatus, RetiredKey, State
 from control.base import clock
 from control.base.errors import Problem
-from control.core.keys.models import retired_keys
+from control.base.rows import fetch
+from control.core.keys.models import RetiredKeyRow, TenantKeyRow, retired_keys
 from control.core.keys.store import STOPPED, KeyStore
 from control.core.transaction import Tx
 
@@ -53,8 +53,8 @@ def retired(store: KeyStore, tenant: str) -> list[RetiredKey]:
     query = select(retired_keys).filter_by(tenant_id=tenant).order_by(retired_keys.c.retired_at)
     with store.database.read() as connection:
         return [
-            RetiredKey(**row._mapping, provider=row.kms_provider, key_id=row.kms_key_id)
-            for row in connection.execute(query)
+            RetiredKey(**row._asdict(), provider=row.kms_provider, key_id=row.kms_key_id)
+            for row in fetch(connection, RetiredKeyRow, query)
         ]
 
 
@@ -73,7 +73,7 @@ def observed(store: KeyStore, key: RetiredKey) -> RetiredKey:
     return key.model_copy(update={"state": state, "deletion_date": condition.deletion_date})
 
 
-def _in_use(store: KeyStore, row: Row[Any]) -> Standing:
+def _in_use(store: KeyStore, row: TenantKeyRow) -> Standing:
     disabled: Standing = ("disabled", STOPPED["disabled"], None)
     try:
         condition = store.kms.named(row.kms_provider).condition(row.kms_key_id)

@@ -1,17 +1,20 @@
 from datetime import datetime
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel
+from sqlmodel import AutoString
+
+from control.base.roles import Role
+from control.base.rows import Field, Stored
 
 
-class Token(SQLModel, table=True):
+class TokenRow(Stored, table=True):
     __tablename__ = "tokens"
 
     id: str = Field(primary_key=True)
     tenant_id: str | None = Field(foreign_key="tenants.id", index=True)  # None: every tenant
     secret_hash: bytes = Field(index=True, unique=True)
     name: str
-    role: str
+    role: Role = Field(sa_type=AutoString)
     banks: list[str] = Field(sa_type=JSON)
     purposes: list[str] = Field(sa_type=JSON)
     source_kinds: list[str] = Field(sa_type=JSON)
@@ -20,4 +23,4 @@ class Token(SQLModel, table=True):
     revoked_at: datetime | None
 
 
-tokens = SQLModel.metadata.tables["tokens"]
+tokens = Stored.metadata.tables["tokens"]

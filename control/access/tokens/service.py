@@ -4,7 +4,7 @@ import secrets
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from control.access.principal import DEFAULT_SOURCE_KINDS, Principal, Revoked, subject_scope
-from control.access.tokens.models import tokens
+from control.access.tokens.models import TokenRow, tokens
 from control.access.tokens.schemas import IssuedToken, NewToken, Token
 from control.access.watch import Watch
 from control.base import clock
@@ -18,7 +18,7 @@ from control.core.warden import Warden
 
 ADMIN_TOKEN_FILE = "admin.token"
 
-_BY_SECRET = Prepared(select(tokens).where(tokens.c.secret_hash == bindparam("hash")))
+_BY_SECRET = Prepared(select(tokens).where(tokens.c.secret_hash == bindparam("hash")), TokenRow)
 
 
 def new_secret() -> str:

@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class Delivery(SQLModel, table=True):
+class DeliveryRow(Stored, table=True):
     """An alert that has yet to reach the webhook."""
 
     __tablename__ = "webhook_deliveries"
@@ -17,4 +17,4 @@ class Delivery(SQLModel, table=True):
     failure: str | None
 
 
-deliveries = SQLModel.metadata.tables["webhook_deliveries"]
+deliveries = Stored.metadata.tables["webhook_deliveries"]

@@ -1,15 +1,15 @@
 """Posts the alerts that are due. Each goes at least once."""
 
 from datetime import timedelta
-from typing import Any
 
 import httpx
 import structlog
-from sqlalchemy import Row, delete, select, update
+from sqlalchemy import delete, select, update
 
-from control.access.webhooks.models import deliveries
+from control.access.webhooks.models import DeliveryRow, deliveries
 from control.access.webhooks.signed import post_signed
 from control.base import clock
+from control.base.rows import fetch
 from control.core.settings.webhooks import WebhookSettings
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -25,7 +25,8 @@ def send_due(warden: Warden) -> None:
         return
     due = select(deliveries).where(deliveries.c.due_at <= clock.now())
     with warden.data.read() as connection:
-        waiting = connection.execute(due.order_by(deliveries.c.due_at, deliveries.c.id)).all()
+        query = due.order_by(deliveries.c.due_at, deliveries.c.id)
+        waiting = fetch(connection, DeliveryRow, query).all()
     for delivery in waiting:
         if not _claim(warden, delivery):
             continue
@@ -42,7 +43,7 @@ def send_due(warden: Warden) -> None:
             _settle(warden, webhook, delivery, None)
 
 
-def _claim(warden: Warden, delivery: Row[Any]) -> bool:
+def _claim(warden: Warden, delivery: DeliveryRow) -> bool:
     """Of the processes that saw it due, one sends it."""
     now = clock.now()
     unclaimed = update(deliveries).filter_by(id=delivery.id, attempts=delivery.attempts)
@@ -52,7 +53,7 @@ def _claim(warden: Warden, delivery: Row[Any]) -> bool:
 
 
 def _settle(
-    warden: Warden, webhook: WebhookSettings, delivery: Row[Any], failure: str | None
+    warden: Warden, webhook: WebhookSettings, delivery: DeliveryRow, failure: str | None
 ) -> None:
     attempts = delivery.attempts + 1
     if failure:

@@ -6,7 +6,7 @@ from typing import get_args
 from control.base.roles import Role
 from control.privacy.request_state.deadlines import Regime
 from control.privacy.request_state.schemas import Ground, Method, Type
-from control.rules.purposes.service import Basis
+from control.rules.purposes.models import Basis
 from control.rules.switches.schemas import Scope
 from policies.rules import SourceKind
 

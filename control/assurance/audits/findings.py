@@ -4,14 +4,15 @@ import json
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Row, Select, insert, select, update
+from sqlalchemy import Select, insert, select, update
 
 from control.access.webhooks import outbox
-from control.assurance.audits.models import findings
+from control.assurance.audits.models import AuditFindingRow, findings
 from control.assurance.audits.observations import UNCHECKED, Audit, Observation
 from control.assurance.audits.schemas import Acceptance, AuditFinding, State
 from control.base.errors import Problem, not_found
 from control.base.ids import new_id
+from control.base.rows import fetch, fetch_by
 from control.core.transaction import Tx
 
 _UNHANDLED = {"handled_by": None, "reason": None, "accepted_until": None}
@@ -26,11 +27,12 @@ def note(tx: Tx, audit: Audit, check: str, seen: Observation) -> None:
         "last_seen_at": tx.now,
         "last_run_id": audit.run_id,
     }
-    earlier = tx.db.execute(_unresolved(tx).filter_by(**identity)).first()
+    earlier = fetch(tx.db, AuditFindingRow, _unresolved(tx).filter_by(**identity)).first()
     if earlier is None:
         new = {"id": new_id("fnd"), "tenant_id": tx.tenant, "first_seen_at": tx.now}
         added = insert(findings).values(**new, **identity, **values, state="open")
-        _announce(tx, audit, "finding.opened", tx.db.execute(added.returning(findings)).one())
+        row = fetch(tx.db, AuditFindingRow, added.returning(findings)).one()
+        _announce(tx, audit, "finding.opened", row)
     elif _needs_attention_again(tx, earlier, seen):
         row = _change(tx, earlier.id, **values, **_UNHANDLED, state="open")
         _announce(tx, audit, "finding.reopened", row)
@@ -40,11 +42,11 @@ def note(tx: Tx, audit: Audit, check: str, seen: Observation) -> None:
             _announce(tx, audit, "finding.grown", row)
 
 
-def _needs_attention_again(tx: Tx, earlier: Row[Any], seen: Observation) -> bool:
+def _needs_attention_again(tx: Tx, earlier: AuditFindingRow, seen: Observation) -> bool:
     if seen.severity not in (earlier.severity, "advice") and earlier.severity != "critical":
         return True
     has_lapsed = earlier.accepted_until is not None and earlier.accepted_until <= tx.now
-    return bool(earlier.state == "accepted" and (has_lapsed or seen.amount > earlier.amount))
+    return earlier.state == "accepted" and (has_lapsed or seen.amount > earlier.amount)
 
 
 def settle(tx: Tx, audit: Audit, check: str, seen: list[Observation]) -> list[AuditFinding]:
@@ -53,7 +55,7 @@ def settle(tx: Tx, audit: Audit, check: str, seen: list[Observation]) -> list[Au
         note(tx, audit, check, each)
     obscured = {each.store for each in seen if each.obscures}
     standing = []
-    for row in tx.db.execute(_unresolved(tx).filter_by(check_name=check)).all():
+    for row in fetch(tx.db, AuditFindingRow, _unresolved(tx).filter_by(check_name=check)).all():
         is_hidden = row.kind != UNCHECKED and obscured & {None, row.store}
         if row.last_run_id == audit.run_id or is_hidden:
             standing.append(present(row))
@@ -86,13 +88,13 @@ def _handle(tx: Tx, finding_id: str, state: State, **terms: object) -> AuditFind
 
 
 def get(tx: Tx, finding_id: str) -> AuditFinding:
-    row = tx.db.execute(select(findings).filter_by(tenant_id=tx.tenant, id=finding_id)).first()
+    row = fetch_by(tx.db, AuditFindingRow, tenant_id=tx.tenant, id=finding_id).first()
     if row is None:
         raise not_found("finding")
     return present(row)
 
 
-def present(row: Row[Any]) -> AuditFinding:
+def present(row: AuditFindingRow) -> AuditFinding:
     return AuditFinding(
         **row._asdict() | {"evidence": json.loads(row.evidence)}, check=row.check_name
     )
@@ -103,12 +105,12 @@ def _unresolved(tx: Tx) -> Select[Any]:
     return query.where(findings.c.state != "resolved")
 
 
-def _change(tx: Tx, finding_id: str, **values: object) -> Row[Any]:
+def _change(tx: Tx, finding_id: str, **values: object) -> AuditFindingRow:
     changed = update(findings).filter_by(id=finding_id).values(values)
-    return tx.db.execute(changed.returning(findings)).one()
+    return fetch(tx.db, AuditFindingRow, changed.returning(findings)).one()
 
 
-def _announce(tx: Tx, audit: Audit, event: str, row: Row[Any]) -> None:
+def _announce(tx: Tx, audit: Audit, event: str, row: AuditFindingRow) -> None:
     finding = present(row).model_dump(mode="json")
     facts = ("id", "check", "kind", "store", "severity", "amount")
     tx.record(event, **{name: finding[name] for name in facts}, run=audit.run_id)

@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Index, UniqueConstraint
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class AuditRun(SQLModel, table=True):
+class AuditRunRow(Stored, table=True):
     __tablename__ = "audit_runs"
     __table_args__ = (UniqueConstraint("tenant_id", "tick", name="uq_audit_runs_tick"),)
 
@@ -23,7 +24,7 @@ class AuditRun(SQLModel, table=True):
     results: str  # JSON
 
 
-class AuditFindingRow(SQLModel, table=True):
+class AuditFindingRow(Stored, table=True):
     __tablename__ = "audit_findings"
     __table_args__ = (Index("ix_audit_findings_state", "tenant_id", "state", "check_name"),)
 
@@ -48,5 +49,5 @@ class AuditFindingRow(SQLModel, table=True):
     accepted_until: datetime | None
 
 
-runs = SQLModel.metadata.tables["audit_runs"]
-findings = SQLModel.metadata.tables["audit_findings"]
+runs = Stored.metadata.tables["audit_runs"]
+findings = Stored.metadata.tables["audit_findings"]

@@ -12,12 +12,13 @@ from sqlalchemy import select
 
 from control.assurance.audits.observations import Audit, Off
 from control.base.db import in_batches
+from control.base.rows import fetch
 from control.core.jobs import job_lock
 from control.core.settings.config import INDEX, LEDGER
 from control.erasures.cases import checking, offboarding, replaying, resuming, runner
 from control.erasures.cases.case import StoredCase
 from control.rules.external_locations.service import KINDS as OUTSIDE
-from control.rules.fences.models import erasures, fences, steps
+from control.rules.fences.models import ErasureRow, erasures, fences, steps
 from erase.verdict import State, Status
 from erase.visit import Visit
 from stores.contract import Person, Store
@@ -49,7 +50,7 @@ class Past:
         ended = ended.where(erasures.c.status != Status.RUNNING).order_by(erasures.c.id)
         visits = select(*steps.c["erasure_id", "store", "state"]).filter_by(tenant_id=audit.tenant)
         with audit.read() as tx:
-            rows = tx.db.execute(ended).all()
+            rows = fetch(tx.db, ErasureRow, ended).all()
             self._attempts = {row.id: row.attempt for row in rows}
             self._states: dict[str, dict[str, str]] = defaultdict(dict)
             for step in tx.db.execute(visits.where(steps.c.kind.not_in(OUTSIDE))):

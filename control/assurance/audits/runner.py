@@ -4,18 +4,18 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import select, update
 
 from control.access.webhooks import outbox
 from control.assurance.audits import findings, service
 from control.assurance.audits.checks import CHECKS
-from control.assurance.audits.models import runs
+from control.assurance.audits.models import AuditRunRow, runs
 from control.assurance.audits.observations import UNCHECKED, Audit, Observation, Off, unchecked
 from control.assurance.audits.schemas import AuditFinding, Outcome, Result
 from control.base.errors import Problem, SetupError
 from control.base.logs import log_failure
+from control.base.rows import fetch
 from control.core import subprocess_runner
 from control.core.jobs import Job
 from control.core.transaction import SYSTEM
@@ -60,7 +60,7 @@ def perform(
     with warden.write(tenant, SYSTEM) as tx:
         start = {"status": "running", "started_at": tx.now, "attempts": runs.c.attempts + 1}
         claim = update(runs).filter_by(id=run_id, status="waiting").values(start)
-        run = tx.db.execute(claim.returning(runs)).first()
+        run = fetch(tx.db, AuditRunRow, claim.returning(runs)).first()
     if run is None:
         return
     audit = Audit(warden, tenant, run_id, tx.now, scheduled=run.tick is not None)
@@ -82,7 +82,7 @@ def perform(
     _finish(audit, results, _outcome([each for each in standing if each.state != "accepted"]))
 
 
-def _observe(audit: Audit, run: Row[Any], name: str) -> tuple[list[Observation], str | None]:
+def _observe(audit: Audit, run: AuditRunRow, name: str) -> tuple[list[Observation], str | None]:
     """What the check saw, and why it is off. One that fails does not stop the others."""
     if run.attempts > MAX_ATTEMPTS:
         return [unchecked(f"the run's process ended {MAX_ATTEMPTS} times before it was done")], None

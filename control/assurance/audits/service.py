@@ -3,17 +3,17 @@
 import json
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import insert, select
 
 from control.assurance.audits import findings
+from control.assurance.audits.models import AuditRunRow, runs
 from control.assurance.audits.models import findings as finding_rows
-from control.assurance.audits.models import runs
 from control.assurance.audits.schemas import AuditFinding, FindingFilter, Run
 from control.base.errors import not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch, fetch_by
 from control.core import queue
 from control.core.transaction import Tx
 
@@ -23,18 +23,18 @@ UNFINISHED = runs.c.status.in_(["waiting", "running"])
 def open_run(tx: Tx, checks: Collection[str] = (), tick: datetime | None = None) -> Run:
     """A run of the same checks that has yet to start will do as well."""
     same = {"tenant_id": tx.tenant, "wanted": " ".join(sorted(set(checks))), "status": "waiting"}
-    row = tx.db.execute(select(runs).filter_by(**same)).first()
+    row = fetch_by(tx.db, AuditRunRow, **same).first()
     if row is None:
         new = {"id": new_id("run"), "tick": tick, "started_by": tx.actor.name, "created_at": tx.now}
         added = insert(runs).values(**same, **new, attempts=0, results="[]")
-        row = tx.db.execute(added.returning(runs)).one()
+        row = fetch(tx.db, AuditRunRow, added.returning(runs)).one()
         tx.record("audit.ordered", id=row.id, scheduled=tick is not None)
         queue.wake(tx.db, "audit", row.id)
     return _present(row)
 
 
 def get(tx: Tx, run_id: str) -> Run:
-    row = tx.db.execute(select(runs).filter_by(tenant_id=tx.tenant, id=run_id)).first()
+    row = fetch_by(tx.db, AuditRunRow, tenant_id=tx.tenant, id=run_id).first()
     if row is None:
         raise not_found("audit run")
     return _present(row)
@@ -56,5 +56,5 @@ def list_findings(tx: Tx, wanted: FindingFilter) -> Page[AuditFinding]:
     return page_of(tx.db, query, finding_rows.c.id, wanted, findings.present)
 
 
-def _present(row: Row[Any]) -> Run:
-    return Run(**row._mapping, checks=json.loads(row.results))
+def _present(row: AuditRunRow) -> Run:
+    return Run(**row._asdict(), checks=json.loads(row.results))

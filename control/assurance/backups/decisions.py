@@ -10,14 +10,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from control.access.identity.models import revocations
 from control.access.tokens.models import tokens
 from control.assurance.backups import cases, keyless
 from control.assurance.backups.unfinished import LostCases
 from control.base.errors import Problem
-from control.core.keys.models import data_keys, journal
+from control.base.rows import fetch
+from control.core.keys.models import JournalEntryRow, data_keys, journal
 from control.core.settings.config import Settings
 from control.core.transaction import SYSTEM, Tx
 from control.erasures.cases import offboarding
@@ -62,23 +63,23 @@ class Decisions:
             cases.stop(self._tx, erasure_id)
         return applied
 
-    def _entries(self, *kinds: str) -> Iterator[tuple[Row[Any], Facts]]:
+    def _entries(self, *kinds: str) -> Iterator[tuple[JournalEntryRow, Facts]]:
         query = self._since.where(journal.c.kind.in_(kinds)).order_by(journal.c.seq)
-        for entry in self._keys.execute(query.execution_options(yield_per=1000)):
+        for entry in fetch(self._keys, JournalEntryRow, query.execution_options(yield_per=1000)):
             yield entry, json.loads(entry.facts)
 
-    def _open_erasure(self, entry: Row[Any], facts: Facts) -> None:
+    def _open_erasure(self, entry: JournalEntryRow, facts: Facts) -> None:
         attachments.infer(self._tx, facts["stores"])
         self._lost_cases.put_back(entry, facts)
 
-    def _fence(self, entry: Row[Any], facts: Facts) -> None:
+    def _fence(self, entry: JournalEntryRow, facts: Facts) -> None:
         self._take_down(facts["subject_hash"])
         recall_log.forget_person(self._tx, [facts["subject_hash"]])
         facts["erasure_id"] = cases.stand_in(self._tx, facts["erasure_id"], entry.at)
         self._tx.db.execute(insert(fences), {each.name: facts.get(each.name) for each in fences.c})
         self._outlived.discard(facts["erasure_id"])
 
-    def _reopen(self, _: Row[Any], facts: Facts) -> None:
+    def _reopen(self, _: JournalEntryRow, facts: Facts) -> None:
         self._take_down(facts["subject_hash"])
         self._outlived |= self._cases_about.pop(facts["subject_hash"])
 
@@ -87,28 +88,28 @@ class Decisions:
         its_case = self._tx.db.scalars(fence.returning(fences.c.erasure_id))
         self._cases_about[subject_hash].update(its_case)
 
-    def _destroy(self, _: Row[Any], facts: Facts) -> None:
+    def _destroy(self, _: JournalEntryRow, facts: Facts) -> None:
         self._destroyed.add(facts["key_id"])
 
     def _delete_destroyed(self) -> None:
         keyless.delete(self._tx, keyless.missing(self._keys, self._destroyed))
         self._destroyed.clear()
 
-    def _empty_ledger(self, entry: Row[Any], _: Facts) -> None:
+    def _empty_ledger(self, entry: JournalEntryRow, _: Facts) -> None:
         if not offboarding.has_rows_since(self._tx, entry.at):
             offboarding.empty_ledger(keyless.by_ids(self._tx), HOLDERS)
 
-    def _register(self, entry: Row[Any], facts: Facts) -> None:
+    def _register(self, entry: JournalEntryRow, facts: Facts) -> None:
         register.replay(self._tx, entry.kind, facts)
 
-    def _attach_or_detach(self, entry: Row[Any], facts: Facts) -> None:
+    def _attach_or_detach(self, entry: JournalEntryRow, facts: Facts) -> None:
         attachments.apply(self._tx, facts["store"], entry.at)
 
-    def _place_hold(self, entry: Row[Any], facts: Facts) -> None:
+    def _place_hold(self, entry: JournalEntryRow, facts: Facts) -> None:
         self._delete_destroyed()  # a hold does not keep what was erased before it
         holds.replay(self._tx, entry.kind, facts)
 
-    def _release_hold(self, entry: Row[Any], facts: Facts) -> None:
+    def _release_hold(self, entry: JournalEntryRow, facts: Facts) -> None:
         tx = self._tx
         try:
             holds.replay(tx, entry.kind, facts)
@@ -123,7 +124,7 @@ class Decisions:
     def _last_reopened(self) -> dict[str, int]:
         return {facts["subject_hash"]: entry.seq for entry, facts in self._entries("reopened")}
 
-    def _consent(self, entry: Row[Any], facts: Facts) -> None:
+    def _consent(self, entry: JournalEntryRow, facts: Facts) -> None:
         tx, subject_hash = self._tx, facts["subject_hash"]
         if entry.seq < self._last_reopened.get(subject_hash, 0):
             return  # it was erased with the subject, and says nothing of a new key
@@ -146,19 +147,19 @@ class Decisions:
             )
         )
 
-    def _switch(self, entry: Row[Any], facts: Facts) -> None:
+    def _switch(self, entry: JournalEntryRow, facts: Facts) -> None:
         switches.replay(self._tx, entry.kind, facts, entry.at)
 
-    def _restrict(self, entry: Row[Any], facts: Facts) -> None:
+    def _restrict(self, entry: JournalEntryRow, facts: Facts) -> None:
         restrictions.replay(self._tx, facts, entry.at)
 
-    def _remove_mention(self, _: Row[Any], facts: Facts) -> None:
+    def _remove_mention(self, _: JournalEntryRow, facts: Facts) -> None:
         mentions.replay(self._tx, facts)
 
-    def _order_quarantine(self, _: Row[Any], facts: Facts) -> None:
+    def _order_quarantine(self, _: JournalEntryRow, facts: Facts) -> None:
         moving.note_order(self._tx, facts["switch"], facts["stores"])
 
-    def _spend_quarantine(self, _: Row[Any], facts: Facts) -> None:
+    def _spend_quarantine(self, _: JournalEntryRow, facts: Facts) -> None:
         quarantined.mark_spent(self._tx, facts["entries"], rolled_back=facts["rolled_back"])
 
     @cached_property
@@ -166,26 +167,26 @@ class Decisions:
         entries = self._entries("remembered")
         return {memory: entry.seq for entry, facts in entries for memory in facts["memories"]}
 
-    def _forget(self, entry: Row[Any], facts: Facts) -> None:
+    def _forget(self, entry: JournalEntryRow, facts: Facts) -> None:
         if entry.seq > self._last_remembered.get(facts["memory"], 0):
             forgetting.replay(self._tx, facts)
 
-    def _revoke_token(self, entry: Row[Any], facts: Facts) -> None:
+    def _revoke_token(self, entry: JournalEntryRow, facts: Facts) -> None:
         live = update(tokens).filter_by(id=facts["token"], revoked_at=None)
         self._tx.db.execute(live.values(revoked_at=entry.at))
 
-    def _revoke_identity(self, entry: Row[Any], facts: Facts) -> None:
+    def _revoke_identity(self, entry: JournalEntryRow, facts: Facts) -> None:
         row = {"id": facts["revocation"], "tenant_id": self._tx.tenant, "target": facts["target"]}
         if not self._tx.db.scalar(select(revocations.c.id).filter_by(**row)):
             made = {"created_by": SYSTEM.name, "created_at": entry.at}
             self._tx.db.execute(insert(revocations).values(**row, **made))
 
-    def _reinstate_identity(self, entry: Row[Any], facts: Facts) -> None:
+    def _reinstate_identity(self, entry: JournalEntryRow, facts: Facts) -> None:
         in_force = update(revocations).filter_by(id=facts["revocation"], lifted_at=None)
         self._tx.db.execute(in_force.values(lifted_at=entry.at))
 
 
-_HANDLERS: dict[str, Callable[[Decisions, Row[Any], Facts], None]] = {
+_HANDLERS: dict[str, Callable[[Decisions, JournalEntryRow, Facts], None]] = {
     "erasure_opened": Decisions._open_erasure,
     "fenced": Decisions._fence,
     "reopened": Decisions._reopen,

@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from sqlalchemy import Connection, Row, Table, delete, func, select
+from sqlalchemy import Connection, Table, delete, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -18,9 +18,10 @@ from control.assurance.backups.destroyed import Destroyed
 from control.assurance.backups.places import Place
 from control.base.db import Database, in_batches
 from control.base.errors import Problem, SetupError
+from control.base.rows import fetch
 from control.core import serving_lock
 from control.core.keys import signing
-from control.core.keys.models import data_keys, journal, signing_keys, tenant_keys
+from control.core.keys.models import TenantKeyRow, data_keys, journal, signing_keys, tenant_keys
 from control.core.keys.store import KeyStore
 from control.core.migrations.upgrade import upgrade
 from control.core.settings.config import Config
@@ -98,10 +99,12 @@ def _unpacked(
         yield heading, KeyStore(database, live.kms)
 
 
-def _fits(row: Row[Any], live: Row[Any] | None, backup: KeyStore, destroyed: Destroyed) -> bool:
+def _fits(
+    row: TenantKeyRow, live: TenantKeyRow | None, backup: KeyStore, destroyed: Destroyed
+) -> bool:
     """Whether the backup's tenant key is still the tenant's."""
     if live:
-        return bool(row.wrapped == live.wrapped)
+        return row.wrapped == live.wrapped
     if row.state == "wiped":
         return True  # it holds no key, and keeps the id from being used again
     if destroyed.whole_tenant:
@@ -113,10 +116,11 @@ def _fits(row: Row[Any], live: Row[Any] | None, backup: KeyStore, destroyed: Des
 
 
 def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: Restored) -> None:
-    present = {row.tenant_id: row for row in keys.execute(select(tenant_keys))}
+    present = {row.tenant_id: row for row in fetch(keys, TenantKeyRow, select(tenant_keys))}
     with backup.database.read() as old:
         usable: dict[str, Destroyed] = {}
-        for row in old.execute(select(tenant_keys).order_by(tenant_keys.c.tenant_id)).all():
+        query = select(tenant_keys).order_by(tenant_keys.c.tenant_id)
+        for row in fetch(old, TenantKeyRow, query).all():
             destroyed = Destroyed(row.tenant_id, data, [old, keys])
             if _fits(row, present.get(row.tenant_id), backup, destroyed):
                 usable[row.tenant_id] = destroyed

@@ -7,14 +7,15 @@ key. What the case had found is lost, and it starts again from its find step.
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
-from control.core.keys.models import data_keys
+from control.base.rows import fetch_by
+from control.core.keys.models import JournalEntryRow, data_keys
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
 from control.erasures.cases import case, resuming, service
 from control.rules.attachments import service as attachments
-from control.rules.fences.models import erasures, steps
+from control.rules.fences.models import ErasureRow, erasures, steps
 from erase.verdict import State, Status
 
 _ASK_AGAIN = "The data was restored after this offboarding had ended incomplete. Ask for it again."
@@ -32,7 +33,7 @@ class LostCases:
         self._last_ending = {ending["id"]: ending for ending in endings}
         self._put_back: set[str] = set()
 
-    def put_back(self, entry: Row[Any], opening: dict[str, Any]) -> None:
+    def put_back(self, entry: JournalEntryRow, opening: dict[str, Any]) -> None:
         tx, erasure_id, attempt = self._tx, opening["id"], opening["attempt"]
         ending, known = self._last_ending.get(erasure_id), self._row(erasure_id)
         is_done = ending and ending["done"] and ending["attempt"] >= attempt
@@ -57,7 +58,7 @@ class LostCases:
             action = "tenant.offboarding" if opening["whole_tenant"] else "erasure.opened"
             tx.record(action, id=erasure_id, opened_at=entry.at.isoformat(), replayed=True)
         service.freeze_stores(tx, self._settings, erasure_id, opening["stores"])
-        resuming.resume(tx, self._row(erasure_id), "restore")
+        resuming.resume(tx, fetch_by(tx.db, ErasureRow, id=erasure_id).one(), "restore")
 
     def heed_endings(self) -> None:
         """A case must not claim more, for having lost what it knew, than its last receipt did."""
@@ -66,7 +67,7 @@ class LostCases:
             if known and (erasure_id in self._put_back or _is_behind(known, ending)):
                 self._heed(known, ending)
 
-    def _heed(self, known: Row[Any], ending: dict[str, Any]) -> None:
+    def _heed(self, known: ErasureRow, ending: dict[str, Any]) -> None:
         this = update(erasures).filter_by(id=known.id)
         attached = {*self._settings.stores, *attachments.missing_attached(self._tx, self._settings)}
         if known.status == Status.RUNNING and known.attempt <= ending["attempt"]:
@@ -86,14 +87,14 @@ class LostCases:
         these = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.store.in_(stores))
         self._tx.db.execute(these.values(step="done", state=state, detail=detail))
 
-    def _row(self, erasure_id: str) -> Any:
-        return self._tx.db.execute(select(erasures).filter_by(id=erasure_id)).first()
+    def _row(self, erasure_id: str) -> ErasureRow | None:
+        return fetch_by(self._tx.db, ErasureRow, id=erasure_id).first()
 
     def _has_key(self, erasure_id: str) -> bool:
         its_key = {"tenant_id": self._tx.tenant, "owner": case.case_owner(erasure_id)}
         return self._keys.scalar(select(data_keys.c.id).filter_by(**its_key)) is not None
 
 
-def _is_behind(known: Row[Any], ending: dict[str, Any]) -> bool:
+def _is_behind(known: ErasureRow, ending: dict[str, Any]) -> bool:
     receipts = known.attempt - (known.status == Status.RUNNING)
     return bool(receipts < ending["attempt"])

@@ -1,8 +1,9 @@
 from sqlalchemy import BigInteger
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class JournalMark(SQLModel, table=True):
+class JournalMarkRow(Stored, table=True):
     """The last entry of the key store's journal that the tenant's data reflects."""
 
     __tablename__ = "journal_marks"
@@ -11,4 +12,4 @@ class JournalMark(SQLModel, table=True):
     seq: int = Field(sa_type=BigInteger)
 
 
-journal_marks = SQLModel.metadata.tables["journal_marks"]
+journal_marks = Stored.metadata.tables["journal_marks"]

@@ -1,8 +1,9 @@
 from sqlalchemy import BigInteger
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class Milestone(SQLModel, table=True):
+class MilestoneRow(Stored, table=True):
     __tablename__ = "milestones"
 
     about: str = Field(primary_key=True)
@@ -10,4 +11,4 @@ class Milestone(SQLModel, table=True):
     tenant_id: str
 
 
-milestones = SQLModel.metadata.tables["milestones"]
+milestones = Stored.metadata.tables["milestones"]

@@ -3,12 +3,12 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Column, Index
-from sqlmodel import Field, SQLModel
 
 from control.base.db import SERIAL
+from control.base.rows import Field, Stored
 
 
-class Copy(SQLModel):
+class Copy(Stored):
     """A record of an attached store, sealed under its subject's key."""
 
     tenant_id: str = Field(foreign_key="tenants.id")
@@ -21,40 +21,42 @@ class Copy(SQLModel):
     owner_hash: str | None  # of the whole of an owner such as alice:chat1, which a hold may name
 
 
-class Version(Copy, table=True):
+class VersionOutline(Copy):
     """It is part of each snapshot whose position is at least `since` and below `until`."""
 
+    id: int = Field(sa_column=Column(SERIAL, primary_key=True))
+    since: int = Field(sa_type=BigInteger)
+    until: int = Field(sa_type=BigInteger)
+
+
+class VersionRow(VersionOutline, table=True):
     __tablename__ = "store_versions"
     __table_args__ = (
         Index("ix_store_versions_record", "tenant_id", "store", "record", "since", "until"),
     )
 
-    id: int = Field(sa_column=Column(SERIAL, primary_key=True))
-    since: int = Field(sa_type=BigInteger)
-    until: int = Field(sa_type=BigInteger)
     sealed: bytes  # last, as SQLite reads through a long value to reach the columns after it
 
 
-class Quarantined(Copy, table=True):
-    __tablename__ = "store_quarantine"
-    __table_args__ = (
-        Index("ix_store_quarantine_record", "tenant_id", "store", "record"),
-        Index("ix_store_quarantine_switch", "tenant_id", "switch_id", "state"),
-    )
-
+class QuarantinedOutline(Copy):
     id: str = Field(primary_key=True)
     switch_id: str  # the switch that keeps it out now
     state: str  # saved (and perhaps still in the store), moved, id_taken or rolled_back
     detail: str | None
     moved_at: datetime
     retry_at: datetime | None
+
+
+class QuarantinedRow(QuarantinedOutline, table=True):
+    __tablename__ = "store_quarantine"
+    __table_args__ = (
+        Index("ix_store_quarantine_record", "tenant_id", "store", "record"),
+        Index("ix_store_quarantine_switch", "tenant_id", "switch_id", "state"),
+    )
+
     sealed: bytes
 
 
-versions = SQLModel.metadata.tables["store_versions"]
-
-
-quarantine = SQLModel.metadata.tables["store_quarantine"]
-
-
+versions = Stored.metadata.tables["store_versions"]
+quarantine = Stored.metadata.tables["store_quarantine"]
 COPIES = (versions, quarantine)

@@ -21,7 +21,7 @@ from stores.identifiers import canonical, value_of
 MAX_OPEN_KEYS = 50_000
 
 
-def _by(wanted: ColumnElement[bool], tenant: ColumnElement[str]) -> Prepared:
+def _by(wanted: ColumnElement[bool], tenant: ColumnElement[str]) -> Prepared[Any]:
     """Data keys, read in one statement with the state of the tenant key that wraps them."""
     match = and_(tenant == tenant_keys.c.tenant_id, wanted)
     columns = data_keys.c["id", "owner", "wrapped", "sealed_name"]
@@ -237,7 +237,7 @@ class Keyring:
             **self._new_names.get(owned.id, {"value_hash": None, "sealed_name": None}),
         }
 
-    def _load(self, query: Prepared, value: list[int] | list[str]) -> dict[str, OwnedKey]:
+    def _load(self, query: Prepared[Any], value: list[int] | list[str]) -> dict[str, OwnedKey]:
         keys = self._keys
         with self.store.database.read() as connection:
             rows = query.all(connection, {"tenant": self._tenant, "value": value})

@@ -4,18 +4,18 @@ from datetime import datetime
 
 from sqlalchemy import BigInteger, Column, Index, UniqueConstraint
 from sqlalchemy.orm import registry
-from sqlmodel import Field, SQLModel
 
 from control.base.db import SERIAL
+from control.base.rows import Field, Stored
 
 UNREAD = ""  # the `value_hash` of a key that is older than that column, until its name is sought
 
 
-class KeyStoreModel(SQLModel, registry=registry()):
+class KeyStoreModel(Stored, registry=registry()):
     pass
 
 
-class TenantKey(KeyStoreModel, table=True):
+class TenantKeyRow(KeyStoreModel, table=True):
     __tablename__ = "tenant_keys"
 
     tenant_id: str = Field(primary_key=True)
@@ -31,7 +31,7 @@ class TenantKey(KeyStoreModel, table=True):
     origin: str = Field(sa_column_kwargs={"server_default": "default"})
 
 
-class RetiredKey(KeyStoreModel, table=True):
+class RetiredKeyRow(KeyStoreModel, table=True):
     """A KMS key that is out of use. Older copies of the key store open for as long as it lives."""
 
     __tablename__ = "retired_keys"
@@ -45,7 +45,7 @@ class RetiredKey(KeyStoreModel, table=True):
     deletion_date: datetime | None
 
 
-class DataKey(KeyStoreModel, table=True):
+class DataKeyRow(KeyStoreModel, table=True):
     __tablename__ = "data_keys"
     __table_args__ = (
         UniqueConstraint("tenant_id", "owner", name="uq_data_keys_owner"),
@@ -62,7 +62,7 @@ class DataKey(KeyStoreModel, table=True):
     sealed_name: bytes | None  # under this very key, so that it ends with it
 
 
-class KeyLink(KeyStoreModel, table=True):
+class KeyLinkRow(KeyStoreModel, table=True):
     """A joint key, and one of the keys that it joins. The link outlives both, since a legal hold
     may keep a key further down the line."""
 
@@ -73,7 +73,7 @@ class KeyLink(KeyStoreModel, table=True):
     tenant_id: str
 
 
-class SigningKey(KeyStoreModel, table=True):
+class SigningKeyRow(KeyStoreModel, table=True):
     __tablename__ = "signing_keys"
 
     id: str = Field(primary_key=True)
@@ -85,7 +85,7 @@ class SigningKey(KeyStoreModel, table=True):
     created_at: datetime
 
 
-class JournalEntry(KeyStoreModel, table=True):
+class JournalEntryRow(KeyStoreModel, table=True):
     """A decision that must outlive a restore of the data."""
 
     __tablename__ = "journal"

@@ -11,11 +11,13 @@ from control.base.db import Database
 from control.base.errors import Problem
 from control.base.prepared import Prepared
 from control.core.keys.cipher import Key, key_unavailable
-from control.core.keys.models import tenant_keys
+from control.core.keys.models import TenantKeyRow, tenant_keys
 from control.core.keys.providers import Providers
 
 _CACHED_TENANTS = 100_000
-_OF_TENANT = Prepared(select(tenant_keys).where(tenant_keys.c.tenant_id == bindparam("tenant")))
+_OF_TENANT = Prepared(
+    select(tenant_keys).where(tenant_keys.c.tenant_id == bindparam("tenant")), TenantKeyRow
+)
 STOPPED = {
     "disabled": "The tenant's key is disabled.",
     "wiped": "The tenant's key has been removed for good.",
@@ -40,7 +42,7 @@ class KeyStore:
             condition=threading.Condition(),
         )(self.open_row)
 
-    def row(self, tenant: str) -> Any:
+    def row(self, tenant: str) -> TenantKeyRow:
         with self.database.read() as connection:
             row = _OF_TENANT.first(connection, {"tenant": tenant})
         if row is None:

@@ -1,14 +1,14 @@
 """The part of a revision that is encrypted, bound to its tenant, memory and number."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row
 
 from control.core.keys.cipher import Context, Key
 from control.core.keys.keyring import Keyring
 from control.core.revisions.blame import Blame
+from control.core.revisions.models import Named
 
 RELEASED = "released"  # the reason of a revision that a reviewer let out of quarantine
 
@@ -46,6 +46,20 @@ class Content(BaseModel):
         return self.text if self.disarmed is None else self.disarmed
 
 
+class Keyed(Protocol):
+    key_id: int
+    joint_key_id: int | None
+
+
+class Sealed(Named, Keyed, Protocol):
+    tenant_id: str
+    sealed: bytes
+
+
+K = TypeVar("K", bound=Keyed)
+S = TypeVar("S", bound=Sealed)
+
+
 def bound_to(tenant: str, memory_id: str, number: int) -> Context:
     return ("revision", tenant, memory_id, number)
 
@@ -54,12 +68,12 @@ def seal(content: Content, key: Key, tenant: str, memory_id: str, number: int) -
     return key.seal(content.model_dump_json().encode(), bound_to(tenant, memory_id, number))
 
 
-def sealing_key_id(revision: Row[Any]) -> int:
+def sealing_key_id(revision: Keyed) -> int:
     """Of the key that opens its content and its vectors."""
-    return int(revision.joint_key_id or revision.key_id)
+    return revision.joint_key_id or revision.key_id
 
 
-def with_keys(rows: Collection[Row[Any]], keys: Keyring) -> Iterator[tuple[Row[Any], Key]]:
+def with_keys(rows: Collection[K], keys: Keyring) -> Iterator[tuple[K, Key]]:
     """Fetches their keys together. It leaves out a row whose key an erasure has just destroyed,
     which a reader without the tenant's lock may still see."""
     ids = list(map(sealing_key_id, rows))
@@ -67,14 +81,14 @@ def with_keys(rows: Collection[Row[Any]], keys: Keyring) -> Iterator[tuple[Row[A
     return ((row, found[each]) for row, each in zip(rows, ids, strict=True) if each in found)
 
 
-def unseal_each(rows: Collection[Row[Any]], keys: Keyring) -> Iterator[tuple[Row[Any], Content]]:
+def unseal_each(rows: Collection[S], keys: Keyring) -> Iterator[tuple[S, Content]]:
     return ((row, _open(row, key)) for row, key in with_keys(rows, keys))
 
 
-def unseal(revision: Row[Any], keys: Keyring) -> Content:
+def unseal(revision: Sealed, keys: Keyring) -> Content:
     return _open(revision, keys.by_id(sealing_key_id(revision)))
 
 
-def _open(revision: Row[Any], key: Key) -> Content:
+def _open(revision: Sealed, key: Key) -> Content:
     context = bound_to(revision.tenant_id, revision.memory_id, revision.number)
     return Content.model_validate_json(key.unseal(revision.sealed, context))

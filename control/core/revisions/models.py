@@ -1,15 +1,24 @@
 """The ledger's tables. Whatever could be personal is sealed, or is a keyed hash."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Protocol
 
 from sqlalchemy import BigInteger, Column, Index, UniqueConstraint, text
-from sqlmodel import Field, SQLModel
+from sqlmodel import AutoString
 
 from control.base.db import SERIAL
+from control.base.rows import Field, Stored
+from policies.rules import SourceKind
 
 MemoryState = Literal["active", "quarantined"]
 Trust = Literal["trusted", "untrusted"]
+
+
+class Named(Protocol):
+    """A row that names a revision."""
+
+    memory_id: str
+    number: int
 
 
 def _where_set(column: str) -> Index:
@@ -23,7 +32,7 @@ def _where_set(column: str) -> Index:
     )
 
 
-class Bank(SQLModel, table=True):
+class BankRow(Stored, table=True):
     __tablename__ = "banks"
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
@@ -31,7 +40,7 @@ class Bank(SQLModel, table=True):
     created_at: datetime
 
 
-class Memory(SQLModel, table=True):
+class MemoryRow(Stored, table=True):
     __tablename__ = "memories"
     __table_args__ = (UniqueConstraint("key_id", "bank", "key_hash", name="uq_memories_key"),)
 
@@ -45,7 +54,7 @@ class Memory(SQLModel, table=True):
     used_at: datetime | None
 
 
-class Revision(SQLModel, table=True):
+class RevisionRow(Stored, table=True):
     """What it says and where it came from never change, until a sweep empties it."""
 
     __tablename__ = "revisions"
@@ -83,7 +92,7 @@ class Revision(SQLModel, table=True):
     purpose: str
     category: str | None
     writer: str
-    source_kind: str
+    source_kind: SourceKind = Field(sa_type=AutoString)
     source_hash: str
     trace_hash: str | None  # of the turn in which it was written
     policy_revision: str
@@ -104,7 +113,7 @@ class Revision(SQLModel, table=True):
     joint_key_id: int | None = Field(sa_type=BigInteger)  # seals it, in place of its owner's key
 
 
-class Lineage(SQLModel, table=True):
+class LineageRow(Stored, table=True):
     __tablename__ = "lineage"
 
     revision_id: int = Field(sa_type=BigInteger, primary_key=True, foreign_key="revisions.id")
@@ -113,7 +122,7 @@ class Lineage(SQLModel, table=True):
     )
 
 
-class Term(SQLModel, table=True):
+class TermRow(Stored, table=True):
     """The index of words, entities and labels. It is a projection, and only proposes ids."""
 
     __tablename__ = "terms"
@@ -125,7 +134,7 @@ class Term(SQLModel, table=True):
     occurrences: int
 
 
-class Change(SQLModel, table=True):
+class ChangeRow(Stored, table=True):
     """A revision began or ceased to stand. It holds ids alone, and so outlives an erasure."""
 
     __tablename__ = "changes"
@@ -141,7 +150,7 @@ class Change(SQLModel, table=True):
     standing: bool
 
 
-class SourcePart(SQLModel, table=True):
+class SourcePartRow(Stored, table=True):
     """A keyed hash of a domain or a prefix of a source's id."""
 
     __tablename__ = "source_parts"
@@ -152,7 +161,7 @@ class SourcePart(SQLModel, table=True):
     source_hash: str = Field(primary_key=True)
 
 
-class PendingScrub(SQLModel, table=True):
+class PendingScrubRow(Stored, table=True):
     """Rows were deleted whose key lives on, so the database's files must be rewritten."""
 
     __tablename__ = "pending_scrubs"
@@ -160,17 +169,17 @@ class PendingScrub(SQLModel, table=True):
     id: str = Field(primary_key=True)
 
 
-banks = SQLModel.metadata.tables["banks"]
-memories = SQLModel.metadata.tables["memories"]
-revisions = SQLModel.metadata.tables["revisions"]
-lineage = SQLModel.metadata.tables["lineage"]
-terms = SQLModel.metadata.tables["terms"]
-changes = SQLModel.metadata.tables["changes"]
-source_parts = SQLModel.metadata.tables["source_parts"]
-pending_scrubs = SQLModel.metadata.tables["pending_scrubs"]
+banks = Stored.metadata.tables["banks"]
+memories = Stored.metadata.tables["memories"]
+revisions = Stored.metadata.tables["revisions"]
+lineage = Stored.metadata.tables["lineage"]
+terms = Stored.metadata.tables["terms"]
+changes = Stored.metadata.tables["changes"]
+source_parts = Stored.metadata.tables["source_parts"]
+pending_scrubs = Stored.metadata.tables["pending_scrubs"]
 
 
-class Vector(SQLModel, table=True):
+class VectorRow(Stored, table=True):
     """A revision has two only while its tenant changes models."""
 
     __tablename__ = "vectors"
@@ -181,4 +190,4 @@ class Vector(SQLModel, table=True):
     sealed: bytes
 
 
-vectors = SQLModel.metadata.tables["vectors"]
+vectors = Stored.metadata.tables["vectors"]

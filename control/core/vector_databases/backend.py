@@ -8,11 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from sqlalchemy import Row
+from typing import NamedTuple, Protocol
 
 from control.core.embedding.embedders import Vectors
+from control.core.revisions.models import Named
 from control.core.settings.indexes import IndexSettings
 from stores.contract import Store, StoreError
 
@@ -32,7 +31,7 @@ class Space:
     isolation: str
     database: str  # empty for the configured one
     name: str  # of the collection or table
-    dimensions: int
+    dimensions: int  # 0 until the first vector, before which no collection is made
 
 
 class Entry(NamedTuple):
@@ -41,7 +40,14 @@ class Entry(NamedTuple):
     owner: int  # the id of the key that seals it in the ledger
 
 
-def entry_id(revision: Row[Any]) -> str:
+class Pinned(Protocol):
+    tenant_id: str
+    model: str
+    dimensions: int | None
+    isolation: str
+
+
+def entry_id(revision: Named) -> str:
     """Unlike a row's id, it is never given out again."""
     return f"{revision.memory_id}@{revision.number}"
 
@@ -60,7 +66,7 @@ class Backend(ABC):
         """It failed just now, so a request should not wait for it again."""
         return time.monotonic() < self._rests_until
 
-    def space(self, pin: Row[Any]) -> Space:
+    def space(self, pin: Pinned) -> Space:
         prefix, tag = self.settings.prefix, _tag(pin.tenant_id)
         name = f"{prefix}_{_digest(pin.model)[:12]}_{pin.dimensions}"
         return Space(
@@ -69,7 +75,7 @@ class Backend(ABC):
             isolation=pin.isolation,
             database=f"{prefix}_{tag}" if pin.isolation == "database" else "",
             name=name if pin.isolation == "shared" else f"{name}_{tag}",
-            dimensions=pin.dimensions,
+            dimensions=pin.dimensions or 0,
         )
 
     def spaces(self, tenant: str) -> Iterator[Space]:

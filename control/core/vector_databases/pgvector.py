@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Row, create_engine, make_url, text
+from sqlalchemy import create_engine, make_url, text
 
 from control.core.embedding.embedders import Vectors
 from control.core.settings.indexes import IndexSettings
@@ -38,7 +38,7 @@ class Pgvector(Backend):
         query = (
             "SELECT relname FROM pg_class WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)"
         )
-        return [] if database else [row.relname for row in self._run(query)]
+        return [] if database else [name for (name,) in self._run(query)]
 
     def create(self, space: Space) -> None:
         if self.exists(space):
@@ -78,11 +78,11 @@ class Pgvector(Backend):
 
     def present(self, space: Space, ids: Collection[str]) -> set[str]:
         query = f"SELECT id FROM {space.name} {_IDS}"
-        return {row.id for row in self._run(query, ids=list(ids))}
+        return {id_ for (id_,) in self._run(query, ids=list(ids))}
 
     def owned_by(self, space: Space, owners: Collection[int] | None) -> set[str]:
         query = f"SELECT id FROM {space.name} {_MINE} {'' if owners is None else _OWNERS}"
-        return {row.id for row in self._run(query, tag=space.tag, owners=list(owners or ()))}
+        return {id_ for (id_,) in self._run(query, tag=space.tag, owners=list(owners or ()))}
 
     def nearest(
         self, space: Space, vector: Vectors, limit: int, owners: Collection[int] | None = None
@@ -108,7 +108,7 @@ class Pgvector(Backend):
     def close(self) -> None:
         self._engine.dispose()
 
-    def _run(self, *statements: str, slow: bool = False, **values: Any) -> Sequence[Row[Any]]:
+    def _run(self, *statements: str, slow: bool = False, **values: Any) -> Sequence[Sequence[Any]]:
         """In one transaction. Gives the last statement's rows."""
         patience = int(self.settings.timeout_seconds * 1000)
         with self._guard(), self._engine.begin() as connection:

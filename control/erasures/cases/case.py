@@ -13,8 +13,9 @@ from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import select, update
 
+from control.base.rows import fetch, fetch_by
 from control.core.keys.cipher import Key, key_unavailable
 from control.core.settings.config import LEDGER
 from control.core.transaction import SYSTEM, Tx
@@ -23,7 +24,7 @@ from control.erasures.cases import exclusions
 from control.recovery.store_snapshots import erasing as copies
 from control.rules.external_locations.service import KINDS as OUTSIDE
 from control.rules.fences import fences
-from control.rules.fences.models import erasures, steps
+from control.rules.fences.models import ErasureRow, ErasureStepRow, erasures, steps
 from control.rules.fences.models import fences as fence_rows
 from control.rules.holds import service as holds
 from control.rules.holds.coverage import coverage
@@ -56,21 +57,22 @@ def seal_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> bytes:
     return key.seal(json.dumps(subjects).encode(), ("subjects", erasure_id))
 
 
-def unseal_subjects(tx: Tx, erasure: Row[Any]) -> tuple[str, ...]:
+def unseal_subjects(tx: Tx, erasure: ErasureRow) -> tuple[str, ...]:
     """Empty once the re-check window is over."""
     owned = tx.keys.find(case_owner(erasure.id))
     if owned is None:
         return ()
+    assert erasure.sealed_subjects is not None  # they are forgotten only with the key
     return tuple(json.loads(owned.key.unseal(erasure.sealed_subjects, ("subjects", erasure.id))))
 
 
-def unfinished(tx: Tx, subjects: Sequence[str]) -> Row[Any] | None:
+def unfinished(tx: Tx, subjects: Sequence[str]) -> ErasureRow | None:
     """A case that names nobody else. An alias that is now left out may have been a bystander's."""
     query = select(erasures).where(
         erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)]),
         erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE, Status.HELD]),
     )
-    for row in tx.db.execute(query.order_by(erasures.c.id)).all():
+    for row in fetch(tx.db, ErasureRow, query.order_by(erasures.c.id)).all():
         named = set(unseal_subjects(tx, row))
         can_grow = row.status != Status.RUNNING
         if named == set(subjects) or (can_grow and named and named < set(subjects)):
@@ -78,10 +80,9 @@ def unfinished(tx: Tx, subjects: Sequence[str]) -> Row[Any] | None:
     return None
 
 
-def unseal_findings(tx: Tx, step: Row[Any]) -> Findings:
+def unseal_findings(tx: Tx, step: ErasureStepRow) -> Findings:
     """Without the needles. Empty once the re-check window is over."""
-    owned = step.sealed_findings and tx.keys.find(case_owner(step.erasure_id))
-    if not owned:
+    if not (step.sealed_findings and (owned := tx.keys.find(case_owner(step.erasure_id)))):
         return Findings()
     context = ("findings", step.erasure_id, step.store)
     return Findings.model_validate_json(owned.key.unseal(step.sealed_findings, context))
@@ -92,7 +93,7 @@ def seal_findings(key: Key, erasure_id: str, store: str, findings: Findings) -> 
     return key.seal(plain, ("findings", erasure_id, store))
 
 
-def load_findings(tx: Tx, step: Row[Any]) -> Findings:
+def load_findings(tx: Tx, step: ErasureStepRow) -> Findings:
     findings = unseal_findings(tx, step)
     if owned := step.sealed_needles and tx.keys.find(needles_owner(step.erasure_id, step.store)):
         saved = owned.key.unseal(step.sealed_needles, ("needles", step.erasure_id, step.store))
@@ -110,7 +111,7 @@ def save_findings(tx: Tx, key: Key, erasure_id: str, store: str, findings: Findi
     tx.db.execute(step.values(**values, found=findings.count))
 
 
-def earlier_cases(tx: Tx, subjects: Sequence[str]) -> list[Row[Any]]:
+def earlier_cases(tx: Tx, subjects: Sequence[str]) -> list[ErasureRow]:
     """Those that still know the person: the latest, and any that was left incomplete."""
     latest = erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)])
     fenced = select(fence_rows.c.erasure_id).filter_by(tenant_id=tx.tenant)
@@ -118,7 +119,7 @@ def earlier_cases(tx: Tx, subjects: Sequence[str]) -> list[Row[Any]]:
     query = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False, whole_tenant=False)
     query = query.where(latest | left, erasures.c.sealed_subjects.is_not(None))
     names = set(map(canonical, subjects))
-    rows = tx.db.execute(query.order_by(erasures.c.id)).all()
+    rows = fetch(tx.db, ErasureRow, query.order_by(erasures.c.id)).all()
     return [row for row in rows if not names.isdisjoint(map(canonical, unseal_subjects(tx, row)))]
 
 
@@ -128,7 +129,7 @@ def inherited(tx: Tx, subjects: Sequence[str]) -> dict[str, Findings]:
     found = defaultdict[str, Findings](Findings)
     for erasure in earlier_cases(tx, subjects):
         has_all_its_names = set(unseal_subjects(tx, erasure)) <= set(subjects)
-        for step in tx.db.execute(select(steps).filter_by(erasure_id=erasure.id)).all():
+        for step in fetch_by(tx.db, ErasureStepRow, erasure_id=erasure.id).all():
             if step.sealed_findings and step.kind != LEDGER:
                 findings, earlier = found[step.store], load_findings(tx, step)
                 findings.inherit(earlier)
@@ -142,14 +143,14 @@ def as_columns(verdict: Verdict) -> dict[str, Any]:
 
 
 class StoredCase:
-    def __init__(self, warden: Warden, erasure: Row[Any]) -> None:
+    def __init__(self, warden: Warden, erasure: ErasureRow) -> None:
         self._warden = warden
-        self.id: str = erasure.id
-        self.dry_run: bool = erasure.dry_run
-        self.whole_tenant: bool = erasure.whole_tenant
+        self.id = erasure.id
+        self.dry_run = erasure.dry_run
+        self.whole_tenant = erasure.whole_tenant
         seconds = warden.config.settings.erasure_retry_seconds
         self.retry_after = timedelta(seconds=seconds) if seconds else None
-        self._opened_at: datetime = erasure.opened_at
+        self._opened_at = erasure.opened_at
         with warden.read(erasure.tenant_id) as tx:
             self.started_at = tx.now
             self._key, subjects = self._open(tx, erasure)
@@ -166,7 +167,7 @@ class StoredCase:
     def _load_exclusions(self, tx: Tx, subjects: Sequence[str]) -> exclusions.Excluded:
         return exclusions.load(tx, subjects, self.id)
 
-    def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
+    def _open(self, tx: Tx, erasure: ErasureRow) -> tuple[Key, tuple[str, ...]]:
         owned = tx.keys.find(case_owner(self.id))
         if owned is None:
             raise key_unavailable()
@@ -201,7 +202,7 @@ class StoredCase:
         if self.dry_run:
             return self._inherited.get(store) or Findings()
         with self._warden.read(self.person.tenant) as tx:
-            row = tx.db.execute(select(steps).filter_by(erasure_id=self.id, store=store)).one()
+            row = fetch_by(tx.db, ErasureStepRow, erasure_id=self.id, store=store).one()
             return load_findings(tx, row)
 
     def save(self, store: str, findings: Findings) -> None:
@@ -233,7 +234,7 @@ class KeylessCase(StoredCase):
     """The offboarding of a tenant whose key is destroyed. It can seal nothing, so it saves only
     counts, and a run that is cut short finds everything anew."""
 
-    def _open(self, tx: Tx, erasure: Row[Any]) -> tuple[Key, tuple[str, ...]]:
+    def _open(self, tx: Tx, erasure: ErasureRow) -> tuple[Key, tuple[str, ...]]:
         return Key.generate(), (EVERYONE,)
 
     def _load_exclusions(self, tx: Tx, subjects: Sequence[str]) -> exclusions.Excluded:

@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete, insert, select, update
 
+from control.base.rows import fetch
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.erasures.cases import resuming, service
 from control.erasures.cases.case import StoredCase, case_owner, needles_owner, unseal_findings
-from control.rules.fences.models import erasures, exclusions, receipts, steps
+from control.rules.fences.models import ErasureStepRow, erasures, exclusions, receipts, steps
 from control.rules.holds import service as holds
 from erase import receipt
 from erase.receipt import AuditProof, Outcome, StoreResult
@@ -69,7 +70,8 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
     # Without the saved keys, nothing would lead to the rows that hang on them.
     unfinished = [store.name for store in erasure.stores if store.state in UNFINISHED]
     its_steps = select(steps).filter_by(erasure_id=case.id).where(steps.c.store.in_(unfinished))
-    is_needed = any(unseal_findings(tx, step).open_keys for step in tx.db.execute(its_steps).all())
+    saved = (unseal_findings(tx, step) for step in fetch(tx.db, ErasureStepRow, its_steps).all())
+    is_needed = any(findings.open_keys for findings in saved)
     window = timedelta(days=warden.config.settings.recheck_days)
     outcome = Outcome(
         id=case.id,

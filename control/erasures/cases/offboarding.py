@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Row, select, union, update
+from sqlalchemy import select, union, update
 
 from control.access.tokens import service as tokens
 from control.base import clock
 from control.base.errors import Problem, invalid
+from control.base.rows import fetch, fetch_by
 from control.core.holder import Holder, Owners
 from control.core.revisions.models import revisions
 from control.core.settings.config import INDEX, LEDGER, Settings
@@ -22,7 +22,7 @@ from control.erasures.governed.index import WholeIndex
 from control.erasures.governed.ledger import LedgerStore, owners_keys
 from control.memory.ledger import disposal
 from control.recovery.store_snapshots import erasing as copies
-from control.rules.fences.models import erasures
+from control.rules.fences.models import ErasureRow, erasures
 from control.rules.holds import service as holds
 from control.rules.purposes.models import consents
 from control.rules.switches import service as switches
@@ -51,8 +51,8 @@ def begin(tx: Tx, settings: Settings, confirmation: str) -> Erasure:
     return service.get(tx, case)
 
 
-def case_of(tx: Tx) -> Row[Any] | None:
-    return tx.db.execute(select(erasures).filter_by(tenant_id=tx.tenant, whole_tenant=True)).first()
+def case_of(tx: Tx) -> ErasureRow | None:
+    return fetch_by(tx.db, ErasureRow, tenant_id=tx.tenant, whole_tenant=True).first()
 
 
 def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
@@ -67,11 +67,11 @@ def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
     return {**whole, LEDGER: _WholeLedger(warden), **index}
 
 
-def keys_due(warden: Warden) -> Iterator[Row[Any]]:
+def keys_due(warden: Warden) -> Iterator[ErasureRow]:
     """The cases with only their last step left, unless a hold or an admin has stopped it."""
-    due = select(*erasures.c["id", "tenant_id", "attempt"]).filter_by(whole_tenant=True)
+    due = select(erasures).filter_by(whole_tenant=True)
     with warden.data.read() as connection:
-        cases = connection.execute(due.where(erasures.c.forget_at <= clock.now())).all()
+        cases = fetch(connection, ErasureRow, due.where(erasures.c.forget_at <= clock.now())).all()
     for case in cases:
         with warden.read(case.tenant_id) as tx:
             is_stopped = holds.has_any(tx) or resuming.is_called_off(tx, case.id)

@@ -1,21 +1,21 @@
 """Applies past erasures again to an attached store that was restored from a backup."""
 
 from collections.abc import Container, Iterator
-from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base.errors import Problem, not_found
 from control.base.inert import sendable
 from control.base.inputs import Input, Name
+from control.base.rows import fetch
 from control.core.jobs import job_lock
 from control.core.keys.keyring import Keyring
 from control.core.settings.config import Settings
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
 from control.erasures.cases import case, offboarding, resuming, service, spellings
-from control.rules.fences.models import erasures
+from control.rules.fences.models import ErasureRow, erasures
 from control.rules.fences.models import fences as fence_rows
 from stores.contract import Store, StoreError
 from stores.whole_tenant import doubts_about
@@ -56,16 +56,16 @@ def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> ErasureRepla
     return done
 
 
-def _revisit(tx: Tx, settings: Settings, erasure: Row[Any], name: str) -> str:
+def _revisit(tx: Tx, settings: Settings, erasure: ErasureRow, name: str) -> str:
     service.freeze_stores(tx, settings, erasure.id)
     resuming.resume(tx, erasure, "replay", [name])
-    return str(erasure.id)
+    return erasure.id
 
 
 def _replay_known(tx: Tx, settings: Settings, name: str) -> ErasureReplay:
     done = ErasureReplay(erasures=[], reopened=0)
     past = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False, whole_tenant=False)
-    for erasure in tx.db.execute(past.order_by(erasures.c.id)).all():
+    for erasure in fetch(tx.db, ErasureRow, past.order_by(erasures.c.id)).all():
         subjects = case.unseal_subjects(tx, erasure)
         fenced = [subject for subject in subjects if spellings.is_still_erased(tx, subject)]
         done.reopened += len(subjects) - len(fenced)

@@ -4,17 +4,18 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, Select, select, update
+from sqlalchemy import Select, select, update
 
 from control.base import clock
 from control.base.errors import Problem
+from control.base.rows import fetch, fetch_by
 from control.core import queue
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.erasures.cases import case
 from control.rules.external_locations.service import KINDS as OUTSIDE
 from control.rules.fences import fences
-from control.rules.fences.models import erasures, steps
+from control.rules.fences.models import ErasureRow, erasures, steps
 from control.rules.holds import service as holds
 from control.rules.switches import service as switches
 from erase.verdict import Cause, State, Status
@@ -31,7 +32,7 @@ NOT_STARTED = {
 }
 
 
-def take_up(tx: Tx, erasure: Row[Any], stores: Collection[str] | None = None) -> None:
+def take_up(tx: Tx, erasure: ErasureRow, stores: Collection[str] | None = None) -> None:
     """Visit these stores again, or all of them."""
     if erasure.status != Status.RUNNING:
         again = {"attempt": erasure.attempt + 1, "finished_at": None, "forget_at": None}
@@ -49,7 +50,7 @@ def is_called_off(tx: Tx, offboarding_id: str) -> bool:
     return not (switches.stops_writes(tx, offboarding_id) or tx.keys.store.is_wiped(tx.tenant))
 
 
-def may_delete_again(tx: Tx, erasure: Row[Any]) -> bool:
+def may_delete_again(tx: Tx, erasure: ErasureRow) -> bool:
     """Not after a reopening: what a store holds of the subject from then on may stay."""
     if erasure.whole_tenant:
         return not is_called_off(tx, erasure.id)
@@ -61,7 +62,8 @@ def after_release(tx: Tx) -> None:
     """Resume what a released hold may have stopped. One person's hold can stop another's case."""
     has_held = erasures.c.id.in_(select(steps.c.erasure_id).filter_by(state=State.HELD))
     cases = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False)
-    for erasure in tx.db.execute(cases.where(has_held, erasures.c.status != Status.RUNNING)).all():
+    query = cases.where(has_held, erasures.c.status != Status.RUNNING)
+    for erasure in fetch(tx.db, ErasureRow, query).all():
         still_held = holds.covers_person(tx, case.unseal_subjects(tx, erasure))
         if not still_held and may_delete_again(tx, erasure):
             resume(tx, erasure, "hold_released")
@@ -90,7 +92,7 @@ def revisit_held(tx: Tx, erasure_id: str) -> None:
     tx.db.execute(held.where(steps.c.kind.not_in(OUTSIDE)).values(NOT_STARTED))
 
 
-def resume(tx: Tx, erasure: Row[Any], cause: str, stores: Collection[str] | None = None) -> None:
+def resume(tx: Tx, erasure: ErasureRow, cause: str, stores: Collection[str] | None = None) -> None:
     take_up(tx, erasure, stores)
     tx.record("erasure.resumed", id=erasure.id, cause=cause)
 
@@ -118,7 +120,7 @@ def resume_due(warden: Warden) -> None:
         with warden.write(tenant, SYSTEM) as tx:
             due = tx.db.execute(due_steps().where(steps.c.erasure_id == erasure_id))
             stores = [row.store for row in due]
-            erasure = tx.db.execute(select(erasures).filter_by(id=erasure_id)).one()
+            erasure = fetch_by(tx.db, ErasureRow, id=erasure_id).one()
             waiting = (
                 update(steps).filter_by(erasure_id=erasure_id).where(steps.c.store.in_(stores))
             )

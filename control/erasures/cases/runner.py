@@ -7,6 +7,7 @@ from sqlalchemy import or_, select, update
 from control.base import clock
 from control.base.db import in_batches
 from control.base.errors import Problem
+from control.base.rows import fetch
 from control.core.settings.config import INDEX, LEDGER
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -15,7 +16,7 @@ from control.erasures.cases.absent_stores import settle_absent
 from control.erasures.cases.case import KeylessCase, StoredCase
 from control.erasures.governed.index import IndexStore
 from control.erasures.governed.ledger import LedgerStore
-from control.rules.fences.models import erasures, steps
+from control.rules.fences.models import ErasureRow, erasures, steps
 from erase import workflow
 from erase.verdict import Status
 from stores.attached import Attached
@@ -31,13 +32,15 @@ def has_work(warden: Warden) -> bool:
 
 def due(warden: Warden, only: str | None = None) -> Iterator[str]:
     """The ids of the cases that can get on: of those that are running, one for each tenant."""
-    cases = select(*erasures.c["id", "tenant_id", "attempt"])
+    cases = select(erasures)
     cases = cases.filter_by(id=only) if only else cases
     to_forget = cases.filter_by(whole_tenant=False).where(erasures.c.forget_at <= clock.now())
     to_resume = cases.where(erasures.c.id.in_(select(resuming.due_steps().subquery().c.erasure_id)))
     with warden.data.read() as connection:
         timed = [*connection.scalars(to_forget.limit(1)), *connection.scalars(to_resume.limit(1))]
-        one_of_each = {row.tenant_id: row for row in connection.execute(cases.where(_RUNNING))}
+        one_of_each = {
+            row.tenant_id: row for row in fetch(connection, ErasureRow, cases.where(_RUNNING))
+        }
     yield from timed
     yield from (row.id for row in one_of_each.values() if stalls.can_run(warden.key_store, row))
     yield from (row.id for row in offboarding.keys_due(warden) if only in (None, row.id))
@@ -88,7 +91,7 @@ def run_waiting(
 def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
     query = select(erasures).where(_RUNNING).order_by(erasures.c.id)
     with warden.data.read() as connection:
-        rows = connection.execute(query.filter_by(id=only) if only else query).all()
+        rows = fetch(connection, ErasureRow, query.filter_by(id=only) if only else query).all()
     for row in rows:
         try:
             if not warden.key_store.is_wiped(row.tenant_id):

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import insert, select, update
 
 from control.base.errors import Problem, invalid, not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import columns_of, fetch, fetch_by
 from control.core import queue
 from control.core.settings.config import INDEX, LEDGER, Settings
 from control.core.transaction import Tx
@@ -25,7 +26,14 @@ from control.erasures.cases.schemas import (
 from control.rules.attachments import service as attachments
 from control.rules.external_locations import service as register
 from control.rules.fences import fences
-from control.rules.fences.models import erasures, receipts, steps
+from control.rules.fences.models import (
+    ErasureRow,
+    ErasureStepRow,
+    StepOutline,
+    erasures,
+    receipts,
+    steps,
+)
 from erase.crosscheck.hits import Report
 from erase.receipt import summary_of
 from erase.verdict import State, Status
@@ -139,6 +147,7 @@ def name_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> None:
 def journal_opening(tx: Tx, erasure_id: str) -> None:
     """So that a restore can put the case back. Its identifiers end with the case's key."""
     row = _row(tx, erasure_id)
+    assert row.sealed_subjects is not None
     its_steps = tx.db.execute(select(steps).filter_by(erasure_id=erasure_id))
     tx.keys.journal(
         "erasure_opened",
@@ -200,10 +209,10 @@ def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
     return get(tx, erasure_id)
 
 
-def _attest_no_id(tx: Tx, erasure: Row[Any], attestation: Attestation) -> bool:
+def _attest_no_id(tx: Tx, erasure: ErasureRow, attestation: Attestation) -> bool:
     """Returns whether the attestation is about an attached store."""
     this = {"erasure_id": erasure.id, "store": attestation.store}
-    step = tx.db.execute(select(steps).filter_by(**this)).first()
+    step = fetch_by(tx.db, ErasureStepRow, **this).first()
     if step is None or _mode(step) != "attached":
         return False
     findings, key = case.unseal_findings(tx, step), tx.keys.find(case.case_owner(erasure.id))
@@ -223,7 +232,7 @@ def get(tx: Tx, erasure_id: str, *, personal: bool = False) -> Erasure:
     """With `personal`, an erasure that has ended has its hits."""
     erasure = _present(tx, _row(tx, erasure_id))
     if personal and erasure.status != Status.RUNNING and _has_its_key(tx):
-        its_steps = tx.db.execute(select(steps).filter_by(erasure_id=erasure_id))
+        its_steps = fetch_by(tx.db, ErasureStepRow, erasure_id=erasure_id)
         found = {step.store: case.unseal_findings(tx, step) for step in its_steps}
         for store in erasure.stores:
             store.hits = found[store.name].hits if store.cross_check else []
@@ -235,8 +244,8 @@ def _has_its_key(tx: Tx) -> bool:
     return bool(tx.keys.store.row(tx.tenant).state == "enabled")
 
 
-def _row(tx: Tx, erasure_id: str) -> Row[Any]:
-    row = tx.db.execute(select(erasures).filter_by(tenant_id=tx.tenant, id=erasure_id)).first()
+def _row(tx: Tx, erasure_id: str) -> ErasureRow:
+    row = fetch_by(tx.db, ErasureRow, tenant_id=tx.tenant, id=erasure_id).first()
     if row is None:
         raise not_found("erasure")
     return row
@@ -281,31 +290,30 @@ def reopen(tx: Tx, settings: Settings, name: str) -> Reopening:
     return Reopening(subject_hash=tx.keys.subject_hash(name))
 
 
-def _mode(step: Row[Any]) -> Literal["governed", "attached", "outside"]:
+def _mode(step: StepOutline) -> Literal["governed", "attached", "outside"]:
     if step.store in (LEDGER, INDEX):
         return "governed"
     return "outside" if step.kind in register.KINDS else "attached"
 
 
-def _present(tx: Tx, erasure: Row[Any]) -> Erasure:
-    columns = steps.c["store", "kind", "step", "state", "found", "remaining", "detail"]
-    query = select(*columns, *steps.c["until", "resumes_at", "cross_check"])
-    rows = tx.db.execute(query.filter_by(erasure_id=erasure.id)).all()
+def _present(tx: Tx, erasure: ErasureRow) -> Erasure:
+    query = select(*columns_of(steps, StepOutline))
+    rows = fetch(tx.db, StepOutline, query.filter_by(erasure_id=erasure.id)).all()
     stores = list(map(_progress, sorted(rows, key=lambda row: (row.store != LEDGER, row.store))))
     is_running = erasure.status == Status.RUNNING
     return Erasure(
-        **erasure._mapping,
+        **erasure._asdict(),
         scope="tenant" if erasure.whole_tenant else "person",
         waits_for_key=is_running and tx.keys.store.row(tx.tenant).state == "disabled",
         stores=stores,
-        summary=summary_of(erasure.status, stores),
+        summary=summary_of(Status(erasure.status), stores),
     )
 
 
-def _progress(step: Row[Any]) -> StoreProgress:
+def _progress(step: StepOutline) -> StoreProgress:
     waits = step.kind == "manual" and step.state == State.HELD
     shown = {
         "detail": _NOT_YET * waits + step.detail,
         "cross_check": step.cross_check and Report.model_validate_json(step.cross_check),
     }
-    return StoreProgress(**{**step._mapping, **shown}, name=step.store, mode=_mode(step))
+    return StoreProgress(**{**step._asdict(), **shown}, name=step.store, mode=_mode(step))

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from sqlalchemy import or_, select
 
+from control.base.rows import fetch
 from control.core.keys.models import journal
 from control.core.transaction import Tx
 from control.erasures.cases import case
 from control.rules import spellings
 from control.rules.fences import fences
-from control.rules.fences.models import erasures
+from control.rules.fences.models import ErasureRow, erasures
 from stores.identifiers import canonical
 
 
@@ -23,7 +24,7 @@ def widened(tx: Tx, names: Iterable[str]) -> list[str]:
     found = spellings.spelt_alike(tx, names)
     usual = set(map(canonical, found))
     fencing = erasures.c.id.in_({fence.erasure_id for fence in fences.around(tx, found)})
-    cases = tx.db.execute(select(erasures).where(fencing)).all()
+    cases = fetch(tx.db, ErasureRow, select(erasures).where(fencing)).all()
     named = {name for each in cases for name in case.unseal_subjects(tx, each)}
     return found + sorted(name for name in named.difference(found) if canonical(name) in usual)
 

@@ -2,18 +2,17 @@
 
 import time
 from functools import lru_cache
-from typing import Any
 
 import structlog
-from sqlalchemy import Row
 
 from control.base.errors import Problem
 from control.core.keys.store import KeyStore
+from control.rules.fences.models import ErasureRow
 
 _not_asked_until: dict[str, float] = {}  # by the id of a KMS key that could not be used
 
 
-def can_run(store: KeyStore, erasure: Row[Any]) -> bool:
+def can_run(store: KeyStore, erasure: ErasureRow) -> bool:
     """With a key that is gone for good, there is nothing to wait for."""
     try:
         return store.is_wiped(erasure.tenant_id) or _opens(store, erasure.tenant_id)
@@ -34,7 +33,7 @@ def _opens(store: KeyStore, tenant: str) -> bool:
         raise
 
 
-def report(erasure: Row[Any], problem: Problem) -> None:
+def report(erasure: ErasureRow, problem: Problem) -> None:
     _log_once(erasure.id, erasure.attempt, problem.code)
 
 

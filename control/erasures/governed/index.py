@@ -7,13 +7,14 @@ the order of the stores nor an outage in between can lose one.
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy import Row, delete, select
+from sqlalchemy import delete, select
 
 from control.base.db import in_batches
 from control.base.errors import Problem
-from control.core.revisions.models import revisions, vectors
+from control.base.rows import fetch
+from control.core.revisions.models import Named, revisions, vectors
 from control.core.transaction import Tx
 from control.core.vector_databases.backend import IndexUnavailable, Space, entry_id
 from control.core.warden import Warden
@@ -23,6 +24,10 @@ from control.memory.ledger.index_models import due_purges, outbox
 from control.rules.fences import fences
 from control.rules.holds import service as holds
 from stores.contract import LEGAL_HOLD, Person, PurgePending, Reading, Record, Store, StoreError
+
+
+class _Embedded(Named, Protocol):
+    held: bool
 
 
 class IndexStore(Store):
@@ -119,14 +124,14 @@ class WholeIndex(IndexStore):
         return Reading(list(map(Record, ids)), [], [])
 
 
-def _in_the_ledger(tx: Tx, key_ids: set[int]) -> Iterator[Row[Any]]:
+def _in_the_ledger(tx: Tx, key_ids: set[int]) -> Iterator[_Embedded]:
     """The vectors of the owners' revisions, and of all that derive from them."""
     own = tx.db.scalars(select(revisions.c.id).where(revisions.c.key_id.in_(key_ids))).all()
     columns = (*revisions.c["memory_id", "number"], holds.covers_revision(tx).label("held"))
     query = sealed.ROWS.with_only_columns(*columns)
     for ids in in_batches(with_descendants(tx, own)):
-        yield from tx.db.execute(query.where(vectors.c.revision_id.in_(ids))).all()
+        yield from fetch(tx.db, _Embedded, query.where(vectors.c.revision_id.in_(ids))).all()
 
 
-def _record(row: Row[Any]) -> Record:
+def _record(row: _Embedded) -> Record:
     return Record(entry_id(row), lock=LEGAL_HOLD if row.held else None)

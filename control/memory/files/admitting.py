@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from control.access.alerts import hooks as alerts
 from control.access.caller import Caller
@@ -24,7 +25,8 @@ from policies.screening import Screened
 
 def as_write(request: Change, file: File | None, new_name: str | None = None) -> Write:
     """A new name is read by the model as the text is, so it is screened, as a label."""
-    kept = {"category": file.head.category, "type": file.head.memory_type} if file else {}
+    head = file.head if file else None
+    kept: dict[str, Any] = {"category": head.category, "type": head.memory_type} if head else {}
     given = {name: value for name, value in request if value is not None}
     fields = {name: value for name, value in (kept | given).items() if name in Write.model_fields}
     labels = [MemoryLabel.model_construct(name=new_name, confidence=1)] if new_name else None

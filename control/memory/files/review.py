@@ -1,28 +1,27 @@
 """A quarantined edit is reviewed, and released, as a change: the file may have moved on."""
 
 from dataclasses import replace
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base import lines
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions.blame import ITSELF
 from control.core.revisions.content import Content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import RevisionRow, revisions
 from control.core.transaction import Tx
 from control.memory.files import reverting, storing, tree
 from control.memory.files.document import Document
 from control.memory.memories.appending import Labels
 
 
-def diff(tx: Tx, row: Row[Any], body: Content) -> str:
+def diff(tx: Tx, row: RevisionRow, body: Content) -> str:
     before, after = _sides(tx, row, body)
     return lines.unified(after.path.removeprefix("/"), before.text or None, after.text)
 
 
 def released(
-    tx: Tx, owner: OwnedKey, row: Row[Any], labels: Labels, body: Content
+    tx: Tx, owner: OwnedKey, row: RevisionRow, labels: Labels, body: Content
 ) -> tuple[Labels, Content]:
     before, document = _sides(tx, row, body)
     active = select(revisions.c.number).filter_by(
@@ -39,7 +38,7 @@ def _base(body: Content) -> int | None:
     return body.blame.base if body.blame else None
 
 
-def _sides(tx: Tx, row: Row[Any], body: Content) -> tuple[Document, Document]:
+def _sides(tx: Tx, row: RevisionRow, body: Content) -> tuple[Document, Document]:
     after = Document.of(body, ITSELF)
     if base := tree.revision(tx, row.memory_id, _base(body)):
         return base.document, after

@@ -1,14 +1,12 @@
 """Appends a revision of a file to the ledger."""
 
 from dataclasses import replace
-from typing import Any
-
-from sqlalchemy import Row
 
 from control.base.ids import new_id
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions.blame import FILE_PREFIX
 from control.core.revisions.content import Content
+from control.core.revisions.models import RevisionRow
 from control.core.transaction import Tx
 from control.memory.files.document import Document
 from control.memory.files.tree import KEY_PREFIX, path_hash
@@ -19,7 +17,7 @@ from control.memory.retention import schedule
 
 
 def holding(
-    owner: OwnedKey, head: Row[Any] | None, document: Document, labels: Labels, body: Content
+    owner: OwnedKey, head: RevisionRow | None, document: Document, labels: Labels, body: Content
 ) -> tuple[Labels, Content]:
     """`labels` and `body` say where a revision came from. This adds what it says."""
     base = head.number if head and head.state == "active" else None
@@ -34,7 +32,7 @@ def holding(
 def append(
     tx: Tx,
     owner: OwnedKey,
-    head: Row[Any] | None,
+    head: RevisionRow | None,
     document: Document,
     labels: Labels,
     body: Content,

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Row, Select, bindparam, select
+from sqlalchemy import Select, bindparam, select
 
 from control.base.db import in_batches
+from control.base.rows import fetch, fetch_by
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.blame import is_file
 from control.core.revisions.content import Content
-from control.core.revisions.models import memories, revisions
+from control.core.revisions.models import RevisionRow, memories, revisions
 from control.core.transaction import Tx
 from control.memory.files import paths
 from control.memory.files.document import Document, text_of
@@ -46,7 +47,7 @@ def path_hash(owner: OwnedKey, path: str) -> bytes:
 class File:
     """A file as of one revision, its `head`."""
 
-    def __init__(self, tx: Tx, head: Row[Any], body: Content) -> None:
+    def __init__(self, tx: Tx, head: RevisionRow, body: Content) -> None:
         assert body.blame is not None
         self._tx, self.head, self.body, self.path = tx, head, body, str(body.key)
         self.base, self.deleted = body.blame.base, body.blame.deleted
@@ -87,7 +88,7 @@ class File:
 
 def revision(tx: Tx, memory_id: str, number: int | None) -> File | None:
     """None if its text has ended or is gone."""
-    row = tx.db.execute(select(revisions).filter_by(memory_id=memory_id, number=number)).first()
+    row = fetch_by(tx.db, RevisionRow, memory_id=memory_id, number=number).first()
     readable = [row] if row and not history.is_over(row, tx.now) else []
     return next((File(tx, *each) for each in content.unseal_each(readable, tx.keys)), None)
 
@@ -135,7 +136,8 @@ class Tree:
         """The last written first."""
         if self._owner is None:
             return []
-        found = self._tx.db.execute(query, {**self._asked, "owner": self._owner.id, **more})
+        asked = {**self._asked, "owner": self._owner.id, **more}
+        found = fetch(self._tx.db, RevisionRow, query, asked)
         rows = sorted((row for row in found if is_file(row.memory_id)), key=lambda row: -row.id)
         return [File(self._tx, *each) for each in content.unseal_each(rows, self._tx.keys)]
 

@@ -1,16 +1,16 @@
 """Tries a draft policy on the writes that the ledger holds. Nothing changes."""
 
 from collections import defaultdict
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
-from control.base.paging import Cursor, page_of
+from control.base.paging import Cursor, Page, page_of
 from control.core.engines import Engines
 from control.core.revisions import content
 from control.core.revisions.content import RELEASED
-from control.core.revisions.models import lineage, revisions
+from control.core.revisions.models import RevisionRow, lineage, revisions
 from control.core.transaction import Tx
 from control.rules.fences import fences
 from control.rules.policy.rulings import Policy
@@ -39,7 +39,7 @@ def replay(tx: Tx, engines: Engines, draft: TenantRules, cursor: Cursor) -> Poli
     policy = Policy(engines, 0, draft.model_copy(update={"mode": "enforce"}).model_dump_json())
     query = select(revisions).filter_by(tenant_id=tx.tenant, emptied=False)
     query = query.where(~fences.surround(revisions.c.key_id))
-    page = page_of(tx.db, query, revisions.c.id, cursor, lambda row: row)
+    page: Page[RevisionRow] = page_of(tx.db, query, revisions.c.id, cursor, lambda row: row)
     parents = _parents_of(tx, page.items)
     tried = (
         _try(policy, row, body, parents[row.id])
@@ -48,7 +48,7 @@ def replay(tx: Tx, engines: Engines, draft: TenantRules, cursor: Cursor) -> Poli
     return PolicyReplay(examined=len(page.items), items=list(filter(None, tried)), next=page.next)
 
 
-def _parents_of(tx: Tx, rows: list[Row[Any]]) -> dict[int, set[Parent]]:
+def _parents_of(tx: Tx, rows: list[RevisionRow]) -> dict[int, set[Parent]]:
     query = select(lineage.c.revision_id, revisions.c.trust, revisions.c.purpose).where(
         revisions.c.id == lineage.c.parent_id, lineage.c.revision_id.in_(row.id for row in rows)
     )
@@ -59,7 +59,7 @@ def _parents_of(tx: Tx, rows: list[Row[Any]]) -> dict[int, set[Parent]]:
 
 
 def _try(
-    policy: Policy, row: Row[Any], body: content.Content, parents: set[Parent]
+    policy: Policy, row: RevisionRow, body: content.Content, parents: set[Parent]
 ) -> Divergence | None:
     if RELEASED in body.reasons:  # a reviewer decided, and not the policy
         return None

@@ -3,31 +3,42 @@ down which are compared: every score comes from the ledger's sealed vector."""
 
 from collections.abc import Collection, Iterator
 from functools import cache
-from typing import Any
+from operator import attrgetter
+from typing import Any, Protocol
 
 import numpy as np
 import structlog
-from sqlalchemy import Row, bindparam, delete, exists, insert, select
+from sqlalchemy import bindparam, delete, exists, insert, select
 
 from control.base.db import in_batches
 from control.base.errors import Problem
 from control.base.prepared import Prepared, one_of
+from control.base.rows import fetch
 from control.core.embedding.embedders import Embedder, ModelUnavailable, Vectors
 from control.core.revisions import content
+from control.core.revisions.content import Sealed
 from control.core.revisions.models import revisions, vectors
 from control.core.transaction import SYSTEM, Tx
 from control.core.vector_databases.backend import IndexUnavailable
 from control.core.warden import Warden
 from control.memory.indexes import feeding, pinning, proposals, sealed
 from control.memory.ledger import outbox, visibility
+from control.memory.ledger.index_models import PinRow
 from control.memory.ledger.view import View
+from control.memory.ledger.visibility import Purposed
 
 TEXTS_PER_TRANSACTION = 128
 
 _VECTORS = Prepared(
-    sealed.ROWS.where(one_of(vectors.c.revision_id, "ids"), vectors.c.model == bindparam("model"))
+    sealed.ROWS.where(one_of(vectors.c.revision_id, "ids"), vectors.c.model == bindparam("model")),
+    sealed.SealedVector,
 )
 _IDENTITY = revisions.c["id", "tenant_id", "memory_id", "number", "key_id", "joint_key_id"]
+_identity = attrgetter(*(column.name for column in _IDENTITY))
+
+
+class Candidate(Sealed, Purposed, Protocol):
+    external: bool
 
 
 def similar(
@@ -61,7 +72,7 @@ def similar(
 
 
 def _narrowed(
-    view: View, warden: Warden, pin: Row[Any] | None, asked: Vectors, limit: int
+    view: View, warden: Warden, pin: PinRow | None, asked: Vectors, limit: int
 ) -> tuple[Collection[int], dict[str, str]]:
     if not (pin and pin.built):
         return view.revisions, {"index": "not_built"}
@@ -99,10 +110,10 @@ def lacking(tx: Tx, model: str) -> list[int]:
     return list(tx.db.scalars(query, {"now": tx.now}))
 
 
-def in_use(tx: Tx, ids: list[int]) -> list[Row[Any]]:
+def in_use(tx: Tx, ids: list[int]) -> list[Candidate]:
     """Only what an agent could recall is sent to the embedder."""
     query = select(*_IDENTITY, *revisions.c["purpose", "external", "sealed"])
-    rows = tx.db.execute(query.where(revisions.c.id.in_(ids))).all()
+    rows = fetch(tx.db, Candidate, query.where(revisions.c.id.in_(ids))).all()
     rows = [row for row in rows if row.tenant_id == tx.tenant and not row.external]
     visible = visibility.for_their_own_purposes(tx, rows)
     return [row for row in rows if row.id in visible]
@@ -128,7 +139,7 @@ def embed_batch(warden: Warden, tenant: str, embedder: Embedder, ids: list[int])
         elif warden.engines.index:  # the model was dropped meanwhile
             return 0
         entries = {
-            row[: len(_IDENTITY)]: sealed.seal(tx, key, row, embedder.name, vector)
+            _identity(row): sealed.seal(tx, key, row, embedder.name, vector)
             for (row, key), vector in made
         }
         return _store(tx, embedder.name, entries)

@@ -7,12 +7,12 @@ index has changed, so a drain that was cut short is simply repeated.
 
 import time
 from contextlib import AbstractContextManager, suppress
-from typing import Any
 
 import structlog
-from sqlalchemy import Row, delete, insert, select
+from sqlalchemy import delete, insert, select
 
 from control.base.locks import Busy
+from control.base.rows import fetch
 from control.core.revisions import content
 from control.core.revisions.models import revisions, vectors
 from control.core.transaction import SYSTEM
@@ -20,7 +20,7 @@ from control.core.vector_databases.backend import Backend, Entry, IndexUnavailab
 from control.core.warden import Warden
 from control.memory.indexes import pinning, sealed
 from control.memory.ledger import outbox
-from control.memory.ledger.index_models import due_purges, pins
+from control.memory.ledger.index_models import OutboxEntryRow, PinRow, due_purges, pins
 
 BATCH = 500
 BREATH_SECONDS = 0.03
@@ -98,7 +98,7 @@ def remove(warden: Warden, space: Space, ids: set[str] | None) -> None:
         raise IndexUnavailable("the index acknowledged a delete, but still has the vectors")
 
 
-def vacate(warden: Warden, pin: Row[Any]) -> None:
+def vacate(warden: Warden, pin: PinRow) -> None:
     """Take a pin's vectors out of the index. The caller holds the lock."""
     index = index_of(warden)
     space = index.space(pin)
@@ -109,7 +109,8 @@ def vacate(warden: Warden, pin: Row[Any]) -> None:
     if pin.dimensions is None or not index.exists(space):
         return
     with warden.data.read() as connection:
-        others = connection.execute(select(pins).where(pins.c.tenant_id != pin.tenant_id)).all()
+        query = select(pins).where(pins.c.tenant_id != pin.tenant_id)
+        others = fetch(connection, PinRow, query).all()
     if any(index.space(other).name == space.name for other in others):
         remove(warden, space, None)
         return
@@ -126,7 +127,7 @@ def _step(warden: Warden, tenant: str, only_deletions: bool) -> bool:
     return BATCH in sent
 
 
-def _built(warden: Warden, pin: Row[Any]) -> Row[Any]:
+def _built(warden: Warden, pin: PinRow) -> PinRow:
     """A build empties the tenant's space, and notes each of its vectors in the outbox."""
     index = index_of(warden)
     isolation = index.settings.isolation(pin.tenant_id)
@@ -146,16 +147,16 @@ def _built(warden: Warden, pin: Row[Any]) -> Row[Any]:
         return pinning.change(tx, pin.model, built=True)
 
 
-def _send(warden: Warden, pin: Row[Any], only_deletions: bool) -> int:
+def _send(warden: Warden, pin: PinRow, only_deletions: bool) -> int:
     index = index_of(warden)
     space, waiting = index.space(pin), outbox.waiting(pin)
     with warden.read(pin.tenant_id) as tx:
         query = waiting.filter_by(deletion=True) if only_deletions else waiting
-        if not (entries := tx.db.execute(query.limit(BATCH)).all()):
+        if not (entries := fetch(tx.db, OutboxEntryRow, query.limit(BATCH)).all()):
             return 0
         named = set(map(entry_id, entries))
         theirs = revisions.c.memory_id.in_({entry.memory_id for entry in entries})
-        rows = tx.db.execute(sealed.of_model(tx, pin.model).where(theirs)).all()
+        rows = fetch(tx.db, sealed.SealedVector, sealed.of_model(tx, pin.model).where(theirs)).all()
         kept = [
             (Entry(entry_id(row), space.tag, row.key_id), sealed.unseal(tx, key, row))
             for row, key in content.with_keys(rows, tx.keys)

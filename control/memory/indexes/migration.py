@@ -2,9 +2,8 @@
 so any step can be stopped and asked for again."""
 
 import time
-from typing import Any
 
-from sqlalchemy import Row, delete
+from sqlalchemy import delete
 
 from control.base.db import in_batches
 from control.base.errors import Problem
@@ -14,7 +13,7 @@ from control.core.warden import Warden
 from control.memory.indexes import dense, feeding, pinning, sealed, status
 from control.memory.indexes.schemas import Backfill, Cutover
 from control.memory.ledger import outbox
-from control.memory.ledger.index_models import pins
+from control.memory.ledger.index_models import PinRow, pins
 
 STEP_SECONDS = 10
 
@@ -86,14 +85,14 @@ def drop(warden: Warden, tenant: str, actor: Actor) -> None:
             tx.record("index.dropped", model=pin.model)
 
 
-def both(warden: Warden, tx: Tx) -> list[Row[Any]]:
+def both(warden: Warden, tx: Tx) -> list[PinRow]:
     """The serving pin and the other, whose model must be configured."""
     found = _two(tx)
     pinning.require_model(warden, found[1])
     return found
 
 
-def _two(tx: Tx) -> list[Row[Any]]:
+def _two(tx: Tx) -> list[PinRow]:
     if len(found := pinning.of_tenant(tx)) < 2:
         raise _conflict("No migration is under way.")
     return found

@@ -1,34 +1,33 @@
 """Which model, of how many dimensions, each of a tenant's indexes holds."""
 
-from typing import Any
-
-from sqlalchemy import Row, delete, func, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 
 from control.base.errors import Problem
+from control.base.rows import fetch, fetch_by
 from control.core.revisions.content import sealing_key_id
 from control.core.revisions.models import vectors
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.memory.indexes import sealed
-from control.memory.ledger.index_models import Role, pins
+from control.memory.ledger.index_models import PinRow, Role, pins
 
 
-def of_tenant(tx: Tx) -> list[Row[Any]]:
+def of_tenant(tx: Tx) -> list[PinRow]:
     """The serving one first."""
     query = select(pins).filter_by(tenant_id=tx.tenant).order_by(pins.c.role.desc())
-    return list(tx.db.execute(query))
+    return list(fetch(tx.db, PinRow, query))
 
 
-def find(tx: Tx, **match: str) -> Row[Any] | None:
-    return tx.db.execute(select(pins).filter_by(tenant_id=tx.tenant, **match)).first()
+def find(tx: Tx, **match: str) -> PinRow | None:
+    return fetch_by(tx.db, PinRow, tenant_id=tx.tenant, **match).first()
 
 
-def change(tx: Tx, model: str, **values: object) -> Row[Any]:
+def change(tx: Tx, model: str, **values: object) -> PinRow:
     changed = update(pins).filter_by(tenant_id=tx.tenant, model=model).values(values)
-    return tx.db.execute(changed.returning(pins)).one()
+    return fetch(tx.db, PinRow, changed.returning(pins)).one()
 
 
-def ensure(warden: Warden, tenant: str) -> list[Row[Any]]:
+def ensure(warden: Warden, tenant: str) -> list[PinRow]:
     """The tenant's pins. Its first is to the model that is configured when it is first needed."""
     with warden.read(tenant) as tx:
         found = of_tenant(tx)
@@ -55,12 +54,12 @@ def add(warden: Warden, tx: Tx, model: str, role: Role) -> None:
     tx.record("index.pinned", model=model, role=role)
 
 
-def require_model(warden: Warden, pin: Row[Any]) -> None:
+def require_model(warden: Warden, pin: PinRow) -> None:
     if pin.model not in warden.engines.embedders:
         raise _mismatch(f"The index is pinned to the model {pin.model}, which the config lacks.")
 
 
-def require_dimensions(pin: Row[Any], dimensions: int) -> None:
+def require_dimensions(pin: PinRow, dimensions: int) -> None:
     if pin.dimensions not in (None, dimensions):
         raise _mismatch(
             f"The index is pinned to {pin.dimensions} dimensions, "

@@ -1,9 +1,8 @@
 """Asks the index which of a view's vectors are worth comparing. It decides nothing else."""
 
 from collections.abc import Collection
-from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import select, update
 
 from control.base.db import in_batches
 from control.base.prepared import Prepared, one_of
@@ -14,8 +13,8 @@ from control.core.vector_databases.backend import MAX_HITS, Entry, IndexUnavaila
 from control.core.warden import Warden
 from control.memory.indexes.feeding import index_of
 from control.memory.ledger import outbox
+from control.memory.ledger.index_models import PinRow, pins
 from control.memory.ledger.index_models import outbox as outbox_table
-from control.memory.ledger.index_models import pins
 from control.memory.ledger.view import View
 
 WIDENING = 8
@@ -25,7 +24,7 @@ _NAMES = Prepared(
 )
 
 
-def propose(view: View, warden: Warden, pin: Row[Any], asked: Vectors, limit: int) -> set[int]:
+def propose(view: View, warden: Warden, pin: PinRow, asked: Vectors, limit: int) -> set[int]:
     """The nearest visible revisions, and those still in the outbox. If the index cannot give
     enough visible ones, all are proposed. Raises IndexUnavailable."""
     index = index_of(warden)
@@ -70,7 +69,7 @@ def _foreign(
     }
 
 
-def _count(warden: Warden, pin: Row[Any], dropped: int) -> None:
+def _count(warden: Warden, pin: PinRow, dropped: int) -> None:
     with warden.write(pin.tenant_id, SYSTEM) as tx:
         counted = update(pins).filter_by(tenant_id=tx.tenant, model=pin.model)
         tx.db.execute(counted.values(foreign_hits=pins.c.foreign_hits + dropped))

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any
 
-from sqlalchemy import Row, func
+from sqlalchemy import func
 
+from control.base.rows import fetch
 from control.core.embedding.embedders import Vectors
 from control.core.revisions.content import sealing_key_id
 from control.core.revisions.models import vectors
@@ -14,6 +14,7 @@ from control.core.vector_databases.backend import entry_id
 from control.core.warden import Warden
 from control.memory.indexes import feeding, migration, pinning, sealed
 from control.memory.indexes.schemas import Comparison, NewComparison
+from control.memory.ledger.index_models import PinRow
 from control.rules.policy.rulings import Policy
 
 Probe = tuple[str | None, list[Vectors]]  # the entry that it is itself, and a vector for each pin
@@ -46,7 +47,7 @@ def compare(warden: Warden, tenant: str, actor: Actor, request: NewComparison) -
     return Comparison(queries=len(shares), overlap=overlap, least_overlap=min(shares, default=None))
 
 
-def _asked(warden: Warden, tx: Tx, pair: Sequence[Row[Any]], queries: list[str]) -> Iterator[Probe]:
+def _asked(warden: Warden, tx: Tx, pair: Sequence[PinRow], queries: list[str]) -> Iterator[Probe]:
     pinning.require_model(warden, pair[0])
     for query in map(Policy.in_force(tx, warden.engines).screen.redact, queries):
         asked = [warden.engines.embedders[pin.model].embed_query(query) for pin in pair]
@@ -55,9 +56,11 @@ def _asked(warden: Warden, tx: Tx, pair: Sequence[Row[Any]], queries: list[str])
         yield None, asked
 
 
-def _sampled(tx: Tx, pair: Sequence[Row[Any]], samples: int) -> Iterator[Probe]:
+def _sampled(tx: Tx, pair: Sequence[PinRow], samples: int) -> Iterator[Probe]:
     serving, other = (sealed.of_model(tx, pin.model) for pin in pair)
-    for row in tx.db.execute(other.order_by(func.random()).limit(samples)).all():
-        if twin := tx.db.execute(serving.where(vectors.c.revision_id == row.revision_id)).first():
+    query = other.order_by(func.random()).limit(samples)
+    for row in fetch(tx.db, sealed.SealedVector, query).all():
+        its_twin = serving.where(vectors.c.revision_id == row.revision_id)
+        if twin := fetch(tx.db, sealed.SealedVector, its_twin).first():
             key = tx.keys.by_id(sealing_key_id(row))
             yield entry_id(row), [sealed.unseal(tx, key, each) for each in (twin, row)]

@@ -1,9 +1,5 @@
 """How a tenant's indexes stand."""
 
-from typing import Any
-
-from sqlalchemy import Row
-
 from control.base.db import in_batches
 from control.base.errors import Problem
 from control.core.transaction import Tx
@@ -13,6 +9,7 @@ from control.memory.indexes import dense, pinning, sealed
 from control.memory.indexes.feeding import index_of
 from control.memory.indexes.schemas import IndexStatus, ModelIndex
 from control.memory.ledger import outbox
+from control.memory.ledger.index_models import PinRow
 
 
 def report(warden: Warden, tenant: str) -> IndexStatus:
@@ -25,7 +22,7 @@ def missing(tx: Tx, model: str) -> int:
     return sum(len(dense.in_use(tx, ids)) for ids in in_batches(dense.lacking(tx, model)))
 
 
-def _of_pin(warden: Warden, tx: Tx, pin: Row[Any]) -> ModelIndex:
+def _of_pin(warden: Warden, tx: Tx, pin: PinRow) -> ModelIndex:
     index, indexed, problem = index_of(warden), None, None
     try:
         if not pin.built:
@@ -35,7 +32,7 @@ def _of_pin(warden: Warden, tx: Tx, pin: Row[Any]) -> ModelIndex:
     except (IndexUnavailable, Problem) as error:
         problem = str(error)
     return ModelIndex(
-        **pin._mapping,
+        **pin._asdict(),
         collection=index.space(pin).name if pin.dimensions else None,
         vectors=sealed.count(tx, pin.model),
         indexed=indexed,

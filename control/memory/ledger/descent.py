@@ -1,6 +1,7 @@
 """Follows lineage, across banks and subjects."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from sqlalchemy import select
 
@@ -10,7 +11,7 @@ from control.core.revisions.models import lineage
 from control.core.transaction import Tx
 
 
-def _walk(start: str, end: str) -> Prepared:
+def _walk(start: str, end: str) -> Prepared[Any]:
     step = select(lineage.c[end])
     tree = step.where(one_of(lineage.c[start], "ids")).cte(recursive=True)
     tree = tree.union(step.join(tree, lineage.c[start] == tree.c[end]))
@@ -29,7 +30,7 @@ def with_ancestors(tx: Tx, revision_ids: Iterable[int]) -> set[int]:
     return _reach(tx, _ANCESTORS, revision_ids)
 
 
-def _reach(tx: Tx, walk: Prepared, revision_ids: Iterable[int]) -> set[int]:
+def _reach(tx: Tx, walk: Prepared[Any], revision_ids: Iterable[int]) -> set[int]:
     reached = set(revision_ids)
     for ids in in_batches(list(reached)):
         reached.update(walk.scalars(tx.db, {"ids": ids}))

@@ -7,12 +7,13 @@ erasure.
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy import Row, delete, exists, insert, or_, select
+from sqlalchemy import delete, exists, insert, or_, select
 
 from control.base.db import in_batches
 from control.base.ids import new_id
+from control.base.rows import columns_of, fetch
 from control.core.revisions.models import (
     lineage,
     memories,
@@ -27,13 +28,18 @@ from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.rules.holds import service as holds
 
 
+class _Due(history.Link, Protocol):
+    end_cause: str | None
+    held: bool
+
+
 def dispose_of_ended(tx: Tx, revision_ids: Collection[int]) -> Counter[str]:
     """Empty revisions that have ended, and all that derives from them. Counts them by cause."""
     rows = _rows(tx, with_descendants(tx, revision_ids))
     derived = {row.id for row in rows if not history.is_ended(row, tx.now)}
     history.change(tx, derived, ends_at=tx.now, end_cause="derived")
     rows = [row for row in rows if not (row.emptied or row.held)]
-    causes = Counter("derived" if row.id in derived else row.end_cause for row in rows)
+    causes = Counter("derived" if row.id in derived else str(row.end_cause) for row in rows)
     if rows:
         position = _dispose(tx, rows, causes)
         history.note(tx, (row for row in rows if row.standing), position, standing=False)
@@ -72,13 +78,13 @@ def unindex(tx: Tx, revision_ids: list[int]) -> None:
     tx.db.execute(delete(vectors).where(theirs))
 
 
-def _rows(tx: Tx, revision_ids: Iterable[int]) -> list[Row[Any]]:
-    query = select(*history.COLUMNS, revisions.c.end_cause, holds.covers_revision(tx).label("held"))
+def _rows(tx: Tx, revision_ids: Iterable[int]) -> list[_Due]:
+    query = select(*columns_of(revisions, _Due), holds.covers_revision(tx).label("held"))
     batches = (query.where(revisions.c.id.in_(ids)) for ids in in_batches(revision_ids))
-    return [row for batch in batches for row in tx.db.execute(batch)]
+    return [row for batch in batches for row in fetch(tx.db, _Due, batch)]
 
 
-def _dispose(tx: Tx, rows: list[Row[Any]], causes: Counter[str]) -> int:
+def _dispose(tx: Tx, rows: list[_Due], causes: Counter[str]) -> int:
     named = sorted(f"{row.memory_id}@{row.number}" for row in rows)
     position = tx.record("memory.swept", revisions=named, causes=causes)
     empty(tx, [row.id for row in rows])

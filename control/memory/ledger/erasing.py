@@ -2,18 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy import Row, delete, exists, select
+from sqlalchemy import delete, exists, select
 
 from control.base.db import in_batches
-from control.core.revisions.models import lineage, memories, revisions
+from control.base.rows import columns_of, fetch
+from control.core.revisions.models import Named, lineage, memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import disposal, history, tombstones
 from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.rules.holds import service as holds
 from control.rules.purposes.models import consents
 from stores.contract import LEGAL_HOLD, Record
+
+
+class _Found(Named, Protocol):
+    id: int
+    key_id: int
+    emptied: bool
+    held: bool
 
 
 def records(tx: Tx, key_ids: Collection[int]) -> list[Record]:
@@ -74,14 +82,13 @@ def under(tx: Tx, key_ids: Collection[int]) -> set[int]:
     }
 
 
-def _own_and_derived(tx: Tx, key_ids: Collection[int]) -> list[Row[Any]]:
+def _own_and_derived(tx: Tx, key_ids: Collection[int]) -> list[_Found]:
     ids = with_descendants(tx, under(tx, key_ids))
     if not ids:
         return []
-    columns = revisions.c["id", "key_id", "memory_id", "number", "emptied"]
-    query = select(*columns, holds.covers_revision(tx).label("held"))
+    query = select(*columns_of(revisions, _Found), holds.covers_revision(tx).label("held"))
     batches = (query.where(revisions.c.id.in_(batch)) for batch in in_batches(ids))
-    return [row for batch in batches for row in tx.db.execute(batch)]
+    return [row for batch in batches for row in fetch(tx.db, _Found, batch)]
 
 
 def _delete_revisions(tx: Tx, ids: list[int]) -> None:

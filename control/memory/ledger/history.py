@@ -8,29 +8,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import insert, select, update
 
 from control.base.db import in_batches
-from control.core.revisions.models import changes, revisions
+from control.base.rows import columns_of, fetch
+from control.core.revisions.models import ChangeRow, Named, changes, revisions
 from control.core.transaction import Tx
 
-COLUMNS = revisions.c[
-    "id",
-    "memory_id",
-    "bank",
-    "number",
-    "edition",
-    "state",
-    "standing",
-    "live",
-    "ends_at",
-    "emptied",
-]
+
+class Link(Named, Protocol):
+    """A revision, with what decides its place in its memory's chain."""
+
+    id: int
+    bank: str
+    edition: int
+    state: str
+    standing: bool
+    live: bool
+    ends_at: datetime | None
+    emptied: bool
 
 
-def heads(standing: Iterable[Row[Any]]) -> frozenset[int]:
+def heads(standing: Iterable[Link | ChangeRow]) -> frozenset[int]:
     """The editions that are current, given a memory's standing revisions.
 
     They are the latest active one, and the latest of all if that one is quarantined: a quarantined
@@ -41,11 +42,11 @@ def heads(standing: Iterable[Row[Any]]) -> frozenset[int]:
     return frozenset(max(editions) for editions in (active, list(states)) if editions)
 
 
-def is_ended(revision: Row[Any], now: datetime) -> bool:
+def is_ended(revision: Link, now: datetime) -> bool:
     return bool(revision.ends_at and revision.ends_at <= now)
 
 
-def is_over(revision: Row[Any], now: datetime) -> bool:
+def is_over(revision: Link, now: datetime) -> bool:
     """It has ended, or it only stays as a link in the lineage of others."""
     return revision.emptied or is_ended(revision, now)
 
@@ -54,8 +55,8 @@ def is_over(revision: Row[Any], now: datetime) -> bool:
 class Shift:
     """What a plan does to one memory."""
 
-    chain: list[Row[Any]]  # all of its revisions, as they were
-    flipped: list[Row[Any]]  # revisions that begin or cease to stand
+    chain: list[Link]  # all of its revisions, as they were
+    flipped: list[Link]  # revisions that begin or cease to stand
     entering: list[int]  # ids of revisions that become heads
     leaving: list[int]
     before: frozenset[int]  # the editions that are current
@@ -68,20 +69,21 @@ class Shift:
 
 def plan(tx: Tx, standing: Mapping[int, bool]) -> list[Shift]:
     """Work out what follows if these revisions, by id, are made to stand or not."""
-    chains: dict[str, dict[int, Row[Any]]] = defaultdict(dict)
+    chains: dict[str, dict[int, Link]] = defaultdict(dict)
     for ids in in_batches(standing):
         touched = select(revisions.c.memory_id).where(revisions.c.id.in_(ids)).correlate(None)
-        for row in tx.db.execute(select(*COLUMNS).where(revisions.c.memory_id.in_(touched))):
+        query = select(*columns_of(revisions, Link)).where(revisions.c.memory_id.in_(touched))
+        for row in fetch(tx.db, Link, query):
             chains[row.memory_id][row.id] = row
     shifts = (_shift(list(chain.values()), standing, tx.now) for chain in chains.values())
     return [shift for shift in shifts if shift.flipped]
 
 
-def _shift(chain: list[Row[Any]], wanted: Mapping[int, bool], now: datetime) -> Shift:
-    def will_stand(row: Row[Any]) -> bool:
-        return bool(wanted.get(row.id, row.standing) and (row.standing or not is_ended(row, now)))
+def _shift(chain: list[Link], wanted: Mapping[int, bool], now: datetime) -> Shift:
+    def will_stand(row: Link) -> bool:
+        return wanted.get(row.id, row.standing) and (row.standing or not is_ended(row, now))
 
-    current = heads(filter(will_stand, chain))
+    current = heads(row for row in chain if will_stand(row))
     live = {row.id for row in chain if will_stand(row) and row.edition in current}
     before = {row.edition for row in chain if row.live and not is_over(row, now)}
     after = {row.edition for row in chain if row.id in live and not is_over(row, now)}
@@ -107,7 +109,7 @@ def apply(tx: Tx, shifts: list[Shift], position: int) -> None:
     note(tx, back, position, standing=True)
 
 
-def note(tx: Tx, rows: Iterable[Row[Any]], position: int, *, standing: bool) -> None:
+def note(tx: Tx, rows: Iterable[Link], position: int, *, standing: bool) -> None:
     """Enter in the bank's history that these revisions came or went."""
     entry = {"tenant_id": tx.tenant, "position": position, "standing": standing}
     copied = ("bank", "memory_id", "number", "edition", "state")

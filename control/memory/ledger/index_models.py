@@ -3,15 +3,15 @@
 from typing import Literal
 
 from sqlalchemy import BigInteger, Column, Index
-from sqlmodel import Field, SQLModel
 
 from control.base.db import SERIAL
+from control.base.rows import Field, Stored
 
 Role = Literal["serving", "next", "previous"]
 Isolation = Literal["shared", "collection", "database"]
 
 
-class Pin(SQLModel, table=True):
+class PinRow(Stored, table=True):
     """A tenant's index of one model's vectors."""
 
     __tablename__ = "index_pins"
@@ -26,7 +26,7 @@ class Pin(SQLModel, table=True):
     overlap: float | None  # with the serving model's results, when they were last compared
 
 
-class OutboxEntry(SQLModel, table=True):
+class OutboxEntryRow(Stored, table=True):
     """The index may differ from the ledger on this revision's vector."""
 
     __tablename__ = "index_outbox"
@@ -41,7 +41,7 @@ class OutboxEntry(SQLModel, table=True):
     deletion: bool
 
 
-class DuePurge(SQLModel, table=True):
+class DuePurgeRow(Stored, table=True):
     """Vectors were deleted from this collection since it was last purged."""
 
     __tablename__ = "index_purges"
@@ -50,6 +50,6 @@ class DuePurge(SQLModel, table=True):
     database: str = Field(primary_key=True)  # empty for the configured one
 
 
-pins = SQLModel.metadata.tables["index_pins"]
-outbox = SQLModel.metadata.tables["index_outbox"]
-due_purges = SQLModel.metadata.tables["index_purges"]
+pins = Stored.metadata.tables["index_pins"]
+outbox = Stored.metadata.tables["index_outbox"]
+due_purges = Stored.metadata.tables["index_purges"]

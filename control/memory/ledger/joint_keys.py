@@ -7,14 +7,13 @@ which keys it joins, so it is found even when the data no longer has the revisio
 
 import hashlib
 from collections.abc import Collection
-from typing import Any
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import bindparam, select
 
 from control.base.db import in_batches
 from control.core.keys.keyring import OwnedKey
 from control.core.keys.models import data_keys, key_links
-from control.core.revisions.content import sealing_key_id
+from control.core.revisions.content import Keyed, sealing_key_id
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 
@@ -24,7 +23,7 @@ _tree = _tree.union(_step.join(_tree, key_links.c.parent_id == _tree.c.key_id))
 _JOINED = select(*data_keys.c["id", "owner"]).where(data_keys.c.id.in_(select(_tree.c.key_id)))
 
 
-def for_revision(tx: Tx, owner: OwnedKey, parents: Collection[Row[Any]]) -> OwnedKey | None:
+def for_revision(tx: Tx, owner: OwnedKey, parents: Collection[Keyed]) -> OwnedKey | None:
     """None if all that it derives from is its owner's."""
     others = set(map(sealing_key_id, parents)) - {owner.id}
     if not others:

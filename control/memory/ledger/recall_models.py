@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class LoggedRecall(SQLModel, table=True):
+class LoggedRecallRow(Stored, table=True):
     __tablename__ = "recalls"
     __table_args__ = (
         Index("ix_recalls_trace", "tenant_id", "trace_hash"),
@@ -23,7 +24,7 @@ class LoggedRecall(SQLModel, table=True):
     created_at: datetime
 
 
-class Serving(SQLModel, table=True):
+class ServingRow(Stored, table=True):
     __tablename__ = "servings"
     __table_args__ = ({"sqlite_with_rowid": False},)
 
@@ -32,5 +33,5 @@ class Serving(SQLModel, table=True):
     recall_id: str = Field(primary_key=True)
 
 
-recalls = SQLModel.metadata.tables["recalls"]
-servings = SQLModel.metadata.tables["servings"]
+recalls = Stored.metadata.tables["recalls"]
+servings = Stored.metadata.tables["servings"]

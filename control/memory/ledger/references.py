@@ -3,16 +3,32 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import bindparam, select
 
 from control.access.principal import Principal
+from control.base.rows import fetch
 from control.core.keys.keyring import Keyring
 from control.core.revisions.blame import is_file
-from control.core.revisions.models import revisions
+from control.core.revisions.content import Keyed
+from control.core.revisions.models import Named, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import visibility
+from policies.rules import SourceKind
+
+
+class Citable(Named, Keyed, visibility.Purposed, Protocol):
+    """A revision without its content, which may be large."""
+
+    tenant_id: str
+    bank: str
+    personal: bool
+    state: str
+    trust: str
+    edition: int
+    source_kind: SourceKind
+
 
 _HEADS = (
     select(*(column for column in revisions.c if column.name != "sealed"))
@@ -23,14 +39,14 @@ _HEADS = (
 
 @dataclass(frozen=True)
 class Cited:
-    revision: Row[Any]
+    revision: Citable
     visible: bool
 
 
-def heads_of(tx: Tx, agent: Principal, memory_ids: Collection[str]) -> list[Row[Any]]:
+def heads_of(tx: Tx, agent: Principal, memory_ids: Collection[str]) -> list[Citable]:
     # A file is reached by its path alone. By id it would be served with its hidden lines.
     wanted = [each for each in memory_ids if not is_file(each)]
-    rows = tx.db.execute(_HEADS, {"memories": wanted, "now": tx.now}).all()
+    rows = fetch(tx.db, Citable, _HEADS, {"memories": wanted, "now": tx.now}).all()
     return [row for row in rows if row.tenant_id == tx.tenant and in_reach(tx.keys, agent, row)]
 
 
@@ -51,7 +67,7 @@ def resolve(tx: Tx, agent: Principal, references: Collection[str]) -> dict[str, 
     return {reference: list(named[reference].values()) for reference in references}
 
 
-def in_reach(keys: Keyring, agent: Principal, revision: Row[Any]) -> bool:
+def in_reach(keys: Keyring, agent: Principal, revision: Citable) -> bool:
     if not agent.may_use_bank(revision.bank) or revision.purpose not in agent.purposes:
         return False
     if agent.any_subject or not revision.personal:

@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class Snapshot(SQLModel, table=True):
+class SnapshotRow(Stored, table=True):
     """A position in the ledger. It holds no content."""
 
     __tablename__ = "snapshots"
@@ -21,7 +22,7 @@ class Snapshot(SQLModel, table=True):
     expires_at: datetime | None = Field(index=True)
 
 
-snapshots = SQLModel.metadata.tables["snapshots"]
+snapshots = Stored.metadata.tables["snapshots"]
 
 
 UNDO_PREFIX = "before "  # then a rollback's id

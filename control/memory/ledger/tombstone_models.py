@@ -1,12 +1,13 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 NO_PARENT = -1
 
 
-class Departed(SQLModel, table=True):
+class DepartedRow(Stored, table=True):
     """A deleted revision that an agent was served, or an ancestor of one, with one of its parents.
     It says no more than the audit log does, and nothing of whom it was about."""
 
@@ -29,4 +30,4 @@ class Departed(SQLModel, table=True):
     created_at: datetime
 
 
-departed = SQLModel.metadata.tables["departed"]
+departed = Stored.metadata.tables["departed"]

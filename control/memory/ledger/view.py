@@ -3,16 +3,15 @@ can move a score."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Boolean, ColumnElement, FromClause, Row, and_, bindparam, case, or_, select
+from sqlalchemy import Boolean, ColumnElement, FromClause, and_, bindparam, case, or_, select
 
 from control.access.principal import Principal
 from control.base.prepared import Prepared, one_of
 from control.core.revisions import content
 from control.core.revisions.content import Content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import RevisionRow, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import term_index, visibility
 from control.memory.schemas.recall import Reading
@@ -44,7 +43,8 @@ _EDITIONS = Prepared(
     .group_by(*revisions.c["memory_id", "edition"])
 )
 _WHOLE = Prepared(
-    visibility.visible(lambda row: one_of(row.c.id, "ids")).with_only_columns(revisions)
+    visibility.visible(lambda row: one_of(row.c.id, "ids")).with_only_columns(revisions),
+    RevisionRow,
 )
 
 
@@ -83,7 +83,7 @@ class View:
         visible = np.isin(every.documents, np.fromiter(self.revisions, np.int64))
         return Postings(*(column[visible] for column in every))
 
-    def open(self, revision_ids: Iterable[int]) -> Iterator[tuple[Row[Any], Content]]:
+    def open(self, revision_ids: Iterable[int]) -> Iterator[tuple[RevisionRow, Content]]:
         """Those that are visible now and in scope, in the order given."""
         ids, reading = list(revision_ids), self.reading
         rows = {row.id: row for row in _WHOLE.all(self.tx.db, {**self._rule, "ids": ids})}

@@ -14,13 +14,12 @@ The rule reads the current state, so each of those holds from the next request.
 
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from sqlalchemy import (
     Boolean,
     ColumnElement,
     FromClause,
-    Row,
     Select,
     String,
     and_,
@@ -63,7 +62,12 @@ def among(tx: Tx, purpose: str, revision_ids: Iterable[int]) -> set[int]:
     return {each for batch in batches for each in batch}
 
 
-def for_their_own_purposes(tx: Tx, rows: Collection[Row[Any]]) -> set[int]:
+class Purposed(Protocol):
+    id: int
+    purpose: str
+
+
+def for_their_own_purposes(tx: Tx, rows: Collection[Purposed]) -> set[int]:
     """The ids of those that someone could recall. None is, whose purpose is out of use."""
     found: set[int] = set()
     for purpose in {row.purpose for row in rows}:

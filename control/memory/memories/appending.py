@@ -1,19 +1,21 @@
 """Adds a revision to the ledger, with its lineage, its index entries and its audit event."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Self
 
-from sqlalchemy import Row, insert, update
+from sqlalchemy import insert, update
 
 from control.base.ids import new_id
 from control.base.prepared import Prepared
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import banks, content
 from control.core.revisions.content import Content
-from control.core.revisions.models import changes, lineage, memories, revisions
+from control.core.revisions.models import RevisionRow, changes, lineage, memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import joint_keys, term_index
+from control.memory.ledger.references import Citable
 from control.memory.retention.rules import Facts, Retention
 from control.rules.switches import source_index
 
@@ -47,7 +49,7 @@ class Labels:
     content_hash: bytes
 
     @classmethod
-    def of(cls, revision: Row[Any], **changed: Any) -> Self:
+    def of(cls, revision: RevisionRow, **changed: Any) -> Self:
         return cls(**{each.name: getattr(revision, each.name) for each in fields(cls)} | changed)
 
     def facts(self, now: datetime, uses: int = 0) -> Facts:
@@ -98,7 +100,7 @@ def append(
     slot: Slot,
     labels: Labels,
     body: Content,
-    parents: list[Row[Any]],
+    parents: Collection[Citable],
     entries: term_index.Entries | None = None,
     /,
     **facts: object,

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from sqlalchemy import bindparam, select, union_all
 
 from control.base.prepared import Prepared, one_of
+from control.base.rows import columns_of
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.content import Flag
@@ -22,8 +23,9 @@ _OF_EACH = (_LATEST.filter_by(key_id=bindparam("owner"), term_hash=bindparam(n))
 _ALIKE = Prepared(union_all(*(each.subquery().select() for each in _OF_EACH)))
 _VISIBLE = Prepared(
     visibility.visible(lambda row: one_of(row.c.id, "ids")).with_only_columns(
-        *revisions.c["tenant_id", "memory_id", "number", "sealed", "key_id", "joint_key_id"]
-    )
+        *columns_of(revisions, content.Sealed)
+    ),
+    content.Sealed,
 )
 
 

@@ -2,25 +2,33 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import func, select
 
 from control.base.db import in_batches
+from control.base.rows import columns_of, fetch
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.memory.ledger import history
-from control.memory.ledger.visibility import has_ended
+from control.memory.ledger.visibility import Purposed, has_ended
 from control.memory.retention import schedule
 
 
-def unended(tx: Tx, memory_id: str) -> list[Row[Any]]:
-    query = select(*revisions.c["id", "live", "standing", "purpose", "forgotten_at", "created_at"])
+class Unended(Purposed, Protocol):
+    live: bool
+    standing: bool
+    forgotten_at: datetime | None
+    created_at: datetime
+
+
+def unended(tx: Tx, memory_id: str) -> list[Unended]:
+    query = select(*columns_of(revisions, Unended))
     query = query.filter_by(memory_id=memory_id).where(~has_ended(revisions))
-    return list(tx.db.execute(query, {"now": tx.now}))
+    return list(fetch(tx.db, Unended, query, {"now": tx.now}))
 
 
-def forget(tx: Tx, memory_id: str, chain: list[Row[Any]]) -> None:
+def forget(tx: Tx, memory_id: str, chain: list[Unended]) -> None:
     position = tx.record("memory.forgotten", id=memory_id)
     _hide(tx, memory_id, chain, position, tx.actor.name, tx.now)
     _journal(tx, memory_id, tx.actor.name, tx.now)
@@ -59,7 +67,7 @@ def _journal(tx: Tx, memory_id: str, by: str, newest: datetime) -> None:
 
 
 def _hide(
-    tx: Tx, memory_id: str, chain: list[Row[Any]], position: int, by: str, at: datetime
+    tx: Tx, memory_id: str, chain: list[Unended], position: int, by: str, at: datetime
 ) -> None:
     history.apply(tx, history.plan(tx, {row.id: False for row in chain}), position)
     history.change(tx, (row.id for row in chain if not row.forgotten_at), forgotten_at=at)

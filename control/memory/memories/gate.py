@@ -2,14 +2,12 @@
 trace but its audit event."""
 
 from dataclasses import dataclass
-from typing import Any
-
-from sqlalchemy import Row
 
 from control.access.principal import Principal, out_of_scope
 from control.base.errors import Problem
 from control.core.transaction import Tx
 from control.memory.ledger import references
+from control.memory.ledger.references import Citable
 from control.memory.recall.log import trace_hash
 from control.memory.schemas.memories import Observed, Write
 from control.rules.fences import fences
@@ -30,7 +28,7 @@ class Admission:
     decision: Decision
     reasons: list[str]  # the decision's, and what was removed
     observed: Observed | None
-    parents: list[Row[Any]]
+    parents: list[Citable]
 
 
 def screen(policy: Policy, write: Write) -> Screened:
@@ -98,7 +96,7 @@ def removals(screened: Screened) -> list[str]:
     return [reason for kind, reason in _REMOVALS.items() if kind in kinds]
 
 
-def _bind(tx: Tx, agent: Principal, parents: list[str]) -> list[Row[Any]]:
+def _bind(tx: Tx, agent: Principal, parents: list[str]) -> list[Citable]:
     named = references.resolve(tx, agent, parents).values()
     if not all(heads and all(each.visible for each in heads) for heads in named):
         raise Problem(

@@ -1,13 +1,11 @@
 """Shows a responder where a memory came from. Kill switches do not hide it; an erasure does."""
 
-from typing import Any
-
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base.errors import not_found
 from control.base.paging import Cursor, Page, page_of
 from control.core.revisions import content
-from control.core.revisions.models import lineage, memories, revisions
+from control.core.revisions.models import RevisionRow, lineage, memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger.history import is_over
 from control.memory.ledger.withholding import withheld
@@ -21,7 +19,7 @@ def history(tx: Tx, memory_id: str, cursor: Cursor) -> Page[Revision]:
         raise not_found("memory")
     tx.record("memory.inspected", id=memory_id)
 
-    def present(row: Row[Any]) -> Revision:
+    def present(row: RevisionRow) -> Revision:
         body = None if row.emptied or withheld(tx, [row.id]) else content.unseal(row, tx.keys)
         parents = (
             select(revisions.c.memory_id, revisions.c.number)
@@ -29,7 +27,7 @@ def history(tx: Tx, memory_id: str, cursor: Cursor) -> Page[Revision]:
             .where(lineage.c.revision_id == row.id)
         )
         return Revision(
-            **row._mapping,
+            **row._asdict(),
             revision=row.number,
             current=row.live and not is_over(row, tx.now),
             rolled_back=not (row.standing or row.forgotten_by),

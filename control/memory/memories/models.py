@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class Retry(SQLModel, table=True):
+class RetryRow(Stored, table=True):
     """What one item of a request with an idempotency key did."""
 
     __tablename__ = "retries"
@@ -20,4 +21,4 @@ class Retry(SQLModel, table=True):
     created_at: datetime
 
 
-retries = SQLModel.metadata.tables["retries"]
+retries = Stored.metadata.tables["retries"]

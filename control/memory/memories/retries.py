@@ -6,14 +6,15 @@ import hashlib
 import json
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Self
+from typing import Protocol, Self
 
 from pydantic import BaseModel
-from sqlalchemy import Row, and_, delete, insert, select
+from sqlalchemy import and_, delete, insert, select
 
 from control.access.principal import Principal
 from control.base.errors import Problem
 from control.base.prepared import Prepared
+from control.base.rows import columns_of, fetch
 from control.core.keys.cipher import Key
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
@@ -21,6 +22,15 @@ from control.memory.memories.models import retries
 
 KEPT_FOR = timedelta(hours=24)
 _NOTE = Prepared(insert(retries))
+
+
+class Done(Protocol):
+    item: int
+    digest: bytes
+    status: int
+    memory_id: str
+    id: int | None  # of its revision. Both are None once that is gone
+    key_id: int | None
 
 
 @dataclass(frozen=True)
@@ -46,17 +56,16 @@ class Attempts:
         whose = json.dumps([agent.id, retry.key]).encode()
         self._note = {"tenant_id": tx.tenant, "key_hash": tx.keys.index_key.digest("retry", whose)}
         written = and_(*(revisions.c[name] == retries.c[name] for name in ("memory_id", "number")))
-        query = select(
-            *retries.c["item", "digest", "status", "memory_id"], *revisions.c["id", "key_id"]
-        )
+        query = select(*columns_of(retries, Done), *revisions.c["id", "key_id"])
         query = query.outerjoin_from(retries, revisions, written)
         query = query.where(*(retries.c[name] == value for name, value in self._note.items()))
-        self._done = {row.item: row for row in tx.db.execute(query)}
-        witness = next((row for row in self._done.values() if row.id is not None), None)
-        if witness and witness.digest != self._digest(tx.keys.by_id(witness.key_id)):
+        self._done = {row.item: row for row in fetch(tx.db, Done, query)}
+        keyed = ((row, row.key_id) for row in self._done.values() if row.key_id is not None)
+        witness, key_id = next(keyed, (None, 0))
+        if witness and witness.digest != self._digest(tx.keys.by_id(key_id)):
             raise key_reused()
 
-    def earlier(self, item: int) -> Row[Any] | None:
+    def earlier(self, item: int) -> Done | None:
         """The `status` that the item got, and the `id` of its revision if that still exists."""
         return self._done.get(item)
 

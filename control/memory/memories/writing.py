@@ -2,18 +2,19 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
-from sqlalchemy import Row, String, and_, bindparam, or_, select
+from sqlalchemy import String, and_, bindparam, or_, select
 
 from control.access.alerts import hooks as alerts
 from control.access.principal import Principal, out_of_scope
 from control.base.errors import Problem, not_found
 from control.base.prepared import Prepared
+from control.base.rows import fetch_by
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.content import Content
-from control.core.revisions.models import memories, revisions
+from control.core.revisions.models import Named, RevisionRow, memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import term_index, visibility
 from control.memory.ledger.history import is_over
@@ -29,6 +30,11 @@ from control.rules.policy.rulings import Policy
 from control.rules.switches import service as switches
 from policies.screening import Screened
 
+
+class _Head(Named, visibility.Purposed, Protocol):
+    edition: int
+
+
 _KEYED = Prepared(
     select(memories.c.id).filter_by(
         key_id=bindparam("owner"), bank=bindparam("bank"), key_hash=bindparam("hash")
@@ -37,7 +43,7 @@ _KEYED = Prepared(
 _CURRENT = select(*revisions.c["id", "memory_id", "number", "edition", "state", "purpose"]).where(
     visibility.is_current(revisions)
 )
-_HEADS = Prepared(_CURRENT.filter_by(memory_id=bindparam("memory")))
+_HEADS = Prepared(_CURRENT.filter_by(memory_id=bindparam("memory")), _Head)
 # Words that overwrote a memory say nothing of a write that names none. Were they merged, undoing
 # the overwrite would not bring back what it replaced.
 _SAME_MEMORY = or_(
@@ -45,9 +51,11 @@ _SAME_MEMORY = or_(
     and_(bindparam("memory", type_=String).is_(None), revisions.c.edition == 1),
 )
 _ALIKE = _CURRENT.filter_by(key_id=bindparam("owner")).where(_SAME_MEMORY).limit(1)
-_TWIN = Prepared(_ALIKE.filter_by(bank=bindparam("bank"), fingerprint=bindparam("fingerprint")))
+_TWIN = Prepared(
+    _ALIKE.filter_by(bank=bindparam("bank"), fingerprint=bindparam("fingerprint")), _Head
+)
 _ORIGINAL = Prepared(
-    _ALIKE.filter_by(content_hash=bindparam("content_hash"), state=bindparam("state"))
+    _ALIKE.filter_by(content_hash=bindparam("content_hash"), state=bindparam("state")), _Head
 )
 
 
@@ -153,7 +161,7 @@ class Writer:
         return _KEYED.scalar(self._tx.db, asked) if key_hash else None
 
     def _require_revisable(self, memory_id: str | None, submission: Submission) -> None:
-        tx, heads = self._tx, list[Row[Any]]()
+        tx, heads = self._tx, list[_Head]()
         if memory_id:
             switches.require_off(tx, memory=memory_id)
             heads += _HEADS.all(tx.db, {"memory": memory_id, "now": tx.now})
@@ -193,7 +201,7 @@ class Writer:
 
     def _answer_again(self, revision_id: int | None, status: int) -> Written:
         tx = self._tx
-        row = tx.db.execute(select(revisions).filter_by(id=revision_id)).first()
+        row = fetch_by(tx.db, RevisionRow, id=revision_id).first()
         if row is None or row.forgotten_at or is_over(row, tx.now):
             raise Problem(410, "gone", "That request was carried out, and its memory has ended.")
         switches.require_off(tx, memory=row.memory_id)

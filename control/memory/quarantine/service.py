@@ -5,14 +5,15 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base.errors import Problem, invalid, not_found
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.content import RELEASED
-from control.core.revisions.models import lineage, revisions
+from control.core.revisions.models import RevisionRow, lineage, revisions
 from control.core.transaction import Tx
 from control.memory.files import review
 from control.memory.gate.checking import GateFinding
@@ -55,7 +56,7 @@ class Reviewed(BaseModel):
 
 
 def listing(tx: Tx, bank: str | None, cursor: Cursor) -> Page[Waiting]:
-    def present(row: Row[Any]) -> Waiting:
+    def present(row: RevisionRow) -> Waiting:
         body = content.unseal(row, tx.keys)
         if body.blame:
             body.text = review.diff(tx, row, body)
@@ -66,7 +67,8 @@ def listing(tx: Tx, bank: str | None, cursor: Cursor) -> Page[Waiting]:
         )
 
     query = _WAITING.filter_by(tenant_id=tx.tenant, **({"bank": bank} if bank else {}))
-    rows: Page[Any] = page_of(tx.db, query.params(now=tx.now), revisions.c.id, cursor, lambda r: r)
+    query = query.params(now=tx.now)
+    rows: Page[RevisionRow] = page_of(tx.db, query, revisions.c.id, cursor, lambda row: row)
     private = withheld(tx, [row.id for row in rows.items])
     waiting = [present(row) for row in rows.items if row.id not in private]
     tx.record("quarantine.listed", memories=[each.id for each in waiting])
@@ -101,11 +103,12 @@ def reject(tx: Tx, reference: str) -> Reviewed:
     return Reviewed(id=row.memory_id, revision=row.number)
 
 
-def _waiting(tx: Tx, reference: str) -> tuple[Row[Any], list[int]]:
+def _waiting(tx: Tx, reference: str) -> tuple[RevisionRow, list[int]]:
     """The revision that is named, and the ids of it and its copies."""
     memory_id, _, number = reference.partition("@")
     query = _WAITING.filter_by(memory_id=memory_id).order_by(revisions.c.number)
-    rows = [row for row in tx.db.execute(query, {"now": tx.now}) if row.tenant_id == tx.tenant]
+    found = fetch(tx.db, RevisionRow, query, {"now": tx.now})
+    rows = [row for row in found if row.tenant_id == tx.tenant]
     if rows and not number and rows[0].edition > 1:
         raise invalid("id: the memory was revised, so name the revision that you read, as id@3")
     for row in rows:
@@ -114,17 +117,17 @@ def _waiting(tx: Tx, reference: str) -> tuple[Row[Any], list[int]]:
     raise not_found("memory in quarantine")
 
 
-def _parents(tx: Tx, row: Row[Any]) -> list[Row[Any]]:
+def _parents(tx: Tx, row: RevisionRow) -> list[RevisionRow]:
     edges = select(lineage.c.parent_id).filter_by(revision_id=row.id)
-    return list(tx.db.execute(select(revisions).where(revisions.c.id.in_(edges))))
+    return list(fetch(tx.db, RevisionRow, select(revisions).where(revisions.c.id.in_(edges))))
 
 
-def _trusted_form(tx: Tx, parent: Row[Any]) -> Row[Any]:
+def _trusted_form(tx: Tx, parent: RevisionRow) -> RevisionRow:
     if parent.state == "active":
         return parent
     same = {name: getattr(parent, name) for name in ("memory_id", "content_hash")}
     released = select(revisions).filter_by(**same, state="active", standing=True, emptied=False)
-    if row := tx.db.execute(released.order_by(revisions.c.number.desc())).first():
+    if row := fetch(tx.db, RevisionRow, released.order_by(revisions.c.number.desc())).first():
         return row
     named = f"{parent.memory_id}@{parent.number}"
     raise Problem(409, "parent_quarantined", f"It derives from {named}. Release that first.")

@@ -4,15 +4,14 @@ once more there, so whatever changed while they were being chosen still holds.""
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Row, select
-
 from control.access.alerts import hooks as alerts
 from control.access.caller import Caller
 from control.access.principal import Principal
 from control.base.errors import not_found
+from control.base.rows import fetch_by
 from control.core.revisions import content
 from control.core.revisions.content import Content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import RevisionRow
 from control.core.transaction import Tx
 from control.memory.ledger import references
 from control.memory.ledger.view import View
@@ -54,16 +53,20 @@ def one(
 ) -> Memory:
     for cited in references.resolve(tx, agent, [reference])[reference]:
         if cited.visible and (cited.revision.state == "active" or include_untrusted):
-            row = tx.db.execute(select(revisions).filter_by(id=cited.revision.id)).one()
+            row = fetch_by(tx.db, RevisionRow, id=cited.revision.id).one()
             body = content.unseal(row, tx.keys)
-            place = {"bank": row.bank, "subject": body.subject, "purpose": row.purpose}
+            place: dict[str, Any] = {
+                "bank": row.bank,
+                "subject": body.subject,
+                "purpose": row.purpose,
+            }
             reading = Reading(**place, trace_id=trace_id)
             log.record(tx, reading, {row.id: f"{row.memory_id}@{row.number}"}, body.recalled_text)
             return Memory(**_fields(row, body))
     raise not_found("memory")
 
 
-def _fields(revision: Row[Any], body: Content) -> dict[str, Any]:
+def _fields(revision: RevisionRow, body: Content) -> dict[str, Any]:
     # An instruction may sit in the metadata or a label, so neither is given with disarmed text.
     harmless = body.disarmed is None
     labels = body.labels.items() if harmless else ()

@@ -1,11 +1,11 @@
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class Retention(SQLModel, table=True):
+class RetentionRow(Stored, table=True):
     __tablename__ = "retentions"
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     document: str
 
 
-retentions = SQLModel.metadata.tables["retentions"]
+retentions = Stored.metadata.tables["retentions"]

@@ -2,15 +2,17 @@
 expired memory is hidden whether or not a sweep has run."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from typing import Any, Protocol
 
-from sqlalchemy import Row, Select, bindparam, delete, insert, select, update
+from sqlalchemy import Select, bindparam, delete, insert, select, update
 
 from control.base.db import in_batches
 from control.base.prepared import Prepared, one_of
+from control.base.rows import fetch
 from control.core.revisions.models import memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import history, visibility
@@ -40,6 +42,18 @@ _COUNT_USE = Prepared(
 _parse = lru_cache(maxsize=1024)(Retention.model_validate_json)
 
 Ends = list[dict[str, Any]]
+
+
+class _Unended(visibility.Purposed, Protocol):
+    memory_id: str
+    key_id: int
+    bank: str
+    live: bool
+    state: str
+    ends_at: datetime | None
+
+    @property
+    def _mapping(self) -> Mapping[str, Any]: ...
 
 
 def current(tx: Tx) -> Retention:
@@ -97,12 +111,12 @@ def _ends_under(tx: Tx, retention: Retention) -> Iterator[Ends]:
         yield list(ends.values())
 
 
-def _moved_ends(retention: Retention, rows: list[Row[Any]]) -> Ends:
+def _moved_ends(retention: Retention, rows: list[_Unended]) -> Ends:
     ends = ((row, retention.end_of(Facts.of(row._mapping))) for row in rows)
     return [{"revision": row.id, **end} for row, end in ends if end["ends_at"] != row.ends_at]
 
 
-def _surplus(tx: Tx, retention: Retention, owned: list[Row[Any]]) -> list[int]:
+def _surplus(tx: Tx, retention: Retention, owned: list[_Unended]) -> list[int]:
     """Only active memories that can be recalled count, so that poison displaces nothing."""
     heads = [row for row in owned if row.live and row.state == "active"]
     if not any(len(group) > limit for limit, group in _by_limit(retention, heads)):
@@ -114,7 +128,7 @@ def _surplus(tx: Tx, retention: Retention, owned: list[Row[Any]]) -> list[int]:
     return sorted(surplus - with_ancestors(tx, visible - surplus)) if surplus else []
 
 
-def _by_limit(retention: Retention, heads: list[Row[Any]]) -> list[tuple[int, list[list[int]]]]:
+def _by_limit(retention: Retention, heads: list[_Unended]) -> list[tuple[int, list[list[int]]]]:
     """Each limit with the memories under it, the last used first, as the ids of their copies."""
     groups: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(dict)
     known = ((row, Facts.of(row._mapping)) for row in heads)
@@ -125,8 +139,8 @@ def _by_limit(retention: Retention, heads: list[Row[Any]]) -> list[tuple[int, li
     return [(limit, list(group.values())) for (limit, *_), group in groups.items()]
 
 
-def _rows(tx: Tx, query: Select[Any]) -> list[Row[Any]]:
-    return list(tx.db.execute(query, {"now": tx.now}))
+def _rows(tx: Tx, query: Select[Any]) -> list[_Unended]:
+    return list(fetch(tx.db, _Unended, query, {"now": tx.now}))
 
 
 def _set(tx: Tx, ends: Ends) -> None:

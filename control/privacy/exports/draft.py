@@ -3,12 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
+from control.base.rows import columns_of, fetch
 from control.core.copies import opening
 from control.core.copies.models import COPIES
+from control.core.copies.opening import Listed
 from control.core.revisions import content
-from control.core.revisions.models import lineage, revisions
+from control.core.revisions.models import RevisionRow, lineage, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import visibility
 from control.memory.schemas.memories import Source
@@ -29,9 +31,11 @@ class Draft:
 
 def add_memories(tx: Tx, draft: Draft) -> None:
     """Every revision that can still be read, whether or not an agent could recall it."""
-    has_parents = exists().where(lineage.c.revision_id == revisions.c.id).label("has_parents")
-    query = select(revisions, has_parents).filter_by(emptied=False).order_by(revisions.c.id)
-    rows = tx.db.execute(query.where(revisions.c.key_id.in_(draft.key_ids))).all()
+    theirs = revisions.c.key_id.in_(draft.key_ids)
+    query = select(revisions).filter_by(emptied=False).where(theirs).order_by(revisions.c.id)
+    children = select(lineage.c.revision_id).where(lineage.c.revision_id == revisions.c.id, theirs)
+    derived = set(tx.db.scalars(children))
+    rows = fetch(tx.db, RevisionRow, query).all()
     visible = visibility.for_their_own_purposes(tx, rows)
     draft.memories += [
         CopiedMemory(
@@ -40,7 +44,7 @@ def add_memories(tx: Tx, draft: Draft) -> None:
             revision=row.number,
             status=status_of(tx, row, is_visible=row.id in visible),
             text=body.text,
-            inferred=row.source_kind == "agent" or row.has_parents,
+            inferred=row.source_kind == "agent" or row.id in derived,
             source=Source(kind=row.source_kind, id=body.source_id),
             key=None if body.blame else body.key,
             labels=list(body.labels),
@@ -60,8 +64,8 @@ def add_consents(tx: Tx, draft: Draft) -> None:
 
 def add_copies(tx: Tx, draft: Draft) -> None:
     for table in COPIES:
-        theirs = select(*opening.outline(table)).where(table.c.key_id.in_(draft.key_ids))
-        rows = tx.db.execute(theirs.order_by(table.c.id)).all()
+        theirs = select(*columns_of(table, Listed)).where(table.c.key_id.in_(draft.key_ids))
+        rows = fetch(tx.db, Listed, theirs.order_by(table.c.id)).all()
         images = opening.open_each(tx, table, rows)
         for row in rows:
             draft.copies.setdefault(row.store, []).append(images[row.id])

@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class AccessExport(SQLModel, table=True):
+class AccessExportRow(Stored, table=True):
     __tablename__ = "access_exports"
 
     id: str = Field(primary_key=True)
@@ -15,4 +16,4 @@ class AccessExport(SQLModel, table=True):
     sealed: bytes
 
 
-exports = SQLModel.metadata.tables["access_exports"]
+exports = Stored.metadata.tables["access_exports"]

@@ -9,13 +9,14 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base.errors import Problem
+from control.base.rows import fetch
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.content import Content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import RevisionRow, revisions
 from control.core.transaction import Tx
 from control.memory.files import redaction, tree
 from control.memory.ledger import disposal, erasing, history, term_index
@@ -53,23 +54,24 @@ def strings(body: dict[str, Any]) -> list[str]:
     return found
 
 
-def revision(tx: Tx, target: str) -> Row[Any] | None:
+def revision(tx: Tx, target: str) -> RevisionRow | None:
     """None once it has no content."""
     memory_id, _, number = target.partition("@")
     query = select(revisions).filter_by(tenant_id=tx.tenant, emptied=False)
-    return tx.db.execute(query.filter_by(memory_id=memory_id, number=int(number))).first()
+    query = query.filter_by(memory_id=memory_id, number=int(number))
+    return fetch(tx.db, RevisionRow, query).first()
 
 
-def is_held(tx: Tx, row: Row[Any]) -> bool:
+def is_held(tx: Tx, row: RevisionRow) -> bool:
     return bool(tx.db.scalar(select(holds.covers_revision(tx)).where(revisions.c.id == row.id)))
 
 
-def delete(tx: Tx, target: str, row: Row[Any]) -> None:
+def delete(tx: Tx, target: str, row: RevisionRow) -> None:
     _empty(tx, target, row)
     tx.keys.journal("mention_removed", target=target)
 
 
-def redact(tx: Tx, target: str, row: Row[Any], terms: Terms) -> bool:
+def redact(tx: Tx, target: str, row: RevisionRow, terms: Terms) -> bool:
     """False if there is nothing to cut. The journal gets the places, and none of the words."""
     body = content.unseal(row, tx.keys)
     spans = [terms.spans(each) for each in strings(body.model_dump())]
@@ -95,14 +97,14 @@ def replay(tx: Tx, facts: dict[str, Any]) -> None:
         _rewrite(tx, facts["target"], row, body, facts["spans"])
 
 
-def _empty(tx: Tx, target: str, row: Row[Any]) -> None:
+def _empty(tx: Tx, target: str, row: RevisionRow) -> None:
     position = tx.record("memory.mention_deleted", revision=target)
     disposal.empty(tx, [row.id])
     disposal.request_scrub(tx)
     history.note(tx, [row] if row.standing else [], position, standing=False)
 
 
-def _rewrite(tx: Tx, target: str, row: Row[Any], body: Content, spans: list[list[Span]]) -> None:
+def _rewrite(tx: Tx, target: str, row: RevisionRow, body: Content, spans: list[list[Span]]) -> None:
     places, before = iter(spans), body.model_dump()
     after = _reworded(before, lambda string: cut(string, next(places)))
     body = Content.model_validate(before | after)
@@ -127,7 +129,7 @@ def _rewrite(tx: Tx, target: str, row: Row[Any], body: Content, spans: list[list
     tx.record("memory.mention_redacted", revision=target)
 
 
-def _digest(tx: Tx, row: Row[Any], body: Content) -> str:
+def _digest(tx: Tx, row: RevisionRow, body: Content) -> str:
     said = json.dumps(strings(body.model_dump())).encode()
     return tx.keys.by_id(content.sealing_key_id(row)).digest("redacted", said).hex()
 

@@ -1,10 +1,15 @@
 from datetime import datetime
+from typing import Literal
 
 from sqlalchemy import UniqueConstraint
-from sqlmodel import Field, SQLModel
+from sqlmodel import AutoString
+
+from control.base.rows import Field, Stored
+
+State = Literal["pending", "redacted", "deleted", "kept", "attested", "gone"]
 
 
-class Mention(SQLModel, table=True):
+class MentionRow(Stored, table=True):
     """It points at a record and holds none of it, as that is someone else's to have erased."""
 
     __tablename__ = "mentions"
@@ -15,7 +20,7 @@ class Mention(SQLModel, table=True):
     request_id: str = Field(foreign_key="requests.id")
     store: str
     target: str  # a revision as `id@number`, or a keyed hash of an attached record
-    state: str
+    state: State = Field(sa_type=AutoString)
     proposal: str | None  # a keyed hash of the decision that waits for a second person
     proposed: str | None  # its action
     decided_by: str | None
@@ -23,4 +28,4 @@ class Mention(SQLModel, table=True):
     sealed_reason: bytes | None  # under the request's key
 
 
-mentions = SQLModel.metadata.tables["mentions"]
+mentions = Stored.metadata.tables["mentions"]

@@ -5,9 +5,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from control.base.inputs import Identifier, Input, Label, Text
 from control.base.paging import Cursor
+from control.privacy.mentions.models import State
 
 Action = Literal["redact", "delete", "keep", "attest"]
-State = Literal["pending", "redacted", "deleted", "kept", "attested", "gone"]
 
 
 class MentionFilter(Cursor):

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Row, Select, or_, select, update
+from sqlalchemy import Select, or_, select, update
 
 from control.base.errors import Problem, invalid, not_found
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch, fetch_by
 from control.core.keys.cipher import Key
 from control.core.transaction import Tx
 from control.privacy.request_state import overdue
-from control.privacy.request_state.models import requests
-from control.privacy.request_state.schemas import Act, Person, Record, Request, RequestFilter, State
+from control.privacy.request_state.models import PrivacyRequestRow, State, requests
+from control.privacy.request_state.schemas import Act, Person, Record, Request, RequestFilter
 
 OPEN: tuple[State, ...] = ("unverified", "verified", "started")
 KEY_PREFIX = "request:"
@@ -43,26 +44,26 @@ def act(tx: Tx) -> dict[str, Any]:
     return dict(Act(by=tx.actor.name, at=tx.now))
 
 
-def row_of(tx: Tx, request_id: str) -> Row[Any]:
-    if row := tx.db.execute(select(requests).filter_by(tenant_id=tx.tenant, id=request_id)).first():
+def row_of(tx: Tx, request_id: str) -> PrivacyRequestRow:
+    if row := fetch_by(tx.db, PrivacyRequestRow, tenant_id=tx.tenant, id=request_id).first():
         return row
     raise not_found("request")
 
 
-def stored_record(tx: Tx, row: Row[Any]) -> bytes:
+def stored_record(tx: Tx, row: PrivacyRequestRow) -> bytes:
     return tx.keys.index_key.unseal(row.sealed_record, ("request", row.id))
 
 
-def record_of(tx: Tx, row: Row[Any]) -> Record:
+def record_of(tx: Tx, row: PrivacyRequestRow) -> Record:
     return Record.model_validate_json(stored_record(tx, row))
 
 
-def key_of(tx: Tx, row: Row[Any]) -> Key | None:
+def key_of(tx: Tx, row: PrivacyRequestRow) -> Key | None:
     return tx.keys.by_ids([row.key_id]).get(row.key_id) if row.sealed_person else None
 
 
-def person_of(tx: Tx, row: Row[Any]) -> Person | None:
-    if (key := key_of(tx, row)) is None:
+def person_of(tx: Tx, row: PrivacyRequestRow) -> Person | None:
+    if row.sealed_person is None or (key := key_of(tx, row)) is None:
         return None
     return Person.model_validate_json(key.unseal(row.sealed_person, ("person", row.id)))
 
@@ -110,7 +111,7 @@ def listing(
     if wanted.overdue:
         query = query.where(overdue.is_overdue(tx))
 
-    def present(row: Row[Any]) -> Request:
+    def present(row: PrivacyRequestRow) -> Request:
         if person := person_of(tx, row) if personal else None:
             person.cross_check = []
         return Request(**dict(record_of(tx, row)), person=person)
@@ -121,7 +122,7 @@ def listing(
 
 
 def _by_deadline(
-    tx: Tx, query: Select[Any], cursor: Cursor, present: Callable[[Row[Any]], Request]
+    tx: Tx, query: Select[Any], cursor: Cursor, present: Callable[[PrivacyRequestRow], Request]
 ) -> Page[Request]:
     if cursor.after:
         day, _, request_id = cursor.after.partition(".")
@@ -132,7 +133,7 @@ def _by_deadline(
         later = or_(requests.c.due > due, requests.c.id > request_id)
         query = query.where(requests.c.due >= due, later)
     query = query.order_by(requests.c.due, requests.c.id).limit(cursor.limit + 1)
-    rows = tx.db.execute(query).all()
+    rows = fetch(tx.db, PrivacyRequestRow, query).all()
     shown = rows[: cursor.limit]
     last = f"{shown[-1].due}.{shown[-1].id}" if len(rows) > len(shown) else None
     return Page(items=list(map(present, shown)), next=last)

@@ -1,10 +1,15 @@
 from datetime import date, datetime
+from typing import Literal
 
 from sqlalchemy import BigInteger, Index, UniqueConstraint
-from sqlmodel import Field, SQLModel
+from sqlmodel import AutoString
+
+from control.base.rows import Field, Stored
+
+State = Literal["unverified", "verified", "started", "closed", "refused"]
 
 
-class PrivacyRequest(SQLModel, table=True):
+class PrivacyRequestRow(Stored, table=True):
     """`sealed_record` is the request. The plain columns repeat what queries need of it."""
 
     __tablename__ = "requests"
@@ -24,7 +29,7 @@ class PrivacyRequest(SQLModel, table=True):
     tenant_id: str = Field(foreign_key="tenants.id")
     type: str
     regime: str
-    state: str
+    state: State = Field(sa_type=AutoString)
     due: date
     acknowledge_by: date | None
     acknowledged: date | None
@@ -41,7 +46,7 @@ class PrivacyRequest(SQLModel, table=True):
     callback_failures: int
 
 
-class RequestIdentifier(SQLModel, table=True):
+class RequestIdentifierRow(Stored, table=True):
     """The keyed hash of an identifier that a verified request claims."""
 
     __tablename__ = "request_identifiers"
@@ -51,5 +56,5 @@ class RequestIdentifier(SQLModel, table=True):
     request_id: str = Field(primary_key=True, foreign_key="requests.id", index=True)
 
 
-requests = SQLModel.metadata.tables["requests"]
-identifiers = SQLModel.metadata.tables["request_identifiers"]
+requests = Stored.metadata.tables["requests"]
+identifiers = Stored.metadata.tables["request_identifiers"]

@@ -10,12 +10,12 @@ from control.base.inputs import Day, Identifier, Input, Label, Tag, Text
 from control.base.paging import Ordered
 from control.erasures.cases.schemas import Erasure, Exclusions
 from control.privacy.request_state.deadlines import Regime
+from control.privacy.request_state.models import State
 from erase.crosscheck.hits import Hit
 from stores.identifiers import UUID_PATTERN, canonical, name_of
 
 Type = Literal["erase", "access", "restrict"]
 Channel = Literal["api", "sheet", "webhook", "email", "form", "phone", "post", "in_person"]
-State = Literal["unverified", "verified", "started", "closed", "refused"]
 Method = Literal["account", "email", "phone", "document", "in_person", "agent", "upstream"]
 Ground = Literal[
     "identity_unproven",

@@ -11,6 +11,7 @@ from typing import Literal
 from control.access.caller import Caller
 from control.base.errors import Problem, invalid
 from control.base.ids import new_id
+from control.base.rows import fetch
 from control.core.jobs import between_erasures
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
@@ -20,6 +21,7 @@ from control.privacy.exports import keeping
 from control.privacy.mentions import queue
 from control.privacy.request_state import cases
 from control.privacy.request_state.cases import Case
+from control.privacy.request_state.models import State
 from control.privacy.request_state.schemas import (
     Approval,
     Cover,
@@ -27,13 +29,13 @@ from control.privacy.request_state.schemas import (
     Holding,
     Preview,
     Scope,
-    State,
     Task,
 )
 from control.privacy.requests import aliases, export_contents, survey
 from control.privacy.requests.survey import Found
 from control.rules.approvals import settings as desk
 from control.rules.external_locations import service as register
+from control.rules.fences.models import ErasureRow
 from control.rules.fences.models import erasures as erasure_rows
 from control.rules.restrictions import service as restrictions
 from erase.verdict import Status
@@ -98,7 +100,7 @@ def retry(caller: Caller, request_id: str) -> None:
     """Search again, make a new export, and take an incomplete erasure up again."""
     with _surveyed(caller, request_id, "retry") as (tx, case, seen):
         its_erasure = erasure_rows.select().filter_by(id=case.record.erasure_id)
-        erasure = tx.db.execute(its_erasure).first()
+        erasure = fetch(tx.db, ErasureRow, its_erasure).first()
         if erasure:
             exclusions.note(tx, erasure.id, case.person.exclusions)
         if erasure and erasure.status == Status.INCOMPLETE:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import select, update
 
 from control.base.errors import Problem
 from control.core.transaction import Tx
@@ -11,7 +11,7 @@ from control.erasures.cases import service as erasures
 from control.erasures.cases.schemas import Erasure
 from control.privacy.mentions import queue
 from control.privacy.request_state import cases
-from control.privacy.request_state.models import requests
+from control.privacy.request_state.models import PrivacyRequestRow, requests
 from control.privacy.request_state.schemas import Closing, Progress, Record, Refusal
 from control.privacy.requests import bundle
 from control.privacy.requests.wording import party
@@ -36,7 +36,7 @@ def progress(tx: Tx, request_id: str, *, personal: bool) -> Progress:
     )
 
 
-def _unanswered_access(tx: Tx, row: Row[Any]) -> list[str]:
+def _unanswered_access(tx: Tx, row: PrivacyRequestRow) -> list[str]:
     if row.type != "erase" or row.state not in ("unverified", "verified"):
         return []
     own = select(requests.c.id).filter_by(tenant_id=tx.tenant, subject_hash=row.subject_hash)
@@ -83,7 +83,7 @@ def refuse(tx: Tx, request_id: str, refusal: Refusal) -> None:
     _end(tx, request_id, outcome="refused", ground=refusal.ground)
 
 
-def signed_record(tx: Tx, row: Row[Any]) -> dict[str, Any]:
+def signed_record(tx: Tx, row: PrivacyRequestRow) -> dict[str, Any]:
     """As it was stored at the closing, so that no later release changes its hash. A reference
     could be personal, and the hash is not keyed."""
     stored: dict[str, Any] = json.loads(cases.stored_record(tx, row))

@@ -4,7 +4,7 @@ from base64 import b64encode
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.access.caller import TENANT, Privacy, PrivacyOrAuditor
 from control.base.errors import Problem, not_found
@@ -15,6 +15,7 @@ from control.privacy.exports import keeping, page
 from control.privacy.exports.schemas import Copy
 from control.privacy.mentions import queue
 from control.privacy.request_state import cases
+from control.privacy.request_state.models import PrivacyRequestRow
 from control.privacy.request_state.schemas import Closing, Record
 from control.privacy.requests import bundle, closing, letter
 from control.rules.fences.models import receipts
@@ -94,21 +95,27 @@ def get_bundle(caller: PrivacyOrAuditor, request_id: Name) -> Response:
             for each in tx.db.execute(signed.where(receipts.c.attempt >= erasure.attempt)):
                 name = bundle.RECEIPT if each.attempt == erasure.attempt else bundle.LATER_RECEIPT
                 files[name] = each.envelope.encode()
+        event = _closing_event(row)
         proof = AuditProof(
-            event=tx.log.read(row.closing_event, 1)[0],
-            inclusion=[b64encode(s).decode() for s in tx.log.prove_inclusion(row.closing_event)],
+            event=tx.log.read(event, 1)[0],
+            inclusion=[b64encode(s).decode() for s in tx.log.prove_inclusion(event)],
             checkpoint=tx.log.checkpoint(key),
         )
         packed = bundle.pack(closing.signed_record(tx, row), proof, files, key)
     return _file(packed, request_id, "bundle.zip")
 
 
-def _ended(tx: Tx, request_id: str) -> tuple[Row[Any], Record, Closing]:
+def _ended(tx: Tx, request_id: str) -> tuple[PrivacyRequestRow, Record, Closing]:
     row = cases.row_of(tx, request_id)
     record = cases.record_of(tx, row)
     if record.closing is None:
         raise Problem(409, "request_open", "The request has not been closed or refused yet.")
     return row, record, record.closing
+
+
+def _closing_event(row: PrivacyRequestRow) -> int:
+    assert row.closing_event is not None  # it is written with the closing
+    return row.closing_event
 
 
 def _certificate(tx: Tx, request_id: str) -> bytes:
@@ -118,5 +125,5 @@ def _certificate(tx: Tx, request_id: str) -> bytes:
     now = erasures.get(tx, ending.erasure.id) if ending.erasure else None
     later = now if now and ending.erasure and now.attempt > ending.erasure.attempt else None
     digest = bundle.record_digest(closing.signed_record(tx, row))
-    evidence = certificate.Evidence(tx.tenant, row.closing_event, digest, later)
+    evidence = certificate.Evidence(tx.tenant, _closing_event(row), digest, later)
     return certificate.draw(record, ending, evidence)

@@ -9,11 +9,7 @@ from control.base.inert import sendable
 from control.core.transaction import Tx
 from control.privacy.exports import withholding
 from control.privacy.exports.draft import Draft
-from control.privacy.exports.schemas import (
-    CopiedRecord,
-    CopiedStore,
-    Copy,
-)
+from control.privacy.exports.schemas import CopiedRecord, CopiedStore, Copy
 from control.privacy.personal_data import HOLDERS
 from control.privacy.request_state.schemas import Record as Request
 from control.privacy.request_state.schemas import Scope

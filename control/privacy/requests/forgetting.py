@@ -1,42 +1,43 @@
 """Ends what requests keep of people, when its time is up."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
-from sqlalchemy import Row, delete, or_, select, update
+from sqlalchemy import delete, or_, select, update
 
 from control.base.db import in_batches
-from control.core.keys.models import data_keys
+from control.base.rows import fetch
+from control.core.keys.models import DataKeyRow, data_keys
 from control.core.transaction import Tx
 from control.privacy.exports import keeping
 from control.privacy.exports.models import exports
 from control.privacy.mentions.models import mentions
 from control.privacy.request_state import cases
-from control.privacy.request_state.models import identifiers, requests
+from control.privacy.request_state.models import PrivacyRequestRow, identifiers, requests
 from control.rules.holds import service as holds
 
 
 def sweep(tx: Tx, window: timedelta) -> None:
     """The identifiers stay for as long after the closing as an erasure's do after its end."""
     ours = select(requests).filter_by(tenant_id=tx.tenant)
-    for row in tx.db.execute(ours.join(exports).where(exports.c.expires_at <= tx.now)).all():
+    query = ours.join(exports).where(exports.c.expires_at <= tx.now)
+    for row in fetch(tx.db, PrivacyRequestRow, query).all():
         if not _is_held(tx, row):
             keeping.end(tx, exports.c.request_id == row.id, "expired")
     old = ours.where(requests.c.closed_at <= tx.now - window, requests.c.sealed_person.is_not(None))
-    for row in tx.db.execute(old).all():
+    for row in fetch(tx.db, PrivacyRequestRow, old).all():
         if not _is_held(tx, row):
             _forget(tx, row)
     _end_lost_keys(tx, window)
 
 
-def _is_held(tx: Tx, row: Row[Any]) -> bool:
+def _is_held(tx: Tx, row: PrivacyRequestRow) -> bool:
     person = cases.person_of(tx, row)
     if person is None:
         return False
     return holds.covers_person(tx, person.scope.names if person.scope else [person.subject])
 
 
-def _forget(tx: Tx, row: Row[Any]) -> None:
+def _forget(tx: Tx, row: PrivacyRequestRow) -> None:
     keeping.end(tx, exports.c.request_id == row.id, "expired")
     for table in (mentions, identifiers):
         tx.db.execute(delete(table).filter_by(request_id=row.id))
@@ -65,12 +66,12 @@ def _end_lost_keys(tx: Tx, window: timedelta) -> None:
         tx.keys.journal("key_destroyed", key_id=key.id)
 
 
-def _lost_keys(tx: Tx, age: timedelta) -> list[Row[Any]]:
+def _lost_keys(tx: Tx, age: timedelta) -> list[DataKeyRow]:
     of_ours = or_(*map(data_keys.c.owner.startswith, (cases.KEY_PREFIX, keeping.KEY_PREFIX)))
-    old = select(*data_keys.c["id", "owner", "created_at"]).filter_by(tenant_id=tx.tenant)
+    old = select(data_keys).filter_by(tenant_id=tx.tenant)
     old = old.where(of_ours, data_keys.c.created_at <= tx.now - age)
     with tx.keys.store.database.read() as keys:
-        lost = {key.id: key for key in keys.execute(old)}
+        lost = {key.id: key for key in fetch(keys, DataKeyRow, old)}
     for ids in in_batches(list(lost)):
         for table in (requests, exports):
             for key_id in tx.db.scalars(select(table.c.key_id).where(table.c.key_id.in_(ids))):

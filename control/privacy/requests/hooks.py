@@ -18,11 +18,12 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from control.access.webhooks.signed import post_signed
 from control.base.errors import describe, invalid, unauthenticated
 from control.base.inputs import Label
+from control.base.rows import fetch
 from control.core.settings.request_hooks import HookSettings
 from control.core.transaction import SYSTEM, Actor
 from control.core.warden import Warden
 from control.privacy.request_state import cases
-from control.privacy.request_state.models import requests
+from control.privacy.request_state.models import PrivacyRequestRow, requests
 from control.privacy.request_state.schemas import Asked, NewIdentityCheck, NewRequest, Record, Taken
 from control.privacy.requests import intake
 
@@ -65,7 +66,7 @@ def _report_one(warden: Warden, name: str, hook: HookSettings) -> bool:
     with warden.write(hook.tenant, SYSTEM) as tx:
         due = select(requests).filter_by(tenant_id=tx.tenant, hook=name)
         due = due.where(requests.c.callback_at <= tx.now).order_by(requests.c.callback_at)
-        if (row := tx.db.execute(due.limit(1)).first()) is None:
+        if (row := fetch(tx.db, PrivacyRequestRow, due.limit(1)).first()) is None:
             return False
         # Counted as failed beforehand, so that neither a crash nor a second process loses it.
         pause = min(FIRST_PAUSE * 2 ** min(row.callback_failures, 10), LONGEST_PAUSE)

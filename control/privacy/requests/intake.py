@@ -9,11 +9,12 @@ from sqlalchemy import insert, select, update
 
 from control.base.errors import Problem, describe, invalid
 from control.base.ids import new_id
+from control.base.rows import fetch
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
 from control.privacy.request_state import cases, deadlines
 from control.privacy.request_state.cases import Case
-from control.privacy.request_state.models import requests
+from control.privacy.request_state.models import PrivacyRequestRow, requests
 from control.privacy.request_state.schemas import NewRequest, Person, Record, Taken
 from control.privacy.requests import aliases, steps
 from control.rules.approvals import settings as desk
@@ -65,7 +66,7 @@ class _Intake:
         earlier = earlier.where(requests.c.fingerprint.in_(map(self._fingerprint, coming)))
         self._known = {
             row.fingerprint: (cases.record_of(tx, row), row.aliases_hash)
-            for row in tx.db.execute(earlier)
+            for row in fetch(tx.db, PrivacyRequestRow, earlier)
         }
 
     def take(self, asked: NewRequest) -> Taken:

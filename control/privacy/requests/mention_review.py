@@ -3,14 +3,15 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import select, update
 
 from control.access.caller import Caller
 from control.base.errors import Problem, not_found
 from control.base.inert import sendable
 from control.base.paging import Page, page_of
+from control.base.rows import fetch
 from control.core.jobs import between_erasures
 from control.core.revisions import content
 from control.core.settings.config import LEDGER
@@ -18,8 +19,8 @@ from control.core.transaction import Tx
 from control.memory.indexes import dense
 from control.privacy.exports import keeping as exports
 from control.privacy.mentions import attached, governed, queue
-from control.privacy.mentions.models import mentions
-from control.privacy.mentions.schemas import Decided, Decision, Mention, MentionFilter, State
+from control.privacy.mentions.models import MentionRow, State, mentions
+from control.privacy.mentions.schemas import Decided, Decision, Mention, MentionFilter
 from control.privacy.mentions.terms import Terms
 from control.privacy.request_state import cases
 from control.privacy.request_state.cases import Case
@@ -45,7 +46,7 @@ def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Ment
         case = cases.load(tx, request_id, "verified", "started", "closed", "refused")
         query = select(mentions).filter_by(request_id=request_id)
         query = query.filter_by(state=wanted.state) if wanted.state else query
-        page: Page[Any] = page_of(tx.db, query, mentions.c.id, wanted, lambda row: row)
+        page: Page[MentionRow] = page_of(tx.db, query, mentions.c.id, wanted, lambda row: row)
     found = {
         (name, target): record
         for name, targets in _by_store(row for row in page.items if row.store != LEDGER).items()
@@ -57,7 +58,7 @@ def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Ment
     with caller.write() as tx:
         for row in page.items:
             reason = row.sealed_reason and case.key.unseal(row.sealed_reason, ("mention", row.id))
-            item = Mention(**row._mapping, reason=reason and reason.decode())
+            item = Mention(**row._asdict(), reason=reason and reason.decode())
             terms = terms_in[row.store]
             if row.store == LEDGER and (revision := governed.revision(tx, row.target)):
                 body = content.unseal(revision, tx.keys)
@@ -88,7 +89,8 @@ def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]
         # Removing needs the request's approval. Keeping does not.
         case = cases.load(tx, request_id, "started", "closed", *(() if removes else ("verified",)))
         named = select(mentions).where(mentions.c.id.in_(decision.mentions))
-        rows = tx.db.execute(named.filter_by(request_id=request_id).order_by(mentions.c.id)).all()
+        query = named.filter_by(request_id=request_id).order_by(mentions.c.id)
+        rows = fetch(tx.db, MentionRow, query).all()
         if len(rows) < len(set(decision.mentions)):
             raise not_found("mention of that request")
         outcomes = {row.id: halt for row in rows if (halt := _halt(tx, row, decision, removes))}
@@ -121,7 +123,7 @@ def _scrub_once_reviewed(caller: Caller, request_id: str) -> None:
         caller.warden.data.scrub()
 
 
-def _halt(tx: Tx, row: Row[Any], decision: Decision, removes: bool) -> Outcome | None:
+def _halt(tx: Tx, row: MentionRow, decision: Decision, removes: bool) -> Outcome | None:
     may_cut_more = row.state == "redacted" and row.store == LEDGER and removes
     if row.state not in ("pending", "kept") and not may_cut_more:
         return row.state, "It was decided before."
@@ -143,7 +145,7 @@ def _terms(caller: Caller, case: Case, store: str) -> list[str]:
     return case.person.scope.terms_in(id_type) if case.person.scope else []
 
 
-def _in_ledger(tx: Tx, row: Row[Any], decision: Decision, terms: Terms) -> Outcome:
+def _in_ledger(tx: Tx, row: MentionRow, decision: Decision, terms: Terms) -> Outcome:
     if decision.action == "keep":
         return "kept", None
     if (revision := governed.revision(tx, row.target)) is None:
@@ -193,7 +195,7 @@ def _settle(tx: Tx, case: Case, decision: Decision, made: dict[str, Outcome]) ->
     return made
 
 
-def _by_store(rows: Iterable[Row[Any]]) -> dict[str, frozenset[str]]:
+def _by_store(rows: Iterable[MentionRow]) -> dict[str, frozenset[str]]:
     grouped = defaultdict(list)
     for row in rows:
         grouped[row.store].append(row.target)

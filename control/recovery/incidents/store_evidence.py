@@ -6,10 +6,11 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from control.access.caller import Caller
+from control.base.rows import fetch
 from control.core.transaction import Tx
 from control.recovery.incidents.schemas import Incident
 from control.recovery.store_snapshots import moving, rollbacks, taking, upkeep
-from control.recovery.store_snapshots.models import applied, snapshots
+from control.recovery.store_snapshots.models import AppliedRow, applied, snapshots
 from control.recovery.store_snapshots.schemas import IncidentStore
 from control.recovery.store_snapshots.visit import Place
 
@@ -35,7 +36,7 @@ def summary(tx: Tx, incident: Incident, also: Collection[str] = ()) -> list[Inci
     taken = {row.store: row.id for row in tx.db.execute(select(snapshots).filter_by(**its))}
     moves = {m.store: m for m in moving.progress(tx, incident.switch.id)} if incident.switch else {}
     past = select(applied).filter_by(tenant_id=tx.tenant, incident_id=incident.id)
-    undone = list(map(rollbacks.present, tx.db.execute(past.order_by(applied.c.id))))
+    undone = list(map(rollbacks.present, fetch(tx.db, AppliedRow, past.order_by(applied.c.id))))
     return [
         IncidentStore(
             store=store,

@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class AppliedRollback(SQLModel, table=True):
+class AppliedRollbackRow(Stored, table=True):
     """Its changes are those between its two positions, in the banks that it lists."""
 
     __tablename__ = "rollbacks"
@@ -19,4 +20,4 @@ class AppliedRollback(SQLModel, table=True):
     undone_by: str | None
 
 
-rollbacks = SQLModel.metadata.tables["rollbacks"]
+rollbacks = Stored.metadata.tables["rollbacks"]

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import replace
-from typing import Any
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import insert, select, update
 
 from control.base.errors import Problem, invalid, not_found
 from control.base.ids import new_id
 from control.base.paging import Page, page_of
+from control.base.rows import fetch_by
 from control.core.audit_log import milestones
 from control.core.revisions import banks
 from control.core.transaction import Tx
@@ -19,7 +19,7 @@ from control.memory.memories import forgetting
 from control.memory.retention import schedule
 from control.recovery.rollbacks import choosing, plans
 from control.recovery.rollbacks.choosing import Choice
-from control.recovery.rollbacks.models import rollbacks
+from control.recovery.rollbacks.models import AppliedRollbackRow, rollbacks
 from control.recovery.rollbacks.schemas import (
     NewRollback,
     PastRollback,
@@ -52,7 +52,7 @@ def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
 
 def undo(tx: Tx, rollback_id: str, request: Planning) -> Rollback:
     """Writes made since are kept, as is whatever was changed again."""
-    row = tx.db.execute(select(rollbacks).filter_by(tenant_id=tx.tenant, id=rollback_id)).first()
+    row = fetch_by(tx.db, AppliedRollbackRow, tenant_id=tx.tenant, id=rollback_id).first()
     if row is None:
         raise not_found("rollback")
     if row.undone_by:
@@ -129,7 +129,7 @@ def _apply(tx: Tx, choice: Choice, plan: plans.Plan, position: int) -> None:
     )
 
 
-def _present(row: Row[Any]) -> PastRollback:
+def _present(row: AppliedRollbackRow) -> PastRollback:
     return PastRollback(
         **{**row._asdict(), "banks": json.loads(row.banks)}, incident=row.incident_id
     )

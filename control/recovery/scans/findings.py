@@ -1,8 +1,8 @@
 """Keeps findings. A record's id may name its owner, so it is sealed under the owner's key."""
 
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import insert, select
 
 from control.base.inert import sendable
 from control.base.paging import Page, page_of
@@ -11,9 +11,17 @@ from control.core.transaction import Tx
 from control.recovery.scans.checking import Flaws
 from control.recovery.scans.models import findings
 from control.recovery.scans.records import bare, is_blank
-from control.recovery.scans.schemas import FindingCursor, ScanFinding
+from control.recovery.scans.schemas import FindingCursor, Kind, ScanFinding
 from control.rules.fences import fences
 from stores.contract import Record
+
+
+class _Found(Protocol):
+    kind: Kind
+    types: list[str]
+    key_id: int | None
+    sealed: bytes | None
+    fenced: bool
 
 
 def keep(tx: Tx, scan_id: str, record: Record, flaws: Flaws) -> None:
@@ -25,7 +33,7 @@ def keep(tx: Tx, scan_id: str, record: Record, flaws: Flaws) -> None:
 
 
 def listing(tx: Tx, scan_id: str, cursor: FindingCursor, *, with_ids: bool) -> Page[ScanFinding]:
-    def record_of(row: Row[Any]) -> str | None:
+    def record_of(row: _Found) -> str | None:
         if not with_ids or row.sealed is None or row.fenced:
             return None
         if row.key_id is None:
@@ -33,7 +41,7 @@ def listing(tx: Tx, scan_id: str, cursor: FindingCursor, *, with_ids: bool) -> P
         key = tx.keys.by_ids([row.key_id]).get(row.key_id)
         return key.unseal(row.sealed, _context(scan_id)).decode() if key else None
 
-    def present(row: Row[Any]) -> ScanFinding:
+    def present(row: _Found) -> ScanFinding:
         return ScanFinding(record=record_of(row), kind=row.kind, types=row.types)
 
     query = select(findings, fences.surround(findings.c.key_id).label("fenced"))

@@ -1,12 +1,12 @@
 from datetime import datetime
 
 from sqlalchemy import JSON, BigInteger, Column
-from sqlmodel import Field, SQLModel
 
 from control.base.db import SERIAL
+from control.base.rows import Field, Stored
 
 
-class Scan(SQLModel, table=True):
+class ScanRow(Stored, table=True):
     __tablename__ = "scans"
 
     id: str = Field(primary_key=True)
@@ -21,7 +21,7 @@ class Scan(SQLModel, table=True):
     finished_at: datetime | None
 
 
-class ScanMark(SQLModel, table=True):
+class ScanMarkRow(Stored, table=True):
     """A record that a running scan has checked. Stores keep no order that a cursor could use."""
 
     __tablename__ = "scan_marks"
@@ -31,7 +31,7 @@ class ScanMark(SQLModel, table=True):
     tenant_id: str
 
 
-class ScanFindingRow(SQLModel, table=True):
+class ScanFindingRow(Stored, table=True):
     __tablename__ = "scan_findings"
 
     id: int = Field(sa_column=Column(SERIAL, primary_key=True))
@@ -43,6 +43,6 @@ class ScanFindingRow(SQLModel, table=True):
     sealed: bytes | None  # the record's id; None if its owner was fenced
 
 
-scans = SQLModel.metadata.tables["scans"]
-marks = SQLModel.metadata.tables["scan_marks"]
-findings = SQLModel.metadata.tables["scan_findings"]
+scans = Stored.metadata.tables["scans"]
+marks = Stored.metadata.tables["scan_marks"]
+findings = Stored.metadata.tables["scan_findings"]

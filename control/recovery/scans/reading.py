@@ -4,15 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
-from sqlalchemy import Row, insert, or_, select, update
+from sqlalchemy import insert, or_, select, update
 
 from control.base.locks import Busy
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.recovery.scans import checking, findings, opening, records, service
-from control.recovery.scans.models import marks, scans
+from control.recovery.scans.models import ScanRow, marks, scans
 from control.rules.fences.models import erasures, steps
 from control.rules.policy.rulings import Policy
 from erase.verdict import Status
@@ -95,7 +94,7 @@ class Reading:
                 tx.db.execute(insert(marks), [{**mark, "digest": each} for each in new])
                 tx.db.execute(update(scans).filter_by(id=self._id).values(counts=counts))
 
-    def _still_due(self, tx: Tx) -> Row[Any] | None:
+    def _still_due(self, tx: Tx) -> ScanRow | None:
         """What was read before an erasure is not kept after it, even after a reopening."""
         scan = service.row_of(tx, self._store, self._id)
         ended = select(erasures.c.id).filter_by(tenant_id=tx.tenant, dry_run=False)

@@ -1,15 +1,14 @@
 """A scan's state: started, followed, ended. Only a store's latest scan keeps its findings."""
 
-from typing import Any
-
-from sqlalchemy import Row, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from control.base.errors import Problem, not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch
 from control.core import queue
 from control.core.transaction import Tx
-from control.recovery.scans.models import findings, marks, scans
+from control.recovery.scans.models import ScanRow, findings, marks, scans
 from control.recovery.scans.schemas import NewScan, Scan, ScanCounts, Status
 
 _FOUND = ("instruction", "secret", "pii", "no_owner", "no_source")
@@ -37,7 +36,7 @@ def start(tx: Tx, store: str, request: NewScan, *, has_sources: bool) -> Scan:
     return present(row_of(tx, store, scan_id))
 
 
-def start_over(tx: Tx, scan: Row[Any], policy_revision: str) -> None:
+def start_over(tx: Tx, scan: ScanRow, policy_revision: str) -> None:
     """Findings under one set of rules say nothing of another."""
     for table in (marks, findings):
         tx.db.execute(delete(table).filter_by(scan_id=scan.id))
@@ -65,9 +64,9 @@ def listing(tx: Tx, store: str, cursor: Cursor) -> Page[Scan]:
     return page_of(tx.db, query, scans.c.id, cursor, present)
 
 
-def row_of(tx: Tx, store: str, scan_id: str) -> Row[Any]:
+def row_of(tx: Tx, store: str, scan_id: str) -> ScanRow:
     query = select(scans).filter_by(tenant_id=tx.tenant, store=store, id=scan_id)
-    if row := tx.db.execute(query).first():
+    if row := fetch(tx.db, ScanRow, query).first():
         return row
     raise not_found("scan")
 
@@ -78,7 +77,7 @@ def require_latest(tx: Tx, store: str, scan_id: str) -> None:
         raise Problem(410, "gone", "A later scan of the store has replaced these findings.")
 
 
-def present(row: Row[Any]) -> Scan:
+def present(row: ScanRow) -> Scan:
     details = [f"The store was not checked whole: {row.failure}."] if row.failure else []
     details += [
         f"{count:,} record(s) {flaw}."
@@ -90,7 +89,7 @@ def present(row: Row[Any]) -> Scan:
 
 
 def _end(
-    tx: Tx, scan: Row[Any], status: Status, counts: dict[str, int], failure: str | None = None
+    tx: Tx, scan: ScanRow, status: Status, counts: dict[str, int], failure: str | None = None
 ) -> None:
     if scan.status == "running":
         ended = {"status": status, "counts": counts, "failure": failure, "finished_at": tx.now}

@@ -1,14 +1,16 @@
 """Compares a bank at two positions, reading only the memories that changed between them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import groupby, islice
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base.paging import Cursor, Page
-from control.core.revisions.models import changes
+from control.base.rows import fetch
+from control.core.revisions.models import ChangeRow, changes
 from control.core.transaction import Tx
 from control.memory.ledger import texts
 from control.memory.ledger.history import heads
@@ -34,7 +36,8 @@ def between(
         .correlate(None)
     )
     query = select(changes).where(changes.c.memory_id.in_(touched))
-    with tx.db.execute(query.order_by(changes.c.memory_id, changes.c.position)) as rows:
+    query = query.order_by(changes.c.memory_id, changes.c.position)
+    with closing(fetch(tx.db, ChangeRow, query)) as rows:
         found = list(islice(_differences(rows, start, end), cursor.limit + 1))
     shown = dict(found[: cursor.limit])
     diffs = texts.diffs(tx, shown) if text else {}
@@ -47,7 +50,7 @@ def between(
     return Page(items=items, next=items[-1].id if len(found) > len(items) else None)
 
 
-def _differences(rows: Iterable[Row[Any]], start: int, end: int) -> Iterator[tuple[str, Sides]]:
+def _differences(rows: Iterable[ChangeRow], start: int, end: int) -> Iterator[tuple[str, Sides]]:
     for memory_id, group in groupby(rows, key=lambda row: row.memory_id):
         history = list(group)
         before, after = _heads_at(history, start), _heads_at(history, end)
@@ -59,6 +62,6 @@ def _change(before: texts.Editions, after: texts.Editions) -> Change:
     return "changed" if before and after else "added" if after else "removed"
 
 
-def _heads_at(history: list[Row[Any]], position: int) -> frozenset[int]:
+def _heads_at(history: list[ChangeRow], position: int) -> frozenset[int]:
     latest = {row.number: row for row in history if row.position <= position}
     return heads(row for row in latest.values() if row.standing)

@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class SnapshotSchedule(SQLModel, table=True):
+class SnapshotScheduleRow(Stored, table=True):
     __tablename__ = "snapshot_schedules"
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
@@ -15,4 +15,4 @@ class SnapshotSchedule(SQLModel, table=True):
     last_run_at: datetime | None
 
 
-schedules = SQLModel.metadata.tables["snapshot_schedules"]
+schedules = Stored.metadata.tables["snapshot_schedules"]

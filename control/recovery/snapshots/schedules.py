@@ -1,18 +1,19 @@
 """Snapshots that the sweep takes, of one bank, of every bank, or of an attached store."""
 
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
-from sqlalchemy import Row, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from control.base.errors import not_found
 from control.base.inputs import Input, Name
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch_by
 from control.core.revisions import banks
 from control.core.transaction import Tx
 from control.recovery.snapshots import service as snapshots
-from control.recovery.snapshots.models import schedules
+from control.recovery.snapshots.models import SnapshotScheduleRow, schedules
 from control.recovery.snapshots.service import Days
 
 
@@ -66,8 +67,8 @@ def run_due(tx: Tx) -> None:
         mark_run(tx, row.name)
 
 
-def due(tx: Tx) -> list[Row[Any]]:
-    rows = tx.db.execute(select(schedules).filter_by(tenant_id=tx.tenant))
+def due(tx: Tx) -> list[SnapshotScheduleRow]:
+    rows = fetch_by(tx.db, SnapshotScheduleRow, tenant_id=tx.tenant)
     return [r for r in rows if _is_due(r.last_run_at, timedelta(minutes=r.every_minutes), tx.now)]
 
 

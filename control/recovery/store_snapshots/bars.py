@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, Table, and_, or_, select
+from sqlalchemy import Table, and_, or_, select
 
 from control.base.db import in_batches
+from control.core.copies.opening import Listed
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import earlier
 from control.rules.holds import service as holds
@@ -53,7 +54,7 @@ def restricted(tx: Tx, settings: StoreSettings, images: Iterable[Image]) -> set[
     return {s for s, name in owners if name and not hashes.isdisjoint(tx.keys.usual_hashes(name))}
 
 
-def held(tx: Tx, table: Table, rows: Collection[Row[Any]]) -> set[Any]:
+def held(tx: Tx, table: Table, rows: Collection[Listed]) -> set[Any]:
     """The ids of those under a legal hold."""
     query = select(table.c.id).where(holds.covers_copy(tx, table))
     return set(tx.db.scalars(query.where(table.c.id.in_([row.id for row in rows]))))

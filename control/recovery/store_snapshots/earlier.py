@@ -6,14 +6,15 @@ They lie under the key of the owner as it is stored: `12` for what is now sessio
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any
 
-from sqlalchemy import Row, Table, select, union
+from sqlalchemy import Table, select, union
 
 from control.base.db import in_batches
 from control.base.inert import sendable
+from control.base.rows import columns_of, fetch
 from control.core.copies import opening
 from control.core.copies.models import COPIES
+from control.core.copies.opening import Listed
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import sealing
 from control.rules import spellings
@@ -21,7 +22,7 @@ from stores.contract import Image
 from stores.identifiers import SUBJECT, canonical, name_of, value_of
 from stores.settings import StoreSettings
 
-Rows = Mapping[Table, Mapping[object, Row[Any]]]  # by id
+Rows = Mapping[Table, Mapping[object, Listed]]  # by id
 
 
 def owner_of(settings: StoreSettings, image: Image) -> str | None:
@@ -46,14 +47,14 @@ class EarlierCopies:
         self._keys: dict[tuple[str, str], Mapping[str, list[int]]] = {}
 
     def of(self, tx: Tx, names: Collection[str]) -> Rows:
-        wanted, found = set(map(canonical, names)), defaultdict[Table, dict[object, Row[Any]]](dict)
+        wanted, found = set(map(canonical, names)), defaultdict[Table, dict[object, Listed]](dict)
         for store, settings in self._stores.items():
             by_name = self._keys_by_present_name(tx, store)
             key_ids = [each for name in wanted for each in by_name.get(name, ())]
             for table in COPIES:
-                theirs = select(*table.c["id", "key_id", "store", "size"]).filter_by(store=store)
+                theirs = select(*columns_of(table, Listed)).filter_by(store=store)
                 queries = (theirs.where(table.c.key_id.in_(ids)) for ids in in_batches(key_ids))
-                rows = [row for query in queries for row in tx.db.execute(query)]
+                rows = [row for query in queries for row in fetch(tx.db, Listed, query)]
                 for batch in sealing.batched(rows, lambda row: row.size):
                     images = opening.open_each(tx, table, batch)
                     for row in batch:

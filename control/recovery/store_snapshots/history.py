@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, select
 
 from control.base.errors import invalid
 from control.base.paging import Page
+from control.base.rows import columns_of, fetch
 from control.core.copies import opening
-from control.core.copies.models import versions
+from control.core.copies.models import VersionOutline, versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import sealing
 from control.recovery.store_snapshots.schemas import StoreDifference, StoreStep
@@ -27,7 +28,7 @@ Shown = TypeVar("Shown", StoreDifference, StoreStep)
 @dataclass(frozen=True)
 class State:
     image: Image
-    row: Row[Any]
+    row: VersionOutline
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,13 @@ def batch(
         return [], None
 
     positions = {start, end, *also}
-    theirs = select(*opening.outline(versions)).filter_by(**here).order_by(versions.c.since)
+    theirs = (
+        select(*columns_of(versions, VersionOutline)).filter_by(**here).order_by(versions.c.since)
+    )
     theirs = theirs.where(versions.c.record.in_(records), ~fences.surround(versions.c.key_id))
     theirs = theirs.where(versions.c.since <= max(positions), versions.c.until > min(positions))
     rows = defaultdict(list)
-    for row in tx.db.execute(theirs):
+    for row in fetch(tx.db, VersionOutline, theirs):
         if any(row.since <= each < row.until for each in positions):
             rows[row.record].append(row)
 

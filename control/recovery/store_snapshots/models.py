@@ -1,12 +1,13 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 OPEN = 2**62  # the `until` of a version that the latest snapshot still saw
 
 
-class StoreSnapshot(SQLModel, table=True):
+class StoreSnapshotRow(Stored, table=True):
     __tablename__ = "store_snapshots"
     __table_args__ = (Index("ix_store_snapshots_store", "tenant_id", "store", "position"),)
 
@@ -24,7 +25,7 @@ class StoreSnapshot(SQLModel, table=True):
     expires_at: datetime | None
 
 
-class Move(SQLModel, table=True):
+class MoveRow(Stored, table=True):
     """A switch's order to move its records out of one store, written as it is thrown."""
 
     __tablename__ = "store_moves"
@@ -38,7 +39,7 @@ class Move(SQLModel, table=True):
     detail: str | None
 
 
-class Plan(SQLModel, table=True):
+class PlanRow(Stored, table=True):
     """A dry run. Its steps follow from its snapshots, so it holds nothing of any record."""
 
     __tablename__ = "store_plans"
@@ -51,7 +52,7 @@ class Plan(SQLModel, table=True):
     fingerprint: str
 
 
-class Applied(SQLModel, table=True):
+class AppliedRow(Stored, table=True):
     """A rollback, written before it touches the store."""
 
     __tablename__ = "store_rollbacks"
@@ -71,7 +72,7 @@ class Applied(SQLModel, table=True):
     undone_by: str | None
 
 
-snapshots = SQLModel.metadata.tables["store_snapshots"]
-moves = SQLModel.metadata.tables["store_moves"]
-plans = SQLModel.metadata.tables["store_plans"]
-applied = SQLModel.metadata.tables["store_rollbacks"]
+snapshots = Stored.metadata.tables["store_snapshots"]
+moves = Stored.metadata.tables["store_moves"]
+plans = Stored.metadata.tables["store_plans"]
+applied = Stored.metadata.tables["store_rollbacks"]

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from sqlalchemy import ColumnElement, Row
+from sqlalchemy import ColumnElement
 
 from control.base.errors import Problem, invalid
 from control.base.paging import Page
+from control.base.rows import fetch
 from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import bars, diff, history, quarantined, sealing
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.decisions import Decision, Rules
 from control.recovery.store_snapshots.history import BEGINNING, History
-from control.recovery.store_snapshots.models import snapshots
+from control.recovery.store_snapshots.models import StoreSnapshotRow, snapshots
 from control.recovery.store_snapshots.schemas import StoreStep, Undoing
 from control.recovery.store_snapshots.visit import Place
 from control.rules.switches.sources import matches
@@ -25,7 +25,9 @@ from control.rules.switches.sources import matches
 LISTED = 100  # steps or conflicts in a rollback's own answer
 
 
-def span_of(tx: Tx, store: str, request: Undoing) -> tuple[Row[Any] | None, Row[Any] | None]:
+def span_of(
+    tx: Tx, store: str, request: Undoing
+) -> tuple[StoreSnapshotRow | None, StoreSnapshotRow | None]:
     start, end = (saved.find(tx, store, s) if s else None for s in (request.to, request.through))
     if any(saved.is_expired(tx, each) for each in (start, end) if each):
         raise Problem(409, "snapshot_expired", "The snapshot's retention has ended.")
@@ -122,11 +124,11 @@ def present(place: Place, decision: Decision) -> StoreStep:
     return StoreStep.model_validate({**names, **said, "diff": diff.of_text(place, *shown)})
 
 
-def _between(tx: Tx, store: str, start: int, end: int) -> list[Row[Any]]:
+def _between(tx: Tx, store: str, start: int, end: int) -> list[StoreSnapshotRow]:
     """Newest first. Working snapshots come and go, so no plan may rest on one."""
     inner = saved.taken(tx, store).where(snapshots.c.position.between(start + 1, end - 1))
     inner = inner.where(snapshots.c.kind != "working").order_by(snapshots.c.position.desc())
-    return [row for row in tx.db.execute(inner) if not saved.is_expired(tx, row)]
+    return [row for row in fetch(tx.db, StoreSnapshotRow, inner) if not saved.is_expired(tx, row)]
 
 
 def _may_be_from(tx: Tx, scope: str, target: str) -> ColumnElement[bool]:

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from sqlalchemy import Row, Select, delete, select, update
+from sqlalchemy import Select, delete, select, update
 
 from control.base.errors import Problem, not_found
 from control.base.inert import sendable
 from control.base.paging import Cursor, Page
+from control.base.rows import columns_of, fetch
 from control.core.copies import opening
-from control.core.copies.models import quarantine
+from control.core.copies.models import QuarantinedOutline, quarantine
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import bars, sealing
 from control.recovery.store_snapshots.schemas import QuarantinedRecord
@@ -25,16 +26,17 @@ UNFENCED = ~fences.surround(quarantine.c.key_id)
 
 
 def of_store(tenant: str, store: str) -> Select[Any]:
-    return select(*opening.outline(quarantine)).filter_by(tenant_id=tenant, store=store)
+    query = select(*columns_of(quarantine, QuarantinedOutline))
+    return query.filter_by(tenant_id=tenant, store=store)
 
 
-def batches(visit: Visit, query: Select[Any]) -> Iterator[list[tuple[Row[Any], Image]]]:
+def batches(visit: Visit, query: Select[Any]) -> Iterator[list[tuple[QuarantinedOutline, Image]]]:
     """Newest first, and none of a fenced subject."""
     query = query.where(UNFENCED).order_by(quarantine.c.id.desc()).limit(sealing.BATCH_RECORDS)
     rest = query
     while True:
         with visit.read() as tx:
-            opened = _open_some(tx, tx.db.execute(rest).all())
+            opened = _open_some(tx, fetch(tx.db, QuarantinedOutline, rest).all())
         if not opened:
             return
         yield opened
@@ -87,7 +89,8 @@ def drop_rolled_back(tx: Tx) -> None:
 
 def listing(tx: Tx, store: str, cursor: Cursor) -> Page[QuarantinedRecord]:
     query = of_store(tx.tenant, store).where(UNFENCED, quarantine.c.id > (cursor.after or ""))
-    rows = tx.db.execute(query.order_by(quarantine.c.id).limit(cursor.limit + 1)).all()
+    query = query.order_by(quarantine.c.id).limit(cursor.limit + 1)
+    rows = fetch(tx.db, QuarantinedOutline, query).all()
     shown = _open_some(tx, rows[: cursor.limit])
     items = [
         QuarantinedRecord.model_validate(
@@ -116,12 +119,14 @@ def discard(tx: Tx, store: str, entry: str) -> None:
     tx.record("store_quarantine.discarded", id=entry, store=store, switch=row.switch_id)
 
 
-def _waiting(tx: Tx, store: str, among: Collection[bytes]) -> Collection[Row[Any]]:
+def _waiting(tx: Tx, store: str, among: Collection[bytes]) -> Collection[QuarantinedOutline]:
     query = of_store(tx.tenant, store).where(WAITING, quarantine.c.record.in_(among))
-    return tx.db.execute(query).all()
+    return fetch(tx.db, QuarantinedOutline, query).all()
 
 
-def _open_some(tx: Tx, rows: Collection[Row[Any]]) -> list[tuple[Row[Any], Image]]:
+def _open_some(
+    tx: Tx, rows: Collection[QuarantinedOutline]
+) -> list[tuple[QuarantinedOutline, Image]]:
     fitting = next(sealing.batched(rows, lambda row: row.size), [])
     opened = opening.open_each(tx, quarantine, fitting)
     return [(row, opened[row.id]) for row in fitting]

@@ -2,12 +2,11 @@
 
 from collections import Counter, defaultdict
 from datetime import timedelta
-from typing import Any
 
-from sqlalchemy import ColumnElement, Row, and_, or_, update
+from sqlalchemy import ColumnElement, and_, or_, update
 
 from control.core.audit_log import milestones
-from control.core.copies.models import quarantine
+from control.core.copies.models import QuarantinedOutline, quarantine
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import bars, quarantined
 from control.recovery.store_snapshots.visit import Visit
@@ -18,7 +17,7 @@ _WITHDRAWN = "Its subject has withdrawn a consent since. It goes back if that is
 _RESTRICTED = "Its subject is restricted. It goes back once that is lifted."
 _TAKEN = "Another record has its id now."
 
-Entry = tuple[Row[Any], Image]
+Entry = tuple[QuarantinedOutline, Image]
 
 
 def is_due(tx: Tx) -> ColumnElement[bool]:

@@ -5,13 +5,13 @@ counts as done. So a rollback that was killed is finished by asking for it again
 """
 
 from datetime import timedelta
-from typing import Any
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import insert, select, update
 
 from control.base.errors import invalid, not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch
 from control.core.audit_log import milestones
 from control.core.transaction import Tx
 from control.memory.ledger.snapshot_models import UNDO_PREFIX
@@ -19,7 +19,7 @@ from control.memory.retention import schedule
 from control.recovery import incident_cases
 from control.recovery.store_snapshots import planning, plans, taking
 from control.recovery.store_snapshots.applying import Run
-from control.recovery.store_snapshots.models import applied
+from control.recovery.store_snapshots.models import AppliedRow, applied
 from control.recovery.store_snapshots.outcome import Outcome
 from control.recovery.store_snapshots.planning import Planner, Tally
 from control.recovery.store_snapshots.schemas import (
@@ -41,7 +41,7 @@ def roll_back(visit: Visit, what: Undoing, how: StorePlanning) -> StoreRollback:
 def undo(visit: Visit, rollback_id: str, how: StorePlanning) -> StoreRollback:
     with visit.read() as tx:
         query = select(applied).filter_by(tenant_id=tx.tenant, store=visit.name, id=rollback_id)
-        if (row := tx.db.execute(query).first()) is None:
+        if (row := fetch(tx.db, AppliedRow, query).first()) is None:
             raise not_found("rollback of that store")
     what = Undoing(to=row.before, through=row.after, incident=row.incident_id)
     return _carry_out(visit, what, how, undoes=rollback_id)
@@ -52,8 +52,8 @@ def listing(tx: Tx, store: str, cursor: Cursor) -> Page[PastStoreRollback]:
     return page_of(tx.db, query, applied.c.id, cursor, present)
 
 
-def present(row: Row[Any]) -> PastStoreRollback:
-    return PastStoreRollback(**row._mapping, incident=row.incident_id)
+def present(row: AppliedRow) -> PastStoreRollback:
+    return PastStoreRollback(**row._asdict(), incident=row.incident_id)
 
 
 def _with_the_incidents_source(visit: Visit, what: Undoing) -> Undoing:

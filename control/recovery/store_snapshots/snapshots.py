@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
-    Row,
     Select,
     and_,
     delete,
@@ -19,10 +18,18 @@ from sqlalchemy import (
 
 from control.base.errors import Problem, not_found
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch
 from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import sealing
-from control.recovery.store_snapshots.models import OPEN, applied, moves, plans, snapshots
+from control.recovery.store_snapshots.models import (
+    OPEN,
+    StoreSnapshotRow,
+    applied,
+    moves,
+    plans,
+    snapshots,
+)
 from control.recovery.store_snapshots.schemas import StoreSnapshot
 from control.recovery.store_snapshots.visit import Place
 from control.rules.holds import service as holds
@@ -36,10 +43,10 @@ def taken(tx: Tx, store: str) -> Select[Any]:
     return select(snapshots).filter_by(tenant_id=tx.tenant, store=store, state="taken")
 
 
-def find(tx: Tx, store: str, snapshot_id: str) -> Row[Any]:
+def find(tx: Tx, store: str, snapshot_id: str) -> StoreSnapshotRow:
     """Call it in each transaction that reads the snapshot's versions: once it is deleted they go,
     and its records would seem never to have been there."""
-    if row := tx.db.execute(taken(tx, store).filter_by(id=snapshot_id)).first():
+    if row := fetch(tx.db, StoreSnapshotRow, taken(tx, store).filter_by(id=snapshot_id)).first():
         return row
     raise not_found("snapshot of that store")
 
@@ -50,7 +57,7 @@ def knows(tx: Tx, store: str) -> bool:
     return bool(tx.db.scalar(union_all(*of_it).limit(1)))
 
 
-def is_expired(tx: Tx, snapshot: Row[Any]) -> bool:
+def is_expired(tx: Tx, snapshot: StoreSnapshotRow) -> bool:
     return snapshot.expires_at is not None and snapshot.expires_at <= tx.now
 
 
@@ -93,7 +100,7 @@ def expire(place: Place) -> None:
     """Also finishes a deletion, and clears away a snapshot, that was cut short."""
     due = select(snapshots).filter_by(tenant_id=place.tenant, store=place.name)
     with place.warden.write(place.tenant, place.actor) as tx:
-        rows = tx.db.execute(due.where(snapshots.c.expires_at <= tx.now)).all()
+        rows = fetch(tx.db, StoreSnapshotRow, due.where(snapshots.c.expires_at <= tx.now)).all()
         marked = [row for row in rows if _mark_deleted(tx, row, "expired")]
     if marked:
         free(place)
@@ -130,7 +137,7 @@ def free(place: Place) -> None:
         tx.db.execute(ending.where(snapshots.c.id.in_(deleted)))
 
 
-def _mark_deleted(tx: Tx, snapshot: Row[Any], cause: str) -> bool:
+def _mark_deleted(tx: Tx, snapshot: StoreSnapshotRow, cause: str) -> bool:
     if snapshot.state == "taken" and snapshot.kind != "working":
         if holds.has_any(tx) and (_is_evidence(tx, snapshot) or _alone_has_held(tx, snapshot)):
             return False
@@ -141,11 +148,12 @@ def _mark_deleted(tx: Tx, snapshot: Row[Any], cause: str) -> bool:
     return True
 
 
-def _is_evidence(tx: Tx, snapshot: Row[Any]) -> bool:
-    return snapshot.kind == "incident" and holds.covers_incident(tx, snapshot.name)
+def _is_evidence(tx: Tx, snapshot: StoreSnapshotRow) -> bool:
+    incident_id = snapshot.name if snapshot.kind == "incident" else None
+    return incident_id is not None and holds.covers_incident(tx, incident_id)
 
 
-def _alone_has_held(tx: Tx, snapshot: Row[Any]) -> bool:
+def _alone_has_held(tx: Tx, snapshot: StoreSnapshotRow) -> bool:
     lasting = and_(snapshots.c.state == "taken", snapshots.c.kind != "working")
     only_here = _unneeded(tx, snapshot.store, and_(lasting, snapshots.c.id != snapshot.id))
     held = only_here.where(includes(snapshot.position), holds.covers_copy(tx, versions))

@@ -102,7 +102,7 @@ class _Capture:
             row = saved.find(tx, visit.name, self.id)
             facts = {"store": visit.name, "kind": row.kind, **counts}
             milestones.record(tx, "store_snapshot.taken", self.id, **facts)
-        return StoreSnapshot(**row._mapping)
+        return StoreSnapshot(**row._asdict())
 
     def _changed(self, tx: Tx, images: list[Image]) -> Iterator[Image]:
         """Of two images with one id, the first counts."""

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from datetime import datetime
-from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, exists, select
+from sqlalchemy import exists, select
 
 from control.base.paging import Cursor, Page
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Tx
-from control.memory.ledger.recall_models import recalls, servings
+from control.memory.ledger.recall_models import LoggedRecallRow, recalls, servings
 from control.recovery.taint import copies, showing
 from control.recovery.taint.showing import Shown
 from control.recovery.taint.spread import Cause, Taint, Write
@@ -183,14 +182,14 @@ def _served_to(tx: Tx, writes: list[Write]) -> defaultdict[int, set[str]]:
     return found
 
 
-def _by_reader(taint: Taint) -> dict[str, list[Row[Any]]]:
+def _by_reader(taint: Taint) -> dict[str, list[LoggedRecallRow]]:
     grouped = defaultdict(list)
     for row in sorted(taint.recalls.values(), key=lambda row: row.position):
         grouped[row.reader].append(row)
     return grouped
 
 
-def _unclear(tx: Tx, taint: Taint, served: list[Row[Any]]) -> int:
+def _unclear(tx: Tx, taint: Taint, served: list[LoggedRecallRow]) -> int:
     """One agent's. After a tainted recall with no trace id, a write's own trace proves nothing."""
     theirs = select(revisions.c.id).filter_by(tenant_id=tx.tenant, writer=served[0].reader)
     theirs = theirs.where(~exists().where(lineage.c.revision_id == revisions.c.id))

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base.db import in_batches
+from control.base.rows import fetch
 from control.core.revisions import content
 from control.core.revisions.content import Content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import RevisionRow, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import visibility
 from control.memory.ledger.history import is_ended
@@ -40,7 +41,7 @@ class Shown(BaseModel):
 
 def show(tx: Tx, revision_ids: Iterable[int]) -> dict[int, Shown]:
     batches = (select(revisions).where(revisions.c.id.in_(ids)) for ids in in_batches(revision_ids))
-    rows = [row for batch in batches for row in tx.db.execute(batch)]
+    rows = [row for batch in batches for row in fetch(tx.db, RevisionRow, batch)]
     visible = visibility.for_their_own_purposes(tx, rows)
     private = withheld(tx, [row.id for row in rows])
     readable = [row for row in rows if not (row.emptied or row.id in private)]
@@ -53,7 +54,7 @@ def record_reading(tx: Tx, action: str, shown: Iterable[Shown], **facts: object)
     tx.record(action, memories=read, **facts)
 
 
-def _shown(tx: Tx, row: Row[Any], body: Content | None, is_visible: bool) -> Shown:
+def _shown(tx: Tx, row: RevisionRow, body: Content | None, is_visible: bool) -> Shown:
     return Shown(
         id=row.memory_id,
         revision=row.number,
@@ -67,7 +68,7 @@ def _shown(tx: Tx, row: Row[Any], body: Content | None, is_visible: bool) -> Sho
     )
 
 
-def status_of(tx: Tx, row: Row[Any], *, is_visible: bool) -> Status:
+def status_of(tx: Tx, row: RevisionRow, *, is_visible: bool) -> Status:
     if is_visible:
         return "active" if row.state == "active" else "quarantined"
     if not row.standing:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, Row, Select, and_, null, select
+from sqlalchemy import ColumnElement, FromClause, Select, and_, null, select
 
 from control.base.db import in_batches
 from control.base.errors import not_found
+from control.base.rows import fetch
 from control.core.revisions.models import memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger.descent import with_descendants
-from control.memory.ledger.recall_models import recalls, servings
+from control.memory.ledger.recall_models import LoggedRecallRow, recalls, servings
 from control.memory.ledger.tombstone_models import departed
 from control.recovery.taint.origin import Origin
 
@@ -49,7 +50,9 @@ _RELEASES = _STORED.join(
 @dataclass
 class Taint:
     causes: dict[Write, Cause] = field(default_factory=dict)
-    recalls: dict[str, Row[Any]] = field(default_factory=dict)  # that served any of them, by id
+    recalls: dict[str, LoggedRecallRow] = field(
+        default_factory=dict
+    )  # that served any of them, by id
 
     def stored(self, *causes: Cause) -> dict[int, Write]:
         wanted = (each for each, cause in self.causes.items() if cause in causes or not causes)
@@ -137,8 +140,7 @@ def _new_recalls(tx: Tx, taint: Taint, writes: Iterable[Write]) -> dict[str, int
     for positions in in_batches(each.position for each in writes):
         served = select(servings.c.recall_id).filter_by(tenant_id=tx.tenant)
         served = served.where(servings.c.revision_position.in_(positions))
-        columns = recalls.c["id", "position", "reader", "person", "trace_hash", "created_at"]
-        for row in tx.db.execute(select(*columns).where(recalls.c.id.in_(served))):
+        for row in fetch(tx.db, LoggedRecallRow, select(recalls).where(recalls.c.id.in_(served))):
             if row.id not in taint.recalls and row.trace_hash:
                 firsts[row.trace_hash] = min(row.position, firsts.get(row.trace_hash, row.position))
             taint.recalls[row.id] = row

@@ -1,15 +1,15 @@
 """Goes from a trace id to what was recalled and written in that turn."""
 
 from datetime import datetime
-from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from control.base.inputs import Identifier, Input
+from control.base.rows import fetch
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
-from control.memory.ledger.recall_models import recalls
+from control.memory.ledger.recall_models import LoggedRecallRow, recalls
 from control.memory.recall import log
 from control.recovery.taint import showing
 from control.recovery.taint.showing import Shown
@@ -48,7 +48,7 @@ class Turn(BaseModel):
 def look_up(tx: Tx, trace: Trace) -> Turn:
     turn = {"tenant_id": tx.tenant, "trace_hash": log.trace_hash(tx, trace.trace_id)}
     latest = select(recalls).filter_by(**turn).order_by(recalls.c.position.desc())
-    rows = tx.db.execute(latest.limit(MAX_RECALLS + 1)).all()
+    rows = fetch(tx.db, LoggedRecallRow, latest.limit(MAX_RECALLS + 1)).all()
     written = select(revisions.c.id).filter_by(**turn).order_by(revisions.c.position.desc())
     ids = tx.db.scalars(written.limit(MAX_WRITES + 1)).all()
     sought = trace.context_sha256 and log.context_hash(tx, trace.context_sha256)
@@ -63,7 +63,7 @@ def look_up(tx: Tx, trace: Trace) -> Turn:
     )
 
 
-def _past(tx: Tx, row: Row[Any], sought: str | None) -> PastRecall:
+def _past(tx: Tx, row: LoggedRecallRow, sought: str | None) -> PastRecall:
     facts = tx.log.read(row.position, 1)[0]["facts"]
     named = [(name, int(n)) for name, n in (each.split("@") for each in facts["memories"])]
     chains = select(*revisions.c["memory_id", "number", "id"])

@@ -1,13 +1,13 @@
 """A tenant's settings for requests, as JSON."""
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class RequestSettings(SQLModel, table=True):
+class RequestSettingsRow(Stored, table=True):
     __tablename__ = "request_settings"
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     document: str
 
 
-request_settings = SQLModel.metadata.tables["request_settings"]
+request_settings = Stored.metadata.tables["request_settings"]

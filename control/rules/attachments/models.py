@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class Attachment(SQLModel, table=True):
+class AttachmentRow(Stored, table=True):
     __tablename__ = "attachments"
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
@@ -14,4 +14,4 @@ class Attachment(SQLModel, table=True):
     detached_by: str | None
 
 
-attachments = SQLModel.metadata.tables["attachments"]
+attachments = Stored.metadata.tables["attachments"]

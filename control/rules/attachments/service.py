@@ -7,15 +7,16 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, delete, insert, select
+from sqlalchemy import delete, insert, select
 
 from control.base.errors import Problem, not_found
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch, fetch_by
 from control.core.settings.config import INDEX, LEDGER, Settings
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
-from control.rules.attachments.models import attachments
+from control.rules.attachments.models import AttachmentRow, attachments
 from control.rules.external_locations.service import KINDS as OUTSIDE
 
 MISSING = (
@@ -51,8 +52,8 @@ def missing_attached(tx: Tx, settings: Settings) -> list[str]:
     return [name for name in missing(tx, settings) if name != INDEX]
 
 
-def find(tx: Tx, name: str) -> Row[Any] | None:
-    return tx.db.execute(select(attachments).filter_by(tenant_id=tx.tenant, name=name)).first()
+def find(tx: Tx, name: str) -> AttachmentRow | None:
+    return fetch_by(tx.db, AttachmentRow, tenant_id=tx.tenant, name=name).first()
 
 
 def remember_everywhere(warden: Warden) -> None:
@@ -60,7 +61,7 @@ def remember_everywhere(warden: Warden) -> None:
     settings, known = warden.config.settings, defaultdict(list)
     with warden.data.read() as connection:
         everyone = connection.scalars(select(tenants.c.id)).all()
-        for row in connection.execute(select(attachments)):
+        for row in fetch(connection, AttachmentRow, select(attachments)):
             known[row.tenant_id].append(row)
     for tenant in everyone:
         if _news(known[tenant], configured(settings, tenant)):
@@ -73,7 +74,7 @@ def remember(tx: Tx, settings: Settings) -> None:
         _decide(tx, "attached", {"name": name, "kind": kind})
 
 
-def _news(known: Sequence[Row[Any]], present: Mapping[str, str]) -> dict[str, str]:
+def _news(known: Sequence[AttachmentRow], present: Mapping[str, str]) -> dict[str, str]:
     settled = {row.name: row.kind for row in known if row.journaled and not row.detached_at}
     wanted = {row.name: row.kind for row in known if not row.journaled} | dict(present)
     return {name: kind for name, kind in wanted.items() if settled.get(name) != kind}
@@ -130,6 +131,6 @@ def _present(row: Any, present: Mapping[str, str]) -> Attachment:
     return Attachment(**row._mapping, state="detached" if row.detached_at else "missing")
 
 
-def _rows(tx: Tx) -> Sequence[Row[Any]]:
+def _rows(tx: Tx) -> Sequence[AttachmentRow]:
     query = select(attachments).filter_by(tenant_id=tx.tenant)
-    return tx.db.execute(query.order_by(attachments.c.name)).all()
+    return fetch(tx.db, AttachmentRow, query.order_by(attachments.c.name)).all()

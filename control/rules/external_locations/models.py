@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class OutsidePlace(SQLModel, table=True):
+class OutsidePlaceRow(Stored, table=True):
     __tablename__ = "outside_places"
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
@@ -14,4 +14,4 @@ class OutsidePlace(SQLModel, table=True):
     instructions: str | None
 
 
-outside_places = SQLModel.metadata.tables["outside_places"]
+outside_places = Stored.metadata.tables["outside_places"]

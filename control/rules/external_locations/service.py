@@ -2,13 +2,14 @@ from datetime import timedelta
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
-from sqlalchemy import Row, delete, insert, or_, select
+from sqlalchemy import delete, insert, or_, select
 
 from control.base.errors import invalid, not_found
 from control.base.inputs import Input, Label, Time
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch
 from control.core.transaction import Tx
-from control.rules.external_locations.models import outside_places
+from control.rules.external_locations.models import OutsidePlaceRow, outside_places
 from erase.verdict import State, Verdict
 
 KINDS = ("backup", "manual")
@@ -75,7 +76,7 @@ def _take_out(tx: Tx, name: str) -> bool:
 
 
 def listing(tx: Tx, cursor: Cursor) -> Page[Location]:
-    def present(row: Row[Any]) -> Location:
+    def present(row: OutsidePlaceRow) -> Location:
         return Location(**{name: getattr(row, name) for name in Location.model_fields})
 
     query = select(outside_places).filter_by(tenant_id=tx.tenant)
@@ -86,15 +87,17 @@ def verdicts(tx: Tx) -> dict[str, tuple[str, Verdict]]:
     """By the name that it has in an erasure, each place's kind and how it stands now."""
     expiry = outside_places.c.expires_at
     query = select(outside_places).filter_by(tenant_id=tx.tenant)
-    rows = tx.db.execute(query.where(or_(expiry.is_(None), expiry > tx.now)))
+    rows = fetch(tx.db, OutsidePlaceRow, query.where(or_(expiry.is_(None), expiry > tx.now)))
     return {f"{row.kind}:{row.name}": (row.kind, _verdict(tx, row)) for row in rows}
 
 
-def _verdict(tx: Tx, place: Row[Any]) -> Verdict:
+def _verdict(tx: Tx, place: OutsidePlaceRow) -> Verdict:
     if place.kind == "manual":
         detail = f"Someone must do this and then attest it: {place.instructions}"
         return Verdict(State.UNCHECKED, 0, 0, detail)
-    until = place.expires_at or tx.now + timedelta(place.retention_days)
+    if (until := place.expires_at) is None:
+        assert place.retention_days is not None  # a backup is registered with one or the other
+        until = tx.now + timedelta(place.retention_days)
     detail = (
         f"A backup may hold copies until {until:%Y-%m-%d}, by the tenant's register. If it is "
         "restored before then, erasures must be replayed."

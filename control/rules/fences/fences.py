@@ -6,23 +6,25 @@ A fence on the canonical form goes up with each, and stands for the spellings th
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, insert, select
+from sqlalchemy import ColumnElement, bindparam, delete, exists, insert, select
 
 from control.base.errors import Problem
 from control.base.prepared import Prepared, one_of
+from control.base.rows import fetch_by
 from control.core.transaction import Tx
-from control.rules.fences.models import erasures, fences, steps
+from control.rules.fences.models import FenceRow, erasures, fences, steps
 from erase.verdict import State, Status
 from stores.identifiers import canonical
 
 _FENCES = Prepared(
     select(fences)
     .filter_by(tenant_id=bindparam("tenant"))
-    .where(one_of(fences.c.subject_hash, "hashes"))
+    .where(one_of(fences.c.subject_hash, "hashes")),
+    FenceRow,
 )
 
 
-def by_subject(tx: Tx, subjects: Iterable[str]) -> dict[str, Row[Any]]:
+def by_subject(tx: Tx, subjects: Iterable[str]) -> dict[str, FenceRow]:
     """For each that is fenced, its own fence, or else that of another spelling."""
     hashes = {subject: tx.keys.usual_hashes(subject) for subject in subjects}
     found = _with_hashes(tx, [each for its in hashes.values() for each in its])
@@ -30,7 +32,7 @@ def by_subject(tx: Tx, subjects: Iterable[str]) -> dict[str, Row[Any]]:
     return {subject: fence for subject, fence in nearest if fence}
 
 
-def around(tx: Tx, subjects: Iterable[str]) -> Sequence[Row[Any]]:
+def around(tx: Tx, subjects: Iterable[str]) -> Sequence[FenceRow]:
     """One for each that is fenced."""
     return list(by_subject(tx, subjects).values())
 
@@ -59,7 +61,7 @@ def surround(key_id: ColumnElement[Any]) -> ColumnElement[bool]:
 def key_ids(tx: Tx, subjects: Collection[str]) -> set[int]:
     """The ids of a person's keys. The fence remembers them after the keys are destroyed."""
     own = _with_hashes(tx, map(tx.keys.subject_hash, subjects)).values()
-    return tx.keys.of_subjects(subjects).keys() | ({fence.key_id for fence in own} - {None})
+    return {*tx.keys.of_subjects(subjects), *(f.key_id for f in own if f.key_id is not None)}
 
 
 def put_up(tx: Tx, subject: str, erasure_id: str) -> None:
@@ -80,7 +82,7 @@ def lift(tx: Tx, subject: str) -> bool:
     if not found:
         return False
     alike = {"tenant_id": tx.tenant, "canonical_hash": tx.keys.canonical_hash(subject)}
-    found |= {row.subject_hash: row for row in tx.db.execute(select(fences).filter_by(**alike))}
+    found |= {row.subject_hash: row for row in fetch_by(tx.db, FenceRow, **alike)}
     if any(_is_unfinished(tx, fence) for fence in found.values()):
         raise Problem(409, "erasure_unfinished", "The subject's erasure has not finished yet.")
     for subject_hash in found:
@@ -90,7 +92,7 @@ def lift(tx: Tx, subject: str) -> bool:
     return True
 
 
-def _is_unfinished(tx: Tx, fence: Row[Any]) -> bool:
+def _is_unfinished(tx: Tx, fence: FenceRow) -> bool:
     status = tx.db.scalar(select(erasures.c.status).filter_by(id=fence.erasure_id))
     held = select(steps.c.store).filter_by(erasure_id=fence.erasure_id, state=State.HELD)
     return bool(
@@ -100,6 +102,6 @@ def _is_unfinished(tx: Tx, fence: Row[Any]) -> bool:
     )
 
 
-def _with_hashes(tx: Tx, hashes: Iterable[str]) -> dict[str, Row[Any]]:
+def _with_hashes(tx: Tx, hashes: Iterable[str]) -> dict[str, FenceRow]:
     rows = _FENCES.all(tx.db, {"tenant": tx.tenant, "hashes": list(hashes)})
     return {row.subject_hash: row for row in rows}

@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class Erasure(SQLModel, table=True):
+class ErasureRow(Stored, table=True):
     __tablename__ = "erasures"
 
     id: str = Field(primary_key=True)
@@ -19,10 +20,8 @@ class Erasure(SQLModel, table=True):
     forget_at: datetime | None = Field(index=True)
 
 
-class ErasureStep(SQLModel, table=True):
-    """One store's part of a case."""
-
-    __tablename__ = "erasure_steps"
+class StepOutline(Stored):
+    """One store's part of a case, without what is sealed, which may be large."""
 
     erasure_id: str = Field(primary_key=True, foreign_key="erasures.id")
     store: str = Field(primary_key=True)
@@ -37,13 +36,18 @@ class ErasureStep(SQLModel, table=True):
     resumes_at: datetime | None = Field(index=True)
     cross_check: str | None  # its report, as JSON
     cause: str | None  # see `Verdict.cause`
+
+
+class ErasureStepRow(StepOutline, table=True):
+    __tablename__ = "erasure_steps"
+
     sealed_findings: bytes | None  # under the case's key
     sealed_needles: (
         bytes | None
     )  # pieces of the subject's text, under a key that ends with the step
 
 
-class Exclusion(SQLModel, table=True):
+class ExclusionRow(Stored, table=True):
     __tablename__ = "exclusions"
 
     erasure_id: str = Field(primary_key=True, foreign_key="erasures.id")
@@ -52,7 +56,7 @@ class Exclusion(SQLModel, table=True):
     subject_hash: str | None = Field(index=True)  # set once it has matched a hit
 
 
-class Receipt(SQLModel, table=True):
+class ReceiptRow(Stored, table=True):
     __tablename__ = "receipts"
 
     erasure_id: str = Field(primary_key=True, foreign_key="erasures.id")
@@ -61,7 +65,7 @@ class Receipt(SQLModel, table=True):
     envelope: str
 
 
-class Fence(SQLModel, table=True):
+class FenceRow(Stored, table=True):
     __tablename__ = "fences"
     __table_args__ = (Index("ix_fences_canonical", "tenant_id", "canonical_hash"),)
 
@@ -72,8 +76,8 @@ class Fence(SQLModel, table=True):
     canonical_hash: str | None  # what its spellings share. None if it is older than this column
 
 
-erasures = SQLModel.metadata.tables["erasures"]
-steps = SQLModel.metadata.tables["erasure_steps"]
-exclusions = SQLModel.metadata.tables["exclusions"]
-receipts = SQLModel.metadata.tables["receipts"]
-fences = SQLModel.metadata.tables["fences"]
+erasures = Stored.metadata.tables["erasures"]
+steps = Stored.metadata.tables["erasure_steps"]
+exclusions = Stored.metadata.tables["exclusions"]
+receipts = Stored.metadata.tables["receipts"]
+fences = Stored.metadata.tables["fences"]

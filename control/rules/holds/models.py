@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class Hold(SQLModel, table=True):
+class HoldRow(Stored, table=True):
     __tablename__ = "holds"
 
     id: str = Field(primary_key=True)
@@ -18,7 +18,7 @@ class Hold(SQLModel, table=True):
     value_hash: str | None  # what a subject's spellings share. None if it is older than this column
 
 
-class HeldMemory(SQLModel, table=True):
+class HeldMemoryRow(Stored, table=True):
     """The evidence that an incident's hold covers."""
 
     __tablename__ = "held_memories"
@@ -27,5 +27,5 @@ class HeldMemory(SQLModel, table=True):
     memory_id: str = Field(primary_key=True)
 
 
-holds = SQLModel.metadata.tables["holds"]
-held_memories = SQLModel.metadata.tables["held_memories"]
+holds = Stored.metadata.tables["holds"]
+held_memories = Stored.metadata.tables["held_memories"]

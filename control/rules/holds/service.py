@@ -10,23 +10,13 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Row,
-    Select,
-    Table,
-    func,
-    insert,
-    or_,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, insert, or_, select, update
 
 from control.base.errors import Problem, invalid, not_found
 from control.base.ids import new_id
 from control.base.inputs import Identifier, Input, Name, Text, Time
 from control.base.paging import Cursor, Page, page_of
+from control.base.rows import fetch, fetch_by
 from control.core.audit_log import milestones
 from control.core.keys.guessing import usual_spellings
 from control.core.keys.keyring import Keyring
@@ -34,7 +24,7 @@ from control.core.revisions import banks
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.rules import spellings
-from control.rules.holds.models import held_memories, holds
+from control.rules.holds.models import HoldRow, held_memories, holds
 from control.rules.incidents import incidents
 from stores.identifiers import canonical, value_of
 
@@ -112,7 +102,7 @@ def get(tx: Tx, hold_id: str) -> Hold:
 
 def replay(tx: Tx, kind: str, facts: dict[str, Any]) -> None:
     """Apply an entry of the journal to data that may not have it."""
-    row = tx.db.execute(select(holds).filter_by(tenant_id=tx.tenant, id=facts["id"])).first()
+    row = fetch_by(tx.db, HoldRow, tenant_id=tx.tenant, id=facts["id"]).first()
     if kind == "hold_placed" and row is None:
         _insert(tx, facts, bytes.fromhex(facts["sealed"]))
     elif kind == "hold_released" and row and not row.released_at:
@@ -168,7 +158,7 @@ def hashes_of(keys: Keyring, subject: str) -> list[str]:
 
 
 def held_sources(tx: Tx) -> Sources:
-    rows = tx.db.execute(_in_force(tx).filter_by(scope="source")).all()
+    rows = fetch(tx.db, HoldRow, _in_force(tx).filter_by(scope="source")).all()
     names = filter(None, (_name(tx, row) for row in rows))
     return Sources(each for name in names for each in usual_spellings(name))
 
@@ -213,7 +203,7 @@ def _on_subjects(tx: Tx, *among: ColumnElement[bool]) -> dict[str, set[str]]:
     An older hold lacks the second. That follows from its name, or from its subject's key where a
     restore has put the hold back without one.
     """
-    rows = tx.db.execute(_in_force(tx).filter_by(scope="subject").where(*among)).all()
+    rows = fetch(tx.db, HoldRow, _in_force(tx).filter_by(scope="subject").where(*among)).all()
     values = {row.target: row.value_hash for row in rows if row.value_hash}
     for row in rows:
         if row.target not in values and (name := _name(tx, row)):
@@ -242,8 +232,8 @@ def _in_force(tx: Tx) -> Select[Any]:
     return select(holds).filter_by(tenant_id=tx.tenant, released_at=None).where(lasts)
 
 
-def _row(tx: Tx, hold_id: str) -> Row[Any]:
-    if row := tx.db.execute(select(holds).filter_by(tenant_id=tx.tenant, id=hold_id)).first():
+def _row(tx: Tx, hold_id: str) -> HoldRow:
+    if row := fetch_by(tx.db, HoldRow, tenant_id=tx.tenant, id=hold_id).first():
         return row
     raise not_found("hold in force")
 
@@ -280,7 +270,7 @@ def _insert(tx: Tx, entry: dict[str, Any], sealed: bytes) -> None:
         tx.db.execute(insert(held_memories), held)
 
 
-def _release(tx: Tx, row: Row[Any]) -> None:
+def _release(tx: Tx, row: HoldRow) -> None:
     hold = _present(tx, row)
     sealed = _seal(tx, row.id, None if row.scope == "subject" else hold.target, hold.reason)
     tx.db.execute(update(holds).filter_by(id=row.id).values(released_at=tx.now, sealed=sealed))
@@ -291,13 +281,13 @@ def _seal(tx: Tx, hold_id: str, name: str | None, reason: str) -> bytes:
     return tx.keys.index_key.seal(plain, ("hold", hold_id))
 
 
-def _present(tx: Tx, row: Row[Any]) -> Hold:
+def _present(tx: Tx, row: HoldRow) -> Hold:
     return Hold(**{**row._asdict(), **_unseal(tx, row)})
 
 
-def _unseal(tx: Tx, row: Row[Any]) -> Any:
+def _unseal(tx: Tx, row: HoldRow) -> Any:
     return json.loads(tx.keys.index_key.unseal(row.sealed, ("hold", row.id)))
 
 
-def _name(tx: Tx, row: Row[Any]) -> str | None:
+def _name(tx: Tx, row: HoldRow) -> str | None:
     return None if tx.keys.is_locked else _unseal(tx, row)["target"]

@@ -1,9 +1,9 @@
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel
+from control.base.rows import Field, Stored
 
 
-class PolicyVersion(SQLModel, table=True):
+class PolicyVersionRow(Stored, table=True):
     """Rows are only added. The highest version is in force."""
 
     __tablename__ = "policy_versions"
@@ -15,4 +15,4 @@ class PolicyVersion(SQLModel, table=True):
     created_at: datetime
 
 
-policy_versions = SQLModel.metadata.tables["policy_versions"]
+policy_versions = Stored.metadata.tables["policy_versions"]

@@ -1,19 +1,18 @@
 from datetime import datetime
-from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, bindparam, insert, select
+from sqlalchemy import bindparam, insert, select
 
 from control.base.errors import invalid
 from control.base.paging import Cursor, Page, page_of
 from control.base.prepared import Prepared
 from control.core.engines import Engines
 from control.core.transaction import Tx
-from control.rules.policy.models import policy_versions
+from control.rules.policy.models import PolicyVersionRow, policy_versions
 from policies.rules import SAVED, TenantRules
 
 _OF_TENANT = select(policy_versions).filter_by(tenant_id=bindparam("tenant"))
-_LATEST = Prepared(_OF_TENANT.order_by(policy_versions.c.version.desc()).limit(1))
+_LATEST = Prepared(_OF_TENANT.order_by(policy_versions.c.version.desc()).limit(1), PolicyVersionRow)
 
 
 class PolicyVersion(BaseModel):
@@ -60,15 +59,15 @@ def listing(tx: Tx, cursor: Cursor) -> Page[PolicyVersion]:
     return page_of(tx.db, query, policy_versions.c.version, cursor, lambda row: _present(tx, row))
 
 
-def _latest(tx: Tx) -> Any:
+def _latest(tx: Tx) -> PolicyVersionRow | None:
     return _LATEST.first(tx.db, {"tenant": tx.tenant})
 
 
-def _unseal(tx: Tx, row: Row[Any]) -> str:
+def _unseal(tx: Tx, row: PolicyVersionRow) -> str:
     return tx.keys.index_key.unseal(row.sealed, ("policy", tx.tenant, row.version)).decode()
 
 
-def _present(tx: Tx, row: Row[Any]) -> PolicyVersion:
+def _present(tx: Tx, row: PolicyVersionRow) -> PolicyVersion:
     rules = TenantRules.model_validate_json(_unseal(tx, row), context=SAVED)
     return PolicyVersion.model_construct(
         version=row.version, rules=rules, created_by=row.created_by, created_at=row.created_at

@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import ColumnElement, FromClause, Row, and_, bindparam, exists, insert, or_, select
+from sqlalchemy import ColumnElement, FromClause, and_, bindparam, exists, insert, or_, select
 
 from control.base.errors import Problem
 from control.base.ids import new_id
@@ -11,7 +11,7 @@ from control.base.paging import Cursor, Page, page_of
 from control.base.prepared import Prepared
 from control.core.transaction import Tx
 from control.rules.fences import fences
-from control.rules.purposes.models import consents
+from control.rules.purposes.models import ConsentRow, consents
 from control.rules.purposes.service import require_declared
 
 Value = ColumnElement[Any]
@@ -110,8 +110,8 @@ def require(tx: Tx, subject: str, purpose: str, category: str | None) -> None:
 
 
 def history(tx: Tx, whose: Whose, cursor: Cursor) -> Page[PastConsent]:
-    def present(row: Row[Any]) -> PastConsent:
-        return PastConsent(**row._mapping, subject=whose.subject)
+    def present(row: ConsentRow) -> PastConsent:
+        return PastConsent(**row._asdict(), subject=whose.subject)
 
     key = tx.keys.find(tx.keys.subject_owner(whose.subject))
     in_force = _in_force(consents, consents.c.category).label("in_force")

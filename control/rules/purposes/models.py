@@ -1,21 +1,33 @@
 from datetime import datetime
+from typing import Literal
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, SQLModel
+from sqlmodel import AutoString
+
+from control.base.rows import Field, Stored
+
+Basis = Literal[
+    "consent",
+    "contract",
+    "legal_obligation",
+    "vital_interests",
+    "public_task",
+    "legitimate_interests",
+]
 
 
-class Purpose(SQLModel, table=True):
+class PurposeRow(Stored, table=True):
     __tablename__ = "purposes"
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     name: str = Field(primary_key=True)
-    basis: str
+    basis: Basis = Field(sa_type=AutoString)
     training: bool
     agreement_reference: str | None
     agreement_expires_at: datetime | None
 
 
-class Consent(SQLModel, table=True):
+class ConsentRow(Stored, table=True):
     """A grant or a withdrawal. Rows are only added, so they are also the history."""
 
     __tablename__ = "consents"
@@ -32,5 +44,5 @@ class Consent(SQLModel, table=True):
     expires_at: datetime | None
 
 
-purposes = SQLModel.metadata.tables["purposes"]
-consents = SQLModel.metadata.tables["consents"]
+purposes = Stored.metadata.tables["purposes"]
+consents = Stored.metadata.tables["consents"]

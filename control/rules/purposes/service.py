@@ -1,29 +1,21 @@
 import re
-from typing import Any, Literal
 
 from pydantic import Field
-from sqlalchemy import Row, bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from control.base.errors import Problem, invalid, not_found
 from control.base.inputs import Input, Label, Time
 from control.base.paging import Cursor, Page, page_of
 from control.base.prepared import Prepared
+from control.base.rows import fetch_by
 from control.core.transaction import Tx
-from control.rules.purposes.models import purposes
+from control.rules.purposes.models import Basis, PurposeRow, purposes
 
 # The lawful bases of GDPR Article 6(1).
-Basis = Literal[
-    "consent",
-    "contract",
-    "legal_obligation",
-    "vital_interests",
-    "public_task",
-    "legitimate_interests",
-]
 
 _MODEL_TRAINING = re.compile(r"(ai|llm|ml|model)[\W_]?training|fine[\W_]?tun", re.IGNORECASE)
 _PURPOSE = Prepared(
-    select(purposes).filter_by(tenant_id=bindparam("tenant"), name=bindparam("name"))
+    select(purposes).filter_by(tenant_id=bindparam("tenant"), name=bindparam("name")), PurposeRow
 )
 
 
@@ -80,7 +72,7 @@ def retract(tx: Tx, name: str) -> None:
     tx.record("purpose.retracted", purpose=name)
 
 
-def require_declared(tx: Tx, name: str) -> Any:
+def require_declared(tx: Tx, name: str) -> PurposeRow:
     if purpose := _row(tx, name):
         return purpose
     raise Problem(403, "purpose_undeclared", "The tenant has not declared that purpose.")
@@ -96,7 +88,7 @@ def needs_consent(tx: Tx, name: str) -> bool:
 
 
 def declared(tx: Tx) -> dict[str, Purpose]:
-    rows = tx.db.execute(select(purposes).filter_by(tenant_id=tx.tenant))
+    rows = fetch_by(tx.db, PurposeRow, tenant_id=tx.tenant)
     return {row.name: _present(row) for row in rows}
 
 
@@ -105,11 +97,11 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Purpose]:
     return page_of(tx.db, query, purposes.c.name, cursor, _present)
 
 
-def _row(tx: Tx, name: str) -> Any:
+def _row(tx: Tx, name: str) -> PurposeRow | None:
     return _PURPOSE.first(tx.db, {"tenant": tx.tenant, "name": name})
 
 
-def _present(row: Row[Any]) -> Purpose:
+def _present(row: PurposeRow) -> Purpose:
     reference, expiry = row.agreement_reference, row.agreement_expires_at
     agreement = Agreement(reference=reference, expires_at=expiry) if reference else None
     return Purpose(name=row.name, basis=row.basis, training=row.training, agreement=agreement)

@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 
-class Restriction(SQLModel, table=True):
+class RestrictionRow(Stored, table=True):
     """One identifier of a restricted person. The request itself may be lost to a restore."""
 
     __tablename__ = "restrictions"
@@ -18,4 +19,4 @@ class Restriction(SQLModel, table=True):
     placed_at: datetime
 
 
-restrictions = SQLModel.metadata.tables["restrictions"]
+restrictions = Stored.metadata.tables["restrictions"]

@@ -1,7 +1,8 @@
 from datetime import datetime
 
 from sqlalchemy import Index, and_, bindparam, or_
-from sqlmodel import Field, SQLModel
+
+from control.base.rows import Field, Stored
 
 # The column of a revision that a switch's target is compared with, by scope.
 SWITCHED_COLUMN = {
@@ -13,7 +14,7 @@ SWITCHED_COLUMN = {
 }
 
 
-class Switch(SQLModel, table=True):
+class SwitchRow(Stored, table=True):
     __tablename__ = "switches"
     __table_args__ = (Index("ix_switches_on", "tenant_id", "lifted_at", "scope", "target"),)
 
@@ -30,7 +31,7 @@ class Switch(SQLModel, table=True):
     part_of: str | None = Field(index=True)
 
 
-switches = SQLModel.metadata.tables["switches"]
+switches = Stored.metadata.tables["switches"]
 
 # Takes the parameters `tenant` and `now`.
 IN_FORCE = and_(

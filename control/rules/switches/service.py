@@ -3,32 +3,42 @@
 import json
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
-from sqlalchemy import Row, func, insert, select, union_all, update
+from sqlalchemy import func, insert, select, union_all, update
 
 from control.base.db import in_batches
 from control.base.errors import Problem, invalid, not_found
 from control.base.ids import new_id
 from control.base.paging import Page, page_of
 from control.base.prepared import Prepared, one_of
+from control.base.rows import columns_of, fetch
 from control.core.audit_log import milestones
 from control.core.revisions import banks
 from control.core.revisions.models import memories, revisions
 from control.core.transaction import Tx
 from control.rules.switches import source_index as known_sources
 from control.rules.switches import sources
-from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
+from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, SwitchRow, switches
 from control.rules.switches.schemas import NewSwitch, Switch, SwitchFilter, ThrownSwitch
 
 WHOLE_TENANT = ""
 
-_ON = select(*switches.c["id", "scope", "target", "sealed"]).where(IN_FORCE)
+
+class _Thrown(Protocol):
+    id: str
+    scope: str
+    target: str
+    sealed: bytes
+
+
+_ON = select(*columns_of(switches, _Thrown)).where(IN_FORCE)
 _NAMING = Prepared(
     union_all(
         _ON.where(one_of(switches.c.scope, "scopes"), one_of(switches.c.target, "targets")),
         _ON.where(one_of(switches.c.scope, "patterns")),
-    )
+    ),
+    _Thrown,
 )
 
 
@@ -138,9 +148,9 @@ def first_on(tx: Tx, **targets: str) -> str | None:
     for row in _NAMING.all(tx.db, {**asked, "tenant": tx.tenant, "now": tx.now}):
         if row.scope in sources.PATTERN_SCOPES:
             if sources.matches(row.scope, _given(tx, row)["target"], str(source_id)):
-                return str(row.scope)
+                return row.scope
         elif targets[row.scope] == row.target:
-            return str(row.scope)
+            return row.scope
     return None
 
 
@@ -148,12 +158,15 @@ def on_sources(tx: Tx) -> list[Switch]:
     """Those in force that name sources, for `sources.matches`."""
     query = select(switches).filter_by(part_of=None)
     query = query.where(IN_FORCE, switches.c.scope.in_(sources.SOURCE_SCOPES))
-    return [_present(tx, row) for row in tx.db.execute(query, {"tenant": tx.tenant, "now": tx.now})]
+    return [
+        _present(tx, row)
+        for row in fetch(tx.db, SwitchRow, query, {"tenant": tx.tenant, "now": tx.now})
+    ]
 
 
 def get(tx: Tx, switch_id: str) -> Switch:
     query = select(switches).filter_by(tenant_id=tx.tenant, id=switch_id, part_of=None)
-    if row := tx.db.execute(query).first():
+    if row := fetch(tx.db, SwitchRow, query).first():
         return _present(tx, row)
     raise not_found("kill switch")
 
@@ -218,11 +231,11 @@ def _seal(tx: Tx, switch_id: str, name: str | None, reason: str) -> bytes:
     return tx.keys.index_key.seal(plain, ("switch", switch_id))
 
 
-def _given(tx: Tx, row: Row[Any]) -> dict[str, Any]:
+def _given(tx: Tx, row: _Thrown) -> dict[str, Any]:
     return dict(json.loads(tx.keys.index_key.unseal(row.sealed, ("switch", row.id))))
 
 
-def _present(tx: Tx, row: Row[Any]) -> Switch:
+def _present(tx: Tx, row: SwitchRow) -> Switch:
     switch = Switch(**{**row._asdict(), **_given(tx, row)})
     if switch.ends_at and switch.ends_at <= (switch.lifted_at or tx.now):
         switch.lifted_at = switch.ends_at

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from sqlalchemy import LargeBinary, Row, cast, select
+from sqlalchemy import LargeBinary, cast, select
 
 from audit.checkpoint import open_checkpoint
 from audit.merkle import Frontier, ProofError, leaf_hash
@@ -62,19 +62,19 @@ class _Rebuilt:
         self.first_damaged: int | None = None
         self.restored_at: str | None = None
         frontier = Frontier()
-        for event in _events(audit, size):
+        for seq, entry, stored in _events(audit, size):
             position = frontier.size
-            subtrees = b"".join(frontier.append(leaf_hash(event.entry)))
-            if self.first_damaged is None and (event.seq, event.subtrees) != (position, subtrees):
+            subtrees = b"".join(frontier.append(leaf_hash(entry)))
+            if self.first_damaged is None and (seq, stored) != (position, subtrees):
                 self.first_damaged = position
             if frontier.size in wanted:
                 self.heads.add(Head(frontier.size, frontier.root()))
-            if self.first_damaged is None and event.entry.startswith(_RESTORED):
-                self.restored_at = json.loads(event.entry)["time"]
+            if self.first_damaged is None and entry.startswith(_RESTORED):
+                self.restored_at = json.loads(entry)["time"]
         self.size = frontier.size
 
 
-def _events(audit: Audit, size: int) -> Iterator[Row[int, bytes, bytes]]:
+def _events(audit: Audit, size: int) -> Iterator[tuple[int, bytes, bytes]]:
     # An edit by hand can leave text in a SQLite column of bytes.
     entry, subtrees = (cast(c, LargeBinary).label(c.name) for c in events.c["entry", "subtrees"])
     query = select(events.c.seq, entry, subtrees)

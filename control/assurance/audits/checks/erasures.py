@@ -9,12 +9,13 @@ from sqlalchemy import select
 from control.assurance.audits import findings
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.assurance.audits.rereading import Past, Sighting
+from control.base.rows import fetch, fetch_by
 from control.core import subprocess_runner
 from control.core.jobs import job_lock
 from control.core.transaction import Tx
 from control.core.warden import Warden
 from control.erasures.cases import resuming, runner, service, spellings
-from control.rules.fences.models import erasures, steps
+from control.rules.fences.models import ErasureRow, erasures, steps
 from control.rules.fences.models import fences as fence_rows
 from erase.verdict import UNFINISHED, Cause, State, Status
 from stores.contract import StoreError
@@ -79,7 +80,7 @@ def _run_again(audit: Audit, ids: Collection[str]) -> set[str]:
     ended = select(erasures).filter_by(tenant_id=audit.tenant, dry_run=False)
     with job_lock(audit.warden):
         with audit.write() as tx:
-            rows = [row for row in tx.db.execute(ended).all() if row.id in ids]
+            rows = [row for row in fetch(tx.db, ErasureRow, ended).all() if row.id in ids]
             rows = [row for row in rows if resuming.may_delete_again(tx, row)]
             for row in rows:
                 resuming.resume(tx, row, "audit")
@@ -154,7 +155,7 @@ def _came_back(
 
 def _take_up(tx: Tx, audit: Audit, seen: Sighting) -> dict[str, Any] | None:
     """Nothing is deleted of someone who was reopened since the store was read."""
-    erasure = tx.db.execute(select(erasures).filter_by(id=seen.erasure_id)).one()
+    erasure = fetch_by(tx.db, ErasureRow, id=seen.erasure_id).one()
     if seen.subject is None:
         if not resuming.may_delete_again(tx, erasure):
             return None

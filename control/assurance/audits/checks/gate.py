@@ -6,15 +6,16 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from sqlalchemy import Row, Select, and_, select
+from sqlalchemy import Select, and_, select
 
 from audit.models import events
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.base.db import in_batches
+from control.base.rows import Shape, fetch
 from control.core.revisions import content
-from control.core.revisions.models import revisions
+from control.core.revisions.models import Named, RevisionRow, revisions
 from control.core.settings.config import INDEX, LEDGER
 from control.core.transaction import Tx
 from control.core.vector_databases.backend import entry_id
@@ -26,6 +27,14 @@ REVISIONS_PER_READ = 2000
 _DECIDED = ("bank", "state", "trust", "purpose", "source_kind", "source_hash")
 # A record's id is shown only if it says nothing by itself: a small number, or a UUID.
 _OPAQUE = re.compile(r"[0-9]{1,6}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class _Decided(Named, Protocol):
+    tenant_id: str
+    entry: bytes | None  # of its audit event, if it has one
+
+
+Paged = TypeVar("Paged", _Decided, RevisionRow)
 
 
 def check(audit: Audit) -> Iterator[Observation]:
@@ -54,7 +63,7 @@ def _in_the_ledger(audit: Audit) -> Iterator[Observation]:
     its_event = and_(events.c.tenant_id == audit.tenant, events.c.seq == revisions.c.position)
     query = select(*revisions.c["tenant_id", "memory_id", "number", *_DECIDED], events.c.entry)
     query = query.select_from(revisions.outerjoin(events, its_event))
-    pages = _pages(audit, query)
+    pages = _pages(audit, _Decided, query)
     if odd := [entry_id(row) for _, rows in pages for row in rows if not _is_as_decided(row)]:
         yield Observation(
             "ledger_altered",
@@ -67,13 +76,13 @@ def _in_the_ledger(audit: Audit) -> Iterator[Observation]:
         )
 
 
-def _is_as_decided(row: Row[Any]) -> bool:
+def _is_as_decided(row: _Decided) -> bool:
     try:
-        facts = json.loads(row.entry)["facts"]
+        facts = json.loads(row.entry or b"")["facts"]
         recorded = [facts[name] for name in ("id", "revision", *_DECIDED)]
     except (KeyError, TypeError, ValueError):
         return False
-    return recorded == [row._mapping[name] for name in ("memory_id", "number", *_DECIDED)]
+    return recorded == [getattr(row, name) for name in ("memory_id", "number", *_DECIDED)]
 
 
 def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
@@ -97,7 +106,7 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
                     textless += 1
                 else:
                     unknown[digest(record.subject, record.text)].append(_shown_id(record))
-    for tx, rows in _pages(audit, select(revisions)) if unknown else ():
+    for tx, rows in _pages(audit, RevisionRow, select(revisions)) if unknown else ():
         for _, body in content.unseal_each(rows, tx.keys):
             for text in (body.text, body.recalled_text):
                 unknown.pop(digest(body.subject, text), None)
@@ -117,7 +126,9 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
         yield unchecked(f"{textless:,} of its records have no text to compare", name)
 
 
-def _pages(audit: Audit, query: Select[Any]) -> Iterator[tuple[Tx, list[Row[Any]]]]:
+def _pages(
+    audit: Audit, shape: Shape[Paged], query: Select[Any]
+) -> Iterator[tuple[Tx, list[Paged]]]:
     """The revisions that have content, in short transactions."""
     of_tenant = select(revisions.c.id).filter_by(tenant_id=audit.tenant, emptied=False)
     with audit.read() as tx:
@@ -126,7 +137,7 @@ def _pages(audit: Audit, query: Select[Any]) -> Iterator[tuple[Tx, list[Row[Any]
         with audit.read() as tx:
             page = query.where(revisions.c.id.in_(batch), ~revisions.c.emptied)
             # SQLite gives a deleted row's id out again, perhaps to another tenant.
-            yield tx, [row for row in tx.db.execute(page) if row.tenant_id == audit.tenant]
+            yield tx, [row for row in fetch(tx.db, shape, page) if row.tenant_id == audit.tenant]
 
 
 def _shown_id(record: Record) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Row, except_, func, select
+from sqlalchemy import except_, func, select
 
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.assurance.audits.schemas import Severity
@@ -12,6 +12,7 @@ from control.core.settings.config import INDEX, LEDGER
 from control.core.vector_databases.backend import IndexUnavailable, entry_id
 from control.memory.indexes import feeding, pinning, sealed
 from control.memory.ledger import outbox
+from control.memory.ledger.index_models import PinRow
 
 _REBUILD = "Run `memwarden index rebuild`, and find what else writes to the index."
 
@@ -90,7 +91,7 @@ def _vectors(audit: Audit, model: str) -> Iterator[Observation]:
 
 
 def _about(
-    pin: Row[Any], kind: str, severity: Severity, detail: str, remedy: str, amount: int, **more: Any
+    pin: PinRow, kind: str, severity: Severity, detail: str, remedy: str, amount: int, **more: Any
 ) -> Observation:
     evidence = {"model": pin.model, **more}
     return Observation(kind, severity, detail, remedy, INDEX, pin.model, amount, evidence)

@@ -1,15 +1,15 @@
 """Tries each part of recall that needs a model, and looks at which models made the vectors."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import func, select
 
 from control.assurance.audits.observations import Audit, Observation, Off
 from control.assurance.audits.schemas import Severity
 from control.core.embedding.errors import ModelUnavailable
 from control.core.revisions.models import revisions, vectors
 from control.memory.indexes import pinning, status
+from control.memory.ledger.index_models import PinRow
 
 _TRIAL = "A trial."
 
@@ -40,7 +40,7 @@ def check(audit: Audit) -> Iterator[Observation]:
             yield _off("rerank", str(error), "Mend the model in [reranker].")
 
 
-def _dense_arm(audit: Audit, model: str, pin: Row[Any] | None) -> Iterator[Observation]:
+def _dense_arm(audit: Audit, model: str, pin: PinRow | None) -> Iterator[Observation]:
     migrate = "Put the pinned model back, name the new one in [index.next_embedder], and migrate."
     if (embedder := audit.warden.engines.embedders.get(model)) is None:
         yield _off("dense", f"The index is pinned to {model}, which the config lacks.", migrate)
