@@ -11,7 +11,8 @@ from erase.crosscheck import keys
 from erase.crosscheck.hits import Count, Hit
 from erase.crosscheck.sought import Key
 from stores.contract import Reading, Record
-from stores.pages import Column, Coverage
+from stores.coverage import Coverage
+from stores.pages import Column
 
 # The files are searched for at most so many of a person's records, spread evenly over all.
 MAX_SEARCHED_RECORDS = 2000

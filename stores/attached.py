@@ -8,8 +8,10 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
+from stores.census import varying_in
 from stores.contract import (
     ANYONES,
     LEGAL_HOLD,
@@ -21,20 +23,22 @@ from stores.contract import (
     Reading,
     Record,
     Store,
+    StoreError,
     Swap,
     nothing_is_held,
 )
+from stores.coverage import Coverage
 from stores.identifiers import SUBJECT, name_of, type_of, value_of
-from stores.pages import Coverage, Entry, Page, Unread
-
-if TYPE_CHECKING:
-    from stores.settings import StoreSettings
+from stores.mapped import MappedSettings
+from stores.pages import Entry, Page, Unread
+from stores.rows import Row
+from stores.settings import StoreSettings
 
 _Owned = TypeVar("_Owned", Record, Image)
 
 
 class Attached(Store):
-    def __init__(self, store: Store, settings: "StoreSettings") -> None:
+    def __init__(self, store: Store, settings: StoreSettings) -> None:
         self._store, self.settings = store, settings
         self._layout = settings.owner_layout
         self._is_plain = self._layout is None and settings.identifier == SUBJECT
@@ -175,3 +179,42 @@ class Attached(Store):
                 yield replace(each, subject=each.subject and layout.owner(each.subject)[1])
 
         return replace(page, entries=entries)
+
+
+class _Scoped(Attached):
+    """Refuses to take several applications' users for one person.
+
+    It raises, where a doubt would let the delete go on, and save the others' ids as the subject's.
+    """
+
+    settings: MappedSettings
+
+    def _find(self, person: Person) -> list[Record]:
+        return self._of_one_person(super()._find(person))
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        reading = super()._survey(person, saved_ids, vectors=vectors)
+        self._of_one_person(reading.by_owner)
+        return reading
+
+    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        reading = super()._verify(person, saved_ids)
+        if not saved_ids:  # a first look, as for an access request
+            self._of_one_person(reading.by_owner)
+        return reading
+
+    def _of_one_person(self, records: list[Record]) -> list[Record]:
+        scopes = self.settings.scopes
+        rows = (Row(each.fields) for each in records if each.fields and not each.table)
+        if varying := varying_in(rows, scopes):
+            raise StoreError(
+                f"the records found have several values in {varying[0]}, so they may be different "
+                f"people's and are left alone: {scopes.remedy(varying)}"
+            )
+        return records
+
+
+def attach(settings: StoreSettings, base: Path) -> Attached:
+    """The store that a config block describes. It connects to nothing."""
+    wrapper = _Scoped if isinstance(settings, MappedSettings) else Attached
+    return wrapper(settings.connector(base), settings)

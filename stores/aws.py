@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stores.settings import Section, Text
+from stores.section import Section, Text
 
 _METADATA_PROVIDERS = ("container-role", "iam-role")
 

@@ -11,12 +11,14 @@ from typing import Any
 
 from stores import blobs, file_images
 from stores.contract import Check, Image, Person, Reading, Record, Store, StoreError, Swap
+from stores.coverage import Coverage, uncovered
 from stores.file_pages import file_pages
 from stores.file_tree import FOLDER, Entry, NoFolder, Parts, folder_at, look_up, opened, walk
-from stores.layout import Layout, LayoutSettings, uncovered
+from stores.layout import Layout
 from stores.layout_guess import guess_layouts
-from stores.pages import PAGE_ROWS, Coverage, Page, Unread, pages_of
-from stores.settings import Text
+from stores.layout_settings import LayoutSettings
+from stores.pages import PAGE_ROWS, Page, Unread, pages_of
+from stores.section import Text
 
 
 class FilesStore(Store):

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, SecretStr, model_validator
 from stores.contract import Record, StoreError
 from stores.mapped import MappedSettings
 from stores.rows import Row, flatten
-from stores.settings import Section, Text
+from stores.section import Section, Text
 
 TIMEOUT = httpx.Timeout(300, connect=10)
 

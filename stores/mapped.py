@@ -3,19 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
 
-from stores.attached import Attached
-from stores.census import Census, varying_in
-from stores.contract import IsHeld, Person, Reading, Record, Store, StoreError
+from stores.census import Census
+from stores.contract import IsHeld, Person, Reading, Record, Store
+from stores.coverage import Coverage
 from stores.layout import Layout
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.rows import Fields, Row, Where, batches, both, texts_of
 from stores.scopes import Scopes
-from stores.settings import Reach, StoreSettings, Text
+from stores.section import Text
+from stores.settings import Reach, StoreSettings
 from stores.sight import MappingCheck
 
 
@@ -41,9 +41,6 @@ class MappedSettings(StoreSettings):
     def tells_tenants_apart(self) -> bool:
         return self.fields.tenant is not None
 
-    def attach(self, base: Path) -> Attached:
-        return _Scoped(self.connector(base), self)
-
     def reaching(self, reach: Reach) -> dict[str, Any] | None:
         subject = reach.field or self.fields.subject
         if reach.table or (subject, reach.layout) == (self.fields.subject, self.layout):
@@ -63,39 +60,6 @@ class MappedSettings(StoreSettings):
         if self.fields.tenant is None:
             self._require_one_tenant("a tenant field")
         return self
-
-
-class _Scoped(Attached):
-    """Refuses to take several applications' users for one person.
-
-    It raises, where a doubt would let the delete go on, and save the others' ids as the subject's.
-    """
-
-    settings: MappedSettings
-
-    def _find(self, person: Person) -> list[Record]:
-        return self._of_one_person(super()._find(person))
-
-    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        reading = super()._survey(person, saved_ids, vectors=vectors)
-        self._of_one_person(reading.by_owner)
-        return reading
-
-    def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
-        reading = super()._verify(person, saved_ids)
-        if not saved_ids:  # a first look, as for an access request
-            self._of_one_person(reading.by_owner)
-        return reading
-
-    def _of_one_person(self, records: list[Record]) -> list[Record]:
-        scopes = self.settings.scopes
-        rows = (Row(each.fields) for each in records if each.fields and not each.table)
-        if varying := varying_in(rows, scopes):
-            raise StoreError(
-                f"the records found have several values in {varying[0]}, so they may be different "
-                f"people's and are left alone: {scopes.remedy(varying)}"
-            )
-        return records
 
 
 class MappedStore(Store):

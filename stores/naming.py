@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.coverage import Coverage
+from stores.pages import Entry, Page, Unread, pages_of
 
 SUBJECT = "{subject}"
 

@@ -9,12 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from stores.layout import Layout
-    from stores.rows import Fields
+from typing import Any, NamedTuple
 
 NAMES = "\0"
 PAGE_BYTES = 4 << 20
@@ -29,22 +24,6 @@ _CUT = b"\n" + secrets.token_hex(16).encode()
 class Column(NamedTuple):
     table: str  # as the config spells it
     field: str
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """What a store's mapping covers. Another store on the same site leaves that to it."""
-
-    site: str = ""  # the database, bucket or keyspace; equal for the stores that share it
-    tables: tuple[str, ...] = ()  # or collections. The one that `fields` maps comes first
-    fields: "Fields | None" = None
-    layout: "Layout | None" = None
-    paths: tuple[Path, ...] = ()  # the files and folders that it keeps, resolved
-
-    def overlaps(self, other: "Coverage") -> bool:
-        """Whether a search of this store's site would meet what the other covers."""
-        is_below = (theirs.is_relative_to(ours) for ours in self.paths for theirs in other.paths)
-        return (bool(self.site) and self.site == other.site) or any(is_below)
 
 
 @dataclass(slots=True)

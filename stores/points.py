@@ -9,8 +9,9 @@ from typing import Any
 import numpy
 
 from stores.contract import Image, Person, Reading, StoreError, Swap
+from stores.coverage import Coverage
 from stores.mapped import MappedStore, unmapped_entry
-from stores.pages import Coverage, Page, Unread, pages_of
+from stores.pages import Page, Unread, pages_of
 from stores.rows import Fields, Row, Where, batches, both, flatten
 from stores.sql import sqlite
 from stores.sql.images import RefusedError, WholeRow, image_of, row_in, with_unique_ids

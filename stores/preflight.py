@@ -8,8 +8,8 @@ from pathlib import Path
 from stores.attached import Attached
 from stores.census import Census
 from stores.contract import Check, Store, StoreError
+from stores.coverage import Coverage
 from stores.mapped import MappedSettings, MappedStore
-from stores.pages import Coverage
 from stores.rows import Row
 from stores.settings import StoreSettings
 from stores.sql.preflight import merged

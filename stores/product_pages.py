@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from stores.contract import Reading, Record
+from stores.coverage import Coverage
 from stores.file_pages import Values, file_pages
 from stores.file_tree import FOLDER, Parts, opened, walk
 from stores.naming import NamedCoverage
-from stores.pages import Column, Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Column, Entry, Page, Unread, pages_of
 
 # Stands for a row that is answered for in another way: by an exact read, by a question about its
 # owners, or by another store. No subject has that name.

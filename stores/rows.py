@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
-from stores.contract import Person, Record
-from stores.settings import Section, Text
+from stores.records import Person, Record
+from stores.section import Section, Text
 
 BATCH_SIZE = 1000
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")

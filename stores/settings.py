@@ -4,20 +4,17 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from urllib.parse import unquote
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints
+from pydantic import Field, SecretStr, StringConstraints
 
-from stores.attached import Attached
 from stores.contract import Store, StoreError
 from stores.identifiers import SUBJECT
+from stores.layout import Layout
 from stores.pages import Column
+from stores.section import Section, Text
 
-if TYPE_CHECKING:
-    from stores.layout import Layout
-
-Text = Annotated[str, Field(min_length=1)]
 IdentifierType = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[\w-]{1,64}\s*$")
 ]
@@ -51,10 +48,6 @@ class Skipped(NamedTuple):
 Proposal = dict[str, Any] | Skipped
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
 class StoreSettings(Section):
     # Its client holds much memory once loaded, so a server erases from it in a child process.
     heavy: ClassVar[bool] = False
@@ -63,11 +56,12 @@ class StoreSettings(Section):
     tenants: list[Text] = Field(min_length=1)
     purge: bool = False
     identifier: IdentifierType = SUBJECT  # the type of its owners
-    retained: dict[Text, Text] = {}  # why each of these places keeps a subject on purpose
+    # Why each of these places keeps a subject on purpose.
+    retained: dict[Text, Text] = {}  # noqa: RUF012
     cross_check: Literal["erasure", "audit"] = "erasure"
 
     @property
-    def owner_layout(self) -> "Layout | None":
+    def owner_layout(self) -> Layout | None:
         """How the value of an owner's field holds the subject, if it holds more."""
         return None
 
@@ -94,9 +88,6 @@ class StoreSettings(Section):
     def following(self, links: Sequence[tuple[Column, Column]]) -> dict[str, Any] | None:
         """The keys to set so that rows go with the record that they hang on, if any would."""
         return None
-
-    def attach(self, base: Path) -> Attached:
-        return Attached(self.connector(base), self)
 
     @classmethod
     def propose(cls, address: str, base: Path) -> Sequence[Proposal]:

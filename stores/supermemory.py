@@ -10,9 +10,10 @@ from pydantic import model_validator
 
 from stores import json_api
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
+from stores.coverage import Coverage
 from stores.json_api import NotFoundError, Server, ServerUrl, record_of
 from stores.naming import NamedCoverage, Naming, Template
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.settings import StoreSettings
 
 PAGE = 100

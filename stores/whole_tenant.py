@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 from stores.contract import Chunk, Person, Reading, Record, Store
-from stores.pages import Coverage, Page, Unread
+from stores.coverage import Coverage
+from stores.pages import Page, Unread
 
 # Only so many records keep their content, for the residue search. The rest are known by id.
 SAMPLED_RECORDS = 2000

@@ -9,8 +9,9 @@ from erase.crosscheck import naming
 from erase.crosscheck.sought import Key
 from erase.crosscheck.terms import Strength, strength_of
 from stores.contract import Record
+from stores.coverage import Coverage
 from stores.identifiers import name_of
-from stores.pages import Column, Coverage
+from stores.pages import Column
 from stores.rows import as_text
 
 _LONGEST = 256

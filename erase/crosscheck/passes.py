@@ -19,9 +19,10 @@ from erase.verdict import Traces
 from erase.visit import Case, Visit
 from stores.attached import Attached
 from stores.contract import Record, StoreError
+from stores.coverage import Coverage
 from stores.identifiers import SUBJECT, canonical, name_of, value_of
 from stores.mapped import mapping_the_same
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rows import as_text
 
 MAX_HITS = 200  # that are listed for one store

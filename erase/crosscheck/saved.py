@@ -7,7 +7,7 @@ from erase.crosscheck.keys import is_strong
 from erase.crosscheck.sought import Key
 from erase.findings import Findings
 from erase.visit import Case, Visit
-from stores.pages import Coverage
+from stores.coverage import Coverage
 
 
 class Saved:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from erase.crosscheck.hits import Hit, Kind
+from stores.coverage import Coverage
 from stores.identifiers import SUBJECT
-from stores.pages import Column, Coverage
+from stores.pages import Column
 
 PLACES = ("table", "collection")  # as opposed to files, keys and objects, which may name people
 

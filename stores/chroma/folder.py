@@ -15,7 +15,7 @@ from stores.chroma.records import DOCUMENT, ChromaStore, point_of
 from stores.chroma.settings import PLACE_KEYS, ChromaSettings
 from stores.chroma.vectors import Vectors
 from stores.contract import Check, Chunk, MissingError, StoreError
-from stores.pages import Coverage
+from stores.coverage import Coverage
 from stores.points import ID, Point
 from stores.rawfiles import read_raw
 from stores.rows import Where, as_integers, batches

@@ -10,7 +10,7 @@ from stores import json_api
 from stores.chroma.records import DOCUMENT, ChromaStore, point_of
 from stores.chroma.settings import ChromaSettings
 from stores.contract import Check, MissingError, StoreError
-from stores.pages import Coverage
+from stores.coverage import Coverage
 from stores.points import ID, Json, Point, packed
 from stores.rows import Where, as_integers
 

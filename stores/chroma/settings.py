@@ -3,7 +3,8 @@ from typing import Any
 
 from stores.contract import Store
 from stores.json_api import FolderOrServerSettings
-from stores.settings import Reach, Text
+from stores.section import Text
+from stores.settings import Reach
 
 DEFAULTS = ("default_tenant", "default_database")
 PLACE_KEYS = ("chroma_tenant", "database", "collection")

@@ -13,9 +13,10 @@ from stores.cognee.folders import MAIN, TABLES, Folders, Json, plain
 from stores.cognee.settings import CogneeSettings
 from stores.cognee.shared import marked_owner
 from stores.cognee.whole import OUTSIDE
+from stores.coverage import Coverage
 from stores.file_pages import Values
 from stores.naming import Naming
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.product_pages import (
     COVERED,
     content_pages,

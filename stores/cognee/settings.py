@@ -6,7 +6,8 @@ from pydantic import model_validator
 from stores.contract import Store
 from stores.json_api import Server
 from stores.naming import SUBJECT, Naming, Template
-from stores.settings import StoreSettings, Text
+from stores.section import Text
+from stores.settings import StoreSettings
 
 
 class CogneeSettings(StoreSettings, Server):

@@ -12,8 +12,9 @@ from stores.cognee.settings import CogneeSettings
 from stores.cognee.shared import SharedDataset
 from stores.cognee.whole import OUTSIDE, Whole
 from stores.contract import ANYONES, Check, Chunk, Person, Reading, Record, Store, StoreError
+from stores.coverage import Coverage
 from stores.naming import NamedCoverage
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rawfiles import read_raw
 from stores.sql import preflight, sqlite
 from stores.sql.purge import purge

@@ -4,7 +4,8 @@ from typing import Self
 from pydantic import model_validator
 
 from stores.contract import Store
-from stores.settings import StoreSettings, Text
+from stores.section import Text
+from stores.settings import StoreSettings
 
 
 class HeadroomSettings(StoreSettings):

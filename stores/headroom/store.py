@@ -22,13 +22,14 @@ from stores.contract import (
     StoreError,
     Swap,
 )
+from stores.coverage import Coverage
 from stores.file_pages import Values
 from stores.headroom import logs, vectors
 from stores.headroom.caches import Caches, expiry
 from stores.headroom.databases import SCHEMAS, Database
 from stores.headroom.settings import HeadroomSettings
 from stores.headroom.snapshots import Memories
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.product_pages import (
     COVERED,
     content_pages,

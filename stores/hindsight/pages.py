@@ -9,11 +9,12 @@ from io import BytesIO
 from pathlib import Path
 from urllib.parse import unquote
 
+from stores.coverage import Coverage
 from stores.file_pages import Values, file_pages
 from stores.hindsight.database import TABLES, Database, bank_of
 from stores.hindsight.settings import HindsightSettings
 from stores.hindsight.tagged import QUEUED, tags_in
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.product_pages import COVERED, Pointer, with_owners
 from stores.sql.postgresql.connection import values
 from stores.sql.postgresql.pages import database_pages, site_of

@@ -5,7 +5,8 @@ from pydantic import model_validator
 
 from stores.contract import Store
 from stores.naming import SUBJECT, Naming, Template
-from stores.settings import Reach, StoreSettings, Text
+from stores.section import Text
+from stores.settings import Reach, StoreSettings
 from stores.sql.settings import DatabaseUrl, table_block
 
 

@@ -8,13 +8,14 @@ from dataclasses import replace
 import psycopg
 
 from stores.contract import ANYONES, Check, Person, Reading, Record, Store
+from stores.coverage import Coverage
 from stores.hindsight.database import Database
 from stores.hindsight.pages import BUCKET, Pages, tables_in
 from stores.hindsight.personal import PersonalBanks
 from stores.hindsight.settings import HindsightSettings
 from stores.hindsight.shared import SharedBank
 from stores.naming import NamedCoverage
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.sql.postgresql import connection, preflight
 from stores.sql.postgresql.pages import site_of
 from stores.sql.postgresql.purge import purge

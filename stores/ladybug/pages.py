@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from stores.coverage import Coverage
 from stores.ladybug.graph import Graph
 from stores.ladybug.neighbours import rows_of
 from stores.ladybug.owners import Owners
 from stores.ladybug.reader import ROW_ID, GraphRow, Node, Reader
 from stores.ladybug.settings import LadybugSettings
 from stores.mapped import mapping_the_same, owners_by, unmapped_entry
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 
 Owner = tuple[str | None, str | None]  # a tenant and a subject
 

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from stores.contract import Store, StoreError
 from stores.guessing import located
 from stores.mapped import MappedSettings
-from stores.settings import Proposal, Reach, Section, Text
+from stores.section import Section, Text
+from stores.settings import Proposal, Reach
 
 DEFAULT_MEMORY_MB = 256
 

@@ -16,6 +16,7 @@ from stores.contract import (
     StoreError,
     nothing_is_held,
 )
+from stores.coverage import Coverage
 from stores.ladybug import file, rebuild, ties
 from stores.ladybug.cut import Cut
 from stores.ladybug.neighbours import rows_of
@@ -24,7 +25,7 @@ from stores.ladybug.pages import GraphPages
 from stores.ladybug.reader import GraphRow, Reader
 from stores.ladybug.settings import LadybugSettings
 from stores.mapped import MappedStore
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rawfiles import read_raw
 from stores.rows import Row, Where
 from stores.sight import MappingCheck

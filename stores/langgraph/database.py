@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from stores.contract import Check, Chunk
+from stores.coverage import Coverage
 from stores.langgraph.schema import Schema
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rows import Fields, Row, Where
 from stores.sql.pages import Mapped, Values
 from stores.sql.snapshots import WholeRows

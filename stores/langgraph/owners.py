@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from stores.layout import Layout
 from stores.rows import Fields, as_text
-from stores.settings import Section, Text
+from stores.section import Section, Text
 
 _LABEL = re.compile(r"\*|[^{}*]+|[^{}*]*\{(subject|tenant)}[^{}*]*")
 

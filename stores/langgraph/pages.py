@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from stores.coverage import Coverage
 from stores.langgraph import values
 from stores.langgraph.database import Database
 from stores.langgraph.items import Items
 from stores.langgraph.owners import Namespaces, Owners, ThreadOwner
 from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS
 from stores.langgraph.threads import Threads
-from stores.pages import Cells, Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Cells, Entry, Page, Unread, pages_of
 from stores.rows import Row, as_text
 from stores.sql.pages import Mapped, Values
 

@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from urllib.parse import unquote
 
+from stores.coverage import Coverage
 from stores.langgraph.database import BOOKKEEPING, UNMAPPED
 from stores.langgraph.schema import POSTGRESQL, Schema
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rows import Row
 from stores.sql.pages import Mapped, Values
 from stores.sql.postgresql import catalog

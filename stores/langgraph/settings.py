@@ -10,7 +10,8 @@ from stores.langgraph.owners import Namespaces, ThreadOwner
 from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS, POSTGRESQL, SQLITE, VECTORS
 from stores.langgraph.sqlite import SqliteDatabase
 from stores.langgraph.store import LangGraphStore
-from stores.settings import Reach, StoreSettings, Text
+from stores.section import Text
+from stores.settings import Reach, StoreSettings
 from stores.sql.settings import DatabaseUrl, sqlite_path, table_block
 
 

@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from stores.coverage import Coverage
 from stores.langgraph.database import BOOKKEEPING, UNMAPPED
 from stores.langgraph.schema import SQLITE, VECTORS, Schema
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rows import Row
 from stores.sql import schema
 from stores.sql.pages import Mapped, Values

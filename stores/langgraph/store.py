@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from stores.contract import Check, Chunk, Image, Person, Reading, Record, Store, StoreError, Swap
+from stores.coverage import Coverage
 from stores.langgraph.database import Database
 from stores.langgraph.items import Items
 from stores.langgraph.owners import Namespaces, ThreadOwner
@@ -11,7 +12,7 @@ from stores.langgraph.pages import GraphCoverage, item_pages, table_pages
 from stores.langgraph.part import Part
 from stores.langgraph.snapshots import Snapshots
 from stores.langgraph.threads import Threads
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.sql.images import RefusedError
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from stores.contract import MissingError
+from stores.coverage import Coverage
 from stores.mem0.history import History, user_of
 from stores.mem0.layout import Layout
 from stores.mem0.reading import links
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.rows import Row
 from stores.sql.sqlite_pages import database_pages
 from stores.sql.table import SqliteTable

@@ -20,11 +20,12 @@ from stores.contract import (
     StoreError,
     Swap,
 )
+from stores.coverage import Coverage
 from stores.mem0 import pages, posture, reading
 from stores.mem0.history import History, Ownerless
 from stores.mem0.layout import read_layout
 from stores.mem0.settings import Mem0Settings
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.sql import preflight, schema, sqlite
 from stores.sql.purge import purge
 

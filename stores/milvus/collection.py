@@ -9,6 +9,7 @@ from functools import partial
 from pymilvus import DataType, MilvusClient
 
 from stores.contract import Check, Image, Person, Reading, Record, StoreError, Swap
+from stores.coverage import Coverage
 from stores.mapped import MappedStore
 from stores.milvus import compaction, own_snapshots, snapshots
 from stores.milvus.connection import CALL_SECONDS, call, explain, is_lite
@@ -19,7 +20,7 @@ from stores.milvus.loading import fully_loaded
 from stores.milvus.places import Place
 from stores.milvus.reading import LiteReader, Reader, together
 from stores.milvus.writing import Writer
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.rows import Fields, Row, Where, batches, both
 
 MAX_JSON_COMPARISONS = 50

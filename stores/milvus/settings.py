@@ -8,7 +8,8 @@ from stores.contract import Store
 from stores.guessing import located
 from stores.mapped import MappedSettings
 from stores.milvus.places import DEFAULT_DATABASE, TENANT, Place
-from stores.settings import Proposal, Text
+from stores.section import Text
+from stores.settings import Proposal
 
 
 def _bare(uri: str) -> str:

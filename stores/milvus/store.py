@@ -23,6 +23,7 @@ from stores.contract import (
     StoreError,
     Swap,
 )
+from stores.coverage import Coverage
 from stores.mapped import mapping_the_same
 from stores.milvus import lite
 from stores.milvus.collection import LITE_SERVER_LEFTOVERS, Collection
@@ -30,7 +31,7 @@ from stores.milvus.compaction import OUT_OF_REACH
 from stores.milvus.connection import CALL_SECONDS, connect, explain
 from stores.milvus.places import Place
 from stores.milvus.rebuild import rebuild
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rows import Fields
 
 

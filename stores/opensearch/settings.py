@@ -7,7 +7,8 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from stores.contract import Store
 from stores.mapped import MappedSettings
-from stores.settings import Proposal, Text
+from stores.section import Text
+from stores.settings import Proposal
 
 
 def _server_url(url: str) -> str:

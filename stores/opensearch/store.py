@@ -7,12 +7,13 @@ from itertools import islice, product
 from pathlib import Path
 
 from stores.contract import Check, Person, Reading, Record, StoreError
+from stores.coverage import Coverage
 from stores.mapped import MappedStore
 from stores.opensearch import matching, preflight, purge
 from stores.opensearch.cluster import Json, connect, error_type
 from stores.opensearch.indices import Index, resolve
 from stores.opensearch.settings import OpenSearchSettings
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rows import Row, Where, as_text
 from stores.sight import SAMPLE_SIZE
 

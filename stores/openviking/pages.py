@@ -7,10 +7,11 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
+from stores.coverage import Coverage
 from stores.file_pages import Values, file_pages
 from stores.openviking import snapshots, uploads
 from stores.openviking.workspace import SUMMARIES, Workspace
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.product_pages import COVERED, Pointer, content_pages, is_leaf, paths_under
 
 WRITTEN = Pointer("written_to")

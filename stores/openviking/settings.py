@@ -5,7 +5,8 @@ from pydantic import Field, model_validator
 
 from stores.contract import Store
 from stores.json_api import Server, ServerUrl
-from stores.settings import StoreSettings, Text
+from stores.section import Text
+from stores.settings import StoreSettings
 
 
 class OpenVikingSettings(StoreSettings, Server):

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from stores import json_api
 from stores.contract import ANYONES, Check, Chunk, Person, Reading, Record, Store, StoreError
+from stores.coverage import Coverage
 from stores.openviking import snapshots, uploads
 from stores.openviking.pages import WRITTEN, Pages
 from stores.openviking.settings import OpenVikingSettings
 from stores.openviking.workspace import SUMMARIES, WORK_FOLDERS, Workspace, user_ids
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.rawfiles import read_raw
 
 VERSION = "0.5."

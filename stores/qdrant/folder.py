@@ -15,7 +15,7 @@ import numpy
 
 from stores import pickled
 from stores.contract import Check, Chunk, MissingError, StoreError
-from stores.pages import Coverage
+from stores.coverage import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
 from stores.qdrant.vectors import dense, names
 from stores.rows import Fields, Where, as_integers, as_text

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from stores import json_api
 from stores.contract import Check, MissingError, StoreError
-from stores.pages import Coverage
+from stores.coverage import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
 from stores.qdrant.vectors import dense, names
 from stores.rows import Where, as_integers

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from stores import json_api
+from stores.coverage import Coverage
 from stores.naming import Naming
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.ragflow.api import Api
 from stores.ragflow.settings import RagflowSettings
 from stores.ragflow.things import (

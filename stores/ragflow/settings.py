@@ -6,7 +6,8 @@ from pydantic import model_validator
 from stores.contract import Store
 from stores.json_api import Server, ServerUrl
 from stores.naming import SUBJECT, Template
-from stores.settings import StoreSettings, Text
+from stores.section import Text
+from stores.settings import StoreSettings
 
 
 class RagflowSettings(StoreSettings, Server):

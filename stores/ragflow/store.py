@@ -8,9 +8,10 @@ from pathlib import Path
 
 from stores import json_api
 from stores.contract import ANYONES, Check, Person, Reading, Record, Store, StoreError
+from stores.coverage import Coverage
 from stores.json_api import NotFoundError, record_of
 from stores.naming import NamedCoverage
-from stores.pages import Coverage, Page, Unread
+from stores.pages import Page, Unread
 from stores.ragflow.api import Api, Json
 from stores.ragflow.pages import Pages
 from stores.ragflow.settings import RagflowSettings

@@ -7,8 +7,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from pydantic import AfterValidator, SecretStr
 
 from stores.contract import Store, StoreError
-from stores.layout import Layout, LayoutSettings
+from stores.layout import Layout
 from stores.layout_guess import guess_layouts
+from stores.layout_settings import LayoutSettings
 from stores.settings import StoreSettings
 
 if TYPE_CHECKING:

@@ -10,8 +10,9 @@ from itertools import islice
 from redis import exceptions
 
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
-from stores.layout import Layout, uncovered
-from stores.pages import Coverage, Entry, Page, Unread, pages_of
+from stores.coverage import Coverage, uncovered
+from stores.layout import Layout
+from stores.pages import Entry, Page, Unread, pages_of
 from stores.redis import preflight, purge, values
 from stores.redis.node import Node, address_of, decode, encode
 from stores.redis.topology import Topology

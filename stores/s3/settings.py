@@ -6,8 +6,9 @@ from pydantic import AfterValidator
 
 from stores.aws import AwsSettings
 from stores.contract import Store, StoreError
-from stores.layout import Layout, LayoutSettings
+from stores.layout import Layout
 from stores.layout_guess import guess_layouts
+from stores.layout_settings import LayoutSettings
 
 _BUCKET = r"[A-Za-z0-9._-]+"
 _ADDRESS = re.compile(

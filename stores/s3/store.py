@@ -14,8 +14,9 @@ from botocore.exceptions import ClientError, NoCredentialsError
 
 from stores import aws, blobs
 from stores.contract import Check, Image, Lock, Person, Reading, Record, Store, StoreError, Swap
-from stores.layout import Layout, uncovered
-from stores.pages import Coverage, Page, Unread, pages_of
+from stores.coverage import Coverage, uncovered
+from stores.layout import Layout
+from stores.pages import Page, Unread, pages_of
 from stores.s3 import preflight
 from stores.s3.bucket import BATCH, Bucket, Item, code_of
 from stores.s3.objects import Objects, side_by_side

@@ -5,7 +5,8 @@ from pydantic import Field, SecretStr
 
 from stores.contract import Store
 from stores.mapped import MappedSettings
-from stores.settings import Reach, Text
+from stores.section import Text
+from stores.settings import Reach
 
 Pattern = Annotated[str, Field(pattern=r"^[^.]+\..+$")]  # database.collection, with wildcards
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from stores.chroma.records import DOCUMENT, ChromaStore, point_of
 from stores.contract import ANYONES, Check, MissingError, Person, Reading, Record, StoreError
+from stores.coverage import Coverage
 from stores.mapped import unmapped_entry
-from stores.pages import Coverage, Page, Unread, pages_of
+from stores.pages import Page, Unread, pages_of
 from stores.points import ID, Point, packed
 from stores.rows import Where, batches
 from stores.seekdb import server

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stores.pages import Column
-from stores.settings import Section, Text
+from stores.section import Section, Text
 
 
 class Reference(Section):

@@ -13,7 +13,8 @@ from stores.guessing import located
 from stores.identifiers import SUBJECT
 from stores.mapped import MappedSettings
 from stores.pages import Column
-from stores.settings import Proposal, Reach, Text, without_passwords
+from stores.section import Text
+from stores.settings import Proposal, Reach, without_passwords
 from stores.sql import sqlite
 from stores.sql.references import Reference, links_of
 

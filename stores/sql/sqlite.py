@@ -8,8 +8,9 @@ from pathlib import Path
 
 from stores.census import Census
 from stores.contract import Check, Chunk, Person, StoreError
+from stores.coverage import Coverage
 from stores.guessing import guess_block, guess_owner
-from stores.pages import Column, Coverage, Page, Unread
+from stores.pages import Column, Page, Unread
 from stores.rawfiles import read_raw
 from stores.rows import Fields
 from stores.settings import Proposal, Skipped

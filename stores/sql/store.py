@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from stores.contract import TIED, Image, IsHeld, Person, Reading, Record, StoreError, Swap
+from stores.coverage import Coverage
 from stores.mapped import MappedStore
-from stores.pages import Column, Coverage, Entry
+from stores.pages import Column, Entry
 from stores.rows import Fields, Row, Where
 from stores.sql.family import Descent, Family, Owner
 from stores.sql.images import RefusedError

@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from control.core.settings.webhooks import WebhookSettings
-from stores.settings import Section
+from stores.section import Section
 
 MAX_THRESHOLD = 100_000
 

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from control.base import clock
 from control.base.inputs import Name
 from stores.aws import AwsSettings
-from stores.settings import Section, Text
+from stores.section import Section, Text
 
 if TYPE_CHECKING:
     from apscheduler.triggers.cron import CronTrigger

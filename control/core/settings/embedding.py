@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
 
 from control.base.inputs import Label
-from stores.settings import Section
+from stores.section import Section
 
 Similarity = Annotated[float, Field(ge=-1, le=1)]
 DEFAULT_MIN_SIMILARITY = 0.3

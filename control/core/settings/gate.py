@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, HttpUrl, SecretStr, field_validator
 
-from stores.settings import Section
+from stores.section import Section
 
 
 class ClassifierSettings(Section):

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, HttpUrl, IPvAnyNetwork, SecretStr, m
 from control.base.inputs import Identifier, Label, Name
 from control.base.roles import ANY, Role
 from policies.rules import SourceKind
-from stores.settings import Section
+from stores.section import Section
 
 PROXY = "proxy"
 

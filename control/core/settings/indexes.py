@@ -8,7 +8,7 @@ from sqlalchemy.exc import ArgumentError
 
 from control.base.inputs import Name
 from control.core.settings.embedding import EmbedderSettings
-from stores.settings import Section
+from stores.section import Section
 
 _SCHEMES = {"milvus": ("http://", "https://"), "pgvector": ("postgresql://",)}
 

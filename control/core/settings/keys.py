@@ -7,7 +7,7 @@ from pydantic import Field, HttpUrl, SecretStr, model_validator
 
 from control.base.inputs import Name
 from stores.aws import AwsSettings
-from stores.settings import Section, Text
+from stores.section import Section, Text
 
 LOCAL = "local"
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field, SecretStr
 
-from stores.settings import Section
+from stores.section import Section
 
 
 class MetricsSettings(Section):

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, HttpUrl
 
 from control.base.inputs import Name
 from control.core.settings.webhooks import SigningSecret
-from stores.settings import Section
+from stores.section import Section
 
 HOOKS = "/v1/request-hooks"
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field, HttpUrl, SecretStr
 
-from stores.settings import Section
+from stores.section import Section
 
 
 class TracingSettings(Section):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr
 
-from stores.settings import Section
+from stores.section import Section
 
 
 def _is_strong(secret: SecretStr) -> SecretStr:

@@ -17,16 +17,18 @@ from erase.crosscheck.passes import CrossCheck
 from erase.findings import Findings
 from erase.verdict import Verdict
 from erase.visit import Holds
-from stores.attached import Attached
+from stores.attached import Attached, attach
 from stores.contract import Person
-from stores.pages import Coverage
+from stores.coverage import Coverage
 from stores.sql.sqlite import files_of
 
 _OF_LIBRARIES = ("procrastinate_", "alembic_")
 
 
 def attached_stores(warden: Warden) -> dict[str, Attached]:
-    return {name: s.attach(warden.config.base) for name, s in warden.config.settings.stores.items()}
+    return {
+        name: attach(s, warden.config.base) for name, s in warden.config.settings.stores.items()
+    }
 
 
 def cross_check(

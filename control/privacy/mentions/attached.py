@@ -14,6 +14,7 @@ from control.privacy.request_state.schemas import Scope
 from control.recovery.scans import records
 from control.recovery.store_snapshots import mending
 from control.rules.holds import service as holds
+from stores.attached import attach
 from stores.contract import Image, Record, Store, StoreError, Swap
 
 _BY_HAND = "Do it in the store, and then attest it."
@@ -131,7 +132,7 @@ def _look_up(
 
 
 def _connector(warden: Warden, name: str) -> Store:
-    return warden.config.settings.stores[name].attach(warden.config.base)
+    return attach(warden.config.settings.stores[name], warden.config.base)
 
 
 def _unavailable(name: str, error: StoreError) -> Problem:

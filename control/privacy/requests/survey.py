@@ -20,6 +20,7 @@ from control.rules.attachments import service as attachments
 from control.rules.holds import service as holds
 from erase.crosscheck.hits import Hit
 from erase.verdict import MOST_LISTED
+from stores.attached import attach
 from stores.contract import Person, Reading, Record, StoreError
 from stores.identifiers import SUBJECT, canonical, name_of, value_of
 from stores.settings import StoreSettings
@@ -164,7 +165,7 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
         is_held, held_sources = holds.covers_person(tx, scope.owners), holds.held_sources(tx)
         key = tx.keys.index_key
         moved_out = quarantined.of_subjects(tx, name, scope.owners)
-    store, person = settings.attach(warden.config.base), Person(tenant, tuple(scope.owners))
+    store, person = attach(settings, warden.config.base), Person(tenant, tuple(scope.owners))
     terms, scanned = Terms(scope.terms), dict[str, Record]()
     owners = set(map(canonical, scope.owners))
     try:

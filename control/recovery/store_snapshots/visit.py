@@ -19,6 +19,7 @@ from control.recovery.store_snapshots import earlier
 from control.rules.fences import fences
 from control.rules.fences.models import erasures
 from control.rules.holds import service as holds
+from stores.attached import attach
 from stores.contract import Image, Store, StoreError, Swap
 from stores.settings import StoreSettings
 
@@ -48,7 +49,7 @@ class Place:
     @cached_property
     def _unopened(self) -> Store | None:
         # A heavy client must stay out of the server. Its rows are no files anyway.
-        return None if self.settings.heavy else self.settings.attach(self.warden.config.base)
+        return None if self.settings.heavy else attach(self.settings, self.warden.config.base)
 
     def visit(
         self,
@@ -123,7 +124,7 @@ def _visit(
     args: Sequence[Any],
     options: Mapping[str, Any],
 ) -> Result:
-    store = warden.config.settings.stores[name].attach(warden.config.base)
+    store = attach(warden.config.settings.stores[name], warden.config.base)
     if not store.has_snapshots:
         raise Problem(422, UNSUPPORTED, "This kind of store has no snapshots.")
     try:

@@ -10,7 +10,8 @@ import psycopg
 
 from stores.census import Census
 from stores.contract import Check, IsHeld, Person, Reading, Record, StoreError
-from stores.pages import Column, Coverage, Page, Unread
+from stores.coverage import Coverage
+from stores.pages import Column, Page, Unread
 from stores.rows import Fields, Row, Where
 from stores.scopes import Scopes
 from stores.sql.census import SqlCensus

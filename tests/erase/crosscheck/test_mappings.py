@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from stores.attached import attach
 from stores.contract import Person, StoreError, Swap
 from stores.sql.settings import SqlSettings
 from tests.support.stores import MilvusLite, as_contents, notes_of
@@ -207,7 +208,7 @@ def test_a_collection_is_counted_record_by_record(tmp_path, check, operator):
 
 
 def test_an_access_request_does_not_read_another_applications_user(sqlite, tmp_path):
-    store = SqlSettings(**sqlite.run(APPS).store("sessions", id="rowid")).attach(tmp_path)
+    store = attach(SqlSettings(**sqlite.run(APPS).store("sessions", id="rowid")), tmp_path)
     with store.session():
         assert len(store.verify(Person(TENANT, ("7",)), []).by_owner) == 1
         with pytest.raises(StoreError, match="several values in app_name"):
@@ -243,7 +244,7 @@ def test_a_held_row_is_told_from_its_neighbour_by_such_an_id(db, operator, id_):
 
 
 def test_a_row_is_put_back_under_an_id_of_several_columns(db, tmp_path):
-    store = SqlSettings(**with_parts(db).store("parts", id="user_id, at")).attach(tmp_path)
+    store = attach(SqlSettings(**with_parts(db).store("parts", id="user_id, at")), tmp_path)
     with store.session():
         before = {each.id: each for each in store.capture(TENANT)}
         db.run("DELETE FROM parts WHERE at = 2; UPDATE parts SET body = 'Poison'")
@@ -253,7 +254,7 @@ def test_a_row_is_put_back_under_an_id_of_several_columns(db, tmp_path):
 
 
 def test_a_rows_place_is_no_id_for_a_snapshot(postgres, tmp_path):
-    assert not SqlSettings(**postgres.store("log", id="ctid")).attach(tmp_path).has_snapshots
+    assert not attach(SqlSettings(**postgres.store("log", id="ctid")), tmp_path).has_snapshots
 
 
 def test_check_names_the_tables_with_owners_that_nothing_covers(db, check):

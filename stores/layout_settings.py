@@ -1,0 +1,51 @@
+"""The config block of a store whose keys or paths say whose each thing is."""
+
+import re
+from typing import Any, ClassVar, Self
+
+from pydantic import model_validator
+
+from stores.layout import Layout
+from stores.section import Text
+from stores.settings import Reach, StoreSettings
+
+
+class LayoutSettings(StoreSettings):
+    of_folders: ClassVar[bool] = False
+
+    layout: Text
+
+    @property
+    def parsed_layout(self) -> Layout:
+        return Layout(self.layout, of_folders=self.of_folders)
+
+    @property
+    def tells_tenants_apart(self) -> bool:
+        return self.parsed_layout.has_tenant
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        parts = re.split("([:|/#])", reach.layout or "")
+        if self.parsed_layout.has_tenant and reach.tenant in parts:
+            parts[parts.index(reach.tenant)] = "{tenant}"
+        tenants = self.tenants if "{tenant}" in parts else [reach.tenant]
+        try:
+            layout = Layout("".join(parts), of_folders=self.of_folders).template
+        except ValueError:
+            return None
+        return self._block(layout=layout, tenants=tenants) if layout != self.layout else None
+
+    @model_validator(mode="after")
+    def _layout_is_safe(self) -> Self:
+        if not self.parsed_layout.has_tenant:
+            self._require_one_tenant("{tenant} in its layout")
+        for place in self.retained:
+            if "*" in place.rstrip("*"):
+                raise ValueError(f"retained: {place} is no pattern; name a folder or a prefix")
+            if "{subject}" in place and self.parsed_layout.owner(place)[1] == "{subject}":
+                raise ValueError(f"retained: {place} lies in the layout, all of which is erased")
+        separator, listed = self.parsed_layout.separator, set(self.tenants)
+        for tenant in self.tenants:
+            # The subject eu of the tenant acme would have all the keys of the tenant acme:eu.
+            if separator in tenant and (outer := tenant.split(separator)[0]) in listed:
+                raise ValueError(f"the layout cannot tell {tenant} from a subject of {outer}")
+        return self
