@@ -1,9 +1,9 @@
 """What the config block of every store has in common."""
 
 import re
-from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -51,6 +51,9 @@ Proposal = dict[str, Any] | Skipped
 class StoreSettings(Section):
     # Its client holds much memory once loaded, so a server erases from it in a child process.
     heavy: ClassVar[bool] = False
+    # Unless `connector` is overridden: what builds the store from these settings and a base folder,
+    # as "module:name". It is loaded on first use, so that reading the config loads no client.
+    factory: ClassVar[str]
 
     kind: str
     tenants: list[Text] = Field(min_length=1)
@@ -77,9 +80,10 @@ class StoreSettings(Section):
         """What this store's `Reading.orphans` would call another attached store."""
         return None
 
-    @abstractmethod
     def connector(self, base: Path) -> Store:
         """Build the connector without touching the store. Relative paths start at `base`."""
+        store: Store = resolve_name(self.factory)(self, base)
+        return store
 
     def reaching(self, reach: Reach) -> dict[str, Any] | None:
         """The block of a further store that would erase there, if one could."""

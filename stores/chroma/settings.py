@@ -1,7 +1,5 @@
-from pathlib import Path
 from typing import Any
 
-from stores.contract import Store
 from stores.json_api import FolderOrServerSettings
 from stores.section import Text
 from stores.settings import Reach
@@ -11,6 +9,8 @@ PLACE_KEYS = ("chroma_tenant", "database", "collection")
 
 
 class ChromaSettings(FolderOrServerSettings):
+    factory = "stores.chroma.opening:folder_or_server"
+
     chroma_tenant: Text = DEFAULTS[0]
     database: Text = DEFAULTS[1]
     # The operator's word, for where the system cannot tell whether a program has the folder open.
@@ -31,11 +31,3 @@ class ChromaSettings(FolderOrServerSettings):
         given = reach.table.rsplit("/", 2)
         place = dict(zip(PLACE_KEYS, [None, None, *given][-3:], strict=True))
         return self._block_elsewhere(reach, "id", **place)
-
-    def connector(self, base: Path) -> Store:
-        from stores.chroma.folder import ChromaFolder
-        from stores.chroma.server import ChromaServer
-
-        if self.path is None:
-            return ChromaServer(self, base)
-        return ChromaFolder(self, (base / self.path).resolve())

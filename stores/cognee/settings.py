@@ -1,9 +1,7 @@
-from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import model_validator
 
-from stores.contract import Store
 from stores.json_api import Server
 from stores.naming import SUBJECT, Naming, Template
 from stores.section import Text
@@ -12,6 +10,7 @@ from stores.settings import StoreSettings
 
 class CogneeSettings(StoreSettings, Server):
     heavy: ClassVar[bool] = True
+    factory = "stores.cognee.store:CogneeStore"
 
     system_path: Text
     data_path: Text
@@ -34,8 +33,3 @@ class CogneeSettings(StoreSettings, Server):
     @property
     def namings(self) -> tuple[Naming, Naming]:
         return Naming(self.account or "", "account"), Naming(self.dataset or "", "dataset")
-
-    def connector(self, base: Path) -> Store:
-        from stores.cognee.store import CogneeStore
-
-        return CogneeStore(self, base)

@@ -1,14 +1,14 @@
-from pathlib import Path
 from typing import Self
 
 from pydantic import model_validator
 
-from stores.contract import Store
 from stores.section import Text
 from stores.settings import StoreSettings
 
 
 class HeadroomSettings(StoreSettings):
+    factory = "stores.headroom.store:HeadroomStore"
+
     path: Text
     logs: list[Text] = []  # noqa: RUF012
     clear_caches: bool = False
@@ -17,8 +17,3 @@ class HeadroomSettings(StoreSettings):
     def _has_one_tenant(self) -> Self:
         self._require_one_tenant("tenants of its own")
         return self
-
-    def connector(self, base: Path) -> Store:
-        from stores.headroom.store import HeadroomStore
-
-        return HeadroomStore(self, base)

@@ -1,9 +1,7 @@
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
 
-from stores.contract import Store
 from stores.naming import SUBJECT, Naming, Template
 from stores.section import Text
 from stores.settings import Reach, StoreSettings
@@ -11,6 +9,8 @@ from stores.sql.settings import DatabaseUrl, table_block
 
 
 class HindsightSettings(StoreSettings):
+    factory = "stores.hindsight.store:HindsightStore"
+
     url: DatabaseUrl
     bank: Text
     tag: Template | None = None
@@ -35,8 +35,3 @@ class HindsightSettings(StoreSettings):
 
         is_a_table = reach.table and reach.field and reach.table not in TABLES
         return table_block(self.url, reach, purge=self.purge) if is_a_table else None
-
-    def connector(self, base: Path) -> Store:
-        from stores.hindsight.store import HindsightStore
-
-        return HindsightStore(self)

@@ -4,6 +4,7 @@ this works on its database."""
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import psycopg
 
@@ -27,7 +28,7 @@ _LOG = "Hindsight's own log, which quotes facts and queries"
 class HindsightStore(Store):
     leftovers = PostgresStore.leftovers
 
-    def __init__(self, settings: HindsightSettings) -> None:
+    def __init__(self, settings: HindsightSettings, base: Path) -> None:
         self._settings, self.purges = settings, settings.purge
         self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
 

@@ -9,13 +9,12 @@ from stores.guessing import NO_OWNER, guess_block
 from stores.ladybug import file
 from stores.ladybug.graph import Graph
 from stores.ladybug.reader import ROW_ID, Reader
-from stores.ladybug.settings import DEFAULT_MEMORY_MB
 from stores.settings import Proposal, Skipped
 
 
-def propose(path: Path) -> list[Proposal]:
+def propose(path: Path, memory_mb: int) -> list[Proposal]:
     try:
-        with file.existing(path, DEFAULT_MEMORY_MB) as graph:
+        with file.existing(path, memory_mb) as graph:
             return list(_blocks(graph))
     except (OSError, RuntimeError) as error:
         raise StoreError(f"the database could not be read ({type(error).__name__})") from error

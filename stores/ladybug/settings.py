@@ -21,6 +21,7 @@ class OwnerFields(Section):
 
 class LadybugSettings(MappedSettings):
     heavy = True
+    factory = "stores.ladybug.store:LadybugStore"
 
     path: Text
     table: Text
@@ -58,16 +59,14 @@ class LadybugSettings(MappedSettings):
 
     def connector(self, base: Path) -> Store:
         _require_client()
-        from stores.ladybug.store import LadybugStore
-
-        return LadybugStore((base / self.path).resolve(), self)
+        return super().connector(base)
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:
         _require_client()
         from stores.ladybug.proposal import propose
 
-        return located({"path": address}, propose((base / address).resolve()))
+        return located({"path": address}, propose((base / address).resolve(), DEFAULT_MEMORY_MB))
 
 
 def _require_client() -> None:

@@ -34,11 +34,11 @@ from stores.sight import MappingCheck
 class LadybugStore(MappedStore):
     leftovers = "the database file and its write-ahead log"
 
-    def __init__(self, path: Path, settings: LadybugSettings) -> None:
+    def __init__(self, settings: LadybugSettings, base: Path) -> None:
         super().__init__(settings.fields, purges=settings.purge)
-        self._path = path
+        self._path = (base / settings.path).resolve()
         self._settings = settings
-        self.files_id = str(path)
+        self.files_id = str(self._path)
         self.knows_sources = settings.maps_source
         # Those of a dry run, whose cross-check must know what their erasure would take.
         self._undeleted: dict[tuple[str, ...], Person] = {}

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from stores.contract import Store
 from stores.mapped import MappedSettings
 from stores.section import Text
 from stores.settings import Proposal
@@ -27,6 +26,8 @@ def _one_target(index: str) -> str:
 
 
 class OpenSearchSettings(MappedSettings):
+    factory = "stores.opensearch.store:OpenSearchStore"
+
     url: Annotated[str, AfterValidator(_server_url)]
     index: Annotated[Text, AfterValidator(_one_target)]
     user: Text | None = None
@@ -40,11 +41,6 @@ class OpenSearchSettings(MappedSettings):
         if (self.user is None) != (self.password is None) or (self.user and self.api_key):
             raise ValueError("give user and password together, or api_key alone")
         return self
-
-    def connector(self, base: Path) -> Store:
-        from stores.opensearch.store import OpenSearchStore
-
-        return OpenSearchStore(self, base)
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:

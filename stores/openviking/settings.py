@@ -1,15 +1,15 @@
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from stores.contract import Store
 from stores.json_api import Server, ServerUrl
 from stores.section import Text
 from stores.settings import StoreSettings
 
 
 class OpenVikingSettings(StoreSettings, Server):
+    factory = "stores.openviking.store:OpenVikingStore"
+
     url: ServerUrl
     path: Text
     account: Annotated[str, Field(pattern=r"^[\w@-][\w.@-]*$")]
@@ -22,8 +22,3 @@ class OpenVikingSettings(StoreSettings, Server):
     def _has_one_tenant(self) -> Self:
         self._require_one_tenant("tenants of its own")
         return self
-
-    def connector(self, base: Path) -> Store:
-        from stores.openviking.store import OpenVikingStore
-
-        return OpenVikingStore(self, base)

@@ -1,9 +1,7 @@
-from pathlib import Path
 from typing import Self
 
 from pydantic import model_validator
 
-from stores.contract import Store
 from stores.json_api import Server, ServerUrl
 from stores.naming import SUBJECT, Template
 from stores.section import Text
@@ -11,6 +9,8 @@ from stores.settings import StoreSettings
 
 
 class RagflowSettings(StoreSettings, Server):
+    factory = "stores.ragflow.store:RagflowStore"
+
     url: ServerUrl
     dataset: Template | None = None
     memory: Template | None = None
@@ -30,8 +30,3 @@ class RagflowSettings(StoreSettings, Server):
         if self.session == SUBJECT:
             raise ValueError(f"session must hold more than {SUBJECT}, as in user-{SUBJECT}")
         return self
-
-    def connector(self, base: Path) -> Store:
-        from stores.ragflow.store import RagflowStore
-
-        return RagflowStore(self, base)

@@ -1,9 +1,7 @@
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, SecretStr
 
-from stores.contract import Store
 from stores.mapped import MappedSettings
 from stores.section import Text
 from stores.settings import Reach
@@ -12,6 +10,8 @@ Pattern = Annotated[str, Field(pattern=r"^[^.]+\..+$")]  # database.collection, 
 
 
 class SeekdbSettings(MappedSettings):
+    factory = "stores.seekdb.store:SeekdbStore"
+
     host: Text
     port: int = Field(2881, ge=1, le=65535)
     user: Text = "root"
@@ -25,8 +25,3 @@ class SeekdbSettings(MappedSettings):
         if reach.table is None:
             return super().reaching(reach)
         return self._block_elsewhere(reach, "id", collections=[reach.table])
-
-    def connector(self, base: Path) -> Store:
-        from stores.seekdb.store import SeekdbStore
-
-        return SeekdbStore(self, base)
