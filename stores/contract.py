@@ -181,9 +181,6 @@ class Store(ABC):
     def _session(self) -> AbstractContextManager[None]: ...
 
     @abstractmethod
-    def _find(self, person: Person) -> list[Record]: ...
-
-    @abstractmethod
     def _delete(self, person: Person) -> None: ...
 
     @abstractmethod
@@ -191,6 +188,9 @@ class Store(ABC):
 
     @abstractmethod
     def _purge(self) -> list[str]: ...
+
+    def _find(self, person: Person) -> list[Record]:
+        return self._verify(person, ()).by_owner
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         return self._verify(person, {*saved_ids, *(record.id for record in self._find(person))})

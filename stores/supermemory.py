@@ -47,9 +47,6 @@ class SupermemoryStore(Store):
         with json_api.connect(self._settings, self._base, "Authorization", "Bearer ") as self._api:
             yield
 
-    def _find(self, person: Person) -> list[Record]:
-        return self._verify(person, ()).by_owner
-
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         """A 404 could come from a wrong address, so the list of namespaces must agree."""
         listed, own = self._namespaces(), self._naming.names(person.subjects)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from stores.composite import CompositeStore, SqlitePart
 from stores.contract import (
     ANYONES,
     Check,
@@ -18,7 +19,6 @@ from stores.contract import (
     Person,
     Reading,
     Record,
-    Store,
     StoreError,
     Swap,
 )
@@ -39,9 +39,8 @@ from stores.product_pages import (
     with_owners,
 )
 from stores.rawfiles import read_raw
-from stores.sql import preflight, schema, sqlite
+from stores.sql import preflight, schema
 from stores.sql.images import RefusedError
-from stores.sql.purge import purge
 from stores.sql.sqlite_pages import database_pages
 
 _RESTART = "Restart a running proxy, which also keeps tool output and memories in its own memory."
@@ -55,16 +54,15 @@ _LOOKED = "caches"  # among the saved ids, once those without an owner are
 _MAY_BE_HELD = Lock("a legal hold, since Headroom's caches have no owners")
 
 
-class HeadroomStore(Store):
+class HeadroomStore(CompositeStore):
     leftovers = "Headroom's databases, their write-ahead logs and the memory's text index"
     has_snapshots = True
 
     def __init__(self, settings: HeadroomSettings, base: Path) -> None:
         self._root, self._clears = (base / settings.path).resolve(), settings.clear_caches
         self._listed_logs = [(base / each).resolve() for each in settings.logs]
-        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
         self._users_folder = self._root / "memories/users"
-        self.purges, self.files_id = settings.purge, str(self._root)
+        super().__init__(self._root, purges=settings.purge)
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -86,8 +84,8 @@ class HeadroomStore(Store):
             self._logs = list(filter(self._is_log, files))
             yield
 
-    def _find(self, person: Person) -> list[Record]:
-        return self._verify(person, ()).by_owner
+    def _databases(self) -> list[SqlitePart]:
+        return [SqlitePart(e.path, e.db, e.tables) for e in (*self._memory, *self._caches)]
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         """Whatever is kept without an owner when the subject is last seen may be the subject's."""
@@ -202,10 +200,7 @@ class HeadroomStore(Store):
         ]
 
     def _check(self) -> list[Check]:
-        checks = []
-        for each in (*self._memory, *self._caches):
-            checks.append(preflight.may_delete(each.db, each.path, list(each.tables)))
-            checks.append(preflight.may_purge(each.db, each.path, purges=self.purges))
+        checks = super()._check()
         if self._caches and not self._clears:
             detail = (
                 "Kept originals have no owner. Without clear_caches, an erasure waits for them."
@@ -216,13 +211,8 @@ class HeadroomStore(Store):
         return preflight.merged(checks)
 
     def _purge(self) -> list[str]:
-        with self._session():
-            return [
-                place
-                for each in (*self._memory, *self._caches)
-                for place in purge(each.db, [])
-                if "needs an extension" not in place  # the delete has zeroed its vectors
-            ]
+        # The vector table needs an extension, but the delete has zeroed its vectors.
+        return [place for place in super()._purge() if "needs an extension" not in place]
 
     def _read_files(self) -> Iterator[Chunk]:
         for path in self._files():
@@ -260,9 +250,6 @@ class HeadroomStore(Store):
             return COVERED
         users = sorted(caches.users_of(row))
         return Entry(row, subject=next(iter(users), None), also=[(None, each) for each in users])
-
-    def _explain(self, error: Exception) -> str:
-        return sqlite.explain(error) or super()._explain(error)
 
     def _files(self) -> list[Path]:
         inside = (each for each in sorted(self._root.rglob("*")) if each.is_file())

@@ -45,9 +45,6 @@ class HindsightStore(Store):
                 )
             yield
 
-    def _find(self, person: Person) -> list[Record]:
-        return self._verify(person, ()).by_owner
-
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         with connection.transaction(self._db.db):
             reading = self._verify(person, saved_ids)

@@ -39,9 +39,6 @@ class LangGraphStore(Store):
             self._parts += [self._threads] if schema.of_threads else []
             yield
 
-    def _find(self, person: Person) -> list[Record]:
-        return self._verify(person, ()).by_owner
-
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         return self._verify(person, saved_ids)  # no two records have one id
 

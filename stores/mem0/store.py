@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from stores.composite import CompositeStore, SqlitePart
 from stores.contract import (
     ANYONES,
     Check,
@@ -27,17 +28,15 @@ from stores.mem0.layout import read_layout
 from stores.mem0.settings import Mem0Settings
 from stores.pages import Page, Unread
 from stores.sql import preflight, schema, sqlite
-from stores.sql.purge import purge
 
 
-class Mem0Store(Store):
+class Mem0Store(CompositeStore):
     leftovers = "mem0's history file and the files of its vector store"
     has_snapshots = True
 
     def __init__(self, settings: Mem0Settings, base: Path) -> None:
+        super().__init__((base / settings.config).resolve(), purges=settings.purge)
         self._settings, self._base = settings, base
-        self.purges, self.files_id = settings.purge, str((base / settings.config).resolve())
-        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -51,8 +50,8 @@ class Mem0Store(Store):
             ]
             yield
 
-    def _find(self, person: Person) -> list[Record]:
-        return self._verify(person, []).by_owner
+    def _databases(self) -> list[SqlitePart]:
+        return [SqlitePart(e.path, e.db, ["history", "messages"]) for e in self._histories]
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         # For the delete: history has no owner, and mem0 never gives a memory's id out again.
@@ -70,9 +69,8 @@ class Mem0Store(Store):
 
     def _delete_tenant(self, tenant: str) -> None:
         ids = self._live_ids()
-        for _, ownerless in self._ownerless(
-            noted_too=True
-        ):  # whoever's it was, it is this tenant's
+        # History without a memory is this tenant's too, whichever subject it was of.
+        for _, ownerless in self._ownerless(noted_too=True):
             if ownerless.unexplained and self._settings.blank_ownerless_history != "all":
                 raise StoreError("another mem0 may share the history; see blank_ownerless_history")
             ids |= ownerless.ids
@@ -165,19 +163,13 @@ class Mem0Store(Store):
         with suppress(MissingError), layout.entities.session():
             checks += [each for each in layout.entities.check() if each.outcome == "failed"]
         lacking = reading.without_history(self._histories, {record.id for record in sample})
-        checks += posture.of_memories(layout, sample, len(lacking))
+        checks += [*posture.of_memories(layout, sample, len(lacking)), *super()._check()]
         for history, ownerless in self._ownerless():
-            checks.append(preflight.may_delete(history.db, history.path, ["history", "messages"]))
-            checks.append(preflight.may_purge(history.db, history.path, purges=self.purges))
             checks += posture.of_history(history, ownerless)
         return preflight.merged(checks)
 
     def _purge(self) -> list[str]:
-        with self._session():
-            unreached = [place for each in self._histories for place in purge(each.db, [])]
-            if ids := {i for _, each in self._ownerless() for i in each.ids}:
-                unreached.append(f"the ownerless history of {posture.memories(len(ids))}")
-        pending = None
+        unreached, pending = super()._purge(), None
         for store in (self._layout.memories, self._layout.entities):
             try:
                 unreached += store.purge()
@@ -190,6 +182,10 @@ class Mem0Store(Store):
             raise pending
         return unreached
 
+    def _purge_other_parts(self) -> list[str]:
+        ids = {id_ for _, each in self._ownerless() for id_ in each.ids}
+        return [f"the ownerless history of {posture.memories(len(ids))}"] if ids else []
+
     def _read_files(self) -> Iterator[Chunk]:
         layout = read_layout(self._settings, self._base)
         for path in layout.histories:
@@ -199,6 +195,3 @@ class Mem0Store(Store):
         if layout.entities.files_id != layout.memories.files_id:
             with suppress(MissingError):
                 yield from layout.entities.read_files()
-
-    def _explain(self, error: Exception) -> str:
-        return sqlite.explain(error) or super()._explain(error)

@@ -38,9 +38,6 @@ class RagflowStore(Store):
             self._api = Api(api)
             yield
 
-    def _find(self, person: Person) -> list[Record]:
-        return self._verify(person, ()).by_owner
-
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         self._saved_ids[person.subjects] = saved_ids
         every = list(self._things())
