@@ -42,7 +42,9 @@ class Attached(Store):
         self._store, self.settings = store, settings
         self._layout = settings.owner_layout
         self._is_plain = self._layout is None and settings.identifier == SUBJECT
-        self.purges, self.leftovers, self.files_id = store.purges, store.leftovers, store.files_id
+        self.leftovers, self.files_id = store.leftovers, store.files_id
+        # Without a purge there is nothing to allow, so no verdict may advise `purge = true`.
+        self.purges = store.purges or not store.has_purge
         self.knows_sources, self.has_snapshots = store.knows_sources, store.has_snapshots
 
     def takes(self, names: Iterable[str]) -> list[str]:

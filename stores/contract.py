@@ -1,16 +1,17 @@
-"""What a connector must do. It states outcomes; each store reaches them its own way.
+"""The core of what a connector must do. What it may do besides is in `stores.capabilities`.
 
 A connector implements the private methods. The public ones turn any stray exception into a
 `StoreError` that names only its type, because a driver's message may quote personal data.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 
-from stores.coverage import Coverage
-from stores.pages import Entry, Page, Unread, pages_of
+from stores.capabilities.cross_check import CrossChecked
+from stores.capabilities.file_search import FileSearch
+from stores.capabilities.purge import Purge
+from stores.capabilities.snapshots import Snapshots
 from stores.records import (
     ANYONES,
     LEGAL_HOLD,
@@ -58,13 +59,10 @@ __all__ = [
 ]
 
 
-class Store(ABC):
-    purges: bool  # whether `purge` may be called
-    leftovers: str  # where a delete leaves bytes until a purge
-    # Set where `read_files` works. Stores that share files have the same value.
-    files_id: str | None = None
+class Store(Purge, FileSearch, Snapshots, CrossChecked):
+    """A connector must implement `_session`, `_verify` and `_delete`."""
+
     knows_sources = False  # it sets `Record.source`, and its delete spares `Person.held_sources`
-    has_snapshots = False  # `capture` and `put_back` work
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -107,76 +105,6 @@ class Store(ABC):
         with self._guard():
             return self._verify(person, saved_ids)
 
-    def scan(self, *, vectors: bool = True, common: bool = False) -> Iterator[Record]:
-        """Every live record, of every tenant. Without `vectors`, a store may leave those out.
-
-        With `common`, also those that are nobody's by design.
-        """
-        with self._guard():
-            yield from self._scan(vectors=vectors)
-            if common:
-                yield from self._scan_common()
-
-    def dependents(self, person: Person) -> list[Record]:
-        """What an erasure takes with her live records, with its content: their earlier versions,
-        or the entities that only she reaches."""
-        with self._guard():
-            return self._dependents(person)
-
-    def inventory(self) -> Iterator[Record]:
-        """All that deletes would have to remove, of every tenant. Content may be left out."""
-        with self._guard():
-            yield from self._inventory()
-
-    def owners(self, prefixes: Sequence[str]) -> Iterator[str]:
-        """The stored owners that start with any of these. One may come more than once."""
-        with self._guard():
-            yield from self._list_owners(prefixes)
-
-    def capture(self, tenant: str, ids: Collection[str] | None = None) -> Iterator[Image]:
-        """Each of a tenant's live records once, or those with these ids. Never a part of them."""
-        with self._guard():
-            yield from self._capture(tenant, ids)
-
-    def put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
-        """Make the swaps, and give by id the reason for each that was left untouched.
-
-        One whose record already is as wanted counts as made, so a call can be repeated. An id that
-        now belongs to another tenant is never touched.
-        """
-        with self._guard():
-            return self._put_back(tenant, swaps)
-
-    def with_text(self, image: Image, text: str) -> Image | None:
-        """The same file with other lines. None for a record that is more than its text."""
-        return None
-
-    def purge(self) -> list[str]:
-        """Remove the bytes of all deleted records, and name what was out of reach.
-
-        Called outside a session. A kill at any point must leave every live record intact.
-        Raises `PurgePending` if it can only be finished later.
-        """
-        with self._guard():
-            return self._purge()
-
-    def read_files(self) -> Iterator[Chunk]:
-        """The store's files, decoded as far as needed to search them. Called outside a session."""
-        with self._guard():
-            yield from self._read_files()
-
-    def coverage(self) -> Coverage:
-        """What the mapping covers. It connects to nothing."""
-        with self._guard():
-            return self._coverage()
-
-    def read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
-        """For the cross-check: all that the login can read, mapped or not, of every tenant, less
-        what these other stores cover. Called outside a session."""
-        with self._guard():
-            for page in self._read_pages(neighbours):
-                yield self._guarded(page) if isinstance(page, Page) else page
-
     @abstractmethod
     def _session(self) -> AbstractContextManager[None]: ...
 
@@ -185,9 +113,6 @@ class Store(ABC):
 
     @abstractmethod
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading: ...
-
-    @abstractmethod
-    def _purge(self) -> list[str]: ...
 
     def _find(self, person: Person) -> list[Record]:
         return self._verify(person, ()).by_owner
@@ -207,60 +132,3 @@ class Store(ABC):
 
     def _check(self) -> list[Check]:
         return [Check("delete", "warning", "This connector has no preflight of its own.")]
-
-    def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        raise StoreError("this store cannot be scanned")
-
-    def _scan_common(self) -> Iterator[Record]:
-        return iter(())
-
-    def _dependents(self, person: Person) -> list[Record]:
-        return []
-
-    def _inventory(self) -> Iterator[Record]:
-        return self._scan(vectors=False)
-
-    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
-        owners, starts = (each.subject for each in self._inventory()), tuple(prefixes)
-        return (each for each in owners if each and each.startswith(starts))
-
-    def _coverage(self) -> Coverage:
-        return Coverage()
-
-    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
-        yield Unread("", "whatever lies beyond the mapping", "this kind cannot read it", False)
-        if type(self)._scan is not Store._scan:
-            with self._session():
-                entries = map(entry_of, self.scan(vectors=False, common=True))
-                yield from pages_of("the", "records", entries, is_mapped=True)
-
-    def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
-        raise StoreError("this kind of store has no snapshots")
-
-    def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
-        raise StoreError("this kind of store cannot put records back")
-
-    def _read_files(self) -> Iterator[Chunk]:
-        raise StoreError("this store's files cannot be read")
-
-    def _explain(self, error: Exception) -> str:
-        """Describe a driver's exception without quoting it."""
-        if isinstance(error, OSError) and error.strerror:
-            return f"the system reported: {error.strerror}"
-        return f"the store failed with {type(error).__name__}"
-
-    def _guarded(self, page: Page) -> Page:
-        def entries(positions: Sequence[int]) -> list[Entry]:
-            with self._guard():
-                return list(page.entries(positions))
-
-        return replace(page, entries=entries)
-
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        try:
-            yield
-        except StoreError:
-            raise
-        except Exception as error:
-            raise StoreError(self._explain(error)) from error

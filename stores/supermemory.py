@@ -36,7 +36,6 @@ class SupermemorySettings(StoreSettings, Server):
 
 class SupermemoryStore(Store):
     leftovers = "whatever the service keeps that its API does not show"
-    purges = True  # there is nothing more to allow
 
     def __init__(self, settings: SupermemorySettings, base: Path) -> None:
         self._settings, self._base = settings, base
@@ -75,9 +74,6 @@ class SupermemoryStore(Store):
 
     def _check(self) -> list[Check]:
         return [Check("delete", "warning", "Whether the key may delete cannot be tried.")]
-
-    def _purge(self) -> list[str]:
-        return [self.leftovers]
 
     def _coverage(self) -> Coverage:
         return NamedCoverage(json_api.site_of(self._settings), namings=(self._naming,))

@@ -26,7 +26,6 @@ class RagflowStore(Store):
         "the search engine, Redis, MySQL's binary log, and object storage if a dataset was deleted"
         " whole"
     )
-    purges = True  # there is nothing more to allow
 
     def __init__(self, settings: RagflowSettings, base: Path) -> None:
         self._settings, self._base = settings, base
@@ -141,9 +140,6 @@ class RagflowStore(Store):
         if any(each.kind == "memory" and not each.subject for each in self._things()):
             checks.append(Check("shared", "warning", _SOFT))
         return checks
-
-    def _purge(self) -> list[str]:
-        return [self.leftovers]
 
     def _coverage(self) -> Coverage:
         return NamedCoverage(json_api.site_of(self._settings), namings=Namings.of(self._settings))
