@@ -102,7 +102,7 @@ class Findings(BaseModel):
                 self.needles.setdefault(_key(record), set()).update(needles)
 
     def remaining(self, reading: Reading, digest: KeyedHash) -> int:
-        """Count her records, and those that only lost her name.
+        """Count the subject's records, and those that only lost the subject's name.
 
         A saved id that now has another owner and other content was given out again, as SQLite
         does with row ids.

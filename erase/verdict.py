@@ -85,7 +85,7 @@ class Observations:
     found: int = 0
     remaining: int | None = None  # None until an exact read has succeeded
     doubts: list[str] = field(default_factory=list)
-    orphans: Mapping[str, int] = field(default_factory=dict)  # live rows that hung on hers
+    orphans: Mapping[str, int] = field(default_factory=dict)  # rows left without a parent
     remark: str | None = None
     refusal: str | None = None  # why the delete failed
     purged: bool = False

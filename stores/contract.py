@@ -75,7 +75,7 @@ class Store(Purge, FileSearch, Snapshots, CrossChecked):
             return self._find(person)
 
     def survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        """Before a delete: find her records, anyone else's that share their ids, and any doubts.
+        """Before a delete: find the subject's records, others that share their ids, and doubts.
 
         Without `vectors`, a store may leave those out of a record that has a text. It may
         always leave out `strings`.

@@ -66,7 +66,7 @@ def make(root: int, swap: Swap) -> None:
 
 
 def _make_in(folder: int, parts: Parts, swap: Swap) -> None:
-    # Beside the file, so that her erasure takes what a crash left. So does the next attempt.
+    # Beside the file, so that its owner's erasure, or the next attempt, takes what a crash left.
     draft = ".memwarden-" + hashlib.sha256(os.fsencode(parts[-1])).hexdigest()[:16]
     _discard(draft, folder)
     entry = look_up(folder, parts)

@@ -95,7 +95,7 @@ class MappedStore(Store):
         yield Census(lambda: self._select({}), self.fields.id if self._ids_are_unique() else None)
 
     def _hidden_held_ids(self, person: Person) -> set[str]:
-        """The ids of her held rows that a read by owner alone may not show."""
+        """The ids of the subject's held rows that a read by owner alone may not show."""
         return set()
 
     def _tied_ids(self, where: Where, is_held: IsHeld) -> set[str]:
@@ -157,7 +157,7 @@ class MappedStore(Store):
         return self._select_all(owned, vectors=True), list(self._with_ids(ids, vectors=True))
 
     def _survey_at_once(self, person: Person, *, seen_before: bool, vectors: bool) -> Reading:
-        """A `_survey` that reads her rows once. It knows nothing of what a subclass adds in its
+        """A `_survey` that reads the subject's rows once. It ignores what a subclass adds in its
         own `_find` and `_verify`, which is why it is not the default."""
         fields, where = self.fields, self.fields.owned_by(person)
         owned = self._select_all(where, vectors=vectors or not fields.text)
@@ -185,11 +185,11 @@ class MappedStore(Store):
             records = list(map(self._record, owned))
         others = list[Record]()
         if records and not self._ids_are_unique():
-            hers = {(each.tenant, each.subject) for each in records}
+            owners = {(each.tenant, each.subject) for each in records}
             others = [
                 self._record(row)
                 for row in self._with_ids({each.id for each in records}, vectors=False)
-                if (row.text_of(fields.tenant), row.text_of(fields.subject)) not in hers
+                if (row.text_of(fields.tenant), row.text_of(fields.subject)) not in owners
             ]
         return Reading(records, others, self._doubts_about(person, owned, seen_before=seen_before))
 
@@ -200,7 +200,8 @@ class MappedStore(Store):
     def _doubts_about(self, person: Person, owned: list[Row], *, seen_before: bool) -> list[str]:
         check = MappingCheck(self.fields, person, self._select)
         doubts = self._unreadable() + check.rows_without_a_tenant()
-        if owned or not seen_before:  # afterwards, a key that only her rows had would seem absent
+        # After the delete, a key that only the subject's rows had would seem absent.
+        if owned or not seen_before:
             doubts += check.absent_fields(owned)
         if not owned and not seen_before:
             doubts += check.blindness()

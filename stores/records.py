@@ -32,7 +32,7 @@ IsHeld = Callable[["Record"], bool]
 
 
 def nothing_is_held(_: "Record") -> bool:
-    """A store that is given this very function need not look for ties."""
+    """The default. A store that sees it by identity can skip its search for held neighbours."""
     return False
 
 
@@ -40,11 +40,11 @@ def nothing_is_held(_: "Record") -> bool:
 class Person:
     tenant: str
     subjects: tuple[str, ...]  # the subject, then each alias
-    # Her records from these sources are under a legal hold. Only a store that knows its records'
-    # sources is given any.
+    # The subject's records from these sources are under a legal hold. Only a store that knows its
+    # records' sources is given any.
     held_sources: frozenset[str] = frozenset()
-    # Whether anyone's record is under a legal hold, by its tenant, subject and source. Where
-    # records share edges, hers stays if it has one with such a record, and is given `TIED`.
+    # Whether anyone's record is under a legal hold, by its tenant, subject and source. A record
+    # of the subject's that shares an edge with a held one stays, and is given `TIED`.
     is_held: IsHeld = nothing_is_held
     # Keys of the subject's deleted records, which cannot have been used again. What still hangs on
     # one is the subject's, provided that no live record has it.
@@ -139,12 +139,12 @@ class Reading:
     # By place, how many live rows elsewhere in the store still belong to the saved ids.
     orphans: Mapping[str, int] = field(default_factory=dict)
     remark: str | None = None  # what a reader of the verdict should know, whatever it is
-    # Saved with her records' ids and given back with them, but not counted as records.
+    # Saved with the subject's records' ids and given back with them, but not counted as records.
     more_ids: Collection[str] = ()
     key_columns: Collection[Column] = ()  # those that foreign keys lead to
 
     def marked(self, caveat: str | None, tied_ids: Collection[str]) -> "Reading":
-        """Both reads are marked alike, so that her records are not taken for someone else's."""
+        """Marks both reads alike, or the subject's records would be taken for someone else's."""
 
         def mark(records: list[Record]) -> list[Record]:
             return [

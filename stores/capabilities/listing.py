@@ -18,8 +18,8 @@ class Listing(Guarded):
                 yield from self._scan_common()
 
     def dependents(self, person: Person) -> list[Record]:
-        """What an erasure takes with her live records, with its content: their earlier versions,
-        or the entities that only she reaches."""
+        """What an erasure takes with the subject's live records, with its content: their earlier
+        versions, or the entities that nobody else reaches."""
         with self._guard():
             return self._dependents(person)
 

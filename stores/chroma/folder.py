@@ -54,7 +54,7 @@ class ChromaFolder(ChromaStore):
 
     @contextmanager
     def _stopped(self) -> Iterator[sqlite3.Connection]:
-        # A running Chroma would go on serving her vectors from its memory.
+        # A running Chroma would go on serving the subject's vectors from its memory.
         require_stopped(self._path, assume_stopped=self._settings.assume_stopped)
         with schema.connect(self._file) as db:
             yield db

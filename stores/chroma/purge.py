@@ -29,7 +29,7 @@ def purge(db: sqlite3.Connection, folder: Path, collection: database.Collection)
         if database.has_waiting_writes(db, collection):
             raise StoreError(WAITING)
         for each in database.collections(db):
-            # Chroma fills a new index file with whatever its memory held, such as her vectors.
+            # Chroma fills a new index file with whatever its memory held, erased vectors too.
             is_empty = not (folder / each.vector_segment / LABELS).exists()
             if each.id == collection.id or (is_empty and not database.has_waiting_writes(db, each)):
                 _start_afresh(db, folder, each)

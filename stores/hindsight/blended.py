@@ -40,12 +40,12 @@ class Blended:
     def __init__(self, db: Database, banks: list[str], naming: Naming) -> None:
         self._db, self._banks, self._naming = db, banks, naming
 
-    def holding(self, hers: Tagged, saved_ids: Collection[str]) -> list[Blend]:
-        """All of them while she is in the bank, or any is left from then, as they feed on one
-        another."""
-        joint = [_blend(table, row) for table, rows in hers.joint_history.items() for row in rows]
+    def holding(self, tagged: Tagged, saved_ids: Collection[str]) -> list[Blend]:
+        """The blends that may hold the subject's facts. They feed on one another, so that is all
+        of them while the subject is in the bank, or while any is left from that time."""
+        joint = [_blend(table, row) for table, rows in tagged.joint_history.items() for row in rows]
         # What the subject shares with another stays, so it counts only the first time.
-        is_present = hers.is_present or bool(hers.joint and not saved_ids)
+        is_present = tagged.is_present or bool(tagged.joint and not saved_ids)
         every = self._all() if is_present or saved_ids else []
         is_left = not {each.id for each in every}.isdisjoint(saved_ids)
         return joint + every if is_present or is_left else []

@@ -29,12 +29,12 @@ class SharedBank:
     def read(self, person: Person, saved_ids: Collection[str]) -> Reading:
         if not (saved_ids or self._db.keys("banks", [self._bank])):
             raise StoreError("the bank does not exist")
-        hers = self._hers(person)
-        blends = self._blended.holding(hers, saved_ids)
-        is_unseen = not (hers.is_present or hers.joint or hers.queued or saved_ids)
+        tagged = self._of_subject(person)
+        blends = self._blended.holding(tagged, saved_ids)
+        is_unseen = not (tagged.is_present or tagged.joint or tagged.queued or saved_ids)
         doubts = self._naming.blindness(values(self._db.db, _TAGS, self._bank)) if is_unseen else []
         return Reading(
-            [*hers.records(), *(Record(f"mixed:{row['id']}") for row in hers.mixed)],
+            [*tagged.records(), *(Record(f"mixed:{row['id']}") for row in tagged.mixed)],
             [],
             doubts,
             orphans=Counter(PLACES[each.table] for each in blends),
@@ -45,18 +45,18 @@ class SharedBank:
     def delete(self, person: Person, saved_ids: Collection[str]) -> None:
         db = self._db
         with transaction(db.db):
-            hers = self._hers(person)
-        self._unqueue(hers)
+            tagged = self._of_subject(person)
+        self._unqueue(tagged)
         db.wait_for_jobs(self._banks)
         with transaction(db.db):
-            # As Hindsight's own delete does, so that nothing is derived from her meanwhile.
+            # As Hindsight's own delete does, so that nothing is derived from the subject meanwhile.
             db.db.execute("SELECT FROM banks WHERE bank_id = $1 FOR NO KEY UPDATE", [self._bank])
-            hers = self._hers(person)
-            self._delete_own(hers)
+            tagged = self._of_subject(person)
+            self._delete_own(tagged)
         if self._clears and not person.is_held(ANYONES):
             db.wait_for_jobs(self._banks)
             with transaction(db.db):
-                self._blended.clear(self._blended.holding(hers, saved_ids))
+                self._blended.clear(self._blended.holding(tagged, saved_ids))
 
     def scan(self, *, everything: bool) -> Iterator[Record]:
         for table in CONTENT if everything else SCANNED:
@@ -67,16 +67,16 @@ class SharedBank:
                 yield record
         yield from (Record(f"file:{key}") for key in self._db.files(self._banks) if everything)
 
-    def _hers(self, person: Person) -> Tagged:
+    def _of_subject(self, person: Person) -> Tagged:
         return Tagged(self._db, self._banks, self._naming, person.subjects)
 
-    def _unqueue(self, hers: Tagged) -> None:
+    def _unqueue(self, tagged: Tagged) -> None:
         """The job stays, for its other items. One that was taken meanwhile is waited for."""
         rewrite = "UPDATE async_operations SET task_payload = $1 WHERE operation_id = $2"
-        for job in hers.queued:
+        for job in tagged.queued:
             payload: Json = job["task_payload"]
-            own, joint = hers.items_in(payload)
-            doomed = own if joint else [*own, *hers.tags]
+            own, joint = tagged.items_in(payload)
+            doomed = own if joint else [*own, *tagged.tags]
             kept = {
                 name: [each for each in value if each not in doomed]
                 for name, value in payload.items()
@@ -86,17 +86,17 @@ class SharedBank:
                 f"{rewrite} AND {QUEUED}", [Jsonb(payload | kept), job["operation_id"]]
             )
 
-    def _delete_own(self, hers: Tagged) -> None:
+    def _delete_own(self, tagged: Tagged) -> None:
         db, banks = self._db, self._banks
-        others = [each for row in hers.mixed for each in row["source_memory_ids"]]
+        others = [each for row in tagged.mixed for each in row["source_memory_ids"]]
         # So that Hindsight makes the other people's part of those observations again.
         db.db.execute("UPDATE memory_units SET consolidated_at = NULL WHERE id = ANY($1)", [others])
         history = "DELETE FROM observation_history WHERE observation_id = ANY($1)"
-        db.db.execute(history, [[row["id"] for row in hers.mixed]])
-        db.delete("memory_units", banks, hers.mixed)
-        for table, rows in hers.own.items():
+        db.db.execute(history, [[row["id"] for row in tagged.mixed]])
+        db.delete("memory_units", banks, tagged.mixed)
+        for table, rows in tagged.own.items():
             db.delete(table, banks, rows)
-        files = {key for rows in hers.own.values() for row in rows for key in file_keys(row)}
+        files = {key for rows in tagged.own.values() for row in rows for key in file_keys(row)}
         shared = db.rows("attachments", banks, "storage_key = ANY($2)", list(files))
         db.delete_files(files - {row["storage_key"] for row in shared})
         db.db.execute("DELETE FROM bank_stats_cache WHERE bank_id = $1", [self._bank])

@@ -1,4 +1,4 @@
-"""What is one person's in a shared bank, by her tag."""
+"""What carries a subject's tag in a shared bank."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,7 +14,7 @@ _TAGGED = "tags::text[] && $2"
 _NAMED = """EXISTS (SELECT FROM unnest($2::text[]) tag
     WHERE jsonb_path_exists(to_jsonb(t), '$.** ? (@ == $t)', jsonb_build_object('t', tag)))"""
 _FACTS = ("memory_units", "invalidated_memory_units")
-# Those that her facts name, and no one else's.
+# Those that the subject's facts name, and no one else's.
 _ENTITIES = """
     (id IN (SELECT entity_id FROM unit_entities WHERE unit_id = ANY($2)) OR id = ANY($3))
     AND NOT EXISTS (SELECT FROM unit_entities WHERE entity_id = t.id AND unit_id <> ALL($2))
@@ -64,7 +64,7 @@ class Tagged:
         return bool(named) and named <= self._subjects
 
     def items_in(self, payload: Json) -> tuple[list[Json], list[Json]]:
-        """Of those that a job is to retain: hers alone, and hers and someone else's."""
+        """Of those that a job is to retain: the subject's alone, and those shared with others."""
         common = {"tags": payload.get("document_tags")}
         items = payload.get("contents") or ()
         tagged = [each for each in items if set(tags_in([each, common])) & set(self.tags)]

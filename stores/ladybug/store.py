@@ -108,7 +108,8 @@ class LadybugStore(MappedStore):
         check = MappingCheck(fields, person, owned.reader.select)
         doubts = check.rows_without_a_tenant()
         name = owned.reader.table.name
-        if name in self._settings.edges and not erased:  # a key may have been in her rows alone
+        # After the delete, a key that only the subject's rows had would seem absent.
+        if name in self._settings.edges and not erased:
             doubts += check.absent_fields([])
         kind = owned.reader.table.types.get(owned.fields.subject, "")
         if kind.endswith(("]", ")")):
@@ -126,13 +127,13 @@ class LadybugStore(MappedStore):
         return any(ties.tied(self._graph, self._owners, self._of_tenant(tenant), is_held))
 
     def _cut(self, person: Person) -> tuple[Cut, list[GraphRow]]:
-        """Also gives her rows that stay because they are tied to a held one."""
-        hers = list(self._of_person(person))
-        tied = list(ties.tied(self._graph, self._owners, hers, person.is_held))
+        """Also gives the subject's rows that stay because they are tied to a held one."""
+        own = list(self._of_person(person))
+        tied = list(ties.tied(self._graph, self._owners, own, person.is_held))
         kept, held = {(row.part, row.offset) for row in tied}, person.held_sources
         rows = (
             row
-            for row in hers
+            for row in own
             if not (kept and (row.part, row.offset) in kept)
             and not (held and self._owners.owner_of(row).source in held)
         )

@@ -45,25 +45,25 @@ class Part(ABC):
 
     def read(self, person: Person, saved_ids: Collection[str]) -> Reading:
         census, saved = self.census(), [each for each in saved_ids if each.startswith(self.mark)]
-        hers = self._hers(person, census)
+        own = self._of_subject(person, census)
         others = {
             key: owners
             for key, owners in census.items()
-            if key not in hers and (person.tenant in owners.tenants or not owners.tenants)
+            if key not in own and (person.tenant in owners.tenants or not owners.tenants)
         }
         doubts = self._disputes(person, others) + self._misfits(person, others)
-        if not (hers or saved):
+        if not (own or saved):
             doubts += self._blindness(person, census)
         unknown = sum(owners.is_unknown for owners in others.values())
         return Reading(
-            by_owner=list(self.records(hers)),
-            by_id=list(self.with_ids(saved, {**census, **hers})),
+            by_owner=list(self.records(own)),
+            by_id=list(self.with_ids(saved, {**census, **own})),
             doubts=doubts,
             remark=f"{unknown:,} {self.noun}(s) with no known owner stay." if unknown else None,
         )
 
     def delete(self, person: Person) -> None:
-        self._remove(self._hers(person, self.census()))
+        self._remove(self._of_subject(person, self.census()))
 
     def delete_tenant(self, tenant: str) -> None:
         self._remove([key for key, owners in self.census().items() if self.is_of(tenant, owners)])
@@ -77,8 +77,8 @@ class Part(ABC):
     def is_of(self, tenant: str, owners: Owners) -> bool:
         return not self._has_tenant or owners.tenant == tenant
 
-    def _hers(self, person: Person, census: Census) -> Census:
-        """Two names on one thread are no dispute if both are hers."""
+    def _of_subject(self, person: Person, census: Census) -> Census:
+        """Two names on one thread are no dispute if both are the subject's."""
         return {
             key: Owners({min(owners.subjects)}, owners.tenants)
             for key, owners in census.items()

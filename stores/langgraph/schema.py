@@ -51,7 +51,7 @@ POSTGRESQL = Dialect(
 
 
 class Schema:
-    """Raises for a layout in which a delete could miss her rows, or take someone else's."""
+    """Raises for a layout in which a delete could miss the subject's rows, or take others'."""
 
     def __init__(
         self, dialect: Dialect, columns: Columns, version_in: Callable[[str], int | None]

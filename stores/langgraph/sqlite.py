@@ -86,5 +86,5 @@ class SqliteDatabase(SqliteStore):
         return int(version or 0)
 
     def _purge(self) -> list[str]:
-        # A vector that outlived its item still has its namespace, so it is known not to be hers.
+        # A vector that outlived its item still has its namespace, so its owner is known.
         return [each for each in super()._purge() if not each.startswith(f"table {VECTORS},")]

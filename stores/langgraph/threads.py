@@ -41,7 +41,7 @@ class Threads(Part):
                 owners.add(*self.owner.in_id(thread))
         return dict(census)
 
-    def _hers(self, person: Person, census: Census) -> Census:
+    def _of_subject(self, person: Person, census: Census) -> Census:
         """With the blobs and writes of those whose checkpoints an earlier mapping deleted."""
         saved = (
             thread
@@ -55,7 +55,7 @@ class Threads(Part):
             for thread in saved
             if (owners := census.get(thread)) and owners.is_orphan and owners.is_unknown
         }
-        return {**left, **super()._hers(person, census)}
+        return {**left, **super()._of_subject(person, census)}
 
     def records(self, census: Census) -> Iterator[Record]:
         return (self._record(thread, owners) for thread, owners in census.items())

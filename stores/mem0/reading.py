@@ -29,7 +29,7 @@ def read(
     *,
     vectors: bool | None = None,
 ) -> Reading:
-    """A survey if `vectors` is given. `more_ids` are all her memories, the deleted ones too."""
+    """A survey if `vectors` is given. `more_ids` are the subject's memories, deleted or not."""
     saved = {id_ for id_ in saved_ids if not id_.startswith((ENTITY, MESSAGE, VERSION, _UNLISTED))}
     entities = _entities(layout, person, saved_ids)
     owners = {id_: owner for each in histories for id_, owner in each.owners().items()}
@@ -39,11 +39,11 @@ def read(
             reading = store.verify(person, saved)
         else:
             reading = store.survey(person, saved, vectors=vectors)
-        hers = {record.id: record for record in reading.by_owner}
-        # Nothing else says that a deleted memory was hers.
+        own = {record.id: record for record in reading.by_owner}
+        # Nothing else says that a deleted memory was the subject's.
         gone = {*saved, *noted, *links(layout, entities.by_owner)}
         gone.update(person.keys.get(Column(layout.name, "id"), ()))
-        gone -= hers.keys() | _ids(reading.by_id)
+        gone -= own.keys() | _ids(reading.by_id)
         if unread := gone - saved if vectors is None else gone:
             gone -= _ids(store.verify(Person(person.tenant, ()), unread).by_id)
         sample = _ids(islice(store.scan(vectors=False), HISTORY_SAMPLE))
@@ -55,15 +55,15 @@ def read(
     records = [*reading.by_owner, *entities.by_owner]
     unlisted = _UNLISTED + str(sorted(map(str, layout.histories)))
     is_elsewhere = vectors is not None and bool(
-        unlisted in saved_ids or without_history(histories, set(hers))
+        unlisted in saved_ids or without_history(histories, set(own))
     )
     doubts += [ELSEWHERE] * is_elsewhere
     owner = person.subjects[0] if person.subjects else None
-    hers |= {id_: Record(id_, owner) for id_ in gone}
+    own |= {id_: Record(id_, owner) for id_ in gone}
     for history in histories:
-        records += [*history.versions(hers), *history.messages(person.subjects)]
+        records += [*history.versions(own), *history.messages(person.subjects)]
     deleted = {id_ for each in histories for id_, is_gone in each.last_events().items() if is_gone}
-    earlier = len(deleted - hers.keys() - owners.keys())
+    earlier = len(deleted - own.keys() - owners.keys())
     remarks = [reading.remark, posture.deleted_earlier(earlier) if earlier else None]
     return Reading(
         records,
@@ -71,7 +71,7 @@ def read(
         doubts,
         reading.orphans,
         " ".join(filter(None, remarks)) or None,
-        more_ids=[*hers, *[unlisted] * is_elsewhere],
+        more_ids=[*own, *[unlisted] * is_elsewhere],
     )
 
 

@@ -62,10 +62,10 @@ class Mem0Store(CompositeStore):
         return reading.read(self._layout, self._histories, person, saved_ids)
 
     def _delete(self, person: Person) -> None:
-        hers = self._survey(person, self._saved_ids.get(person.subjects, ()), vectors=False)
-        if not (hers.doubts or person.is_held(ANYONES)):
+        own = self._survey(person, self._saved_ids.get(person.subjects, ()), vectors=False)
+        if not (own.doubts or person.is_held(ANYONES)):
             self._blank_ownerless()
-        self._remove(hers.more_ids, person.subjects, lambda store: store.delete(person))
+        self._remove(own.more_ids, person.subjects, lambda store: store.delete(person))
 
     def _delete_tenant(self, tenant: str) -> None:
         ids = self._live_ids()

@@ -66,25 +66,25 @@ class RedisStore(Store):
         self._unlink([prefix], is_its)
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        return self._verify(person, saved_ids)  # no other owner can have one of her keys
+        return self._verify(person, saved_ids)  # no other owner can have one of these keys
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         prefixes, doubts = self._layout.prefixes(person)
         doubts += self._topology.doubts() + self._hidden(prefixes) + self._lagging()
-        hers = set(self._keys_in(prefixes) if not (doubts and self._layout.is_whole) else ())
-        by_id = hers.intersection(saved_ids)
+        own = set(self._keys_in(prefixes) if not (doubts and self._layout.is_whole) else ())
+        by_id = own.intersection(saved_ids)
         if not doubts:
-            by_id.update(self._existing(set(saved_ids) - hers))
+            by_id.update(self._existing(set(saved_ids) - own))
         elsewhere = self._in_other_databases(prefixes, doubts)
         remark = None
         if elsewhere:
             places = " and ".join(elsewhere)
             remark = f"Keys with the same prefix are in {places}; attach each as a store."
-        if not (hers or saved_ids or doubts):
+        if not (own or saved_ids or doubts):
             doubts = self._layout.blindness(person, self.keys())
             if elsewhere and not any(self.keys()):
                 doubts.append("this database is empty, yet another has the subject's keys")
-        return Reading(self._records(hers), self._records(by_id), doubts, elsewhere, remark)
+        return Reading(self._records(own), self._records(by_id), doubts, elsewhere, remark)
 
     def _purge(self) -> list[str]:
         with self._session():

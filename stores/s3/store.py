@@ -63,7 +63,7 @@ class S3Store(Store):
             yield from (item.key for item in self._everything())
 
     def _find(self, person: Person) -> list[Record]:
-        return list(self._records(self._hers(person)))
+        return list(self._records(self._of_subject(person)))
 
     def _records(self, items: Iterable[Item]) -> Iterator[Record]:
         for history in self._histories(items):
@@ -73,14 +73,14 @@ class S3Store(Store):
             self._locks.clear()
 
     def _delete(self, person: Person) -> None:
-        self._remove(self._hers(person))
+        self._remove(self._of_subject(person))
 
     def _delete_tenant(self, tenant: str) -> None:
         prefix, is_its = self._layout.of_tenant(tenant)
         self._remove(self._listing([prefix], is_its, thorough=True))
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        return self._verify(person, saved_ids)  # no other owner can have one of her keys
+        return self._verify(person, saved_ids)  # no other owner can have one of these keys
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         owned = self._find(person)
@@ -167,7 +167,7 @@ class S3Store(Store):
             return "no AWS credentials were found; a machine's role needs instance_metadata = true"
         return super()._explain(error)
 
-    def _hers(self, person: Person) -> Iterator[Item]:
+    def _of_subject(self, person: Person) -> Iterator[Item]:
         prefixes = tuple(self._layout.prefixes(person)[0])
         return self._listing(prefixes, partial(self._layout.takes_in, prefixes), thorough=True)
 
@@ -234,7 +234,7 @@ class S3Store(Store):
         return []
 
     def _beside(self, prefix: str) -> list[str]:
-        """Doubts about keys that seem to be hers, but lie just outside her prefix."""
+        """Doubts about keys that seem to be the subject's, but lie just outside the prefix."""
         if "\\" in prefix and any(self._bucket.versions(re.sub(r"[\\/]+", "/", prefix))):
             return ["the service may have stored a backslash in the subject or tenant as a slash"]
         return []

@@ -142,7 +142,7 @@ class SqliteStore(SqlStore):
             return self._parentless() + purge(self._db, self._names)
 
     def _parentless(self) -> list[str]:
-        """The application may have deleted her records earlier, and left their children."""
+        """The application may have deleted the subject's records, and left their children."""
         self._db.execute("BEGIN")
         with self._db:
             everyones = self._descent({})

@@ -135,7 +135,7 @@ class SqlStore(MappedStore):
         reading = replace(reading, orphans=orphans)
         if reading.by_owner or not saved_ids:
             return self._with_children(person, reading)
-        # A wrong reference is no less wrong once her records are gone.
+        # A wrong reference is no less wrong once the subject's records are gone.
         return replace(reading, doubts=reading.doubts + self._blind_links(saved_ids))
 
     def _with_children(self, person: Person, reading: Reading) -> Reading:
