@@ -1,6 +1,7 @@
 """Installs the project away from the checkout, as a user would."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import sysconfig
 import pytest
 
 from tests.support.processes import ROOT
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.slow
 
@@ -69,3 +71,22 @@ def test_the_sdk_installs_by_itself(tmp_path, checkout):
     assert "httpx" in modules
     assert {"control", "fastapi", "pydantic"}.isdisjoint(modules)
     assert list(tmp_path.glob("env/lib/*/site-packages/memwarden/py.typed"))
+
+
+def test_the_docs_connector_passes_the_installed_conformance_suite(tmp_path, checkout):
+    source = f"git+{checkout.as_uri()}"
+    install(tmp_path / "env", "--no-deps", source, f"{source}#subdirectory=conformance")
+    shutil.rmtree(checkout)
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    connector, tests = blocks("docs/connectors.md", "python")
+    (packages / "json_store.py").write_text(connector)
+    (about := packages / "json_store-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: json-store\nVersion: 1\n")
+    (about / "entry_points.txt").write_text("[memwarden.stores]\njson = json_store:JsonSettings")
+    (tmp_path / "test_json.py").write_text(tests)
+    variables = {**os.environ, "MEMWARDEN_DATA_DIR": str(tmp_path / "real")}
+    python = [tmp_path / "env/bin/python", "-I"]
+    printed = run(*python, "-m", "pytest", "test_json.py", cwd=tmp_path, env=variables)
+    assert int(re.search(r"(\d+) passed", printed)[1]) >= 19
+    assert not (tmp_path / "real").exists()

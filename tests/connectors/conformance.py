@@ -2,19 +2,25 @@
 
 Subclass `AttachedStore`, or `StoreOfRows` for one with a field mapping, and give it a fixture
 `store`: an empty `tests.support.stores.Filled` on the real thing.
+
+conformance/pyproject.toml packages this file and those that it imports from tests/, under another
+name. So they import one another by relative paths, and use no fixture of a conftest.py.
 """
 
 import json
+import os
 import secrets
+from functools import partial
 
 import pytest
 
 from control.core.settings.config import load_config
 from control.erasures.cases import runner
 from control.recovery.scans import runner as scans
-from tests.support.requests import Desk
-from tests.support.stores import Note, as_contents, notes_of
-from tests.support.world import TENANT, by_store, open_world, write_config
+
+from ..support.requests import Desk
+from ..support.stores import Note, as_contents, notes_of
+from ..support.world import TENANT, by_store, open_world, write_config
 
 AWKWARD = [
     "o'brien",
@@ -98,7 +104,22 @@ class UnderTest:
         return type(self.connector())
 
 
-class AnyStore:
+def note_measure(record_property, kind, state, left=None, of=None, unit="records"):
+    """Notes a store's verdict, and what its own delete left of all that was there."""
+    record_property("measured", json.dumps([kind, state, left, of, unit]))
+
+
+class Isolated:
+    @pytest.fixture(autouse=True)
+    def _own_installation(self, monkeypatch):
+        """A variable such as MEMWARDEN_DATA_DIR would turn these erasures on a real one."""
+        for name in [name for name in os.environ if name.startswith("MEMWARDEN_")]:
+            if name != "MEMWARDEN_TEST_DATA":
+                monkeypatch.delenv(name)
+        monkeypatch.setenv("MEMWARDEN_ERASURE_RETRY_SECONDS", "0")
+
+
+class AnyStore(Isolated):
     @pytest.fixture
     def it(self, store, tmp_path):
         return UnderTest(store, tmp_path)
@@ -158,7 +179,7 @@ class AnyStore:
         assert summary(it.erase("bob")) == (it.best, 0, 0)
 
 
-class Requests:
+class Requests(Isolated):
     """For a kind whose records the compliance desk and a scan must be able to read."""
 
     def test_her_export_her_mentions_and_a_scan_keep_to_the_tenant(self, store, tmp_path):
@@ -183,6 +204,10 @@ class Requests:
 
 
 class AttachedStore(AnyStore):
+    @pytest.fixture
+    def measure(self, record_property):
+        return partial(note_measure, record_property)
+
     def test_every_spelling_is_erased_and_a_look_alike_is_asked_about(self, it):
         uuid = "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c"
         hers = [uuid.upper(), uuid.replace("-", ""), "zoe\u0308", "Zo@Example.org", "582910473.0"]

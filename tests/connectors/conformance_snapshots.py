@@ -9,9 +9,10 @@ from dataclasses import replace
 import pytest
 
 from stores.contract import StoreError, Swap
-from tests.connectors.conformance import UnderTest
-from tests.support.stores import as_contents, notes_of
-from tests.support.world import TENANT
+
+from ..support.stores import as_contents, notes_of
+from ..support.world import TENANT
+from .conformance import Isolated, UnderTest
 
 OTHER = "acme-corp"
 OURS = notes_of("alice", "bob", "o'brien", "zo\u00eb", each=1)
@@ -44,7 +45,7 @@ def swaps_between(now, wanted):
     return [Swap(each, now.get(each), wanted.get(each)) for each in ids]
 
 
-class Snapshots:
+class Snapshots(Isolated):
     @pytest.fixture
     def filled(self, store, tmp_path):
         filled = Snapshotted(store, tmp_path)

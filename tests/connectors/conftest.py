@@ -1,8 +1,8 @@
-import json
 from functools import partial
 
 import pytest
 
+from tests.connectors.conformance import note_measure
 from tests.erase.crosscheck.conftest import Operator
 from tests.support import mem0, rehearsal
 from tests.support.world import by_store, open_world
@@ -32,12 +32,7 @@ def operator(tmp_path):
 
 @pytest.fixture
 def measure(record_property):
-    """Notes a store's verdict, and what its own delete left of all that was there."""
-
-    def note(kind, state, left=None, of=None, unit="records"):
-        record_property("measured", json.dumps([kind, state, left, of, unit]))
-
-    return note
+    return partial(note_measure, record_property)
 
 
 @pytest.hookimpl(tryfirst=True)

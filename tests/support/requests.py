@@ -1,7 +1,8 @@
 """Takes requests through their steps."""
 
 from memwarden import Client
-from tests.support.world import TENANT
+
+from .world import TENANT
 
 
 def alias(text, **more):

@@ -13,7 +13,7 @@ from milvus_lite import server_manager_instance
 from pyarrow import parquet
 from pymilvus import DataType, MilvusClient
 
-from tests.support.world import TENANT, read_tree
+from .world import TENANT, read_tree
 
 FIELDS = {"id": "id", "tenant": "tenant_id", "subject": "user_id", "text": "text"}
 JSON_FIELDS = {**FIELDS, "tenant": "meta.tenant_id", "subject": "meta.user_id"}

@@ -18,7 +18,8 @@ from control.core.revisions.content import unseal
 from control.core.settings.config import Config, Settings, load_config
 from control.core.warden import open_databases
 from memwarden import ApiError, Client
-from tests.support.processes import eventually
+
+from .processes import eventually
 
 TENANT, BANK, PURPOSE = "acme", "support", "support"
 ROLES = ["admin", "privacy", "responder", "auditor", "agent"]
