@@ -135,7 +135,7 @@ def test_an_export_says_so_if_a_database_with_her_keys_is_not_attached(server, s
         other.set("mem:acme:alice:more", "More of hers")
     stores = {"store": store.config()}
     with open_world(tmp_path, stores) as world:
-        assert "database 1 has records of hers" in answer(world)[0]["problem"]
+        assert "database 1 has records of the subject's" in answer(world)[0]["problem"]
     with open_world(tmp_path, stores | {"third": store.config(url=f"{server.url}/1")}) as world:
         assert answer(world)[0]["problem"] is None
 
