@@ -20,14 +20,18 @@ class Owners:
 
 
 class Holder(ABC):
-    """They are all in `control.privacy.personal_data`. Each checks the legal holds itself."""
+    """They are all in `control.privacy.personal_data`.
+
+    Before a delete, the caller checks for a hold on the subject or the tenant. A holder checks only
+    for those that cover single rows, such as a hold on a source or a bank.
+    """
 
     tables: tuple[Table, ...]  # each before those that it refers to
     owned: tuple[Table, ...] = ()  # those whose `key_id` is the key of the row's owner
 
     @abstractmethod
     def delete(self, tx: Tx, owners: Owners) -> None:
-        """For an erasure. What a hold covers stays."""
+        """For an erasure. A row that a hold covers by itself stays."""
 
     def delete_tenant(self, tx: Tx) -> None:
         """For an offboarding, once `delete` has had every key of the tenant."""

@@ -75,7 +75,8 @@ class Requests(Exporting):
 
     def delete(self, tx: Tx, owners: Owners) -> None:
         """A request is the record of its erasure. It names the subject under a key of its own,
-        which `requests.forgetting` destroys after the re-check window."""
+        which `requests.forgetting` destroys after the re-check window. Its keyed hashes stay until
+        the tenant is offboarded."""
 
     def export(self, tx: Tx, draft: Draft) -> None:
         """The subject gets each request's own letter."""
