@@ -29,6 +29,7 @@ from control.core.settings.keys import KmsSettings
 from control.core.settings.metrics import MetricsSettings
 from control.core.settings.request_hooks import RequestHooks
 from control.core.settings.tracing import TracingSettings
+from stores.attached import Attached, attach
 from stores.kinds import AnyStoreSettings
 
 DEFAULT_FILE = Path("memwarden.toml")
@@ -96,6 +97,10 @@ class Config(BaseModel):
     settings: Settings
     base: Path  # where relative paths start
     data_dir: Path
+
+    def store(self, name: str) -> Attached:
+        """An attached store's connector. It connects to nothing yet."""
+        return attach(self.settings.stores[name], self.base)
 
 
 class _StoreVariables(BaseModel, extra="allow"):
