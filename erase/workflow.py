@@ -15,6 +15,7 @@ from erase import residue
 from erase.crosscheck import keys
 from erase.crosscheck.hits import Count
 from erase.crosscheck.passes import CrossCheck
+from erase.reasons import Said, Why
 from erase.residue import Hits
 from erase.verdict import UNFINISHED, Observations, Verdict, foresee, judge
 from erase.visit import Case, Visit
@@ -118,14 +119,14 @@ class _Round:
         visits = [visit for visit in free if visit.findings.count or not visit.seen.doubts]
         if not visits or not self._store.purges:
             return
-        resumes_at = None
+        resumes_at, leftovers = None, self._store.leftovers
         try:
-            unreached = self._store.purge()
+            unreached: Sequence[Said] = self._store.purge()
         except PurgePending as wait:
-            unreached = [f"{self._store.leftovers}, until a purge that must wait is done ({wait})"]
+            unreached = [Why.PURGE_WAITS(leftovers=leftovers, error=str(wait))]
             resumes_at = datetime.now(UTC) + timedelta(seconds=wait.seconds)
         except StoreError as error:
-            unreached = [f"{self._store.leftovers}, as the purge failed ({error})"]
+            unreached = [Why.PURGE_FAILED(leftovers=leftovers, error=str(error))]
         for visit in visits:
             visit.seen.purged, visit.seen.purge_resumes_at = True, resumes_at
             visit.seen.unreached += unreached
@@ -174,9 +175,7 @@ class _Round:
         seen.remark = reading.remark
         seen.unreached += sorted(findings.caveats)
         if not self._store.purges:
-            seen.unreached.append(
-                f"{self._store.leftovers}, until the store is erased from with purge = true"
-            )
+            seen.unreached.append(Why.PURGE_OFF(leftovers=self._store.leftovers))
         if case.dry_run:
             seen.remaining, seen.orphans = findings.count, reading.orphans
             findings.counts = list(self._counts(visit, reading))
@@ -247,15 +246,13 @@ class _Round:
             hits = self._search(_content_needles(visits).union(*identifiers))
         except StoreError as error:
             for visit in visits:
-                visit.seen.unreached.append(f"the files, which could not be searched ({error})")
+                visit.seen.unreached.append(Why.SEARCH_FAILED(error=str(error)))
             return
         for visit, names in zip(visits, identifiers, strict=True):
             by_record = visit.findings.needles.values()
             visit.seen.residue = found = residue.summarise(hits, by_record, names)
             if visit.seen.purged and found.searched_records and not visit.findings.needles_seen:
-                visit.seen.unreached.append(
-                    "the files, in which the search could not see the records before the delete"
-                )
+                visit.seen.unreached.append(Why.SEARCH_BLIND())
 
     def _search(self, needles: set[bytes]) -> Hits:
         """What is in the purged files, and in no live row."""

@@ -15,6 +15,7 @@ from erase.crosscheck.saved import Saved
 from erase.crosscheck.sought import Key, Sought, Surroundings
 from erase.crosscheck.tally import Tally
 from erase.crosscheck.ways_out import add_ways_out
+from erase.reasons import Said, Why
 from erase.verdict import Traces
 from erase.visit import Case, Visit
 from stores.attached import Attached
@@ -225,7 +226,7 @@ def _failing(visits: Sequence[Visit]) -> Iterator[None]:
     except Exception as error:
         cause = str(error) if isinstance(error, StoreError) else f"it met a {type(error).__name__}"
         for visit in visits:
-            visit.seen.doubts.append(f"the cross-check failed, as {cause}")
+            visit.seen.doubts.append(Why.CROSS_CHECK_FAILED(error=cause))
             visit.failed = True
 
 
@@ -277,15 +278,13 @@ def _traces(matcher: Matcher, tally: Tally, hits: list[Hit]) -> Traces:
         if hit.outcome == "remaining":
             traces.places[hit.summary] += hit.records
         elif hit.outcome == "unchecked":
-            traces.questions.append(_QUESTIONS[hit.kind].format(**dict(hit)))
+            traces.questions.append(_question(hit))
     return traces
 
 
-_QUESTIONS = {
-    "owner": "an owner in {summary} may be the subject",
-    "name": "{summary} may be named after the subject",
-    "field": "{summary} names the subject where the mapping reads another owner",
-    "key": "rows of {summary} hang on a key of the subject's that may be someone else's too",
-    "unreadable": "{summary} could not be searched, as {reason}",
-    "shape": "{reason}",
-}
+def _question(hit: Hit) -> Said:
+    if hit.kind == "shape":
+        return str(hit.reason)
+    if hit.kind == "unreadable":
+        return Why.UNREADABLE(place=hit.summary, error=str(hit.reason))
+    return Why[f"{hit.kind.upper()}_IN_DOUBT"](place=hit.summary)

@@ -120,7 +120,7 @@ class Past:
                 if seen and (seen.places or seen.questions or (seen.own and visit.case in grown)):
                     traced[name].add(erasure_id)
                 if visit.seen.doubts:
-                    doubts[name] = visit.seen.doubts[0]
+                    doubts[name] = str(visit.seen.doubts[0])
         return traced, doubts
 
     def _by_identifier(

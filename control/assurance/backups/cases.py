@@ -15,11 +15,9 @@ from control.core.revisions.models import revisions
 from control.core.settings.config import LEDGER, Settings
 from control.core.transaction import Tx
 from control.erasures.cases import case, resuming, service
-from control.rules.fences.models import erasures, fences, steps
-from erase.verdict import Cause, State, Status
-
-_LOST = "The data was restored from before this erasure. Its verdicts are in its receipt alone."
-_ENDED = "The data was restored from during this erasure. Its verdicts are in its receipt alone."
+from control.rules.fences.models import erasures, fences, has_reason, steps
+from erase.reasons import Why, dump
+from erase.verdict import State, Status
 
 
 def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
@@ -35,7 +33,7 @@ def stand_in(tx: Tx, lost_id: str, opened_at: datetime) -> str:
     tx.db.execute(insert(erasures).values(**row, **kind, status=Status.INCOMPLETE))
     step = {"erasure_id": erasure_id, "tenant_id": tx.tenant, "store": LEDGER, "kind": LEDGER}
     verdict = {"step": "done", "state": State.UNCHECKED, "found": 0, "remaining": 0}
-    tx.db.execute(insert(steps).values(**step, **verdict, detail=_LOST, cause=Cause.LOST))
+    tx.db.execute(insert(steps).values(**step, **verdict, reasons=dump(Why.LOST())))
     tx.record("erasure.lost", id=lost_id, opened_at=opened_at.isoformat())
     return erasure_id
 
@@ -57,7 +55,7 @@ def mend(tx: Tx, keys: Connection, settings: Settings, doomed: set[int]) -> None
 
 def stop(tx: Tx, erasure_id: str) -> None:
     """End a case that had ended before the restore, and cannot or must not run again."""
-    resuming.stop(tx, erasure_id, _ENDED)
+    resuming.stop(tx, erasure_id, Why.CUT_BY_RESTORE)
 
 
 def _forget(tx: Tx, erasure_id: str) -> None:
@@ -70,7 +68,7 @@ def _forget(tx: Tx, erasure_id: str) -> None:
 
 def _unfinished(tx: Tx, keys: Connection) -> Iterator[str]:
     """Those whose case is lost though their memories are still there, which then name them."""
-    lost = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant, cause=Cause.LOST)
+    lost = select(steps.c.erasure_id).filter_by(tenant_id=tx.tenant).where(has_reason(Why.LOST))
     fenced = select(fences.c.key_id).where(fences.c.erasure_id.in_(lost))
     for key_id in tx.db.scalars(fenced.where(fences.c.key_id.is_not(None))).all():
         own = select(revisions).filter_by(key_id=key_id, emptied=False).limit(1)

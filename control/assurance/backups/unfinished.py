@@ -16,13 +16,8 @@ from control.core.transaction import Tx
 from control.erasures.cases import case, resuming, service
 from control.rules.attachments import service as attachments
 from control.rules.fences.models import ErasureRow, erasures, steps
+from erase.reasons import Why, dump
 from erase.verdict import State, Status
-
-_ASK_AGAIN = "The data was restored after this offboarding had ended incomplete. Ask for it again."
-_REMAINED = (
-    "Something remained here, and a restore has since lost what the search needs to find it. "
-    "Mend what the last receipt names, then ask again."
-)
 
 
 class LostCases:
@@ -74,18 +69,18 @@ class LostCases:
             self._tx.db.execute(this.values(attempt=ending["attempt"] + 1))  # for its next receipt
             if known.whole_tenant and ending["status"] == Status.INCOMPLETE:
                 # It was waiting for an admin, and no switch stops writes to these stores.
-                self._settle(known.id, attached, State.UNCHECKED, _ASK_AGAIN)
+                self._settle(known.id, attached, State.UNCHECKED, Why.ASK_AGAIN)
             if known.whole_tenant and resuming.is_called_off(self._tx, known.id):
-                resuming.stop(self._tx, known.id, "The offboarding was called off.")
+                resuming.stop(self._tx, known.id, Why.CALLED_OFF)
         if remaining := attached.intersection(ending["remaining"]):
-            self._settle(known.id, remaining, State.REMAINING, _REMAINED)
+            self._settle(known.id, remaining, State.REMAINING, Why.REMAINED_BEFORE_RESTORE)
             ended = this.where(erasures.c.status != Status.RUNNING)
             if self._tx.db.execute(ended.values(status=Status.INCOMPLETE)).rowcount:
                 self._tx.record("erasure.stopped", id=known.id, status=Status.INCOMPLETE)
 
-    def _settle(self, erasure_id: str, stores: Collection[str], state: State, detail: str) -> None:
+    def _settle(self, erasure_id: str, stores: Collection[str], state: State, why: Why) -> None:
         these = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.store.in_(stores))
-        self._tx.db.execute(these.values(step="done", state=state, detail=detail))
+        self._tx.db.execute(these.values(step="done", state=state, reasons=dump(why())))
 
     def _row(self, erasure_id: str) -> ErasureRow | None:
         return fetch_by(self._tx.db, ErasureRow, id=erasure_id).first()

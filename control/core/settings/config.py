@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -29,8 +29,10 @@ from control.core.settings.keys import KmsSettings
 from control.core.settings.metrics import MetricsSettings
 from control.core.settings.request_hooks import RequestHooks
 from control.core.settings.tracing import TracingSettings
-from stores.attached import Attached, attach
 from stores.kinds import AnyStoreSettings
+
+if TYPE_CHECKING:
+    from stores.attached import Attached
 
 DEFAULT_FILE = Path("memwarden.toml")
 LEDGER, INDEX = "ledger", "index"  # memwarden's own stores
@@ -98,8 +100,10 @@ class Config(BaseModel):
     base: Path  # where relative paths start
     data_dir: Path
 
-    def store(self, name: str) -> Attached:
+    def store(self, name: str) -> "Attached":
         """An attached store's connector. It connects to nothing yet."""
+        from stores.attached import attach  # most commands open no store
+
         return attach(self.settings.stores[name], self.base)
 
 

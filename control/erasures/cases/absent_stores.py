@@ -3,6 +3,7 @@
 from control.core.settings.config import LEDGER
 from control.core.warden import Warden
 from control.rules.attachments import service
+from erase.reasons import Why
 from erase.verdict import State, Verdict
 from erase.visit import Case
 
@@ -17,15 +18,12 @@ def settle_absent(warden: Warden, case: Case) -> None:
             row = service.find(tx, name)
         found = case.load(name).count
         if row and row.detached_at:
-            detail = (
-                f"An admin ({row.detached_by}) detached this store on {row.detached_at:%Y-%m-%d}. "
-                "memwarden did not check it."
-            )
-            verdict = Verdict(State.ATTESTED, found, 0, detail)
+            detached = Why.DETACHED(by=str(row.detached_by), day=f"{row.detached_at:%Y-%m-%d}")
+            verdict = Verdict(State.ATTESTED, found, 0, [detached])
         else:
             # A process that has the right config may take the case up.
             again = tx.now + case.retry_after if case.retry_after and not case.dry_run else None
-            detail = f"Could not be checked: {service.MISSING}."
-            verdict = Verdict(State.UNCHECKED, found, 0, detail, resumes_at=again)
+            missing = Why.NOT_CHECKED(doubts=[service.MISSING])
+            verdict = Verdict(State.UNCHECKED, found, 0, [missing], resumes_at=again)
         case.settle(name, verdict)
         case.waiting.remove(name)

@@ -9,7 +9,6 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -30,6 +29,7 @@ from control.rules.holds import service as holds
 from control.rules.holds.coverage import coverage
 from erase.crosscheck.hits import Hit
 from erase.findings import Findings
+from erase.reasons import dump
 from erase.verdict import Status, Verdict
 from erase.visit import Holds
 from stores.contract import Person
@@ -139,7 +139,7 @@ def inherited(tx: Tx, subjects: Sequence[str]) -> dict[str, Findings]:
 
 def as_columns(verdict: Verdict) -> dict[str, Any]:
     report = verdict.cross_check and verdict.cross_check.model_dump_json()
-    return {**asdict(verdict), "cross_check": report}
+    return {**vars(verdict), "reasons": dump(*verdict.reasons), "cross_check": report}
 
 
 class StoredCase:

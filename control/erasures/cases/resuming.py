@@ -15,20 +15,20 @@ from control.core.warden import Warden
 from control.erasures.cases import case
 from control.rules.external_locations.service import KINDS as OUTSIDE
 from control.rules.fences import fences
-from control.rules.fences.models import ErasureRow, erasures, steps
+from control.rules.fences.models import ErasureRow, erasures, has_reason, steps
 from control.rules.holds import service as holds
 from control.rules.switches import service as switches
-from erase.verdict import Cause, State, Status
+from erase.reasons import Why, dump
+from erase.verdict import State, Status
 
 NOT_STARTED = {
     "step": "waiting",
     "state": State.UNCHECKED,
     "remaining": 0,
-    "detail": "Not done.",
+    "reasons": dump(Why.NOT_DONE()),
     "until": None,
     "resumes_at": None,
     "cross_check": None,
-    "cause": None,
 }
 
 
@@ -46,7 +46,7 @@ def take_up(tx: Tx, erasure: ErasureRow, stores: Collection[str] | None = None) 
 
 
 def is_called_off(tx: Tx, offboarding_id: str) -> bool:
-    """Lifting its switch is to a tenant what reopening is to a person."""
+    """An admin calls an offboarding off by lifting the switch that stops the tenant's writes."""
     return not (switches.stops_writes(tx, offboarding_id) or tx.keys.store.is_wiped(tx.tenant))
 
 
@@ -78,7 +78,7 @@ def resume_other_tenants_cases(warden: Warden, since: datetime) -> None:
         tenants = holds.tenants_that_released_since(connection, since)
     stores = warden.config.settings.stores
     real = steps.c.erasure_id.in_(select(erasures.c.id).filter_by(dry_run=False))
-    tied = update(steps).filter_by(state=State.HELD, cause=Cause.TIED)
+    tied = update(steps).filter_by(state=State.HELD).where(has_reason(Why.TIED))
     for tenant in tenants:
         shared = [name for name, store in stores.items() if tenant in store.tenants]
         theirs = tied.where(real, steps.c.store.in_(shared), steps.c.tenant_id != tenant)
@@ -97,13 +97,13 @@ def resume(tx: Tx, erasure: ErasureRow, cause: str, stores: Collection[str] | No
     tx.record("erasure.resumed", id=erasure.id, cause=cause)
 
 
-def stop(tx: Tx, erasure_id: str, cause: str) -> None:
+def stop(tx: Tx, erasure_id: str, why: Why) -> None:
     """End a case that cannot run again. It signs no receipt."""
     unended = erasures.c.status.in_([Status.RUNNING, Status.HELD])
     this = update(erasures).filter_by(id=erasure_id).where(unended)
     if tx.db.execute(this.values(status=Status.INCOMPLETE, finished_at=tx.now)).rowcount:
         waiting = update(steps).filter_by(erasure_id=erasure_id).where(steps.c.step != "done")
-        tx.db.execute(waiting.values(step="done", detail=cause))
+        tx.db.execute(waiting.values(step="done", reasons=dump(why())))
         tx.record("erasure.stopped", id=erasure_id, status=Status.INCOMPLETE)
 
 

@@ -18,12 +18,12 @@ from control.erasures.governed.index import IndexStore
 from control.erasures.governed.ledger import LedgerStore
 from control.rules.fences.models import ErasureRow, erasures, steps
 from erase import workflow
+from erase.reasons import Why
 from erase.verdict import Status
 from stores.attached import Attached
 from stores.contract import Store
 
 _RUNNING = erasures.c.status == Status.RUNNING
-_KEY_DESTROYED = "The tenant's key was destroyed before this was done."
 
 
 def has_work(warden: Warden) -> bool:
@@ -100,7 +100,7 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
                 yield KeylessCase(warden, row)
             else:
                 with warden.write(row.tenant_id, SYSTEM) as tx:
-                    resuming.stop(tx, row.id, _KEY_DESTROYED)
+                    resuming.stop(tx, row.id, Why.KEY_DESTROYED)
         except Problem as problem:  # one tenant's missing key must not hold up the others
             stalls.report(row, problem)
 

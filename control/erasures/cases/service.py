@@ -35,11 +35,10 @@ from control.rules.fences.models import (
     steps,
 )
 from erase.crosscheck.hits import Report
+from erase.reasons import STORED, Why, dump, words
 from erase.receipt import summary_of
 from erase.verdict import State, Status
 from stores.identifiers import SUBJECT, name_of, type_of
-
-_NOT_YET = "Kept under a legal hold, so this must wait for its release. "
 
 
 def open_case(
@@ -200,9 +199,9 @@ def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
     if _attest_no_id(tx, erasure, attestation):
         return get(tx, erasure_id)
     name = "manual:" + attestation.store.removeprefix("manual:")
-    detail = f"{attestation.by} confirmed this on {tx.now:%Y-%m-%d}. memwarden did not check."
+    reasons = dump(Why.ATTESTED(by=attestation.by, day=f"{tx.now:%Y-%m-%d}"))
     step = update(steps).filter_by(erasure_id=erasure_id, store=name, kind="manual")
-    if not tx.db.execute(step.values(state=State.ATTESTED, detail=detail)).rowcount:
+    if not tx.db.execute(step.values(state=State.ATTESTED, reasons=reasons)).rowcount:
         raise not_found("manual step of that erasure")
     tx.record("erasure.attested", id=erasure_id, store=name)
     resuming.take_up(tx, erasure, stores=[])
@@ -311,9 +310,11 @@ def _present(tx: Tx, erasure: ErasureRow) -> Erasure:
 
 
 def _progress(step: StepOutline) -> StoreProgress:
-    waits = step.kind == "manual" and step.state == State.HELD
+    reasons = STORED.validate_json(step.reasons)
+    if step.kind == "manual" and step.state == State.HELD:
+        reasons.insert(0, Why.WAITS_FOR_RELEASE())
     shown = {
-        "detail": _NOT_YET * waits + step.detail,
+        "detail": words(reasons),
         "cross_check": step.cross_check and Report.model_validate_json(step.cross_check),
     }
     return StoreProgress(**{**step._asdict(), **shown}, name=step.store, mode=_mode(step))

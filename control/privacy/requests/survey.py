@@ -19,7 +19,7 @@ from control.recovery.store_snapshots import quarantined
 from control.rules.attachments import service as attachments
 from control.rules.holds import service as holds
 from erase.crosscheck.hits import Hit
-from erase.verdict import MOST_LISTED
+from erase.reasons import MOST_LISTED
 from stores.attached import attach
 from stores.contract import Person, Reading, Record, StoreError
 from stores.identifiers import SUBJECT, canonical, name_of, value_of

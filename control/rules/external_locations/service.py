@@ -10,6 +10,7 @@ from control.base.paging import Cursor, Page, page_of
 from control.base.rows import fetch
 from control.core.transaction import Tx
 from control.rules.external_locations.models import OutsidePlaceRow, outside_places
+from erase.reasons import Why
 from erase.verdict import State, Verdict
 
 KINDS = ("backup", "manual")
@@ -93,13 +94,10 @@ def verdicts(tx: Tx) -> dict[str, tuple[str, Verdict]]:
 
 def _verdict(tx: Tx, place: OutsidePlaceRow) -> Verdict:
     if place.kind == "manual":
-        detail = f"Someone must do this and then attest it: {place.instructions}"
-        return Verdict(State.UNCHECKED, 0, 0, detail)
+        return Verdict(
+            State.UNCHECKED, 0, 0, [Why.MANUAL_STEP(instructions=str(place.instructions))]
+        )
     if (until := place.expires_at) is None:
         assert place.retention_days is not None  # a backup is registered with one or the other
         until = tx.now + timedelta(place.retention_days)
-    detail = (
-        f"A backup may hold copies until {until:%Y-%m-%d}, by the tenant's register. If it is "
-        "restored before then, erasures must be replayed."
-    )
-    return Verdict(State.EXPIRING, 0, 0, detail, until)
+    return Verdict(State.EXPIRING, 0, 0, [Why.BACKUP(day=f"{until:%Y-%m-%d}")], until)

@@ -1,8 +1,9 @@
 from datetime import datetime
 
-from sqlalchemy import BigInteger, Index
+from sqlalchemy import BigInteger, ColumnElement, Index
 
 from control.base.rows import Field, Stored
+from erase.reasons import Why
 
 
 class ErasureRow(Stored, table=True):
@@ -31,20 +32,17 @@ class StepOutline(Stored):
     state: str
     found: int
     remaining: int
-    detail: str
+    reasons: str  # as JSON
     until: datetime | None
     resumes_at: datetime | None = Field(index=True)
     cross_check: str | None  # its report, as JSON
-    cause: str | None  # see `Verdict.cause`
 
 
 class ErasureStepRow(StepOutline, table=True):
     __tablename__ = "erasure_steps"
 
     sealed_findings: bytes | None  # under the case's key
-    sealed_needles: (
-        bytes | None
-    )  # pieces of the subject's text, under a key that ends with the step
+    sealed_needles: bytes | None  # pieces of the text, under a key that ends with the step
 
 
 class ExclusionRow(Stored, table=True):
@@ -81,3 +79,8 @@ steps = Stored.metadata.tables["erasure_steps"]
 exclusions = Stored.metadata.tables["exclusions"]
 receipts = Stored.metadata.tables["receipts"]
 fences = Stored.metadata.tables["fences"]
+
+
+def has_reason(why: Why) -> ColumnElement[bool]:
+    """Of a step. No value can pass for a code, as JSON escapes the quotes in a string."""
+    return steps.c.reasons.contains(f'"code":"{why.name}"', autoescape=True)

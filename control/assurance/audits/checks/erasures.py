@@ -15,9 +15,10 @@ from control.core.jobs import job_lock
 from control.core.transaction import Tx
 from control.core.warden import Warden
 from control.erasures.cases import resuming, runner, service, spellings
-from control.rules.fences.models import ErasureRow, erasures, steps
+from control.rules.fences.models import ErasureRow, erasures, has_reason, steps
 from control.rules.fences.models import fences as fence_rows
-from erase.verdict import UNFINISHED, Cause, State, Status
+from erase.reasons import Why
+from erase.verdict import UNFINISHED, State, Status
 from stores.contract import StoreError
 
 
@@ -69,9 +70,9 @@ def _run_cases(warden: Warden) -> None:
 
 def _cross_check_deferred(audit: Audit) -> set[str]:
     """Finish the erasures that left their cross-check to this audit. Returns their ids."""
-    deferred = select(steps.c.erasure_id).filter_by(tenant_id=audit.tenant, cause=Cause.DEFERRED)
+    deferred = select(steps.c.erasure_id).filter_by(tenant_id=audit.tenant)
     with audit.read() as tx:
-        ids = set(tx.db.scalars(deferred))
+        ids = set(tx.db.scalars(deferred.where(has_reason(Why.DEFERRED))))
     return _run_again(audit, ids) if ids else ids
 
 
