@@ -50,7 +50,7 @@ class Authenticator:
     async def _by_token(self, request: Request, secret: str) -> Principal | None:
         if (token := oidc.parse(secret)) and (issuer := self._issuers.get(token.issuer)):
             return await run_in_threadpool(self._by_assertion, request, await issuer.verify(token))
-        return await run_in_threadpool(tokens.authenticate, self._warden, self._watch, secret)
+        return await run_in_threadpool(tokens.authenticate, self._warden.data, self._watch, secret)
 
     async def _by_proxy(self, request: Request) -> Principal | None:
         said = proxy.asserted(self._proxy, request) if self._proxy else None

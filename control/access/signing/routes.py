@@ -11,7 +11,7 @@ router = APIRouter(prefix="/v1/signing-keys", tags=["Keys"])
 @router.get("")
 def list_signing_keys(session: Root) -> Page[SigningKey]:
     """List every signing key that the installation has had, oldest first."""
-    return service.listing(session.warden)
+    return service.listing(session.warden.key_store, session.warden.signer)
 
 
 @router.post("/rotate")

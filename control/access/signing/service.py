@@ -11,6 +11,7 @@ from control.base.inputs import Input, Name
 from control.base.paging import Page
 from control.core.keys import signing
 from control.core.keys.models import signing_keys
+from control.core.keys.store import KeyStore
 from control.core.transaction import Actor
 from control.core.warden import Warden
 
@@ -30,9 +31,8 @@ class SigningKey(BaseModel):
     pem: str
 
 
-def listing(warden: Warden) -> Page[SigningKey]:
-    signer = warden.signer
-    with warden.key_store.database.read() as connection:
+def listing(key_store: KeyStore, signer: signing.Signer) -> Page[SigningKey]:
+    with key_store.database.read() as connection:
         rows = connection.execute(select(signing_keys).order_by(signing_keys.c.id)).all()
     items = []
     for row in rows:
@@ -52,7 +52,8 @@ def listing(warden: Warden) -> Page[SigningKey]:
 
 def rotate(warden: Warden, actor: Actor, request: Rotation) -> SigningKey:
     """The old KMS key stays: it alone vouches for older backups of a key store that is lost."""
-    old, known = warden.signer, {key.id: key.pem for key in listing(warden).items}
+    old = warden.signer
+    known = {key.id: key.pem for key in listing(warden.key_store, old).items}
     if not known.keys() >= set(request.revoke):
         raise not_found("signing key")
     revoked = {known[key_id] for key_id in request.revoke}
@@ -69,4 +70,4 @@ def rotate(warden: Warden, actor: Actor, request: Rotation) -> SigningKey:
             if old.id not in keys.scalars(in_use.values(wrapped=b"").returning(signing_keys.c.id)):
                 raise Problem(409, "key_changed", "Another request rotated the key meanwhile.")
             keys.execute(insert(signing_keys).values(row))
-    return next(key for key in listing(warden).items if key.id == new.id)
+    return next(key for key in listing(warden.key_store, warden.signer).items if key.id == new.id)

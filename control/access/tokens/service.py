@@ -8,6 +8,7 @@ from control.access.tokens.models import TokenRow, tokens
 from control.access.tokens.schemas import IssuedToken, NewToken, Token
 from control.access.watch import Watch
 from control.base import clock
+from control.base.db import Database
 from control.base.errors import not_found
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
@@ -30,9 +31,9 @@ def _hash(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-def authenticate(warden: Warden, watch: Watch, secret: str) -> Principal | None:
+def authenticate(data: Database, watch: Watch, secret: str) -> Principal | None:
     """Reads the database on every call, so a revocation holds from the next request."""
-    with warden.data.read() as connection:
+    with data.read() as connection:
         row = _BY_SECRET.first(connection, {"hash": _hash(secret)})
     if row is None:
         return None

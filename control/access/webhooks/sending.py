@@ -9,6 +9,7 @@ from sqlalchemy import delete, select, update
 from control.access.webhooks.models import DeliveryRow, deliveries
 from control.access.webhooks.signed import post_signed
 from control.base import clock
+from control.base.db import Database
 from control.base.rows import fetch
 from control.core.settings.webhooks import WebhookSettings
 from control.core.transaction import SYSTEM
@@ -28,7 +29,7 @@ def send_due(warden: Warden) -> None:
         query = due.order_by(deliveries.c.due_at, deliveries.c.id)
         waiting = fetch(connection, DeliveryRow, query).all()
     for delivery in waiting:
-        if not _claim(warden, delivery):
+        if not _claim(warden.data, delivery):
             continue
         try:
             post_signed(
@@ -43,12 +44,12 @@ def send_due(warden: Warden) -> None:
             _settle(warden, webhook, delivery, None)
 
 
-def _claim(warden: Warden, delivery: DeliveryRow) -> bool:
+def _claim(data: Database, delivery: DeliveryRow) -> bool:
     """Of the processes that saw it due, one sends it."""
     now = clock.now()
     unclaimed = update(deliveries).filter_by(id=delivery.id, attempts=delivery.attempts)
     claim = unclaimed.values(attempts=delivery.attempts + 1, due_at=now + LEASE)
-    with warden.data.of(delivery.tenant_id).write() as connection:
+    with data.of(delivery.tenant_id).write() as connection:
         return bool(connection.execute(claim).rowcount)
 
 

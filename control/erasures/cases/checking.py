@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, make_url, select
 
+from control.core.settings.config import Config
 from control.core.tenants import tenants
 from control.core.warden import Warden
 from control.erasures.cases import case, exclusions
@@ -17,7 +18,7 @@ from erase.crosscheck.passes import CrossCheck
 from erase.findings import Findings
 from erase.verdict import Verdict
 from erase.visit import Holds
-from stores.attached import Attached, attach
+from stores.attached import Attached
 from stores.contract import Person
 from stores.coverage import Coverage
 from stores.sql.sqlite import files_of
@@ -25,10 +26,8 @@ from stores.sql.sqlite import files_of
 _OF_LIBRARIES = ("procrastinate_", "alembic_")
 
 
-def attached_stores(warden: Warden) -> dict[str, Attached]:
-    return {
-        name: attach(s, warden.config.base) for name, s in warden.config.settings.stores.items()
-    }
+def attached_stores(config: Config) -> dict[str, Attached]:
+    return {name: config.store(name) for name in config.settings.stores}
 
 
 def cross_check(
@@ -36,13 +35,13 @@ def cross_check(
 ) -> CrossCheck:
     with warden.data.read() as connection:
         known = set(connection.scalars(select(tenants.c.id)))
-        own = own_places(warden, connection)
+        own = own_places(warden.config, connection)
     return CrossCheck(stores, known, own, auditing=auditing)
 
 
-def own_places(warden: Warden, connection: Connection) -> list[Coverage]:
+def own_places(config: Config, connection: Connection) -> list[Coverage]:
     """memwarden's data may lie under a store's folder, or in a store's database."""
-    config, paths, sites = warden.config, list[Path](), list[str]()
+    paths, sites = list[Path](), list[str]()
     for url in filter(None, [config.settings.database_url, config.settings.key_store_url]):
         if (parsed := make_url(url)).get_backend_name() == "sqlite":
             paths += files_of((config.base / str(parsed.database)).resolve())
@@ -106,7 +105,7 @@ def preview(
 ) -> dict[str, Findings]:
     """By attached store, the `hits` and further `spellings` that a dry run would give. Call it
     between erasures. A store that could not be read is not `cross_checked`."""
-    stores = attached_stores(warden)
+    stores = attached_stores(warden.config)
     ours = sorted(name for name, store in stores.items() if tenant in store.settings.tenants)
     with warden.read(tenant) as tx:
         excluded, inherited = exclusions.load(tx, names), case.inherited(tx, names)

@@ -4,6 +4,7 @@ import json
 from base64 import b64encode
 from datetime import datetime, timedelta
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlalchemy import delete, insert, select, update
 
 from control.base.rows import fetch
@@ -23,7 +24,7 @@ DRY_RUN_KEPT = timedelta(minutes=15)
 
 def close(warden: Warden, cases: list[StoredCase]) -> bool:
     """Returns whether a case was taken up again while it ran, and so stays open."""
-    stays_open = False
+    stays_open, window = False, timedelta(days=warden.config.settings.recheck_days)
     # The last pieces of the subject's text go before anything is signed.
     destroyed = [_destroy_needles(warden, case) for case in cases if not case.dry_run]
     if any(destroyed):
@@ -39,7 +40,7 @@ def close(warden: Warden, cases: list[StoredCase]) -> bool:
             if case.dry_run:
                 _end(tx, case.id, Status.PLANNED, forget_at=tx.now + DRY_RUN_KEPT)
             else:
-                _sign(warden, tx, case)
+                _sign(tx, case, warden.signing_key, window)
     if cases:
         resuming.resume_other_tenants_cases(warden, min(case.started_at for case in cases))
     return stays_open
@@ -64,7 +65,7 @@ def _destroy_needles(warden: Warden, case: StoredCase) -> bool:
     return bool(stores)
 
 
-def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
+def _sign(tx: Tx, case: StoredCase, key: Ed25519PrivateKey, window: timedelta) -> None:
     erasure = service.get(tx, case.id)
     held = any(store.state == State.HELD for store in erasure.stores)
     # Without the saved keys, nothing would lead to the rows that hang on them.
@@ -72,7 +73,6 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
     its_steps = select(steps).filter_by(erasure_id=case.id).where(steps.c.store.in_(unfinished))
     saved = (unseal_findings(tx, step) for step in fetch(tx.db, ErasureStepRow, its_steps).all())
     is_needed = any(findings.open_keys for findings in saved)
-    window = timedelta(days=warden.config.settings.recheck_days)
     outcome = Outcome(
         id=case.id,
         tenant=tx.tenant,
@@ -97,10 +97,10 @@ def _sign(warden: Warden, tx: Tx, case: StoredCase) -> None:
     proof = AuditProof(
         event=tx.log.read(seq, 1)[0],
         inclusion=[b64encode(step).decode() for step in tx.log.prove_inclusion(seq)],
-        checkpoint=tx.log.checkpoint(warden.signing_key),
+        checkpoint=tx.log.checkpoint(key),
     )
     hashes = case.subject_hashes(tx)
-    envelope = json.dumps(receipt.sign(outcome, hashes, proof, warden.signing_key))
+    envelope = json.dumps(receipt.sign(outcome, hashes, proof, key))
     row = {"tenant_id": tx.tenant, "erasure_id": case.id, "attempt": erasure.attempt}
     tx.db.execute(insert(receipts).values(**row, envelope=envelope))
 

@@ -17,7 +17,6 @@ from control.core.warden import Warden
 from control.erasures.cases import case, offboarding, resuming, service, spellings
 from control.rules.fences.models import ErasureRow, erasures
 from control.rules.fences.models import fences as fence_rows
-from stores.attached import attach
 from stores.contract import Store, StoreError
 from stores.whole_tenant import doubts_about
 
@@ -84,7 +83,7 @@ def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
         hashes = set(tx.db.scalars(forgotten.where(erasures.c.sealed_subjects.is_(None))))
     if not hashes:
         return set()
-    store = attach(warden.config.settings.stores[name], warden.config.base)
+    store = warden.config.store(name)
     try:
         with job_lock(warden), store.session():
             if doubts := doubts_about(store, tenant):

@@ -106,7 +106,7 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
 
 
 def every_store(warden: Warden) -> dict[str, Store]:
-    attached = checking.attached_stores(warden)
+    attached = checking.attached_stores(warden.config)
     index = {INDEX: IndexStore(warden)} if warden.engines.index else {}
     return {LEDGER: LedgerStore(warden), **index, **attached}
 

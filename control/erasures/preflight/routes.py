@@ -34,7 +34,7 @@ def check_stores(caller: Root, body: Which) -> Page[StoreChecks]:
     if body.store and not stores:
         raise not_found("store")
     with caller.warden.data.read() as connection:
-        own = own_places(caller.warden, connection)
+        own = own_places(config, connection)
     check = partial(preflight, base=config.base, others=every.values(), own=own)
     with job_lock(caller.warden):  # an embedded store can be open only once
         items = [

@@ -17,4 +17,4 @@ def create_tenant(caller: Root, body: NewTenant) -> Tenant:
 @router.get("")
 def list_tenants(caller: Root, cursor: Paging) -> Page[Tenant]:
     """List every tenant."""
-    return service.listing(caller.warden, cursor)
+    return service.listing(caller.warden.data, cursor)

@@ -11,11 +11,12 @@ from control.access.tenant_keys import changes
 from control.access.tenant_keys.minting import first_pair
 from control.access.tenant_keys.schemas import KeyChoice
 from control.base import clock
-from control.base.db import EVERY_TENANT
+from control.base.db import EVERY_TENANT, Database
 from control.base.errors import Problem, invalid
 from control.base.inputs import Input, Name
 from control.base.paging import Cursor, Page, page_of
 from control.core.audit_log.installation import INSTALLATION
+from control.core.settings.config import Settings
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Actor
 from control.core.warden import Warden
@@ -35,7 +36,11 @@ class Tenant(BaseModel):
 def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None = None) -> Tenant:
     if tenant_id in {INSTALLATION, EVERY_TENANT}:
         raise invalid(f"id: {tenant_id} is reserved")
-    why = ", as a store in the config names it" if tenant_id in _configured(warden) else ""
+    why = (
+        ", as a store in the config names it"
+        if tenant_id in _configured(warden.config.settings)
+        else ""
+    )
     exists = Problem(409, "tenant_exists", f"That tenant exists already{why}.")
     with warden.data.read() as connection:
         if connection.execute(select(tenants).filter_by(id=tenant_id)).first():
@@ -60,7 +65,9 @@ def create(warden: Warden, actor: Actor, tenant_id: str, key: KeyChoice | None =
 def create_configured(warden: Warden) -> None:
     """A tenant that a store names exists from then on."""
     with warden.data.read() as connection:
-        missing = _configured(warden) - set(connection.scalars(select(tenants.c.id)))
+        missing = _configured(warden.config.settings) - set(
+            connection.scalars(select(tenants.c.id))
+        )
     for tenant in sorted(missing):
         try:
             create(warden, SYSTEM, tenant)
@@ -71,12 +78,12 @@ def create_configured(warden: Warden) -> None:
                 raise
 
 
-def _configured(warden: Warden) -> set[str]:
-    return {tenant for store in warden.config.settings.stores.values() for tenant in store.tenants}
+def _configured(settings: Settings) -> set[str]:
+    return {tenant for store in settings.stores.values() for tenant in store.tenants}
 
 
-def listing(warden: Warden, cursor: Cursor) -> Page[Tenant]:
-    with warden.data.read() as connection:
+def listing(data: Database, cursor: Cursor) -> Page[Tenant]:
+    with data.read() as connection:
         return page_of(
             connection, select(tenants), tenants.c.id, cursor, lambda row: Tenant(**row._mapping)
         )
