@@ -39,7 +39,8 @@ class Downloaded(TypedDict):
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 # The document calls a field with a default optional, but the server sends all except these.
 SOMETIMES_LEFT_OUT = {"ProblemBody": ["retry_after"]}
-SHARED_FIELDS = 4  # with fewer, two types may well begin alike by chance
+NEXT = "next: str | None"
+SHARED_FIELDS = 3  # with fewer, two types may well begin alike by chance
 
 
 class Types:
@@ -51,27 +52,38 @@ class Types:
         self.answers = {
             (method.upper(), route): self._answer(operation["responses"])
             for route, operations in sorted(document["paths"].items())
+            if route.startswith("/v1/")  # the SDK calls no other
             for method, operation in sorted(operations.items())
         }
 
     def module(self) -> str:
         parts = [HEAD, *(f"{name} = {values}" for name, values in self._aliases.items())]
-        earlier: dict[str, list[str]] = {}
-        for name, fields in self._classes.items():
-            bases = [
-                base
-                for base, its in earlier.items()
-                if SHARED_FIELDS <= len(its) < len(fields) and fields[: len(its)] == its
-            ]
-            base = max(bases, key=lambda each: len(earlier[each]), default="TypedDict")
-            own = fields[len(earlier.get(base, [])) :]
-            parts.append("\n    ".join([f"class {name}({base}):", *own]))
-            if name in self._final:
-                parts[-1] = f"@final\n{parts[-1]}"
-            else:
-                earlier[name] = fields
+        written: dict[str, str] = {}
+        for name in self._classes:
+            self._write(name, written)
+        parts += written.values()
         command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", str(OUTPUT)]
         return subprocess.check_output(command, input="\n".join(parts), text=True)
+
+    def _write(self, name: str, written: dict[str, str]) -> None:
+        """A class extends the largest one whose fields it begins with, or else a page."""
+        fields = self._classes[name]
+        bases = {
+            base: its
+            for base, its in self._classes.items()
+            if SHARED_FIELDS <= len(its) < len(fields)
+            and fields[: len(its)] == its
+            and base not in self._final
+        }
+        base, inherited = max(bases.items(), key=lambda e: len(e[1]), default=("TypedDict", []))
+        items = next((each for each in fields if each.startswith("items: list")), None)
+        if bases:
+            self._write(base, written)
+        elif items and NEXT in fields:
+            base, inherited = items.replace("items: list", "Page", 1), [items, NEXT]
+        own = (each for each in fields if each not in inherited)
+        final = "@final\n" if name in self._final else ""
+        written[name] = "\n    ".join([f"{final}class {name}({base}):", *own])
 
     def _answer(self, responses: Json) -> str:
         types = []

@@ -19,7 +19,7 @@ from memwarden.answers import (
 from memwarden.base import Base, Json, Reply, given, operation, segment
 
 
-class Place(TypedDict):
+class Scope(TypedDict):
     bank: str
     subject: str | None
     purpose: str
@@ -37,18 +37,18 @@ class Statement(TypedDict, total=False):
     trace_id: str | None
 
 
-class Write(Place, Statement, total=False):
+class Write(Scope, Statement, total=False):
     key: str | None
 
 
-class Reading(Place, total=False):
+class RecallOptions(Scope, total=False):
     max_tokens: int | None
     include_untrusted: bool | None
     trace_id: str | None
 
 
 def _body(fields: Mapping[str, Any], **more: Any) -> Json:
-    """A null subject means something, so it alone is sent when it is None."""
+    """Leaves out what is None, except the subject: a null one means "about nobody"."""
     body = given(**fields, **more) | {name: fields[name] for name in fields.keys() & {"subject"}}
     return body | ({"source": dict(body["source"])} if "source" in body else {})
 
@@ -129,9 +129,9 @@ class AgentOperations(Base):
         hops: int | None = None,
         recency: float | None = None,
         rerank: bool | None = None,
-        **reading: Unpack[Reading],
+        **options: Unpack[RecallOptions],
     ) -> Reply[Recall]:
-        body = _body(reading, query=query, limit=limit, hops=hops, recency=recency, rerank=rerank)
+        body = _body(options, query=query, limit=limit, hops=hops, recency=recency, rerank=rerank)
         return self._send("POST", "/v1/recall", body)
 
     @operation
@@ -148,9 +148,9 @@ class AgentOperations(Base):
         label: str | None = None,
         min_confidence: float | None = None,
         limit: int | None = None,
-        **reading: Unpack[Reading],
+        **options: Unpack[RecallOptions],
     ) -> Reply[Recall]:
-        body = _body(reading, key=key, label=label, min_confidence=min_confidence, limit=limit)
+        body = _body(options, key=key, label=label, min_confidence=min_confidence, limit=limit)
         return self._send("POST", "/v1/lookup", body)
 
     @operation
@@ -160,9 +160,9 @@ class AgentOperations(Base):
         older_than_days: float | None = None,
         category: str | None = None,
         limit: int | None = None,
-        **reading: Unpack[Reading],
+        **options: Unpack[RecallOptions],
     ) -> Reply[Recall]:
-        body = _body(reading, older_than_days=older_than_days, category=category, limit=limit)
+        body = _body(options, older_than_days=older_than_days, category=category, limit=limit)
         return self._send("POST", "/v1/summaries/candidates", body)
 
     @operation
@@ -177,9 +177,9 @@ class AgentOperations(Base):
         trace_id: str | None = None,
         idempotency_key: str | None = None,
         if_match: int | None = None,
-        **place: Unpack[Place],
+        **scope: Unpack[Scope],
     ) -> Reply[Written]:
-        body = _body(place, text=text, parents=parents, category=category, key=key, labels=labels)
+        body = _body(scope, text=text, parents=parents, category=category, key=key, labels=labels)
         body |= given(trace_id=trace_id)
         return self._send("POST", "/v1/summaries", body, headers=_once(idempotency_key, if_match))
 
@@ -202,14 +202,14 @@ class AgentOperations(Base):
 
     @operation
     def filter(
-        self, items: Sequence[Mapping[str, Any]], **reading: Unpack[Reading]
+        self, items: Sequence[Mapping[str, Any]], **options: Unpack[RecallOptions]
     ) -> Reply[Filtered]:
         """Keep those of your own store's results, each `{"id", "text"}`, that may be seen now."""
-        return self._send("POST", "/v1/gate/filter", _body(reading, items=list(items)))
+        return self._send("POST", "/v1/gate/filter", _body(options, items=list(items)))
 
     @operation
     def check_action(
-        self, *, tool: str, memories: Sequence[str], **place: Unpack[Place]
+        self, *, tool: str, memories: Sequence[str], **scope: Unpack[Scope]
     ) -> Reply[Verdict]:
         """Whether these memories may justify a call of the tool. Check the answer's `allowed`."""
-        return self._send("POST", "/v1/gate/action", _body(place, tool=tool, memories=memories))
+        return self._send("POST", "/v1/gate/action", _body(scope, tool=tool, memories=memories))

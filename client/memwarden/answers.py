@@ -29,16 +29,6 @@ Status = Literal["running", "planned", "incomplete", "held", "complete"]
 State = Literal["purged", "deleted", "expiring", "attested", "held", "remaining", "unchecked"]
 
 
-class Health(TypedDict):
-    status: Literal["ok"]
-
-
-class Readiness(TypedDict):
-    status: Literal["ok"]
-    policy_revision: str
-    detectors: list[str]
-
-
 class Changed(TypedDict):
     files: int
 
@@ -286,7 +276,7 @@ class MemoryLabel(TypedDict):
     confidence: float
 
 
-class Recalled(TypedDict):
+class Memory(TypedDict):
     id: str
     revision: int
     text: str
@@ -299,6 +289,9 @@ class Recalled(TypedDict):
     metadata: dict[str, Any]
     flags: list[Flag]
     created_at: str
+
+
+class Recalled(Memory):
     score: float
     scores: dict[str, float]
 
@@ -349,21 +342,6 @@ class Failed(TypedDict):
 class Imported(TypedDict):
     items: list[Stored]
     errors: list[Failed]
-
-
-class Memory(TypedDict):
-    id: str
-    revision: int
-    text: str
-    trust: Literal["trusted", "untrusted"]
-    source: Source
-    key: str | None
-    category: str | None
-    type: str | None
-    labels: list[MemoryLabel]
-    metadata: dict[str, Any]
-    flags: list[Flag]
-    created_at: str
 
 
 class Logged(TypedDict):
@@ -444,10 +422,7 @@ class SignedHead(TypedDict):
     verifier_key: str
 
 
-class Proof(TypedDict):
-    size: int
-    checkpoint: str
-    verifier_key: str
+class Proof(SignedHead):
     proof: list[str]
 
 
@@ -482,9 +457,7 @@ class AuditFinding(TypedDict):
     accepted_until: str | None
 
 
-class Feed(TypedDict):
-    items: list[dict[str, Any]]
-    next: str | None
+class Feed(Page[dict[str, Any]]):
     cursor: str | None
 
 
@@ -542,7 +515,7 @@ class Step(TypedDict):
     lines: list[Conflict]
 
 
-class Rollback(TypedDict):
+class Rollback(Page[Step]):
     id: str
     dry_run: bool
     plan: str
@@ -550,8 +523,6 @@ class Rollback(TypedDict):
     restored: int
     conflicts: int
     kept: int
-    items: list[Step]
-    next: str | None
     undo: str | None
 
 
@@ -563,7 +534,7 @@ class Snapshot(TypedDict):
     expires_at: str | None
 
 
-class Tainted(TypedDict):
+class Shown(TypedDict):
     id: str
     revision: int
     status: Literal[
@@ -582,30 +553,15 @@ class Tainted(TypedDict):
     subject: str | None
     source: Source | None
     text: str | None
+
+
+class Tainted(Shown):
     cause: Literal["direct", "derived", "suspected"]
     parents: list[str]
     served_to: list[str]
 
 
-class NearCopy(TypedDict):
-    id: str
-    revision: int
-    status: Literal[
-        "active",
-        "quarantined",
-        "hidden",
-        "superseded",
-        "rolled_back",
-        "forgotten",
-        "ended",
-        "deleted",
-    ]
-    bank: str | None
-    writer: str | None
-    created_at: str | None
-    subject: str | None
-    source: Source | None
-    text: str | None
+class NearCopy(Shown):
     likeness: float
     like: str
 
@@ -808,27 +764,6 @@ class ThrownSwitch(Switch):
     quarantine: list[StoreMove]
 
 
-class Shown(TypedDict):
-    id: str
-    revision: int
-    status: Literal[
-        "active",
-        "quarantined",
-        "hidden",
-        "superseded",
-        "rolled_back",
-        "forgotten",
-        "ended",
-        "deleted",
-    ]
-    bank: str | None
-    writer: str | None
-    created_at: str | None
-    subject: str | None
-    source: Source | None
-    text: str | None
-
-
 class Revision(TypedDict):
     revision: int
     current: bool
@@ -967,10 +902,8 @@ class Divergence(TypedDict):
     would_remove: list[str]
 
 
-class PolicyReplay(TypedDict):
+class PolicyReplay(Page[Divergence]):
     examined: int
-    items: list[Divergence]
-    next: str | None
 
 
 class Agreement(TypedDict):
@@ -1374,9 +1307,7 @@ class Match(TypedDict):
     excerpt: str | None
 
 
-class Matches(TypedDict):
-    items: list[Match]
-    next: str | None
+class Matches(Page[Match]):
     records: int
     matched: int
     withheld: int
@@ -1417,7 +1348,7 @@ class QuarantinedRecord(TypedDict):
     moved_at: str
 
 
-class StoreRollback(TypedDict):
+class StoreRollback(Page[StoreStep]):
     removed: int
     restored: int
     kept: int
@@ -1426,8 +1357,6 @@ class StoreRollback(TypedDict):
     store: str
     dry_run: bool
     plan: str | None
-    items: list[StoreStep]
-    next: str | None
     undo: str | None
 
 

@@ -1,9 +1,10 @@
 """Audits and their findings."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from memwarden.answers import AuditFinding, Page, Run, StoreHealth
-from memwarden.base import Base, Reply, given, operation, path
+from memwarden.base import Base, Paging, Reply, given, operation, path
 
 
 class AuditOperations(Base):
@@ -17,10 +18,8 @@ class AuditOperations(Base):
         return self._send("GET", path(tenant, "audit", "runs", run_id))
 
     @operation
-    def audit_runs(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Run]]:
-        return self._list(path(tenant, "audit", "runs"), after, limit)
+    def audit_runs(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Run]]:
+        return self._list(path(tenant, "audit", "runs"), page)
 
     @operation
     def store_health(self, tenant: str) -> Reply[Page[StoreHealth]]:
@@ -34,10 +33,9 @@ class AuditOperations(Base):
         *,
         state: str | None = None,
         run: str | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        **page: Unpack[Paging],
     ) -> Reply[Page[AuditFinding]]:
-        return self._list(path(tenant, "audit", "findings"), after, limit, state=state, run=run)
+        return self._list(path(tenant, "audit", "findings"), page, state=state, run=run)
 
     @operation
     def finding(self, tenant: str, finding_id: str) -> Reply[AuditFinding]:

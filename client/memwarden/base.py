@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from typing import IO, Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import IO, Any, Concatenate, ParamSpec, Protocol, TypedDict, TypeVar, cast, overload
 from urllib.parse import quote
 
 Json = dict[str, Any]
@@ -50,6 +50,16 @@ def given(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+class Paging(TypedDict, total=False):
+    after: str | None  # the `next` of the page before
+    limit: int | None
+
+
+def paging(*, after: str | None = None, limit: int | None = None) -> Json:
+    """Raises for any other keyword, which a server would ignore in a query."""
+    return given(after=after, limit=limit)
+
+
 class Base(ABC):
     @abstractmethod
     def _send(
@@ -64,5 +74,5 @@ class Base(ABC):
     @abstractmethod
     def _download(self, route: str, body: Json, file: IO[bytes]) -> Reply[Any]: ...
 
-    def _list(self, route: str, after: str | None, limit: int | None, **query: Any) -> Reply[Any]:
-        return self._send("GET", route, query=given(after=after, limit=limit, **query))
+    def _list(self, route: str, page: Paging, **query: Any) -> Reply[Any]:
+        return self._send("GET", route, query=paging(**page) | given(**query))

@@ -1,6 +1,7 @@
 """Erasures, holds, the register and attached stores."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from memwarden.answers import (
     Attachment,
@@ -15,7 +16,7 @@ from memwarden.answers import (
     Reopening,
     StoreChecks,
 )
-from memwarden.base import Base, Json, Reply, given, operation, path
+from memwarden.base import Base, Json, Paging, Reply, given, operation, path
 
 
 def _decisions(*lists: Sequence[object]) -> Json:
@@ -61,10 +62,8 @@ class ErasureOperations(Base):
         return self._send("GET", path(tenant, "erasures", erasure_id))
 
     @operation
-    def erasures(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Erasure]]:
-        return self._list(path(tenant, "erasures"), after, limit)
+    def erasures(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Erasure]]:
+        return self._list(path(tenant, "erasures"), page)
 
     @operation
     def receipt(
@@ -108,10 +107,8 @@ class ErasureOperations(Base):
         return self._send("POST", path(tenant, "holds"), body)
 
     @operation
-    def holds(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Hold]]:
-        return self._list(path(tenant, "holds"), after, limit)
+    def holds(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Hold]]:
+        return self._list(path(tenant, "holds"), page)
 
     @operation
     def release_hold(self, tenant: str, hold_id: str) -> Reply[Empty]:
@@ -133,21 +130,17 @@ class ErasureOperations(Base):
         return self._send("PUT", path(tenant, "register", name), body)
 
     @operation
-    def register(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Location]]:
-        return self._list(path(tenant, "register"), after, limit)
+    def register(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Location]]:
+        return self._list(path(tenant, "register"), page)
 
     @operation
     def unregister_place(self, tenant: str, name: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "register", name))
 
     @operation
-    def stores(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Attachment]]:
+    def stores(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Attachment]]:
         """The stores that the tenant has or has had: `attached`, `missing` or `detached`."""
-        return self._list(path(tenant, "stores"), after, limit)
+        return self._list(path(tenant, "stores"), page)
 
     @operation
     def detach_store(self, tenant: str, store: str) -> Reply[Attachment]:

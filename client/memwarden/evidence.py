@@ -1,31 +1,25 @@
 """The audit log, its proofs and its exports."""
 
-from typing import IO
+from typing import IO, Unpack
 
 from memwarden.answers import Downloaded, Event, Feed, Page, Proof, SignedHead
-from memwarden.base import Base, Reply, given, operation, path
+from memwarden.base import Base, Paging, Reply, given, operation, path
 
 
 class EvidenceOperations(Base):
     @operation
-    def audit_events(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Event]]:
-        return self._list(path(tenant, "audit", "events"), after, limit)
+    def audit_events(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Event]]:
+        return self._list(path(tenant, "audit", "events"), page)
 
     @operation
-    def audit_entries(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[str]]:
+    def audit_entries(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[str]]:
         """The events as strings, each the exact text of its leaf."""
-        return self._list(path(tenant, "audit", "entries"), after, limit)
+        return self._list(path(tenant, "audit", "entries"), page)
 
     @operation
-    def ocsf_events(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Feed]:
+    def ocsf_events(self, tenant: str, **page: Unpack[Paging]) -> Reply[Feed]:
         """The events in OCSF. To resume, pass the last page's `cursor` as `after`."""
-        return self._list(path(tenant, "audit", "ocsf"), after, limit)
+        return self._list(path(tenant, "audit", "ocsf"), page)
 
     @operation
     def audit_checkpoint(self, tenant: str) -> Reply[SignedHead]:

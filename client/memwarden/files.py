@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Unpack
 
-from memwarden.agents import Place
+from memwarden.agents import Scope
 from memwarden.answers import Changed, Directory, FileRead, FileWritten
 from memwarden.base import Base, Json, Reply, given, operation
 
 
-class Turn(Place, total=False):
+class Turn(Scope, total=False):
     trace_id: str | None
 
 

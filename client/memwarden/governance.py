@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Unpack
 
 from memwarden.answers import (
     Checked,
@@ -21,7 +21,7 @@ from memwarden.answers import (
     Swept,
     Waiting,
 )
-from memwarden.base import Base, Reply, given, operation, path
+from memwarden.base import Base, Paging, Reply, given, operation, paging, path
 
 Document = Mapping[str, Any]
 
@@ -45,10 +45,8 @@ class GovernanceOperations(Base):
         return self._send("DELETE", path(tenant, "purposes", name))
 
     @operation
-    def purposes(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Purpose]]:
-        return self._list(path(tenant, "purposes"), after, limit)
+    def purposes(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Purpose]]:
+        return self._list(path(tenant, "purposes"), page)
 
     @operation
     def record_consent(
@@ -67,16 +65,10 @@ class GovernanceOperations(Base):
 
     @operation
     def consents(
-        self,
-        tenant: str,
-        *,
-        subject: str,
-        purpose: str | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        self, tenant: str, *, subject: str, purpose: str | None = None, **page: Unpack[Paging]
     ) -> Reply[Page[PastConsent]]:
-        body, page = given(subject=subject, purpose=purpose), given(after=after, limit=limit)
-        return self._send("POST", path(tenant, "consents", "history"), body, page)
+        body = given(subject=subject, purpose=purpose)
+        return self._send("POST", path(tenant, "consents", "history"), body, paging(**page))
 
     @operation
     def retention(self, tenant: str) -> Reply[Retention]:
@@ -99,10 +91,8 @@ class GovernanceOperations(Base):
         return self._send("PUT", path(tenant, "policy"), dict(rules))
 
     @operation
-    def policy_versions(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[PolicyVersion]]:
-        return self._list(path(tenant, "policy", "versions"), after, limit)
+    def policy_versions(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[PolicyVersion]]:
+        return self._list(path(tenant, "policy", "versions"), page)
 
     @operation
     def shipped_rules(self, tenant: str) -> Reply[Page[Rule]]:
@@ -110,11 +100,10 @@ class GovernanceOperations(Base):
 
     @operation
     def replay_policy(
-        self, tenant: str, rules: Document, *, after: str | None = None, limit: int | None = None
+        self, tenant: str, rules: Document, **page: Unpack[Paging]
     ) -> Reply[PolicyReplay]:
         """The past writes that would fare differently under draft rules. It pages like a list."""
-        page = given(after=after, limit=limit)
-        return self._send("POST", path(tenant, "policy", "replays"), dict(rules), page)
+        return self._send("POST", path(tenant, "policy", "replays"), dict(rules), paging(**page))
 
     @operation
     def apply(
@@ -141,14 +130,9 @@ class GovernanceOperations(Base):
 
     @operation
     def quarantine(
-        self,
-        tenant: str,
-        *,
-        bank: str | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        self, tenant: str, *, bank: str | None = None, **page: Unpack[Paging]
     ) -> Reply[Page[Waiting]]:
-        return self._list(path(tenant, "quarantine"), after, limit, bank=bank)
+        return self._list(path(tenant, "quarantine"), page, bank=bank)
 
     @operation
     def release(self, tenant: str, memory_id: str) -> Reply[Reviewed]:

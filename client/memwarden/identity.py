@@ -1,7 +1,9 @@
 """Revocations and alerts."""
 
+from typing import Unpack
+
 from memwarden.answers import Alert, Empty, Me, Named, Page, Revocation
-from memwarden.base import Base, Reply, given, operation, path
+from memwarden.base import Base, Paging, Reply, given, operation, path
 
 
 class IdentityOperations(Base):
@@ -25,10 +27,8 @@ class IdentityOperations(Base):
         return self._send("POST", path(tenant, "revocations"), body)
 
     @operation
-    def revocations(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Revocation]]:
-        return self._list(path(tenant, "revocations"), after, limit)
+    def revocations(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Revocation]]:
+        return self._list(path(tenant, "revocations"), page)
 
     @operation
     def lift_revocation(self, tenant: str, revocation_id: str) -> Reply[Empty]:
@@ -42,14 +42,9 @@ class IdentityOperations(Base):
 
     @operation
     def alerts(
-        self,
-        tenant: str,
-        *,
-        acknowledged: bool | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        self, tenant: str, *, acknowledged: bool | None = None, **page: Unpack[Paging]
     ) -> Reply[Page[Alert]]:
-        return self._list(path(tenant, "alerts"), after, limit, acknowledged=acknowledged)
+        return self._list(path(tenant, "alerts"), page, acknowledged=acknowledged)
 
     @operation
     def acknowledge_alert(self, tenant: str, alert_id: str) -> Reply[Alert]:

@@ -13,23 +13,19 @@ from memwarden.answers import (
     Shown,
     Turn,
 )
-from memwarden.base import Base, Reply, given, operation, path
+from memwarden.base import Base, Paging, Reply, given, operation, path
 from memwarden.recovery import Choosing, Origin
 
 
-class Search(Origin, total=False):
+class Search(Origin, Paging, total=False):
     phrase: str | None
     bank: str | None
     subject: str | None
-    after: str | None
-    limit: int | None
 
 
-class Suspicion(Origin, total=False):
+class Suspicion(Origin, Paging, total=False):
     memories: Sequence[str] | None
     compare: int | None
-    after: str | None
-    limit: int | None
 
 
 class NewIncident(Origin, total=False):
@@ -65,10 +61,8 @@ class IncidentOperations(Base):
         return self._send("POST", path(tenant, "incidents"), given(**incident))
 
     @operation
-    def incidents(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Incident]]:
-        return self._list(path(tenant, "incidents"), after, limit)
+    def incidents(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Incident]]:
+        return self._list(path(tenant, "incidents"), page)
 
     @operation
     def incident(self, tenant: str, incident_id: str) -> Reply[Incident]:
@@ -76,16 +70,10 @@ class IncidentOperations(Base):
 
     @operation
     def size_incident(
-        self,
-        tenant: str,
-        incident_id: str,
-        *,
-        compare: int | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        self, tenant: str, incident_id: str, *, compare: int | None = None, **page: Unpack[Paging]
     ) -> Reply[BlastRadius]:
         route = path(tenant, "incidents", incident_id, "blast-radius")
-        return self._list(route, after, limit, compare=compare)
+        return self._list(route, page, compare=compare)
 
     @operation
     def roll_back_incident(

@@ -103,9 +103,9 @@ class GovernedStore(BaseStore):  # type: ignore[misc]
 
     def _list_namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         starts = (each.path for each in op.match_conditions or () if each.match_type == "prefix")
-        hers = tuple(next(starts, ()))[: len(self._root) + 1]
-        turn = self._turn(() if "*" in hers else hers)
-        found = self._client.look_up(**turn, label=_label(hers), limit=MAX_ITEMS)["memories"]
+        own = tuple(next(starts, ()))[: len(self._root) + 1]
+        turn = self._turn(() if "*" in own else own)
+        found = self._client.look_up(**turn, label=_label(own), limit=MAX_ITEMS)["memories"]
         if len(found) == MAX_ITEMS:
             raise _too_many()
         return list(_copy_of(_items(found, scored=False)).batch([op])[0])
@@ -114,8 +114,8 @@ class GovernedStore(BaseStore):  # type: ignore[misc]
         *root, subject = namespace[: len(self._root) + 1] or [""]
         if not subject or tuple(root) != self._root:
             raise InvalidNamespaceError(f"A namespace must be {self._root}, and then a subject.")
-        place = {"bank": self._bank, "purpose": self._purpose, "subject": subject}
-        return {**place, "trace_id": _configured("trace_id")}
+        scope = {"bank": self._bank, "purpose": self._purpose, "subject": subject}
+        return {**scope, "trace_id": _configured("trace_id")}
 
 
 def _configured(name: str) -> Any:

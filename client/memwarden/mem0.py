@@ -49,7 +49,7 @@ class GatedMemory:
     ) -> Json:
         """As mem0's. `withheld` lists what the gate quarantined, which mem0 does not keep."""
         user_id = user_id.strip()  # as mem0 does
-        write: Any = {**self._place(user_id), "category": category, "trace_id": trace_id}
+        write: Any = {**self._scope(user_id), "category": category, "trace_id": trace_id}
         said = self._admit(
             _listed(messages), source, parents, {**write, "explicit": explicit}, metadata
         )
@@ -140,12 +140,12 @@ class GatedMemory:
 
     def _filter(self, found: list[Json], user_id: str, **turn: Unpack[Turn]) -> Json:
         # A filter with OR can reach another user's memories, and one without an id shows no owner.
-        hers = [each for each in found if each.get("user_id") == user_id]
-        items = [{"id": _link_of(each), "text": each["memory"]} for each in hers]
-        answer = self.client.filter(items, **self._place(user_id), **turn)
+        own = [each for each in found if each.get("user_id") == user_id]
+        items = [{"id": _link_of(each), "text": each["memory"]} for each in own]
+        answer = self.client.filter(items, **self._scope(user_id), **turn)
         results = [
             {
-                **hers[each["index"]],
+                **own[each["index"]],
                 "memory": each["text"],
                 "trust": each["trust"],
                 LINK: each["id"],
@@ -153,11 +153,11 @@ class GatedMemory:
             | ({} if each["trust"] == "trusted" else {"metadata": None})  # the gate never saw it
             for each in answer["memories"]
         ]
-        dropped = [{"id": hers[d["index"]]["id"], "reason": d["reason"]} for d in answer["dropped"]]
+        dropped = [{"id": own[d["index"]]["id"], "reason": d["reason"]} for d in answer["dropped"]]
         logged = {"context": answer["context"], "recall_id": answer["recall_id"]}
         return {"results": results, "dropped": dropped, **logged}
 
-    def _place(self, user_id: str) -> Any:
+    def _scope(self, user_id: str) -> Any:
         return {"bank": self.bank, "subject": user_id, "purpose": self.purpose}
 
 

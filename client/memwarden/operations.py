@@ -1,12 +1,12 @@
 """One method for each route, shared by both clients."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from memwarden.agents import AgentOperations
 from memwarden.answers import Bank, Empty, IssuedToken, Page, Revision, Tenant, Token
 from memwarden.audits import AuditOperations
-from memwarden.base import Reply, given, operation, path
-from memwarden.captures import CaptureOperations
+from memwarden.base import Paging, Reply, given, operation, path
 from memwarden.erasure import ErasureOperations
 from memwarden.evidence import EvidenceOperations
 from memwarden.files import FileOperations
@@ -23,7 +23,6 @@ from memwarden.scans import ScanOperations
 class Operations(
     AgentOperations,
     AuditOperations,
-    CaptureOperations,
     ErasureOperations,
     EvidenceOperations,
     FileOperations,
@@ -41,8 +40,8 @@ class Operations(
         return self._send("POST", "/v1/tenants", {"id": tenant})
 
     @operation
-    def tenants(self, *, after: str | None = None, limit: int | None = None) -> Reply[Page[Tenant]]:
-        return self._list("/v1/tenants", after, limit)
+    def tenants(self, **page: Unpack[Paging]) -> Reply[Page[Tenant]]:
+        return self._list("/v1/tenants", page)
 
     @operation
     def create_token(
@@ -60,24 +59,20 @@ class Operations(
         return self._send("POST", path(tenant, "tokens"), body | given(source_kinds=source_kinds))
 
     @operation
-    def tokens(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Token]]:
-        return self._list(path(tenant, "tokens"), after, limit)
+    def tokens(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Token]]:
+        return self._list(path(tenant, "tokens"), page)
 
     @operation
     def revoke_token(self, tenant: str, token_id: str) -> Reply[Empty]:
         return self._send("DELETE", path(tenant, "tokens", token_id))
 
     @operation
-    def banks(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Bank]]:
-        return self._list(path(tenant, "banks"), after, limit)
+    def banks(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Bank]]:
+        return self._list(path(tenant, "banks"), page)
 
     @operation
     def revisions(
-        self, tenant: str, memory_id: str, *, after: str | None = None, limit: int | None = None
+        self, tenant: str, memory_id: str, **page: Unpack[Paging]
     ) -> Reply[Page[Revision]]:
         """A memory's history, with the text and provenance of each revision."""
-        return self._list(path(tenant, "memories", memory_id, "revisions"), after, limit)
+        return self._list(path(tenant, "memories", memory_id, "revisions"), page)

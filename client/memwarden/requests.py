@@ -1,7 +1,7 @@
 """Privacy requests."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from memwarden.answers import (
     Copy,
@@ -18,7 +18,7 @@ from memwarden.answers import (
     Standing,
     Taken,
 )
-from memwarden.base import Base, Json, Reply, given, operation, path
+from memwarden.base import Base, Json, Paging, Reply, given, operation, path
 
 
 class RequestOperations(Base):
@@ -49,7 +49,7 @@ class RequestOperations(Base):
 
     @operation
     def look_up_subject(self, tenant: str, subject: str) -> Reply[Standing]:
-        """Her fence, restriction and holds, and her governed memories counted by bank."""
+        """The subject's fence, restriction and holds, and governed memories counted by bank."""
         return self._send("POST", path(tenant, "subjects", "lookup"), {"subject": subject})
 
     @operation
@@ -60,12 +60,11 @@ class RequestOperations(Base):
         subject: str | None = None,
         state: str | None = None,
         overdue: bool = False,
-        after: str | None = None,
-        limit: int | None = None,
+        **page: Unpack[Paging],
     ) -> Reply[Page[Request]]:
         if subject is None:
-            return self._list(path(tenant, "requests"), after, limit, state=state, overdue=overdue)
-        body = given(subject=subject, state=state, overdue=overdue, after=after, limit=limit)
+            return self._list(path(tenant, "requests"), page, state=state, overdue=overdue)
+        body = given(subject=subject, state=state, overdue=overdue, **page)
         return self._send("POST", path(tenant, "requests", "search"), body)
 
     @operation
@@ -120,10 +119,8 @@ class RequestOperations(Base):
         return self._step(tenant, request_id, "restriction")
 
     @operation
-    def restrictions(
-        self, tenant: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Restriction]]:
-        return self._list(path(tenant, "restrictions"), after, limit)
+    def restrictions(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Restriction]]:
+        return self._list(path(tenant, "restrictions"), page)
 
     @operation
     def lift_restriction(self, tenant: str, request_id: str, *, told: str) -> Reply[Empty]:
@@ -153,16 +150,10 @@ class RequestOperations(Base):
 
     @operation
     def mentions(
-        self,
-        tenant: str,
-        request_id: str,
-        *,
-        state: str | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        self, tenant: str, request_id: str, *, state: str | None = None, **page: Unpack[Paging]
     ) -> Reply[Page[Mention]]:
         route = path(tenant, "requests", request_id, "mentions")
-        return self._list(route, after, limit, state=state)
+        return self._list(route, page, state=state)
 
     @operation
     def decide_mentions(

@@ -1,7 +1,14 @@
 """Scanning and searching what an attached store holds."""
 
+from typing import Unpack
+
 from memwarden.answers import Matches, Page, Scan, ScanFinding
-from memwarden.base import Base, Reply, given, operation, path
+from memwarden.base import Base, Paging, Reply, given, operation, path
+from memwarden.recovery import Sources
+
+
+class StoreSearch(Sources, Paging, total=False):
+    phrase: str | None
 
 
 class ScanOperations(Base):
@@ -15,10 +22,8 @@ class ScanOperations(Base):
         return self._send("GET", path(tenant, "stores", store, "scans", scan_id))
 
     @operation
-    def scans(
-        self, tenant: str, store: str, *, after: str | None = None, limit: int | None = None
-    ) -> Reply[Page[Scan]]:
-        return self._list(path(tenant, "stores", store, "scans"), after, limit)
+    def scans(self, tenant: str, store: str, **page: Unpack[Paging]) -> Reply[Page[Scan]]:
+        return self._list(path(tenant, "stores", store, "scans"), page)
 
     @operation
     def cancel_scan(self, tenant: str, store: str, scan_id: str) -> Reply[Scan]:
@@ -32,25 +37,11 @@ class ScanOperations(Base):
         scan_id: str,
         *,
         kind: str | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        **page: Unpack[Paging],
     ) -> Reply[Page[ScanFinding]]:
         route = path(tenant, "stores", store, "scans", scan_id, "findings")
-        return self._list(route, after, limit, kind=kind)
+        return self._list(route, page, kind=kind)
 
     @operation
-    def find_in_store(
-        self,
-        tenant: str,
-        store: str,
-        *,
-        phrase: str | None = None,
-        source: str | None = None,
-        source_domain: str | None = None,
-        source_prefix: str | None = None,
-        after: str | None = None,
-        limit: int | None = None,
-    ) -> Reply[Matches]:
-        body = given(source=source, source_domain=source_domain, source_prefix=source_prefix)
-        body |= given(phrase=phrase, after=after, limit=limit)
-        return self._send("POST", path(tenant, "stores", store, "find"), body)
+    def find_in_store(self, tenant: str, store: str, **what: Unpack[StoreSearch]) -> Reply[Matches]:
+        return self._send("POST", path(tenant, "stores", store, "find"), given(**what))

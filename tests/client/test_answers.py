@@ -6,16 +6,17 @@ import re
 import subprocess
 import sys
 from copy import deepcopy
+from typing import get_args
 
 import httpx
 import pytest
 
 from memwarden import Client, answers
 from memwarden.answers import Downloaded, File, Hold, Page, ProblemBody, Written
-from memwarden.base import Reply, operation, path
+from memwarden.base import Paging, Reply, operation, path
 from memwarden.operations import Operations
 from tests.support.processes import ROOT
-from tests.support.world import PLACE, body, open_world
+from tests.support.world import body, open_world
 from tools.sdk_answers import OUTPUT, Types
 
 OPERATIONS = [name for name in dir(Operations) if not name.startswith("_")]
@@ -56,7 +57,8 @@ def arguments_for(method, *, optional):
     arguments = {}
     for name, each in inspect.signature(method).parameters.items():
         if each.kind is each.VAR_KEYWORD:
-            arguments |= dict.fromkeys(PLACE, "x")
+            [keywords] = get_args(each.annotation) or [Paging]
+            arguments |= dict.fromkeys(keywords.__required_keys__ - {"source"}, "x")
         elif optional or each.default is each.empty:
             arguments[name] = io.BytesIO() if name == "file" else samples.get(each.annotation, {})
     return arguments
@@ -110,9 +112,14 @@ def test_an_operation_that_declares_another_answer_is_caught(document):
     class Mistaken(Client):
         @operation
         def tokens(self, tenant: str) -> Reply[Page[Hold]]:
-            return self._list(path(tenant, "tokens"), None, None)
+            return self._list(path(tenant, "tokens"), {})
 
     assert mistyped(document, Mistaken, ["holds", "tokens"]) == {"tokens"}
+
+
+def test_a_list_refuses_a_keyword_that_it_does_not_have(served):
+    with pytest.raises(TypeError, match="state"):
+        served.local.client().holds("acme", state="open")
 
 
 def test_an_answer_is_a_plain_dict_with_even_the_keys_that_have_defaults(served):
