@@ -39,7 +39,6 @@ class Downloaded(TypedDict):
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 # The document calls a field with a default optional, but the server sends all except these.
 SOMETIMES_LEFT_OUT = {"ProblemBody": ["retry_after"]}
-NEXT = "next: str | None"
 SHARED_FIELDS = 3  # with fewer, two types may well begin alike by chance
 
 
@@ -66,7 +65,7 @@ class Types:
         return subprocess.check_output(command, input="\n".join(parts), text=True)
 
     def _write(self, name: str, written: dict[str, str]) -> None:
-        """A class extends the largest one whose fields it begins with, or else a page."""
+        """A class extends the largest one whose fields it begins with."""
         fields = self._classes[name]
         bases = {
             base: its
@@ -76,12 +75,9 @@ class Types:
             and base not in self._final
         }
         base, inherited = max(bases.items(), key=lambda e: len(e[1]), default=("TypedDict", []))
-        items = next((each for each in fields if each.startswith("items: list")), None)
         if bases:
             self._write(base, written)
-        elif items and NEXT in fields:
-            base, inherited = items.replace("items: list", "Page", 1), [items, NEXT]
-        own = (each for each in fields if each not in inherited)
+        own = fields[len(inherited) :]
         final = "@final\n" if name in self._final else ""
         written[name] = "\n    ".join([f"{final}class {name}({base}):", *own])
 

@@ -457,7 +457,9 @@ class AuditFinding(TypedDict):
     accepted_until: str | None
 
 
-class Feed(Page[dict[str, Any]]):
+class Feed(TypedDict):
+    items: list[dict[str, Any]]
+    next: str | None
     cursor: str | None
 
 
@@ -515,7 +517,7 @@ class Step(TypedDict):
     lines: list[Conflict]
 
 
-class Rollback(Page[Step]):
+class Rollback(TypedDict):
     id: str
     dry_run: bool
     plan: str
@@ -523,6 +525,8 @@ class Rollback(Page[Step]):
     restored: int
     conflicts: int
     kept: int
+    items: list[Step]
+    next: str | None
     undo: str | None
 
 
@@ -902,8 +906,10 @@ class Divergence(TypedDict):
     would_remove: list[str]
 
 
-class PolicyReplay(Page[Divergence]):
+class PolicyReplay(TypedDict):
     examined: int
+    items: list[Divergence]
+    next: str | None
 
 
 class Agreement(TypedDict):
@@ -1307,7 +1313,9 @@ class Match(TypedDict):
     excerpt: str | None
 
 
-class Matches(Page[Match]):
+class Matches(TypedDict):
+    items: list[Match]
+    next: str | None
     records: int
     matched: int
     withheld: int
@@ -1348,7 +1356,7 @@ class QuarantinedRecord(TypedDict):
     moved_at: str
 
 
-class StoreRollback(Page[StoreStep]):
+class StoreRollback(TypedDict):
     removed: int
     restored: int
     kept: int
@@ -1357,6 +1365,8 @@ class StoreRollback(Page[StoreStep]):
     store: str
     dry_run: bool
     plan: str | None
+    items: list[StoreStep]
+    next: str | None
     undo: str | None
 
 

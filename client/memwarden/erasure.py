@@ -1,7 +1,7 @@
 """Erasures, holds, the register and attached stores."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import TypedDict, Unpack
 
 from memwarden.answers import (
     Attachment,
@@ -19,9 +19,13 @@ from memwarden.answers import (
 from memwarden.base import Base, Json, Paging, Reply, given, operation, path
 
 
-def _decisions(*lists: Sequence[object]) -> Json:
-    names = ("aliases", "identifiers", "excluded", "excluded_places")
-    return {name: each for name, each in zip(names, lists, strict=True) if each}
+class HitDecisions(TypedDict, total=False):
+    """What is the subject's, and what only looks so."""
+
+    aliases: Sequence[str]
+    identifiers: Sequence[Json]  # each {"type": ..., "value": ...}
+    excluded: Sequence[str]
+    excluded_places: Sequence[Json]  # each {"store": ..., "place": ...}
 
 
 class ErasureOperations(Base):
@@ -31,30 +35,18 @@ class ErasureOperations(Base):
         tenant: str,
         subject: str | None = None,
         *,
-        aliases: Sequence[str] = (),
-        identifiers: Sequence[Json] = (),
-        excluded: Sequence[str] = (),
-        excluded_places: Sequence[Json] = (),
         dry_run: bool = False,
+        **decisions: Unpack[HitDecisions],
     ) -> Reply[Erasure]:
-        """An identifier is `{"type", "value"}`, and an excluded place `{"store", "place"}`."""
-        body = _decisions(aliases, identifiers, excluded, excluded_places)
-        body |= given(subject=subject, dry_run=dry_run)
+        body = given(subject=subject, dry_run=dry_run, **decisions)
         return self._send("POST", path(tenant, "erasures"), body)
 
     @operation
     def decide(
-        self,
-        tenant: str,
-        erasure_id: str,
-        *,
-        aliases: Sequence[str] = (),
-        identifiers: Sequence[Json] = (),
-        excluded: Sequence[str] = (),
-        excluded_places: Sequence[Json] = (),
+        self, tenant: str, erasure_id: str, **decisions: Unpack[HitDecisions]
     ) -> Reply[Erasure]:
         """Settle the hits of an incomplete erasure, which then runs again."""
-        body = _decisions(aliases, identifiers, excluded, excluded_places)
+        body = given(**decisions)
         return self._send("POST", path(tenant, "erasures", erasure_id, "decisions"), body)
 
     @operation

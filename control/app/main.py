@@ -33,11 +33,12 @@ from control.app.cli import (
     switches,
     verifying,
 )
-from control.app.cli.session import ConfigFile, DataDir
+from control.app.cli.commands import Commands
+from control.app.cli.session import Installation
 from control.app.cli.status import Exit, UsageError
 from control.base.errors import Problem, SetupError
 
-app = typer.Typer(
+app = Commands(
     help="Govern agents' memory, roll back poison, and erase a person with signed proof.",
     epilog="Exit status: 0 clean, 1 something remains or was refused, 2 wrong usage or config, "
     "3 something could not be checked.",
@@ -63,20 +64,18 @@ def demo(
 
 @app.command()
 def serve(
+    installation: Installation,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 8750,
     workers: Annotated[int, Option(min=1, max=64, help="How many processes to run.")] = 1,
     tls_cert: Annotated[Path | None, Option(help="Serve HTTPS with this PEM chain.")] = None,
     tls_key: Annotated[Path | None, Option(help="Its key, if that is in another file.")] = None,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
 ) -> None:
     """Run the HTTP API and the console."""
     from control.access.tokens.service import ADMIN_TOKEN_FILE
     from control.app.server import server
-    from control.core.settings.config import load_config
 
-    loaded = load_config(config, data_dir)
+    loaded = installation.load()
 
     def announce() -> None:
         scheme = "https" if tls_cert else "http"
@@ -89,19 +88,18 @@ def serve(
 
 
 @app.command()
-def migrate(config: ConfigFile = None, data_dir: DataDir = None) -> None:
+def migrate(installation: Installation) -> None:
     """Create both databases, or bring them up to this version. It makes no key and runs no job."""
     from control.base import locks
-    from control.core.audit_log import installation
-    from control.core.settings.config import load_config
+    from control.core.audit_log.installation import open_log
     from control.core.warden import open_databases
 
-    loaded = load_config(config, data_dir)
+    loaded = installation.load()
     with (
         open_databases(loaded, create=True) as (data, _),
         locks.held(data, loaded.data_dir, "start"),
     ):
-        installation.open_log(data)
+        open_log(data)
     output.note("Both databases are up to date.")
 
 

@@ -1,26 +1,19 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import Field
 
 from control.access.caller import TENANT, Paging, Responder, ResponderOrAuditor
-from control.base.errors import Problem
 from control.base.inputs import Name
-from control.base.paging import Cursor, Page
+from control.base.paging import Page
 from control.recovery.snapshots import diff, schedules, service
-from control.recovery.snapshots.diff import Difference
+from control.recovery.snapshots.diff import Difference, Span
 from control.recovery.snapshots.schedules import NewSchedule, Schedule
 from control.recovery.snapshots.service import NewSnapshot, Snapshot
 from control.recovery.store_snapshots import upkeep
-from control.recovery.store_snapshots.routes import place_of
+from control.recovery.store_snapshots.routes import store_of
+from control.recovery.store_snapshots.visit import visiting
 
 router = APIRouter(prefix=TENANT, tags=["Incidents"])
-
-
-class Span(Cursor):
-    start: Name = Field(alias="from", description="A snapshot's id.")
-    to: Name | None = Field(None, description="A snapshot's id. Without one, up to now.")
-    text: bool = Field(False, description="Show how the texts differ. Not for auditors.")
 
 
 @router.post("/banks/{bank}/snapshots", status_code=201)
@@ -56,19 +49,18 @@ def diff_bank(
     caller: ResponderOrAuditor, bank: Name, span: Annotated[Span, Query()]
 ) -> Page[Difference]:
     """List the memories that differ between two snapshots, or between one and now."""
-    if span.text and caller.principal.role == "auditor":
-        raise Problem(403, "role_forbidden", "Text needs the role admin or responder.")
+    span.require_allowed_for(caller.principal.role)
     with caller.write() if span.text else caller.read() as tx:
         start = service.position_of(tx, bank, span.start)
         end = service.position_of(tx, bank, span.to) if span.to else tx.log.size
-        return diff.between(tx, bank, start, end, span, text=span.text)
+        return diff.between(tx, bank, start, end, span)
 
 
 @router.put("/snapshot-schedules/{name}")
 def schedule_snapshots(caller: Responder, name: Name, body: NewSchedule) -> Schedule:
     """Have the sweep take snapshots, and delete each when its days are up."""
     if body.store:
-        place_of(caller, body.store).visit(upkeep.reach)
+        visiting(store_of(caller, body.store), upkeep.reach)
     with caller.write() as tx:
         return schedules.save(tx, name, body)
 

@@ -8,7 +8,7 @@ from audit.checkpoint import open_checkpoint
 from audit.log import AuditLog
 from audit.merkle import ProofError
 from audit.verify import event_hash, verify_events
-from control.app.cli.erasure import public_key
+from control.app.cli.proofs import public_key
 from tests.support.world import TENANT, refused
 
 

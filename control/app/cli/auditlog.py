@@ -8,22 +8,22 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from control.app.cli import files, output
-from control.app.cli.erasure import public_key
-from control.app.cli.session import Session, Tenant, read_file, read_text, with_session
-from control.app.cli.status import Exit, UsageError
+from control.app.cli.commands import Commands
+from control.app.cli.files import read_file, read_text
+from control.app.cli.proofs import Checkpoints, exit_unless_proven, public_key
+from control.app.cli.session import Session, Tenant
+from control.app.cli.status import UsageError
 
 if TYPE_CHECKING:
     from memwarden.answers import SignedHead
 
-audit = typer.Typer(help="Run audits, and read and verify the audit log.")
+audit = Commands(help="Run audits, and read and verify the audit log.")
 
 
 @audit.command("events")
-@with_session
 def list_events(
     session: Session,
     tenant: Tenant,
@@ -35,18 +35,12 @@ def list_events(
 
 
 @audit.command("checkpoint")
-@with_session
 def print_checkpoint(session: Session, tenant: Tenant) -> None:
     """Print a signed checkpoint. Keep it where the server cannot reach it."""
-    head = session.api.audit_checkpoint(tenant)
-    if session.as_json:
-        output.print_json(head)
-    else:
-        print(head["checkpoint"], end="")
+    session.show(session.api.audit_checkpoint(tenant), lambda e: print(e["checkpoint"], end=""))
 
 
 @audit.command("export")
-@with_session
 def export_log(
     session: Session,
     file: Annotated[Path, Argument(help="The JSON Lines file to write.")],
@@ -63,7 +57,6 @@ def export_log(
 
 
 @audit.command("ocsf")
-@with_session
 def print_ocsf(
     session: Session,
     tenant: Tenant,
@@ -85,16 +78,13 @@ def print_ocsf(
 
 
 @audit.command("verify")
-@with_session
 def verify_log(
     session: Session,
     file: Annotated[
         Path | None, Argument(help="An export, which needs only --key. Else the live log is read.")
     ] = None,
     tenant: Annotated[str | None, Option(help="The tenant's id.")] = None,
-    checkpoint: Annotated[
-        list[Path] | None, Option(help="A checkpoint that the log must extend. Repeatable.")
-    ] = None,
+    checkpoint: Checkpoints = None,
     key: Annotated[Path | None, Option(help="The public key. By default, the server's.")] = None,
 ) -> None:
     """Rebuild the tree from every event, and compare it with the signed checkpoints."""
@@ -105,21 +95,17 @@ def verify_log(
         raise UsageError("Give an export and --key, or --tenant for the live log.")
     trusted = public_key(read_file(key) if key else session.api.signing_key().encode())
     kept = [read_text(each) for each in checkpoint or []]
-    try:
-        with output.progress() as doing:
-            doing("Reading the events")
-            if file:
-                with files.reading(file) as lines:
-                    log = export.verify(*export.read(lines), trusted, kept)
-            else:
-                head, entries = _fetch(session, str(tenant))
-                log = export.verify(head["checkpoint"], entries, trusted, kept)
+    with exit_unless_proven(as_json=session.as_json), output.progress() as doing:
+        doing("Reading the events")
+        if file:
+            with files.reading(file) as lines:
+                log = export.verify(*export.read(lines), trusted, kept)
+        else:
+            head, entries = _fetch(session, str(tenant))
+            log = export.verify(head["checkpoint"], entries, trusted, kept)
         whose, size, end = log.last_event["tenant"], log.checkpoint.size, log.last_event["time"]
         if tenant not in (None, whose):
             raise ProofError("this is another tenant's log")
-    except ProofError as error:
-        session.report({"valid": False, "detail": str(error)}, f"Not verified: {error}.")
-        raise typer.Exit(Exit.FOUND) from None
     session.report(
         {"valid": True, "tenant": whose, "size": size, "last_event_at": end},
         f"Verified {size:,} events of {whose}, up to {end[:19]}Z.",

@@ -9,13 +9,14 @@ from typer import Argument, Option
 
 from control.app.cli import output
 from control.app.cli.auditlog import audit
-from control.app.cli.session import Session, Tenant, with_session
+from control.app.cli.commands import Commands
+from control.app.cli.session import Session, Tenant
 from control.app.cli.status import Exit
 
 if TYPE_CHECKING:
     from memwarden.answers import AuditFinding
 
-findings = typer.Typer(help="List, acknowledge and accept what audits have found.")
+findings = Commands(help="List, acknowledge and accept what audits have found.")
 
 POLL_SECONDS = 0.25
 FindingId = Annotated[str, Argument(metavar="ID", help="The finding's id.")]
@@ -28,7 +29,6 @@ _ENDINGS = {
 
 
 @audit.command("run")
-@with_session
 def run_audit(
     session: Session,
     tenant: Tenant,
@@ -62,7 +62,6 @@ def run_audit(
 
 
 @audit.command("runs")
-@with_session
 def list_runs(session: Session, tenant: Tenant) -> None:
     """List a tenant's audits."""
     found = session.api.every(session.api.audit_runs, tenant)
@@ -70,7 +69,6 @@ def list_runs(session: Session, tenant: Tenant) -> None:
 
 
 @findings.command("list")
-@with_session
 def list_findings(
     session: Session,
     tenant: Tenant,
@@ -83,29 +81,18 @@ def list_findings(
 
 
 @findings.command("show")
-@with_session
 def show_finding(session: Session, finding: FindingId, tenant: Tenant) -> None:
     """Show a finding with its evidence."""
-    found = session.api.finding(tenant, finding)
-    if session.as_json:
-        output.print_json(found)
-        return
-    _describe(found)
-    for name in ("first_seen_at", "last_seen_at", "handled_by", "reason", "accepted_until"):
-        if found[name]:
-            output.say(f"  {name.replace('_', ' ').capitalize()}: {found[name]}")
-    output.say(f"  Evidence: {json.dumps(found['evidence'])}")
+    session.show(session.api.finding(tenant, finding), _describe_in_full)
 
 
 @findings.command()
-@with_session
 def acknowledge(session: Session, finding: FindingId, tenant: Tenant) -> None:
     """Record that you are dealing with a finding."""
     session.report(session.api.acknowledge_finding(tenant, finding), "Acknowledged.")
 
 
 @findings.command()
-@with_session
 def accept(
     session: Session,
     finding: FindingId,
@@ -124,3 +111,11 @@ def _describe(finding: "AuditFinding") -> None:
     output.say(f"{heading} ({finding['id']}, {finding['state']})", _STYLES[finding["severity"]])
     output.say(f"  {finding['detail']}")
     output.say(f"  Remedy: {finding['remedy']}")
+
+
+def _describe_in_full(finding: "AuditFinding") -> None:
+    _describe(finding)
+    for name in ("first_seen_at", "last_seen_at", "handled_by", "reason", "accepted_until"):
+        if finding[name]:
+            output.say(f"  {name.replace('_', ' ').capitalize()}: {finding[name]}")
+    output.say(f"  Evidence: {json.dumps(finding['evidence'])}")

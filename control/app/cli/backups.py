@@ -1,7 +1,7 @@
 """Commands: back up and restore the data and the key store."""
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +9,14 @@ import typer
 from typer import Argument, Option
 
 from control.app.cli import output
-from control.app.cli.session import AsJson, ConfigFile, DataDir, Json, Yes, require_someone_to_ask
+from control.app.cli.commands import Commands
+from control.app.cli.session import (
+    AsJson,
+    Installation,
+    Json,
+    Yes,
+    require_someone_to_ask,
+)
 from control.app.cli.status import Exit, UsageError
 from control.base.errors import SetupError
 
@@ -19,47 +26,47 @@ if TYPE_CHECKING:
     from control.core.migrations.versions import Chain
     from control.core.settings.config import Config
 
-backup = typer.Typer(help="Back up and restore the data and the key store.")
+backup = Commands(help="Back up and restore the data and the key store.")
 
-File = Annotated[str, Argument(metavar="FILE", help="A path, or s3://bucket/key.")]
-Endpoint = Annotated[str | None, Option(help="For a service other than AWS's own S3.")]
-Metadata = Annotated[
-    bool, Option("--instance-metadata", help="Let S3's credentials come from the machine's role.")
-]
+
+@dataclass
+class BackupFile:
+    file: Annotated[str, Argument(metavar="FILE", help="A path, or s3://bucket/key.")]
+    endpoint_url: Annotated[str | None, Option(help="For a service other than AWS's own S3.")] = (
+        None
+    )
+    instance_metadata: Annotated[
+        bool,
+        Option("--instance-metadata", help="Let S3's credentials come from the machine's role."),
+    ] = False
+
+    def place(self) -> "Place":
+        from control.assurance.backups.places import Place
+        from stores.aws import AwsSettings
+
+        endpoint_url = self.endpoint_url or None
+        s3 = AwsSettings(endpoint_url=endpoint_url, instance_metadata=self.instance_metadata)
+        return Place(self.file, s3)
 
 
 @backup.command()
-def create(
-    file: File,
-    endpoint_url: Endpoint = None,
-    instance_metadata: Metadata = False,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
+def create(target: BackupFile, installation: Installation, as_json: AsJson = False) -> None:
     """Back up the data, without keys. The server may be running."""
-    place = _place(file, endpoint_url, instance_metadata)
-    answer = {"file": file, **_back_up(_load(config, data_dir), place, "data")}
-    said = f"The data is backed up in {file}. It is useless without the keys."
+    answer = _back_up(installation.load(), target, "data")
+    said = f"The data is backed up in {target.file}. It is useless without the keys."
     output.report(answer, said, as_json=as_json)
 
 
 @backup.command()
 def restore(
-    file: File,
-    yes: Yes = False,
-    endpoint_url: Endpoint = None,
-    instance_metadata: Metadata = False,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *, yes: Yes = False, source: BackupFile, installation: Installation, as_json: AsJson = False
 ) -> None:
     """Replace the data by a backup, and replay what was decided since. Stop the server first."""
     from control.assurance.backups import data
 
     _confirm("A restore discards everything written since the backup.", yes, as_json)
-    done = data.restore(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
-    answer = {"file": file, "backed_up_at": done.backed_up_at.isoformat(), "rows": done.rows}
+    done = data.restore(installation.load(), source.place())
+    answer = {"file": source.file, "backed_up_at": done.backed_up_at.isoformat(), "rows": done.rows}
     said = f"The data is restored to {done.backed_up_at:%Y-%m-%dT%H:%M:%SZ}."
     said += f" {_describe(done.replayed)}"
     output.report(answer | _counts(done.replayed), said, as_json=as_json)
@@ -67,37 +74,23 @@ def restore(
 
 
 @backup.command()
-def create_keys(
-    file: File,
-    endpoint_url: Endpoint = None,
-    instance_metadata: Metadata = False,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
+def create_keys(target: BackupFile, installation: Installation, as_json: AsJson = False) -> None:
     """Back up the key store and its journal. The keys stay wrapped."""
-    place = _place(file, endpoint_url, instance_metadata)
-    answer = {"file": file, **_back_up(_load(config, data_dir), place, "keys")}
-    said = f"The key store is backed up in {file}. It is useless without the KMS."
+    answer = _back_up(installation.load(), target, "keys")
+    said = f"The key store is backed up in {target.file}. It is useless without the KMS."
     output.report(answer, said, as_json=as_json)
 
 
 @backup.command()
 def restore_keys(
-    file: File,
-    yes: Yes = False,
-    endpoint_url: Endpoint = None,
-    instance_metadata: Metadata = False,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *, yes: Yes = False, source: BackupFile, installation: Installation, as_json: AsJson = False
 ) -> None:
     """Add the keys that the key store lacks, except destroyed ones. Stop the server first."""
     from control.assurance.backups import keys
 
     _confirm("A key comes back if neither the journal nor the data knows it ended.", yes, as_json)
-    done = keys.restore(_load(config, data_dir), _place(file, endpoint_url, instance_metadata))
-    answer = {"file": file, **asdict(done), "backed_up_at": done.backed_up_at.isoformat()}
+    done = keys.restore(installation.load(), source.place())
+    answer = {"file": source.file, **asdict(done), "backed_up_at": done.backed_up_at.isoformat()}
     said = f"{done.added} key(s) are restored, and {done.left_out} left out as destroyed since."
     if done.useless:
         said += f" The backup no longer opens for: {', '.join(done.useless)}."
@@ -107,55 +100,40 @@ def restore_keys(
 
 @backup.command()
 def replay(
+    installation: Installation,
     drop_unreadable: Annotated[
         bool, Option("--drop-unreadable", help="Delete, for good, the rows whose key is lost.")
     ] = False,
     keep_in: Annotated[
         Path | None, Option(help="Back up the data first, as a legal hold requires.")
     ] = None,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring the data and the key store in step, as every start does."""
     from control.assurance.backups import data
     from control.assurance.backups.outcome import Drop
 
-    loaded, drop = _load(config, data_dir), Drop.UNHELD if drop_unreadable else Drop.NONE
+    loaded, drop = installation.load(), Drop.UNHELD if drop_unreadable else Drop.NONE
     if keep_in:
         if not drop_unreadable:
             raise UsageError("--keep-in goes with --drop-unreadable.")
-        if keep_in.expanduser().exists():  # it may be all that is left of rows dropped before
+        if keep_in.expanduser().exists():  # it may hold the only copy of rows dropped earlier
             raise UsageError(f"{keep_in} exists. Name a new file.")
-        data.create(loaded, _place(str(keep_in), None, instance_metadata=False))
+        data.create(loaded, BackupFile(str(keep_in)).place())
         drop = Drop.ALL
     done = data.catch_up(loaded, drop)
     output.report(_counts(done), _describe(done), as_json=as_json)
 
 
-def _back_up(config: "Config", place: "Place", chain: "Chain") -> Json:
+def _back_up(config: "Config", target: BackupFile, chain: "Chain") -> Json:
     from control.assurance.backups import data
     from control.assurance.backups.outcome import Drop
 
-    made = data.create(config, place, chain)
-    # As at any start, which remembers the config's stores. What cannot start is still backed up.
+    made = data.create(config, target.place(), chain)
+    # Like any start, this records the config's stores. If it fails, the backup is still good.
     with suppress(SetupError):
         data.catch_up(config, Drop.NONE)
-    return made.model_dump(mode="json")
-
-
-def _load(config: Path | None, data_dir: Path | None) -> "Config":
-    from control.core.settings.config import load_config
-
-    return load_config(config, data_dir)
-
-
-def _place(file: str, endpoint_url: str | None, instance_metadata: bool) -> "Place":
-    from control.assurance.backups.places import Place
-    from stores.aws import AwsSettings
-
-    s3 = AwsSettings(endpoint_url=endpoint_url or None, instance_metadata=instance_metadata)
-    return Place(file, s3)
+    return {"file": target.file, **made.model_dump(mode="json")}
 
 
 def _confirm(warning: str, yes: bool, as_json: bool) -> None:

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from control.app.cli import hits, output
+from control.app.cli.commands import Commands
 from control.app.cli.session import (
     DryRun,
     Json,
@@ -19,15 +20,13 @@ from control.app.cli.session import (
     Tenant,
     Yes,
     require_someone_to_ask,
-    with_session,
 )
 from control.app.cli.status import Exit, UsageError, of_erasure
 
 if TYPE_CHECKING:
-    from audit.keys import Trusted
     from memwarden.answers import Erasure
 
-erasures = typer.Typer(help="Follow, attest and replay erasures, and reopen subjects.")
+erasures = Commands(help="Follow, attest and replay erasures, and reopen subjects.")
 ErasureId = Annotated[str, Argument(metavar="ID", help="The erasure's id.")]
 
 _STEPS = {
@@ -39,22 +38,19 @@ _STEPS = {
 }
 
 
-@with_session
 def erase(
+    *,
     session: Session,
     tenant: Tenant,
     subject: Annotated[str | None, Option(help="The person's id. Give this, or an --id.")] = None,
-    alias: hits.Aliases = None,
-    id_: hits.Ids = None,
-    exclude: hits.Owners = None,
-    exclude_place: hits.Places = None,
+    decisions: hits.Decisions,
     dry_run: DryRun = False,
     yes: Yes = False,
     receipt: Annotated[Path | None, Option(help="Write the signed receipt to this file.")] = None,
 ) -> None:
     """Erase a person from every store of a tenant."""
-    asked = {"subject": subject, **hits.decisions(alias, id_, exclude, exclude_place)}
-    if subject is None and not id_:
+    asked = {"subject": subject, **decisions.body()}
+    if subject is None and not decisions.id_:
         raise UsageError("Say whom to erase, with --subject or --id TYPE=VALUE.")
     if receipt and dry_run:
         raise UsageError("A dry run has no receipt. Leave out --receipt.")
@@ -125,18 +121,6 @@ def show(erasure: Mapping[str, Any], *, as_json: bool) -> None:
         output.say(f"From {min(times)[:19]}Z, a server or `erasures resume` takes it up again.")
 
 
-def public_key(pem: bytes) -> "Trusted":
-    """The installation's public key, with the earlier ones that the file holds."""
-    from audit.keys import from_pem
-
-    try:
-        return from_pem(pem)
-    except ValueError:
-        problem = "The key is not an Ed25519 public key in a PEM file saved as UTF-8."
-        raise UsageError(problem) from None
-
-
-@with_session
 def signing_key(session: Session) -> None:
     """Print the public key that verifies receipts, as PEM. Earlier keys follow it."""
     pem = session.api.signing_key()
@@ -144,7 +128,6 @@ def signing_key(session: Session) -> None:
 
 
 @erasures.command("list")
-@with_session
 def list_erasures(session: Session, tenant: Tenant) -> None:
     """List a tenant's erasures."""
     found = session.api.every(session.api.erasures, tenant)
@@ -152,7 +135,6 @@ def list_erasures(session: Session, tenant: Tenant) -> None:
 
 
 @erasures.command("show")
-@with_session
 def show_erasure(session: Session, erasure_id: ErasureId, tenant: Tenant) -> None:
     """Show an erasure's verdicts."""
     erasure = session.api.erasure(tenant, erasure_id)
@@ -161,14 +143,12 @@ def show_erasure(session: Session, erasure_id: ErasureId, tenant: Tenant) -> Non
 
 
 @erasures.command("receipt")
-@with_session
 def print_receipt(session: Session, erasure_id: ErasureId, tenant: Tenant) -> None:
     """Print an erasure's signed receipt."""
     output.print_json(session.api.receipt(tenant, erasure_id))
 
 
 @erasures.command("resume")
-@with_session
 def resume(session: Session) -> None:
     """Finish erasures that were interrupted or had to wait. A server does so by itself."""
     session.run_jobs()
@@ -176,23 +156,15 @@ def resume(session: Session) -> None:
 
 
 @erasures.command("decide")
-@with_session
 def decide(
-    session: Session,
-    erasure_id: ErasureId,
-    tenant: Tenant,
-    alias: hits.Aliases = None,
-    id_: hits.Ids = None,
-    exclude: hits.Owners = None,
-    exclude_place: hits.Places = None,
+    session: Session, erasure_id: ErasureId, tenant: Tenant, decisions: hits.Decisions
 ) -> None:
     """Settle the hits of an incomplete erasure, and run it again."""
-    session.api.decide(tenant, erasure_id, **hits.decisions(alias, id_, exclude, exclude_place))
+    session.api.decide(tenant, erasure_id, **decisions.body())
     _conclude(session, tenant, erasure_id)
 
 
 @erasures.command("attest")
-@with_session
 def attest(
     session: Session,
     erasure_id: ErasureId,
@@ -206,7 +178,6 @@ def attest(
 
 
 @erasures.command("replay")
-@with_session
 def replay(
     session: Session, tenant: Tenant, store: Annotated[str, Option(help="Its name in the config.")]
 ) -> None:
@@ -225,7 +196,6 @@ def replay(
     raise typer.Exit(max(map(of_erasure, cases), default=Exit.CLEAN))
 
 
-@with_session
 def offboard(
     session: Session,
     tenant: Annotated[str, Argument(metavar="ID")],
@@ -255,7 +225,6 @@ def ended(session: Session, tenant: str, erasure_ids: list[str]) -> list["Erasur
 
 
 @erasures.command("reopen")
-@with_session
 def reopen(
     session: Session,
     tenant: Tenant,

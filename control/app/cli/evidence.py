@@ -4,19 +4,20 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from control.app.cli import files, output, times
-from control.app.cli.erasure import public_key
-from control.app.cli.session import AsJson, Session, Tenant, read_file, read_text, with_session
+from control.app.cli.commands import Commands
+from control.app.cli.files import read_file, read_text
+from control.app.cli.proofs import Checkpoints, KeyFile, exit_unless_proven, public_key
+from control.app.cli.session import AsJson, Session, Tenant
 from control.app.cli.status import Exit
 from control.base import clock
 
-evidence = typer.Typer(help="Make an auditor's evidence pack for a period, and verify one.")
+evidence = Commands(help="Make an auditor's evidence pack for a period, and verify one.")
 
 
 @evidence.command("pack")
-@with_session
 def make_pack(
     session: Session,
     file: Annotated[Path, Argument(help="The ZIP file to write.")],
@@ -36,10 +37,8 @@ def make_pack(
 @evidence.command("verify")
 def verify_pack(
     file: Annotated[Path, Argument(help="The pack's ZIP file.")],
-    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
-    checkpoint: Annotated[
-        list[Path] | None, Option(help="A checkpoint that the log must extend. Repeatable.")
-    ] = None,
+    key: KeyFile,
+    checkpoint: Checkpoints = None,
     as_json: AsJson = False,
 ) -> None:
     """Verify a pack offline. Exits 0 only if it is genuine and its lists are complete."""
@@ -47,16 +46,10 @@ def verify_pack(
 
 
 def _verify(file: Path, pem: bytes, kept: list[str], *, as_json: bool) -> None:
-    from audit.merkle import ProofError
     from control.assurance.evidence.verifying import verify
 
-    try:
-        with files.reading(file) as content:
-            pack = verify(content, public_key(pem), kept)
-    except ProofError as error:
-        failure = {"valid": False, "detail": str(error)}
-        output.report(failure, f"Not verified: {error}.", as_json=as_json)
-        raise typer.Exit(Exit.FOUND) from None
+    with exit_unless_proven(as_json=as_json), files.reading(file) as content:
+        pack = verify(content, public_key(pem), kept)
     erasures = ", ".join(f"{count:,} {status}" for status, count in pack.erasures.items())
     output.report(
         {"valid": True, **pack.model_dump(mode="json")},

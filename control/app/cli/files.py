@@ -1,4 +1,4 @@
-"""Files that are too large to hold in memory."""
+"""Reads and writes the files that a command is given. A failure is a usage error."""
 
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +17,20 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     with file:
         yield file
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_file(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 @contextmanager

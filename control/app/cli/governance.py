@@ -10,29 +10,28 @@ import typer
 from typer import Argument, Option
 
 from control.app.cli import output
+from control.app.cli.commands import Commands
 from control.app.cli.session import (
     DryRun,
     Session,
     Tenant,
     Yes,
     require_someone_to_ask,
-    with_session,
 )
 from control.app.cli.status import Exit, UsageError
 
 if TYPE_CHECKING:
     from memwarden.answers import Reconciled
 
-policy = typer.Typer(help="Read a tenant's gate rules, and try a draft.")
-retention = typer.Typer(help="Read retention rules, and sweep.")
-quarantine = typer.Typer(help="Review quarantined memory.")
+policy = Commands(help="Read a tenant's gate rules, and try a draft.")
+retention = Commands(help="Read retention rules, and sweep.")
+quarantine = Commands(help="Review quarantined memory.")
 
 SettingsFile = Annotated[Path, Option("--file", "-f", help="YAML with purposes, retention, gate.")]
 FileTenant = Annotated[str | None, Option(help="The tenant's id, unless the file gives it.")]
 Reference = Annotated[str, Argument(metavar="ID", help="As the list shows it.")]
 
 
-@with_session
 def apply(
     session: Session,
     file: SettingsFile,
@@ -69,14 +68,12 @@ def _show_changes(plan: "Reconciled") -> None:
 
 
 @policy.command("show")
-@with_session
 def show_policy(session: Session, tenant: Tenant) -> None:
     """Print the gate rules that are in force, as JSON."""
     output.print_json(session.api.policy(tenant))
 
 
 @policy.command("versions")
-@with_session
 def list_versions(session: Session, tenant: Tenant) -> None:
     """List the versions of the gate rules. With --json, each has its rules."""
     found = session.api.every(session.api.policy_versions, tenant)
@@ -84,14 +81,12 @@ def list_versions(session: Session, tenant: Tenant) -> None:
 
 
 @policy.command("shipped-rules")
-@with_session
 def list_shipped_rules(session: Session, tenant: Tenant) -> None:
     """List the instruction rules that every tenant starts with."""
     session.tabulate(session.api.shipped_rules(tenant)["items"], ["id", "type"])
 
 
 @policy.command("replay")
-@with_session
 def replay_policy(session: Session, file: SettingsFile, tenant: FileTenant = None) -> None:
     """List the past writes that a file's gate rules would treat differently."""
     from control.app.cli.settings_file import read_settings
@@ -105,7 +100,6 @@ def replay_policy(session: Session, file: SettingsFile, tenant: FileTenant = Non
 
 
 @policy.command("export")
-@with_session
 def export_policy(session: Session, folder: Path) -> None:
     """Write the shipped Rego and its data to a folder, for an OPA server to load."""
     try:
@@ -117,14 +111,12 @@ def export_policy(session: Session, folder: Path) -> None:
 
 
 @retention.command("show")
-@with_session
 def show_retention(session: Session, tenant: Tenant) -> None:
     """Print the retention rules, as JSON."""
     output.print_json(session.api.retention(tenant))
 
 
 @retention.command("sweep")
-@with_session
 def sweep(session: Session, tenant: Tenant) -> None:
     """Dispose now of what has expired or lost its consent."""
     swept = session.api.sweep(tenant)
@@ -134,7 +126,6 @@ def sweep(session: Session, tenant: Tenant) -> None:
 
 
 @quarantine.command("list")
-@with_session
 def list_quarantine(
     session: Session, tenant: Tenant, bank: Annotated[str | None, Option()] = None
 ) -> None:
@@ -144,7 +135,6 @@ def list_quarantine(
 
 
 @quarantine.command("release")
-@with_session
 def release(session: Session, memory_id: Reference, tenant: Tenant) -> None:
     """Make a quarantined memory active and trusted."""
     released = session.api.release(tenant, memory_id)
@@ -152,7 +142,6 @@ def release(session: Session, memory_id: Reference, tenant: Tenant) -> None:
 
 
 @quarantine.command("reject")
-@with_session
 def reject(session: Session, memory_id: Reference, tenant: Tenant) -> None:
     """End a quarantined memory and all that derives from it."""
     rejected = session.api.reject(tenant, memory_id)

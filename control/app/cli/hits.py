@@ -1,7 +1,8 @@
 """Prints what the cross-check found, and reads the options that settle it."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,36 +10,36 @@ from control.app.cli import output
 from control.app.cli.session import Json
 from control.app.cli.status import UsageError
 
-if TYPE_CHECKING:
-    pass
 
-Aliases = Annotated[
-    list[str] | None, Option(help="Another id of the person, for every store. Repeatable.")
-]
-Ids = Annotated[
-    list[str] | None,
-    Option("--id", metavar="TYPE=VALUE", help="An id for the stores of its type. Repeatable."),
-]
-Owners = Annotated[
-    list[str] | None, Option(help="A look-alike owner who is someone else. Repeatable.")
-]
-Places = Annotated[
-    list[str] | None,
-    Option(metavar="STORE=PLACE", help="A place whose hits are someone else. Repeatable."),
-]
+@dataclass
+class Exclusions:
+    exclude: Annotated[
+        list[str] | None, Option(help="A look-alike owner who is someone else. Repeatable.")
+    ] = None
+    exclude_place: Annotated[
+        list[str] | None,
+        Option(metavar="STORE=PLACE", help="A place whose hits are someone else. Repeatable."),
+    ] = None
+
+    def body(self) -> Json:
+        places = _pairs(self.exclude_place, "--exclude-place", "store", "place")
+        return {"excluded": self.exclude or [], "excluded_places": places}
 
 
-def decisions(aliases: Aliases, ids: Ids, owners: Owners, places: Places) -> Json:
-    return {
-        "aliases": aliases or [],
-        "identifiers": _pairs(ids, "--id", "type", "value"),
-        **exclusions(owners, places),
-    }
+@dataclass(kw_only=True)
+class Decisions:
+    alias: Annotated[
+        list[str] | None, Option(help="Another id of the person, for every store. Repeatable.")
+    ] = None
+    id_: Annotated[
+        list[str] | None,
+        Option("--id", metavar="TYPE=VALUE", help="An id for the stores of its type. Repeatable."),
+    ] = None
+    exclusions: Exclusions
 
-
-def exclusions(owners: Owners, places: Places) -> Json:
-    excluded_places = _pairs(places, "--exclude-place", "store", "place")
-    return {"excluded": owners or [], "excluded_places": excluded_places}
+    def body(self) -> Json:
+        identifiers = _pairs(self.id_, "--id", "type", "value")
+        return {"aliases": self.alias or [], "identifiers": identifiers, **self.exclusions.body()}
 
 
 def _pairs(given: list[str] | None, option: str, left: str, right: str) -> list[Json]:
@@ -56,7 +57,7 @@ def show_counts(stores: Iterable[Mapping[str, Any]]) -> None:
 
 
 def show(stores: Iterable[Mapping[str, Any]]) -> None:
-    """A way out that several hits share is printed once."""
+    """A config change that would settle several hits is printed once."""
     said = set[str]()
     for store in stores:
         for hit in store.get("hits", []):

@@ -4,19 +4,18 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 from control.app.cli import output, times
-from control.app.cli.session import Session, Tenant, with_session
+from control.app.cli.commands import Commands
+from control.app.cli.session import Session, Tenant
 from control.base import clock
 
-holds = typer.Typer(help="Place, list and release legal holds.")
-register = typer.Typer(help="Keep the register of outside backups and manual steps.")
+holds = Commands(help="Place, list and release legal holds.")
+register = Commands(help="Keep the register of outside backups and manual steps.")
 
 
 @holds.command("create")
-@with_session
 def place_hold(
     session: Session,
     tenant: Tenant,
@@ -38,7 +37,6 @@ def place_hold(
 
 
 @holds.command("list")
-@with_session
 def list_holds(session: Session, tenant: Tenant) -> None:
     """List holds, released ones included."""
     found = session.api.every(session.api.holds, tenant)
@@ -46,7 +44,6 @@ def list_holds(session: Session, tenant: Tenant) -> None:
 
 
 @holds.command("release")
-@with_session
 def release_hold(
     session: Session, hold_id: Annotated[str, Argument(metavar="ID")], tenant: Tenant
 ) -> None:
@@ -58,7 +55,6 @@ def release_hold(
 
 
 @register.command("add")
-@with_session
 def register_place(
     session: Session,
     name: str,
@@ -89,7 +85,6 @@ def register_place(
 
 
 @register.command("list")
-@with_session
 def list_register(session: Session, tenant: Tenant) -> None:
     """List the register."""
     found = session.api.every(session.api.register, tenant)
@@ -97,7 +92,6 @@ def list_register(session: Session, tenant: Tenant) -> None:
 
 
 @register.command("remove")
-@with_session
 def unregister_place(session: Session, name: str, tenant: Tenant) -> None:
     """Take an entry out of the register."""
     session.api.unregister_place(tenant, name)

@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from control.app.cli.session import Session, Tenant, with_session
+from control.app.cli.commands import Commands
+from control.app.cli.session import Session, Tenant
 
-identities = typer.Typer(help="Revoke identities that come from an OIDC issuer or a proxy.")
-alerts = typer.Typer(help="List and acknowledge alerts.")
+identities = Commands(help="Revoke identities that come from an OIDC issuer or a proxy.")
+alerts = Commands(help="List and acknowledge alerts.")
 
 Id = Annotated[str, Argument(metavar="ID")]
 _PROVIDER = Option(help="The NAME of an [oidc.NAME] section, or proxy.")
@@ -16,7 +16,6 @@ _IDENTITY = Option(help="Its id at the provider: by default, a JWT's sub.")
 
 
 @identities.command("revoke")
-@with_session
 def revoke_identity(
     session: Session,
     tenant: Tenant,
@@ -33,7 +32,6 @@ def revoke_identity(
 
 
 @identities.command("revocations")
-@with_session
 def list_revocations(session: Session, tenant: Tenant) -> None:
     """List revocations, lifted ones included."""
     found = session.api.every(session.api.revocations, tenant)
@@ -41,7 +39,6 @@ def list_revocations(session: Session, tenant: Tenant) -> None:
 
 
 @identities.command("lift")
-@with_session
 def lift_revocation(session: Session, revocation_id: Id, tenant: Tenant) -> None:
     """Lift a revocation."""
     session.api.lift_revocation(tenant, revocation_id)
@@ -49,7 +46,6 @@ def lift_revocation(session: Session, revocation_id: Id, tenant: Tenant) -> None
 
 
 @identities.command("lookup")
-@with_session
 def look_up_identity(
     session: Session,
     tenant: Tenant,
@@ -62,7 +58,6 @@ def look_up_identity(
 
 
 @alerts.command("list")
-@with_session
 def list_alerts(
     session: Session,
     tenant: Tenant,
@@ -75,7 +70,6 @@ def list_alerts(
 
 
 @alerts.command("acknowledge")
-@with_session
 def acknowledge_alert(session: Session, alert_id: Id, tenant: Tenant) -> None:
     """Record that you have seen an alert."""
     alert = session.api.acknowledge_alert(tenant, alert_id)

@@ -1,65 +1,58 @@
 """A responder's five commands: find, contain, size, rollback and report."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from control.app.cli import captures, origins, output, radius, rollbacks, switches, times
-from control.app.cli.erasure import public_key
+from control.app.cli import origins, output, radius, rollbacks, store_quarantine, switches, times
+from control.app.cli.commands import Commands
+from control.app.cli.files import read_file, read_text
+from control.app.cli.proofs import KeyFile, exit_unless_proven, public_key
 from control.app.cli.session import (
     AsJson,
-    DryRun,
     Json,
     Session,
     Tenant,
     Yes,
-    read_file,
-    read_text,
     require_someone_to_ask,
-    with_session,
 )
 from control.app.cli.status import Exit, UsageError
 
 if TYPE_CHECKING:
-    from memwarden.answers import OpenedIncident, Rollback, StoreRollback, Turn
+    from memwarden.answers import OpenedIncident, Turn
 
-Plan = TypeVar("Plan", "Rollback", "StoreRollback")
 
-incidents = typer.Typer(help="Find, contain, size, roll back and report an incident.")
+incidents = Commands(help="Find, contain, size, roll back and report an incident.")
 
 IncidentId = Annotated[str, Argument(metavar="ID", help="As `incidents contain` printed it.")]
 _FOUND = ["memory", "status", "bank", "subject", "writer", "source_id", "created_at", "text"]
 
 
 @incidents.command()
-@with_session
 def find(
+    *,
     session: Session,
     tenant: Tenant,
     phrase: Annotated[str | None, Option(help="In the text or the metadata, in any case.")] = None,
     trace_id: Annotated[str | None, Option(help="What this turn recalled and wrote.")] = None,
-    source: origins.Source = None,
-    source_domain: origins.SourceDomain = None,
-    source_prefix: origins.SourcePrefix = None,
+    sources: origins.Sources,
     writer: origins.Writer = None,
-    since: origins.Since = None,
-    until: origins.Until = None,
+    period: origins.Period,
     bank: Annotated[str | None, Option()] = None,
     subject: Annotated[str | None, Option()] = None,
     limit: Annotated[int, Option(min=1, max=10**6, help="Stop after this many.")] = 100,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV for a spreadsheet.")] = False,
 ) -> None:
     """Search every bank, old revisions and quarantine included, or look up a trace id."""
-    what: Json = {"phrase": phrase, "source": source, "writer": writer, "bank": bank}
-    what |= {"source_domain": source_domain, "source_prefix": source_prefix}
-    what |= {"since": since, "until": until, "subject": subject}
+    what = {"phrase": phrase, "writer": writer, "bank": bank, "subject": subject}
+    what |= vars(sources) | vars(period)
     has_condition = any(each is not None for each in what.values())
     if trace_id is None and not has_condition:
         raise UsageError("Say what to find, such as --phrase, --trace-id, --source or --writer.")
@@ -89,40 +82,34 @@ def find(
 
 
 @incidents.command()
-@with_session
 def contain(
+    *,
     session: Session,
     tenant: Tenant,
     reason: Annotated[str, Option(help="What happened, for the report.")],
-    source: origins.Source = None,
-    source_domain: origins.SourceDomain = None,
-    source_prefix: origins.SourcePrefix = None,
+    sources: origins.Sources,
     writer: origins.Writer = None,
     memory: Annotated[
         list[str] | None, Option(help="A bad revision, as ID@3. ID alone names all, good ones too.")
     ] = None,
-    since: origins.Since = None,
-    until: origins.Until = None,
+    period: origins.Period,
     ends_at: switches.EndsAt = None,
     hold_days: Annotated[int, Option(help="How long the evidence is kept.")] = 30,
     aware_at: Annotated[str | None, times.past("When the team learnt of it.")] = None,
     switch: Annotated[bool, Option(help="Stop the origin and hide what it tainted.")] = True,
-    quarantine: captures.Quarantine = None,
+    quarantine: store_quarantine.Quarantine = None,
 ) -> None:
     """Open an incident: throw a switch, take a snapshot and hold the evidence."""
-    if [source, source_domain, source_prefix, writer, memory].count(None) != 4:
+    if [*vars(sources).values(), writer, memory].count(None) != 4:
         named = "--source, --source-domain, --source-prefix, --writer or --memory"
         raise UsageError(f"Give one origin: {named}.")
     opened = session.api.open_incident(
         tenant,
         reason=reason,
-        source=source,
-        source_domain=source_domain,
-        source_prefix=source_prefix,
+        **vars(sources),
         writer=writer,
         memories=memory,
-        since=since,
-        until=until,
+        **vars(period),
         ends_at=ends_at,
         hold_days=hold_days,
         aware_at=aware_at,
@@ -133,17 +120,16 @@ def contain(
     if not session.as_json:
         _show_opened(opened)
         output.say(f"Next: memwarden incidents size {opened['id']} --tenant {quote(tenant)}")
-    if switch and (since or until) and not memory:
+    if switch and (period.since or period.until) and not memory:
         output.note("The switch also hides what that origin wrote at other times.")
     moves = [each["quarantine"] for each in opened["stores"] if each["quarantine"]]
     if not (opened["counts"]["bad_writes"] or any(each["moved"] for each in moves)):
         output.note("No write of governed memory has that origin. Is it mistyped?")
     switches.warn_of_unbound(opened["unbound_stores"])
-    captures.end_with_moves(session, moves)
+    store_quarantine.end_with_moves(session, moves)
 
 
 @incidents.command()
-@with_session
 def size(
     session: Session,
     incident_id: IncidentId,
@@ -166,8 +152,8 @@ def size(
 
 
 @incidents.command()
-@with_session
 def rollback(
+    *,
     session: Session,
     incident_id: IncidentId,
     tenant: Tenant,
@@ -177,36 +163,31 @@ def rollback(
     store: Annotated[str | None, Option(help="Roll this attached store back instead.")] = None,
     to: Annotated[str | None, Option(help="The store's snapshot to start from.")] = None,
     through: Annotated[str | None, Option(help="The store's snapshot to stop at.")] = None,
-    dry_run: DryRun = False,
-    plan: rollbacks.Plan = None,
+    planning: rollbacks.Planning,
     yes: Yes = False,
 ) -> None:
     """Undo the tainted writes in every bank, and bring back what they overwrote."""
-    judged: Json = {"keep": keep, "also": also, "suspected": suspected}
     span: Json = {"to": to, "through": through}
-
-    def agreed(send: Callable[..., Plan], show: Callable[[Plan], None]) -> str | None:
-        if dry_run or plan or yes:
-            return plan
+    send: rollbacks.Send
+    if store is None:
+        rollbacks.refuse("without --store", **span)
+        judged: Json = {"keep": keep, "also": also, "suspected": suspected}
+        send = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
+    else:
+        rollbacks.refuse("with --store", keep=keep, also=also)
+        send = partial(session.api.roll_back_store, tenant, store, incident=incident_id, **span)
+    if not (planning.dry_run or planning.plan or yes):
         require_someone_to_ask("Give --dry-run, --plan or --yes.", as_json=session.as_json)
-        show(planned := send(dry_run=True))
+        rollbacks.show_plan(planned := send(dry_run=True))
         if not typer.confirm("Apply this plan?", err=True):
             raise typer.Exit(Exit.FOUND)
-        return planned["plan"]
-
+        planning.plan = planned["plan"]
+    rollbacks.run(session, tenant, store, send, planning)
     if store is None:
-        captures.refuse("without --store", **span)
-        in_banks = partial(session.api.roll_back_incident, tenant, incident_id, **judged)
-        rollbacks.run(session, tenant, in_banks, dry_run, agreed(in_banks, rollbacks.show_plan))
-        captures.note_what_waits(session, tenant, incident_id)
-    else:
-        captures.refuse("with --store", keep=keep, also=also)
-        in_store = partial(session.api.roll_back_store, tenant, store, incident=incident_id, **span)
-        captures.roll_back(session, tenant, in_store, dry_run, agreed(in_store, captures.show_plan))
+        store_quarantine.note_what_waits(session, tenant, incident_id)
 
 
 @incidents.command()
-@with_session
 def report(
     session: Session,
     named: Annotated[
@@ -227,28 +208,20 @@ def report(
             proofs.write_text(json.dumps(made, indent=2))
         except OSError as error:
             raise UsageError(f"{proofs} cannot be written: {error.strerror}.") from None
-    if session.as_json:
-        output.print_json(made)
-    else:
-        print(made["markdown"], end="")
+    session.show(made, lambda each: print(each["markdown"], end=""))
 
 
 @incidents.command()
 def verify(
     file: Annotated[Path, Argument(help="A report's JSON form.")],
-    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
+    key: KeyFile,
     as_json: AsJson = False,
 ) -> None:
     """Check a report's timeline and counts offline, against its signed checkpoints."""
-    from audit.merkle import ProofError
     from control.recovery.incidents.verifying import verify_report
 
-    try:
+    with exit_unless_proven(as_json=as_json):
         proven = verify_report(read_text(file), public_key(read_file(key)))
-    except ProofError as error:
-        failure = {"valid": False, "detail": str(error)}
-        output.report(failure, f"Not verified: {error}.", as_json=as_json)
-        raise typer.Exit(Exit.FOUND) from None
     message = "Verified: the timeline and the counts are those of the audit log."
     output.report({"valid": True, "items": proven}, message, as_json=as_json)
     if not as_json:
@@ -256,7 +229,6 @@ def verify(
 
 
 @incidents.command("list")
-@with_session
 def list_incidents(session: Session, tenant: Tenant) -> None:
     """List incidents, closed ones included."""
     found = session.api.every(session.api.incidents, tenant)
@@ -264,7 +236,6 @@ def list_incidents(session: Session, tenant: Tenant) -> None:
 
 
 @incidents.command()
-@with_session
 def close(session: Session, incident_id: IncidentId, tenant: Tenant) -> None:
     """Close an incident. Its switches and its hold stay as they are."""
     closed = session.api.close_incident(tenant, incident_id)

@@ -1,27 +1,23 @@
 """Commands: rebuild or migrate the vector index of governed memory."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 from control.app.cli import output
-from control.app.cli.session import Session, Tenant, Yes, with_session
-from control.app.cli.status import UsageError
+from control.app.cli.commands import Commands
+from control.app.cli.session import Session, Tenant, Yes, require_someone_to_ask
 
 if TYPE_CHECKING:
     from memwarden.answers import IndexStatus
 
-index = typer.Typer(help="Rebuild or migrate the vector index of governed memory.")
+index = Commands(help="Rebuild or migrate the vector index of governed memory.")
 
 _COLUMNS = ("model", "role", "dimensions", "isolation", "vectors", "indexed", "waiting", "missing")
 
 
-def _show(session: Session, status: "IndexStatus") -> None:
-    if session.as_json:
-        output.print_json(status)
-        return
+def _show(status: "IndexStatus") -> None:
     output.print_table(status["models"], (*_COLUMNS, "foreign_hits", "overlap"))
     for each in status["models"]:
         if each["problem"]:
@@ -29,21 +25,18 @@ def _show(session: Session, status: "IndexStatus") -> None:
 
 
 @index.command()
-@with_session
 def status(session: Session, tenant: Tenant) -> None:
     """Show how a tenant's index stands, for each of its models."""
-    _show(session, session.api.index_status(tenant))
+    session.show(session.api.index_status(tenant), _show)
 
 
 @index.command()
-@with_session
 def rebuild(session: Session, tenant: Tenant) -> None:
     """Empty a tenant's index and fill it from the ledger. No embedder is called."""
-    _show(session, session.api.rebuild_index(tenant))
+    session.show(session.api.rebuild_index(tenant), _show)
 
 
 @index.command()
-@with_session
 def migrate(session: Session, tenant: Tenant) -> None:
     """Start or resume the change to the config's next embedder, and embed what is stored."""
     session.api.start_migration(tenant)
@@ -53,11 +46,10 @@ def migrate(session: Session, tenant: Tenant) -> None:
             step = session.api.backfill_migration(tenant)
             embedded, finished = embedded + step["embedded"], step["finished"]
             say(f"Embedded {embedded:,}")
-    _show(session, session.api.index_status(tenant))
+    session.show(session.api.index_status(tenant), _show)
 
 
 @index.command()
-@with_session
 def compare(
     session: Session,
     tenant: Tenant,
@@ -78,7 +70,6 @@ def compare(
 
 
 @index.command()
-@with_session
 def cutover(
     session: Session,
     tenant: Tenant,
@@ -86,16 +77,14 @@ def cutover(
     back: Annotated[bool, Option("--back", help="Return to the previous model.")] = False,
 ) -> None:
     """Serve recalls with the next model."""
-    _show(session, session.api.cut_over(tenant, allow_missing=allow_missing, back=back))
+    session.show(session.api.cut_over(tenant, allow_missing=allow_missing, back=back), _show)
 
 
 @index.command()
-@with_session
 def drop(session: Session, tenant: Tenant, yes: Yes = False) -> None:
     """End a migration: destroy the vectors of the model that is not serving."""
     if not yes:
-        if session.as_json or not sys.stdin.isatty():
-            raise UsageError("Nothing was dropped. Confirm with --yes.")
-        _show(session, session.api.index_status(tenant))
+        require_someone_to_ask("Nothing was dropped. Confirm with --yes.", as_json=session.as_json)
+        session.show(session.api.index_status(tenant), _show)
         typer.confirm("Drop the model that is not serving?", abort=True, err=True)
-    _show(session, session.api.end_migration(tenant))
+    session.show(session.api.end_migration(tenant), _show)

@@ -7,20 +7,20 @@ import typer
 from typer import Option
 
 from control.app.cli import output
-from control.app.cli.session import Session, Tenant, with_session
+from control.app.cli.commands import Commands
+from control.app.cli.session import Session, Tenant
 from control.app.cli.status import Exit
 
 if TYPE_CHECKING:
     from memwarden.answers import KeyStatus
 
-keys = typer.Typer(help="Manage a tenant's key, and the installation's signing key.")
+keys = Commands(help="Manage a tenant's key, and the installation's signing key.")
 
 _PROVIDER = Option(help="local, or the NAME of a [kms.aws.NAME] or [kms.vault.NAME] section.")
 KeyId = Annotated[str | None, Option(help="The tenant's own key at that provider.")]
 
 
 @keys.command("create")
-@with_session
 def create_key(
     session: Session, tenant: Tenant, provider: Annotated[str, _PROVIDER], key_id: KeyId = None
 ) -> None:
@@ -30,14 +30,12 @@ def create_key(
 
 
 @keys.command("show")
-@with_session
 def show_key(session: Session, tenant: Tenant) -> None:
     """Show the key's state, and the KMS keys that are out of use."""
     _show(session, session.api.key(tenant))
 
 
 @keys.command("rotate")
-@with_session
 def rotate_key(
     session: Session,
     tenant: Tenant,
@@ -51,14 +49,12 @@ def rotate_key(
 
 
 @keys.command("disable")
-@with_session
 def disable_key(session: Session, tenant: Tenant) -> None:
     """Stop the tenant's writes, recalls and erasures until the key is enabled."""
     _show(session, session.api.disable_key(tenant))
 
 
 @keys.command("enable")
-@with_session
 def enable_key(session: Session, tenant: Tenant) -> None:
     """Undo a disable. The erasures that it stopped go on."""
     enabled = session.api.enable_key(tenant)
@@ -67,7 +63,6 @@ def enable_key(session: Session, tenant: Tenant) -> None:
 
 
 @keys.command("destroy")
-@with_session
 def destroy_key(
     session: Session,
     tenant: Tenant,
@@ -78,7 +73,6 @@ def destroy_key(
 
 
 @keys.command("list-signing")
-@with_session
 def list_signing_keys(session: Session) -> None:
     """List the signing keys that the installation has had."""
     found = session.api.signing_keys()["items"]
@@ -86,7 +80,6 @@ def list_signing_keys(session: Session) -> None:
 
 
 @keys.command("rotate-signing")
-@with_session
 def rotate_signing_key(
     session: Session,
     revoke: Annotated[

@@ -8,14 +8,16 @@ import typer
 from typer import Argument, Option
 
 from control.app.cli import output
-from control.app.cli.session import Bank, Purpose, Session, Tenant, read_text, with_session
+from control.app.cli.commands import Commands
+from control.app.cli.files import read_text
+from control.app.cli.session import Bank, Purpose, Session, Tenant
 from control.app.cli.status import Exit, UsageError
 
 if TYPE_CHECKING:
     from memwarden.answers import Checked, Written
 
-memories = typer.Typer(help="Write, recall and inspect governed memory.")
-banks = typer.Typer(help="List banks.")
+memories = Commands(help="Write, recall and inspect governed memory.")
+banks = Commands(help="List banks.")
 
 SourceKind = Literal["user", "curated", "email", "web", "tool", "agent"]
 TraceId = Annotated[str | None, Option(help="Names the turn, for `incidents find` and `size`.")]
@@ -27,7 +29,6 @@ _FORMATS = {
 
 
 @memories.command("write")
-@with_session
 def write(
     session: Session,
     text: str,
@@ -70,7 +71,6 @@ def write(
 
 
 @memories.command("import")
-@with_session
 def import_file(
     session: Session,
     file: Path,
@@ -112,7 +112,6 @@ def import_file(
 
 
 @memories.command("forget")
-@with_session
 def forget(session: Session, memory_id: Annotated[str, Argument(metavar="ID")]) -> None:
     """Forget a memory as the agent whose token is in MEMWARDEN_TOKEN."""
     session.agent.forget(memory_id)
@@ -120,7 +119,6 @@ def forget(session: Session, memory_id: Annotated[str, Argument(metavar="ID")]) 
 
 
 @memories.command("recall")
-@with_session
 def recall(
     session: Session,
     query: str,
@@ -141,14 +139,10 @@ def recall(
         include_untrusted=include_untrusted,
         trace_id=trace_id,
     )
-    if session.as_json:
-        output.print_json(answer)
-    else:
-        output.print_table(answer["memories"], ["id", "score", "trust", "source", "text"])
+    session.tabulate(answer["memories"], ["id", "score", "trust", "source", "text"], answer)
 
 
 @memories.command("history")
-@with_session
 def history(
     session: Session, memory_id: Annotated[str, Argument(metavar="ID")], tenant: Tenant
 ) -> None:
@@ -158,7 +152,6 @@ def history(
 
 
 @banks.command("list")
-@with_session
 def list_banks(session: Session, tenant: Tenant) -> None:
     """List a tenant's banks."""
     session.tabulate(session.api.every(session.api.banks, tenant), ["name", "created_at"])

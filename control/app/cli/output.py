@@ -93,11 +93,6 @@ def print_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None
         sheet.writerow(in_spreadsheet(_cell(column, row[column]).plain) for column in columns)
 
 
-def steps(rollback: Mapping[str, Any]) -> str:
-    counts = "{removed:,} removed, {restored:,} restored, {conflicts:,} in conflict, {kept:,} kept"
-    return counts.format(**rollback)
-
-
 def print_diff(diff: str) -> None:
     for line in diff.removesuffix("\n").split("\n"):
         is_header = line.startswith(("diff ", "--- ", "+++ "))

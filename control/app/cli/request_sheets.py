@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from control.app.cli import files, output
-from control.app.cli.session import DryRun, Json, Session, Tenant, with_session
+from control.app.cli.session import DryRun, Json, Session, Tenant
 from control.app.cli.status import Exit, UsageError
 from control.base import clock
 
@@ -20,7 +20,6 @@ BATCH = 1000
 TABLE_ROWS = 200
 
 
-@with_session
 def import_sheet(
     session: Session,
     file: Annotated[Path, Argument(help="Columns: subject, type, regime, received, reference.")],

@@ -64,7 +64,7 @@ def exclusions_of(request: "Request") -> tuple[list[str], list[str]]:
 
 
 def _show_hits(request: "Progress", tenant: str) -> None:
-    """An erasure has printed its own."""
+    """Those of the preview. Once there is an erasure, its hits were printed with it."""
     whose = f"{request['id']} --tenant {shlex.quote(tenant)}"
     if request["erasure"]:
         if _unsettled(request["erasure"]["stores"]):
@@ -102,7 +102,7 @@ def status_of(request: "Progress") -> Exit:
     if request["unsearched"] or any(store["problem"] for store in previewed):
         return Exit.UNCHECKED
     checked = _cross_check(request) if preview and request["type"] == "erase" else []
-    if "unchecked" in _unsettled(checked):  # as a dry run has it
+    if "unchecked" in _unsettled(checked):  # the status that a dry run would exit with
         return Exit.UNCHECKED
     return of_erasure(request["erasure"]) if request["erasure"] else Exit.CLEAN
 

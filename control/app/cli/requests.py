@@ -1,6 +1,7 @@
 """Commands that take a privacy request from intake to evidence."""
 
 import shlex
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,16 +9,17 @@ import typer
 from typer import Argument, Option
 
 from control.app.cli import erasure, hits, output, request_documents, request_sheets, request_views
-from control.app.cli.session import Json, Session, Subject, Tenant, with_session
+from control.app.cli.commands import Commands
+from control.app.cli.session import Json, Session, Subject, Tenant
 from control.app.cli.status import Exit, UsageError
 
 if TYPE_CHECKING:
+    from memwarden import Client
     from memwarden.answers import Progress
 
-requests = typer.Typer(help="Handle requests to erase, access or restrict a person's data.")
+requests = Commands(help="Handle requests to erase, access or restrict a person's data.")
 requests.command("import")(request_sheets.import_sheet)
 
-Id = Annotated[str, Argument(metavar="ID", help="The request's id.")]
 Aliases = Annotated[
     list[str] | None,
     Option(help="As email:a@example.org, or with a store's type, session:12. Repeatable."),
@@ -33,11 +35,41 @@ EvidenceFolder = Annotated[
 ]
 
 
-def _show(session: Session, tenant: str, request: "Progress") -> None:
-    if session.as_json:
-        output.print_json(request)
-    else:
-        request_views.show(request, tenant)
+@dataclass
+class OneRequest:
+    """The request that a command is about, and the ways for that command to end."""
+
+    session: Session
+    request_id: Annotated[str, Argument(metavar="ID", help="The request's id.")]
+    tenant: Tenant
+
+    def __post_init__(self) -> None:
+        self.ids = self.tenant, self.request_id
+
+    @property
+    def api(self) -> "Client":
+        return self.session.api
+
+    def fetch(self) -> "Progress":
+        return self.api.request(*self.ids)
+
+    def show(self, progress: "Progress") -> None:
+        self.session.show(progress, lambda each: request_views.show(each, self.tenant))
+
+    def follow(self, progress: "Progress") -> None:
+        """Wait for its erasure, if it has one, and exit with the status."""
+        if progress["erasure_id"]:
+            erasure.ended(self.session, self.tenant, [progress["erasure_id"]])
+            progress = self.fetch()
+        self.show(progress)
+        raise typer.Exit(request_views.status_of(progress))
+
+    def conclude(self, folder: Path | None) -> None:
+        self.show(self.fetch())
+        if folder:
+            request_documents.prepare(folder)
+            for path in request_documents.save_evidence(self.api, *self.ids, folder):
+                output.note(f"Wrote {path}.")
 
 
 def _aliases(origin: str | None, *groups: tuple[list[str] | None, bool | None]) -> list[Json]:
@@ -54,7 +86,6 @@ def _aliases(origin: str | None, *groups: tuple[list[str] | None, bool | None]) 
 
 
 @requests.command()
-@with_session
 def create(
     session: Session,
     tenant: Tenant,
@@ -86,7 +117,6 @@ def create(
 
 
 @requests.command("list")
-@with_session
 def list_requests(
     session: Session,
     tenant: Tenant,
@@ -109,25 +139,20 @@ def list_requests(
 
 
 @requests.command()
-@with_session
-def show(session: Session, request_id: Id, tenant: Tenant, out: EvidenceFolder = None) -> None:
+def show(request: OneRequest, out: EvidenceFolder = None) -> None:
     """Show how a request stands."""
-    _conclude(session, tenant, request_id, out)
+    request.conclude(out)
 
 
 @requests.command()
-@with_session
-def acknowledge(session: Session, request_id: Id, tenant: Tenant, told: Told = None) -> None:
+def acknowledge(request: OneRequest, told: Told = None) -> None:
     """Record that its receipt was confirmed to the subject."""
-    _show(session, tenant, session.api.acknowledge_request(tenant, request_id, told=told))
+    request.show(request.api.acknowledge_request(*request.ids, told=told))
 
 
 @requests.command()
-@with_session
 def identify(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
+    request: OneRequest,
     method: Annotated[
         Literal["account", "email", "phone", "document", "in_person", "agent", "upstream"], Option()
     ],
@@ -137,18 +162,15 @@ def identify(
     ] = None,
 ) -> None:
     """Record how the subject proved who they are."""
-    checked = session.api.check_identity(
-        tenant, request_id, method=method, note=note, id_received=id_received
+    checked = request.api.check_identity(
+        *request.ids, method=method, note=note, id_received=id_received
     )
-    _show(session, tenant, checked)
+    request.show(checked)
 
 
 @requests.command()
-@with_session
 def aliases(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
+    request: OneRequest,
     alias: Aliases = None,
     shared: Shared = None,
     own: Annotated[list[str] | None, Option(help="One that is surely the subject's alone.")] = None,
@@ -156,7 +178,7 @@ def aliases(
     origin: Origin = None,
 ) -> None:
     """Add aliases to a request, or remove some. Its preview and approvals become void."""
-    person = session.api.request(tenant, request_id)["person"]
+    person = request.fetch()["person"]
     earlier = [dict(each) for each in person["aliases"]] if person else []
     given = _aliases(origin, (alias, None), (shared, True), (own, False))
     named = {f"{each['type']}:{each['value']}": each for each in [*earlier, *given]}
@@ -167,60 +189,47 @@ def aliases(
         for name, each in named.items()
         if name not in (remove or [])
     ]
-    _show(session, tenant, session.api.set_aliases(tenant, request_id, kept))
+    request.show(request.api.set_aliases(*request.ids, kept))
 
 
 @requests.command("exclude")
-@with_session
 def set_exclusions(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
-    exclude: hits.Owners = None,
-    exclude_place: hits.Places = None,
+    request: OneRequest,
+    more: hits.Exclusions,
     remove: Annotated[
         list[str] | None, Option(help="An owner or STORE=PLACE to take back.")
     ] = None,
 ) -> None:
     """Say that hits are not the subject. The preview and approvals become void."""
-    if not (exclude or exclude_place or remove):
+    if not (more.exclude or more.exclude_place or remove):
         raise UsageError("Give --exclude, --exclude-place or --remove.")
-    owners, places = request_views.exclusions_of(session.api.request(tenant, request_id))
+    owners, places = request_views.exclusions_of(request.fetch())
     if not {*owners, *places} >= set(remove or []):
         raise UsageError("--remove names an exclusion that the request does not have.")
     owners, places = (
-        [each for each in dict.fromkeys(earlier + (more or [])) if each not in (remove or [])]
-        for earlier, more in ((owners, exclude), (places, exclude_place))
+        [each for each in dict.fromkeys(earlier + (added or [])) if each not in (remove or [])]
+        for earlier, added in ((owners, more.exclude), (places, more.exclude_place))
     )
-    asked = hits.exclusions(owners, places)
-    request = session.api.set_exclusions(tenant, request_id, **asked)
-    _show(session, tenant, request)
-    if request["state"] == "started":
+    asked = hits.Exclusions(owners, places).body()
+    progress = request.api.set_exclusions(*request.ids, **asked)
+    request.show(progress)
+    if progress["state"] == "started":
         output.note("They count from the next `memwarden requests retry`.")
 
 
 @requests.command()
-@with_session
-def extend(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
-    reason: Annotated[str, Option()],
-    told: Told = None,
-) -> None:
+def extend(request: OneRequest, reason: Annotated[str, Option()], told: Told = None) -> None:
     """Take the one extension that the law allows."""
-    _show(session, tenant, session.api.extend_request(tenant, request_id, reason=reason, told=told))
+    request.show(request.api.extend_request(*request.ids, reason=reason, told=told))
 
 
 @requests.command()
-@with_session
-def restrict(session: Session, request_id: Id, tenant: Tenant) -> None:
+def restrict(request: OneRequest) -> None:
     """Keep the subject's memories from agents while the request is decided."""
-    _show(session, tenant, session.api.restrict(tenant, request_id))
+    request.show(request.api.restrict(*request.ids))
 
 
 @requests.command()
-@with_session
 def restrictions(session: Session, tenant: Tenant) -> None:
     """List the restrictions in force."""
     found = session.api.every(session.api.restrictions, tenant)
@@ -228,150 +237,111 @@ def restrictions(session: Session, tenant: Tenant) -> None:
 
 
 @requests.command()
-@with_session
 def lift(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
+    request: OneRequest,
     told: Annotated[str, Option(help="When the subject was told, which must come first.")],
 ) -> None:
     """Lift a request's restriction."""
-    session.api.lift_restriction(tenant, request_id, told=told)
-    session.report({"id": request_id}, "The restriction is lifted.")
+    request.api.lift_restriction(*request.ids, told=told)
+    request.session.report({"id": request.request_id}, "The restriction is lifted.")
 
 
 @requests.command()
-@with_session
-def preview(session: Session, request_id: Id, tenant: Tenant) -> None:
+def preview(request: OneRequest) -> None:
     """Count what each store holds of the subject, and show what lies beyond its mapping."""
-    _follow(session, tenant, session.api.preview_request(tenant, request_id))
+    request.follow(request.api.preview_request(*request.ids))
 
 
 @requests.command()
-@with_session
 def approve(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
+    request: OneRequest,
     preview: Annotated[str | None, Option(help="The id of the preview that you read.")] = None,
 ) -> None:
     """Approve a request. The last approval carries it out, and an erasure cannot be undone."""
-    _follow(session, tenant, session.api.approve_request(tenant, request_id, preview=preview))
+    request.follow(request.api.approve_request(*request.ids, preview=preview))
 
 
 @requests.command()
-@with_session
-def retry(session: Session, request_id: Id, tenant: Tenant) -> None:
+def retry(request: OneRequest) -> None:
     """Search again, make a new export, and take an incomplete erasure up again."""
-    _follow(session, tenant, session.api.retry_request(tenant, request_id))
-
-
-def _follow(session: Session, tenant: str, request: "Progress") -> None:
-    if request["erasure_id"]:
-        erasure.ended(session, tenant, [request["erasure_id"]])
-        request = session.api.request(tenant, request["id"])
-    _show(session, tenant, request)
-    raise typer.Exit(request_views.status_of(request))
+    request.follow(request.api.retry_request(*request.ids))
 
 
 @requests.command()
-@with_session
-def mentions(session: Session, request_id: Id, tenant: Tenant) -> None:
+def mentions(request: OneRequest) -> None:
     """List other people's records that mention the subject."""
-    found = list(session.api.every(session.api.mentions, tenant, request_id, limit=1000))
-    session.tabulate(found, ["id", "store", "subject", "state", "proposed", "text"])
-    if not session.as_json and any(each["state"] == "pending" for each in found):
-        decide = f"memwarden requests decide {request_id} MENTION... --tenant {shlex.quote(tenant)}"
-        output.note(f"Next: {decide} --action redact, delete, keep or attest")
+    found = list(request.api.every(request.api.mentions, *request.ids, limit=1000))
+    request.session.tabulate(found, ["id", "store", "subject", "state", "proposed", "text"])
+    if not request.session.as_json and any(each["state"] == "pending" for each in found):
+        which = f"{request.request_id} MENTION... --tenant {shlex.quote(request.tenant)}"
+        output.note(
+            f"Next: memwarden requests decide {which} --action redact, delete, keep or attest"
+        )
 
 
 @requests.command()
-@with_session
 def decide(
-    session: Session,
-    request_id: Id,
+    request: OneRequest,
     mention_ids: Annotated[list[str], Argument(metavar="MENTION...")],
-    tenant: Tenant,
     action: Annotated[Literal["redact", "delete", "keep", "attest"], Option()],
     reason: Annotated[str | None, Option(help="Needed to keep. It goes into the letter.")] = None,
     also: Annotated[list[str] | None, Option(help="Another phrase to redact. Repeatable.")] = None,
 ) -> None:
     """Redact mentions, delete their records, keep them, or attest a change made by hand."""
-    decided = session.api.decide_mentions(
-        tenant, request_id, mention_ids, action=action, reason=reason, also=also
+    decided = request.api.decide_mentions(
+        *request.ids, mention_ids, action=action, reason=reason, also=also
     )["items"]
-    session.tabulate(decided, ["id", "state", "detail"])
+    request.session.tabulate(decided, ["id", "state", "detail"])
     raise typer.Exit(Exit.FOUND if any(each["detail"] for each in decided) else Exit.CLEAN)
 
 
 @requests.command()
-@with_session
 def task(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
+    request: OneRequest,
     recipient: Annotated[str, Option(help="Who must be told.")],
     confirmed_by: Annotated[str | None, Option(help="Who said that it is done.")] = None,
 ) -> None:
     """Add an outside recipient, or record that one has confirmed."""
-    noted = session.api.note_task(tenant, request_id, recipient, confirmed_by=confirmed_by)
-    _show(session, tenant, noted)
+    noted = request.api.note_task(*request.ids, recipient, confirmed_by=confirmed_by)
+    request.show(noted)
 
 
 @requests.command()
-@with_session
-def export(session: Session, request_id: Id, tenant: Tenant, out: Folder) -> None:
+def export(request: OneRequest, out: Folder) -> None:
     """Write the copy of the subject's data, as JSON and as a page."""
     request_documents.prepare(out)
-    saved = request_documents.save_export(session, tenant, request_id, out)
-    session.report(
+    saved = request_documents.save_export(request.api, *request.ids, out)
+    request.session.report(
         {"files": saved}, f"Wrote {' and '.join(saved)}. Delete them once they are sent."
     )
 
 
 @requests.command()
-@with_session
 def refuse(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
+    request: OneRequest,
     ground: Annotated[str, Option(help="Such as identity_unproven, excessive or legal_claims.")],
     reason: Annotated[str, Option(help="For the letter.")],
     out: EvidenceFolder = None,
 ) -> None:
     """End a request without carrying it out."""
-    if out:
-        request_documents.prepare(out)
-    session.api.refuse_request(tenant, request_id, ground=ground, reason=reason)
-    _conclude(session, tenant, request_id, out)
+    request_documents.prepare(out)
+    request.api.refuse_request(*request.ids, ground=ground, reason=reason)
+    request.conclude(out)
 
 
 @requests.command()
-@with_session
 def close(
-    session: Session,
-    request_id: Id,
-    tenant: Tenant,
+    request: OneRequest,
     partial: Annotated[bool, Option("--partial", help="Despite what is outstanding.")] = False,
     out: EvidenceFolder = None,
 ) -> None:
     """End a request that was carried out."""
-    if out:
-        request_documents.prepare(out)
-    session.api.close_request(tenant, request_id, partial=partial)
-    _conclude(session, tenant, request_id, out)
-
-
-def _conclude(session: Session, tenant: str, request_id: str, folder: Path | None) -> None:
-    _show(session, tenant, session.api.request(tenant, request_id))
-    if folder:
-        request_documents.prepare(folder)
-        for path in request_documents.save_evidence(session, tenant, request_id, folder):
-            output.note(f"Wrote {path}.")
+    request_documents.prepare(out)
+    request.api.close_request(*request.ids, partial=partial)
+    request.conclude(out)
 
 
 @requests.command()
-@with_session
 def settings(
     session: Session,
     tenant: Tenant,

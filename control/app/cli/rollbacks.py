@@ -1,79 +1,84 @@
-"""Commands that roll memory back, and how their plans are shown."""
+"""Commands that roll banks and attached stores back, and how their plans are shown."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from shlex import quote
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from control.app.cli import captures, origins, output
-from control.app.cli.session import DryRun, Json, Session, Tenant, with_session
+from control.app.cli import origins, output
+from control.app.cli.commands import Commands
+from control.app.cli.session import DryRun, Session, Tenant
+from control.app.cli.snapshots import BankOrStore, Store
+from control.app.cli.status import Exit, UsageError
 
 if TYPE_CHECKING:
-    from memwarden.answers import Rollback, Step
+    from memwarden.answers import Rollback, StoreRollback
 
-rollbacks = typer.Typer(help="List and undo rollbacks.")
+rollbacks = Commands(help="List and undo rollbacks.")
 
-Plan = Annotated[
-    str | None, Option(help="Apply exactly what a dry run planned, or nothing if that has changed.")
-]
+Send = Callable[..., "Rollback | StoreRollback"]
+Steps = Sequence[Mapping[str, Any]]  # only those of a bank have `lines` and `hidden`
 Keep = Annotated[list[str] | None, Option(help="A suspected memory that is good: ID or ID@3.")]
 Also = Annotated[list[str] | None, Option(help="One more memory to undo, such as a near copy.")]
 STEPS_SHOWN = 100
+_COUNTS = "{removed:,} removed, {restored:,} restored, {conflicts:,} in conflict, {kept:,} kept"
 
 
-@with_session
+@dataclass
+class Planning:
+    dry_run: DryRun = False
+    plan: Annotated[
+        str | None,
+        Option(help="Apply exactly what a dry run planned, or nothing if that has changed."),
+    ] = None
+
+
 def rollback(
+    *,
     session: Session,
     tenant: Tenant,
-    bank: captures.OneBank = None,
-    store: captures.Store = None,
+    of: BankOrStore,
     to: Annotated[
         str | None, Option(help="Return to this snapshot. With an origin, start from it.")
     ] = None,
     through: Annotated[
         str | None, Option(help="In a store, undo only what changed up to this later snapshot.")
     ] = None,
-    source: origins.Source = None,
-    source_domain: origins.SourceDomain = None,
-    source_prefix: origins.SourcePrefix = None,
+    sources: origins.Sources,
     writer: origins.Writer = None,
-    since: origins.Since = None,
-    until: origins.Until = None,
+    period: origins.Period,
     suspected: Annotated[
         bool, Option("--suspected", help="Also undo what was written in tainted turns.")
     ] = False,
     keep: Keep = None,
     also: Also = None,
-    dry_run: DryRun = False,
-    plan: Plan = None,
+    planning: Planning,
 ) -> None:
     """Return a bank or a store to a snapshot, or undo one origin's writes."""
-    name = captures.require_one(bank, store)
-    what: Json = {"to": to, "source": source}
-    what |= {"source_domain": source_domain, "source_prefix": source_prefix}
-    governed: Json = {"writer": writer, "since": since, "until": until}
-    governed |= {"suspected": suspected, "keep": keep, "also": also}
-    if store is None:
-        captures.refuse("with --bank", through=through)
-        run(
-            session,
-            tenant,
-            partial(session.api.rollback, tenant, name, **what, **governed),
-            dry_run,
-            plan,
-        )
+    what = {"to": to, **vars(sources)}
+    governed = {
+        "writer": writer,
+        **vars(period),
+        "suspected": suspected,
+        "keep": keep,
+        "also": also,
+    }
+    send: Send
+    if of.store is None:
+        refuse("with --bank", through=through)
+        send = partial(session.api.rollback, tenant, of.name, **what, **governed)
     else:
-        captures.refuse("with --store", **governed)
-        send = partial(session.api.roll_back_store, tenant, name, **what, through=through)
-        captures.roll_back(session, tenant, send, dry_run, plan)
+        refuse("with --store", **governed)
+        send = partial(session.api.roll_back_store, tenant, of.name, **what, through=through)
+    run(session, tenant, of.store, send, planning)
 
 
 @rollbacks.command("list")
-@with_session
-def list_rollbacks(session: Session, tenant: Tenant, store: captures.Store = None) -> None:
+def list_rollbacks(session: Session, tenant: Tenant, store: Store = None) -> None:
     """List the rollbacks that were applied."""
     if store is not None:
         past = session.api.every(session.api.store_rollbacks, tenant, store)
@@ -86,67 +91,88 @@ def list_rollbacks(session: Session, tenant: Tenant, store: captures.Store = Non
 
 
 @rollbacks.command("undo")
-@with_session
 def undo(
+    *,
     session: Session,
     rollback_id: Annotated[str, Argument(metavar="ID")],
     tenant: Tenant,
-    store: captures.Store = None,
-    dry_run: DryRun = False,
-    plan: Plan = None,
+    store: Store = None,
+    planning: Planning,
 ) -> None:
     """Reverse a rollback, and keep what was written since."""
-    if store is None:
-        run(session, tenant, partial(session.api.undo_rollback, tenant, rollback_id), dry_run, plan)
-    else:
+    send: Send = partial(session.api.undo_rollback, tenant, rollback_id)
+    if store is not None:
         send = partial(session.api.undo_store_rollback, tenant, store, rollback_id)
-        captures.roll_back(session, tenant, send, dry_run, plan)
+    run(session, tenant, store, send, planning)
 
 
-def run(
-    session: Session, tenant: str, send: Callable[..., "Rollback"], dry_run: bool, plan: str | None
-) -> None:
-    done = send(dry_run=dry_run, plan=plan, limit=1000 if session.as_json else STEPS_SHOWN)
+def refuse(reason: str, **options: object) -> None:
+    if given := [f"--{name.replace('_', '-')}" for name, value in options.items() if value]:
+        raise UsageError(f"{', '.join(given)} cannot be used {reason}.")
+
+
+def run(session: Session, tenant: str, store: str | None, send: Send, planning: Planning) -> None:
+    """In that store, or without one in banks."""
+    if store is None:
+        send = partial(send, limit=1000 if session.as_json else STEPS_SHOWN)
+    done: Any = send(**vars(planning))
+    steps = done["items"]
     if session.as_json:
-        while dry_run and done["next"]:
-            page = send(dry_run=True, plan=done["plan"], after=done["next"], limit=1000)
+        if store and done["next"]:
+            every = session.api.every(
+                session.api.store_plan, tenant, store, done["plan"], limit=1000
+            )
+            done |= {"items": list(every), "next": None}
+        while planning.dry_run and done["next"]:
+            page = send(dry_run=True, plan=done["plan"], after=done["next"])
             done |= {"items": done["items"] + page["items"], "next": page["next"]}
         output.print_json(done)
-    elif not done["items"]:
+    elif not (steps or store):
         output.say("No current memory changes: nothing matches, or it is undone already.")
-    elif dry_run:
+    elif planning.dry_run:
         show_plan(done)
         output.say(f"To apply exactly this, give --plan {done['plan']} instead of --dry-run.")
     else:
-        for step in done["items"]:
-            _show_conflicts(step)
-        output.say(f"Rolled back: {output.steps(done)}.")
-        _note_hidden(done["items"])
-        output.say(f"To undo this: memwarden rollbacks undo {done['id']} --tenant {quote(tenant)}")
+        if store and steps:  # a store lists only its conflicts
+            _show_steps(steps, in_store=True)
+        for step in steps:
+            _show_lines_in_conflict(step)
+        output.say(f"Rolled back: {_COUNTS.format(**done)}.")
+        _note_hidden(steps)
+        where = shlex.join(["--tenant", tenant, *(["--store", store] if store else [])])
+        output.say(f"To undo this: memwarden rollbacks undo {done['id']} {where}")
+    if store and done["conflicts"] and not planning.dry_run:
+        raise typer.Exit(Exit.FOUND)
 
 
-def show_plan(planned: "Rollback") -> None:
-    steps = planned["items"]
-    for step in steps:
-        if step["diff"]:
-            output.print_diff(step["diff"])
-        _show_conflicts(step)
-    output.print_table(steps, ["id", "bank", "outcome", "cause"])
+def show_plan(planned: "Rollback | StoreRollback") -> None:
+    steps, in_store = planned["items"], "store" in planned
+    _show_steps(steps, in_store=in_store)
     if planned["next"]:
-        output.say(f"These are the first {len(steps)}. A dry run with --json lists all.")
-    output.say(f"Planned: {output.steps(planned)}.")
+        rest = "With --json, all are listed." if in_store else "A dry run with --json lists all."
+        output.say(f"These are the first {len(steps)}. {rest}")
+    output.say(f"Planned: {_COUNTS.format(**planned)}.")
     _note_hidden(steps)
-    if planned["conflicts"]:
+    if planned["conflicts"] and not in_store:
         output.say("In a conflict, what was written later or by others is kept.")
 
 
-def _note_hidden(steps: list["Step"]) -> None:
-    if hidden := ", ".join(step["id"] for step in steps if step["hidden"]):
+def _show_steps(steps: Steps, *, in_store: bool) -> None:
+    for step in steps:
+        if step["diff"] and step["outcome"] != "kept":
+            output.print_diff(step["diff"])
+        _show_lines_in_conflict(step)
+    of_records = ["id", "subject", "source", "outcome", "detail"]
+    output.print_table(steps, of_records if in_store else ["id", "bank", "outcome", "cause"])
+
+
+def _note_hidden(steps: Steps) -> None:
+    if hidden := ", ".join(step["id"] for step in steps if step.get("hidden")):
         barred = "Restored, but still hidden by a switch or a privacy request"
         output.say(f"{barred}: {hidden}.", "yellow")
 
 
-def _show_conflicts(step: "Step") -> None:
-    for each in step["lines"]:
+def _show_lines_in_conflict(step: Mapping[str, Any]) -> None:
+    for each in step.get("lines", ()):
         fate = "kept" if each["kept"] else "removed"
         output.say(f"Conflict in {step['id']}. A later line is {fate}: {each['line']}", "yellow")

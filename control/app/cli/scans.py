@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from control.app.cli import output
-from control.app.cli.session import Session, Tenant, with_session
+from control.app.cli.session import Session, Tenant
 from control.app.cli.status import Exit, UsageError
 
 if TYPE_CHECKING:
@@ -21,19 +20,10 @@ Limit = Annotated[int, Option(min=1, max=1000, help="How many to list.")]
 
 POLL_SECONDS = 0.2
 _EXITS = {"clean": Exit.CLEAN, "found": Exit.FOUND}
+Kind = Literal["instruction", "secret", "pii", "no_owner", "no_source", "unreadable"]
 _FINDING = ["record", "kind", "types"]
 
 
-class Kind(StrEnum):
-    INSTRUCTION = "instruction"
-    SECRET = "secret"
-    PII = "pii"
-    NO_OWNER = "no_owner"
-    NO_SOURCE = "no_source"
-    UNREADABLE = "unreadable"
-
-
-@with_session
 def scan(
     session: Session,
     store: Store,
@@ -56,12 +46,12 @@ def scan(
         state = api.cancel_scan(tenant, store, earlier[-1]["id"]) if cancel else earlier[-1]
     else:
         state = _follow(session, tenant, api.start_scan(tenant, store, rate=rate))
-    scan, wanted = (tenant, store, state["id"]), kind and kind.value
+    scan = (tenant, store, state["id"])
     if as_csv:
-        output.print_csv(api.every(api.scan_findings, *scan, kind=wanted, limit=1000), _FINDING)
+        output.print_csv(api.every(api.scan_findings, *scan, kind=kind, limit=1000), _FINDING)
         output.note(_summary(state))
     else:
-        page = api.scan_findings(*scan, kind=wanted, after=after, limit=limit)
+        page = api.scan_findings(*scan, kind=kind, after=after, limit=limit)
         if session.as_json:
             output.print_json({**state, **page})
         else:
@@ -70,7 +60,6 @@ def scan(
     raise typer.Exit(Exit.CLEAN if cancel else _EXITS.get(state["status"], Exit.UNCHECKED))
 
 
-@with_session
 def find(
     session: Session,
     store: Store,

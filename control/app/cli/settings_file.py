@@ -8,7 +8,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from control.app.cli.session import Json, read_text
+from control.app.cli.files import read_text
+from control.app.cli.session import Json
 from control.app.cli.status import UsageError
 
 MAX_CHARACTERS = 1_000_000

@@ -1,41 +1,29 @@
 """Commands that set up an installation and its tenants."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 from control.app.cli import output
-from control.app.cli.session import (
-    AsJson,
-    ConfigFile,
-    DataDir,
-    Purpose,
-    Session,
-    Subject,
-    Tenant,
-    with_session,
-)
+from control.app.cli.commands import Commands
+from control.app.cli.session import AsJson, Installation, Purpose, Session, Subject, Tenant
 
-tenants = typer.Typer(help="Create, list and offboard tenants.")
-tokens = typer.Typer(help="Issue, list and revoke API tokens.")
-purposes = typer.Typer(help="Declare and list purposes.")
-consents = typer.Typer(help="Record and list a subject's consent.")
+tenants = Commands(help="Create, list and offboard tenants.")
+tokens = Commands(help="Issue, list and revoke API tokens.")
+purposes = Commands(help="Declare and list purposes.")
+consents = Commands(help="Record and list a subject's consent.")
 
 
 def init(
+    installation: Installation,
     tenant: Annotated[str | None, Option(help="Create this tenant too, unless it exists.")] = None,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Create the installation, unless it exists."""
     from control.app.local import open_local
     from control.core import presence
-    from control.core.settings.config import load_config
 
-    loaded = load_config(config, data_dir)
+    loaded = installation.load()
     is_new = not presence.exists(loaded)
     with open_local(loaded, create=True) as local:
         api = local.client()
@@ -49,34 +37,30 @@ def init(
 
 
 @tenants.command("create")
-@with_session
 def create_tenant(session: Session, tenant: Annotated[str, Argument(metavar="ID")]) -> None:
     """Create a tenant, and the installation if there is none."""
     if session.url is None:
-        _create_if_missing(session.config, session.data_dir)
+        _create_if_missing(session.installation)
     session.report(session.api.create_tenant(tenant), f"Tenant {tenant} is created.")
 
 
-def _create_if_missing(config: Path | None, data_dir: Path | None) -> None:
+def _create_if_missing(installation: Installation) -> None:
     from control.app.bootstrap import open_warden
     from control.core import presence
-    from control.core.settings.config import load_config
 
-    loaded = load_config(config, data_dir)
+    loaded = installation.load()
     if not presence.exists(loaded):
         with open_warden(loaded, create=True):
             output.note(f"A new installation is created. Its data folder is {loaded.data_dir}.")
 
 
 @tenants.command("list")
-@with_session
 def list_tenants(session: Session) -> None:
     """List the tenants."""
     session.tabulate(session.api.every(session.api.tenants), ["id", "created_at"])
 
 
 @tokens.command("create")
-@with_session
 def create_token(
     session: Session,
     tenant: Tenant,
@@ -104,7 +88,6 @@ def create_token(
 
 
 @tokens.command("list")
-@with_session
 def list_tokens(session: Session, tenant: Tenant) -> None:
     """List a tenant's tokens."""
     found = session.api.every(session.api.tokens, tenant)
@@ -112,7 +95,6 @@ def list_tokens(session: Session, tenant: Tenant) -> None:
 
 
 @tokens.command("revoke")
-@with_session
 def revoke_token(
     session: Session, token_id: Annotated[str, Argument(metavar="ID")], tenant: Tenant
 ) -> None:
@@ -122,7 +104,6 @@ def revoke_token(
 
 
 @purposes.command("declare")
-@with_session
 def declare_purpose(
     session: Session,
     name: str,
@@ -142,7 +123,6 @@ def declare_purpose(
 
 
 @purposes.command("list")
-@with_session
 def list_purposes(session: Session, tenant: Tenant) -> None:
     """List a tenant's purposes."""
     found = session.api.every(session.api.purposes, tenant)
@@ -150,7 +130,6 @@ def list_purposes(session: Session, tenant: Tenant) -> None:
 
 
 @consents.command("record")
-@with_session
 def record_consent(
     session: Session,
     tenant: Tenant,
@@ -175,7 +154,6 @@ def record_consent(
 
 
 @consents.command("list")
-@with_session
 def list_consents(session: Session, tenant: Tenant, subject: Subject) -> None:
     """List a subject's grants and withdrawals, oldest first."""
     found = session.api.every(session.api.consents, tenant, subject=subject)

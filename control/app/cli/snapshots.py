@@ -1,21 +1,38 @@
 """Commands for snapshots of banks and attached stores, and for what changed since one."""
 
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
-from control.app.cli import captures, output, times
-from control.app.cli.captures import OneBank, Store
-from control.app.cli.session import Session, Tenant, with_session
+from control.app.cli import output, times
+from control.app.cli.commands import Commands
+from control.app.cli.session import Json, Session, Tenant
+from control.app.cli.status import UsageError
 
-snapshots = typer.Typer(help="Take, schedule, list and delete snapshots.")
+if TYPE_CHECKING:
+    from memwarden.answers import StoreSnapshot
 
+snapshots = Commands(help="Take, schedule, list and delete snapshots.")
+
+Listing = Callable[..., Any]  # of a bank or of a store
 AnyBank = Annotated[str | None, Option(help="The bank's name. By default, every bank.")]
+Store = Annotated[str | None, Option(help="An attached store's name, instead of a bank.")]
+
+
+@dataclass
+class BankOrStore:
+    bank: Annotated[str | None, Option(help="The bank's name.")] = None
+    store: Store = None
+
+    def __post_init__(self) -> None:
+        if (self.bank is None) == (self.store is None):
+            raise UsageError("Give either --bank or --store.")
+        self.name = self.bank or self.store or ""
 
 
 @snapshots.command("create")
-@with_session
 def take_snapshot(
     session: Session,
     tenant: Tenant,
@@ -25,52 +42,41 @@ def take_snapshot(
     keep_days: Annotated[int | None, Option(help="By default, until it is deleted.")] = None,
 ) -> None:
     """Take a snapshot and print its id."""
+    new: Json = {"name": name, "keep_days": keep_days}
     if store is not None:
-        captures.require_one(bank, store)
-        snapshot = session.api.snapshot_store(tenant, store, name=name, keep_days=keep_days)
+        snapshot = session.api.snapshot_store(tenant, BankOrStore(bank, store).name, **new)
         session.report(snapshot, snapshot["id"])
-        captures.note_gaps(snapshot)
+        _note_gaps(snapshot)
     elif bank is None:
-        taken = session.api.snapshot_all(tenant, name=name, keep_days=keep_days)
+        taken = session.api.snapshot_all(tenant, **new)
         session.tabulate(taken["items"], ["id", "bank", "expires_at"])
     else:
-        of_bank = session.api.snapshot(tenant, bank, name=name, keep_days=keep_days)
+        of_bank = session.api.snapshot(tenant, bank, **new)
         session.report(of_bank, of_bank["id"])
 
 
 @snapshots.command("list")
-@with_session
-def list_snapshots(
-    session: Session, tenant: Tenant, bank: OneBank = None, store: Store = None
-) -> None:
+def list_snapshots(session: Session, tenant: Tenant, of: BankOrStore) -> None:
     """List the snapshots of a bank or a store."""
-    api, name = session.api, captures.require_one(bank, store)
-    found = (
-        api.every(api.store_snapshots, tenant, name)
-        if store
-        else api.every(api.snapshots, tenant, name)
-    )
-    session.tabulate(found, ["id", "name", *["records"] * bool(store), "created_at", "expires_at"])
+    listing: Listing = session.api.store_snapshots if of.store else session.api.snapshots
+    columns = ["id", "name", *(["records"] if of.store else []), "created_at", "expires_at"]
+    session.tabulate(session.api.every(listing, tenant, of.name), columns)
 
 
 @snapshots.command("delete")
-@with_session
 def delete_snapshot(
     session: Session,
     snapshot_id: Annotated[str, Argument(metavar="ID")],
     tenant: Tenant,
-    bank: OneBank = None,
-    store: Store = None,
+    of: BankOrStore,
 ) -> None:
     """Delete a snapshot."""
-    name = captures.require_one(bank, store)
-    delete = session.api.delete_store_snapshot if store else session.api.delete_snapshot
-    delete(tenant, name, snapshot_id)
+    delete = session.api.delete_store_snapshot if of.store else session.api.delete_snapshot
+    delete(tenant, of.name, snapshot_id)
     session.report({"id": snapshot_id}, f"Snapshot {snapshot_id} is deleted.")
 
 
 @snapshots.command("schedule")
-@with_session
 def schedule(
     session: Session,
     name: str,
@@ -88,7 +94,6 @@ def schedule(
 
 
 @snapshots.command("schedules")
-@with_session
 def list_schedules(session: Session, tenant: Tenant) -> None:
     """List the schedules."""
     found = session.api.every(session.api.snapshot_schedules, tenant)
@@ -96,35 +101,36 @@ def list_schedules(session: Session, tenant: Tenant) -> None:
 
 
 @snapshots.command("unschedule")
-@with_session
 def unschedule(session: Session, name: str, tenant: Tenant) -> None:
     """End a schedule. Its snapshots stay until they expire."""
     session.api.unschedule_snapshots(tenant, name)
     session.report({"name": name}, f"Schedule {name} has ended.")
 
 
-@with_session
 def diff(
     session: Session,
     tenant: Tenant,
     since: Annotated[str, Option("--from", help="A snapshot's id.")],
-    bank: OneBank = None,
-    store: Store = None,
+    of: BankOrStore,
     to: Annotated[str | None, Option(help="A snapshot's id. By default, now.")] = None,
     text: Annotated[bool, Option("--text", help="Show how the texts differ.")] = False,
 ) -> None:
     """List the memories, or a store's records, that changed since a snapshot."""
-    name, api = captures.require_one(bank, store), session.api
-    how = {"since": since, "to": to, "text": text, "limit": 1000}
-    found = (
-        api.every(api.diff_store, tenant, name, **how)
-        if store
-        else api.every(api.diff, tenant, name, **how)
-    )
+    listing: Listing = session.api.diff_store if of.store else session.api.diff
+    found = session.api.every(listing, tenant, of.name, since=since, to=to, text=text, limit=1000)
     if session.as_json or not text:
-        session.tabulate(found, ["id", "change", *(["subject", "source"] if store else [])])
+        session.tabulate(found, ["id", "change", *(["subject", "source"] if of.store else [])])
         return
     for each in found:
         output.print_diff(
             each["diff"] or f"{each['id']} was {each['change']}; there is no text to show."
         )
+
+
+def _note_gaps(snapshot: "StoreSnapshot") -> None:
+    if count := snapshot["unowned"]:
+        output.note(f"{count:,} record(s) name no subject, so no person's erasure reaches them.")
+    if count := snapshot["oversized"]:
+        output.note(f"{count:,} record(s) are too large or no regular file, and cannot come back.")
+    if not snapshot["records"]:
+        output.note("The snapshot is empty. If the store is not, run `memwarden stores check`.")

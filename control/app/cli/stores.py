@@ -8,18 +8,18 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from control.app.cli import captures, output, scans
-from control.app.cli.session import Json, Session, Tenant, with_session
+from control.app.cli import output, scans, store_quarantine
+from control.app.cli.commands import Commands
+from control.app.cli.session import Json, Session, Tenant
 from control.app.cli.status import Exit, UsageError
 from control.base.inert import in_terminal
 
-stores = typer.Typer(help="List, check, scan, search and detach stores, and propose their config.")
+stores = Commands(help="List, check, scan, search and detach stores, and propose their config.")
 stores.command()(scans.scan)
 stores.command()(scans.find)
 
 
 @stores.command("list")
-@with_session
 def list_stores(session: Session, tenant: Tenant) -> None:
     """List the stores that a tenant has, or has had. A missing one has left the config."""
     found = session.api.every(session.api.stores, tenant)
@@ -27,7 +27,6 @@ def list_stores(session: Session, tenant: Tenant) -> None:
 
 
 @stores.command("detach")
-@with_session
 def detach_store(session: Session, name: str, tenant: Tenant) -> None:
     """Declare that a store which has left the config is gone for good. Nothing in it is deleted."""
     said = (
@@ -38,7 +37,6 @@ def detach_store(session: Session, name: str, tenant: Tenant) -> None:
 
 
 @stores.command("check")
-@with_session
 def check_stores(
     session: Session, name: Annotated[str | None, Argument(help="By default, all.")] = None
 ) -> None:
@@ -49,16 +47,12 @@ def check_stores(
         for store in answer["items"]
         for check in store["checks"]
     ]
-    if session.as_json:
-        output.print_json(answer)
-    else:
-        output.print_table(rows, ["store", "check", "outcome", "detail"])
+    session.tabulate(rows, ["store", "check", "outcome", "detail"], answer)
     failed = {row["check"] for row in rows if row["outcome"] == "failed"}
     raise typer.Exit(Exit.UNCHECKED if "see" in failed else Exit.FOUND if failed else Exit.CLEAN)
 
 
 @stores.command("inspect")
-@with_session
 def inspect_store(
     session: Session,
     kind: Annotated[str, Option(help="sql, milvus, opensearch, ladybug, s3, redis or files.")],
@@ -114,5 +108,5 @@ def _to_confirm(name: str, block: Json) -> Iterator[str]:
         yield f"{name}: {fields['subject']} is read as {layout}. Confirm the subject's part."
 
 
-stores.command("quarantine")(captures.list_quarantine)
-stores.command("discard")(captures.discard)
+stores.command("quarantine")(store_quarantine.list_quarantine)
+stores.command("discard")(store_quarantine.discard)

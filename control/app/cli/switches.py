@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
-from control.app.cli import captures, output, times
-from control.app.cli.session import Session, Tenant, with_session
+from control.app.cli import output, store_quarantine, times
+from control.app.cli.commands import Commands
+from control.app.cli.session import Session, Tenant
 
 if TYPE_CHECKING:
     from memwarden.answers import Hold, Switch
 
-switches = typer.Typer(help="Throw, list and lift kill switches.")
+switches = Commands(help="Throw, list and lift kill switches.")
 
 Scope = Literal[
     "source", "source_domain", "source_prefix", "writer", "memory", "bank", "tenant_writes"
@@ -20,7 +20,6 @@ EndsAt = Annotated[str | None, times.future("When it lifts by itself.")]
 
 
 @switches.command("create")
-@with_session
 def throw_switch(
     session: Session,
     tenant: Tenant,
@@ -31,7 +30,7 @@ def throw_switch(
         Option(help="A source's id, domain or prefix, a token's name, a memory's id or a bank."),
     ] = None,
     ends_at: EndsAt = None,
-    quarantine: captures.Quarantine = None,
+    quarantine: store_quarantine.Quarantine = None,
 ) -> None:
     """Refuse a target's writes, and hide its memories and all that derives from them."""
     switch = session.api.kill(
@@ -42,14 +41,13 @@ def throw_switch(
     if target and not switch["matches"] and not switch["quarantine"]:
         output.note("No write of governed memory has that origin. Is it mistyped?")
     warn_of_unbound(switch["unbound_stores"])
-    captures.end_with_moves(session, switch["quarantine"])
+    store_quarantine.end_with_moves(session, switch["quarantine"])
 
 
-switches.command("stores")(captures.move_records)
+switches.command("stores")(store_quarantine.move_records)
 
 
 @switches.command("list")
-@with_session
 def list_switches(session: Session, tenant: Tenant) -> None:
     """List kill switches, lifted ones included."""
     found = session.api.every(session.api.kill_switches, tenant)
@@ -57,7 +55,6 @@ def list_switches(session: Session, tenant: Tenant) -> None:
 
 
 @switches.command("lift")
-@with_session
 def lift_switch(
     session: Session, switch_id: Annotated[str, Argument(metavar="ID")], tenant: Tenant
 ) -> None:
@@ -65,7 +62,7 @@ def lift_switch(
     session.api.lift(tenant, switch_id)
     moves = session.api.moved_records(tenant, switch_id)["items"]
     session.report({"id": switch_id, "quarantine": moves}, f"Switch {switch_id} is lifted.")
-    captures.end_with_moves(session, moves)
+    store_quarantine.end_with_moves(session, moves)
 
 
 def until(lasting: "Switch | Hold") -> str:

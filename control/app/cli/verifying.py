@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from control.app.cli import output
-from control.app.cli.erasure import public_key, show
-from control.app.cli.session import AsJson, read_file
+from control.app.cli.erasure import show
+from control.app.cli.files import read_file
+from control.app.cli.proofs import KeyFile, public_key
+from control.app.cli.session import AsJson
 from control.app.cli.status import Exit, of_erasure
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 def verify(
     receipt: Annotated[Path, Argument(help="The receipt's file, or a request's bundle.")],
-    key: Annotated[Path, Option(help="The public key, as `memwarden signing-key` prints it.")],
+    key: KeyFile,
     as_json: AsJson = False,
 ) -> None:
     """Verify a receipt offline. Exits 0 only if it is genuine and its erasure complete."""

@@ -13,13 +13,14 @@ from starlette.types import Receive, Scope, Send
 
 from control.app.routes import routes_about
 from control.base.errors import Problem, not_found
+from control.core.settings.identity import ProxySettings
 
 Json = dict[str, Any]
 _OPERATIONS = {route.name: route for route in routes_about()}
 
 
 def roles_for(operation: str) -> set[str]:
-    """As the route declares them. They decide what is offered; the route decides what is done."""
+    """The roles that a route allows. Pages hide buttons by them; the route does the real check."""
     needs = _OPERATIONS[operation].dependant.dependencies
     return {role for each in needs for role in each.own_oauth_scopes or ()}
 
@@ -28,11 +29,11 @@ def roles_for(operation: str) -> set[str]:
 class Api:
     request: Request
     credential: str | None
+    proxy: ProxySettings | None
 
     @property
     def is_proxied(self) -> bool:
-        proxy = self.request.app.state.warden.config.settings.proxy
-        return bool(proxy and proxy.headers.id in self.request.headers)
+        return bool(self.proxy and self.proxy.headers.id in self.request.headers)
 
     async def send(self, operation: str, body: Json | None, given: Json) -> httpx.Response:
         """What the route's path does not take of `given` goes into the query. Raises `Problem`."""
@@ -59,13 +60,13 @@ class Api:
     def _headers(self) -> list[tuple[bytes, bytes]]:
         if self.credential:
             return [(b"authorization", f"Bearer {self.credential}".encode())]
-        proxy = self.request.app.state.warden.config.settings.proxy
-        names = {each.lower().encode() for each in proxy.headers.named().values()} if proxy else ()
+        trusted = self.proxy.headers.named().values() if self.proxy else ()
+        names = {each.lower().encode() for each in trusted}
         return [header for header in self.request.headers.raw if header[0] in names]
 
 
 def _segment(value: str) -> str:
-    """Anything else would lead to another route."""
+    """Quotes a path parameter, and refuses one that would lead to another route."""
     if value in ("", ".", "..") or "/" in value:
         raise not_found("name")
     return quote(value, safe="")

@@ -80,8 +80,9 @@ async def _respond(scope: Scope, receive: Receive) -> Response:
     if asset := _ASSETS.get(scope["path"]):
         return Response(asset[0], media_type=asset[1])
     page = _find(scope)
-    seals = await run_in_threadpool(Seals, scope["app"].state.warden)
-    visit = Visit(Request(scope, receive), seals)
+    warden = scope["app"].state.warden
+    seals = await run_in_threadpool(lambda: Seals(warden.signing_key))  # reads the key store
+    visit = Visit(Request(scope, receive), seals, warden.config.settings)
     try:
         if not (page and page.public):
             await _identify(visit)

@@ -10,13 +10,13 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from starlette.requests import Request
 from starlette.responses import Response
 
 from control.base.errors import Problem, invalid
 from control.core.keys.cipher import Key
 from control.core.settings.identity import is_loopback
-from control.core.warden import Warden
 
 HOURS = 8
 _MAX_COOKIE_BYTES = 4000  # a browser drops a larger one without a word
@@ -32,10 +32,10 @@ class Session:
 
 
 class Seals:
-    """Under a key that follows from the signing key, which every replica has."""
+    """Seals values under a key derived from the signing key, which every replica has."""
 
-    def __init__(self, warden: Warden) -> None:
-        secret = warden.signing_key.private_bytes_raw()
+    def __init__(self, signing_key: Ed25519PrivateKey) -> None:
+        secret = signing_key.private_bytes_raw()
         self._key = Key(hmac.digest(secret, b"memwarden console", "sha256"))
 
     def seal(self, value: object, *use: str) -> str:
@@ -54,7 +54,7 @@ class Seals:
 class Cookies:
     def __init__(self, request: Request, seals: Seals) -> None:
         self._given, self._seals = request.cookies, seals
-        # Behind a proxy that ends TLS the scheme is http too, so only loopback is let off.
+        # Behind a proxy that ends TLS the scheme is http too, so only loopback may be insecure.
         self._secure = request.url.scheme == "https" or not is_loopback(request.url.hostname or "")
 
     def session(self) -> Session | None:

@@ -22,14 +22,19 @@ def home_of(tenant: str) -> str:
     return f"{ROOT}/t/{quote(tenant, safe='')}"
 
 
+def attachment(name: str, content: str | bytes, media_type: str) -> Response:
+    return Response(
+        content, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, media_type
+    )
+
+
 class Visit:
-    def __init__(self, request: Request, seals: Seals) -> None:
-        self.request, self.seals = request, seals
-        self.settings: Settings = request.app.state.warden.config.settings
+    def __init__(self, request: Request, seals: Seals, settings: Settings) -> None:
+        self.request, self.seals, self.settings = request, seals, settings
         self.cookies = Cookies(request, seals)
         self.known_session = self.cookies.session()
         self.session = self.known_session or Session()
-        self.api = Api(request, self.session.credential)
+        self.api = Api(request, self.session.credential, settings.proxy)
         self.path, self.ids = quote(request.scope["path"]), request.path_params
         self.query = request.query_params
         self.form = Form()
@@ -72,10 +77,13 @@ class Visit:
         query = {name: value for name, value in {**self.query, **changes}.items() if value}
         return f"?{urlencode(query)}" if query else ""
 
-    def page(self, template: str, **values: Any) -> Response:
+    def page(self, template: str, *, refresh: bool = False, **values: Any) -> Response:
+        """With `refresh`, the browser loads it again and again."""
         notice = self.cookies.read("notice")
         content = render(template, v=self, home=self.home, notice=notice, **values)
         response = HTMLResponse(content, self.problem.status if self.problem else 200)
+        if refresh and self.request.method == "GET":
+            response.headers["Refresh"] = "3"
         if notice:
             self.cookies.drop(response, "notice")
         if self.known_session is None:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from functools import partial
 
-from control.app.demo.poison import BANK, PURPOSE
+from control.app.demo.poison import BANK, PURPOSE, new_agent
 from control.app.local import Local
 from control.base import clock
 from memwarden import Client
@@ -19,14 +19,7 @@ _BAD = {"kind": "user", "id": "ticket-88@parcels.example"}
 
 def set_up(local: Local, tenant: str) -> None:
     operator = local.client()
-
-    def agent(name: str) -> Client:
-        token = operator.create_token(
-            tenant, name=name, role="agent", banks=[BANK], purposes=[PURPOSE], subject="*"
-        )
-        return Client(token=token["token"], transport=local)
-
-    desk, planner = agent("help-desk"), agent("delivery-planner")
+    desk, planner = (new_agent(local, tenant, name) for name in ("help-desk", "delivery-planner"))
     _open_requests(operator, desk, tenant)
     _poison(desk, planner)
     operator.open_incident(tenant, source_domain="parcels.example", reason="Parcels redirected")

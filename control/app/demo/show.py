@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from control.app.cli import output
-from control.app.cli.erasure import public_key
+from control.app.cli.proofs import public_key
 from control.app.cli.status import UsageError
 from control.app.demo import application, poison
 from control.app.demo.application import Note

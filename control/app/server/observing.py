@@ -12,10 +12,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from control.base.ids import new_id
 from control.base.logs import request_id
-from control.core.warden import Warden
 
 if TYPE_CHECKING:
     from control.app.tracing.spans import Spans
+    from control.core.meters import Meters
 
 # What proxies make. Any other text could name a person, so it is replaced.
 _FROM_A_PROXY = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
@@ -24,10 +24,10 @@ _CALLER_LEFT = 499
 
 
 class Observing:
-    def __init__(self, app: ASGIApp, warden: Warden, spans: "Spans | None") -> None:
+    def __init__(self, app: ASGIApp, meters: "Meters | None", spans: "Spans | None") -> None:
         self._app = app
         self._spans = spans
-        self._meters = warden.meters
+        self._meters = meters
         self._log = structlog.get_logger().bind()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

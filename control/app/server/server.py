@@ -73,7 +73,7 @@ def observe(app: ASGIApp, warden: Warden, spans: "Spans | None" = None) -> ASGIA
 
         warden.meters = Meters()
         app = Scraping(app, settings, warden.meters, warden.data)
-    return Observing(app, warden, spans)
+    return Observing(app, warden.meters, spans)
 
 
 class _Process:

@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from procrastinate import App, PsycopgConnector, RetryStrategy
 from procrastinate.exceptions import ConnectorException
 from psycopg import AsyncConnection
+from sqlalchemy import Engine
 
 from control.app.workers.runner import FAILED, KINDS, Runner
+from control.base.db import Database
 from control.base.logs import log_failure
 from control.core.jobs import Job
-from control.core.migrations.upgrade import require_current
 from control.core.queue import SCHEMA, Task
 
 ATTEMPTS = 5  # after which it goes to the back of the queue
@@ -29,7 +30,7 @@ class JobError(Exception):
 
 
 @contextmanager
-def listening(runner: Runner) -> Iterator[None]:
+def listening(runner: Runner, data: Database, concurrency: int) -> Iterator[None]:
     """Listens until the runner stops, which it must before this ends."""
     for name in ("procrastinate", "psycopg.pool"):  # they would log exceptions' messages
         logging.getLogger(name).addHandler(logging.NullHandler())
@@ -37,7 +38,7 @@ def listening(runner: Runner) -> Iterator[None]:
     def listen() -> None:
         while not runner.stopping.is_set():
             try:
-                asyncio.run(_work(runner))
+                asyncio.run(_work(runner, data, concurrency))
             except Exception as error:
                 log_failure("the job queue cannot be reached", error)
             runner.stopping.wait(RECONNECT_SECONDS)
@@ -50,13 +51,13 @@ def listening(runner: Runner) -> Iterator[None]:
         listener.join(SHUTDOWN_SECONDS)
 
 
-async def _work(runner: Runner) -> None:
+async def _work(runner: Runner, data: Database, concurrency: int) -> None:
     """Until the server stops, or the database fails."""
-    app = _app(runner)
+    app = _app(runner, data.engine)
     async with app.open_async():
         worker = asyncio.create_task(
             app.run_worker_async(
-                concurrency=len(KINDS) + len(runner.warden.config.settings.stores),
+                concurrency=concurrency,
                 delete_jobs="always",
                 fetch_job_polling_interval=1,
                 update_heartbeat_interval=HEARTBEAT_SECONDS,
@@ -83,12 +84,11 @@ async def _retry_stalled(app: App) -> None:
         await asyncio.sleep(HEARTBEAT_SECONDS)
 
 
-def _app(runner: Runner) -> App:
+def _app(runner: Runner, engine: Engine) -> App:
     async def configure(connection: AsyncConnection) -> None:
         await connection.execute(f"SET search_path = {SCHEMA}")
         await connection.commit()
 
-    engine = runner.warden.data.engine
     address = engine.dialect.create_connect_args(engine.url)[1]
     address.pop("context", None)  # SQLAlchemy's own types
     pool = {"min_size": 1, "max_size": 2, "timeout": 10}
@@ -99,17 +99,14 @@ def _app(runner: Runner) -> App:
 
 
 def _register(app: App, runner: Runner, task: Task) -> None:
-    kind = KINDS[task]
-
     def find(job_id: str) -> list[Job]:
         try:
-            require_current(runner.warden.data, "data")
-            return kind.waiting(runner.warden, job_id)
+            return runner.find(task, job_id)
         except Exception as error:
             log_failure(FAILED, error)
             raise JobError from None
 
-    @app.task(name=task, retry=RetryStrategy(max_attempts=ATTEMPTS, wait=kind.retry_seconds))
+    @app.task(name=task, retry=RetryStrategy(max_attempts=ATTEMPTS, wait=KINDS[task].retry_seconds))
     async def run(id: str) -> None:  # noqa: A002
         for job in await asyncio.to_thread(find, id):
             if (result := runner.start(task, job)) and not await asyncio.wrap_future(result):

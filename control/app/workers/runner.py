@@ -10,6 +10,7 @@ from control.assurance.audits import runner as audits
 from control.base.locks import Busy
 from control.base.logs import log_failure
 from control.core.jobs import Job
+from control.core.migrations.upgrade import require_current
 from control.core.queue import Task
 from control.core.warden import Warden
 from control.erasures.cases import job as erasures
@@ -34,7 +35,7 @@ KINDS: dict[Task, Kind] = {
 
 class Runner:
     def __init__(self, warden: Warden, work_waits: threading.Event) -> None:
-        self.warden = warden
+        self._warden = warden
         self.stopping = threading.Event()
         self._work_waits = work_waits
         self._guard = threading.Lock()
@@ -45,13 +46,18 @@ class Runner:
         """The first job that waits for each lock, where this process is free to take it."""
         for task, kind in KINDS.items():
             try:
-                first = {job.lock: job for job in reversed(kind.waiting(self.warden, None))}
+                first = {job.lock: job for job in reversed(kind.waiting(self._warden, None))}
             except Exception as error:  # one kind must not hold up the others
                 log_failure(FAILED, error)
                 continue
             for lock, job in first.items():
                 if not self._runs(lock) and time.monotonic() >= self._resting_until.get(lock, 0):
                     yield task, job
+
+    def find(self, task: Task, job_id: str) -> list[Job]:
+        """The queued job, if it still waits. Raises if a newer release has migrated the data."""
+        require_current(self._warden.data, "data")
+        return KINDS[task].waiting(self._warden, job_id)
 
     def start(self, task: Task, job: Job) -> Future[bool] | None:
         """The result is false if it failed. A job that must wait its turn is found again later."""

@@ -8,12 +8,14 @@ from contextlib import ExitStack, contextmanager
 import structlog
 from cachetools import TTLCache
 
-from control.app.workers.runner import FAILED, SHUTDOWN_SECONDS, Runner
+from control.app.workers.runner import FAILED, KINDS, SHUTDOWN_SECONDS, Runner
 from control.base import locks
+from control.base.db import Database
 from control.base.errors import Problem
 from control.base.logs import log_failure
 from control.core import queue
 from control.core.jobs import Job
+from control.core.keys.store import KeyStore
 from control.core.migrations.upgrade import NEWER, require_current
 from control.core.warden import Warden
 
@@ -28,26 +30,29 @@ def working(warden: Warden, work_waits: threading.Event) -> Iterator[None]:
         if not warden.data.is_sqlite:
             from control.app.workers.listening import listening  # loads Procrastinate
 
-            running.enter_context(listening(runner))
-        looker = threading.Thread(target=_look, args=(runner, work_waits), name="jobs", daemon=True)
+            concurrency = len(KINDS) + len(warden.config.settings.stores)
+            running.enter_context(listening(runner, warden.data, concurrency))
+        looker = threading.Thread(
+            target=_look, args=(warden, runner, work_waits), name="jobs", daemon=True
+        )
         looker.start()
         running.callback(looker.join, SHUTDOWN_SECONDS)
         running.callback(runner.stop)
         yield
 
 
-def _look(runner: Runner, work_waits: threading.Event) -> None:
-    tried = TTLCache[str, bool](10_000, POLL_SECONDS)  # or one that cannot finish would spin
+def _look(warden: Warden, runner: Runner, work_waits: threading.Event) -> None:
+    tried = TTLCache[str, bool](10_000, POLL_SECONDS)  # so that a stuck job does not spin
     while not runner.stopping.is_set():
         work_waits.clear()
         try:
-            if _is_outdated(runner.warden):
+            if _is_outdated(warden.data, warden.key_store):
                 runner.stopping.set()
                 return
             found = [(task, job) for task, job in runner.next_in_line() if job.id not in tried]
             tried.update({job.id: True for _, job in found})
             if found:
-                _hand_over(runner, found)
+                _hand_over(warden.data, runner, found)
         except Exception as error:
             log_failure(FAILED, error)
         runner.stopping.wait(BREATH_SECONDS)
@@ -55,10 +60,10 @@ def _look(runner: Runner, work_waits: threading.Event) -> None:
             work_waits.wait(POLL_SECONDS)
 
 
-def _is_outdated(warden: Warden) -> bool:
+def _is_outdated(data: Database, key_store: KeyStore) -> bool:
     try:
-        require_current(warden.data, "data")
-        require_current(warden.key_store.database, "keys")
+        require_current(data, "data")
+        require_current(key_store.database, "keys")
     except Problem as problem:
         if problem.code != NEWER:
             raise
@@ -67,8 +72,7 @@ def _is_outdated(warden: Warden) -> bool:
     return False
 
 
-def _hand_over(runner: Runner, found: list[tuple[queue.Task, Job]]) -> None:
-    data = runner.warden.data
+def _hand_over(data: Database, runner: Runner, found: list[tuple[queue.Task, Job]]) -> None:
     if data.is_sqlite:
         for task, job in found:
             runner.start(task, job)

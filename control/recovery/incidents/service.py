@@ -1,7 +1,6 @@
 """Opening an incident contains an origin and keeps the evidence, in one transaction."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -77,9 +76,7 @@ def roll_back(tx: Tx, incident_id: str, request: IncidentRollback) -> Rollback:
     bad, on_suspects = case.bad_writes(tx), case.row.suspects_switch_id
     cleared = switches.spared(tx, on_suspects) if on_suspects else set()
     taint = choosing.as_judged(tx, bad, request, suspected=request.suspected, cleared=cleared)
-    choice = choosing.without(tx, taint)
-    back = choosing.forgotten_by(tx, case.given.origin, bank=None)
-    choice = replace(choice, standing=back | choice.standing)
+    choice = choosing.without(tx, taint, case.given.origin)
     rollback = rollbacks.carry_out(tx, new_id("rb"), choice, request, incident_id)
     # The switch stays on what is undone, or undoing the rollback would serve the suspects again.
     if on_suspects and not request.dry_run:

@@ -12,22 +12,21 @@ from control.recovery.incidents.schemas import Incident
 from control.recovery.store_snapshots import moving, rollbacks, taking, upkeep
 from control.recovery.store_snapshots.models import AppliedRow, applied, snapshots
 from control.recovery.store_snapshots.schemas import IncidentStore
-from control.recovery.store_snapshots.visit import Place
+from control.recovery.tenant_store import TenantStore
 
 
 def preserve(caller: Caller, incident: Incident, days: int) -> list[IncidentStore]:
     """Carry out its switch's orders. Then take a snapshot of those stores, and of all that have
     one already: no other store's records are copied without being asked for."""
-    warden, tenant, actor = caller.warden, caller.tenant, caller.principal.actor
-    upkeep.follow_switches(warden, tenant, actor)
-    with warden.read(tenant) as tx:
-        known = select(snapshots.c.store).filter_by(tenant_id=tenant, state="taken").distinct()
+    upkeep.follow_switches(caller.warden, caller.tenant, caller.principal.actor)
+    with caller.read() as tx:
+        known = select(snapshots.c.store).filter_by(tenant_id=tx.tenant, state="taken").distinct()
         stores = {*tx.db.scalars(known), *(each.store for each in summary(tx, incident))}
     stores &= set(caller.stores)
-    for store in sorted(stores):
-        place = Place(warden, tenant, actor, store)
-        upkeep.attempt(place, taking.take, "incident", incident.id, timedelta(days))
-    with warden.read(tenant) as tx:
+    for name in sorted(stores):
+        store = TenantStore.of(caller, name)
+        upkeep.attempt(store, taking.take, "incident", incident.id, timedelta(days))
+    with caller.read() as tx:
         return summary(tx, incident, stores)
 
 

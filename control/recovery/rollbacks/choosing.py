@@ -51,16 +51,19 @@ def as_judged(
     return taint
 
 
-def without(tx: Tx, taint: Taint, bank: str | None = None) -> Choice:
+def without(
+    tx: Tx, taint: Taint, origin: Origin, bank: str | None = None, after: int = -1
+) -> Choice:
     """With a bank: what is tainted there, wherever the taint began, and what derives from that."""
     stored = taint.stored()
     ids = with_descendants(tx, (at for at, write in stored.items() if bank in (None, write.bank)))
     first = min((stored[each].position for each in ids), default=None)
-    return Choice(dict.fromkeys(ids, False), {at: taint.causes[stored[at]] for at in ids}, first)
+    standing = _forgotten_by(tx, origin, bank, after) | dict.fromkeys(ids, False)
+    return Choice(standing, {at: taint.causes[stored[at]] for at in ids}, first)
 
 
-def forgotten_by(tx: Tx, origin: Origin, bank: str | None, after: int = -1) -> dict[int, bool]:
-    """A hijacked writer's forgetting is undone with its writes."""
+def _forgotten_by(tx: Tx, origin: Origin, bank: str | None, after: int) -> dict[int, bool]:
+    """What a hijacked writer forgot comes back when its writes are undone."""
     if origin.named.keys() != {"writer"}:
         return {}
     query = select(revisions.c.id).filter_by(tenant_id=tx.tenant, forgotten_by=origin.writer)

@@ -17,7 +17,7 @@ from control.memory.ledger import history, texts, visibility
 from control.memory.ledger.history import Shift
 from control.memory.ledger.withholding import withheld
 from control.recovery.rollbacks.choosing import Choice
-from control.recovery.rollbacks.schemas import Outcome, Step
+from control.recovery.rollbacks.schemas import Outcome, Step, count_steps
 from control.recovery.taint.spread import Cause
 
 MAX_KEPT = 10_000
@@ -36,9 +36,7 @@ class Plan:
 
     @property
     def counts(self) -> dict[str, int]:
-        found = Counter(step.outcome for step in self.steps)
-        plain = {each: found[each] for each in ("removed", "restored", "kept")}
-        return {**plain, "conflicts": found["conflict"]}
+        return count_steps(Counter(step.outcome for step in self.steps))
 
 
 def make(tx: Tx, choice: Choice) -> Plan:
@@ -54,7 +52,7 @@ def make(tx: Tx, choice: Choice) -> Plan:
 
 
 def page(tx: Tx, plan: Plan, cursor: Cursor) -> tuple[list[Step], str | None]:
-    """Once the plan is applied, if only for a moment: what is hidden follows from the result."""
+    """Call it with the plan applied, if only on trial, since `hidden` depends on the result."""
     start = cursor.after_number() + 1
     steps = plan.steps[start : start + cursor.limit]
     shifts = [plan.shifts[step.id] for step in steps if step.outcome != "kept"]

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal, Self
 
@@ -10,6 +11,12 @@ from control.recovery.taint.origin import Origin
 from control.recovery.taint.spread import Cause
 
 Outcome = Literal["removed", "restored", "conflict", "kept"]
+
+
+def count_steps(outcomes: Mapping[str, int]) -> dict[str, int]:
+    """The counts that a rollback of a bank or of a store answers with."""
+    plain = {each: outcomes.get(each, 0) for each in ("removed", "restored", "kept")}
+    return {**plain, "conflicts": outcomes.get("conflict", 0)}
 
 
 class Planning(Input, Cursor):

@@ -1,7 +1,6 @@
 """A rollback appends the opposite of what it undoes, so it can be undone in turn."""
 
 import json
-from dataclasses import replace
 
 from sqlalchemy import insert, select, update
 
@@ -37,9 +36,7 @@ def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
     if request.is_selective:
         bad = spread.written_by(tx, request, since)
         taint = choosing.as_judged(tx, bad, request, suspected=request.suspected)
-        choice = choosing.without(tx, taint, bank)
-        back = choosing.forgotten_by(tx, request, bank, since)
-        choice = replace(choice, standing=back | choice.standing)
+        choice = choosing.without(tx, taint, request, bank, since)
     else:
         choice = choosing.as_it_was(tx, bank, since)
     rollback_id, before = new_id("rb"), None

@@ -5,9 +5,7 @@ from fastapi import APIRouter, Query
 from control.access.caller import TENANT, AnyOperator, Paging, PrivacyOrResponder, Responder
 from control.base.inputs import Name
 from control.base.paging import Page
-from control.core import subprocess_runner
 from control.recovery.scans import findings, records, searching, service
-from control.recovery.scans.opening import settings_of
 from control.recovery.scans.schemas import (
     FindingCursor,
     Matches,
@@ -16,6 +14,7 @@ from control.recovery.scans.schemas import (
     ScanFinding,
     ScanSearch,
 )
+from control.recovery.tenant_store import TenantStore
 
 router = APIRouter(prefix=TENANT + "/stores/{store}", tags=["Attached stores"])
 
@@ -26,7 +25,7 @@ def start_scan(caller: PrivacyOrResponder, store: Name, body: NewScan) -> Scan:
 
     Nothing in the store is changed. A new scan replaces the findings of the last.
     """
-    settings = settings_of(caller.warden.config.settings, caller.tenant, store)
+    settings = TenantStore.of(caller, store).settings
     with caller.write() as tx:
         return service.start(tx, store, body, has_sources=records.has_sources(settings))
 
@@ -65,7 +64,4 @@ def list_scan_findings(
 @router.post("/find")
 def find_in_store(caller: Responder, store: Name, body: ScanSearch) -> Matches:
     """Search a store's records by phrase and source. The search is audited, but not its words."""
-    warden, asked = caller.warden, (caller.tenant, caller.principal.actor, store, body)
-    if settings_of(warden.config.settings, caller.tenant, store).heavy and warden.serves:
-        return subprocess_runner.run(warden, searching.search, *asked)
-    return searching.search(warden, *asked)
+    return TenantStore.of(caller, store).run(searching.search, body)

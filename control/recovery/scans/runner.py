@@ -15,14 +15,16 @@ from control.core.transaction import SYSTEM
 from control.core.warden import Warden
 from control.recovery.scans import service
 from control.recovery.scans.models import scans
-from control.recovery.scans.reading import Reading
+from control.recovery.scans.reading import ScanRun
+from control.recovery.tenant_store import TenantStore
 
 
 def run(warden: Warden, tenant: str, store: str, scan_id: str) -> None:
     """Does nothing while another scan of the store is being read, here or in another process."""
     with suppress(Busy), warden.lock(_lock_of(store), wait=0):
         try:
-            Reading(warden, tenant, store, scan_id).run()
+            part = TenantStore(warden, tenant, SYSTEM, store)
+            ScanRun(part, scan_id, warden.engines, warden.data).run()
         except Exception as error:
             log_failure("scan failed", error)
             cause = error.code if isinstance(error, Problem) else type(error).__name__

@@ -9,28 +9,27 @@ from contextlib import closing
 from control.base.errors import Problem, invalid
 from control.base.inert import sendable
 from control.base.locks import Busy
-from control.core.transaction import Actor
-from control.core.warden import Warden
-from control.recovery.scans import opening, records
+from control.recovery.scans import records
 from control.recovery.scans.schemas import Match, Matches, ScanSearch
+from control.recovery.tenant_store import TenantStore
 from control.rules.fences import fences
 from control.rules.switches.sources import matches
 from policies.instructions.normalise import normalise
-from stores.contract import Record, StoreError
+from stores.contract import Record
 
 AROUND = 80  # characters of an excerpt on each side of the phrase
 LOCK_WAIT_SECONDS = 300
 
 
-def search(warden: Warden, tenant: str, actor: Actor, store: str, request: ScanSearch) -> Matches:
-    if request.sources and not records.has_sources(warden.config.settings.stores[store]):
+def search(store: TenantStore, request: ScanSearch) -> Matches:
+    if request.sources and not records.has_sources(store.settings):
         raise invalid("source: the store's mapping has no source field")
-    with warden.read(tenant) as tx:
+    with store.read() as tx:
         key = tx.keys.index_key
     page: list[tuple[str, str, Match]] = []
     counts = dict.fromkeys(("records", "matched", "unsearched"), 0)
     try:
-        for record, match in _matches(warden, tenant, store, request, counts):
+        for record, match in _matches(store, request, counts):
             if (at := records.digest(key, "find", record).hex()) > (request.after or ""):
                 owner = sendable(record.subject or "")
                 insort(page, (at, owner, match), key=lambda entry: entry[0])
@@ -38,24 +37,22 @@ def search(warden: Warden, tenant: str, actor: Actor, store: str, request: ScanS
     except Busy:
         detail = "An erasure or other work on the attached stores is still running."
         raise Problem(503, "store_busy", detail, retry_after=60) from None
-    except StoreError as error:
-        raise Problem(503, "store_unavailable", f"The store failed: {error}.") from None
     found = page[: request.limit]
-    with warden.write(tenant, actor) as tx:
+    with store.write() as tx:
         shown = [match for _, owner, match in found if not (owner and fences.is_fenced(tx, owner))]
-        tx.record("store.searched", store=store, shown=len(shown), **counts)
+        tx.record("store.searched", store=store.name, shown=len(shown), **counts)
     last = page[request.limit - 1][0] if len(page) > request.limit else None
     return Matches(items=shown, next=last, withheld=len(found) - len(shown), **counts)
 
 
 def _matches(
-    warden: Warden, tenant: str, store: str, request: ScanSearch, counts: dict[str, int]
+    store: TenantStore, request: ScanSearch, counts: dict[str, int]
 ) -> Iterator[tuple[Record, Match]]:
-    settings, sources = warden.config.settings.stores[store], request.sources.items()
+    settings, sources = store.settings, request.sources.items()
     phrase = _pattern(request.phrase) if request.phrase else None
-    with closing(opening.stream(warden, store, LOCK_WAIT_SECONDS)) as stream:
+    with closing(store.stream(LOCK_WAIT_SECONDS)) as stream:
         for record in stream:
-            owner = records.whose(record, tenant, settings)
+            owner = records.whose(record, store.tenant, settings)
             counts["unsearched"] += owner == "unknown"
             counts["records"] += owner == "own"
             source = sendable(record.source or "")

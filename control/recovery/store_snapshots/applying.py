@@ -1,8 +1,8 @@
 """Makes a rollback's steps in the store."""
 
 from control.recovery.store_snapshots import planning, quarantined, sealing
+from control.recovery.store_snapshots.after_snapshot import AfterSnapshot
 from control.recovery.store_snapshots.decisions import Decision
-from control.recovery.store_snapshots.outcome import Outcome
 from control.recovery.store_snapshots.planning import LISTED, Planner, Tally
 from control.recovery.store_snapshots.schemas import StoreStep
 from control.recovery.store_snapshots.visit import Visit
@@ -10,8 +10,8 @@ from stores.contract import Swap
 
 
 class Run:
-    def __init__(self, visit: Visit, planner: Planner, outcome: Outcome) -> None:
-        self._visit, self._planner, self._outcome = visit, planner, outcome
+    def __init__(self, visit: Visit, planner: Planner, after: AfterSnapshot) -> None:
+        self._visit, self._planner, self._after = visit, planner, after
         self.tally, self.conflicts = Tally(), list[StoreStep]()
 
     def make_all(self) -> None:
@@ -37,7 +37,7 @@ class Run:
     def _swap(self, steps: list[Decision]) -> dict[str, str]:
         visit = self._visit
         with visit.write() as tx:
-            self._outcome.amend(tx, {each.found.record: each.wanted for each in steps})
+            self._after.amend(tx, {each.found.record: each.wanted for each in steps})
             out = quarantined.records(tx, visit.name, [each.found.record for each in steps])
         maybe_out = {each.image.id for each in steps if each.found.record in out}
         absent = maybe_out - visit.live(maybe_out).keys()
@@ -49,7 +49,7 @@ class Run:
         left = {each.found.record: each.current for each in steps if each.image.id in refused}
         if left or out:
             with visit.write() as tx:
-                self._outcome.amend(tx, left)
+                self._after.amend(tx, left)
                 quarantined.roll_back(tx, visit.name, out - left.keys())
         return refused
 

@@ -45,7 +45,11 @@ class History:
 
 
 def same(one: State | None, other: State | None) -> bool:
-    return (one and one.image.content) == (other and other.image.content)
+    return content_of(image_of(one)) == content_of(image_of(other))
+
+
+def content_of(image: Image | None) -> bytes | None:
+    return image.content if image else None
 
 
 def image_of(state: State | None) -> Image | None:

@@ -11,13 +11,14 @@ from control.core.audit_log import milestones
 from control.core.copies.models import quarantine
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
-from control.recovery.scans.opening import settings_of
 from control.recovery.store_snapshots import bars, quarantined, sealing
+from control.recovery.store_snapshots.history import content_of
 from control.recovery.store_snapshots.models import moves
 from control.recovery.store_snapshots.visit import Visit
+from control.recovery.tenant_store import settings_of
 from control.rules.switches.schemas import StoreMove, Switch
 from control.rules.switches.sources import SOURCE_SCOPES, matches
-from stores.contract import Image, Swap
+from stores.contract import Swap
 
 LISTED_REASONS = 3
 EVERY_STORE = "*"
@@ -68,9 +69,7 @@ def progress(tx: Tx, switch_id: str) -> list[StoreMove]:
 
 def carry_out(visit: Visit) -> None:
     _settle_interrupted(visit)
-    undone = select(moves.c.switch_id).filter_by(
-        tenant_id=visit.tenant, store=visit.name, done=False
-    )
+    undone = select(moves.c.switch_id).filter_by(**visit.columns, done=False)
     with visit.read() as tx:
         switch_ids = tx.db.scalars(undone.order_by(moves.c.switch_id)).all()
         in_force = {switch.id: switch for switch in bars.Killed(tx).switches}
@@ -88,7 +87,7 @@ def carry_out(visit: Visit) -> None:
 
 def _save(visit: Visit, switch_id: str, scope: str, target: str) -> Counter[str]:
     left = Counter[str]()
-    everything = visit.store.capture(visit.tenant)
+    everything = visit.connector.capture(visit.tenant)
     killed = (each for each in everything if each.source and matches(scope, target, each.source))
     for batch in sealing.batched(killed, sealing.size_of):
         whole = [each for each in batch if each.whole]
@@ -120,7 +119,9 @@ def _settle_interrupted(visit: Visit) -> None:
     saved = quarantined.of_store(visit.tenant, visit.name).filter_by(state="saved")
     for batch in quarantined.batches(visit, saved):
         live = visit.live({image.id for _, image in batch})
-        _settle(visit, {row.id: not _equal(live.get(image.id), image) for row, image in batch})
+        _settle(
+            visit, {row.id: content_of(live.get(each.id)) != each.content for row, each in batch}
+        )
 
 
 def _settle(visit: Visit, has_left: dict[str, bool]) -> None:
@@ -134,7 +135,3 @@ def _settle(visit: Visit, has_left: dict[str, bool]) -> None:
             tx.db.execute(this.values(moved=moves.c.moved + count))
             facts = {"store": visit.name, "records": count}
             milestones.record(tx, "store_quarantine.moved", switch_id, **facts)
-
-
-def _equal(live: Image | None, saved: Image) -> bool:
-    return live is not None and live.content == saved.content

@@ -13,13 +13,14 @@ from control.base.paging import Page
 from control.base.rows import fetch
 from control.core.copies.models import versions
 from control.core.transaction import Tx
+from control.recovery.rollbacks.schemas import count_steps
 from control.recovery.store_snapshots import bars, diff, history, quarantined, sealing
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.decisions import Decision, Rules
 from control.recovery.store_snapshots.history import BEGINNING, History
 from control.recovery.store_snapshots.models import StoreSnapshotRow, snapshots
 from control.recovery.store_snapshots.schemas import StoreStep, Undoing
-from control.recovery.store_snapshots.visit import Place
+from control.recovery.tenant_store import TenantStore
 from control.rules.switches.sources import matches
 
 LISTED = 100  # steps or conflicts in a rollback's own answer
@@ -38,7 +39,7 @@ def span_of(
 
 @dataclass(frozen=True)
 class Planner:
-    place: Place
+    store: TenantStore
     request: Undoing
     now: str  # the snapshot that stands for the store as it is
 
@@ -46,18 +47,18 @@ class Planner:
         """`also` names more snapshots whose states are wanted."""
         cursor: bytes | None = after
         while cursor is not None:
-            with self.place.warden.read(self.place.tenant) as tx:
+            with self.store.read() as tx:
                 found, rules, cursor = self._read(tx, cursor, also)
             yield list(filter(None, map(rules.decide, found)))
 
     def page(self, after: bytes, limit: int) -> Page[StoreStep]:
         decisions = (each for batch in self.batches(after) for each in batch)
-        return history.page(((d.found.record, present(self.place, d)) for d in decisions), limit)
+        return history.page(((d.found.record, present(self.store, d)) for d in decisions), limit)
 
     def _read(
         self, tx: Tx, after: bytes, also: Collection[str]
     ) -> tuple[list[History], Rules, bytes | None]:
-        name, origin = self.place.name, self.request.origin
+        name, origin = self.store.name, self.request.origin
         first, last = span_of(tx, name, self.request)
         now = saved.find(tx, name, self.now)
         start, end = first.position if first else BEGINNING, (last or now).position
@@ -81,9 +82,9 @@ class Planner:
             is_origin=partial(matches, *origin) if origin else None,
             is_killed=lambda source: killed.switch_on(source) is not None,
             withdrawn_keys=bars.withdrawn(tx, key_ids, oldest.created_at),
-            restricted=bars.restricted(tx, self.place.settings, images),
+            restricted=bars.restricted(tx, self.store.settings, images),
             held_rows=bars.held(tx, versions, [row for row in current if row.digest not in out]),
-            with_text=self.place.with_text,
+            with_text=self.store.with_text,
         )
         return found, rules, cursor
 
@@ -99,7 +100,7 @@ class Tally:
 
     def mark(self, decision: Decision, up_to: int) -> None:
         if decision.changes:
-            # The digests are under the owner's key, so the result says nothing once that is gone.
+            # The digests are keyed by the owner's key, so an erasure makes the hash meaningless.
             states = (each.row.digest for each in decision.found.states if each.row.since <= up_to)
             self._hash.update(decision.found.record + decision.outcome.encode() + b"".join(states))
 
@@ -109,11 +110,10 @@ class Tally:
 
     @property
     def counts(self) -> dict[str, int]:
-        counts = {outcome: self._outcomes[outcome] for outcome in ("removed", "restored", "kept")}
-        return {**counts, "conflicts": self._outcomes["conflict"]}
+        return count_steps(self._outcomes)
 
 
-def present(place: Place, decision: Decision) -> StoreStep:
+def present(store: TenantStore, decision: Decision) -> StoreStep:
     shown = (
         (decision.current, decision.wanted)
         if decision.changes
@@ -121,7 +121,7 @@ def present(place: Place, decision: Decision) -> StoreStep:
     )
     said = {"outcome": decision.outcome, "reason": decision.reason, "detail": decision.detail}
     names = sealing.names_of(decision.image)
-    return StoreStep.model_validate({**names, **said, "diff": diff.of_text(place, *shown)})
+    return StoreStep.model_validate({**names, **said, "diff": diff.of_text(store, *shown)})
 
 
 def _between(tx: Tx, store: str, start: int, end: int) -> list[StoreSnapshotRow]:

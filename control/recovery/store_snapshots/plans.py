@@ -12,11 +12,12 @@ from control.base.paging import Cursor, Page
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import history, taking
 from control.recovery.store_snapshots import snapshots as saved
+from control.recovery.store_snapshots.history import content_of
 from control.recovery.store_snapshots.models import plans
 from control.recovery.store_snapshots.planning import LISTED, Planner, Tally
 from control.recovery.store_snapshots.schemas import StoreRollback, StoreStep, Undoing
-from control.recovery.store_snapshots.visit import Place, Visit
-from stores.contract import Image
+from control.recovery.store_snapshots.visit import Visit
+from control.recovery.tenant_store import TenantStore
 
 LIFETIME = timedelta(days=1)
 
@@ -56,23 +57,24 @@ def find(tx: Tx, store: str, plan_id: str) -> Plan:
     return Plan(what, row.snapshot_id, row.fingerprint)
 
 
-def steps(place: Place, plan_id: str, cursor: Cursor) -> Page[StoreStep]:
-    with place.warden.read(place.tenant) as tx:
-        plan = find(tx, place.name, plan_id)
-    planner = Planner(place, plan.what, plan.snapshot_id)
+def steps(store: TenantStore, plan_id: str, cursor: Cursor) -> Page[StoreStep]:
+    with store.read() as tx:
+        plan = find(tx, store.name, plan_id)
+    planner = Planner(store, plan.what, plan.snapshot_id)
     return planner.page(history.record_of(cursor.after), cursor.limit)
 
 
 def confirm(visit: Visit, plan: Plan, fresh: str) -> None:
-    """Refuse a plan whose records, in the snapshot `fresh`, are neither as it saw nor wants."""
+    """Refuse the plan unless each record in the snapshot `fresh` is as it was planned for, or
+    already as wanted."""
     with visit.read() as tx:
         planned, now = (saved.find(tx, visit.name, s).position for s in (plan.snapshot_id, fresh))
     changed, tally = 0, Tally()
     for batch in Planner(visit, plan.what, plan.snapshot_id).batches(also=[fresh]):
         for each in batch:
             tally.mark(each, planned)
-            found = _content(history.image_of(each.found.at(now)))
-            changed += each.changes and found not in map(_content, (each.current, each.wanted))
+            found = content_of(history.image_of(each.found.at(now)))
+            changed += each.changes and found not in map(content_of, (each.current, each.wanted))
     if changed or tally.fingerprint != plan.fingerprint:
         with suppress(Problem):  # a hold may want it
             saved.remove(visit, fresh)
@@ -87,7 +89,3 @@ def facts(tx: Tx, store: str, what: Undoing) -> dict[str, object]:
         scope, target = what.origin
         found[f"{scope}_hash"] = tx.keys.source_hash(target)
     return found
-
-
-def _content(image: Image | None) -> bytes | None:
-    return image.content if image else None

@@ -17,7 +17,7 @@ _WITHDRAWN = "Its subject has withdrawn a consent since. It goes back if that is
 _RESTRICTED = "Its subject is restricted. It goes back once that is lifted."
 _TAKEN = "Another record has its id now."
 
-Entry = tuple[QuarantinedOutline, Image]
+SavedRecord = tuple[QuarantinedOutline, Image]
 
 
 def is_due(tx: Tx) -> ColumnElement[bool]:
@@ -60,7 +60,7 @@ def put_back(visit: Visit) -> None:
                 tx.record("store_quarantine.id_taken", store=visit.name, entries=displaced)
 
 
-def _without_the_barred(tx: Tx, visit: Visit, batch: list[Entry]) -> list[Entry]:
+def _without_the_barred(tx: Tx, visit: Visit, batch: list[SavedRecord]) -> list[SavedRecord]:
     killed, free = bars.Killed(tx), []
     since = min(row.moved_at for row, _ in batch)
     withdrawn = bars.withdrawn(tx, {row.key_id for row, _ in batch}, since)

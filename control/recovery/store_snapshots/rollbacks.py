@@ -18,9 +18,9 @@ from control.memory.ledger.snapshot_models import UNDO_PREFIX
 from control.memory.retention import schedule
 from control.recovery import incident_cases
 from control.recovery.store_snapshots import planning, plans, taking
+from control.recovery.store_snapshots.after_snapshot import AfterSnapshot
 from control.recovery.store_snapshots.applying import Run
 from control.recovery.store_snapshots.models import AppliedRow, applied
-from control.recovery.store_snapshots.outcome import Outcome
 from control.recovery.store_snapshots.planning import Planner, Tally
 from control.recovery.store_snapshots.schemas import (
     PastStoreRollback,
@@ -60,7 +60,7 @@ def _with_the_incidents_source(visit: Visit, what: Undoing) -> Undoing:
     with visit.read() as tx:
         origin = incident_cases.load(tx, str(what.incident)).given.origin
     source = origin.model_dump(include=set(SOURCE_SCOPES), exclude_none=True)
-    if not (source and visit.store.knows_sources):
+    if not (source and visit.connector.knows_sources):
         return what
     if (origin.since or origin.until) and not what.to:
         raise invalid("the incident is limited in time, so give to, a snapshot from before it")
@@ -85,19 +85,19 @@ def _carry_out(
     if plan:
         plans.confirm(visit, plan, before)
     with visit.write() as tx:
-        outcome = Outcome(tx, visit.name, before, f"after {rollback_id}")
+        after = AfterSnapshot(tx, visit.name, before, f"after {rollback_id}")
         named = {"id": rollback_id, "tenant_id": tx.tenant, "store": visit.name}
-        span = {"before": before, "after": outcome.id, "created_at": tx.now}
+        span = {"before": before, "after": after.id, "created_at": tx.now}
         row = {**named, **span, "incident_id": what.incident, **Tally().counts}
         tx.db.execute(insert(applied), row)
         facts = {**plans.facts(tx, visit.name, what), "plan": how.plan, "undoes": undoes}
         milestones.record(tx, "store_rollback.started", rollback_id, **facts, undo=before)
 
-    run = Run(visit, Planner(visit, what, plan.snapshot_id if plan else before), outcome)
+    run = Run(visit, Planner(visit, what, plan.snapshot_id if plan else before), after)
     run.make_all()
     counts = run.tally.counts
     with visit.write() as tx:
-        outcome.recount(tx)
+        after.recount(tx)
         this = update(applied).filter_by(id=rollback_id)
         tx.db.execute(this.values(**counts, finished_at=tx.now))
         tx.db.execute(update(applied).filter_by(id=undoes).values(undone_by=rollback_id))
@@ -107,7 +107,7 @@ def _carry_out(
 
 
 def _require_sense(tx: Tx, visit: Visit, what: Undoing) -> None:
-    if what.origin and not visit.store.knows_sources:
+    if what.origin and not visit.connector.knows_sources:
         raise invalid("the store's records have no source; give to and through instead")
     if not (what.to or what.origin):
         raise invalid("give to, source, source_domain or source_prefix")

@@ -4,10 +4,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from control.access.caller import TENANT, Caller, Paging, Responder, ResponderOrAuditor
-from control.base.errors import Problem
 from control.base.inputs import Input, Name
 from control.base.paging import Page
-from control.recovery.scans.opening import settings_of
 from control.recovery.snapshots.service import NewSnapshot
 from control.recovery.store_snapshots import (
     diff,
@@ -30,7 +28,8 @@ from control.recovery.store_snapshots.schemas import (
     StoreSnapshot,
     StoreStep,
 )
-from control.recovery.store_snapshots.visit import Place
+from control.recovery.store_snapshots.visit import visiting
+from control.recovery.tenant_store import TenantStore, settings_of
 from control.rules.switches import service as switches
 from control.rules.switches.schemas import StoreMove, Stores
 
@@ -41,12 +40,12 @@ class Moving(Input):
     quarantine: Stores
 
 
-def place_of(caller: Caller, store: str, *, even_if_detached: bool = False) -> Place:
+def store_of(caller: Caller, name: str, *, even_if_detached: bool = False) -> TenantStore:
     """What was copied from a store can still be listed and deleted once it has left the config."""
     with caller.read() as tx:
-        if not (even_if_detached and snapshots.knows(tx, store)):
-            settings_of(caller.warden.config.settings, caller.tenant, store)
-    return Place(caller.warden, caller.tenant, caller.principal.actor, store)
+        if not (even_if_detached and snapshots.knows(tx, name)):
+            settings_of(caller.warden.config.settings, caller.tenant, name)
+    return TenantStore.of(caller, name)
 
 
 def follow(caller: Caller, switch_id: str) -> list[StoreMove]:
@@ -63,7 +62,7 @@ def take_store_snapshot(
     """Read the tenant's records through, and save those that changed since the last snapshot."""
     body = body or NewSnapshot()
     keep = timedelta(body.keep_days) if body.keep_days else None
-    return place_of(caller, store).visit(taking.take, "manual", body.name, keep)
+    return visiting(store_of(caller, store), taking.take, "manual", body.name, keep)
 
 
 @router.get("/stores/{store}/snapshots")
@@ -71,7 +70,7 @@ def list_store_snapshots(
     caller: ResponderOrAuditor, store: Name, cursor: Paging
 ) -> Page[StoreSnapshot]:
     """List the store's snapshots, oldest first."""
-    place_of(caller, store, even_if_detached=True)
+    store_of(caller, store, even_if_detached=True)
     with caller.read() as tx:
         return snapshots.listing(tx, store, cursor)
 
@@ -79,7 +78,7 @@ def list_store_snapshots(
 @router.delete("/stores/{store}/snapshots/{snapshot_id}", status_code=204)
 def delete_store_snapshot(caller: Responder, store: Name, snapshot_id: Name) -> None:
     """Delete a snapshot, and free what no other needs."""
-    snapshots.remove(place_of(caller, store, even_if_detached=True), snapshot_id)
+    snapshots.remove(store_of(caller, store, even_if_detached=True), snapshot_id)
 
 
 @router.get("/stores/{store}/diff")
@@ -87,16 +86,15 @@ def diff_store(
     caller: ResponderOrAuditor, store: Name, span: Annotated[StoreSpan, Query()]
 ) -> Page[StoreDifference]:
     """List the records that differ between two snapshots, or between one and now."""
+    span.require_allowed_for(caller.principal.role)
     personal = caller.principal.role != "auditor"
-    if span.text and not personal:
-        raise Problem(403, "role_forbidden", "Text needs the role admin or responder.")
-    return diff.between(place_of(caller, store), span, personal=personal)
+    return diff.between(store_of(caller, store), span, personal=personal)
 
 
 @router.post("/stores/{store}/rollbacks")
 def roll_back_store(caller: Responder, store: Name, body: NewStoreRollback) -> StoreRollback:
     """Return the store to a snapshot, or undo one source's records or one span's changes."""
-    return place_of(caller, store).visit(rollbacks.roll_back, body.undoing, body)
+    return visiting(store_of(caller, store), rollbacks.roll_back, body.undoing, body)
 
 
 @router.get("/stores/{store}/plans/{plan_id}")
@@ -104,7 +102,7 @@ def list_store_steps(
     caller: Responder, store: Name, plan_id: Name, cursor: Paging
 ) -> Page[StoreStep]:
     """List what a dry run would remove, restore, keep and leave in conflict."""
-    return plans.steps(place_of(caller, store), plan_id, cursor)
+    return plans.steps(store_of(caller, store), plan_id, cursor)
 
 
 @router.get("/stores/{store}/rollbacks")
@@ -112,7 +110,7 @@ def list_store_rollbacks(
     caller: ResponderOrAuditor, store: Name, cursor: Paging
 ) -> Page[PastStoreRollback]:
     """List the store's rollbacks that were applied."""
-    place_of(caller, store, even_if_detached=True)
+    store_of(caller, store, even_if_detached=True)
     with caller.read() as tx:
         return rollbacks.listing(tx, store, cursor)
 
@@ -122,7 +120,7 @@ def undo_store_rollback(
     caller: Responder, store: Name, rollback_id: Name, body: StorePlanning | None = None
 ) -> StoreRollback:
     """Reverse a rollback, and keep what was written since."""
-    return place_of(caller, store).visit(rollbacks.undo, rollback_id, body or StorePlanning())
+    return visiting(store_of(caller, store), rollbacks.undo, rollback_id, body or StorePlanning())
 
 
 @router.get("/stores/{store}/quarantine")
@@ -130,7 +128,7 @@ def list_store_quarantine(
     caller: Responder, store: Name, cursor: Paging
 ) -> Page[QuarantinedRecord]:
     """List the records that kill switches have moved out of the store. The read is audited."""
-    place_of(caller, store, even_if_detached=True)
+    store_of(caller, store, even_if_detached=True)
     with caller.write() as tx:
         return quarantined.listing(tx, store, cursor)
 

@@ -4,6 +4,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from control.base.inputs import Identifier, Input, Name
+from control.recovery.snapshots.diff import Change
 from control.rules.switches.schemas import StoreMove
 from control.rules.switches.sources import SOURCE_SCOPES, Domain
 
@@ -41,7 +42,7 @@ class StoreRecord(BaseModel):
 
 
 class StoreDifference(StoreRecord):
-    change: Literal["added", "changed", "removed"]
+    change: Change
     diff: str | None = Field(None, description="With `text=true`: the text's change, as git's.")
 
 

@@ -31,7 +31,7 @@ from control.recovery.store_snapshots.models import (
     snapshots,
 )
 from control.recovery.store_snapshots.schemas import StoreSnapshot
-from control.recovery.store_snapshots.visit import Place
+from control.recovery.tenant_store import TenantStore
 from control.rules.holds import service as holds
 from stores.contract import Image
 
@@ -89,49 +89,48 @@ def listing(tx: Tx, store: str, cursor: Cursor) -> Page[StoreSnapshot]:
     return page_of(tx.db, query, snapshots.c.id, cursor, lambda row: StoreSnapshot(**row._mapping))
 
 
-def remove(place: Place, snapshot_id: str) -> None:
-    with place.warden.write(place.tenant, place.actor) as tx:
-        if not _mark_deleted(tx, find(tx, place.name, snapshot_id), "asked"):
+def remove(store: TenantStore, snapshot_id: str) -> None:
+    with store.write() as tx:
+        if not _mark_deleted(tx, find(tx, store.name, snapshot_id), "asked"):
             raise Problem(409, "held", "A hold covers it, or a record that it alone keeps.")
-    free(place)
+    free(store)
 
 
-def expire(place: Place) -> None:
+def expire(store: TenantStore) -> None:
     """Also finishes a deletion, and clears away a snapshot, that was cut short."""
-    due = select(snapshots).filter_by(tenant_id=place.tenant, store=place.name)
-    with place.warden.write(place.tenant, place.actor) as tx:
+    due = select(snapshots).filter_by(**store.columns)
+    with store.write() as tx:
         rows = fetch(tx.db, StoreSnapshotRow, due.where(snapshots.c.expires_at <= tx.now)).all()
         marked = [row for row in rows if _mark_deleted(tx, row, "expired")]
     if marked:
-        free(place)
+        free(store)
 
 
 def abandon_unfinished(tx: Tx, store: str) -> None:
-    """What it saved is of use to the next snapshot, and the sweep frees the rest."""
+    """Gives up snapshots that were cut short. The next one reuses the versions that they saved."""
     unfinished = update(snapshots).filter_by(tenant_id=tx.tenant, store=store, state="started")
     tx.db.execute(unfinished.values(state="deleted", expires_at=tx.now))
 
 
-def free(place: Place) -> None:
-    warden, store = place.warden, place.name
-    marks = select(snapshots.c.id).filter_by(tenant_id=place.tenant, store=store, state="deleted")
-    with warden.read(place.tenant) as tx:
+def free(store: TenantStore) -> None:
+    marks = select(snapshots.c.id).filter_by(**store.columns, state="deleted")
+    with store.read() as tx:
         deleted = list(tx.db.scalars(marks))
     after, some_are_held = b"", False
     while True:
-        with warden.read(place.tenant) as tx:
-            spare = _unneeded(tx, store).with_only_columns(versions.c.record).distinct()
+        with store.read() as tx:
+            spare = _unneeded(tx, store.name).with_only_columns(versions.c.record).distinct()
             spare = spare.where(versions.c.record > after).order_by(versions.c.record)
             records = list(tx.db.scalars(spare.limit(sealing.BATCH_RECORDS)))
         if not records:
             break
-        with warden.write(place.tenant, place.actor) as tx:
-            spare = _unneeded(tx, store).where(versions.c.record.in_(records))
+        with store.write() as tx:
+            spare = _unneeded(tx, store.name).where(versions.c.record.in_(records))
             doomed = spare.where(~holds.covers_copy(tx, versions))
             tx.db.execute(delete(versions).where(versions.c.id.in_(doomed.correlate(None))))
             some_are_held |= bool(tx.db.execute(spare.limit(1)).first())
         after = records[-1]
-    with warden.write(place.tenant, place.actor) as tx:
+    with store.write() as tx:
         later = update(snapshots).values(expires_at=tx.now + HELD_RETRY)
         ending = later if some_are_held else delete(snapshots)
         tx.db.execute(ending.where(snapshots.c.id.in_(deleted)))

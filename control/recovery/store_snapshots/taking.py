@@ -19,6 +19,7 @@ from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.models import OPEN, snapshots
 from control.recovery.store_snapshots.schemas import Kind, StoreSnapshot
 from control.recovery.store_snapshots.visit import Visit
+from control.recovery.tenant_store import TenantStore
 from control.rules.fences import fences
 from stores.contract import Image, StoreError
 from stores.whole_tenant import doubts_about
@@ -29,16 +30,16 @@ LONGEST_RUN = timedelta(days=1)  # then the sweep takes it for one that was kill
 def take(
     visit: Visit, kind: Kind, name: str | None = None, keep: timedelta | None = None
 ) -> StoreSnapshot:
-    capture = _Capture(visit, kind, name)
+    taking = _Taking(visit, kind, name)
     try:
-        capture.save(visit.store.capture(visit.tenant))
+        taking.save(visit.connector.capture(visit.tenant))
         # As in a governed bank, what a switch keeps from agents is still part of the store.
-        capture.save(quarantined.images(visit))
-        capture.end_the_unseen()
-        return capture.finish(keep)
+        taking.save(quarantined.images(visit))
+        taking.end_the_unseen()
+        return taking.finish(keep)
     except Exception:
-        with visit.warden.write(visit.tenant, visit.actor) as tx:
-            this = update(snapshots).filter_by(id=capture.id)
+        with TenantStore.write(visit) as tx:  # even if an erasure is what stopped it
+            this = update(snapshots).filter_by(id=taking.id)
             tx.db.execute(this.values(state="deleted", expires_at=tx.now))
         raise
 
@@ -56,11 +57,10 @@ class _Bits:
         return bool(self._words[number >> 9] >> (number & 511) & 1)
 
 
-class _Capture:
+class _Taking:
     def __init__(self, visit: Visit, kind: Kind, name: str | None) -> None:
         self._visit, self.id = visit, new_id("snap")
         self._unchanged, self._counts = _Bits(), Counter(records=0, unowned=0, oversized=0)
-        self._here = {"tenant_id": visit.tenant, "store": visit.name}
         with visit.write() as tx:
             saved.abandon_unfinished(tx, visit.name)
             self._position = tx.record("store_snapshot.started", id=self.id, store=visit.name)
@@ -68,7 +68,7 @@ class _Capture:
             times = {"created_at": tx.now, "expires_at": tx.now + LONGEST_RUN}
             tx.db.execute(
                 insert(snapshots),
-                {**self._here, **row, **times, **self._counts, "state": "started"},
+                {**visit.columns, **row, **times, **self._counts, "state": "started"},
             )
 
     def save(self, images: Iterable[Image]) -> None:
@@ -91,9 +91,9 @@ class _Capture:
 
     def finish(self, keep: timedelta | None) -> StoreSnapshot:
         visit, counts = self._visit, self._counts
-        # Sealed as nobody's through a wrong mapping, they would outlive their erasures.
+        # If a wrong mapping hides the owners, no person's erasure would reach these copies.
         has_no_owner = counts["records"] == counts["unowned"] > 0
-        if has_no_owner and (doubts := doubts_about(visit.store, visit.tenant)):
+        if has_no_owner and (doubts := doubts_about(visit.connector, visit.tenant)):
             raise StoreError(doubts[0])
         with visit.write() as tx:
             self._require_still_mine(tx)
@@ -109,7 +109,9 @@ class _Capture:
         store = self._visit.name
         by_hash = {sealing.record_hash(tx, store, each.id): each for each in reversed(images)}
         latest = select(*versions.c["id", "record", "key_id", "digest", "since"])
-        latest = latest.filter_by(**self._here, until=OPEN).where(versions.c.record.in_(by_hash))
+        latest = latest.filter_by(**self._visit.columns, until=OPEN).where(
+            versions.c.record.in_(by_hash)
+        )
         rows = tx.db.execute(latest.where(~fences.surround(versions.c.key_id))).all()
         keys = tx.keys.by_ids(row.key_id for row in rows)
         for row_id, record, key_id, digest, since in rows:
@@ -121,7 +123,7 @@ class _Capture:
         return iter(by_hash.values())
 
     def _unseen(self) -> Iterator[list[bytes]]:
-        older = select(*versions.c["id", "record"]).filter_by(**self._here, until=OPEN)
+        older = select(*versions.c["id", "record"]).filter_by(**self._visit.columns, until=OPEN)
         older = older.where(versions.c.since < self._position).order_by(versions.c.record)
         after = b""
         while True:

@@ -18,7 +18,8 @@ from control.recovery.snapshots import schedules
 from control.recovery.store_snapshots import moving, quarantined, returning, taking
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.models import moves, snapshots
-from control.recovery.store_snapshots.visit import UNSUPPORTED, Place, Visit
+from control.recovery.store_snapshots.visit import UNSUPPORTED, Visit, visiting
+from control.recovery.tenant_store import TenantStore
 
 
 def sweep(warden: Warden, tenant: str, actor: Actor) -> None:
@@ -28,10 +29,10 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> None:
         due = sorted({row.store for row in schedules.due(tx) if row.store})
         ended = select(snapshots.c.store).filter_by(tenant_id=tenant).distinct()
         expiring = tx.db.scalars(ended.where(snapshots.c.expires_at <= tx.now)).all()
-    for store in due:  # first, so that it can share the versions of one that expires
-        attempt(Place(warden, tenant, actor, store), _take_scheduled)
-    for store in expiring:
-        saved.expire(Place(warden, tenant, actor, store))
+    for name in due:  # first, so that it can share the versions of one that expires
+        attempt(TenantStore(warden, tenant, actor, name), _take_scheduled)
+    for name in expiring:
+        saved.expire(TenantStore(warden, tenant, actor, name))
 
 
 def follow_switches(warden: Warden, tenant: str, actor: Actor) -> None:
@@ -41,18 +42,18 @@ def follow_switches(warden: Warden, tenant: str, actor: Actor) -> None:
         waiting = waiting.where(unsettled, quarantined.UNFENCED)
         ordered = select(moves.c.store).filter_by(tenant_id=tenant, done=False)
         stores = sorted(tx.db.scalars(union(waiting, ordered)))
-    for store in stores:
-        place = Place(warden, tenant, actor, store)
-        if problem := attempt(place, _follow):
-            _note_failure(place, problem)
+    for name in stores:
+        store = TenantStore(warden, tenant, actor, name)
+        if problem := attempt(store, _follow):
+            _note_failure(store, problem)
 
 
-def attempt(place: Place, work: Callable[..., object], *args: Any) -> Problem | None:
+def attempt(store: TenantStore, work: Callable[..., object], *args: Any) -> Problem | None:
     """A store that fails does not stop the others."""
     try:
-        place.visit(work, *args)
+        visiting(store, work, *args)
     except Problem as problem:
-        structlog.get_logger().error("attached store failed", store=place.name, code=problem.code)
+        structlog.get_logger().error("attached store failed", store=store.name, code=problem.code)
         return problem
     return None
 
@@ -75,10 +76,9 @@ def _follow(visit: Visit) -> None:
     returning.put_back(visit)
 
 
-def _note_failure(place: Place, problem: Problem) -> None:
-    here = {"tenant_id": place.tenant, "store": place.name}
-    with place.warden.write(place.tenant, place.actor) as tx:
-        undone = update(moves).filter_by(**here, done=False)
+def _note_failure(store: TenantStore, problem: Problem) -> None:
+    with store.write() as tx:
+        undone = update(moves).filter_by(**store.columns, done=False)
         tx.db.execute(undone.values(detail=problem.detail, done=problem.code == UNSUPPORTED))
-        due = update(quarantine).filter_by(**here).where(returning.is_due(tx))
+        due = update(quarantine).filter_by(**store.columns).where(returning.is_due(tx))
         tx.db.execute(due.values(detail=problem.detail))

@@ -58,7 +58,7 @@ def find(tx: Tx, search: MemorySearch) -> Page[Shown]:
 
 
 def _first_readable(tx: Tx, matches: Iterator[int], count: int) -> list[int]:
-    """That a withheld text matches would tell what it says."""
+    """Withheld revisions are left out, since a match would reveal what their text says."""
     found: list[int] = []
     while len(found) < count and (batch := set(islice(matches, count))):
         found += sorted(batch - withheld(tx, batch))

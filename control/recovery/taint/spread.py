@@ -50,9 +50,7 @@ _RELEASES = _STORED.join(
 @dataclass
 class Taint:
     causes: dict[Write, Cause] = field(default_factory=dict)
-    recalls: dict[str, LoggedRecallRow] = field(
-        default_factory=dict
-    )  # that served any of them, by id
+    recalls: dict[str, LoggedRecallRow] = field(default_factory=dict)  # that served them, by id
 
     def stored(self, *causes: Cause) -> dict[int, Write]:
         wanted = (each for each, cause in self.causes.items() if cause in causes or not causes)

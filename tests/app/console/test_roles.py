@@ -104,7 +104,9 @@ def attempt(scene, visitor, csrf, method, pattern, home=HOME):
     path = home + pattern.format_map(Ids(ids, hold_id=scene.hold, document="letter", step="rotate"))
     if method == "GET":
         return visitor.open(path)
-    carried = Seals(scene.world.warden).seal({"confirmed": CONFIRMED}, "form", csrf, path)
+    carried = Seals(scene.world.warden.signing_key).seal(
+        {"confirmed": CONFIRMED}, "form", csrf, path
+    )
     return visitor.send(Form(path, "post", {**TYPED, "csrf": csrf, "carried": carried}))
 
 
@@ -152,7 +154,9 @@ def test_a_name_cannot_lead_a_form_to_another_route(scene):
     csrf, path = visitor.page.form("Sign out").values["csrf"], f"{HOME}/purposes/retract"
     victim = scene.world.agent.id
     for name in (f"../tokens/{victim}", f"..%2Ftokens%2F{victim}", ".."):
-        sealed = Seals(scene.world.warden).seal({"confirmed": {"name": name}}, "form", csrf, path)
+        sealed = Seals(scene.world.warden.signing_key).seal(
+            {"confirmed": {"name": name}}, "form", csrf, path
+        )
         page = visitor.send(Form(path, "post", {"csrf": csrf, "carried": sealed}))
         assert page.status in (404, 422)
     assert not any(each["revoked_at"] for each in scene.world.admin.tokens(TENANT)["items"])

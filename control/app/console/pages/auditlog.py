@@ -1,7 +1,6 @@
 from starlette.responses import Response
 
 from control.app.console.api import Json
-from control.app.console.pages.requests import refreshing
 from control.app.console.routing import Pages
 from control.app.console.visit import PAGE_SIZE, Visit
 from control.base.errors import invalid
@@ -22,15 +21,15 @@ async def show_log(v: Visit) -> Response:
     events = (await v.call("list_events", after=after, limit=end - first))["items"] if end else []
     runs = (await v.call("list_audit_runs", newest_first=True, limit=RUNS))["items"]
     is_running = any(run["finished_at"] is None for run in runs)
-    response = v.page(
+    return v.page(
         "log.html",
+        refresh=is_running and bool(v.query.get("verifying")),
         head=head,
         events=events[::-1],
         older=after,
         is_running=is_running,
         verification=await _last_verification(v, runs),
     )
-    return refreshing(v, response) if is_running and v.query.get("verifying") else response
 
 
 @pages.post("/log/verify", again=show_log)

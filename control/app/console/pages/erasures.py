@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from control.app.console.api import Json
-from control.app.console.pages.requests import ONE, is_under_way, refreshing, show_request
+from control.app.console.pages.requests import ONE, is_under_way, show_request
 from control.app.console.routing import Pages
 from control.app.console.visit import Visit
 
@@ -14,8 +14,7 @@ ERASURE = "/erasures/{erasure_id}"
 @pages.get(ERASURE)
 async def show_erasure(v: Visit) -> Response:
     erasure = await v.call("get_erasure")
-    response = v.page("erasure.html", erasure=erasure)
-    return refreshing(v, response) if is_under_way(erasure) else response
+    return v.page("erasure.html", refresh=is_under_way(erasure), erasure=erasure)
 
 
 @pages.post(f"{ERASURE}/dry-run", again=show_erasure)

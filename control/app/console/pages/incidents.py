@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from control.app.console import lineage
 from control.app.console.routing import Pages
-from control.app.console.visit import Visit
+from control.app.console.visit import Visit, attachment
 from control.app.console.wording import CHOICES
 from control.base.errors import invalid
 
@@ -61,7 +61,5 @@ async def download_report(v: Visit) -> Response:
     report = await v.call("report_incident")
     name = report["tenants"][0]["incident"]["id"]
     if v.form.get("format") == "json":
-        content, kind, name = json.dumps(report, indent=2), "application/json", f"{name}.json"
-    else:
-        content, kind, name = report["markdown"], "text/markdown", f"{name}.md"
-    return Response(content, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, kind)
+        return attachment(f"{name}.json", json.dumps(report, indent=2), "application/json")
+    return attachment(f"{name}.md", report["markdown"], "text/markdown")

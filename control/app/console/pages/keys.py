@@ -1,7 +1,7 @@
 from starlette.responses import Response
 
 from control.app.console.routing import Pages
-from control.app.console.visit import Visit
+from control.app.console.visit import Visit, attachment
 from control.base.errors import not_found
 
 pages = Pages()
@@ -16,8 +16,7 @@ async def show_key(v: Visit) -> Response:
 @pages.get("/keys/public.pem")
 async def download_public_key(v: Visit) -> Response:
     pem = (await v.api.send("signing_key", None, {})).content
-    headers = {"Content-Disposition": 'attachment; filename="public.pem"'}
-    return Response(pem, 200, headers, "text/plain")
+    return attachment("public.pem", pem, "text/plain")
 
 
 @pages.post("/keys/{step}", again=show_key)

@@ -1,7 +1,5 @@
 """The review of other people's records that mention the subject."""
 
-from collections.abc import Iterator
-
 from starlette.responses import Response
 
 from control.app.console.api import Json
@@ -54,11 +52,6 @@ def _marked(v: Visit, request: Json, listed: Json, also: list[str] | None = None
     for each in listed["items"]:
         store = v.settings.stores.get(each["store"])
         given = Cover(**scope).terms_in(store.identifier if store else SUBJECT) if scope else []
-        terms = Terms([*given, *(also or [])])
-        each["findings"] = list(_findings(terms, each["text"] or ""))
+        spans = Terms([*given, *(also or [])]).spans(each["text"] or "")
+        each["findings"] = [{"start": start, "end": end, "kind": "mention"} for start, end in spans]
     return listed
-
-
-def _findings(terms: Terms, text: str) -> Iterator[Json]:
-    for start, end in terms.spans(text):
-        yield {"start": start, "end": end, "kind": "mention"}

@@ -1,5 +1,6 @@
 from starlette.responses import Response
 
+from control.app.console.api import Json
 from control.app.console.routing import Pages
 from control.app.console.visit import Visit, home_of
 
@@ -35,7 +36,7 @@ async def overview(v: Visit) -> Response:
     key = await v.call("get_key")
     if key["state"] != "enabled":
         return v.done("/keys", "Nothing can be read while the key is out of use.", "bad")
-    lists = {
+    lists: Json = {
         name: await v.call(operation, **given) if v.can(operation) else None
         for name, (operation, given) in _LISTS.items()
     }

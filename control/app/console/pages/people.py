@@ -24,7 +24,7 @@ async def _person(v: Visit, said: str | None = None) -> Response:
     newest = {**whose, "newest_first": True, "limit": PAGE_SIZE}
     return v.page(
         "person.html",
-        **whose,
+        subject=whose["subject"],
         said=said,
         standing=standing,
         requests=await v.call("search_requests", newest),

@@ -45,9 +45,8 @@ async def open_request(v: Visit) -> Response:
 async def show_request(v: Visit) -> Response:
     request = await v.call("get_request")
     settings = await v.call("get_request_settings")
-    is_running = is_under_way(request["erasure"])
-    response = v.page("request.html", r=request, settings=settings, is_running=is_running)
-    return refreshing(v, response) if is_running else response
+    running = is_under_way(request["erasure"])
+    return v.page("request.html", refresh=running, r=request, settings=settings, is_running=running)
 
 
 @pages.get(ONE + "/documents/{document}")
@@ -72,9 +71,3 @@ def alias_of(line: str) -> Json:
 
 def is_under_way(erasure: Json | None) -> bool:
     return erasure is not None and erasure["status"] == "running" and not erasure["waits_for_key"]
-
-
-def refreshing(v: Visit, response: Response) -> Response:
-    if v.request.method == "GET":
-        response.headers["Refresh"] = "3"
-    return response

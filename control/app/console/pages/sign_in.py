@@ -69,7 +69,7 @@ async def sign_out(v: Visit) -> Response:
 
 
 async def _begin(v: Visit, credential: str) -> Response:
-    await Api(v.request, credential).send("identify_caller", None, {})
+    await Api(v.request, credential, v.settings.proxy).send("identify_caller", None, {})
     response = v.go(v.session.wanted or ROOT)
     v.cookies.keep(response, Session(credential))
     return response

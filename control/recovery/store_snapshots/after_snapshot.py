@@ -17,7 +17,7 @@ from control.recovery.store_snapshots.models import OPEN, snapshots
 from stores.contract import Image
 
 
-class Outcome:
+class AfterSnapshot:
     def __init__(self, tx: Tx, store: str, before_id: str, name: str) -> None:
         before = saved.find(tx, store, before_id)
         self.id, self._store, self._position = new_id("snap"), store, before.position

@@ -1,6 +1,6 @@
 """Measures what snapshots of an attached store cost in storage and in memory.
 
-Run it as `python -m bench.captures [RECORDS]`. It exits 1 if a target is missed.
+Run it as `python -m bench.store_snapshots [RECORDS]`. It exits 1 if a target is missed.
 """
 
 import multiprocessing
