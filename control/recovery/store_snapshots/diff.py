@@ -45,12 +45,8 @@ def between(store: TenantStore, span: StoreSpan, *, personal: bool) -> Page[Stor
                 old, new = image_of(each.at(start)), image_of(each.at(end))
                 names = sealing.names_of(each.last(start, end)) if personal else {}
                 text = of_text(store, old, new) if span.text else None
-                given = {
-                    "id": each.record.hex(),
-                    **names,
-                    "change": change_of(old, new),
-                    "diff": text,
-                }
+                shown = {"change": change_of(old, new), "diff": text}
+                given = {"id": each.record.hex(), **names, **shown}
                 yield each.record, StoreDifference.model_validate(given)
 
     page = history.page(differences(), span.limit, f"{end_id}.")

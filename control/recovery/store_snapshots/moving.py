@@ -119,9 +119,8 @@ def _settle_interrupted(visit: Visit) -> None:
     saved = quarantined.of_store(visit.tenant, visit.name).filter_by(state="saved")
     for batch in quarantined.batches(visit, saved):
         live = visit.live({image.id for _, image in batch})
-        _settle(
-            visit, {row.id: content_of(live.get(each.id)) != each.content for row, each in batch}
-        )
+        has_left = {row.id: content_of(live.get(each.id)) != each.content for row, each in batch}
+        _settle(visit, has_left)
 
 
 def _settle(visit: Visit, has_left: dict[str, bool]) -> None:

@@ -109,9 +109,8 @@ class _Taking:
         store = self._visit.name
         by_hash = {sealing.record_hash(tx, store, each.id): each for each in reversed(images)}
         latest = select(*versions.c["id", "record", "key_id", "digest", "since"])
-        latest = latest.filter_by(**self._visit.columns, until=OPEN).where(
-            versions.c.record.in_(by_hash)
-        )
+        latest = latest.filter_by(**self._visit.columns, until=OPEN)
+        latest = latest.where(versions.c.record.in_(by_hash))
         rows = tx.db.execute(latest.where(~fences.surround(versions.c.key_id))).all()
         keys = tx.keys.by_ids(row.key_id for row in rows)
         for row_id, record, key_id, digest, since in rows:
