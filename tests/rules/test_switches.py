@@ -5,7 +5,7 @@ import pytest
 
 from control.memory.ledger import visibility
 from control.memory.ledger.view import View
-from control.memory.schemas.recall import Reading
+from control.memory.schemas.recall import ReadRequest
 from tests.support.world import BANK, PLACE, PURPOSE, TENANT, refused
 
 
@@ -114,7 +114,7 @@ def test_the_visibility_rule_never_reads_the_whole_ledger(embedded, count):
         driver, statements = tx.db.connection.driver_connection, []
         driver.set_trace_callback(statements.append)
         visibility.among(tx, PURPOSE, range(count))
-        view = View(tx, mock.Mock(), Reading(**PLACE))
+        view = View(tx, mock.Mock(), ReadRequest(**PLACE))
         assert list(view.open([*view.revisions, *range(count)]))
         driver.set_trace_callback(None)
         plans = [driver.execute(f"EXPLAIN QUERY PLAN {s}") for s in statements if "ancestry" in s]

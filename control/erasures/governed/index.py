@@ -34,7 +34,7 @@ class IndexStore(Store):
     leftovers = "the index's files"
 
     def __init__(self, warden: Warden) -> None:
-        self._warden, self._index = warden, feeding.index_of(warden)
+        self._warden, self._index = warden, pinning.index_of(warden.engines)
         self.purges = self._index.settings.purge
 
     @contextmanager

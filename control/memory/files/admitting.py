@@ -15,8 +15,7 @@ from control.memory.files.document import Document
 from control.memory.files.schemas import Change, FileWritten
 from control.memory.files.tree import File
 from control.memory.memories import gate
-from control.memory.memories.appending import Labels
-from control.memory.recall import log as recall_log
+from control.memory.memories.writing import Submission, labels_for
 from control.memory.schemas.memories import MemoryLabel, Write
 from control.rules.policy.rulings import Policy
 from control.rules.switches import service as switches
@@ -63,24 +62,9 @@ def admit(
     admission = gate.judge(tx, policy, agent, write, screened)
     decision = admission.decision
     if decision.action == "deny" or (decision.action == "quarantine" and not may_wait):
-        raise Problem(403, "policy_denied", f"The policy refused: {', '.join(decision.reasons)}.")
-    labels = Labels(
-        bank=write.bank,
-        personal=write.subject is not None,
-        external=True,  # recall would serve it whole, its hidden lines included
-        state="active" if decision.action == "allow" else "quarantined",
-        trust=decision.trust,
-        purpose=write.purpose,
-        category=write.category,
-        memory_type=write.type,
-        writer=agent.actor.name,
-        source_kind=write.source.kind,
-        source_hash=tx.keys.source_hash(write.source.id),
-        trace_hash=recall_log.trace_hash(tx, write.trace_id),
-        policy_revision=policy.revision,
-        fingerprint=b"",
-        content_hash=b"",
-    )
+        raise admission.refusal()
+    # External, since recall would serve the file whole, its hidden lines included.
+    labels = labels_for(tx, policy, agent, Submission(write, external=True), admission)
     body = Content(
         text="",
         source_id=write.source.id,
@@ -91,20 +75,16 @@ def admit(
         reasons=admission.reasons,
     )
     owner = tx.keys.memory_key(write.bank, write.subject)
-    facts = {"observed": admission.observed.action} if admission.observed else {}
-    slot, _ = storing.append(
-        tx, owner, file.head if file else None, document, labels, body, **facts
-    )
+    head = file.head if file else None
+    slot, _ = storing.append(tx, owner, head, document, labels, body, **admission.facts)
     if labels.state == "quarantined":
         alerts.quarantined(tx, agent, labels.source_hash, slot.memory_id, slot.number)
-    return FileWritten.model_validate(
-        {
-            "path": document.path,
-            "id": slot.memory_id,
-            "revision": slot.number,
-            "state": labels.state,
-            "text": screened.text,
-            "reasons": admission.reasons,
-            "observed": admission.observed,
-        }
+    return FileWritten(
+        path=document.path,
+        id=slot.memory_id,
+        revision=slot.number,
+        state=labels.state,
+        text=screened.text,
+        reasons=admission.reasons,
+        observed=admission.observed,
     )

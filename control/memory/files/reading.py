@@ -8,13 +8,13 @@ from control.memory.files import paths
 from control.memory.files.schemas import AtPath, Directory, FileEntry, FileRead
 from control.memory.files.tree import File, Tree
 from control.memory.recall import log
-from control.memory.schemas.recall import Reading
+from control.memory.schemas.recall import ReadRequest
 
 
 def read(tx: Tx, agent: Principal, request: AtPath) -> FileRead | Directory:
     agent.require_scope(tx.keys, request.bank, request.subject, request.purpose)
     alerts.asked_about(tx, agent, request.subject)
-    path, reading = request.path, Reading(**request.model_dump(exclude={"path"}))
+    path, reading = request.path, ReadRequest(**request.model_dump(exclude={"path"}))
     tree = Tree(tx, request)
     if file := tree.file(path):
         shown = file.document.shown(file.allowed.keys())
@@ -38,5 +38,5 @@ def read(tx: Tx, agent: Principal, request: AtPath) -> FileRead | Directory:
 
 
 def _served(file: File, numbers: set[int]) -> dict[int, str]:
-    heard = sorted(numbers & file.allowed.keys())
-    return {file.allowed[number]: f"{file.head.memory_id}@{number}" for number in heard}
+    shown = sorted(numbers & file.allowed.keys())
+    return {file.allowed[number]: f"{file.head.memory_id}@{number}" for number in shown}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from control.base.edits import words_of
 from control.base.lines import split
 from control.core.revisions.blame import Blame, Mark
+from control.memory.files.document import Line
 
 
 def after_cuts(blame: Blame, old: str, new: str, cuts: Sequence[Sequence[int]]) -> Blame:
@@ -23,7 +24,7 @@ def after_cuts(blame: Blame, old: str, new: str, cuts: Sequence[Sequence[int]]) 
 def _merged(parts: list[tuple[str, Mark]], line: str) -> Mark:
     words, left = defaultdict[int, set[str]](set), words_of(line)
     for text, mark in parts:
-        for origin, its in ({mark: words_of(text)} if isinstance(mark, int) else mark).items():
+        for origin, its in Line(text, mark).words.items():
             words[origin] |= left.intersection(its)
     if len(words) == 1:
         return next(iter(words))

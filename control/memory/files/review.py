@@ -31,7 +31,7 @@ def released(
     if not (head and head.head.number == _base(body)):
         current = head.document if head and not head.deleted else Document(document.path)
         document, _ = reverting.undo(current, before=document, after=before)
-    return storing.holding(owner, head.head if head else None, document, labels, body)
+    return storing.with_document(owner, head.head if head else None, document, labels, body)
 
 
 def _base(body: Content) -> int | None:

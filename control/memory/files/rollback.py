@@ -78,5 +78,6 @@ def apply(tx: Tx, rewrite: Rewrite, rollback_id: str) -> None:
     body = rewrite.basis.body.model_copy(update={"source_id": rollback_id, "reasons": []})
     owner = OwnedKey(head.key_id, tx.keys.by_id(head.key_id))
     _, revision_id = storing.append(tx, owner, head, rewrite.document, labels, body)
-    history.change(tx, [revision_id], created_at=head.created_at)  # so it lives no longer for this
+    # Retention counts from this date, and a rollback must not prolong the file's life.
+    history.change(tx, [revision_id], created_at=head.created_at)
     schedule.refresh(tx, [head.memory_id])

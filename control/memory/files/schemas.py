@@ -5,7 +5,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from control.base.inputs import MAX_TEXT_BYTES, Identifier, Tag, storable_size
 from control.core.revisions.models import MemoryState
 from control.memory.files.paths import Path
-from control.memory.schemas.memories import Observed, Place, Source
+from control.memory.schemas.memories import Observed, Scoped, Source
 
 
 def _fits(text: str) -> str:
@@ -14,7 +14,7 @@ def _fits(text: str) -> str:
     return text
 
 
-class AtPath(Place):
+class AtPath(Scoped):
     path: Path
     trace_id: Identifier | None = Field(None, description="Names the turn. Kept as a keyed hash.")
 

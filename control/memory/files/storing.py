@@ -16,10 +16,10 @@ from control.memory.memories.appending import Labels, Slot
 from control.memory.retention import schedule
 
 
-def holding(
+def with_document(
     owner: OwnedKey, head: RevisionRow | None, document: Document, labels: Labels, body: Content
 ) -> tuple[Labels, Content]:
-    """`labels` and `body` say where a revision came from. This adds what it says."""
+    """Adds the document to `labels` and `body`, which say where the revision came from."""
     base = head.number if head and head.state == "active" else None
     said = {"text": document.text, "key": document.path, "blame": document.blame(base)}
     hashes = {
@@ -39,7 +39,7 @@ def append(
     **facts: object,
 ) -> tuple[Slot, int]:
     """Also returns the revision's id."""
-    labels, body = holding(owner, head, document, labels, body)
+    labels, body = with_document(owner, head, document, labels, body)
     if head:
         slot = appending.next_slot(tx, head.memory_id, labels.state)
     else:
@@ -48,7 +48,7 @@ def append(
     retention = schedule.current(tx)
     revision_id = appending.append(tx, retention, owner, slot, labels, body, [], **facts)
     if document.deleted:
-        # A deletion is a revision, so that it has a source to be undone by. It ends as forgotten.
+        # A deletion is a revision, so a rollback of its source undoes it. It ends as if forgotten.
         end = retention.end_of(replace(labels.facts(tx.now), forgotten_at=tx.now))
         history.change(tx, [revision_id], forgotten_at=tx.now, **end)
     elif labels.state == "active" and retention.limits_the_number_of(labels.facts(tx.now)):

@@ -19,9 +19,9 @@ from control.core.transaction import Tx
 from control.memory.files import paths
 from control.memory.files.document import Document, text_of
 from control.memory.ledger import history, visibility
-from control.memory.schemas.memories import Place
+from control.memory.schemas.memories import Scoped
 
-# A file's `key_hash` is its id after this, so that one range of an index holds a place's files.
+# A file's `key_hash` is its id after this, so that one range of an index holds an owner's files.
 KEY_PREFIX, _PAST_THE_KEYS = b"file:", b"file;"
 _CONFLICT = ".conflict-"
 
@@ -60,8 +60,8 @@ class File:
 
     @cached_property
     def allowed(self) -> dict[int, int]:
-        """The ids, by number, of its revisions that may be heard. Age does not bar one: its lines
-        last as long as the file does."""
+        """The ids, by number, of its revisions whose lines may be shown. Age does not bar one: its
+        lines last as long as the file does."""
         return _allowed(self._tx, [self])[self.head.memory_id]
 
     @cached_property
@@ -94,15 +94,15 @@ def revision(tx: Tx, memory_id: str, number: int | None) -> File | None:
 
 
 class Tree:
-    def __init__(self, tx: Tx, place: Place) -> None:
-        self._tx, self._asked = tx, {**visibility.parameters(tx, place.purpose), "bank": place.bank}
-        self._owner = tx.keys.find(tx.keys.memory_owner(place.bank, place.subject))
+    def __init__(self, tx: Tx, scope: Scoped) -> None:
+        self._tx, self._asked = tx, {**visibility.parameters(tx, scope.purpose), "bank": scope.bank}
+        self._owner = tx.keys.find(tx.keys.memory_owner(scope.bank, scope.subject))
 
     def __len__(self) -> int:
         return len(self._all)
 
     def file(self, path: str) -> File | None:
-        """It opens no other file."""
+        """Unlike `below`, this decrypts only the files that claim the path."""
         claimed = dict.fromkeys([path, path.rpartition(_CONFLICT)[0] or path])
         return next(filter(None, (_named(self._at(each)).get(path) for each in claimed)), None)
 

@@ -6,7 +6,7 @@ from control.access.principal import Principal
 from control.base.inputs import Identifier, Label
 from control.core.transaction import Tx
 from control.memory.ledger import references
-from control.memory.schemas.memories import Place
+from control.memory.schemas.memories import Scoped
 from control.rules.policy.rulings import Policy
 from control.rules.purposes.service import needs_consent
 from policies.gate import Ground, Permission, ToolCall
@@ -15,7 +15,7 @@ from policies.rules import ToolName
 _UNAVAILABLE = Ground(available=False)
 
 
-class Action(Place):
+class Action(Scoped):
     subject: Identifier | None = Field(description="On whose behalf the tool would be called.")
     tool: ToolName
     memories: list[Label] = Field(

@@ -15,7 +15,7 @@ from control.memory.ledger import references
 from control.memory.ledger.view import View
 from control.memory.recall import context, log
 from control.memory.schemas.memories import Source
-from control.memory.schemas.recall import Logged, Reading
+from control.memory.schemas.recall import Logged, ReadRequest
 from control.rules import subject_status
 from control.rules.policy.rulings import Policy
 from control.rules.switches import service as switches
@@ -37,7 +37,7 @@ class Item(Input):
         return self
 
 
-class Filter(Reading):
+class Filter(ReadRequest):
     items: list[Item] = Field(max_length=1000)
 
 

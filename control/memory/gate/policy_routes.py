@@ -2,9 +2,8 @@ from fastapi import APIRouter
 
 from control.access.caller import TENANT, Admin, Paging, Responder, ResponderOrAuditor
 from control.base.paging import Page
-from control.memory.gate.checking import Checked
+from control.memory.gate.checking import Checked, Trial, try_text
 from control.memory.gate.replay import PolicyReplay, replay
-from control.memory.gate.trials import Trial, try_text
 from control.rules.policy import versions
 from control.rules.policy.rulings import Policy
 from control.rules.policy.versions import PolicyVersion

@@ -3,7 +3,7 @@ from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ImportEntry:
     """One memory of a file: its fields, not yet validated, or why it cannot be read."""
 
     where: str

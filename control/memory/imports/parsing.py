@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from control.memory.imports.entry import Entry
+from control.memory.imports.entry import ImportEntry
 from control.memory.imports.records import json_entries, json_lines_entries
 from control.memory.imports.sections import markdown_entries
-
-__all__ = ["Entry", "Format", "parse"]
 
 Format = Literal["json", "jsonl", "markdown"]
 
 _READERS = {"json": json_entries, "jsonl": json_lines_entries, "markdown": markdown_entries}
 
 
-def parse(content: str, format: Format) -> Iterator[Entry]:  # noqa: A002
+def parse(content: str, format: Format) -> Iterator[ImportEntry]:  # noqa: A002
     """Raises ValueError, before it gives any entry, if the file cannot be read at all."""
     text = content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():

@@ -3,11 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from control.memory.imports.entry import Entry
+from control.memory.imports.entry import ImportEntry
 
 MAX_DEPTH = 32
 MAX_DIGITS = 100
@@ -33,20 +33,20 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def json_entries(text: str) -> Iterator[Entry]:
+def json_entries(text: str) -> Iterator[ImportEntry]:
     try:
         items = _items(_decode(text.rstrip(), "line {0.lineno}, column {0.colno}"))
     except ValueError as error:
         raise ValueError(f"The file {error}.") from None
-    return (_entry(f"item {number}", item) for number, item in enumerate(items, 1))
+    return (_parsed(f"item {number}", item, _fields) for number, item in enumerate(items, 1))
 
 
-def json_lines_entries(text: str) -> Iterator[Entry]:
+def json_lines_entries(text: str) -> Iterator[ImportEntry]:
     if _is_one_document(text.strip()):
         raise ValueError("The file is one JSON document, not JSON Lines. Import it as JSON.")
     # Files that were joined end to end carry a byte-order mark at each seam.
     lines = (line[0].removeprefix("\ufeff").strip() for line in _LINE.finditer(text))
-    return (_line_entry(f"line {number}", line) for number, line in enumerate(lines, 1) if line)
+    return (_parsed(f"line {n}", line, _line_fields) for n, line in enumerate(lines, 1) if line)
 
 
 def _is_one_document(text: str) -> bool:
@@ -96,18 +96,15 @@ def _items(document: object) -> list[object]:
     return arrays[0]
 
 
-def _line_entry(where: str, line: str) -> Entry:
+def _parsed(where: str, item: Any, read: Callable[[Any], dict[str, Any]]) -> ImportEntry:
     try:
-        return _entry(where, _decode(line, "column {0.colno}"))
+        return ImportEntry(where, fields=read(item))
     except ValueError as error:
-        return Entry(where, error=f"The entry {error}.")
+        return ImportEntry(where, error=f"The entry {error}.")
 
 
-def _entry(where: str, item: object) -> Entry:
-    try:
-        return Entry(where, fields=_fields(item))
-    except ValueError as error:
-        return Entry(where, error=f"The entry {error}.")
+def _line_fields(line: str) -> dict[str, Any]:
+    return _fields(_decode(line, "column {0.colno}"))
 
 
 def _fields(item: object) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from control.access.caller import Agent
 from control.access.http.headers import IdempotencyKey
 from control.base.errors import Problem, invalid
 from control.base.inputs import Identifier, Input, Name, Tag
-from control.memory.imports.parsing import Entry, Format, parse
+from control.memory.imports.entry import ImportEntry
+from control.memory.imports.parsing import Format, parse
 from control.memory.memories import intake
 from control.memory.memories.retries import Retry
 from control.memory.memories.writing import Submission
@@ -80,13 +81,13 @@ def import_memories(caller: Agent, body: Import, key: IdempotencyKey) -> Importe
     return imported
 
 
-def _submission(entry: Entry, request: Import) -> Submission | Problem:
+def _submission(entry: ImportEntry, request: Import) -> Submission | Problem:
     if entry.fields is None:
         return invalid(str(entry.error))
     defaults, source = request.defaults, request.defaults.source
     fields: dict[str, Any] = {"subject": None} if defaults.shared else {}
     fields |= defaults.model_dump(exclude={"shared"}, exclude_none=True)
-    # An exporter writes null for what it does not know, which must not share a memory with all.
+    # Exporters write null for what they do not know. As a subject, it would make the memory shared.
     given = {name: value for name, value in entry.fields.items() if value is not None}
     if "user_id" in given and "subject" not in given:
         given["subject"] = given.pop("user_id")

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
-from control.memory.imports.entry import Entry
+from control.memory.imports.entry import ImportEntry
 
 MAX_CHARACTERS = 2_000_000
 MAX_NESTING = 40  # a list takes two levels
@@ -46,7 +46,7 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 2}).disable("ref
 _PARSER.block.ruler.at("blockquote", _quoted_line, {"alt": ["paragraph", "list"]})
 
 
-def markdown_entries(text: str) -> Iterator[Entry]:
+def markdown_entries(text: str) -> Iterator[ImportEntry]:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"The file has more than {MAX_CHARACTERS:,} characters. Split it.")
     text = "\n".join(line.rstrip() for line in text.split("\n"))
@@ -57,11 +57,11 @@ def markdown_entries(text: str) -> Iterator[Entry]:
     return _sections(text.split("\n"), tokens)
 
 
-def _sections(lines: list[str], tokens: list[Token]) -> Iterator[Entry]:
+def _sections(lines: list[str], tokens: list[Token]) -> Iterator[ImportEntry]:
     spans = [*(heading.map or [0, 0] for heading in tokens[::2]), [len(lines)]]
     if body := _body(lines[: spans[0][0]]):
         first = next(number for number, line in enumerate(lines, 1) if line)
-        yield Entry(f"line {first}", {"text": body, "key": TOP})
+        yield ImportEntry(f"line {first}", {"text": body, "key": TOP})
     uses = Counter([TOP])
     path: list[tuple[str, str]] = []  # the tag and the key of each open section
     for n, (heading, inline) in enumerate(zip(tokens[::2], tokens[1::2], strict=True)):
@@ -72,7 +72,7 @@ def _sections(lines: list[str], tokens: list[Token]) -> Iterator[Entry]:
         path.append((heading.tag, key))
         start, end = spans[n]
         if body := _body(lines[end : spans[n + 1][0]]):
-            yield Entry(
+            yield ImportEntry(
                 f"line {start + 1}", {"text": f"{title}\n\n{body}".lstrip("\n"), "key": key}
             )
 

@@ -4,7 +4,7 @@ down which are compared: every score comes from the ledger's sealed vector."""
 from collections.abc import Collection, Iterator
 from functools import cache
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import structlog
@@ -16,8 +16,7 @@ from control.base.prepared import Prepared, one_of
 from control.base.rows import fetch
 from control.core.embedding.embedders import Embedder, ModelUnavailable, Vectors
 from control.core.revisions import content
-from control.core.revisions.content import Sealed
-from control.core.revisions.models import revisions, vectors
+from control.core.revisions.models import RevisionRow, revisions, vectors
 from control.core.transaction import SYSTEM, Tx
 from control.core.vector_databases.backend import IndexUnavailable
 from control.core.warden import Warden
@@ -25,7 +24,6 @@ from control.memory.indexes import feeding, pinning, proposals, sealed
 from control.memory.ledger import outbox, visibility
 from control.memory.ledger.index_models import PinRow
 from control.memory.ledger.view import View
-from control.memory.ledger.visibility import Purposed
 
 TEXTS_PER_TRANSACTION = 128
 
@@ -35,10 +33,6 @@ _VECTORS = Prepared(
 )
 _IDENTITY = revisions.c["id", "tenant_id", "memory_id", "number", "key_id", "joint_key_id"]
 _identity = attrgetter(*(column.name for column in _IDENTITY))
-
-
-class Candidate(Sealed, Purposed, Protocol):
-    external: bool
 
 
 def similar(
@@ -110,10 +104,9 @@ def lacking(tx: Tx, model: str) -> list[int]:
     return list(tx.db.scalars(query, {"now": tx.now}))
 
 
-def in_use(tx: Tx, ids: list[int]) -> list[Candidate]:
+def in_use(tx: Tx, ids: list[int]) -> list[RevisionRow]:
     """Only what an agent could recall is sent to the embedder."""
-    query = select(*_IDENTITY, *revisions.c["purpose", "external", "sealed"])
-    rows = fetch(tx.db, Candidate, query.where(revisions.c.id.in_(ids))).all()
+    rows = fetch(tx.db, RevisionRow, select(revisions).where(revisions.c.id.in_(ids))).all()
     rows = [row for row in rows if row.tenant_id == tx.tenant and not row.external]
     visible = visibility.for_their_own_purposes(tx, rows)
     return [row for row in rows if row.id in visible]
@@ -155,8 +148,7 @@ def _embedders(
     for pin in pinning.ensure(warden, tenant):
         try:
             if pin.role in roles:
-                pinning.require_model(warden, pin)
-                yield engines.embedders[pin.model]
+                yield pinning.embedder_of(engines, pin)
         except Problem as problem:
             structlog.get_logger().warning("embedding postponed", cause=problem.detail)
 

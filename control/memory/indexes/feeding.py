@@ -16,19 +16,15 @@ from control.base.rows import fetch
 from control.core.revisions import content
 from control.core.revisions.models import revisions, vectors
 from control.core.transaction import SYSTEM
-from control.core.vector_databases.backend import Backend, Entry, IndexUnavailable, Space, entry_id
+from control.core.vector_databases.backend import Entry, IndexUnavailable, Space, entry_id
 from control.core.warden import Warden
 from control.memory.indexes import pinning, sealed
+from control.memory.indexes.pinning import index_of
 from control.memory.ledger import outbox
 from control.memory.ledger.index_models import OutboxEntryRow, PinRow, due_purges, pins
 
 BATCH = 500
 BREATH_SECONDS = 0.03
-
-
-def index_of(warden: Warden) -> Backend:
-    assert warden.engines.index is not None
-    return warden.engines.index
 
 
 def lock(warden: Warden, *, wait: bool = True) -> AbstractContextManager[object]:
@@ -47,7 +43,7 @@ def drain(warden: Warden, tenant: str, *, only_deletions: bool = False) -> None:
 
 def drain_a_little(warden: Warden, tenant: str) -> None:
     """After a write. What is left over waits for the next one, or for a sweep."""
-    if index_of(warden).resting:
+    if index_of(warden.engines).resting:
         return
     try:
         with suppress(Busy), lock(warden, wait=False):
@@ -57,7 +53,7 @@ def drain_a_little(warden: Warden, tenant: str) -> None:
 
 
 def rebuild(warden: Warden, tenant: str) -> None:
-    index_of(warden).ping()
+    index_of(warden.engines).ping()
     with lock(warden), warden.write(tenant, SYSTEM) as tx:
         for pin in pinning.of_tenant(tx):
             pinning.change(tx, pin.model, built=False)
@@ -67,7 +63,7 @@ def rebuild(warden: Warden, tenant: str) -> None:
 def mend(warden: Warden, tenant: str) -> None:
     """Drain, and rebuild an index that has drifted, as it has once either side is restored."""
     drain(warden, tenant)
-    index = index_of(warden)
+    index = index_of(warden.engines)
     with lock(warden), warden.read(tenant) as tx:
         settled = [pin for pin in pinning.of_tenant(tx) if pin.built and not outbox.count(tx, pin)]
         if all(index.count(index.space(pin)) == sealed.count(tx, pin.model) for pin in settled):
@@ -79,7 +75,7 @@ def mend(warden: Warden, tenant: str) -> None:
 def clear_unpinned(warden: Warden, tenant: str) -> None:
     """A restored ledger has forgotten the models and the isolation that came after its backup,
     but their collections still hold the tenant's vectors."""
-    index = index_of(warden)
+    index = index_of(warden.engines)
     with lock(warden):
         with warden.read(tenant) as tx:
             pinned = set(map(index.space, pinning.of_tenant(tx)))
@@ -89,7 +85,7 @@ def clear_unpinned(warden: Warden, tenant: str) -> None:
 
 def remove(warden: Warden, space: Space, ids: set[str] | None) -> None:
     """Delete, and read to see that it is so. None removes all. The caller holds the lock."""
-    index, place = index_of(warden), {"name": space.name, "database": space.database}
+    index, place = index_of(warden.engines), {"name": space.name, "database": space.database}
     with warden.data.write() as connection:
         if not connection.execute(select(due_purges).filter_by(**place)).first():
             connection.execute(insert(due_purges).values(place))
@@ -100,7 +96,7 @@ def remove(warden: Warden, space: Space, ids: set[str] | None) -> None:
 
 def vacate(warden: Warden, pin: PinRow) -> None:
     """Take a pin's vectors out of the index. The caller holds the lock."""
-    index = index_of(warden)
+    index = index_of(warden.engines)
     space = index.space(pin)
     if pin.built:
         index.count(space)  # an index that has lost the collection may be the wrong one
@@ -129,7 +125,7 @@ def _step(warden: Warden, tenant: str, only_deletions: bool) -> bool:
 
 def _built(warden: Warden, pin: PinRow) -> PinRow:
     """A build empties the tenant's space, and notes each of its vectors in the outbox."""
-    index = index_of(warden)
+    index = index_of(warden.engines)
     isolation = index.settings.isolation(pin.tenant_id)
     if pin.built and pin.isolation == isolation:
         return pin
@@ -148,7 +144,7 @@ def _built(warden: Warden, pin: PinRow) -> PinRow:
 
 
 def _send(warden: Warden, pin: PinRow, only_deletions: bool) -> int:
-    index = index_of(warden)
+    index = index_of(warden.engines)
     space, waiting = index.space(pin), outbox.waiting(pin)
     with warden.read(pin.tenant_id) as tx:
         query = waiting.filter_by(deletion=True) if only_deletions else waiting

@@ -21,8 +21,10 @@ def tend(warden: Warden, tenant: str) -> int:
         feeding.mend(warden, tenant)
         feeding.clear_unpinned(warden, tenant)
     made = dense.backfill(warden, tenant)
+    with warden.read(tenant) as tx:
+        is_migrating = pinning.find(tx, role="next") is not None
     with _postponed():
-        if migration.under_way(warden, tenant):
+        if is_migrating:
             made += migration.backfill(warden, tenant).embedded
         if made:
             feeding.drain(warden, tenant)

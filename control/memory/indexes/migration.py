@@ -7,6 +7,7 @@ from sqlalchemy import delete
 
 from control.base.db import in_batches
 from control.base.errors import Problem
+from control.core.engines import Engines
 from control.core.revisions.models import vectors
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
@@ -30,25 +31,21 @@ def start(warden: Warden, tenant: str, actor: Actor) -> None:
             raise _conflict("The tenant is already served by the model in [index.next_embedder].")
         if others:
             raise _conflict("An earlier migration still has two models. Drop one first.")
-        pinning.add(warden, tx, target.name, "next")
-
-
-def under_way(warden: Warden, tenant: str) -> bool:
-    with warden.read(tenant) as tx:
-        return pinning.find(tx, role="next") is not None
+        pinning.add(tx, pinning.index_of(warden.engines), target.name, "next")
 
 
 def backfill(warden: Warden, tenant: str) -> Backfill:
     """One step of it, at no more than the configured rate."""
-    rate, began, done = feeding.index_of(warden).settings.backfill_per_second, time.monotonic(), 0
+    rate = pinning.index_of(warden.engines).settings.backfill_per_second
+    began, done = time.monotonic(), 0
     with warden.read(tenant) as tx:
-        pin = both(warden, tx)[1]
-        lacking = dense.lacking(tx, pin.model)
+        embedder = pinning.embedder_of(warden.engines, _two(tx)[1])
+        lacking = dense.lacking(tx, embedder.name)
     for ids in in_batches(lacking, min(int(rate), dense.TEXTS_PER_TRANSACTION)):
-        # Only a step that got somewhere ends early, or hidden memories would stall every one.
+        # Hidden memories never get a vector, so a step goes on until it has embedded something.
         if done and time.monotonic() - began >= STEP_SECONDS:
             return Backfill(embedded=done, finished=False)
-        done += dense.embed_batch(warden, tenant, warden.engines.embedders[pin.model], ids)
+        done += dense.embed_batch(warden, tenant, embedder, ids)
         feeding.drain_a_little(warden, tenant)
         time.sleep(max(0, began + done / rate - time.monotonic()))
     return Backfill(embedded=done, finished=True)
@@ -58,7 +55,7 @@ def cut_over(warden: Warden, tenant: str, actor: Actor, request: Cutover) -> Non
     """Asking again changes nothing."""
     feeding.drain(warden, tenant)
     with warden.write(tenant, actor) as tx:
-        serving, other = both(warden, tx)
+        serving, other = both(tx, warden.engines)
         if other.role != ("previous" if request.back else "next"):
             return
         if (missing := status.missing(tx, other.model)) > request.allow_missing:
@@ -71,7 +68,7 @@ def cut_over(warden: Warden, tenant: str, actor: Actor, request: Cutover) -> Non
 
 
 def drop(warden: Warden, tenant: str, actor: Actor) -> None:
-    """Destroy the vectors of the model that is not serving. Before a cutover, that gives up."""
+    """Destroy the vectors of the model that is not serving, which ends or cancels a migration."""
     with feeding.lock(warden):
         with warden.read(tenant) as tx:
             pin = _two(tx)[1]
@@ -85,10 +82,10 @@ def drop(warden: Warden, tenant: str, actor: Actor) -> None:
             tx.record("index.dropped", model=pin.model)
 
 
-def both(warden: Warden, tx: Tx) -> list[PinRow]:
+def both(tx: Tx, engines: Engines) -> list[PinRow]:
     """The serving pin and the other, whose model must be configured."""
     found = _two(tx)
-    pinning.require_model(warden, found[1])
+    pinning.embedder_of(engines, found[1])
     return found
 
 

@@ -4,12 +4,20 @@ from sqlalchemy import delete, func, insert, select, update
 
 from control.base.errors import Problem
 from control.base.rows import fetch, fetch_by
+from control.core.embedding.embedders import Embedder
+from control.core.engines import Engines
 from control.core.revisions.content import sealing_key_id
 from control.core.revisions.models import vectors
 from control.core.transaction import SYSTEM, Tx
+from control.core.vector_databases.backend import Backend
 from control.core.warden import Warden
 from control.memory.indexes import sealed
 from control.memory.ledger.index_models import PinRow, Role, pins
+
+
+def index_of(engines: Engines) -> Backend:
+    assert engines.index is not None
+    return engines.index
 
 
 def of_tenant(tx: Tx) -> list[PinRow]:
@@ -35,13 +43,12 @@ def ensure(warden: Warden, tenant: str) -> list[PinRow]:
         return found
     with warden.write(tenant, SYSTEM) as tx:
         if not of_tenant(tx):
-            add(warden, tx, embedder.name, "serving")
+            add(tx, index_of(warden.engines), embedder.name, "serving")
         return of_tenant(tx)
 
 
-def add(warden: Warden, tx: Tx, model: str, role: Role) -> None:
+def add(tx: Tx, index: Backend, model: str, role: Role) -> None:
     """The ledger may have vectors of the model already. The newest decides the dimensions."""
-    assert warden.config.settings.index
     query = sealed.of_model(tx, model).order_by(vectors.c.revision_id.desc()).limit(1)
     dimensions = None
     if newest := tx.db.execute(query).first():
@@ -49,14 +56,15 @@ def add(warden: Warden, tx: Tx, model: str, role: Role) -> None:
         misfit = func.length(vectors.c.sealed) != len(newest.sealed)
         tx.db.execute(delete(vectors).where(sealed.of_tenant(tx, vectors.c.model == model, misfit)))
     pin = {"tenant_id": tx.tenant, "model": model, "role": role, "dimensions": dimensions}
-    isolation = warden.config.settings.index.isolation(tx.tenant)
+    isolation = index.settings.isolation(tx.tenant)
     tx.db.execute(insert(pins).values(**pin, isolation=isolation, built=False, foreign_hits=0))
     tx.record("index.pinned", model=model, role=role)
 
 
-def require_model(warden: Warden, pin: PinRow) -> None:
-    if pin.model not in warden.engines.embedders:
-        raise _mismatch(f"The index is pinned to the model {pin.model}, which the config lacks.")
+def embedder_of(engines: Engines, pin: PinRow) -> Embedder:
+    if embedder := engines.embedders.get(pin.model):
+        return embedder
+    raise _mismatch(f"The index is pinned to the model {pin.model}, which the config lacks.")
 
 
 def require_dimensions(pin: PinRow, dimensions: int) -> None:

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from sqlalchemy import select, update
 
-from control.base.db import in_batches
+from control.base.db import Database, in_batches
 from control.base.prepared import Prepared, one_of
 from control.core.embedding.embedders import Vectors
 from control.core.revisions.models import memories, revisions
 from control.core.transaction import SYSTEM
 from control.core.vector_databases.backend import MAX_HITS, Entry, IndexUnavailable, Space, entry_id
 from control.core.warden import Warden
-from control.memory.indexes.feeding import index_of
+from control.memory.indexes.pinning import index_of
 from control.memory.ledger import outbox
 from control.memory.ledger.index_models import PinRow, pins
 from control.memory.ledger.index_models import outbox as outbox_table
@@ -27,7 +27,7 @@ _NAMES = Prepared(
 def propose(view: View, warden: Warden, pin: PinRow, asked: Vectors, limit: int) -> set[int]:
     """The nearest visible revisions, and those still in the outbox. If the index cannot give
     enough visible ones, all are proposed. Raises IndexUnavailable."""
-    index = index_of(warden)
+    index = index_of(warden.engines)
     if index.resting:
         raise IndexUnavailable("the index failed a moment ago")
     visible = {entry_id(row): row.id for row in _NAMES.all(view.tx.db, {"ids": view.revisions})}
@@ -37,18 +37,21 @@ def propose(view: View, warden: Warden, pin: PinRow, asked: Vectors, limit: int)
     wanted = min(breadth, len(visible) - len(waiting))
     while True:
         hits = index.nearest(space, asked, breadth, view.owners)
-        foreign = _foreign(warden, space, view.owners, hits, visible)
+        foreign = _foreign(warden.data, space, view.owners, hits, visible)
         found = ({hit.id for hit in hits} - foreign) & visible.keys()
         if len(found) >= wanted or len(hits) < breadth or breadth == MAX_HITS:
             break
         breadth = min(breadth * WIDENING, MAX_HITS)
     if foreign:
-        _count(warden, pin, len(foreign))
+        with warden.write(pin.tenant_id, SYSTEM) as tx:
+            counted = update(pins).filter_by(tenant_id=tx.tenant, model=pin.model)
+            tx.db.execute(counted.values(foreign_hits=pins.c.foreign_hits + len(foreign)))
+            tx.record("index.hits_dropped", model=pin.model, count=len(foreign))
     return {visible[each] for each in (found | waiting if len(found) >= wanted else visible)}
 
 
 def _foreign(
-    warden: Warden,
+    data: Database,
     space: Space,
     owners: Collection[int],
     hits: list[Entry],
@@ -60,17 +63,10 @@ def _foreign(
         query = select(memories.c.id).where(
             memories.c.id.in_(ids), memories.c.key_id.not_in(owners)
         )
-        with warden.data.read() as connection:  # of any tenant
+        with data.read() as connection:  # of any tenant
             others.update(connection.scalars(query))
     return {
         hit.id
         for hit in hits
         if hit.tenant != space.tag or hit.owner not in owners or hit.id.partition("@")[0] in others
     }
-
-
-def _count(warden: Warden, pin: PinRow, dropped: int) -> None:
-    with warden.write(pin.tenant_id, SYSTEM) as tx:
-        counted = update(pins).filter_by(tenant_id=tx.tenant, model=pin.model)
-        tx.db.execute(counted.values(foreign_hits=pins.c.foreign_hits + dropped))
-        tx.record("index.hits_dropped", model=pin.model, count=dropped)

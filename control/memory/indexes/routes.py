@@ -27,11 +27,16 @@ def _indexed(caller: Caller) -> Iterator[None]:
         raise Problem(503, "model_unavailable", str(error)) from None
 
 
+def _status(caller: Caller) -> IndexStatus:
+    with caller.read() as tx:
+        return status.report(tx, caller.warden.engines)
+
+
 @router.get("/index")
 def index_status(caller: AnyOperator) -> IndexStatus:
     """Read how the tenant's index stands, for each of its models."""
     with _indexed(caller):
-        return status.report(caller.warden, caller.tenant)
+        return _status(caller)
 
 
 @router.post("/index/rebuild")
@@ -39,10 +44,10 @@ def rebuild_index(caller: Admin) -> IndexStatus:
     """Empty the tenant's index and fill it from the ledger. No embedder is called."""
     with _indexed(caller):
         with caller.write() as tx:
-            pinning.require_model(caller.warden, pinning.of_tenant(tx)[0])
+            pinning.embedder_of(caller.warden.engines, pinning.of_tenant(tx)[0])
             tx.record("index.rebuild_started")
         feeding.rebuild(caller.warden, caller.tenant)
-        return status.report(caller.warden, caller.tenant)
+        return _status(caller)
 
 
 @router.post("/index/migration")
@@ -50,7 +55,7 @@ def start_migration(caller: Admin) -> IndexStatus:
     """Begin to embed each write with the config's next model too."""
     with _indexed(caller):
         migration.start(caller.warden, caller.tenant, caller.principal.actor)
-        return status.report(caller.warden, caller.tenant)
+        return _status(caller)
 
 
 @router.post("/index/migration/backfill")
@@ -72,7 +77,7 @@ def cut_over(caller: Admin, body: Cutover) -> IndexStatus:
     """Serve recalls with the next model. The previous one is kept up until it is dropped."""
     with _indexed(caller):
         migration.cut_over(caller.warden, caller.tenant, caller.principal.actor, body)
-        return status.report(caller.warden, caller.tenant)
+        return _status(caller)
 
 
 @router.delete("/index/migration")
@@ -80,4 +85,4 @@ def end_migration(caller: Admin) -> IndexStatus:
     """Drop the vectors of the model that is not serving. Before a cutover, that is the next."""
     with _indexed(caller):
         migration.drop(caller.warden, caller.tenant, caller.principal.actor)
-        return status.report(caller.warden, caller.tenant)
+        return _status(caller)

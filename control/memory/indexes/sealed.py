@@ -29,7 +29,6 @@ def seal(tx: Tx, key: Key, revision: Named, model: str, vector: Vectors) -> byte
 
 
 def unseal(tx: Tx, key: Key, row: SealedVector) -> Vectors:
-    """`row` is one of ROWS."""
     return np.frombuffer(key.unseal(row.sealed, _context(tx, row, row.model)), _FORMAT)
 
 

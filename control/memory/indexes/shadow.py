@@ -7,6 +7,7 @@ from sqlalchemy import func
 
 from control.base.rows import fetch
 from control.core.embedding.embedders import Vectors
+from control.core.engines import Engines
 from control.core.revisions.content import sealing_key_id
 from control.core.revisions.models import vectors
 from control.core.transaction import Actor, Tx
@@ -17,18 +18,18 @@ from control.memory.indexes.schemas import Comparison, NewComparison
 from control.memory.ledger.index_models import PinRow
 from control.rules.policy.rulings import Policy
 
-Probe = tuple[str | None, list[Vectors]]  # the entry that it is itself, and a vector for each pin
+Probe = tuple[str | None, list[Vectors]]  # a sampled memory's own id, and a vector for each pin
 
 
 def compare(warden: Warden, tenant: str, actor: Actor, request: NewComparison) -> Comparison:
     feeding.drain(warden, tenant)
-    index, shares = feeding.index_of(warden), []
+    index, shares = pinning.index_of(warden.engines), []
     with warden.read(tenant) as tx:
-        pair = migration.both(warden, tx)
+        pair = migration.both(tx, warden.engines)
         if not all(pin.built for pin in pair):
             probes = []
         elif request.queries:
-            probes = list(_asked(warden, tx, pair, request.queries))
+            probes = list(_asked(tx, warden.engines, pair, request.queries))
         else:
             probes = list(_sampled(tx, pair, request.samples))
     for itself, asked in probes:
@@ -47,10 +48,10 @@ def compare(warden: Warden, tenant: str, actor: Actor, request: NewComparison) -
     return Comparison(queries=len(shares), overlap=overlap, least_overlap=min(shares, default=None))
 
 
-def _asked(warden: Warden, tx: Tx, pair: Sequence[PinRow], queries: list[str]) -> Iterator[Probe]:
-    pinning.require_model(warden, pair[0])
-    for query in map(Policy.in_force(tx, warden.engines).screen.redact, queries):
-        asked = [warden.engines.embedders[pin.model].embed_query(query) for pin in pair]
+def _asked(tx: Tx, engines: Engines, pair: Sequence[PinRow], queries: list[str]) -> Iterator[Probe]:
+    embedders = [pinning.embedder_of(engines, pin) for pin in pair]
+    for query in map(Policy.in_force(tx, engines).screen.redact, queries):
+        asked = [each.embed_query(query) for each in embedders]
         for pin, vector in zip(pair, asked, strict=True):
             pinning.require_dimensions(pin, vector.size)
         yield None, asked

@@ -28,14 +28,15 @@ from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.rules.holds import service as holds
 
 
-class _Due(history.Link, Protocol):
+class Disposable(history.Link, Protocol):
+    key_id: int
     end_cause: str | None
     held: bool
 
 
 def dispose_of_ended(tx: Tx, revision_ids: Collection[int]) -> Counter[str]:
     """Empty revisions that have ended, and all that derives from them. Counts them by cause."""
-    rows = _rows(tx, with_descendants(tx, revision_ids))
+    rows = with_holds(tx, with_descendants(tx, revision_ids))
     derived = {row.id for row in rows if not history.is_ended(row, tx.now)}
     history.change(tx, derived, ends_at=tx.now, end_cause="derived")
     rows = [row for row in rows if not (row.emptied or row.held)]
@@ -48,7 +49,7 @@ def dispose_of_ended(tx: Tx, revision_ids: Collection[int]) -> Counter[str]:
 
 def dispose_of_superseded(tx: Tx, revision_ids: Collection[int]) -> Counter[str]:
     """What derives from these stays in use."""
-    rows = [row for row in _rows(tx, revision_ids) if not row.held]
+    rows = [row for row in with_holds(tx, revision_ids) if not row.held]
     causes = Counter("superseded" for _ in rows)
     if rows:
         _dispose(tx, rows, causes)
@@ -57,11 +58,23 @@ def dispose_of_superseded(tx: Tx, revision_ids: Collection[int]) -> Counter[str]
 
 def empty(tx: Tx, revision_ids: Iterable[int]) -> None:
     for ids in in_batches(revision_ids):
-        # An erasure of whom these derive from will not find them, and must still scrub their bytes.
+        # An erasure of a parent's subject will not find these, and must still scrub their bytes.
         if tx.db.execute(select(lineage).where(lineage.c.revision_id.in_(ids)).limit(1)).first():
             request_scrub(tx)
         unindex(tx, ids)
         history.change(tx, ids, emptied=True, sealed=b"", fingerprint=b"", content_hash=None)
+
+
+def drop(tx: Tx, revision_ids: Collection[int]) -> None:
+    """Delete unindexed revisions with their lineage, and the memories that have no other."""
+    tombstones.note(tx, revision_ids)
+    for ids in in_batches(revision_ids):
+        ends = or_(lineage.c.revision_id.in_(ids), lineage.c.parent_id.in_(ids))
+        tx.db.execute(delete(lineage).where(ends))
+        gone = delete(revisions).where(revisions.c.id.in_(ids)).returning(revisions.c.memory_id)
+        touched = memories.c.id.in_(set(tx.db.scalars(gone)))
+        unused = ~exists().where(revisions.c.memory_id == memories.c.id)
+        tx.db.execute(delete(memories).where(touched, unused))
 
 
 def request_scrub(tx: Tx) -> None:
@@ -78,18 +91,20 @@ def unindex(tx: Tx, revision_ids: list[int]) -> None:
     tx.db.execute(delete(vectors).where(theirs))
 
 
-def _rows(tx: Tx, revision_ids: Iterable[int]) -> list[_Due]:
-    query = select(*columns_of(revisions, _Due), holds.covers_revision(tx).label("held"))
+def with_holds(tx: Tx, revision_ids: Collection[int]) -> list[Disposable]:
+    if not revision_ids:
+        return []
+    query = select(*columns_of(revisions, Disposable), holds.covers_revision(tx).label("held"))
     batches = (query.where(revisions.c.id.in_(ids)) for ids in in_batches(revision_ids))
-    return [row for batch in batches for row in fetch(tx.db, _Due, batch)]
+    return [row for batch in batches for row in fetch(tx.db, Disposable, batch)]
 
 
-def _dispose(tx: Tx, rows: list[_Due], causes: Counter[str]) -> int:
+def _dispose(tx: Tx, rows: list[Disposable], causes: Counter[str]) -> int:
     named = sorted(f"{row.memory_id}@{row.number}" for row in rows)
     position = tx.record("memory.swept", revisions=named, causes=causes)
     empty(tx, [row.id for row in rows])
-    # An ancestor may have been kept for these alone.
-    line = {row.memory_id for row in _rows(tx, with_ancestors(tx, [row.id for row in rows]))}
+    # An ancestor's row may have been kept only for these, and can then go too.
+    line = {row.memory_id for row in with_holds(tx, with_ancestors(tx, [row.id for row in rows]))}
     for memory_ids in in_batches(line):
         _drop_unneeded(tx, memory_ids)
     return position
@@ -101,12 +116,6 @@ def _drop_unneeded(tx: Tx, memory_ids: list[str]) -> None:
     spent = select(memories.c.id).where(memories.c.id.in_(memory_ids), ~has_content)
     theirs = select(*revisions.c["id", "memory_id"]).where(revisions.c.memory_id.in_(spent))
     owner = {row.id: row.memory_id for row in tx.db.execute(theirs)}
-    living = (row.id for row in _rows(tx, with_descendants(tx, owner)) if not row.emptied)
+    living = (row.id for row in with_holds(tx, with_descendants(tx, owner)) if not row.emptied)
     needed = {owner[each] for each in with_ancestors(tx, living) if each in owner}
-    unneeded = {each for each, memory in owner.items() if memory not in needed}
-    tombstones.note(tx, unneeded)
-    for ids in in_batches(unneeded):
-        ends = or_(lineage.c.revision_id.in_(ids), lineage.c.parent_id.in_(ids))
-        tx.db.execute(delete(lineage).where(ends))
-        tx.db.execute(delete(revisions).where(revisions.c.id.in_(ids)))
-    tx.db.execute(delete(memories).where(memories.c.id.in_(set(owner.values()) - needed)))
+    drop(tx, {each for each, memory in owner.items() if memory not in needed})

@@ -2,26 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Protocol
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, select
 
 from control.base.db import in_batches
-from control.base.rows import columns_of, fetch
-from control.core.revisions.models import Named, lineage, memories, revisions
+from control.core.revisions.models import revisions
 from control.core.transaction import Tx
-from control.memory.ledger import disposal, history, tombstones
+from control.memory.ledger import disposal, history
 from control.memory.ledger.descent import with_ancestors, with_descendants
-from control.rules.holds import service as holds
 from control.rules.purposes.models import consents
 from stores.contract import LEGAL_HOLD, Record
-
-
-class _Found(Named, Protocol):
-    id: int
-    key_id: int
-    emptied: bool
-    held: bool
 
 
 def records(tx: Tx, key_ids: Collection[int]) -> list[Record]:
@@ -58,16 +48,15 @@ def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
     position = tx.record("ledger.erased", revisions=own, derived=derived, consents=consents_deleted)
     # Someone else's memory falls back on its last revision that does not derive from these.
     history.apply(tx, history.plan(tx, dict.fromkeys(doomed, False)), position)
-    # A held revision's ancestors stay as empty rows, which hide it and lead a later erasure to it.
+    # A held revision's ancestors stay as empty rows. They keep it hidden, and a later erasure
+    # finds it through them.
     links = with_ancestors(tx, held) & doomed.keys()
     disposal.empty(tx, links)
     history.change(tx, links, ends_at=tx.now, end_cause="erased")
     gone = doomed.keys() - links
-    tombstones.note(tx, gone)
     for ids in in_batches(gone):
-        tx.db.execute(delete(lineage).where(lineage.c.revision_id.in_(ids)))
-    for ids in in_batches(gone):
-        _delete_revisions(tx, ids)
+        disposal.unindex(tx, ids)
+    disposal.drop(tx, gone)
     if derived or held:  # a key that opens some of the deleted bytes lives on
         disposal.request_scrub(tx)
 
@@ -82,18 +71,5 @@ def under(tx: Tx, key_ids: Collection[int]) -> set[int]:
     }
 
 
-def _own_and_derived(tx: Tx, key_ids: Collection[int]) -> list[_Found]:
-    ids = with_descendants(tx, under(tx, key_ids))
-    if not ids:
-        return []
-    query = select(*columns_of(revisions, _Found), holds.covers_revision(tx).label("held"))
-    batches = (query.where(revisions.c.id.in_(batch)) for batch in in_batches(ids))
-    return [row for batch in batches for row in fetch(tx.db, _Found, batch)]
-
-
-def _delete_revisions(tx: Tx, ids: list[int]) -> None:
-    disposal.unindex(tx, ids)
-    gone = delete(revisions).where(revisions.c.id.in_(ids)).returning(revisions.c.memory_id)
-    touched = memories.c.id.in_(set(tx.db.scalars(gone)))
-    unused = ~exists().where(revisions.c.memory_id == memories.c.id)
-    tx.db.execute(delete(memories).where(touched, unused))
+def _own_and_derived(tx: Tx, key_ids: Collection[int]) -> list[disposal.Disposable]:
+    return disposal.with_holds(tx, with_descendants(tx, under(tx, key_ids)))

@@ -12,7 +12,7 @@ from control.base.rows import fetch
 from control.core.keys.keyring import Keyring
 from control.core.revisions.blame import is_file
 from control.core.revisions.content import Keyed
-from control.core.revisions.models import Named, revisions
+from control.core.revisions.models import Named, lineage, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import visibility
 from policies.rules import SourceKind
@@ -28,13 +28,13 @@ class Citable(Named, Keyed, visibility.Purposed, Protocol):
     trust: str
     edition: int
     source_kind: SourceKind
+    content_hash: bytes | None
 
 
-_HEADS = (
-    select(*(column for column in revisions.c if column.name != "sealed"))
-    .where(revisions.c.memory_id.in_(bindparam("memories")), visibility.is_current(revisions))
-    .order_by(revisions.c.number)
-)
+_CITABLE = select(*(column for column in revisions.c if column.name != "sealed"))
+_HEADS = _CITABLE.where(
+    revisions.c.memory_id.in_(bindparam("memories")), visibility.is_current(revisions)
+).order_by(revisions.c.number)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def heads_of(tx: Tx, agent: Principal, memory_ids: Collection[str]) -> list[Cita
     # A file is reached by its path alone. By id it would be served with its hidden lines.
     wanted = [each for each in memory_ids if not is_file(each)]
     rows = fetch(tx.db, Citable, _HEADS, {"memories": wanted, "now": tx.now}).all()
-    return [row for row in rows if row.tenant_id == tx.tenant and in_reach(tx.keys, agent, row)]
+    return [row for row in rows if row.tenant_id == tx.tenant and _in_reach(tx.keys, agent, row)]
 
 
 def resolve(tx: Tx, agent: Principal, references: Collection[str]) -> dict[str, list[Cited]]:
@@ -67,7 +67,12 @@ def resolve(tx: Tx, agent: Principal, references: Collection[str]) -> dict[str, 
     return {reference: list(named[reference].values()) for reference in references}
 
 
-def in_reach(keys: Keyring, agent: Principal, revision: Citable) -> bool:
+def parents_of(tx: Tx, revision_id: int) -> list[Citable]:
+    edges = select(lineage.c.parent_id).filter_by(revision_id=revision_id)
+    return fetch(tx.db, Citable, _CITABLE.where(revisions.c.id.in_(edges))).all()
+
+
+def _in_reach(keys: Keyring, agent: Principal, revision: Citable) -> bool:
     if not agent.may_use_bank(revision.bank) or revision.purpose not in agent.purposes:
         return False
     if agent.any_subject or not revision.personal:

@@ -43,23 +43,23 @@ FULL_CONFIDENCE = 1_000_000
 
 
 @dataclass(frozen=True)
-class Entries:
+class IndexTerms:
     terms: dict[str, int]
     length: int  # in words
     likeness: list[str]  # among the terms
 
 
-def entries(body: Content, *, searchable: bool) -> Entries:
+def terms_of(body: Content, *, searchable: bool) -> IndexTerms:
     if body.blame:
-        return Entries({}, 0, [])
+        return IndexTerms({}, 0, [])
     alike = likeness_terms(body.text)
     found = dict.fromkeys(alike, 1)
     if not searchable:
-        return Entries(found, 0, alike)
+        return IndexTerms(found, 0, alike)
     words = count_terms(body.text)
     found |= dict.fromkeys(map(entity_term, entities(body.text)), 1)
     found |= {label_term(name): round(c * FULL_CONFIDENCE) for name, c in body.labels.items()}
-    return Entries({**found, **words}, words.total(), alike)
+    return IndexTerms({**found, **words}, words.total(), alike)
 
 
 # No word holds a colon, so these kinds of term cannot be mistaken for one.

@@ -14,7 +14,7 @@ from control.core.revisions.content import Content
 from control.core.revisions.models import RevisionRow, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import term_index, visibility
-from control.memory.schemas.recall import Reading
+from control.memory.schemas.recall import ReadRequest
 from control.memory.words.bm25 import Postings
 from control.memory.words.packing import packed
 
@@ -49,7 +49,7 @@ _WHOLE = Prepared(
 
 
 class View:
-    def __init__(self, tx: Tx, agent: Principal, reading: Reading) -> None:
+    def __init__(self, tx: Tx, agent: Principal, reading: ReadRequest) -> None:
         agent.require_scope(tx.keys, reading.bank, reading.subject, reading.purpose)
         self.tx, self.reading = tx, reading
         self._rule = visibility.parameters(tx, reading.purpose)

@@ -38,7 +38,7 @@ from control.rules import subject_status
 from control.rules.purposes.service import needs_consent
 from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
 
-Scope = Callable[[FromClause], ColumnElement[bool]]
+RevisionFilter = Callable[[FromClause], ColumnElement[bool]]
 
 
 def parameters(tx: Tx, purpose: str) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def has_ended(revision: FromClause) -> ColumnElement[bool]:
 
 
 def is_current(revision: FromClause) -> ColumnElement[bool]:
-    """A head that still has something to say. Whether anyone may hear it is for `visible`."""
+    """A head that has content and has not ended. `visible` decides whether it may be seen."""
     return and_(revision.c.live, ~revision.c.emptied, ~has_ended(revision))
 
 
@@ -68,7 +68,7 @@ class Purposed(Protocol):
 
 
 def for_their_own_purposes(tx: Tx, rows: Collection[Purposed]) -> set[int]:
-    """The ids of those that someone could recall. None is, whose purpose is out of use."""
+    """The ids of those that someone could recall. That excludes a purpose no longer declared."""
     found: set[int] = set()
     for purpose in {row.purpose for row in rows}:
         with suppress(Problem):
@@ -76,18 +76,18 @@ def for_their_own_purposes(tx: Tx, rows: Collection[Purposed]) -> set[int]:
     return found
 
 
-def visible(scope: Scope) -> Select[Any]:
+def visible(scope: RevisionFilter) -> Select[Any]:
     """The visible revisions among those that `scope` picks."""
     return _visible_but_for_their_owners(scope).where(~_is_withheld(revisions))
 
 
-def visible_in_groups(scope: Scope) -> Select[Any]:
+def visible_in_groups(scope: RevisionFilter) -> Select[Any]:
     """The same, for aggregates over many. What concerns their owner is asked once for a group."""
     alike = revisions.c["key_id", "personal", "purpose", "category"]
     return _visible_but_for_their_owners(scope).group_by(*alike).having(~_is_withheld(revisions))
 
 
-def _visible_but_for_their_owners(scope: Scope) -> Select[Any]:
+def _visible_but_for_their_owners(scope: RevisionFilter) -> Select[Any]:
     child, parent = revisions.alias("child"), revisions.alias("parent")
     edges = select(lineage).join(child, child.c.id == lineage.c.revision_id).where(scope(child))
     ancestry = edges.cte("ancestry", recursive=True)
@@ -101,7 +101,7 @@ def _visible_but_for_their_owners(scope: Scope) -> Select[Any]:
         select(lineage.c.revision_id).join(tainted, lineage.c.parent_id == tainted.c.revision_id)
     )
     return select(revisions.c.id).where(
-        scope(revisions),  # it holds the tenant: its keys and ids were looked up within that
+        scope(revisions),  # no filter on the tenant: the keys and ids in it are the tenant's
         is_current(revisions),
         revisions.c.purpose == bindparam("purpose"),
         ~_is_killed_or_undone(revisions),

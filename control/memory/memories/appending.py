@@ -71,14 +71,10 @@ def first_slot(
     tx: Tx, owner: OwnedKey, bank: str, key_hash: bytes | None, memory_id: str = ""
 ) -> Slot:
     banks.create_if_new(tx, bank)
-    row = {
-        "id": memory_id or new_id("mem"),
-        "tenant_id": tx.tenant,
-        "bank": bank,
-        "key_id": owner.id,
-    }
+    memory_id = memory_id or new_id("mem")
+    row = {"id": memory_id, "tenant_id": tx.tenant, "bank": bank, "key_id": owner.id}
     _NEW_MEMORY.run(tx.db, {**row, "key_hash": key_hash, "last_revision": 1, "uses": 0})
-    return Slot(str(row["id"]), 1, 1)
+    return Slot(memory_id, 1, 1)
 
 
 def next_slot(tx: Tx, memory_id: str, state: str, copy_of: int | None = None) -> Slot:
@@ -101,7 +97,7 @@ def append(
     labels: Labels,
     body: Content,
     parents: Collection[Citable],
-    entries: term_index.Entries | None = None,
+    indexed: term_index.IndexTerms | None = None,
     /,
     **facts: object,
 ) -> int:
@@ -125,14 +121,14 @@ def append(
         "state": labels.state,
         "standing": True,
     }
-    entries = entries or term_index.entries(body, searchable=not labels.external)
+    indexed = indexed or term_index.terms_of(body, searchable=not labels.external)
     joint = joint_keys.for_revision(tx, owner, parents)
     row |= change | {
         "joint_key_id": joint.id if joint else None,
         "key_id": owner.id,
         "live": True,
         "emptied": False,
-        "term_count": entries.length,
+        "term_count": indexed.length,
         "created_at": tx.now,
         "sealed": content.seal(body, (joint or owner).key, tx.tenant, slot.memory_id, slot.number),
     }
@@ -143,5 +139,5 @@ def append(
     if parents:
         edges = [{"revision_id": revision_id, "parent_id": parent.id} for parent in parents]
         tx.db.execute(insert(lineage), edges)
-    term_index.add(tx, owner, labels.bank, revision_id, entries.terms)
+    term_index.add(tx, owner, labels.bank, revision_id, indexed.terms)
     return revision_id

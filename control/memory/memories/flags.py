@@ -30,10 +30,10 @@ _VISIBLE = Prepared(
 
 
 def for_write(
-    tx: Tx, owner: OwnedKey, write: Write, text: str, entries: term_index.Entries, own_id: str
+    tx: Tx, owner: OwnedKey, write: Write, text: str, indexed: term_index.IndexTerms, own_id: str
 ) -> list[Flag]:
     """Only the same subject's memories are compared, and only those that the writer may see."""
-    hashes = [term_index.term_hash(owner, write.bank, term) for term in entries.likeness]
+    hashes = [term_index.term_hash(owner, write.bank, term) for term in indexed.likeness]
     asked = {"owner": owner.id, **dict(zip_longest(_HASHES, hashes))}
     ids = sorted(set(_ALIKE.scalars(tx.db, asked)))[-MAX_COMPARED:]
     if not ids:

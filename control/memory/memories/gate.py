@@ -30,6 +30,15 @@ class Admission:
     observed: Observed | None
     parents: list[Citable]
 
+    @property
+    def facts(self) -> dict[str, str]:
+        """For the write's audit event."""
+        return {"observed": self.observed.action} if self.observed else {}
+
+    def refusal(self) -> Problem:
+        reasons = ", ".join(self.decision.reasons)
+        return Problem(403, "policy_denied", f"The policy refused: {reasons}.")
+
 
 def screen(policy: Policy, write: Write) -> Screened:
     """The slow part of the gate. It needs no transaction."""
@@ -85,15 +94,17 @@ def judge(tx: Tx, policy: Policy, agent: Principal, write: Write, screened: Scre
         explicit=bool(write.explicit),
         personal=write.subject is not None,
     )
+    return rule_on(policy, origin, screened, parents)
+
+
+def rule_on(
+    policy: Policy, origin: Provenance, screened: Screened, parents: list[Citable]
+) -> Admission:
     ruling = policy.rule_on(origin, screened)
-    reasons = [*ruling.enforced.reasons, *removals(screened)]
+    kinds = {each.kind for each in (*screened.findings, *screened.other_findings)}
+    reasons = [*ruling.enforced.reasons, *(why for kind, why in _REMOVALS.items() if kind in kinds)]
     observed = Observed(**ruling.observed.model_dump()) if ruling.observed else None
     return Admission(ruling.enforced, reasons, observed, parents)
-
-
-def removals(screened: Screened) -> list[str]:
-    kinds = {each.kind for each in (*screened.findings, *screened.other_findings)}
-    return [reason for kind, reason in _REMOVALS.items() if kind in kinds]
 
 
 def _bind(tx: Tx, agent: Principal, parents: list[str]) -> list[Citable]:

@@ -5,9 +5,10 @@ from sqlalchemy import select
 from control.base.errors import not_found
 from control.base.paging import Cursor, Page, page_of
 from control.core.revisions import content
-from control.core.revisions.models import RevisionRow, lineage, memories, revisions
+from control.core.revisions.models import RevisionRow, memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger.history import is_over
+from control.memory.ledger.references import parents_of
 from control.memory.ledger.withholding import withheld
 from control.memory.schemas.memories import Revision, Source
 from control.rules.fences.models import fences
@@ -21,18 +22,13 @@ def history(tx: Tx, memory_id: str, cursor: Cursor) -> Page[Revision]:
 
     def present(row: RevisionRow) -> Revision:
         body = None if row.emptied or withheld(tx, [row.id]) else content.unseal(row, tx.keys)
-        parents = (
-            select(revisions.c.memory_id, revisions.c.number)
-            .join(lineage, lineage.c.parent_id == revisions.c.id)
-            .where(lineage.c.revision_id == row.id)
-        )
         return Revision(
             **row._asdict(),
             revision=row.number,
             current=row.live and not is_over(row, tx.now),
             rolled_back=not (row.standing or row.forgotten_by),
             source=Source(kind=row.source_kind, id=body.source_id) if body else None,
-            parents=sorted(f"{memory}@{number}" for memory, number in tx.db.execute(parents)),
+            parents=sorted(f"{each.memory_id}@{each.number}" for each in parents_of(tx, row.id)),
             text=body.text if body else None,
             metadata=body.metadata if body else {},
             reasons=body.reasons if body else [],

@@ -11,7 +11,7 @@ from control.base.inputs import Input, Name
 from control.base.paging import Page
 from control.core.revisions import banks
 from control.memory.memories import editing, inspection, intake
-from control.memory.memories.retries import Attempts, Retry
+from control.memory.memories.retries import Retry
 from control.memory.memories.writing import Submission
 from control.memory.schemas.memories import Revision, Statement, Write, Written
 from control.memory.schemas.preconditions import entity_tag
@@ -77,11 +77,9 @@ def forget_memory(
     caller: Agent, memory_id: Name, key: IdempotencyKey, if_match: IfMatch = None
 ) -> None:
     """Hide a memory and all that derives from it now, and delete them after a grace period."""
-    agent, retry = caller.principal, Retry.of(key, "forget", memory_id)
+    retry = Retry.of(key, "forget", memory_id)
     with caller.write() as tx:
-        editing.forget(
-            tx, agent, memory_id, if_match, Attempts(tx, agent, retry) if retry else None
-        )
+        editing.forget(tx, caller.principal, memory_id, if_match, retry)
 
 
 @router.get(TENANT + "/memories/{memory_id}/revisions")

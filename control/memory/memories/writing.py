@@ -44,8 +44,8 @@ _CURRENT = select(*revisions.c["id", "memory_id", "number", "edition", "state", 
     visibility.is_current(revisions)
 )
 _HEADS = Prepared(_CURRENT.filter_by(memory_id=bindparam("memory")), _Head)
-# Words that overwrote a memory say nothing of a write that names none. Were they merged, undoing
-# the overwrite would not bring back what it replaced.
+# A write that names no memory merges only with a first edition. If it merged with a later one,
+# undoing that edition would leave the copy standing, and not bring back what it replaced.
 _SAME_MEMORY = or_(
     revisions.c.memory_id == bindparam("memory"),
     and_(bindparam("memory", type_=String).is_(None), revisions.c.edition == 1),
@@ -105,8 +105,7 @@ class Writer:
         tx, write = self._tx, submission.write
         admission = gate.judge(tx, self._policy, self._agent, write, screened)
         if admission.decision.action == "deny":
-            reasons = ", ".join(admission.decision.reasons)
-            raise Problem(403, "policy_denied", f"The policy refused: {reasons}.")
+            raise admission.refusal()
         owner = tx.keys.memory_key(write.bank, write.subject)
         written = self._store(owner, submission, admission, _content(write, screened, admission))
         if self._attempts:
@@ -139,14 +138,10 @@ class Writer:
             slot = appending.next_slot(tx, memory_id, labels.state)
         else:
             slot = appending.first_slot(tx, owner, write.bank, key_hash)
-        entries = term_index.entries(body, searchable=not labels.external)
-        body.flags = flags.for_write(tx, owner, write, body.text, entries, slot.memory_id)
-        facts = {"observed": admission.observed.action} if admission.observed else {}
-        self.appended.append(
-            appending.append(
-                tx, self._retention, owner, slot, labels, body, admission.parents, entries, **facts
-            )
-        )
+        indexed = term_index.terms_of(body, searchable=not labels.external)
+        body.flags = flags.for_write(tx, owner, write, body.text, indexed, slot.memory_id)
+        revision = (owner, slot, labels, body, admission.parents, indexed)
+        self.appended.append(appending.append(tx, self._retention, *revision, **admission.facts))
         if labels.state == "quarantined":
             alerts.quarantined(tx, self._agent, labels.source_hash, slot.memory_id, slot.number)
         else:
@@ -181,23 +176,11 @@ class Writer:
         origin = [write.source.kind, write.source.id, body.explicit, writer, parents]
         # One turn may have been swayed by poison and another not, so each is an origin of its own.
         origin += filter(None, [write.trace_id])
-        return Labels(
-            bank=write.bank,
-            personal=write.subject is not None,
-            external=submission.external,
-            state="active" if admission.decision.action == "allow" else "quarantined",
-            trust=admission.decision.trust,
-            purpose=write.purpose,
-            category=write.category,
-            memory_type=write.type,
-            writer=writer,
-            source_kind=write.source.kind,
-            source_hash=self._tx.keys.source_hash(write.source.id),
-            trace_hash=recall_log.trace_hash(self._tx, write.trace_id),
-            policy_revision=self._policy.revision,
-            fingerprint=owner.key.digest("write", _canonical(said, origin)),
-            content_hash=owner.key.digest("content", _canonical(said)),
+        hashes = (
+            owner.key.digest("write", _canonical(said, origin)),
+            owner.key.digest("content", _canonical(said)),
         )
+        return labels_for(self._tx, self._policy, self._agent, submission, admission, *hashes)
 
     def _answer_again(self, revision_id: int | None, status: int) -> Written:
         tx = self._tx
@@ -207,6 +190,35 @@ class Writer:
         switches.require_off(tx, memory=row.memory_id)
         body = content.unseal(row, tx.keys)
         return _answer(row.memory_id, row.number, row, body, status)
+
+
+def labels_for(
+    tx: Tx,
+    policy: Policy,
+    agent: Principal,
+    submission: Submission,
+    admission: Admission,
+    fingerprint: bytes = b"",
+    content_hash: bytes = b"",
+) -> Labels:
+    write = submission.write
+    return Labels(
+        bank=write.bank,
+        personal=write.subject is not None,
+        external=submission.external,
+        state="active" if admission.decision.action == "allow" else "quarantined",
+        trust=admission.decision.trust,
+        purpose=write.purpose,
+        category=write.category,
+        memory_type=write.type,
+        writer=agent.actor.name,
+        source_kind=write.source.kind,
+        source_hash=tx.keys.source_hash(write.source.id),
+        trace_hash=recall_log.trace_hash(tx, write.trace_id),
+        policy_revision=policy.revision,
+        fingerprint=fingerprint,
+        content_hash=content_hash,
+    )
 
 
 def _canonical(*parts: object) -> bytes:

@@ -13,11 +13,12 @@ from control.base.rows import fetch
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.content import RELEASED
-from control.core.revisions.models import RevisionRow, lineage, revisions
+from control.core.revisions.models import RevisionRow, revisions
 from control.core.transaction import Tx
 from control.memory.files import review
 from control.memory.gate.checking import GateFinding
 from control.memory.ledger import history, visibility
+from control.memory.ledger.references import Citable, parents_of
 from control.memory.ledger.withholding import withheld
 from control.memory.memories import appending
 from control.memory.memories.appending import Labels
@@ -80,7 +81,7 @@ def release(tx: Tx, reference: str) -> tuple[Reviewed, int]:
     row, _ = _waiting(tx, reference)
     if not visibility.among(tx, row.purpose, [row.id]):
         raise Problem(409, "memory_barred", "A switch, a withdrawal or a parent bars this memory.")
-    trusted = (_trusted_form(tx, parent) for parent in _parents(tx, row))
+    trusted = (_trusted_form(tx, parent) for parent in parents_of(tx, row.id))
     parents = list({parent.id: parent for parent in trusted}.values())
     owner = OwnedKey(row.key_id, tx.keys.by_id(row.key_id))
     body = content.unseal(row, tx.keys)
@@ -117,12 +118,7 @@ def _waiting(tx: Tx, reference: str) -> tuple[RevisionRow, list[int]]:
     raise not_found("memory in quarantine")
 
 
-def _parents(tx: Tx, row: RevisionRow) -> list[RevisionRow]:
-    edges = select(lineage.c.parent_id).filter_by(revision_id=row.id)
-    return list(fetch(tx.db, RevisionRow, select(revisions).where(revisions.c.id.in_(edges))))
-
-
-def _trusted_form(tx: Tx, parent: RevisionRow) -> RevisionRow:
+def _trusted_form(tx: Tx, parent: Citable) -> Citable:
     if parent.state == "active":
         return parent
     same = {name: getattr(parent, name) for name in ("memory_id", "content_hash")}

@@ -16,7 +16,7 @@ from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.memory.ledger.recall_models import recalls, servings
 from control.memory.retention import schedule
-from control.memory.schemas.recall import Logged, Reading
+from control.memory.schemas.recall import Logged, ReadRequest
 from control.rules.fences.models import fences
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
@@ -52,7 +52,7 @@ def context_hash(tx: Tx, sha256: str) -> str:
 
 def record(
     tx: Tx,
-    reading: Reading,
+    reading: ReadRequest,
     served: Mapping[int, str],
     context: str,
     *,

@@ -18,11 +18,11 @@ from control.memory.ledger.view import View
 from control.memory.recall import context, log
 from control.memory.recall.ranking import Ranking
 from control.memory.schemas.memories import MemoryLabel, Source
-from control.memory.schemas.recall import Memory, Reading, Recall, Recalled
+from control.memory.schemas.recall import Memory, ReadRequest, Recall, Recalled
 
 
 def recall(
-    caller: Caller, reading: Reading, rank: Callable[[View], Ranking], *, is_use: bool = True
+    caller: Caller, reading: ReadRequest, rank: Callable[[View], Ranking], *, is_use: bool = True
 ) -> Recall:
     with caller.read() as tx:
         ranking = rank(View(tx, caller.principal, reading))
@@ -55,12 +55,9 @@ def one(
         if cited.visible and (cited.revision.state == "active" or include_untrusted):
             row = fetch_by(tx.db, RevisionRow, id=cited.revision.id).one()
             body = content.unseal(row, tx.keys)
-            place: dict[str, Any] = {
-                "bank": row.bank,
-                "subject": body.subject,
-                "purpose": row.purpose,
-            }
-            reading = Reading(**place, trace_id=trace_id)
+            reading = ReadRequest(
+                bank=row.bank, subject=body.subject, purpose=row.purpose, trace_id=trace_id
+            )
             log.record(tx, reading, {row.id: f"{row.memory_id}@{row.number}"}, body.recalled_text)
             return Memory(**_fields(row, body))
     raise not_found("memory")

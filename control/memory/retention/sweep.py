@@ -24,7 +24,7 @@ from control.rules.purposes.models import consents, purposes
 REVISIONS_PER_TRANSACTION = 500
 
 _child = revisions.alias("child")
-# A superseded revision loses its content early. When its own time is up, its children's is too.
+# A superseded revision is emptied early, so one that is empty may still have children to end.
 _NEEDS_DISPOSAL = or_(
     ~revisions.c.emptied,
     exists().where(

@@ -54,7 +54,7 @@ class MemoryLabel(Input):
     confidence: float = Field(1.0, ge=0, le=1)
 
 
-class Place(Input):
+class Scoped(Input):
     bank: Name
     subject: Identifier | None = Field(description="Null for knowledge about nobody.")
     purpose: Name
@@ -78,7 +78,7 @@ class Statement(Input):
     trace_id: Identifier | None = Field(None, description="The turn's, as given to its recalls.")
 
 
-class Write(Statement, Place):
+class Write(Statement, Scoped):
     key: Identifier | None = Field(
         None, description="The same bank, subject and key make a new revision of one memory."
     )

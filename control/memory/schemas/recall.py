@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field, model_validator
 from control.base.inputs import Identifier, Label, Text
 from control.core.revisions.content import Flag
 from control.core.revisions.models import Trust
-from control.memory.schemas.memories import MemoryLabel, Place, Source
+from control.memory.schemas.memories import MemoryLabel, Scoped, Source
 
 
-class Reading(Place):
+class ReadRequest(Scoped):
     subject: Identifier | None = Field(description="Null reads only knowledge about nobody.")
     max_tokens: int | None = Field(
         None, ge=1, description="A budget for `context`, counting four bytes as one token."
@@ -18,7 +18,7 @@ class Reading(Place):
     trace_id: Identifier | None = Field(None, description="Names the turn. Kept as a keyed hash.")
 
 
-class Selection(Reading):
+class Selection(ReadRequest):
     limit: int = Field(10, ge=1, le=1000)
 
 

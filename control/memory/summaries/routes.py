@@ -9,14 +9,14 @@ from control.memory.memories.retries import Retry
 from control.memory.memories.routes import DUPLICATE, answer
 from control.memory.memories.writing import Submission
 from control.memory.recall import serving
-from control.memory.schemas.memories import MemoryLabel, Place, Source, Write, Written
+from control.memory.schemas.memories import MemoryLabel, Scoped, Source, Write, Written
 from control.memory.schemas.recall import Recall
 from control.memory.summaries.candidates import SUMMARY, Candidates, uncovered
 
 router = APIRouter(prefix="/v1/summaries", tags=["Memories"])
 
 
-class Summary(Place):
+class Summary(Scoped):
     text: Text
     parents: list[Label] = Field(min_length=1, max_length=1000)
     category: Tag | None = None

@@ -118,13 +118,13 @@ def _rewrite(tx: Tx, target: str, row: RevisionRow, body: Content, spans: list[l
         body.blame = redaction.after_cuts(body.blame, before["text"], body.text, spans[0])
         path_hash = tree.path_hash(OwnedKey(row.key_id, key), str(body.key))
         history.change(tx, [row.id], fingerprint=path_hash)
-    entries = term_index.entries(body, searchable=not row.external)
+    indexed = term_index.terms_of(body, searchable=not row.external)
     sealed = content.seal(body, key, tx.tenant, row.memory_id, row.number)
     disposal.unindex(tx, [row.id])
     disposal.request_scrub(tx)
-    history.change(tx, [row.id], sealed=sealed, term_count=entries.length)
+    history.change(tx, [row.id], sealed=sealed, term_count=indexed.length)
     term_index.add(
-        tx, OwnedKey(row.key_id, tx.keys.by_id(row.key_id)), row.bank, row.id, entries.terms
+        tx, OwnedKey(row.key_id, tx.keys.by_id(row.key_id)), row.bank, row.id, indexed.terms
     )
     tx.record("memory.mention_redacted", revision=target)
 
