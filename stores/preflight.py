@@ -20,6 +20,10 @@ NOT_CHECKED = "Could not be checked: "
 _TENANT = "\0tenant"  # which no field is called
 
 
+class Stopped(Check):
+    """The store failed during this check, so it has no answer."""
+
+
 def preflight(
     settings: StoreSettings,
     base: Path,
@@ -43,7 +47,7 @@ def preflight(
                 step = "copies"
                 checks = merged([*checks, _unmapped(connector, settings, base, others, own)])
     except StoreError as error:
-        return [*checks, Check(step, "failed", f"{NOT_CHECKED}{error}.")]
+        return [*checks, Stopped(step, "failed", f"{NOT_CHECKED}{error}.")]
     if not store.purges and all(check.name != "purge" for check in checks):
         detail = f"Without purge = true, bytes stay in {store.leftovers}."
         checks.append(Check("purge", "warning", detail))

@@ -20,7 +20,7 @@ MODULES = {
     "memory.gate.policy_routes": "policy",
     "privacy.requests.routes": "requests request-hooks request-settings",
     "privacy.requests.documents": "requests",
-    "privacy.requests.mention_routes": "requests",
+    "privacy.requests.mention_review": "requests",
     "rules.restrictions.routes": "restrictions",
     "privacy.subjects.routes": "subjects",
     "erasures.cases.routes": "erasures erasure-replays offboarding reopenings",

@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from audit import export
 from control.assurance.backups import data
-from control.assurance.backups.places import Place
+from control.assurance.backups.location import BackupLocation
 from control.core.keys.cipher import Key
 from tests.support.requests import Desk
 from tests.support.world import PLACE, TENANT, open_world
@@ -25,7 +25,7 @@ SOURCE = {"kind": "user", "id": "chat-1"}
 
 def back_up(world, chain):
     file = world.data_dir.parent / f"{chain}.backup"
-    data.create(world.warden.config, Place(str(file)), chain)
+    data.create(world.warden.config, BackupLocation(str(file)), chain)
 
 
 def fill(folder):

@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import Engine, event
 
 from control.assurance.backups import data
-from control.assurance.backups.places import Place
+from control.assurance.backups.location import BackupLocation
 from control.core.settings.config import load_config
 from tests.support.programs import installed
 from tests.support.world import TENANT, open_world
@@ -180,7 +180,7 @@ def restore_and_die(config_file, backup, before):
             os.kill(os.getpid(), signal.SIGKILL)
 
     event.listen(Engine, "before_cursor_execute", watch)
-    data.restore(load_config(config_file), Place(str(backup)))
+    data.restore(load_config(config_file), BackupLocation(str(backup)))
 
 
 def killed_restore(site, backup, before):

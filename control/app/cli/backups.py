@@ -21,8 +21,8 @@ from control.app.cli.status import Exit, UsageError
 from control.base.errors import SetupError
 
 if TYPE_CHECKING:
+    from control.assurance.backups.location import BackupLocation
     from control.assurance.backups.outcome import Replayed
-    from control.assurance.backups.places import Place
     from control.core.migrations.versions import Chain
     from control.core.settings.config import Config
 
@@ -40,13 +40,13 @@ class BackupFile:
         Option("--instance-metadata", help="Let S3's credentials come from the machine's role."),
     ] = False
 
-    def place(self) -> "Place":
-        from control.assurance.backups.places import Place
+    def place(self) -> "BackupLocation":
+        from control.assurance.backups.location import BackupLocation
         from stores.aws import AwsSettings
 
         endpoint_url = self.endpoint_url or None
         s3 = AwsSettings(endpoint_url=endpoint_url, instance_metadata=self.instance_metadata)
-        return Place(self.file, s3)
+        return BackupLocation(self.file, s3)
 
 
 @backup.command()

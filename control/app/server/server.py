@@ -111,7 +111,7 @@ def serve(config: Config, address: Address, workers: int, announce: Callable[[],
             replicas.require_its_keys(config, warden.data, warden.key_store)
             held.enter_context(serving_lock.serving(config, warden.data))
             install_admin_token(warden, os.environ.get("MEMWARDEN_ADMIN_TOKEN", "").strip())
-            admin_token.keep_newest(warden)
+            admin_token.keep_newest(warden.data, warden.key_store)
         history.note_everywhere(warden)
         _listen(config, address, workers, announce)
 

@@ -2,6 +2,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from typing import Annotated, Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
@@ -76,7 +77,7 @@ def list_ocsf_events(caller: LogReader, cursor: Paging) -> feed.Feed:
 def get_checkpoint(caller: LogReader) -> SignedHead:
     """Sign the log's present size and root. Kept elsewhere, it exposes any later rewriting."""
     with caller.read() as tx:
-        return _head(caller, tx.log, None)
+        return _head(caller.warden.signing_key, tx.log, None)
 
 
 @router.get("/inclusion")
@@ -99,11 +100,10 @@ def _prove(caller: Caller, size: int | None, prove: Callable[[AuditLog], list[by
             proof = [b64encode(step).decode() for step in prove(tx.log)]
         except ProofError as error:
             raise invalid(str(error)) from None
-        return Proof(**dict(_head(caller, tx.log, size)), proof=proof)
+        return Proof(**dict(_head(caller.warden.signing_key, tx.log, size)), proof=proof)
 
 
-def _head(caller: Caller, log: AuditLog, size: int | None) -> SignedHead:
-    key = caller.warden.signing_key
+def _head(key: Ed25519PrivateKey, log: AuditLog, size: int | None) -> SignedHead:
     return SignedHead(
         size=size or log.size,
         checkpoint=log.checkpoint(key, size),

@@ -115,4 +115,4 @@ def _announce(tx: Tx, audit: Audit, event: str, row: AuditFindingRow) -> None:
     facts = ("id", "check", "kind", "store", "severity", "amount")
     tx.record(event, **{name: finding[name] for name in facts}, run=audit.run_id)
     if row.severity != "advice":
-        outbox.add(tx, audit.warden.config.settings.alerts.webhook, event, finding)
+        outbox.add(tx, audit.webhook, event, finding)

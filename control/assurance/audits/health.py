@@ -1,6 +1,5 @@
 """Each attached store's health, as the audits recorded it."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
@@ -34,22 +33,19 @@ class StoreHealth(BaseModel):
 def of_stores(tx: Tx, settings: Settings) -> list[StoreHealth]:
     runs = service.list_runs(tx, Ordered(after=None, limit=RUNS, newest_first=True)).items
     present = [
-        _of_store(tx, name, store.kind, list(_visits(runs, name)))
+        _of_store(tx, name, store.kind, runs)
         for name, store in settings.stores.items()
         if tx.tenant in store.tenants
     ]
     unknown = {"state": "unchecked", "detail": unchecked(attachments.MISSING).detail}
     return present + [
-        _of_store(tx, name, kind, list(_visits(runs, name))).model_copy(update=unknown)
+        _of_store(tx, name, kind, runs).model_copy(update=unknown)
         for name, kind in attachments.missing(tx, settings).items()
     ]
 
 
-def _visits(runs: list[Run], store: str) -> Iterator[Run]:
-    return (run for run in runs if any(store in check.stores for check in run.checks))
-
-
-def _of_store(tx: Tx, name: str, kind: str, visits: list[Run]) -> StoreHealth:
+def _of_store(tx: Tx, name: str, kind: str, runs: list[Run]) -> StoreHealth:
+    visits = [run for run in runs if any(name in check.stores for check in run.checks)]
     # A check that stopped half way names no store, and may not have reached this one.
     stopped = (findings.c.check_name == "stores") & findings.c.store.is_(None)
     its = _SERIOUS.filter_by(tenant_id=tx.tenant).where((findings.c.store == name) | stopped)

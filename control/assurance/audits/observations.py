@@ -8,12 +8,10 @@ from typing import Any
 
 from control.assurance.audits.schemas import Severity
 from control.core.jobs import job_lock
-from control.core.settings.audits import AuditSettings
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.rules.attachments import service as attachments
 from stores.contract import Store
-from stores.settings import StoreSettings
 
 UNCHECKED = "unchecked"
 MAX_EXAMPLES = 20
@@ -45,32 +43,27 @@ class Off(Exception):  # noqa: N818
     """The check has nothing to look at, for the reason given."""
 
 
-@dataclass(frozen=True)
 class Audit:
-    warden: Warden
-    tenant: str
-    run_id: str
-    now: datetime
-    scheduled: bool
-
-    @property
-    def settings(self) -> AuditSettings:
-        return self.warden.config.settings.audits
-
-    @property
-    def attached(self) -> dict[str, StoreSettings]:
-        stores = self.warden.config.settings.stores
-        return {name: each for name, each in stores.items() if self.tenant in each.tenants}
+    def __init__(
+        self, warden: Warden, tenant: str, run_id: str, now: datetime, *, scheduled: bool
+    ) -> None:
+        self.tenant, self.run_id, self.now, self.scheduled = tenant, run_id, now, scheduled
+        self.warden = warden  # for its locks, and for the erasures that a check runs
+        self.config, self.engines, self.key_store = warden.config, warden.engines, warden.key_store
+        settings = warden.config.settings
+        self.settings, self.webhook = settings.audits, settings.alerts.webhook
+        self.index_settings = settings.index
+        self.attached = {name: s for name, s in settings.stores.items() if tenant in s.tenants}
 
     def missing(self) -> list[Observation]:
         """For each store that has left the config. A check that would have read it yields this."""
         with self.read() as tx:
-            names = attachments.missing(tx, self.warden.config.settings)
+            names = attachments.missing(tx, self.config.settings)
         return [unchecked(attachments.MISSING, name) for name in names]
 
     @property
     def is_wiped(self) -> bool:
-        return self.warden.key_store.is_wiped(self.tenant)
+        return self.key_store.is_wiped(self.tenant)
 
     def require_key(self) -> None:
         if self.is_wiped:

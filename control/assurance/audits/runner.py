@@ -114,4 +114,4 @@ def _finish(audit: Audit, results: list[Result], outcome: Outcome) -> None:
         outcomes = {each.name: each.outcome for each in results}
         tx.record("audit.finished", id=audit.run_id, status=status, checks=outcomes)
         run = service.get(tx, audit.run_id).model_dump(mode="json")
-        outbox.add(tx, audit.warden.config.settings.alerts.webhook, "audit.finished", run)
+        outbox.add(tx, audit.webhook, "audit.finished", run)

@@ -8,29 +8,30 @@ from sqlalchemy import Connection, delete, insert, select
 
 from control.access.tokens.models import tokens
 from control.base import clock
+from control.base.db import Database
 from control.core.keys.models import journal
-from control.core.warden import Warden
+from control.core.keys.store import KeyStore
 
 NO_TENANT = ""
 _ENTRY = {"tenant_id": NO_TENANT, "kind": "admin_token"}
 _INSTALLED = select(tokens).filter_by(tenant_id=None)
 
 
-def keep_newest(warden: Warden) -> None:
+def keep_newest(database: Database, key_store: KeyStore) -> None:
     """Make the data and the journal agree, whichever is behind."""
-    with warden.data.read() as data:
+    with database.read() as data:
         installed = data.scalar(_INSTALLED.with_only_columns(tokens.c.id))
-    if installed != next(reversed(_journaled(warden)), None):
-        with warden.data.write() as data:
-            settle(warden, data)
+    if installed != next(reversed(_journaled(key_store)), None):
+        with database.write() as data:
+            settle(key_store, data)
 
 
-def settle(warden: Warden, data: Connection) -> None:
-    installed, known = data.execute(_INSTALLED).first(), _journaled(warden)
+def settle(key_store: KeyStore, data: Connection) -> None:
+    installed, known = data.execute(_INSTALLED).first(), _journaled(key_store)
     latest = next(reversed(known), None)
     if installed and installed.id not in known and installed.id > (latest or ""):  # ids sort by age
         facts = json.dumps({"token": installed.id, "hash": installed.secret_hash.hex()})
-        with warden.key_store.database.write() as keys:
+        with key_store.database.write() as keys:
             keys.execute(insert(journal).values(**_ENTRY, facts=facts, at=clock.now()))
     elif latest and not (installed and installed.id == latest):
         secret_hash, created_at = known[latest]
@@ -40,8 +41,8 @@ def settle(warden: Warden, data: Connection) -> None:
         data.execute(insert(tokens).values(**row, **scope, name="admin", role="admin"))
 
 
-def _journaled(warden: Warden) -> dict[str, tuple[bytes, datetime]]:
-    with warden.key_store.database.read() as keys:
+def _journaled(key_store: KeyStore) -> dict[str, tuple[bytes, datetime]]:
+    with key_store.database.read() as keys:
         rows = keys.execute(select(journal).filter_by(**_ENTRY).order_by(journal.c.seq))
         entries = [(json.loads(row.facts), row.at) for row in rows]
     return {facts["token"]: (bytes.fromhex(facts["hash"]), at) for facts, at in entries}

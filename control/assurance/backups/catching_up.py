@@ -12,6 +12,7 @@ from control.assurance.backups.outcome import STAND_IN, Drop, Replayed
 from control.base import clock
 from control.core.audit_log.mark_models import journal_marks
 from control.core.keys.models import data_keys, journal, tenant_keys
+from control.core.keys.store import KeyStore
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -22,9 +23,9 @@ from erase.verdict import Status
 
 def catch_up(warden: Warden, drop: Drop = Drop.NONE) -> Replayed:
     """Costs a few reads when the two agree."""
-    admin_token.keep_newest(warden)
+    admin_token.keep_newest(warden.data, warden.key_store)
     with warden.data.read() as data:
-        out_of_step = _out_of_step(warden, data)
+        out_of_step = _out_of_step(warden.key_store, data)
     total = Replayed()
     for tenant in out_of_step:
         from control.assurance.backups.replay import replay
@@ -41,19 +42,21 @@ def after_restore(warden: Warden, data: Connection, backed_up_at: datetime) -> R
     """In the restore's own transaction, so that the data is never seen as it was."""
     from control.assurance.backups.replay import replay
 
-    admin_token.settle(warden, data)
+    admin_token.settle(warden.key_store, data)
     data.execute(update(pins).values(built=False))  # the vector index is then made anew
     total = Replayed()
-    for tenant in sorted({*data.scalars(select(tenants.c.id)), *_out_of_step(warden, data)}):
+    for tenant in sorted(
+        {*data.scalars(select(tenants.c.id)), *_out_of_step(warden.key_store, data)}
+    ):
         replay(warden, data, tenant, total, backed_up_at, Drop.ALL)
     return total
 
 
-def _out_of_step(warden: Warden, data: Connection) -> list[str]:
+def _out_of_step(key_store: KeyStore, data: Connection) -> list[str]:
     known = select(tenants.c.id, func.coalesce(journal_marks.c.seq, 0))
     known = known.outerjoin(journal_marks, journal_marks.c.tenant_id == tenants.c.id)
     marked = dict(data.execute(known).all())
-    with warden.key_store.database.read() as keys:
+    with key_store.database.read() as keys:
         last = select(journal.c.tenant_id, func.max(journal.c.seq)).group_by(journal.c.tenant_id)
         ends = dict(keys.execute(last).all())
         unknown = set(keys.scalars(select(tenant_keys.c.tenant_id))) - marked.keys()
@@ -62,7 +65,7 @@ def _out_of_step(warden: Warden, data: Connection) -> list[str]:
 
 
 def _has_decided(keys: Connection, tenant: str) -> bool:
-    """A tenant that is newer than the data comes back only for the sake of its decisions."""
+    """A tenant that the data lacks is created again only if its journal has decisions to replay."""
     from control.assurance.backups.decisions import KINDS
 
     decided = select(journal.c.seq).filter_by(tenant_id=tenant).where(journal.c.kind.in_(KINDS))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from control.assurance.backups import archive, catching_up, tables
+from control.assurance.backups.location import BackupLocation
 from control.assurance.backups.outcome import Drop, Replayed
-from control.assurance.backups.places import Place
 from control.base import clock
 from control.base.errors import SetupError
 from control.core import presence, serving_lock
@@ -27,24 +27,24 @@ class Restored:
     replayed: Replayed
 
 
-def create(config: Config, place: Place, chain: Chain = "data") -> archive.Heading:
+def create(config: Config, location: BackupLocation, chain: Chain = "data") -> archive.Heading:
     """One transaction reads everything, so the server may be running."""
     with open_databases(config) as (data, key_store):
         key = _signer(key_store).key
         database = data if chain == "data" else key_store.database
-        with place.writing(chain, config.data_dir) as file, database.read() as connection:
+        with location.writing(chain, config.data_dir) as file, database.read() as connection:
             heading = archive.Heading(revision=str(version_of(connection)), created_at=clock.now())
             archive.write(file, chain, heading, tables.dump(connection, chain), key)
     return heading
 
 
-def restore(config: Config, place: Place) -> Restored:
+def restore(config: Config, location: BackupLocation) -> Restored:
     """One transaction drops, loads, migrates and replays, so a kill leaves the old data."""
     with (
         # Only the key store can vouch for a backup, so without one there is nothing to create.
         open_databases(config, create=presence.has_key_store(config)) as (data, key_store),
         serving_lock.alone(config, data),
-        place.reading(config.data_dir) as file,
+        location.reading(config.data_dir) as file,
     ):
         warden = Warden(config, data, key_store, _signer(key_store), HOLDERS)
         with closing(warden.engines), job_lock(warden):

@@ -47,9 +47,8 @@ class Decisions:
         self._lost_cases = LostCases(tx, keys, settings, endings)
         self._destroyed: set[int] = set()
         self._cases_about: dict[str, set[str]] = defaultdict(set)
-        self._outlived: set[str] = (
-            set()
-        )  # run again, these would erase what the subject has said since
+        # Cases of subjects who were reopened. Run again, they would erase what was written since.
+        self._outlived: set[str] = set()
 
     def apply(self) -> Counter[str]:
         """Counts the entries by kind."""

@@ -37,7 +37,7 @@ def restores_since(keys: Connection, tenant: str, mark: int) -> list[bool]:
 
 
 def replay_from(tx: Tx, keys: Connection, mark: int, restores: list[bool]) -> int:
-    """The mark has leapt over a gap. If that is filled now, go back to where it leapt from."""
+    """Where a replay starts: at the mark, or before a skipped gap that is now filled."""
     if any(restores):
         leaps = select(journal.c.facts).filter_by(tenant_id=tx.tenant, kind=_FOLLOWED)
         last = keys.scalar(leaps.where(journal.c.seq <= mark).order_by(journal.c.seq.desc()))

@@ -32,7 +32,7 @@ def missing(keys: Connection, key_ids: Iterable[int]) -> set[int]:
 
 
 def may_be_held(tx: Tx, key_ids: Collection[int]) -> bool:
-    """Whose a lost key was is lost with it, so it may be that of a held subject's spelling."""
+    """Nothing says whose a lost key was, so any hold on a subject may cover it."""
     if not key_ids:
         return False
     tx = by_ids(tx)

@@ -15,7 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from control.assurance.backups import archive, gaps, tables
 from control.assurance.backups.admin_token import NO_TENANT
 from control.assurance.backups.destroyed import Destroyed
-from control.assurance.backups.places import Place
+from control.assurance.backups.location import BackupLocation
 from control.base.db import Database, in_batches
 from control.base.errors import Problem, SetupError
 from control.base.rows import fetch
@@ -30,18 +30,18 @@ from control.core.warden import open_databases
 
 
 @dataclass
-class Restored:
+class RestoredKeys:
     backed_up_at: datetime
     added: int = 0
     left_out: int = 0  # as they were destroyed since
     useless: list[str] = field(default_factory=list)  # tenants whose keys in it do not open
 
 
-def restore(config: Config, place: Place) -> Restored:
+def restore(config: Config, location: BackupLocation) -> RestoredKeys:
     with (
         open_databases(config, create=True) as (data, key_store),
         serving_lock.alone(config, data),
-        place.reading(config.data_dir) as file,
+        location.reading(config.data_dir) as file,
     ):
         is_lost = _is_unused(key_store)
         live = None if is_lost else _signer(key_store)
@@ -52,7 +52,7 @@ def restore(config: Config, place: Place) -> Restored:
                 archive.verify(file, "keys", its_own.key.public_key())
                 if live and live.key.public_key() not in its_own.trusted:  # it is no successor
                     raise archive.refusal()
-            restored = Restored(heading.created_at)
+            restored = RestoredKeys(heading.created_at)
             with data.read() as witness, key_store.database.write() as keys:
                 if is_lost:
                     keys.execute(delete(signing_keys))
@@ -115,7 +115,7 @@ def _fits(
         return False
 
 
-def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: Restored) -> None:
+def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: RestoredKeys) -> None:
     present = {row.tenant_id: row for row in fetch(keys, TenantKeyRow, select(tenant_keys))}
     with backup.database.read() as old:
         usable: dict[str, Destroyed] = {}
@@ -137,7 +137,7 @@ def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: Resto
 
 
 def _copy(
-    old: Connection, keys: Connection, destroyed: dict[str, Destroyed], restored: Restored
+    old: Connection, keys: Connection, destroyed: dict[str, Destroyed], restored: RestoredKeys
 ) -> None:
     def is_wanted(table: str, row: tables.Row) -> bool:
         if table != journal.name and row.get("tenant_id") in restored.useless:

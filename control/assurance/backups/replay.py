@@ -74,7 +74,7 @@ def replay(
 
 
 def _destroy_again(tx: Tx, keys: Connection) -> set[int]:
-    """The journal has a gap, so it is told again of the erasures that the data knows."""
+    """An older key store may have destroyed keys and lack fences. The data knows of both."""
     destroyed, doomed = Destroyed(tx.tenant, tx.db, [keys]), set()
     present = select(*data_keys.c["id", "owner", "created_at"]).filter_by(tenant_id=tx.tenant)
     for key in keys.execute(present.execution_options(yield_per=1000)):

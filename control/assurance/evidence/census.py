@@ -15,7 +15,7 @@ _ENDING = ("erasure.ended", "erasure.stopped")
 
 
 @dataclass(slots=True)
-class Case:
+class CountedErasure:
     id: str
     scope: str
     opened_at: datetime
@@ -36,7 +36,7 @@ class Case:
 class Census:
     def __init__(self, period: Period) -> None:
         self._period = period
-        self._cases: dict[str, Case] = {}
+        self._cases: dict[str, CountedErasure] = {}
         self._time = self._time_before = period.start  # of the last two transactions
         self.actions: Counter[str] = Counter()  # within the period
         self.gaps: list[Period] = []
@@ -54,7 +54,7 @@ class Census:
         elif action in _RUNNING or action in _ENDING:
             self._follow(event, time)
 
-    def erasures(self) -> list[Case]:
+    def erasures(self) -> list[CountedErasure]:
         """Those that moved in the period, and earlier ones that were still not complete."""
         return [
             case
@@ -71,7 +71,9 @@ class Census:
             scope = "person" if action == "erasure.opened" else "tenant"
             if facts.get("replayed"):  # a restore took the first such event from the log
                 time = datetime.fromisoformat(facts["opened_at"])
-            case = self._cases[facts["id"]] = Case(facts["id"], scope, time, event["actor"])
+            case = self._cases[facts["id"]] = CountedErasure(
+                facts["id"], scope, time, event["actor"]
+            )
         case.status_now = facts["status"] if action in _ENDING else Status.RUNNING
         if time < self._period.end:
             case.status_at_end = case.status_now
@@ -81,7 +83,9 @@ class Census:
 
     def _note_lost(self, erasure_id: str, opened_at: datetime) -> None:
         if opened_at in self._period:
-            self._cases[erasure_id] = Case(erasure_id, "person", opened_at, "", LOST, LOST)
+            self._cases[erasure_id] = CountedErasure(
+                erasure_id, "person", opened_at, "", LOST, LOST
+            )
 
     def _note_gap(self) -> None:
         """Whatever was logged between the backup's last event and the restore is gone."""

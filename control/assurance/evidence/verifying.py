@@ -123,11 +123,8 @@ def _check_receipts(pack: ZipFile, logged: dict[str, str]) -> None:
             raise ProofError(f"{name} is not the outcome that the log recorded")
 
 
-def _sha256(file: IO[bytes]) -> str:
-    digest = hashlib.sha256()
-    while block := file.read(1 << 20):
-        digest.update(block)
-    return digest.hexdigest()
+def _sha256(file: Any) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _rows(pack: ZipFile, name: str) -> Iterator[list[str]]:

@@ -39,11 +39,8 @@ class Reconciled(BaseModel):
 
 
 def reconcile(tx: Tx, desired: Desired) -> Reconciled:
-    declared, retention, gate = (
-        purposes.declared(tx),
-        schedule.current(tx),
-        versions.latest(tx).rules,
-    )
+    declared, retention = purposes.declared(tx), schedule.current(tx)
+    gate = versions.latest(tx).rules
     wanted = declared
     if desired.purposes is not None:
         wanted = {name: purposes.resolve(tx, name, each) for name, each in desired.purposes.items()}

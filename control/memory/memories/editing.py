@@ -1,5 +1,7 @@
 """Revises or forgets a memory that an agent names by its id."""
 
+from typing import Any
+
 from control.access.principal import Principal, out_of_scope
 from control.base.errors import not_found
 from control.base.rows import fetch_by
@@ -21,7 +23,7 @@ def as_submission(
     """The new revision keeps the memory's place and key, and by default its category and type."""
     head = fetch_by(tx.db, RevisionRow, id=_heads(tx, agent, memory_id)[0].id).one()
     body = content.unseal(head, tx.keys)
-    kept = {"category": head.category, "type": head.memory_type}
+    kept: dict[str, Any] = {"category": head.category, "type": head.memory_type}
     write = Write(
         **kept | {name: value for name, value in statement if value is not None},
         bank=head.bank,

@@ -1,7 +1,10 @@
 """Mentions in attached stores. A record is known by a keyed hash of all that it says, so a decision
 reaches only the very words that were reviewed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
 from control.base.errors import Problem
 from control.base.inert import sendable
@@ -10,23 +13,17 @@ from control.core.transaction import SYSTEM
 from control.core.warden import Warden
 from control.privacy.exports import keeping as exports
 from control.privacy.mentions.terms import Terms, cut, is_among
-from control.privacy.request_state.schemas import Scope
+from control.privacy.request_state.schemas import StoreScope
 from control.recovery.scans import records
 from control.recovery.store_snapshots import mending
 from control.rules.holds import service as holds
-from stores.attached import attach
+from stores.attached import Attached
 from stores.contract import Image, Record, Store, StoreError, Swap
 
 _BY_HAND = "Do it in the store, and then attest it."
 
 
-@dataclass(frozen=True)
-class Removal:
-    targets: frozenset[str]
-    terms: list[str] | None  # to cut out. None deletes the records
-
-
-def mentions(record: Record, scope: Scope, terms: Terms) -> bool:
+def mentions(record: Record, scope: StoreScope, terms: Terms) -> bool:
     said = f"{records.prose(record)}\0{record.source or ''}"
     return is_among(record.subject, scope.shared) or terms.are_in(said)
 
@@ -42,30 +39,28 @@ def target(key: Key, record: Record) -> str:
 
 def read(warden: Warden, tenant: str, name: str, targets: frozenset[str]) -> dict[str, Record]:
     """Those that are still there."""
-    store = _connector(warden, name)
-    try:
-        with store.session():
-            return _look_up(warden, tenant, name, store, targets)
-    except StoreError as error:
-        raise _unavailable(name, error) from None
+    with _opened(warden, tenant, name) as (store, key), store.session():
+        return _look_up(store, tenant, key, targets)
 
 
-def remove(warden: Warden, tenant: str, name: str, removal: Removal) -> dict[str, str | None]:
-    """For each that was still there, why it was left as it is, or None if it is done."""
-    store = _connector(warden, name)
-    try:
+def remove(
+    warden: Warden, tenant: str, name: str, targets: frozenset[str], phrases: list[str] | None
+) -> dict[str, str | None]:
+    """Cuts the phrases out, or with None deletes the records. For each that was still there,
+    returns why it was left as it is, or None if it is done."""
+    terms = None if phrases is None else Terms(phrases)
+    with _opened(warden, tenant, name) as (store, key):
         with store.session():
-            found = _look_up(warden, tenant, name, store, removal.targets)
-            plans = {at: _swap(warden, tenant, store, r, removal) for at, r in found.items()}
+            found = _look_up(store, tenant, key, targets)
+            plans = {at: _swap(warden, tenant, store, r, terms) for at, r in found.items()}
             swaps = [plan for plan in plans.values() if isinstance(plan, Swap)]
             untouched = store.put_back(tenant, swaps) if swaps else {}
-        _mend_copies(
-            warden, tenant, name, store, removal, [s for s in swaps if s.id not in untouched]
-        )
+        for record in filter(None, (s.expected for s in swaps if s.id not in untouched)):
+            with warden.write(tenant, SYSTEM) as tx:
+                mending.rewrite(tx, name, store.settings, record, partial(_mended, store, terms))
+                exports.end_quoting(tx, record.subject)
         with store.session():  # the reply to a delete is not evidence
-            left = _look_up(warden, tenant, name, store, frozenset(found))
-    except StoreError as error:
-        raise _unavailable(name, error) from None
+            left = _look_up(store, tenant, key, frozenset(found))
     outcomes: dict[str, str | None] = dict.fromkeys(found)
     for at, plan in plans.items():
         if isinstance(plan, str):
@@ -76,7 +71,7 @@ def remove(warden: Warden, tenant: str, name: str, removal: Removal) -> dict[str
 
 
 def _swap(
-    warden: Warden, tenant: str, store: Store, record: Record, removal: Removal
+    warden: Warden, tenant: str, store: Store, record: Record, terms: Terms | None
 ) -> Swap | str:
     images = list(store.capture(tenant, [record.id])) if store.has_snapshots else []
     owners = filter(None, [record.subject, *(each.stored_owner for each in images)])
@@ -92,9 +87,9 @@ def _swap(
     [image] = images
     if image.subject != record.subject or image.text not in (None, record.text):
         return "It has just changed."
-    if removal.terms is None:
+    if terms is None:
         return Swap(image.id, image, None)
-    text, terms = image.text or "", Terms(removal.terms)
+    text = image.text or ""
     spans = terms.spans(text)
     if len(terms.spans(records.unescaped(text))) > len(spans):
         return f"An escape of JSON hides a part of what is to be cut out. {_BY_HAND}"
@@ -104,36 +99,27 @@ def _swap(
     return Swap(image.id, image, redacted) if spans else "It holds nothing to cut out."
 
 
-def _mend_copies(
-    warden: Warden, tenant: str, name: str, store: Store, removal: Removal, made: list[Swap]
-) -> None:
-    terms = Terms(removal.terms or [])
-
-    def mend(image: Image) -> Image | None:
-        if removal.terms is None:
-            return None
-        spans = terms.spans(image.text or "")
-        return store.with_text(image, cut(image.text or "", spans)) if spans else image
-
-    for record in filter(None, (swap.expected for swap in made)):
-        with warden.write(tenant, SYSTEM) as tx:
-            mending.rewrite(tx, name, warden.config.settings.stores[name], record, mend)
-            exports.end_quoting(tx, record.subject)
+def _mended(store: Store, terms: Terms | None, image: Image) -> Image | None:
+    """What becomes of a snapshot's copy of the record."""
+    if terms is None:
+        return None
+    spans = terms.spans(image.text or "")
+    return store.with_text(image, cut(image.text or "", spans)) if spans else image
 
 
-def _look_up(
-    warden: Warden, tenant: str, name: str, store: Store, targets: frozenset[str]
-) -> dict[str, Record]:
-    with warden.read(tenant) as tx:
-        key = tx.keys.index_key
-    settings, scan = warden.config.settings.stores[name], store.scan(vectors=False, common=True)
-    every = (each for each in scan if records.whose(each, tenant, settings) == "own")
+def _look_up(store: Attached, tenant: str, key: Key, targets: frozenset[str]) -> dict[str, Record]:
+    scan = store.scan(vectors=False, common=True)
+    every = (each for each in scan if records.whose(each, tenant, store.settings) == "own")
     return {at: replace(r, vectors=()) for r in every if (at := target(key, r)) in targets}
 
 
-def _connector(warden: Warden, name: str) -> Store:
-    return attach(warden.config.settings.stores[name], warden.config.base)
-
-
-def _unavailable(name: str, error: StoreError) -> Problem:
-    return Problem(503, "store_unavailable", f"The store {name} failed: {error}.")
+@contextmanager
+def _opened(warden: Warden, tenant: str, name: str) -> Iterator[tuple[Attached, Key]]:
+    """The store, and the key of its records' hashes."""
+    store = warden.config.store(name)
+    with warden.read(tenant) as tx:
+        key = tx.keys.index_key
+    try:
+        yield store, key
+    except StoreError as error:
+        raise Problem(503, "store_unavailable", f"The store {name} failed: {error}.") from None

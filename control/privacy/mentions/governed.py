@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import select
 
 from control.base.errors import Problem
-from control.base.rows import fetch
+from control.base.rows import fetch_by
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.content import Content
@@ -22,7 +22,7 @@ from control.memory.files import redaction, tree
 from control.memory.ledger import disposal, erasing, history, term_index
 from control.memory.ledger.descent import with_descendants
 from control.privacy.mentions.terms import REMOVED, Span, Terms, cut, is_among
-from control.privacy.request_state.schemas import Scope
+from control.privacy.request_state.schemas import StoreScope
 from control.recovery.taint import scanning
 from control.rules.holds import service as holds
 
@@ -30,7 +30,7 @@ from control.rules.holds import service as holds
 _WORDED = ("text", "disarmed", "source_id", "key", "metadata", "labels")
 
 
-def find(tx: Tx, scope: Scope, own_keys: Collection[int]) -> Iterator[str]:
+def find(tx: Tx, scope: StoreScope, own_keys: Collection[int]) -> Iterator[str]:
     """What derives from the subject's memories is no mention: it is erased with them."""
     own, terms = with_descendants(tx, erasing.under(tx, own_keys)), Terms(scope.terms)
     named = select(*revisions.c["memory_id", "number"])
@@ -39,7 +39,7 @@ def find(tx: Tx, scope: Scope, own_keys: Collection[int]) -> Iterator[str]:
             yield "{}@{}".format(*tx.db.execute(named.filter_by(id=row_id)).one())
 
 
-def mentions(body: dict[str, Any], scope: Scope, terms: Terms) -> bool:
+def mentions(body: dict[str, Any], scope: StoreScope, terms: Terms) -> bool:
     return is_among(body["subject"], scope.shared) or terms.are_in("\0".join(strings(body)))
 
 
@@ -57,9 +57,8 @@ def strings(body: dict[str, Any]) -> list[str]:
 def revision(tx: Tx, target: str) -> RevisionRow | None:
     """None once it has no content."""
     memory_id, _, number = target.partition("@")
-    query = select(revisions).filter_by(tenant_id=tx.tenant, emptied=False)
-    query = query.filter_by(memory_id=memory_id, number=int(number))
-    return fetch(tx.db, RevisionRow, query).first()
+    named = {"tenant_id": tx.tenant, "memory_id": memory_id, "number": int(number)}
+    return fetch_by(tx.db, RevisionRow, **named, emptied=False).first()
 
 
 def is_held(tx: Tx, row: RevisionRow) -> bool:

@@ -10,7 +10,7 @@ State = Literal["pending", "redacted", "deleted", "kept", "attested", "gone"]
 
 
 class MentionRow(Stored, table=True):
-    """It points at a record and holds none of it, as that is someone else's to have erased."""
+    """It points at a record and copies none of it, so its owner's erasure leaves nothing here."""
 
     __tablename__ = "mentions"
     __table_args__ = (UniqueConstraint("request_id", "store", "target", name="uq_mentions_target"),)

@@ -1,7 +1,7 @@
 """Finds a person's names and identifiers in a text, as whole words, however they are typed."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import repeat
 
@@ -49,14 +49,11 @@ def is_among(owner: str | None, names: Iterable[str]) -> bool:
 
 
 def cut(text: str, spans: Iterable[Span]) -> str:
-    def kept() -> Iterator[str]:
-        at = 0
-        for start, end in spans:
-            yield text[at:start]
-            at = end
-        yield text[at:]
-
-    return REMOVED.join(kept())
+    at, kept = 0, []
+    for start, end in spans:
+        kept.append(text[at:start])
+        at = end
+    return REMOVED.join([*kept, text[at:]])
 
 
 @lru_cache(maxsize=4096)

@@ -77,7 +77,7 @@ def load(tx: Tx, request_id: str, *states: State) -> Case:
     row = row_of(tx, request_id)
     require_state(row.state, *states)
     key, person = key_of(tx, row), person_of(tx, row)
-    if not (key and person):  # an open one too, in data that was restored from before its closing
+    if not (key and person):  # a restore can bring back an open request whose key has ended
         raise Problem(410, "gone", "Whom the request was about is no longer kept.")
     return Case(record_of(tx, row), person, key)
 
@@ -109,7 +109,7 @@ def listing(
     if wanted.state not in (None, "open"):
         query = query.filter_by(state=wanted.state)
     if wanted.overdue:
-        query = query.where(overdue.is_overdue(tx))
+        query = query.where(overdue.is_overdue_on(tx.now.date()))
 
     def present(row: PrivacyRequestRow) -> Request:
         if person := person_of(tx, row) if personal else None:

@@ -19,10 +19,6 @@ class Overdue:
     deadline: date
 
 
-def is_overdue(tx: Tx) -> ColumnElement[bool]:
-    return is_overdue_on(tx.now.date())
-
-
 def is_overdue_on(today: date) -> ColumnElement[bool]:
     unacknowledged = and_(requests.c.acknowledged.is_(None), requests.c.acknowledge_by < today)
     return and_(requests.c.closed_at.is_(None), or_(requests.c.due < today, unacknowledged))
@@ -30,7 +26,7 @@ def is_overdue_on(today: date) -> ColumnElement[bool]:
 
 def overdue_requests(tx: Tx) -> list[Overdue]:
     query = select(*requests.c["id", "type", "regime", "due", "acknowledge_by"])
-    query = query.filter_by(tenant_id=tx.tenant).where(is_overdue(tx))
+    query = query.filter_by(tenant_id=tx.tenant).where(is_overdue_on(tx.now.date()))
     return [
         Overdue(row.id, row.type, row.regime, "answer", row.due)
         if row.due < tx.now.date()

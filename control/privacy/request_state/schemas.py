@@ -124,7 +124,7 @@ class Alias(BaseModel):
 
 
 @dataclass(frozen=True)
-class Scope:
+class StoreScope:
     """What one store is asked for. Owners are names (see `stores.identifiers`), so it is never
     shown."""
 

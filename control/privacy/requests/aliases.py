@@ -124,7 +124,7 @@ def _ambiguous(at: int, stores: Iterable[str]) -> Problem:
 
 
 def claim(tx: Tx, settings: Settings, request_id: str, person: Person) -> None:
-    """Only a verified request may, so that an impostor's holds up nobody else's."""
+    """Only for a verified request, so that an impostor cannot make another's alias seem shared."""
     types = id_types(settings, tx.tenant)
     names = [person.subject, *(name for each in person.aliases for name in _names(each, types))]
     ours = {"tenant_id": tx.tenant, "request_id": request_id}

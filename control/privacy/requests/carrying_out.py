@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from control.access.caller import Caller
+from control.access.principal import Principal
 from control.base.errors import Problem, invalid
 from control.base.ids import new_id
-from control.base.rows import fetch
+from control.base.rows import fetch_by
 from control.core.jobs import between_erasures
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
@@ -28,7 +29,6 @@ from control.privacy.request_state.schemas import (
     CrossChecked,
     Holding,
     Preview,
-    Scope,
     Task,
 )
 from control.privacy.requests import aliases, export_contents, survey
@@ -36,11 +36,10 @@ from control.privacy.requests.survey import Found
 from control.rules.approvals import settings as desk
 from control.rules.external_locations import service as register
 from control.rules.fences.models import ErasureRow
-from control.rules.fences.models import erasures as erasure_rows
 from control.rules.restrictions import service as restrictions
 from erase.verdict import Status
 
-# The subject goes on talking to agents while the request waits. More than this is another request.
+# The subject's records may grow by this much after the preview. More needs a new preview.
 ALLOWED_RECORDS, ALLOWED_SHARE = 10, 0.2
 
 
@@ -71,10 +70,12 @@ def preview(caller: Caller, request_id: str) -> None:
 def approve(caller: Caller, request_id: str, preview_id: str | None) -> None:
     """The last approval that is needed starts the work, in the same transaction."""
     with caller.read() as tx:  # so that a refusal need not wait for the stores
-        _require_approvable(tx, caller, cases.load(tx, request_id, "verified"), preview_id)
+        _require_approvable(
+            tx, caller.principal, cases.load(tx, request_id, "verified"), preview_id
+        )
     with _surveyed(caller, request_id, "approve") as (tx, case, seen):
         record, settings, found = case.record, desk.current(tx), seen.found
-        _require_approvable(tx, caller, case, preview_id)
+        _require_approvable(tx, caller.principal, case, preview_id)
         if preview_id and record.preview:
             if seen.cover != case.person.scope:
                 raise _outdated("The subject's identifiers have changed")
@@ -99,8 +100,7 @@ def approve(caller: Caller, request_id: str, preview_id: str | None) -> None:
 def retry(caller: Caller, request_id: str) -> None:
     """Search again, make a new export, and take an incomplete erasure up again."""
     with _surveyed(caller, request_id, "retry") as (tx, case, seen):
-        its_erasure = erasure_rows.select().filter_by(id=case.record.erasure_id)
-        erasure = fetch(tx.db, ErasureRow, its_erasure).first()
+        erasure = fetch_by(tx.db, ErasureRow, id=case.record.erasure_id).first()
         if erasure:
             exclusions.note(tx, erasure.id, case.person.exclusions)
         if erasure and erasure.status == Status.INCOMPLETE:
@@ -117,11 +117,11 @@ def retry(caller: Caller, request_id: str) -> None:
 def _surveyed(
     caller: Caller, request_id: str, step: Literal["preview", "approve", "retry"]
 ) -> Iterator[tuple[Tx, Case, _Seen]]:
-    warden, tenant = caller.warden, caller.tenant
+    warden, tenant, settings = caller.warden, caller.tenant, caller.warden.config.settings
     state: State = "started" if step == "retry" else "verified"
     with caller.read() as tx:
         case = cases.load(tx, request_id, state)
-        cover, excluded = _cover(tx, caller, case), case.person.exclusions
+        cover, excluded = _cover(tx, settings, case), case.person.exclusions
         names, is_access = spellings.widened(tx, cover.names), case.record.type == "access"
     with between_erasures(warden):
         # An erasure cross-checks by itself, and a restriction binds every spelling as it is.
@@ -135,18 +135,18 @@ def _surveyed(
         if is_access:
             survey.note_gaps(found, checked, names)
         with caller.write() as tx, cases.changing(tx, request_id, state) as case:
-            if (_cover(tx, caller, case), case.person.exclusions) != (cover, excluded):
+            if (_cover(tx, settings, case), case.person.exclusions) != (cover, excluded):
                 raise _outdated("The identifiers or exclusions have changed")
             yield tx, case, _Seen(cover, names, checked, found)
 
 
-def _cover(tx: Tx, caller: Caller, case: Case) -> Cover:
+def _cover(tx: Tx, settings: Settings, case: Case) -> Cover:
     if case.record.state == "started" and case.person.scope:
         return case.person.scope
-    return aliases.cover_of(tx, caller.warden.config.settings, case.record, case.person)
+    return aliases.cover_of(tx, settings, case.record, case.person)
 
 
-def _require_approvable(tx: Tx, caller: Caller, case: Case, preview_id: str | None) -> None:
+def _require_approvable(tx: Tx, approver: Principal, case: Case, preview_id: str | None) -> None:
     record = case.record
     if preview_id is None and record.type == "erase":
         raise invalid("preview: an erasure is approved by the id of its preview")
@@ -154,7 +154,7 @@ def _require_approvable(tx: Tx, caller: Caller, case: Case, preview_id: str | No
         raise Problem(409, "preview_outdated", "That is not the request's latest preview.")
     # Two tokens of one name are one person.
     earlier = {name for each in record.approvals for name in (each.by, each.identity)}
-    if desk.current(tx).two_person and earlier & {tx.actor.name, caller.principal.id}:
+    if desk.current(tx).two_person and earlier & {tx.actor.name, approver.id}:
         raise Problem(409, "second_person_needed", "You have approved it. Someone else must too.")
 
 
@@ -192,9 +192,7 @@ def _take_in(tx: Tx, case: Case, seen: _Seen) -> None:
         case.person.cross_check = seen.checked
         hits = [(store.name, hit) for store in seen.checked for hit in store.hits]
         record.excluded = sum(hit.outcome == "excluded" for _, hit in hits)
-        copy, sealed_under = export_contents.compile_copy(
-            tx, record, Scope(seen.names, [], []), found
-        )
+        copy, sealed_under = export_contents.compile_copy(tx, record, seen.names, found)
         retained = (f"{h.summary} of {store}" for store, h in hits if h.outcome == "retained")
         copy.not_searched += dict.fromkeys(retained)
         record.export = keeping.keep(tx, copy, seen.names, sealed_under)

@@ -12,7 +12,6 @@ from control.privacy.exports.draft import Draft
 from control.privacy.exports.schemas import CopiedRecord, CopiedStore, Copy
 from control.privacy.personal_data import HOLDERS
 from control.privacy.request_state.schemas import Record as Request
-from control.privacy.request_state.schemas import Scope
 from control.privacy.requests.survey import Found
 from control.recovery.scans.records import bare
 from control.rules.approvals import settings as desk
@@ -23,10 +22,10 @@ from stores.identifiers import value_of
 
 
 def compile_copy(
-    tx: Tx, request: Request, scope: Scope, found: list[Found]
+    tx: Tx, request: Request, owners: list[str], found: list[Found]
 ) -> tuple[Copy, set[int]]:
     """Also gives the ids of the keys that its memories are sealed under."""
-    settings, draft = desk.current(tx), Draft(set(tx.keys.of_subjects(scope.owners)))
+    settings, draft = desk.current(tx), Draft(set(tx.keys.of_subjects(owners)))
     for holder in HOLDERS:
         holder.export(tx, draft)
     bases = {name: purpose.basis for name, purpose in purposes.declared(tx).items()}
@@ -37,7 +36,7 @@ def compile_copy(
         expires_at=tx.now + timedelta(settings.export_days),
         controller=settings.controller,
         contact=settings.contact,
-        identifiers=list(dict.fromkeys(map(value_of, scope.owners))),
+        identifiers=list(dict.fromkeys(map(value_of, owners))),
         purposes={name: bases.get(name) for name in sorted(used)},
         recipients=settings.recipients,
         consents=draft.consents,

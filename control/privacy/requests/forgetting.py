@@ -17,7 +17,7 @@ from control.rules.holds import service as holds
 
 
 def sweep(tx: Tx, window: timedelta) -> None:
-    """The identifiers stay for as long after the closing as an erasure's do after its end."""
+    """Ends expired exports, and forgets the subject of a request that closed over `window` ago."""
     ours = select(requests).filter_by(tenant_id=tx.tenant)
     query = ours.join(exports).where(exports.c.expires_at <= tx.now)
     for row in fetch(tx.db, PrivacyRequestRow, query).all():
@@ -58,8 +58,8 @@ def lost_requests(tx: Tx) -> dict[str, datetime]:
 
 
 def _end_lost_keys(tx: Tx, window: timedelta) -> None:
-    """Their rows went with a restore, but they still open the backups that were made since."""
-    if holds.has_any(tx):  # whom they are about is not known
+    """A restore lost their requests, but these keys still open the backups that have them."""
+    if holds.has_any(tx):  # a hold may cover their subjects, who are not known
         return
     for key in _lost_keys(tx, window):
         tx.keys.destroy(key.owner)

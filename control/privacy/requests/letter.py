@@ -162,12 +162,9 @@ def _mentions(closing: Closing) -> list[str]:
 
 
 def _kept_mentions(closing: Closing, reasons: list[str]) -> list[str]:
-    count = closing.mentions.get("kept")
-    kept = (
-        [f"Other records that may mention you: {count:,} kept. {' '.join(reasons)}"]
-        if count
-        else []
-    )
+    kept = []
+    if count := closing.mentions.get("kept"):
+        kept.append(f"Other records that may mention you: {count:,} kept. {' '.join(reasons)}")
     return [*kept, "A record of this request, so that we can show how it was handled."]
 
 

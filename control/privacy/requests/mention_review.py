@@ -3,24 +3,26 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
+from fastapi import APIRouter, Query
 from sqlalchemy import select, update
 
-from control.access.caller import Caller
+from control.access.caller import TENANT, Caller, Privacy
 from control.base.errors import Problem, not_found
 from control.base.inert import sendable
+from control.base.inputs import Name
 from control.base.paging import Page, page_of
 from control.base.rows import fetch
 from control.core.jobs import between_erasures
 from control.core.revisions import content
-from control.core.settings.config import LEDGER
+from control.core.settings.config import LEDGER, Settings
 from control.core.transaction import Tx
 from control.memory.indexes import dense
 from control.privacy.exports import keeping as exports
 from control.privacy.mentions import attached, governed, queue
 from control.privacy.mentions.models import MentionRow, State, mentions
-from control.privacy.mentions.schemas import Decided, Decision, Mention, MentionFilter
+from control.privacy.mentions.schemas import Decided, Decision, Decisions, Mention, MentionFilter
 from control.privacy.mentions.terms import Terms
 from control.privacy.request_state import cases
 from control.privacy.request_state.cases import Case
@@ -29,6 +31,8 @@ from control.recovery.scans import records
 from control.rules.approvals import settings as desk
 from control.rules.fences import fences
 from stores.identifiers import SUBJECT
+
+router = APIRouter(prefix=TENANT + "/requests/{request_id}", tags=["Requests"])
 
 Result = TypeVar("Result")
 Outcome = tuple[State, str | None]
@@ -41,7 +45,12 @@ _DONE: dict[str, State] = {
 }
 
 
-def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Mention]:
+@router.get("/mentions")
+def list_mentions(
+    caller: Privacy, request_id: Name, wanted: Annotated[MentionFilter, Query()]
+) -> Page[Mention]:
+    """List others' records that mention the subject, with their text. The read is audited."""
+    settings = caller.warden.config.settings
     with caller.read() as tx:
         case = cases.load(tx, request_id, "verified", "started", "closed", "refused")
         query = select(mentions).filter_by(request_id=request_id)
@@ -54,7 +63,7 @@ def listing(caller: Caller, request_id: str, wanted: MentionFilter) -> Page[Ment
         for target, record in _visit(caller, name, attached.read, targets).items()
     }
     by_store = {row.store for row in page.items}
-    terms_in, items = {name: Terms(_terms(caller, case, name)) for name in by_store}, []
+    terms_in, items = {name: Terms(_terms(settings, case, name)) for name in by_store}, []
     with caller.write() as tx:
         for row in page.items:
             reason = row.sealed_reason and case.key.unseal(row.sealed_reason, ("mention", row.id))
@@ -83,7 +92,10 @@ def _show(tx: Tx, item: Mention, terms: Terms, name: str, subject: str | None, t
     item.subject = records.bare(subject)
 
 
-def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]:
+@router.post("/mention-decisions")
+def decide_mentions(caller: Privacy, request_id: Name, decision: Decision) -> Decisions:
+    """Redact mentions, delete their records, or keep them with a reason."""
+    settings = caller.warden.config.settings
     removes = decision.action in ("redact", "delete")
     with caller.write() as tx:
         # Removing needs the request's approval. Keeping does not.
@@ -99,7 +111,7 @@ def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]
             ids = [row.id for row in ready]
             tx.record("mentions.removal_ordered", id=request_id, mentions=ids, how=decision.action)
         here = [row for row in ready if row.store == LEDGER or decision.action == "keep"]
-        terms = Terms([*_terms(caller, case, LEDGER), *decision.also])
+        terms = Terms([*_terms(settings, case, LEDGER), *decision.also])
         made = {row.id: _in_ledger(tx, row, decision, terms) for row in here}
         outcomes |= _settle(tx, case, decision, made)
         redacted = (governed.revision(tx, r.target) for r in here if made[r.id][0] == "redacted")
@@ -107,16 +119,18 @@ def decide(caller: Caller, request_id: str, decision: Decision) -> list[Decided]
     dense.embed(caller.warden, caller.tenant, to_embed)
     elsewhere = [row for row in ready if row.id not in outcomes]
     for name, targets in _by_store(elsewhere).items():
-        by_target = _in_store(caller, name, targets, case, decision)
+        by_target = _in_store(caller, name, targets, _terms(settings, case, name), decision)
         made = {row.id: by_target[row.target] for row in elsewhere if row.store == name}
         with caller.write() as tx:
             outcomes |= _settle(tx, case, decision, made)
     _scrub_once_reviewed(caller, request_id)
-    return [Decided(id=r.id, state=outcomes[r.id][0], detail=outcomes[r.id][1]) for r in rows]
+    items = [Decided(id=r.id, state=outcomes[r.id][0], detail=outcomes[r.id][1]) for r in rows]
+    return Decisions(items=items)
 
 
 def _scrub_once_reviewed(caller: Caller, request_id: str) -> None:
-    """The old words are under their owners' keys, which live on, and the erasure has run."""
+    """The removed words lie in the database's files under keys that live on, and the erasure's own
+    scrub is past."""
     with caller.read() as tx:
         states = queue.counts(tx, request_id).keys()
     if "pending" not in states and states & {"redacted", "deleted"}:
@@ -139,8 +153,8 @@ def _halt(tx: Tx, row: MentionRow, decision: Decision, removes: bool) -> Outcome
     return row.state, "A second person must decide the same."
 
 
-def _terms(caller: Caller, case: Case, store: str) -> list[str]:
-    attached_as = caller.warden.config.settings.stores.get(store)
+def _terms(settings: Settings, case: Case, store: str) -> list[str]:
+    attached_as = settings.stores.get(store)
     id_type = attached_as.identifier if attached_as else SUBJECT
     return case.person.scope.terms_in(id_type) if case.person.scope else []
 
@@ -164,7 +178,7 @@ def _in_ledger(tx: Tx, row: MentionRow, decision: Decision, terms: Terms) -> Out
 
 
 def _in_store(
-    caller: Caller, name: str, targets: frozenset[str], case: Case, decision: Decision
+    caller: Caller, name: str, targets: frozenset[str], terms: list[str], decision: Decision
 ) -> dict[str, Outcome]:
     if name not in caller.stores:
         raise Problem(503, "store_unavailable", f"The store {name} is no longer in the config.")
@@ -172,8 +186,8 @@ def _in_store(
         there = _visit(caller, name, attached.read, targets)
         unchanged: Outcome = "pending", "The record is still there, unchanged."
         return {each: unchanged if each in there else ("attested", None) for each in targets}
-    phrases = [*_terms(caller, case, name), *decision.also] if decision.action == "redact" else None
-    left = _visit(caller, name, attached.remove, attached.Removal(targets, phrases))
+    phrases = [*terms, *decision.also] if decision.action == "redact" else None
+    left = _visit(caller, name, attached.remove, targets, phrases)
     outcomes: dict[str, Outcome] = dict.fromkeys(targets, ("gone", None))
     return outcomes | {
         each: ("pending", why) if why else (_DONE[decision.action], None)
@@ -202,6 +216,6 @@ def _by_store(rows: Iterable[MentionRow]) -> dict[str, frozenset[str]]:
     return {name: frozenset(targets) for name, targets in grouped.items()}
 
 
-def _visit(caller: Caller, name: str, work: Callable[..., Result], what: object) -> Result:
+def _visit(caller: Caller, name: str, work: Callable[..., Result], *args: object) -> Result:
     with between_erasures(caller.warden):
-        return survey.visit(caller.warden, caller.tenant, name, work, what)
+        return survey.visit(caller.warden, caller.tenant, name, work, *args)

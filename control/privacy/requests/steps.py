@@ -68,7 +68,7 @@ def set_aliases(tx: Tx, settings: Settings, request_id: str, given: list[NewAlia
         person, types = case.person, aliases.id_types(settings, tx.tenant)
         earlier = {(each.type, each.value) for each in person.aliases}
         person.aliases = aliases.spell(desk.current(tx), given, types)
-        # Those that it had are judged by the preview, so that they can be mended one at a time.
+        # Earlier aliases are checked at the preview, so that they can be fixed one at a time.
         aliases.require_one_meaning(tx, settings, person, spared=earlier)
         _require_no_conflict(person)
         _void_preview(case)
@@ -101,7 +101,7 @@ def _require_no_conflict(person: Person) -> None:
 
 
 def _void_preview(case: Case) -> None:
-    """What was previewed or approved was so on other terms, and no longer counts."""
+    """A preview and its approvals hold only for the aliases and exclusions that they had."""
     case.record.preview, case.record.approvals = None, []
     case.person.scope, case.person.cross_check = None, []
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from control.core import subprocess_runner
-from control.core.settings.config import LEDGER
+from control.core.settings.config import LEDGER, Settings
+from control.core.transaction import Tx
 from control.core.warden import Warden
 from control.erasures.cases import asking, checking
 from control.erasures.cases.schemas import Exclusions
 from control.memory.ledger import erasing
 from control.privacy.mentions import attached, governed
 from control.privacy.mentions.terms import Terms
-from control.privacy.request_state.schemas import Cover, CrossChecked, Holding, Scope
+from control.privacy.request_state.schemas import Cover, CrossChecked, Holding, StoreScope
 from control.recovery.scans.records import whose
 from control.recovery.store_snapshots import erasing as copies
 from control.recovery.store_snapshots import quarantined
@@ -20,7 +21,6 @@ from control.rules.attachments import service as attachments
 from control.rules.holds import service as holds
 from erase.crosscheck.hits import Hit
 from erase.reasons import MOST_LISTED
-from stores.attached import attach
 from stores.contract import Person, Reading, Record, StoreError
 from stores.identifiers import SUBJECT, canonical, name_of, value_of
 from stores.settings import StoreSettings
@@ -35,9 +35,7 @@ Result = TypeVar("Result")
 class Found:
     holding: Holding
     mentions: set[str] = field(default_factory=set)  # as the review queue names them
-    records: list[Record] = field(
-        default_factory=list
-    )  # the subject's in an attached store, if asked for
+    records: list[Record] = field(default_factory=list)  # for an export, from an attached store
 
     def mention(self, target: str) -> None:
         if len(self.mentions) < MAX_MENTIONS:
@@ -59,7 +57,7 @@ def cross_check(
     warden: Warden, tenant: str, names: Sequence[str], exclusions: Exclusions
 ) -> list[CrossChecked]:
     """Call it `between_erasures`."""
-    ours = [each for each in warden.config.settings.stores.values() if tenant in each.tenants]
+    ours = _stores_of(warden.config.settings, tenant)
     if warden.serves and any(each.heavy for each in ours):
         found = subprocess_runner.run(warden, checking.preview, tenant, names, exclusions)
     else:
@@ -88,15 +86,16 @@ def of(
     `between_erasures`."""
     settings, spelt = warden.config.settings, {each.name: each.spellings for each in checked}
 
-    def scope(store: str, id_type: str) -> Scope:
+    def scope(store: str, id_type: str) -> StoreScope:
         owners = [*names, *(name_of(id_type, each) for each in spelt.get(store, ()))]
-        return Scope(list(dict.fromkeys(owners)), cover.shared_names, cover.terms_in(id_type))
+        return StoreScope(list(dict.fromkeys(owners)), cover.shared_names, cover.terms_in(id_type))
 
     with warden.read(tenant) as tx:
         missing = attachments.missing_attached(tx, settings)
+        in_ledger = _ledger(tx, scope(LEDGER, SUBJECT))
     problem = f"Could not be searched: {attachments.MISSING}."
     return [
-        _ledger(warden, tenant, scope(LEDGER, SUBJECT)),
+        in_ledger,
         *(
             visit(warden, tenant, name, _attached, scope(name, id_type), with_records)
             for name, id_type in sorted(asking.types_of(settings, tenant).items())
@@ -142,32 +141,30 @@ def _some(sentences: list[str]) -> list[str]:
     return unlike[:MOST_LISTED] + [f"So it is with {more:,} more place(s)."] * (more > 0)
 
 
-def _ledger(warden: Warden, tenant: str, scope: Scope) -> Found:
-    with warden.read(tenant) as tx:
-        key_ids = set(tx.keys.of_subjects(scope.owners))
-        records = erasing.records(tx, key_ids)
-        derived = sum("@" in record.id for record in records)
-        held = sum(record.lock is not None for record in records)
-        counts = {"own": len(records) - derived, "derived": derived, "held": held}
-        found = Found(Holding(name=LEDGER, mode="governed", problem=None, **counts))
-        found.holding.copies = len(copies.records(tx, key_ids))
-        for target in governed.find(tx, scope, key_ids):
-            found.mention(target)
+def _ledger(tx: Tx, scope: StoreScope) -> Found:
+    key_ids = set(tx.keys.of_subjects(scope.owners))
+    records = erasing.records(tx, key_ids)
+    derived = sum("@" in record.id for record in records)
+    held = sum(record.lock is not None for record in records)
+    counts = {"own": len(records) - derived, "derived": derived, "held": held}
+    found = Found(Holding(name=LEDGER, mode="governed", problem=None, **counts))
+    found.holding.copies = len(copies.records(tx, key_ids))
+    for target in governed.find(tx, scope, key_ids):
+        found.mention(target)
     return found
 
 
-def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records: bool) -> Found:
-    settings, found = (
-        warden.config.settings.stores[name],
-        Found(Holding(name=name, mode="attached")),
-    )
+def _attached(
+    warden: Warden, tenant: str, name: str, scope: StoreScope, with_records: bool
+) -> Found:
+    config, found = warden.config, Found(Holding(name=name, mode="attached"))
     with warden.read(tenant) as tx:
         is_held, held_sources = holds.covers_person(tx, scope.owners), holds.held_sources(tx)
         key = tx.keys.index_key
         moved_out = quarantined.of_subjects(tx, name, scope.owners)
-    store, person = attach(settings, warden.config.base), Person(tenant, tuple(scope.owners))
+    store, person = config.store(name), Person(tenant, tuple(scope.owners))
     terms, scanned = Terms(scope.terms), dict[str, Record]()
-    owners = set(map(canonical, scope.owners))
+    owners, has_tenantless = set(map(canonical, scope.owners)), False
     try:
         with store.session():
             reading = store.verify(person, [])
@@ -176,11 +173,11 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
             found.holding.held = sum(
                 bool(is_held or r.lock or r.source in held_sources) for r in theirs
             )
-            doubts = reading.doubts + _elsewhere(warden, tenant, settings, reading)
+            doubts = reading.doubts + _elsewhere(config.settings, tenant, store.settings, reading)
             found.records = [replace(each, vectors=()) for each in theirs if with_records]
             dependents = {r.id: r for r in store.dependents(person)} if with_records else {}
             for record in store.scan(vectors=False, common=True):
-                owner = whose(record, tenant, settings)
+                owner = whose(record, tenant, store.settings)
                 if owner == "other" or (record.id in dependents and not record.subject):
                     continue
                 if owner == "own" and record.subject and canonical(record.subject) in owners:
@@ -188,12 +185,12 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
                 elif attached.mentions(record, scope, terms):
                     if owner == "own":
                         found.mention(attached.target(key, record))
-                    elif _NO_TENANT not in doubts:
-                        doubts.append(_NO_TENANT)
+                    else:
+                        has_tenantless = True
     except StoreError as error:
         found.holding.problem = f"Could not be searched: {error}."
         return found
-    if doubts:
+    if doubts := doubts + [_NO_TENANT] * has_tenantless:
         found.holding.problem = f"Could not be checked: {'; '.join(doubts)}."
     # Stores of files, objects and keys give names when asked by owner, and content when scanned.
     if (scanned or dependents) and not any(record.text or record.strings for record in theirs):
@@ -203,9 +200,14 @@ def _attached(warden: Warden, tenant: str, name: str, scope: Scope, with_records
     return found
 
 
-def _elsewhere(warden: Warden, tenant: str, store: StoreSettings, reading: Reading) -> list[str]:
+def _elsewhere(
+    settings: Settings, tenant: str, store: StoreSettings, reading: Reading
+) -> list[str]:
     """Where the store knows of more of the subject's records, and nothing else reads them."""
-    others = warden.config.settings.stores.values()
-    read = {store.name_for(other) for other in others if tenant in other.tenants}
+    read = set(map(store.name_for, _stores_of(settings, tenant)))
     places = (place for place in reading.orphans if place not in read)
     return [f"{place} has records of the subject's too, and is not attached" for place in places]
+
+
+def _stores_of(settings: Settings, tenant: str) -> list[StoreSettings]:
+    return [each for each in settings.stores.values() if tenant in each.tenants]

@@ -21,7 +21,7 @@ def check(audit: Audit) -> Iterator[Observation]:
     shelf, kept = None, set[Head]()
     if place := audit.settings.checkpoints:
         try:
-            shelf = shelf_of(place, audit.warden.config.base, audit.tenant)
+            shelf = shelf_of(place, audit.config.base, audit.tenant)
             kept = shelf.heads()  # before the log is read, so that none can be newer than it
         except StoreError as error:
             shelf = None
@@ -51,7 +51,7 @@ def check(audit: Audit) -> Iterator[Observation]:
             evidence={"size": head.size, "first_damaged_seq": tree.first_damaged},
         )
     if shelf:
-        yield from _contradictions(audit, shelf, sorted(kept - tree.heads), tree)
+        yield from _contradictions(shelf, sorted(kept - tree.heads), tree, audit.warden.public_keys)
         if is_whole and head not in kept:
             shelf.add(head, note)
 
@@ -87,9 +87,8 @@ def _events(audit: Audit, size: int) -> Iterator[tuple[int, bytes, bytes]]:
 
 
 def _contradictions(
-    audit: Audit, shelf: Shelf, heads: list[Head], tree: _Rebuilt
+    shelf: Shelf, heads: list[Head], tree: _Rebuilt, keys: list[Ed25519PublicKey]
 ) -> Iterator[Observation]:
-    keys = audit.warden.public_keys
     ours = [each for each in heads if _is_signed(shelf.read(each), each, keys)]
     if ours:
         restore = f" The log says that a backup was restored at {tree.restored_at}."

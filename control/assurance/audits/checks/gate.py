@@ -19,7 +19,6 @@ from control.core.revisions.models import Named, RevisionRow, revisions
 from control.core.settings.config import INDEX, LEDGER
 from control.core.transaction import Tx
 from control.core.vector_databases.backend import entry_id
-from stores.attached import attach
 from stores.contract import Record, StoreError
 from stores.identifiers import SUBJECT, canonical, value_of
 from stores.whole_tenant import doubts_about
@@ -97,7 +96,7 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
         said = [canonical(subject) if subject and by_owner else None, text.strip()]
         return blake2b(json.dumps(said).encode(), digest_size=16).digest()
 
-    with audit.visiting(attach(audit.attached[name], audit.warden.config.base)) as store:
+    with audit.visiting(audit.config.store(name)) as store:
         if doubts := doubts_about(store, audit.tenant):
             raise StoreError("; ".join(doubts))
         for record in store.scan(vectors=False):

@@ -9,7 +9,7 @@ from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observati
 from control.assurance.audits.schemas import Severity
 from control.core.revisions.models import revisions, terms
 from control.core.settings.config import INDEX, LEDGER
-from control.core.vector_databases.backend import IndexUnavailable, entry_id
+from control.core.vector_databases.backend import Backend, IndexUnavailable, entry_id
 from control.memory.indexes import feeding, pinning, sealed
 from control.memory.ledger import outbox
 from control.memory.ledger.index_models import PinRow
@@ -21,13 +21,13 @@ def check(audit: Audit) -> Iterator[Observation]:
     audit.require_key()
     yield from _words(audit)
     yield from (each for each in audit.missing() if each.store == INDEX)
-    if audit.warden.engines.index:
+    if index := audit.engines.index:
         with audit.read() as tx:
             models = [pin.model for pin in pinning.of_tenant(tx) if pin.built]
         try:
-            feeding.index_of(audit.warden).ping()
+            index.ping()
             for model in models:
-                yield from _vectors(audit, model)
+                yield from _vectors(audit, index, model)
         except IndexUnavailable as error:
             yield unchecked(error, INDEX)
 
@@ -58,8 +58,7 @@ def _words(audit: Audit) -> Iterator[Observation]:
         )
 
 
-def _vectors(audit: Audit, model: str) -> Iterator[Observation]:
-    index = feeding.index_of(audit.warden)
+def _vectors(audit: Audit, index: Backend, model: str) -> Iterator[Observation]:
     with feeding.lock(audit.warden):  # so only the outbox can explain a difference
         with audit.read() as tx:
             pin = pinning.find(tx, model=model)

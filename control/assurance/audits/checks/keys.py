@@ -12,7 +12,7 @@ from control.core.keys.models import signing_keys
 
 
 def check(audit: Audit) -> Iterator[Observation]:
-    store = audit.warden.key_store
+    store = audit.key_store
     key = status(store, audit.tenant)
     if not audit.is_wiped:
         yield from _in_use(audit, key)
@@ -62,10 +62,8 @@ def _retired(audit: Audit, key: RetiredKey) -> Observation:
         detail = "A retired KMS key could not be destroyed yet."
         remedy = "A server tries again at each sweep, and its log says why that fails."
     elif key.state == "missing":
-        severity, detail = (
-            "advice",
-            "Its KMS does not know a retired key, which may exist elsewhere.",
-        )
+        severity = "advice"
+        detail = "Its KMS does not know a retired key, which may exist elsewhere."
     elif key.brought:
         severity, detail = "advice", "A retired KMS key that the tenant brought still exists."
     else:

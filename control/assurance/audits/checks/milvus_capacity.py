@@ -46,7 +46,7 @@ def check(audit: Audit) -> Iterator[Observation]:
 
 
 def _servers(audit: Audit) -> Iterator[tuple[str, tuple[str, SecretStr | None]]]:
-    index = audit.warden.config.settings.index
+    index = audit.index_settings
     if index and index.kind == "milvus":
         yield INDEX, (index.url.get_secret_value(), index.token)
     for name, store in audit.attached.items():

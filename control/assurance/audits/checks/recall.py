@@ -16,7 +16,7 @@ _TRIAL = "A trial."
 
 def check(audit: Audit) -> Iterator[Observation]:
     audit.require_key()
-    engines, ours = audit.warden.engines, revisions.c.tenant_id == audit.tenant
+    engines, ours = audit.engines, revisions.c.tenant_id == audit.tenant
     # Vectors of one name and two lengths come from two models as well.
     kinds = (vectors.c.model, func.length(vectors.c.sealed))
     counted = select(*kinds, func.count()).join(revisions).where(ours).group_by(*kinds)
@@ -42,7 +42,7 @@ def check(audit: Audit) -> Iterator[Observation]:
 
 def _dense_arm(audit: Audit, model: str, pin: PinRow | None) -> Iterator[Observation]:
     migrate = "Put the pinned model back, name the new one in [index.next_embedder], and migrate."
-    if (embedder := audit.warden.engines.embedders.get(model)) is None:
+    if (embedder := audit.engines.embedders.get(model)) is None:
         yield _off("dense", f"The index is pinned to {model}, which the config lacks.", migrate)
         return
     try:

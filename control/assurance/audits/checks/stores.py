@@ -4,16 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from control.assurance.audits.observations import Audit, Observation, Off, unchecked
+from control.assurance.audits.schemas import Severity
 from control.core.jobs import job_lock
 from control.core.settings.config import INDEX
 from control.memory.indexes import pinning
 from stores.mapped import MappedSettings
-from stores.preflight import NOT_CHECKED, preflight
+from stores.preflight import NOT_CHECKED, Stopped, preflight
 from stores.settings import StoreSettings
+
+_FINDINGS: dict[str, tuple[str, Severity]] = {
+    "failed": ("store_unfit", "warning"),
+    "warning": ("store_limit", "advice"),
+}
 
 
 def check(audit: Audit) -> Iterator[Observation]:
-    index, missing = audit.warden.config.settings.index, audit.missing()
+    index, missing = audit.index_settings, audit.missing()
     if not (audit.attached or index or missing):
         raise Off("No store is attached, and there is no vector index.")
     yield from missing
@@ -27,23 +33,18 @@ def _preflight(audit: Audit, name: str, settings: StoreSettings) -> Iterator[Obs
     # Narrowed, or a detail could name another tenant's collection.
     own = settings.model_copy(update={"tenants": [audit.tenant]})
     with job_lock(audit.warden):
-        checks = preflight(own, audit.warden.config.base)
-    details = defaultdict(list)
+        checks = preflight(own, audit.config.base)
+    alike = defaultdict(list)
     for each in checks:
-        details[each.name, each.outcome].append(each.detail)
+        alike[each.name, each.outcome].append(each)
     remedy = "`memwarden stores check` shows the same. The store's page in the docs says more."
-    for (check_name, outcome), said in details.items():
-        detail, evidence = " ".join(said), {"preflight": check_name}
-        if outcome == "failed" and (check_name == "see" or detail.startswith(NOT_CHECKED)):
+    for (check_name, outcome), group in alike.items():
+        detail, evidence = " ".join(each.detail for each in group), {"preflight": check_name}
+        if outcome == "failed" and (check_name == "see" or isinstance(group[0], Stopped)):
             yield unchecked(detail.removeprefix(NOT_CHECKED), name, check_name)
-        elif outcome == "failed":
-            yield Observation(
-                "store_unfit", "warning", detail, remedy, name, check_name, 0, evidence
-            )
-        elif outcome == "warning":
-            yield Observation(
-                "store_limit", "advice", detail, remedy, name, check_name, 0, evidence
-            )
+        elif outcome != "ok":
+            kind, severity = _FINDINGS[outcome]
+            yield Observation(kind, severity, detail, remedy, name, check_name, evidence=evidence)
 
 
 def _sharing(audit: Audit) -> Iterator[Observation]:

@@ -12,7 +12,7 @@ PATIENCE = timedelta(minutes=15)
 
 
 def check(audit: Audit) -> Iterator[Observation]:
-    if not audit.warden.config.settings.alerts.webhook:
+    if not audit.webhook:
         raise Off("No webhook is configured.")
     late = select(deliveries.c.failure).filter_by(tenant_id=audit.tenant)
     late = late.where(deliveries.c.created_at < audit.now - PATIENCE).order_by(deliveries.c.id)

@@ -1,6 +1,5 @@
 """Where a backup is kept: a file, or `s3://bucket/key`."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,13 +10,13 @@ from typing import IO, Any
 
 from control.assurance.backups import archive
 from control.base.errors import SetupError
-from stores import aws
+from stores import aws, durable
 
 _S3 = "s3://"
 
 
 @dataclass(frozen=True)
-class Place:
+class BackupLocation:
     address: str
     s3: aws.AwsSettings = field(default_factory=aws.AwsSettings)
 
@@ -88,15 +87,9 @@ def _replacing(path: Path, kind: str) -> Iterator[IO[bytes]]:
     try:
         with open(descriptor, "w+b") as file:
             yield file
-            os.fsync(descriptor)
-        os.replace(partial, path)
+        durable.replace(path, draft=Path(partial))
     finally:
         Path(partial).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def _kind(path: Path) -> str | None:
