@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import IO, Any
 
 from cryptography.exceptions import InvalidSignature
@@ -80,8 +81,9 @@ def read(file: IO[bytes], chain: Chain) -> tuple[Heading, Iterator[Any]]:
         raise refusal() from None
 
 
-def kind_of(file: IO[bytes]) -> str | None:
-    found = _FIRST_LINE.fullmatch(file.readline(_LONGEST_FIRST_LINE))
+def kind_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        found = _FIRST_LINE.fullmatch(file.readline(_LONGEST_FIRST_LINE))
     return found[2].decode() if found else None
 
 

@@ -81,7 +81,8 @@ class BackupLocation:
 
 @contextmanager
 def _replacing(path: Path, kind: str) -> Iterator[IO[bytes]]:
-    if path.exists() and (not path.is_file() or (path.stat().st_size and _kind(path) != kind)):
+    is_other = path.is_file() and path.stat().st_size and archive.kind_of(path) != kind
+    if path.exists() and (is_other or not path.is_file()):
         raise SetupError(f"{path} exists and is not a backup of the {kind}, so it is left alone.")
     descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".memwarden-", suffix=".partial")
     try:
@@ -90,8 +91,3 @@ def _replacing(path: Path, kind: str) -> Iterator[IO[bytes]]:
         durable.replace(path, draft=Path(partial))
     finally:
         Path(partial).unlink(missing_ok=True)
-
-
-def _kind(path: Path) -> str | None:
-    with path.open("rb") as file:
-        return archive.kind_of(file)

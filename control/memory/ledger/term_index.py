@@ -52,7 +52,7 @@ class IndexTerms:
 def terms_of(body: Content, *, searchable: bool) -> IndexTerms:
     if body.blame:
         return IndexTerms({}, 0, [])
-    alike = likeness_terms(body.text)
+    alike = [f"like:{signature}" for signature in likeness.signatures(body.text)]
     found = dict.fromkeys(alike, 1)
     if not searchable:
         return IndexTerms(found, 0, alike)
@@ -69,10 +69,6 @@ def entity_term(entity: str) -> str:
 
 def label_term(label: str) -> str:
     return f"label:{label}"
-
-
-def likeness_terms(text: str) -> list[str]:
-    return [f"like:{signature}" for signature in likeness.signatures(text)]
 
 
 def count_terms(text: str) -> Counter[str]:

@@ -94,8 +94,9 @@ def _visible_but_for_their_owners(scope: RevisionFilter) -> Select[Any]:
     ancestry = ancestry.union(
         select(lineage).join(ancestry, lineage.c.revision_id == ancestry.c.parent_id)
     )
+    barred = or_(is_stopped(parent), has_ended(parent))
     # As a join, SQLite would go through every revision once there are some dozens of ids.
-    under_barred = exists().where(parent.c.id == ancestry.c.parent_id, _barred(parent))
+    under_barred = exists().where(parent.c.id == ancestry.c.parent_id, barred)
     tainted = select(ancestry.c.revision_id).where(under_barred).cte("tainted", recursive=True)
     tainted = tainted.union(
         select(lineage.c.revision_id).join(tainted, lineage.c.parent_id == tainted.c.revision_id)
@@ -107,10 +108,6 @@ def _visible_but_for_their_owners(scope: RevisionFilter) -> Select[Any]:
         ~_is_killed_or_undone(revisions),
         revisions.c.id.not_in(select(tainted.c.revision_id)),
     )
-
-
-def _barred(revision: FromClause) -> ColumnElement[bool]:
-    return or_(is_stopped(revision), has_ended(revision))
 
 
 def is_stopped(revision: FromClause) -> ColumnElement[bool]:

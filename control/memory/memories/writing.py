@@ -140,15 +140,18 @@ class Writer:
             slot = appending.first_slot(tx, owner, write.bank, key_hash)
         indexed = term_index.terms_of(body, searchable=not labels.external)
         body.flags = flags.for_write(tx, owner, write, body.text, indexed, slot.memory_id)
-        revision = (owner, slot, labels, body, admission.parents, indexed)
-        self.appended.append(appending.append(tx, self._retention, *revision, **admission.facts))
+        parents, facts = admission.parents, admission.facts
+        revision_id = appending.append(
+            tx, self._retention, owner, slot, labels, body, parents, indexed, **facts
+        )
+        self.appended.append(revision_id)
         if labels.state == "quarantined":
             alerts.quarantined(tx, self._agent, labels.source_hash, slot.memory_id, slot.number)
         else:
             if self._retention.limits_the_number_of(labels.facts(tx.now)):
                 self._places.add((owner.id, write.bank))
-            if admission.parents:
-                schedule.count_use(tx, [parent.id for parent in admission.parents])
+            if parents:
+                schedule.count_use(tx, [parent.id for parent in parents])
         return _answer(slot.memory_id, slot.number, labels, body, 200 if original else 201)
 
     def _keyed(self, owner: OwnedKey, bank: str, key_hash: bytes | None) -> str | None:
@@ -176,11 +179,11 @@ class Writer:
         origin = [write.source.kind, write.source.id, body.explicit, writer, parents]
         # One turn may have been swayed by poison and another not, so each is an origin of its own.
         origin += filter(None, [write.trace_id])
-        hashes = (
-            owner.key.digest("write", _canonical(said, origin)),
-            owner.key.digest("content", _canonical(said)),
+        fingerprint = owner.key.digest("write", _canonical(said, origin))
+        content_hash = owner.key.digest("content", _canonical(said))
+        return labels_for(
+            self._tx, self._policy, self._agent, submission, admission, fingerprint, content_hash
         )
-        return labels_for(self._tx, self._policy, self._agent, submission, admission, *hashes)
 
     def _answer_again(self, revision_id: int | None, status: int) -> Written:
         tx = self._tx

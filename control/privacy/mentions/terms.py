@@ -18,6 +18,7 @@ SHORTEST_BYTES = 3
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
 _BETWEEN_DIGITS = r"[\s().\-/]{0,3}"
+_fold_one = lru_cache(maxsize=4096)(fold)
 
 
 class Terms:
@@ -54,11 +55,6 @@ def cut(text: str, spans: Iterable[Span]) -> str:
         kept.append(text[at:start])
         at = end
     return REMOVED.join([*kept, text[at:]])
-
-
-@lru_cache(maxsize=4096)
-def _fold_one(character: str) -> str:
-    return fold(character)
 
 
 def _past_marks(pieces: list[str], end: int) -> int:
