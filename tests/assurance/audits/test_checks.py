@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from stores.attached import Attached
+from stores.contract import StoreError
 from tests.support.audits import audit, passes, tamper
 from tests.support.kms import running_moto
 from tests.support.stores import Note, notes_of
@@ -125,6 +127,17 @@ def test_a_stores_preflight_gives_advice_findings_or_no_verdict(tmp_path, table)
         assert audit(world, "stores").kinds == ["store_unfit"]
         shutil.rmtree(table.folder)
         assert audit(world, "stores").status == "unchecked"
+
+
+def test_a_store_that_fails_late_in_its_preflight_is_unchecked(tmp_path, table, monkeypatch):
+    def fail(_):
+        raise StoreError("the connection was lost")
+
+    with open_world(tmp_path, {"notes": table.config()}) as world:
+        monkeypatch.setattr(Attached, "check", fail)
+        found = audit(world, "stores")
+    assert found.kinds == ["unchecked"]
+    assert found["unchecked"]["detail"] == "Could not be checked: the connection was lost."
 
 
 def test_a_regulated_tenant_in_a_table_with_others_is_found(tmp_path, table):
