@@ -6,10 +6,10 @@ event's proof, so it can be verified with the public key alone.
 
 import hashlib
 import json
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -22,6 +22,9 @@ from audit.keys import Trusted
 from audit.verify import event_hash
 from erase.crosscheck.hits import Report
 from erase.verdict import State, Status, overall
+
+if TYPE_CHECKING:
+    from audit.log import AuditLog
 
 NOTHING_FOUND = "Under the identifiers given, no records were found."
 PREDICATE_TYPE = "urn:memwarden:erasure:v1"
@@ -72,6 +75,17 @@ class AuditProof(BaseModel):
     inclusion: list[str]
     checkpoint: str
 
+    @classmethod
+    def of(cls, log: "AuditLog", seq: int, key: Ed25519PrivateKey) -> Self:
+        inclusion = [b64encode(step).decode() for step in log.prove_inclusion(seq)]
+        return cls(event=log.read(seq, 1)[0], inclusion=inclusion, checkpoint=log.checkpoint(key))
+
+    def verify(self, key: Trusted) -> None:
+        """Raises unless the event is in a log that this key vouches for."""
+        checkpoint, steps = open_checkpoint(self.checkpoint, key), map(b64decode, self.inclusion)
+        leaf, seq = event_hash(self.event), self.event["seq"]
+        merkle.verify_inclusion(leaf, seq, checkpoint.size, list(steps), checkpoint.root)
+
 
 def outcome_digest(outcome: Outcome) -> str:
     """What the closing audit event records of the outcome."""
@@ -121,14 +135,7 @@ def _verify(receipt: bytes, key: Trusted) -> Outcome:
     # 4. The audit log recorded this very outcome.
     if proof.event["facts"]["outcome_sha256"] != document_digest(predicate):
         raise ReceiptError("the receipt's audit event is about another outcome")
-    checkpoint = open_checkpoint(proof.checkpoint, key)
-    merkle.verify_inclusion(
-        event_hash(proof.event),
-        proof.event["seq"],
-        checkpoint.size,
-        [b64decode(step) for step in proof.inclusion],
-        checkpoint.root,
-    )
+    proof.verify(key)
     return outcome
 
 

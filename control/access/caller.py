@@ -35,8 +35,7 @@ class Caller(Session):
     @property
     def stores(self) -> list[str]:
         """The names of the tenant's attached stores."""
-        configured = self.warden.config.settings.stores
-        return [name for name, store in configured.items() if self.tenant in store.tenants]
+        return list(self.warden.config.settings.stores_of(self.tenant))
 
     def read(self) -> AbstractContextManager[Tx]:
         return self.warden.read(self.tenant)

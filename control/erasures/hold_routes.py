@@ -30,9 +30,8 @@ def place_hold(caller: PrivacyOrResponder, body: NewHold) -> PlacedHold:
         deleting = erasures.deleting_stores(tx)
     unbound = [
         name
-        for name, store in caller.warden.config.settings.stores.items()
-        if caller.tenant in store.tenants
-        and not (body.subject or (body.source and store.maps_source))
+        for name, store in caller.warden.config.settings.stores_of(caller.tenant).items()
+        if not (body.subject or (body.source and store.maps_source))
     ]
     return PlacedHold(**dict(hold), unbound_stores=unbound, deleting_stores=deleting)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.processes import eventually, serving
-from tests.support.world import PURPOSE, TENANT, open_world, refused
+from tests.support.world import BANK, PURPOSE, TENANT, open_world, refused
 
 
 def ttl(days, **selector):
@@ -118,6 +118,16 @@ def test_a_superseded_revision_goes_after_its_grace_unless_a_snapshot_needs_it(w
     assert texts == ["note one", None, "note three"]
     world.kill("source", "second")  # its lineage outlives its text
     assert world.texts("note") == {"note three"}
+    world.rollback(to=snapshot)
+    assert world.texts("note") == {"note one"}
+
+
+def test_a_snapshot_that_is_named_like_a_rollbacks_still_keeps_revisions(world, days_pass):
+    world.write("note one", key="k")
+    snapshot = world.admin.snapshot(TENANT, BANK, name="before rb_" + "0" * 28)["id"]
+    world.write("note two", key="k")
+    days_pass(400)
+    assert world.sweep()["deleted"] == {}
     world.rollback(to=snapshot)
     assert world.texts("note") == {"note one"}
 

@@ -34,8 +34,7 @@ def of_stores(tx: Tx, settings: Settings) -> list[StoreHealth]:
     runs = service.list_runs(tx, Ordered(after=None, limit=RUNS, newest_first=True)).items
     present = [
         _of_store(tx, name, store.kind, runs)
-        for name, store in settings.stores.items()
-        if tx.tenant in store.tenants
+        for name, store in settings.stores_of(tx.tenant).items()
     ]
     unknown = {"state": "unchecked", "detail": unchecked(attachments.MISSING).detail}
     return present + [

@@ -53,7 +53,7 @@ class Audit:
         settings = warden.config.settings
         self.settings, self.webhook = settings.audits, settings.alerts.webhook
         self.index_settings = settings.index
-        self.attached = {name: s for name, s in settings.stores.items() if tenant in s.tenants}
+        self.attached = settings.stores_of(tenant)
 
     def missing(self) -> list[Observation]:
         """For each store that has left the config. A check that would have read it yields this."""

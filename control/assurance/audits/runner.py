@@ -45,9 +45,9 @@ def waiting(warden: Warden, only: str | None = None) -> list[Job]:
 
 
 def _run(warden: Warden, tenant: str, run_id: str) -> None:
-    stores = warden.config.settings.stores.values()
+    stores = warden.config.settings.stores_of(tenant).values()
     with turn(warden, wait=0):
-        if any(each.heavy and tenant in each.tenants for each in stores):
+        if any(each.heavy for each in stores):
             subprocess_runner.run(warden, perform, tenant, run_id)
         else:
             perform(warden, tenant, run_id)

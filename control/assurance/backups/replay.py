@@ -79,8 +79,7 @@ def _destroy_again(tx: Tx, keys: Connection) -> set[int]:
     present = select(*data_keys.c["id", "owner", "created_at"]).filter_by(tenant_id=tx.tenant)
     for key in keys.execute(present.execution_options(yield_per=1000)):
         if destroyed.includes(*key):
-            tx.keys.destroy(key.owner)
-            tx.keys.journal("key_destroyed", key_id=key.id)
+            tx.keys.shred(key.owner, key.id)
             doomed.add(key.id)
     for fence in tx.db.execute(select(fences).filter_by(tenant_id=tx.tenant)):
         tx.keys.journal("fenced", **fence._asdict())

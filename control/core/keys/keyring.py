@@ -199,6 +199,11 @@ class Keyring:
         self._known[owner] = None
         self._doomed.append(owner)
 
+    def shred(self, owner: str, key_id: int) -> None:
+        """Destroy a key, and have a restore delete whatever it sealed."""
+        self.destroy(owner)
+        self.journal("key_destroyed", key_id=key_id)
+
     def journal(self, kind: str, **facts: object) -> None:
         entry = {"kind": kind, "facts": json.dumps(facts), "at": clock.now()}
         self._new_entries.append({"tenant_id": self._tenant, **entry})

@@ -94,6 +94,9 @@ class Settings(BaseModel):
                 raise ValueError(f"stores.{name}.tenants: name each tenant, as * is no wildcard")
         return self
 
+    def stores_of(self, tenant: str) -> dict[str, AnyStoreSettings]:
+        return {name: store for name, store in self.stores.items() if tenant in store.tenants}
+
 
 class Config(BaseModel):
     settings: Settings

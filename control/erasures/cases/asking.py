@@ -14,7 +14,7 @@ _BARE_NUMBER = re.compile(r"\s*\d+(\.0)?\s*")
 
 def types_of(settings: Settings, tenant: str) -> dict[str, str]:
     """The type of each attached store's owners."""
-    return {name: s.identifier for name, s in settings.stores.items() if tenant in s.tenants}
+    return {name: s.identifier for name, s in settings.stores_of(tenant).items()}
 
 
 def names_of(

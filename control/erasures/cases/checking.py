@@ -106,7 +106,7 @@ def preview(
     """By attached store, the `hits` and further `spellings` that a dry run would give. Call it
     between erasures. A store that could not be read is not `cross_checked`."""
     stores = attached_stores(warden.config)
-    ours = sorted(name for name, store in stores.items() if tenant in store.settings.tenants)
+    ours = sorted(warden.config.settings.stores_of(tenant))
     with warden.read(tenant) as tx:
         excluded, inherited = exclusions.load(tx, names), case.inherited(tx, names)
     excluded.add(asked)

@@ -1,7 +1,6 @@
 """Ends a case whose stores all have a verdict, and later forgets whom it was about."""
 
 import json
-from base64 import b64encode
 from datetime import datetime, timedelta
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -94,11 +93,7 @@ def _sign(tx: Tx, case: StoredCase, key: Ed25519PrivateKey, window: timedelta) -
     ending = {"attempt": erasure.attempt, "status": outcome.status, "done": is_done}
     remaining = [store.name for store in erasure.stores if store.state == State.REMAINING]
     tx.keys.journal("erasure_ended", id=case.id, **ending, remaining=remaining)
-    proof = AuditProof(
-        event=tx.log.read(seq, 1)[0],
-        inclusion=[b64encode(step).decode() for step in tx.log.prove_inclusion(seq)],
-        checkpoint=tx.log.checkpoint(key),
-    )
+    proof = AuditProof.of(tx.log, seq, key)
     hashes = case.subject_hashes(tx)
     envelope = json.dumps(receipt.sign(outcome, hashes, proof, key))
     row = {"tenant_id": tx.tenant, "erasure_id": case.id, "attempt": erasure.attempt}

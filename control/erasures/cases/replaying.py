@@ -35,7 +35,7 @@ class ErasureReplay(BaseModel):
 
 def replay(warden: Warden, tenant: str, actor: Actor, name: str) -> ErasureReplay:
     settings = warden.config.settings
-    if name not in settings.stores or tenant not in settings.stores[name].tenants:
+    if name not in settings.stores_of(tenant):
         raise not_found("store of that tenant")
     has_key = not warden.key_store.is_wiped(tenant)
     nameless = _recognise_by_hash(warden, tenant, name) if has_key else set()

@@ -76,11 +76,10 @@ def resume_other_tenants_cases(warden: Warden, since: datetime) -> None:
     """
     with warden.data.read() as connection:
         tenants = holds.tenants_that_released_since(connection, since)
-    stores = warden.config.settings.stores
     real = steps.c.erasure_id.in_(select(erasures.c.id).filter_by(dry_run=False))
     tied = update(steps).filter_by(state=State.HELD).where(has_reason(Why.TIED))
     for tenant in tenants:
-        shared = [name for name, store in stores.items() if tenant in store.tenants]
+        shared = list(warden.config.settings.stores_of(tenant))
         theirs = tied.where(real, steps.c.store.in_(shared), steps.c.tenant_id != tenant)
         with warden.data.write() as connection:
             connection.execute(theirs.values(resumes_at=clock.now()))

@@ -149,6 +149,5 @@ def _any_has(tx: Tx, queries: Iterable[Select[int]], key_id: int) -> bool:
 
 
 def _destroy(tx: Tx, owner: str, key_id: int) -> None:
-    tx.keys.destroy(owner)
-    tx.keys.journal("key_destroyed", key_id=key_id)
+    tx.keys.shred(owner, key_id)
     tx.record("subject.key_destroyed", owner=owner)

@@ -52,8 +52,7 @@ def destroy_spent(tx: Tx, key_ids: Collection[int]) -> set[int]:
     """Once the rows of these keys' owners are deleted. What a hold has kept keeps its key."""
     doomed = spent(tx, key_ids)
     for key_id, name in doomed.items():
-        tx.keys.destroy(name)
-        tx.keys.journal("key_destroyed", key_id=key_id)
+        tx.keys.shred(name, key_id)
     if doomed:
         tx.record("ledger.joint_keys_destroyed", keys=len(doomed))
     return set(doomed)

@@ -20,9 +20,7 @@ class SnapshotRow(Stored, table=True):
     position: int = Field(sa_type=BigInteger)
     created_at: datetime
     expires_at: datetime | None = Field(index=True)
+    for_undo: bool  # a rollback took it
 
 
 snapshots = Stored.metadata.tables["snapshots"]
-
-
-UNDO_PREFIX = "before "  # then a rollback's id

@@ -14,7 +14,7 @@ from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
 from control.memory.ledger import disposal, history
-from control.memory.ledger.snapshot_models import UNDO_PREFIX, snapshots
+from control.memory.ledger.snapshot_models import snapshots
 from control.memory.ledger.visibility import has_ended
 from control.memory.retention import schedule
 from control.rules.holds import service as holds
@@ -144,7 +144,7 @@ def _superseded(tx: Tx) -> ColumnElement[bool]:
         snapshots.c.position > revisions.c.position,
         snapshots.c.created_at <= revisions.c.retired_at,
         # Every rollback takes one, which would keep what it undid for ever.
-        ~func.coalesce(snapshots.c.name, "").startswith(f"{UNDO_PREFIX}rb_", autoescape=True),
+        ~snapshots.c.for_undo,
     )
     grace = timedelta(schedule.current(tx).superseded_days)
     old = revisions.c.retired_at <= tx.now - grace

@@ -63,6 +63,5 @@ def end_quoting(tx: Tx, owner: str | None) -> None:
 def end(tx: Tx, which: ColumnElement[bool], cause: str) -> None:
     ended = delete(exports).filter_by(tenant_id=tx.tenant).where(which)
     for export_id, key_id in tx.db.execute(ended.returning(*exports.c["id", "key_id"])).all():
-        tx.keys.destroy(KEY_PREFIX + export_id)
-        tx.keys.journal("key_destroyed", key_id=key_id)
+        tx.keys.shred(KEY_PREFIX + export_id, key_id)
         tx.record("export.ended", id=export_id, cause=cause)

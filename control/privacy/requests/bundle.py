@@ -7,7 +7,6 @@ other files. Its predicate is the request's record, and the audit event that clo
 import hashlib
 import json
 import zlib
-from base64 import b64decode
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
@@ -18,9 +17,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.exceptions import FormatError, VerificationError
 
 from audit import merkle, statements
-from audit.checkpoint import open_checkpoint
 from audit.keys import Trusted
-from audit.verify import event_hash
 from control.base import zips
 from erase import receipt
 from erase.receipt import AuditProof, Outcome, ReceiptError
@@ -92,10 +89,7 @@ def _verify(files: dict[str, bytes], key: Trusted) -> Verified:
     proof = AuditProof.model_validate(statement["predicate"]["audit"])
     if proof.event["facts"]["record_sha256"] != record_digest(record):
         raise ReceiptError("the bundle's audit event is about another closing")
-    checkpoint = open_checkpoint(proof.checkpoint, key)
-    steps = [b64decode(step) for step in proof.inclusion]
-    leaf, seq = event_hash(proof.event), proof.event["seq"]
-    merkle.verify_inclusion(leaf, seq, checkpoint.size, steps, checkpoint.root)
+    proof.verify(key)
 
     # 4. The receipts are genuine, and are those of the request's erasure.
     outcomes = [receipt.verify(files[n], key) for n in (RECEIPT, LATER_RECEIPT) if n in files]

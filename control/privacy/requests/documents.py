@@ -1,6 +1,5 @@
 """The routes that answer with a file."""
 
-from base64 import b64encode
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
@@ -95,12 +94,7 @@ def get_bundle(caller: PrivacyOrAuditor, request_id: Name) -> Response:
             for each in tx.db.execute(signed.where(receipts.c.attempt >= erasure.attempt)):
                 name = bundle.RECEIPT if each.attempt == erasure.attempt else bundle.LATER_RECEIPT
                 files[name] = each.envelope.encode()
-        event = _closing_event(row)
-        proof = AuditProof(
-            event=tx.log.read(event, 1)[0],
-            inclusion=[b64encode(s).decode() for s in tx.log.prove_inclusion(event)],
-            checkpoint=tx.log.checkpoint(key),
-        )
+        proof = AuditProof.of(tx.log, _closing_event(row), key)
         packed = bundle.pack(closing.signed_record(tx, row), proof, files, key)
     return _file(packed, request_id, "bundle.zip")
 

@@ -43,8 +43,7 @@ def _forget(tx: Tx, row: PrivacyRequestRow) -> None:
         tx.db.execute(delete(table).filter_by(request_id=row.id))
     forgotten = {"sealed_person": None, "callback_at": None}
     tx.db.execute(update(requests).filter_by(id=row.id).values(forgotten))
-    tx.keys.destroy(cases.KEY_PREFIX + row.id)
-    tx.keys.journal("key_destroyed", key_id=row.key_id)
+    tx.keys.shred(cases.KEY_PREFIX + row.id, row.key_id)
     tx.record("request.person_forgotten", id=row.id)
 
 
@@ -62,8 +61,7 @@ def _end_lost_keys(tx: Tx, window: timedelta) -> None:
     if holds.has_any(tx):  # a hold may cover their subjects, who are not known
         return
     for key in _lost_keys(tx, window):
-        tx.keys.destroy(key.owner)
-        tx.keys.journal("key_destroyed", key_id=key.id)
+        tx.keys.shred(key.owner, key.id)
 
 
 def _lost_keys(tx: Tx, age: timedelta) -> list[DataKeyRow]:

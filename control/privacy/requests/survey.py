@@ -57,7 +57,7 @@ def cross_check(
     warden: Warden, tenant: str, names: Sequence[str], exclusions: Exclusions
 ) -> list[CrossChecked]:
     """Call it `between_erasures`."""
-    ours = _stores_of(warden.config.settings, tenant)
+    ours = warden.config.settings.stores_of(tenant).values()
     if warden.serves and any(each.heavy for each in ours):
         found = subprocess_runner.run(warden, checking.preview, tenant, names, exclusions)
     else:
@@ -204,10 +204,6 @@ def _elsewhere(
     settings: Settings, tenant: str, store: StoreSettings, reading: Reading
 ) -> list[str]:
     """Where the store knows of more of the subject's records, and nothing else reads them."""
-    read = set(map(store.name_for, _stores_of(settings, tenant)))
+    read = set(map(store.name_for, settings.stores_of(tenant).values()))
     places = (place for place in reading.orphans if place not in read)
     return [f"{place} has records of the subject's too, and is not attached" for place in places]
-
-
-def _stores_of(settings: Settings, tenant: str) -> list[StoreSettings]:
-    return [each for each in settings.stores.values() if tenant in each.tenants]

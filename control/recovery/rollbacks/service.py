@@ -13,7 +13,6 @@ from control.core.revisions import banks
 from control.core.transaction import Tx
 from control.memory.files import rollback as files
 from control.memory.ledger import history
-from control.memory.ledger.snapshot_models import UNDO_PREFIX
 from control.memory.memories import forgetting
 from control.memory.retention import schedule
 from control.recovery.rollbacks import choosing, plans
@@ -41,7 +40,7 @@ def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
         choice = choosing.as_it_was(tx, bank, since)
     rollback_id, before = new_id("rb"), None
     if not request.dry_run:
-        before = snapshots.take(tx, bank, UNDO_PREFIX + rollback_id).id
+        before = snapshots.take(tx, bank, f"before {rollback_id}", for_undo=True).id
     facts = {"bank": bank, "to": request.to, "undo": before, **request.facts(tx)}
     rollback = carry_out(tx, rollback_id, choice, request, None, **facts)
     return rollback.model_copy(update={"undo": before})

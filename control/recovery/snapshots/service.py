@@ -29,7 +29,9 @@ class Snapshot(BaseModel):
     expires_at: datetime | None
 
 
-def take(tx: Tx, bank: str, name: str | None, keep_days: int | None = None) -> Snapshot:
+def take(
+    tx: Tx, bank: str, name: str | None, keep_days: int | None = None, *, for_undo: bool = False
+) -> Snapshot:
     banks.require(tx, bank)
     expires_at = tx.now + timedelta(keep_days) if keep_days else None
     snapshot = Snapshot(
@@ -37,7 +39,7 @@ def take(tx: Tx, bank: str, name: str | None, keep_days: int | None = None) -> S
     )
     position = tx.record("snapshot.taken", id=snapshot.id, bank=bank)
     row = {**snapshot.model_dump(), "tenant_id": tx.tenant, "position": position}
-    tx.db.execute(insert(snapshots), row)
+    tx.db.execute(insert(snapshots), row | {"for_undo": for_undo})
     return snapshot
 
 

@@ -36,9 +36,7 @@ def order(tx: Tx, settings: Settings, switch: Switch | None, stores: Collection[
     if unmapped := [name for name, store in named.items() if not store.maps_source]:
         raise invalid(f"quarantine: the config maps no source field of {min(unmapped)}")
     if EVERY_STORE in stores:
-        named |= {
-            n: s for n, s in settings.stores.items() if tx.tenant in s.tenants and s.maps_source
-        }
+        named |= {n: s for n, s in settings.stores_of(tx.tenant).items() if s.maps_source}
     facts = {"switch": switch.id, "stores": sorted(named)}
     note_order(tx, switch.id, named)
     tx.record("store_quarantine.ordered", **facts)

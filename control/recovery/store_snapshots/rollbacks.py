@@ -14,7 +14,6 @@ from control.base.paging import Cursor, Page, page_of
 from control.base.rows import fetch
 from control.core.audit_log import milestones
 from control.core.transaction import Tx
-from control.memory.ledger.snapshot_models import UNDO_PREFIX
 from control.memory.retention import schedule
 from control.recovery import incident_cases
 from control.recovery.store_snapshots import planning, plans, taking
@@ -81,7 +80,7 @@ def _carry_out(
         return plans.make(visit, what)
 
     rollback_id = new_id("rb")
-    before = taking.take(visit, "rollback", f"{UNDO_PREFIX}{rollback_id}", keep).id
+    before = taking.take(visit, "rollback", f"before {rollback_id}", keep).id
     if plan:
         plans.confirm(visit, plan, before)
     with visit.write() as tx:

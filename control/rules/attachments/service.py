@@ -38,7 +38,7 @@ class Attachment(BaseModel):
 
 def configured(settings: Settings, tenant: str) -> dict[str, str]:
     """The kind of each store beside the ledger that the config gives the tenant, by name."""
-    attached = {name: s.kind for name, s in settings.stores.items() if tenant in s.tenants}
+    attached = {name: s.kind for name, s in settings.stores_of(tenant).items()}
     return ({INDEX: settings.index.kind} if settings.index else {}) | attached
 
 

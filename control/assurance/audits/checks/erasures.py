@@ -164,7 +164,7 @@ def _take_up(tx: Tx, audit: Audit, seen: Sighting) -> dict[str, Any] | None:
             resuming.resume(tx, erasure, "audit")
         again = erasure.id
     elif spellings.is_still_erased(tx, seen.subject):
-        again = service.open_case(tx, audit.warden.config.settings, [seen.subject]).id
+        again = service.open_case(tx, audit.config.settings, [seen.subject]).id
     else:
         return None
     superseded = {"id": erasure.id, "attempt": seen.attempt}
