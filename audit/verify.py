@@ -14,13 +14,8 @@ def event_hash(event: Mapping[str, Any]) -> bytes:
     return merkle.leaf_hash(rfc8785.dumps(event))
 
 
-def verify_events(log: Iterable[Mapping[str, Any]], *checkpoints: Checkpoint) -> None:
-    """Raise unless the events, from the first, rebuild the tree of every checkpoint."""
-    verify_entries(map(rfc8785.dumps, log), *checkpoints)
-
-
 def verify_entries(log: Iterable[bytes], *checkpoints: Checkpoint) -> None:
-    """The same for events as they are stored, which is many times faster."""
+    """Raise unless the stored events, from the first, rebuild the tree of every checkpoint."""
     if not checkpoints:
         raise ProofError("there is no checkpoint to verify against")
     frontier, remaining = Frontier(), iter(log)

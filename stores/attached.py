@@ -135,7 +135,7 @@ class Attached(Store):
         )
 
     def _is_held(self, person: Person, stored: str | None) -> bool:
-        """A hold on `alice:chat1` stands when a layout leads an erasure of `alice` to it."""
+        """A hold on `alice:chat1` still applies when the layout reaches it from `alice`."""
         return bool(self._layout) and person.is_held(Record("", stored, tenant=person.tenant))
 
     def _by_stored_owner(self, is_held: IsHeld) -> IsHeld:
@@ -186,7 +186,8 @@ class Attached(Store):
 class _Scoped(Attached):
     """Refuses to take several applications' users for one person.
 
-    It raises, where a doubt would let the delete go on, and save the others' ids as the subject's.
+    It raises, because a mere doubt would let the delete go on, with the others' ids saved as the
+    subject's.
     """
 
     settings: MappedSettings

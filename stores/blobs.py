@@ -5,14 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from stores import swaps
 from stores.contract import MAX_IMAGE_BYTES, Image, StoreError, Swap
+from stores.swaps import RefusedError
 
 FORMAT = 1
 CHANGED = "it has changed since"
-
-
-class Untouched(Exception):  # noqa: N818
-    """One swap cannot be made, for the reason given. The others still are."""
 
 
 def text_of(body: bytes) -> str | None:
@@ -49,28 +47,20 @@ def with_text(image: Image, text: str) -> Image | None:
 
 def is_due(swap: Swap, current: Image | None) -> bool:
     """Whether the swap is still to be made. Raises if it must not be."""
-    now, expected, wanted = (
-        each and each.content for each in (current, swap.expected, swap.wanted)
-    )
-    if now == wanted:
+    if not swaps.is_due(swap, current, CHANGED):
         return False
-    if now != expected:
-        raise Untouched(CHANGED)
     if swap.wanted and not swap.wanted.whole:
-        raise Untouched("the snapshot lacks its content, which was too large or no regular file")
+        raise RefusedError("the snapshot lacks its content, which was too large or no regular file")
     return True
 
 
 def make_each(
-    swaps: Sequence[Swap], is_its: Callable[[str], bool], make: Callable[[Swap], None]
+    every: Sequence[Swap], is_its: Callable[[str], bool], make: Callable[[Swap], None]
 ) -> dict[str, str]:
-    refused = {}
+    def make_if_its(swap: Swap) -> None:
+        if not is_its(swap.id):
+            raise RefusedError("it lies outside the tenant's part of the layout")
+        make(swap)
+
     # Removals go first, since one may free a name that another swap needs.
-    for swap in sorted(swaps, key=lambda each: each.wanted is not None):
-        try:
-            if not is_its(swap.id):
-                raise Untouched("it lies outside the tenant's part of the layout")
-            make(swap)
-        except Untouched as reason:
-            refused[swap.id] = str(reason)
-    return refused
+    return swaps.refusals(sorted(every, key=lambda each: each.wanted is not None), make_if_its)

@@ -15,7 +15,7 @@ class Census:
     """Reads the rows one by one, in bounded memory. `within` is the tenant's field, if any."""
 
     def __init__(self, rows: Callable[[], Iterator[Row]], unique: str | None = None) -> None:
-        """`unique` is a field that the store itself keeps so."""
+        """`unique` is a field in which the store itself allows no duplicates."""
         self._rows, self._unique = rows, unique
 
     def sample(self, size: int) -> Iterator[Row]:

@@ -33,8 +33,7 @@ class CompositeStore(Store):
     def _check(self) -> list[Check]:
         checks = []
         for path, db, tables in self._databases():
-            checks.append(preflight.may_delete(db, path, list(tables)))
-            checks.append(preflight.may_purge(db, path, purges=self.purges))
+            checks += preflight.checks(db, path, tables, purges=self.purges)
         return checks
 
     def _purge(self) -> list[str]:

@@ -1,6 +1,5 @@
 """Which of the stores that share a database or a folder answers for which part of it."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,17 +21,3 @@ class Coverage:
         """Whether a search of this store's site would meet what the other covers."""
         is_below = (theirs.is_relative_to(ours) for ours in self.paths for theirs in other.paths)
         return (bool(self.site) and self.site == other.site) or any(is_below)
-
-
-def uncovered(layout: Layout, others: Iterable[Coverage]) -> Callable[[str], bool]:
-    """A test of whether a key is this store's to search, as it is unless only another layout fits.
-
-    Where both fit, as {subject}/ and users/{subject}/ do, the one that spells out more is right.
-    """
-    layouts = [each.layout for each in others if each.layout]
-
-    def is_ours(key: str) -> bool:
-        ours = len(layout.start) if layout.owner(key)[1] else -1
-        return not any(each.owner(key)[1] and len(each.start) > ours for each in layouts)
-
-    return is_ours

@@ -8,21 +8,22 @@ from typing import BinaryIO
 
 from stores import blobs
 from stores.contract import MAX_IMAGE_BYTES, Image, Swap
-from stores.file_tree import Entry, NoFolder, Parts, adopt, folder_at, look_up, opened, status_of
+from stores.file_tree import DirEntry, NoFolder, Parts, adopt, folder_at, look_up, opened, status_of
+from stores.swaps import RefusedError
 
 READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _PERMISSIONS = 0o777  # without set-user-id, since a file may come back under another owner
 
 
-def text_of(entry: Entry) -> str | None:
+def text_of(entry: DirEntry) -> str | None:
     if not stat.S_ISREG(entry.status.st_mode) or entry.status.st_size > MAX_IMAGE_BYTES:
         return None
     image = image_of(entry, None)
     return image.text if image else None
 
 
-def image_of(entry: Entry | None, subject: str | None) -> Image | None:
+def image_of(entry: DirEntry | None, subject: str | None) -> Image | None:
     if entry is None or entry.is_folder:
         return None
     name, mode = entry.parts[-1], entry.status.st_mode
@@ -38,7 +39,7 @@ def image_of(entry: Entry | None, subject: str | None) -> Image | None:
         return None
 
 
-def _read(file: BinaryIO, entry: Entry, subject: str | None) -> Image:
+def _read(file: BinaryIO, entry: DirEntry, subject: str | None) -> Image:
     attributes = {"mode": entry.status.st_mode & _PERMISSIONS}
     body = file.read(MAX_IMAGE_BYTES + 1)
     if len(body) <= MAX_IMAGE_BYTES:
@@ -60,9 +61,9 @@ def make(root: int, swap: Swap) -> None:
                 assert folder is not None
                 _make_in(folder, parts, swap)
     except NoFolder as cause:
-        raise blobs.Untouched(str(cause)) from None
+        raise RefusedError(str(cause)) from None
     except OSError as error:
-        raise blobs.Untouched(f"the system reported: {error.strerror}") from None
+        raise RefusedError(f"the system reported: {error.strerror}") from None
 
 
 def _make_in(folder: int, parts: Parts, swap: Swap) -> None:
@@ -82,7 +83,7 @@ def _make_in(folder: int, parts: Parts, swap: Swap) -> None:
                 entry = None
             # Writing took time. The name may also be taken by a file spelt in another case.
             if _state(entry and entry.status) != _state(status_of(parts[-1], folder)):
-                raise blobs.Untouched(blobs.CHANGED)
+                raise RefusedError(blobs.CHANGED)
             os.rename(draft, parts[-1], src_dir_fd=folder, dst_dir_fd=folder)
         finally:
             _discard(draft, folder)

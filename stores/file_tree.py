@@ -16,7 +16,7 @@ class NoFolder(ValueError):  # noqa: N818
     pass
 
 
-class Entry(NamedTuple):
+class DirEntry(NamedTuple):
     parent: int  # open only until the walk moves on
     parts: Parts
     status: os.stat_result
@@ -39,7 +39,7 @@ def opened(path: Path | str, flags: int, parent: int | None = None) -> Iterator[
         os.close(descriptor)
 
 
-def look_up(parent: int, parts: Parts) -> Entry | None:
+def look_up(parent: int, parts: Parts) -> DirEntry | None:
     """The entry with exactly this name, though a file system may ignore case or accents."""
     name = parts[-1]
     if not (status := status_of(name, parent)):
@@ -47,7 +47,7 @@ def look_up(parent: int, parts: Parts) -> Entry | None:
     other_case = name.swapcase()
     is_plain = name.isascii() and name[-1].isalnum()
     is_exact = is_plain and (other_case == name or not status_of(other_case, parent))
-    return Entry(parent, parts, status) if is_exact or name in os.listdir(parent) else None
+    return DirEntry(parent, parts, status) if is_exact or name in os.listdir(parent) else None
 
 
 @contextmanager
@@ -83,7 +83,7 @@ def adopt(descriptor: int, like: os.stat_result, mode: int) -> None:
 
 def walk(
     folder: int, parts: Parts, skips: Callable[[Parts], bool] | None = None
-) -> Iterator[Entry]:
+) -> Iterator[DirEntry]:
     """All that is below a folder. Unlike with `os.walk`, an unreadable folder is an error.
 
     `skips` is asked about each entry, and again before a folder is entered.
@@ -92,7 +92,7 @@ def walk(
         if skips and skips([*parts, name]):
             continue
         with suppress(FileNotFoundError):  # the application removed it meanwhile
-            entry = Entry(folder, [*parts, name], os.lstat(name, dir_fd=folder))
+            entry = DirEntry(folder, [*parts, name], os.lstat(name, dir_fd=folder))
             yield entry
             if entry.is_folder and not (skips and skips(entry.parts)):
                 with opened(name, FOLDER | os.O_NOFOLLOW, folder) as below:

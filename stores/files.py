@@ -10,25 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from stores import blobs, file_images
-from stores.contract import Check, Image, Person, Reading, Record, Store, StoreError, Swap
-from stores.coverage import Coverage, uncovered
+from stores.contract import Check, Image, Person, Reading, Record, StoreError, Swap
+from stores.coverage import Coverage
 from stores.file_pages import file_pages
-from stores.file_tree import FOLDER, Entry, NoFolder, Parts, folder_at, look_up, opened, walk
-from stores.layout import Layout
-from stores.layout_guess import guess_layouts
-from stores.layout_settings import LayoutSettings
+from stores.file_tree import FOLDER, DirEntry, NoFolder, Parts, folder_at, look_up, opened, walk
+from stores.layout_store import LayoutSettings, LayoutStore
 from stores.pages import PAGE_ROWS, Page, Unread, pages_of
 from stores.section import Text
 
 
-class FilesStore(Store):
+class FilesStore(LayoutStore):
     purges = True  # a file's bytes go with it, so nothing is locked or rewritten
     leftovers = "other links to the files"
     has_snapshots = True
 
-    def __init__(self, root: Path, layout: Layout) -> None:
-        self._root = root
-        self._layout = layout
+    def __init__(self, settings: "FilesSettings", base: Path) -> None:
+        super().__init__(settings)
+        self._root = base / settings.path
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -69,9 +67,9 @@ class FilesStore(Store):
         owned = self._find(person)
         doubts = self._places(person)[1]
         if not (owned or saved_ids or doubts):
-            doubts = self._layout.blindness(person, self.paths())
+            doubts = self._layout.blindness(person, self._keys())
         by_id = [
-            self._record(Entry(self._root_fd, path.split("/"), os.lstat(self._root / path)))
+            self._record(DirEntry(self._root_fd, path.split("/"), os.lstat(self._root / path)))
             for path in saved_ids
             if os.path.lexists(self._root / path)
         ]
@@ -101,10 +99,9 @@ class FilesStore(Store):
     def with_text(self, image: Image, text: str) -> Image | None:
         return blobs.with_text(image, text)
 
-    def paths(self) -> Iterator[str]:
-        """The path of everything under the root. A folder's ends with a slash."""
-        with self._guard():
-            yield from (entry.path + "/" * entry.is_folder for entry in self._below([]))
+    def _keys(self) -> Iterator[str]:
+        """A folder's path ends with a slash."""
+        return (entry.path + "/" * entry.is_folder for entry in self._below([]))
 
     def _reach(self, tenant: str) -> tuple[str, Callable[[str], bool]]:
         prefix, is_its = self._layout.of_tenant(tenant, for_snapshots=True)
@@ -136,7 +133,7 @@ class FilesStore(Store):
 
     def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         root = self._root.resolve()
-        is_ours = uncovered(self._layout, (e for e in neighbours if e.site == str(root)))
+        is_ours = self._uncovered(neighbours)
         # Opening and closing a database of memwarden's own would release this process's locks.
         theirs = {path for each in neighbours for path in each.paths} - {root}
         names = []
@@ -160,7 +157,7 @@ class FilesStore(Store):
                     names = []
         yield from pages_of("file", ".", names, is_mapped=True)
 
-    def _content(self, entry: Entry, root: Path) -> Iterator[Page | Unread]:
+    def _content(self, entry: DirEntry, root: Path) -> Iterator[Page | Unread]:
         try:
             descriptor = os.open(entry.parts[-1], file_images.READ, dir_fd=entry.parent)
         except FileNotFoundError:
@@ -172,25 +169,25 @@ class FilesStore(Store):
             owned = partial(self._layout.entry, entry.path)
             yield from file_pages(file, root / entry.path, entry.path, owned)
 
-    def _below(self, parts: Parts) -> Iterator[Entry]:
+    def _below(self, parts: Parts) -> Iterator[DirEntry]:
         with folder_at(self._root_fd, parts) as folder:
             if folder is not None:
                 yield from walk(folder, parts)
 
-    def _files(self, parts: Parts) -> Iterator[Entry]:
+    def _files(self, parts: Parts) -> Iterator[DirEntry]:
         return (entry for entry in self._below(parts) if not entry.is_folder)
 
-    def _in_layout(self) -> Iterator[Entry]:
+    def _in_layout(self) -> Iterator[DirEntry]:
         start = self._layout.start
         return (entry for entry in self._files(self._start(start)) if entry.path.startswith(start))
 
-    def _named(self, paths: Iterable[str]) -> Iterator[Entry]:
+    def _named(self, paths: Iterable[str]) -> Iterator[DirEntry]:
         for parts in (path.split("/") for path in paths):
             with suppress(NoFolder), folder_at(self._root_fd, parts[:-1]) as folder:
                 if folder is not None and (entry := look_up(folder, parts)):
                     yield entry
 
-    def _record(self, entry: Entry, text: str | None = None) -> Record:
+    def _record(self, entry: DirEntry, text: str | None = None) -> Record:
         caveat = None
         if stat.S_ISLNK(entry.status.st_mode):
             caveat = "the target of a symbolic link, which was removed but not followed"
@@ -205,7 +202,7 @@ class FilesStore(Store):
         return [Check("delete", "failed", "The folder cannot be written to.")]
 
 
-def _names_in(folder: Entry) -> list[str] | None:
+def _names_in(folder: DirEntry) -> list[str] | None:
     """None if they may not be read."""
     try:
         with opened(f"{folder.parts[-1]}/.", FOLDER, folder.parent) as descriptor:
@@ -219,16 +216,12 @@ def _leads_down(path: str) -> bool:
 
 
 class FilesSettings(LayoutSettings):
+    factory = "stores.files:FilesStore"
     of_folders = True
 
     path: Text
 
-    def connector(self, base: Path) -> Store:
-        return FilesStore(base / self.path, self.parsed_layout)
-
     @classmethod
     def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
-        store = FilesStore(base / address, Layout("{subject}/"))
-        with store.session():
-            layouts = guess_layouts(store.paths(), "/")
+        layouts = cls._guess_layouts({"path": address}, base, "/")
         return [{"path": address, "layout": layout} for layout in layouts]

@@ -5,13 +5,14 @@ import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from pkgutil import resolve_name
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import quote, urlsplit
 
 import httpx
 from pydantic import AfterValidator, SecretStr, model_validator
 
-from stores.contract import Record, StoreError
+from stores.contract import Record, Store, StoreError
 from stores.mapped import MappedSettings
 from stores.rows import Row, flatten
 from stores.section import Section, Text
@@ -28,16 +29,21 @@ def record_of(id_: str, subject: str | None, text: str | None, item: Mapping[str
     return Record(id_, subject, text or None, (), (*Row(fields).strings, text or ""), fields=fields)
 
 
-def _server_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
-        raise ValueError("must be a URL that starts with http:// or https://")
-    if "@" in parts.netloc:
-        raise ValueError("must not hold credentials; set api_key")
-    return url
+def url_check(example: str, login: str) -> AfterValidator:
+    """`login` names the settings that take the credentials."""
+
+    def checked(url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
+            raise ValueError(f"must be a URL {example}")
+        if "@" in parts.netloc:
+            raise ValueError(f"must not hold credentials; set {login}")
+        return url
+
+    return AfterValidator(checked)
 
 
-ServerUrl = Annotated[str, AfterValidator(_server_url)]
+ServerUrl = Annotated[str, url_check("that starts with http:// or https://", "api_key")]
 
 
 class Server(Section):
@@ -53,6 +59,9 @@ def site_of(server: Server) -> str:
 
 
 class FolderOrServerSettings(MappedSettings, Server):
+    # As `factory`, which builds the store of a server. This one is given the folder, resolved.
+    folder_factory: ClassVar[str]
+
     path: Text | None = None
     collection: Text
 
@@ -61,6 +70,12 @@ class FolderOrServerSettings(MappedSettings, Server):
         if (self.path is None) == (self.url is None):
             raise ValueError("give either path or url")
         return self
+
+    def connector(self, base: Path) -> Store:
+        if self.path is None:
+            return super().connector(base)
+        store: Store = resolve_name(self.folder_factory)(self, (base / self.path).resolve())
+        return store
 
 
 class Api:
@@ -74,9 +89,7 @@ class Api:
         try:
             reply = self._http.request(method, url, json=body, params=query)
         except httpx.TransportError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise StoreError("the server's certificate is not trusted; see ca_file") from None
-            raise StoreError("the server cannot be reached, or did not answer") from None
+            raise unreached(error, "the server cannot be reached, or did not answer") from None
         if reply.status_code in (401, 403):
             raise StoreError(f"the server refused the key (HTTP {reply.status_code})")
         if not reply.is_success:
@@ -90,15 +103,23 @@ class Api:
 
 @contextmanager
 def connect(settings: Server, base: Path, key_header: str, scheme: str = "") -> Iterator[Api]:
-    url, key, ca_file = str(settings.url), settings.api_key, settings.ca_file
+    key, ca_file = settings.api_key, settings.ca_file
+    headers = {key_header: scheme + key.get_secret_value()} if key else {}
+    with client(str(settings.url), base / ca_file if ca_file else None, headers=headers) as http:
+        yield Api(http)
+
+
+def client(url: str, ca_file: Path | None, **login: Any) -> httpx.Client:
     trusted: ssl.SSLContext | bool = False
     if urlsplit(url).scheme == "https":
         try:
-            trusted = ssl.create_default_context(cafile=base / ca_file if ca_file else None)
+            trusted = ssl.create_default_context(cafile=ca_file)
         except OSError:
             raise StoreError("ca_file cannot be read as PEM certificates") from None
-    headers: Mapping[str, str] = {key_header: scheme + key.get_secret_value()} if key else {}
-    with httpx.Client(
-        base_url=url, headers=headers, verify=trusted, timeout=TIMEOUT, trust_env=False
-    ) as http:
-        yield Api(http)
+    return httpx.Client(base_url=url, verify=trusted, timeout=TIMEOUT, trust_env=False, **login)
+
+
+def unreached(error: httpx.TransportError, otherwise: str) -> StoreError:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return StoreError("the server's certificate is not trusted; see ca_file")
+    return StoreError(otherwise)

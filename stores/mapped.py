@@ -11,12 +11,12 @@ from stores.census import Census
 from stores.contract import IsHeld, Person, Reading, Record, Store
 from stores.coverage import Coverage
 from stores.layout import Layout
+from stores.mapping_checks import MappingCheck
 from stores.pages import Entry, Page, Unread, pages_of
 from stores.rows import Fields, Row, Where, batches, both, texts_of
 from stores.scopes import Scopes
 from stores.section import Text
 from stores.settings import Reach, StoreSettings
-from stores.sight import MappingCheck
 
 
 class MappedSettings(StoreSettings):

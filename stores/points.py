@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy
@@ -12,9 +13,10 @@ from stores.contract import Image, Person, Reading, StoreError, Swap
 from stores.coverage import Coverage
 from stores.mapped import MappedStore, unmapped_entry
 from stores.pages import Page, Unread, pages_of
-from stores.rows import Fields, Row, Where, batches, both, flatten
+from stores.rows import Fields, Row, Where, batches, by_ids, flatten, matches
 from stores.sql import sqlite
-from stores.sql.images import RefusedError, WholeRow, image_of, row_in, with_unique_ids
+from stores.sql.images import WholeRow, image_of, row_in, with_unique_ids
+from stores.swaps import RefusedError, refusals
 
 ID = "id"  # in a mapping, the point's own id
 
@@ -93,10 +95,9 @@ class PointStore(MappedStore):
         return one == other
 
     def _points(self, where: Where, *, vectors: bool = False) -> Iterator[Point]:
-        wanted = {field: set(texts) for field, texts in where.items()}
-        for point in self._candidates(where, vectors=vectors) if all(wanted.values()) else ():
-            if all(point.row.text_of(field) in texts for field, texts in wanted.items()):
-                yield point
+        is_wanted = matches(where)
+        candidates = self._candidates(where, vectors=vectors) if all(where.values()) else ()
+        return (point for point in candidates if is_wanted(point.row))
 
     def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
         return (point.row for point in self._points(where, vectors=vectors))
@@ -116,25 +117,21 @@ class PointStore(MappedStore):
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         if reasons := self._unreadable():
             raise StoreError(reasons[0])
-        tenancy = self.fields.of_tenant(tenant)
-        chosen = [{}] if ids is None else ({ID: batch} for batch in batches(set(ids)))
-        points = (p for where in chosen for p in self._points(both(tenancy, where), vectors=True))
+        filters = by_ids(self.fields.of_tenant(tenant), ID, ids)
+        points = (point for where in filters for point in self._points(where, vectors=True))
         return with_unique_ids(image_of(self._record(p.row), WholeRow(p.whole)) for p in points)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
-        refused = {}
+        refused: dict[str, str] = {}
         with self._changing():
             for batch in batches(swaps):
                 found = self._points({ID: [swap.id for swap in batch]}, vectors=True)
                 by_id = {point.row.text_of(ID): point for point in found}
-                for swap in batch:
-                    try:
-                        self._swap(tenant, swap, by_id.get(swap.id))
-                    except RefusedError as refusal:
-                        refused[swap.id] = str(refusal)
+                refused |= refusals(batch, partial(self._swap, tenant, by_id))
         return refused
 
-    def _swap(self, tenant: str, swap: Swap, now: Point | None) -> None:
+    def _swap(self, tenant: str, by_id: Mapping[str | None, Point], swap: Swap) -> None:
+        now = by_id.get(swap.id)
         if now and not self._is_of(now, tenant, swap.id):
             raise RefusedError("the id now belongs to a record that is not this tenant's")
         if self._shows(swap.wanted, now):

@@ -38,7 +38,7 @@ def with_owners(
 
 
 def tables_of(neighbours: Iterable[Coverage], site: str) -> list[str]:
-    """Those that other stores take whole. One that goes by names takes only some of the rows."""
+    """The tables that other stores cover whole. A `NamedCoverage` covers only some rows."""
     beside = (e for e in neighbours if e.site == site and not isinstance(e, NamedCoverage))
     return [table for each in beside for table in each.tables]
 
@@ -46,8 +46,8 @@ def tables_of(neighbours: Iterable[Coverage], site: str) -> list[str]:
 def paths_under(
     root: Path, neighbours: Iterable[Coverage], skips: Callable[[Path], bool] = lambda _: False
 ) -> Iterator[Path]:
-    """Files and folders, less those of other stores. A database stands for its journals, in which
-    the rest is mere bytes. No link is followed."""
+    """Files and folders, less those of other stores. A SQLite file's journals are skipped, as its
+    rows are read through the database. No link is followed."""
     theirs = {path for each in neighbours for path in each.paths}
 
     def is_skipped(parts: Parts) -> bool:
@@ -106,5 +106,5 @@ class Pointer:
 
 
 def _key(value: str) -> str:
-    """Short, and naming nobody. As a mere number, it is dropped once the store is clean."""
+    """A digest names nobody. It is a number, so that it is dropped once the store is clean."""
     return str(int.from_bytes(hashlib.sha256(value.encode(errors="surrogateescape")).digest()[:8]))

@@ -1,7 +1,7 @@
 """Rows, and the mapping that says which field means what."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
@@ -71,6 +71,12 @@ class Row:
         return value if value is None or isinstance(value, str) else as_text(value)
 
 
+def matches(where: Where) -> Callable[[Row], bool]:
+    """The exact test, for a store whose own filter only narrows the rows."""
+    wanted = [(field, set(texts)) for field, texts in where.items()]
+    return lambda row: all(row.text_of(field) in texts for field, texts in wanted)
+
+
 def texts_of(rows: Sequence[Row], field: str | None) -> list[str | None]:
     """`text_of` for many rows, several times as fast."""
     if not field:
@@ -112,7 +118,12 @@ def as_integers(texts: Sequence[str]) -> list[int]:
     return [number for number in numbers if -(2**63) <= number < 2**63]
 
 
-def batches(items: Iterable[_T]) -> Iterator[list[_T]]:
+def batches(items: Iterable[_T], size: int | None = None) -> Iterator[list[_T]]:
     rest = iter(items)
-    while batch := list(islice(rest, BATCH_SIZE)):
+    while batch := list(islice(rest, size or BATCH_SIZE)):
         yield batch
+
+
+def by_ids(where: Where, field: str, ids: Iterable[str] | None) -> Iterable[Where]:
+    """The filter, narrowed to each batch of the ids unless that is None."""
+    return [where] if ids is None else (both(where, {field: b}) for b in batches(sorted(set(ids))))

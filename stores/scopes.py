@@ -21,7 +21,7 @@ def stem(field: str) -> str:
 
 @dataclass(frozen=True)
 class Scopes:
-    """Those that a mapping does not account for."""
+    """Picks out the fields of that kind that a mapping does not account for."""
 
     fields: Fields
     harmless: Collection[str] = ()

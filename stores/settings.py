@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from urllib.parse import unquote
 
-from pydantic import Field, SecretStr, StringConstraints
+from pydantic import Field, SecretStr, StringConstraints, model_validator
 
 from stores.contract import Store, StoreError
 from stores.identifiers import SUBJECT
@@ -54,6 +55,8 @@ class StoreSettings(Section):
     # Unless `connector` is overridden: what builds the store from these settings and a base folder,
     # as "module:name". It is loaded on first use, so that reading the config loads no client.
     factory: ClassVar[str]
+    # If its client is an extra: the client's module, and what to say where that is missing.
+    extra: ClassVar[tuple[str, str] | None] = None
 
     kind: str
     tenants: list[Text] = Field(min_length=1)
@@ -82,6 +85,7 @@ class StoreSettings(Section):
 
     def connector(self, base: Path) -> Store:
         """Build the connector without touching the store. Relative paths start at `base`."""
+        self._require_extra()
         store: Store = resolve_name(self.factory)(self, base)
         return store
 
@@ -99,6 +103,11 @@ class StoreSettings(Section):
         for each place in it that seems to hold people's records. Raises `StoreError`."""
         raise StoreError("this kind of store cannot be inspected")
 
+    @classmethod
+    def _require_extra(cls) -> None:
+        if cls.extra and not find_spec(cls.extra[0]):
+            raise StoreError(cls.extra[1])
+
     def _block(self, **changes: Any) -> dict[str, Any]:
         """This store's block with some changes, and without its secrets."""
         block = self.model_dump(exclude_defaults=True, exclude={"retained"}) | changes
@@ -108,6 +117,15 @@ class StoreSettings(Section):
         # Otherwise one tenant's erasure would take the other's subject of the same name.
         if len(set(self.tenants)) > 1:
             raise ValueError(f"a store without {missing} must list exactly one tenant")
+
+
+class OneTenantSettings(StoreSettings):
+    """For a product that has no tenants of its own."""
+
+    @model_validator(mode="after")
+    def _has_one_tenant(self) -> Self:
+        self._require_one_tenant("tenants of its own")
+        return self
 
 
 def without_passwords(url: str) -> str:

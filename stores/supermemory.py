@@ -4,9 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
-
-from pydantic import model_validator
+from typing import Any
 
 from stores import json_api
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
@@ -14,21 +12,16 @@ from stores.coverage import Coverage
 from stores.json_api import NotFoundError, Server, ServerUrl, record_of
 from stores.naming import NamedCoverage, Naming, Template
 from stores.pages import Entry, Page, Unread, pages_of
-from stores.settings import StoreSettings
+from stores.settings import OneTenantSettings
 
 PAGE = 100
 _TEXTS = {"documents": "content", "memories": "memory", "chunks": "content"}
 _EVERYTHING = {"include": {"content": True, "forgotten": True}}
 
 
-class SupermemorySettings(StoreSettings, Server):
+class SupermemorySettings(OneTenantSettings, Server):
     url: ServerUrl
     namespace: Template
-
-    @model_validator(mode="after")
-    def _has_one_tenant(self) -> Self:
-        self._require_one_tenant("tenants of its own")
-        return self
 
     def connector(self, base: Path) -> Store:
         return SupermemoryStore(self, base)

@@ -3,7 +3,7 @@
 import re
 
 from policies.instructions.sentences import BLOCK_TAGS
-from policies.redaction.reading import Reading
+from policies.redaction.reading import EditedText
 
 _INLINE = re.compile(
     rf"</?(?!(?:{BLOCK_TAGS})\b)[a-z][a-z0-9:-]{{0,20}}(?:\s[^<>]{{0,300}})?/?>|<!--[^<>]{{0,80}}-->"
@@ -19,7 +19,7 @@ _WRAP = re.compile(
 )
 
 
-def without_layout(text: str) -> Reading | None:
+def without_layout(text: str) -> EditedText | None:
     """None if that would change nothing."""
     edits = []
     if "<" in text or "*" in text:
@@ -34,4 +34,4 @@ def without_layout(text: str) -> Reading | None:
         if edit[0] >= position:  # a wrap may lie within a tag
             apart.append(edit)
             position = edit[1]
-    return Reading.of(text, apart)
+    return EditedText.of(text, apart)

@@ -8,7 +8,7 @@ import spacy
 from presidio_analyzer.nlp_engine import SpacyNlpEngine
 from presidio_analyzer.predefined_recognizers import SpacyRecognizer
 
-from policies.redaction.reading import PLACEHOLDER, Reading
+from policies.redaction.reading import PLACEHOLDER, EditedText
 
 _TYPES = ["PERSON", "LOCATION"]
 _UNUSED = ["attribute_ruler", "lemmatizer", "morphologizer", "parser", "senter", "tagger"]
@@ -56,9 +56,9 @@ class NameFinder:
                     yield start, end, result.entity_type
 
 
-def _prose(text: str) -> Reading:
+def _prose(text: str) -> EditedText:
     """The model's time goes by tokens, so a stretch without letters shrinks to a semicolon."""
     text = _NOT_PROSE.sub(lambda match: " " * len(match[0]), text)
     text = _LONG_RUN.sub(lambda match: re.sub(r"[\W_]", " ", match[0]), text)
     gaps = [match.span() for match in _NO_LETTERS.finditer(text)]
-    return Reading.of(text, [e for a, b in gaps for e in ((a, a + 1, ";"), (a + 1, b, " "))])
+    return EditedText.of(text, [e for a, b in gaps for e in ((a, a + 1, ";"), (a + 1, b, " "))])

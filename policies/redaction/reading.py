@@ -26,7 +26,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
 @dataclass(frozen=True)
-class Reading:
+class EditedText:
     """`text[i]` stands for the source from `starts[i]` up to `ends[i]`."""
 
     text: str
@@ -34,7 +34,7 @@ class Reading:
     ends: Sequence[int]
 
     @classmethod
-    def of(cls, source: str, edits: Iterable[Edit]) -> "Reading":
+    def of(cls, source: str, edits: Iterable[Edit]) -> "EditedText":
         """Each edit puts one character, or none, in the place of a span."""
         pieces: list[str] = []
         starts: list[int] = []
@@ -72,7 +72,7 @@ def find_as_read(text: str, find: Find) -> list[Finding]:
     )
     found = []
     for edits in [certain] if possible == certain else [certain, possible]:
-        reading = Reading.of(plain, edits)
+        reading = EditedText.of(plain, edits)
         for finding in find(reading.text):
             start, end = reading.in_source(finding.start, finding.end)
             found.append(Finding(start, end, finding.kind, finding.type))

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
 from policies.findings import Finding
-from policies.redaction.reading import Edit, Reading
+from policies.redaction.reading import Edit, EditedText
 from policies.redaction.syntax import json_values
 
 _LEVELS_OF_JSON_IN_STRINGS = 3
@@ -74,7 +74,7 @@ def _syntax_length(text: str) -> int:
 def _in_string(text: str, edits: list[Edit], start: int, end: int, levels: int) -> Iterator[Edit]:
     source = text[start:end]
     escapes = [(*match.span(), json.loads(f'"{match[0]}"')) for match in _ESCAPE.finditer(source)]
-    content = Reading.of(source, escapes)
+    content = EditedText.of(source, escapes)
     inner = [
         (bisect_right(content.ends, first - start), bisect_left(content.starts, last - start), new)
         for first, last, new in _clipped(edits, start, end)

@@ -1,6 +1,12 @@
 """Removing the bytes that a delete leaves. Without it, the best verdict is `deleted`."""
 
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
 from stores.capabilities.guard import Guarded
+from stores.records import PurgePending
+
+_Part = TypeVar("_Part")
 
 
 class Purge(Guarded):
@@ -22,3 +28,16 @@ class Purge(Guarded):
 
     def _purge(self) -> list[str]:
         return [self.leftovers]
+
+
+def purge_each(parts: Iterable[_Part], purge: Callable[[_Part], list[str]]) -> list[str]:
+    """A part that must wait does not hold up the others: its `PurgePending` is raised last."""
+    unreached, pending = list[str](), None
+    for part in parts:
+        try:
+            unreached += purge(part)
+        except PurgePending as error:
+            pending = error
+    if pending:
+        raise pending
+    return unreached

@@ -13,7 +13,7 @@ from typing import Any
 
 from stores.contract import StoreError
 from stores.points import Json, packed
-from stores.sql import known_schema
+from stores.sql import schema
 
 FILE = "chroma.sqlite3"
 ADD, UPDATE, UPSERT, DELETE = range(4)
@@ -62,7 +62,7 @@ class Collection:
 
 def require_known_schema(db: sqlite3.Connection) -> None:
     """These files are edited without Chroma, so nothing is tried on any other version."""
-    unknown = known_schema.differences(db, _TABLES, "Chroma")
+    unknown = schema.differences(db, _TABLES, "Chroma")
     if dict(db.execute("SELECT dir, max(version) FROM migrations GROUP BY dir")) != MIGRATIONS:
         unknown.append("the folder is of a version of Chroma that is not known")
     if unknown:

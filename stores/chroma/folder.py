@@ -20,10 +20,9 @@ from stores.points import ID, Point
 from stores.rawfiles import read_raw
 from stores.rows import Where, as_integers, batches
 from stores.sql import preflight, schema
-from stores.sql.images import RefusedError
+from stores.sql.schema import AMONG
 from stores.sql.sqlite import read_database
-
-_AMONG = "IN (SELECT value FROM json_each(?))"
+from stores.swaps import RefusedError
 
 
 class ChromaFolder(ChromaStore):
@@ -95,7 +94,7 @@ class ChromaFolder(ChromaStore):
                 if vectors and now != as_of:
                     index, as_of = Vectors(db, self._path, collection), now
                 query = (
-                    f"SELECT id, embedding_id FROM embeddings WHERE segment_id = ? AND id {_AMONG}"
+                    f"SELECT id, embedding_id FROM embeddings WHERE segment_id = ? AND id {AMONG}"
                 )
                 ids = dict(db.execute(query, [collection.metadata_segment, json.dumps(batch)]))
                 metadata = database.metadata_of(db, batch)
@@ -111,7 +110,7 @@ class ChromaFolder(ChromaStore):
         query, values = "SELECT id FROM embeddings WHERE segment_id = ?", list[Any]()
         for key, texts in where.items():
             if key == ID:
-                query += f" AND embedding_id {_AMONG}"
+                query += f" AND embedding_id {AMONG}"
                 values.append(json.dumps(texts))
             elif key not in (DOCUMENT, "uri") and not key.startswith("metadata."):
                 numbers = as_integers(texts)
@@ -121,7 +120,7 @@ class ChromaFolder(ChromaStore):
                     "embedding_metadata WHERE float_value": numbers,
                     "embedding_metadata_array WHERE string_value": texts,
                 }
-                each = (f"SELECT id FROM {kind} {_AMONG} AND key = ?" for kind in kinds)
+                each = (f"SELECT id FROM {kind} {AMONG} AND key = ?" for kind in kinds)
                 query += f" AND id IN ({' UNION '.join(each)})"
                 values += [v for among in kinds.values() for v in (json.dumps(among), key)]
         with self._reading() as db:
@@ -141,10 +140,7 @@ class ChromaFolder(ChromaStore):
 
     def _check(self) -> list[Check]:
         with self._reading() as db:
-            checks = [
-                preflight.may_delete(db, self._file, ["embeddings"]),
-                preflight.may_purge(db, self._file, purges=self.purges),
-            ]
+            checks = preflight.checks(db, self._file, ["embeddings"], purges=self.purges)
         try:
             with self._stopped():
                 return [*checks, Check("locks", "ok", "No program has the folder open.")]

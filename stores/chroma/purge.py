@@ -15,6 +15,7 @@ from uuid import uuid4
 from stores.chroma import database
 from stores.chroma.vectors import INDEX_FILES, LABELS, Vectors
 from stores.contract import StoreError
+from stores.sql import schema
 from stores.sql.purge import purge as purge_database
 
 WAITING = "Chroma's queue has writes that it has yet to apply; read the collection with it once"
@@ -24,8 +25,7 @@ _GONE = "NOT IN (SELECT id FROM embeddings)"
 
 def purge(db: sqlite3.Connection, folder: Path, collection: database.Collection) -> list[str]:
     """Returns what was out of reach."""
-    db.execute("BEGIN EXCLUSIVE")
-    with db:
+    with schema.transaction(db, "EXCLUSIVE"):
         if database.has_waiting_writes(db, collection):
             raise StoreError(WAITING)
         for each in database.collections(db):

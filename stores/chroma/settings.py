@@ -9,7 +9,8 @@ PLACE_KEYS = ("chroma_tenant", "database", "collection")
 
 
 class ChromaSettings(FolderOrServerSettings):
-    factory = "stores.chroma.opening:folder_or_server"
+    factory = "stores.chroma.server:ChromaServer"
+    folder_factory = "stores.chroma.folder:ChromaFolder"
 
     chroma_tenant: Text = DEFAULTS[0]
     database: Text = DEFAULTS[1]

@@ -41,9 +41,7 @@ class Folders:
     def rows(self, table: str, **where: Collection[str]) -> list[Json]:
         if table not in self._file_of:
             return []
-        cursor = self._run("SELECT *", table, where)
-        names = [name for name, *_ in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor]
+        return list(schema.as_dicts(self._run("SELECT *", table, where)))
 
     def delete(self, table: str, **where: Collection[str]) -> None:
         self._run("DELETE", table, where)

@@ -9,10 +9,10 @@ _UNTIED = "untied:"
 SEARCHES = ("results", "queries")
 SESSIONS = ("cache_qa_entries", "cache_trace_entries", "cache_session_context")
 
-Entry = tuple[str, Json]  # a table, and a row of it
+TableRow = tuple[str, Json]  # a table, and a row of it
 
 
-def of_datasets(folders: Folders, ids: Collection[str]) -> Iterator[Entry]:
+def of_datasets(folders: Folders, ids: Collection[str]) -> Iterator[TableRow]:
     for table in SEARCHES:
         yield from ((table, row) for row in folders.rows(table, dataset_id=ids))
     for session in folders.rows("session_records", dataset_id=ids):
@@ -20,7 +20,7 @@ def of_datasets(folders: Folders, ids: Collection[str]) -> Iterator[Entry]:
             yield from ((table, row) for row in folders.rows(table, **_where(session)))
 
 
-def of_accounts(folders: Folders, ids: Collection[str]) -> Iterator[Entry]:
+def of_accounts(folders: Folders, ids: Collection[str]) -> Iterator[TableRow]:
     for table in (*SEARCHES, *SESSIONS):
         yield from ((table, row) for row in folders.rows(table, user_id=ids))
 
@@ -55,7 +55,7 @@ def untied(folders: Folders, ids: Collection[str]) -> set[str]:
     return {_UNTIED + id_of(each) for each in found}
 
 
-def among(folders: Folders, saved_ids: Collection[str]) -> list[Entry]:
+def among(folders: Folders, saved_ids: Collection[str]) -> list[TableRow]:
     """Those that are left of what `untied` gave."""
     wanted = {each for each in saved_ids if each.startswith(_UNTIED)}
     tables = (*SEARCHES, *SESSIONS) if wanted else ()
@@ -63,8 +63,8 @@ def among(folders: Folders, saved_ids: Collection[str]) -> list[Entry]:
     return [each for each in entries if _UNTIED + id_of(each) in wanted]
 
 
-def delete(folders: Folders, entries: Collection[Entry]) -> None:
-    """A turn takes its session along, since the later ones were given it."""
+def delete(folders: Folders, entries: Collection[TableRow]) -> None:
+    """A turn's whole session is deleted, since later turns had it as their context."""
     for table in SEARCHES:
         folders.delete(table, id=[row["id"] for its, row in entries if its == table])
     turns = (row for table, row in entries if table in SESSIONS)
@@ -82,7 +82,7 @@ def _delete_sessions(folders: Folders, sessions: Iterable[Json]) -> None:
             folders.delete(table, **_where(session))
 
 
-def id_of(entry: Entry) -> str:
+def id_of(entry: TableRow) -> str:
     table, row = entry
     return f"{table}:{row.get('id') or row.get('qa_id') or row.get('seq')}:{row.get('created_at')}"
 

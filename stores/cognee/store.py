@@ -1,7 +1,7 @@
 """Cognee as one store. Its files say what it holds, since its API shows one account's part."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from stores.contract import ANYONES, Check, Chunk, Person, Reading, Record, Stor
 from stores.coverage import Coverage
 from stores.naming import NamedCoverage
 from stores.pages import Page, Unread
-from stores.rawfiles import read_raw
+from stores.rawfiles import read_present
 from stores.sql import preflight
 
 _UNTIED = "searches and sessions that may have drawn on the subject's dataset"
@@ -128,9 +128,7 @@ class CogneeStore(CompositeStore):
 
     def _read_files(self) -> Iterator[Chunk]:
         for root, place in zip(self._roots, ("Cognee's databases", "its uploads"), strict=True):
-            for path in filter(Path.is_file, sorted(root.rglob("*"))):
-                with suppress(FileNotFoundError):
-                    yield from read_raw(path, place)
+            yield from read_present(filter(Path.is_file, sorted(root.rglob("*"))), place)
 
     def _coverage(self) -> Coverage:
         site, paths = str(self._roots[0] / "databases" / folders.MAIN), tuple(self._roots)

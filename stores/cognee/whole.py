@@ -155,7 +155,7 @@ class Whole:
         return bool(self._folders.files_of(dataset) or any(entries))
 
 
-def _history_record(entry: history.Entry, subject: str | None, *, is_guest: bool) -> Record:
+def _history_record(entry: history.TableRow, subject: str | None, *, is_guest: bool) -> Record:
     """Any copy of its text is taken for the subject's. So that is not a turn's JSON, most of which
     every turn has, nor the answer to a guest, which quotes someone else's dataset."""
     row = entry[1]

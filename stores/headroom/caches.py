@@ -27,7 +27,7 @@ class Caches:
         return self._users.get(row.get("hash", ""), set())
 
     def of(self, subjects: Collection[str], saved_ids: Collection[str]) -> list[Record]:
-        """A hold may have kept one for longer than the line that gave it its owner."""
+        """Saved ids count too: a hold may keep an entry after the log line that named its owner."""
         saved, whose = set(saved_ids), set(subjects)
         return [
             e for e in self._records() if e.id in saved or whose & self.users_of(e.fields or {})

@@ -10,7 +10,8 @@ from pathlib import Path
 from stores.contract import Record, StoreError
 from stores.headroom import vectors
 from stores.rows import Row, flatten
-from stores.sql import known_schema
+from stores.sql import schema
+from stores.sql.schema import AMONG
 
 _MEMORY = {
     "memories": "id content user_id session_id agent_id turn_id created_at valid_from valid_until"
@@ -38,7 +39,6 @@ SCHEMAS = {
     "ccr_store.db": _ORIGINALS,
     "compression_cache.db": _RESULTS,
 }
-_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Database:
         known, unreadable = self.tables, []
         if known is _VECTORS:
             known, unreadable = known | vectors.STORAGE, [vectors.TABLE]
-        if unknown := known_schema.differences(self.db, known, self.path.name, but=unreadable):
+        if unknown := schema.differences(self.db, known, self.path.name, but=unreadable):
             raise StoreError(unknown[0])
         if unreadable:
             vectors.require_known_format(self.db)
@@ -69,11 +69,8 @@ class Database:
         for table, columns in self.tables.items():
             query, values = f"SELECT * FROM {table}", []
             if subjects is not None and not self.is_cache:
-                query, values = f"{query} WHERE user_id {_AMONG}", [json.dumps(list(subjects))]
-            cursor = self.db.execute(query, values)
-            names = [name for name, *_ in cursor.description]
-            for each in cursor:
-                row = dict(zip(names, each, strict=True))
+                query, values = f"{query} WHERE user_id {AMONG}", [json.dumps(list(subjects))]
+            for row in schema.as_dicts(self.db.execute(query, values)):
                 vector = row.pop("embedding", None)
                 if "entry_json" in row:
                     row |= flatten("entry_json", json.loads(row["entry_json"]))
@@ -84,14 +81,13 @@ class Database:
 
     def delete(self, subjects: Collection[str] | None) -> None:
         """All rows of these users, or of everyone."""
-        self.db.execute("BEGIN IMMEDIATE")
-        with self.db:
+        with schema.transaction(self.db):
             for table in self.tables:
                 if subjects is None:
                     self.db.execute(f"DELETE FROM {table}")
                 else:
                     whose = [json.dumps(list(subjects))]
-                    self.db.execute(f"DELETE FROM {table} WHERE user_id {_AMONG}", whose)
+                    self.db.execute(f"DELETE FROM {table} WHERE user_id {AMONG}", whose)
             if self.tables is _VECTORS:
                 left = self.db.execute("SELECT rowid FROM vec_metadata").fetchall()
                 vectors.keep_only(self.db, (rowid for (rowid,) in left))
@@ -101,7 +97,7 @@ class Database:
         [(table, columns)] = self.tables.items()
         key = columns.split()[0]
         keys = json.dumps([(each.fields or {}).get(key) for each in records])
-        query = f"DELETE FROM {table} WHERE {key} {_AMONG} OR {_EXPIRY[table]} < ?"
+        query = f"DELETE FROM {table} WHERE {key} {AMONG} OR {_EXPIRY[table]} < ?"
         self.db.execute(query, [keys, time.time()])
 
     def users(self) -> set[str]:

@@ -7,7 +7,9 @@ from typing import Any
 from stores.contract import Image, Record, Swap
 from stores.headroom import vectors
 from stores.headroom.databases import Database
-from stores.sql.images import RefusedError, WholeRow, image_of, row_in
+from stores.sql import schema
+from stores.sql.images import WholeRow, image_of, row_in
+from stores.swaps import RefusedError
 
 Json = dict[str, Any]
 _SET_BY_HEADROOM = ("access_count", "last_accessed", "rowid")
@@ -30,8 +32,7 @@ class Memories:
         """The memory's own row commits last, so a swap that was cut short is made again."""
         id_ = swap.id.removeprefix(self.prefix)
         expected, wanted = (row_in(e).values if e else {} for e in (swap.expected, swap.wanted))
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
+        with schema.transaction(self._db):
             now = next(_rows(self._db, "memories", id_), None)
             if now not in (expected.get("memory"), wanted.get("memory")):
                 raise RefusedError("the memory has changed since it was read")
@@ -51,8 +52,7 @@ def _put_vector(db: sqlite3.Connection, id_: str, wanted: Mapping[str, Any]) -> 
     vector = _vector(wanted) if wanted.get("vector") else None
     if vector and not vectors.fits(db, vector):
         raise RefusedError("the memory's vectors are now of another size")
-    db.execute("BEGIN IMMEDIATE")
-    with db:
+    with schema.transaction(db):
         db.execute("DELETE FROM vec_metadata WHERE memory_id = ?", [id_])
         vectors.keep_only(db, [rowid for (rowid,) in db.execute("SELECT rowid FROM vec_metadata")])
         if vector:
@@ -66,11 +66,11 @@ def _vector(whole: Mapping[str, Any]) -> bytes | None:
 def _rows(db: sqlite3.Connection, table: str, id_: str | None = None) -> Iterator[Json]:
     query = f"SELECT * FROM {table}"
     cursor = db.execute(f"{query} WHERE id = ?", [id_]) if id_ else db.execute(query)
-    names = [name for name, *_ in cursor.description]
-    for row in cursor.fetchall() if id_ else cursor:
+    rows = schema.as_dicts(cursor)
+    for row in list(rows) if id_ else rows:
         yield {
             name: value.hex() if isinstance(value, bytes) else value
-            for name, value in zip(names, row, strict=True)
+            for name, value in row.items()
             if name not in _SET_BY_HEADROOM
         }
 

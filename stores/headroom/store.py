@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -38,10 +38,10 @@ from stores.product_pages import (
     tables_of,
     with_owners,
 )
-from stores.rawfiles import read_raw
+from stores.rawfiles import read_present
 from stores.sql import preflight, schema
-from stores.sql.images import RefusedError
 from stores.sql.sqlite_pages import database_pages
+from stores.swaps import RefusedError, refusals
 
 _RESTART = "Restart a running proxy, which also keeps tool output and memories in its own memory."
 _LOG_NAME = re.compile(r"\.(log|jsonl)(\.\d+)?$")
@@ -181,15 +181,14 @@ class HeadroomStore(CompositeStore):
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
         projects = self._projects()
-        refused = {swap.id: "the memory's project is gone" for swap in swaps}
-        for project in projects:
-            for swap in (each for each in swaps if each.id.startswith(project.prefix)):
-                try:
-                    project.swap(swap)
-                    del refused[swap.id]
-                except RefusedError as refusal:
-                    refused[swap.id] = str(refusal)
-        return refused
+
+        def make(swap: Swap) -> None:
+            for project in projects:
+                if swap.id.startswith(project.prefix):
+                    return project.swap(swap)
+            raise RefusedError("the memory's project is gone")
+
+        return refusals(swaps, make)
 
     def _projects(self) -> list[Memories]:
         by_path = {each.path: each for each in self._memory}
@@ -216,8 +215,7 @@ class HeadroomStore(CompositeStore):
 
     def _read_files(self) -> Iterator[Chunk]:
         for path in self._files():
-            with suppress(FileNotFoundError):
-                yield from read_raw(path, self._place(path))
+            yield from read_present([path], self._place(path))
 
     def _coverage(self) -> Coverage:
         site, tables = str(self._root / "memory.db"), tuple(SCHEMAS["memory.db"])

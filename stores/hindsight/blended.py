@@ -20,7 +20,7 @@ _SUSPECT = {
     "audit_log": "action ~ 'reflect|mental_model|knowledge'",  # their answers carry no tags
     "observation_history": "NOT EXISTS (SELECT FROM memory_units WHERE id = t.observation_id)",
 }
-# With a new time of creation, it is no longer the model that was saved.
+# A model's saved id holds its time of creation, so a new time marks it as cleared.
 _EMPTY_MODELS = """
     UPDATE mental_models SET content = '', structured_content = NULL, reflect_response = NULL,
         observations = DEFAULT, embedding = NULL, last_refreshed_source_query = NULL,

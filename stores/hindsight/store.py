@@ -18,15 +18,15 @@ from stores.hindsight.shared import SharedBank
 from stores.naming import NamedCoverage
 from stores.pages import Page, Unread
 from stores.sql.postgresql import connection, preflight
+from stores.sql.postgresql.database import PostgresDatabase
 from stores.sql.postgresql.pages import site_of
 from stores.sql.postgresql.purge import purge
-from stores.sql.postgresql.store import PostgresStore
 
 _LOG = "Hindsight's own log, which quotes facts and queries"
 
 
 class HindsightStore(Store):
-    leftovers = PostgresStore.leftovers
+    leftovers = PostgresDatabase.leftovers
 
     def __init__(self, settings: HindsightSettings, base: Path) -> None:
         self._settings, self.purges = settings, settings.purge

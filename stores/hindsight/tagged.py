@@ -33,7 +33,7 @@ class Tagged:
         self.joint = 0  # tagged for someone else too, so they stay
         for table in ("documents", "mental_models", "directives"):
             rows = db.rows(table, banks, _TAGGED, self.tags)
-            self.own[table] = list(filter(self.is_hers, rows))
+            self.own[table] = list(filter(self.is_own, rows))
             self.joint += len(rows) - len(self.own[table])
         self._find_facts()
         self.queued = db.rows("async_operations", banks, f"{QUEUED} AND {_NAMED}", self.tags)
@@ -44,8 +44,8 @@ class Tagged:
             ("audit_log", "true"),
         ):
             rows = db.rows(table, banks, f"{finished} AND {_NAMED}", self.tags)
-            self.own[table] = list(filter(self.is_hers, rows))
-            self.joint_history[table] = [row for row in rows if not self.is_hers(row)]
+            self.own[table] = list(filter(self.is_own, rows))
+            self.joint_history[table] = [row for row in rows if not self.is_own(row)]
 
     @property
     def is_present(self) -> bool:
@@ -59,7 +59,7 @@ class Tagged:
             for item in self.items_in(job["task_payload"])[0]:
                 yield Record(f"queued:{job['operation_id']}", subject, str(item["content"]))
 
-    def is_hers(self, row: object) -> bool:
+    def is_own(self, row: object) -> bool:
         named = self._naming.subjects_in(tags_in(row))
         return bool(named) and named <= self._subjects
 
@@ -68,7 +68,7 @@ class Tagged:
         common = {"tags": payload.get("document_tags")}
         items = payload.get("contents") or ()
         tagged = [each for each in items if set(tags_in([each, common])) & set(self.tags)]
-        own = [each for each in tagged if self.is_hers([each, common])]
+        own = [each for each in tagged if self.is_own([each, common])]
         return own, [each for each in tagged if each not in own]
 
     def _find_facts(self) -> None:
@@ -79,7 +79,7 @@ class Tagged:
         stated = f"fact_type <> 'observation' AND (document_id = ANY($3) OR {_TAGGED})"
         for table in _FACTS:
             rows = db.rows(table, banks, stated, self.tags, documents)
-            own[table] = [r for r in rows if r["document_id"] in documents or self.is_hers(r)]
+            own[table] = [r for r in rows if r["document_id"] in documents or self.is_own(r)]
             self.joint += len(rows) - len(own[table])
         facts = {row["id"] for table in _FACTS for row in own[table]}
         derived = f"fact_type = 'observation' AND (source_memory_ids && $3 OR {_TAGGED})"
@@ -90,9 +90,9 @@ class Tagged:
         units = [*facts, *(row["id"] for row in observations)]
         retired = [e for row in own["invalidated_memory_units"] for e in row["entity_ids"] or ()]
         own["entities"] = db.rows("entities", banks, _ENTITIES, units, retired)
-        of_hers = [row["id"] for row in own["memory_units"]]
+        own_units = [row["id"] for row in own["memory_units"]]
         own["observation_history"] = db.rows(
-            "observation_history", banks, "observation_id = ANY($2)", of_hers
+            "observation_history", banks, "observation_id = ANY($2)", own_units
         )
 
 

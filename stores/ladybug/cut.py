@@ -9,6 +9,7 @@ from stores.ladybug.graph import Graph, Part
 from stores.ladybug.neighbours import by_table, degrees, edges_of, rows_of, sides
 from stores.ladybug.owners import Owners
 from stores.ladybug.reader import GraphRow, Node
+from stores.rows import batches
 
 EDGES_PER_DELETE = 1000
 
@@ -66,9 +67,7 @@ class Cut:
             raise StoreError("orphaned entities are still there after their delete")
 
     def _delete_edges(self, part: Part, edges: dict[int, Any]) -> None:
-        offsets = sorted(edges)
-        for start in range(0, len(offsets), EDGES_PER_DELETE):
-            batch = offsets[start : start + EDGES_PER_DELETE]
+        for batch in batches(sorted(edges), EDGES_PER_DELETE):
             sources = list({edges[offset] for offset in batch})
             rest = f"AND offset(id(x)) IN {batch} DELETE x"
             list(self._graph.with_keys(part, "a", sources, rest))

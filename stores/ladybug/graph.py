@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import ladybug
+
+from stores.rows import batches
 
 BATCH = 5000
 # Most callers want one row. Later pages are large, as the engine rescans what it skips.
@@ -94,8 +95,7 @@ class Graph:
                 f"OPTIONAL MATCH {part.pattern} WITH a, x, b WHERE id(x) IS NOT NULL"
             )
         query = f"UNWIND $keys AS given WITH CAST(given AS {kind}) AS wanted {match} {rest}"
-        waiting = iter(keys)
-        while batch := list(islice(waiting, BATCH)):
+        for batch in batches(keys, BATCH):
             yield from self.run(query, keys=batch)
 
     def key(self, variable: str, table: str) -> str:

@@ -17,7 +17,7 @@ Owner = tuple[str | None, str | None]  # a tenant and a subject
 
 
 @dataclass(slots=True)
-class _Entry(Entry):
+class _GraphEntry(Entry):
     ends: tuple[Node, ...] = ()  # of an edge that names no tenant
 
 
@@ -56,7 +56,7 @@ class GraphPages:
         name, fields = row.part.table, self._owners.fields_for(row)
         # An edge's id is its ends' keys, which are searched where they lie.
         values = {key: value for key, value in unmapped_entry(row).values.items() if key != ROW_ID}
-        entry = _Entry(values, ends=() if row.text_of(fields.tenant) else row.nodes)
+        entry = _GraphEntry(values, ends=() if row.text_of(fields.tenant) else row.nodes)
         if name in self._owners.tables:
             entry.tenant = row.text_of(fields.tenant)
             entry.owner, entry.subject = row.values.get(fields.subject), row.text_of(fields.subject)
@@ -69,7 +69,7 @@ class GraphPages:
         """An edge that names no tenant has that of its nodes."""
 
         def entries(positions: Sequence[int]) -> Iterator[Entry]:
-            edges = [each for each in page.entries(positions) if isinstance(each, _Entry)]
+            edges = [each for each in page.entries(positions) if isinstance(each, _GraphEntry)]
             ends = rows_of(self._graph, {end for e in edges for end in e.ends})
             tenant_of = {row.nodes[0]: self._owners.owner_of(row).tenant for row in ends}
             for edge in edges:

@@ -12,7 +12,7 @@ import numpy
 
 from stores.contract import StoreError
 from stores.ladybug.graph import Graph, Part, parsed, quoted
-from stores.rows import Row, Where, as_integers, flatten
+from stores.rows import Row, Where, as_integers, flatten, matches
 
 # An edge has no key, so this field of its row stands for one. No property may have the name.
 ROW_ID = "_ID"
@@ -59,10 +59,7 @@ class Reader:
     def select(self, where: Where, *, vectors: bool = False) -> Iterator[GraphRow]:
         """The engine narrows the rows where it can, and each is compared again here."""
         for part in self._graph.parts(self.table.name):
-            rows = self._candidates(part, where, vectors)
-            for field, texts in where.items():
-                rows = _having(rows, field, set(texts))
-            yield from rows
+            yield from filter(matches(where), self._candidates(part, where, vectors))
 
     def by_key(self, keys: Sequence[Any]) -> Iterator[GraphRow]:
         return self.around(Part(self.table.name), "x", keys)
@@ -127,10 +124,6 @@ class Reader:
                 elif value and all(isinstance(each, float) for each in value):
                     vectors += (numpy.asarray(value, dtype="<f4").tobytes(),)
             yield GraphRow(values, vectors, part=part, nodes=nodes, offset=read[1])
-
-
-def _having(rows: Iterator[GraphRow], field: str, texts: set[str]) -> Iterator[GraphRow]:
-    return (row for row in rows if row.text_of(field) in texts)
 
 
 def _spread(name: str, value: Any) -> Iterator[tuple[str, Any]]:

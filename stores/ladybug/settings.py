@@ -1,10 +1,8 @@
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from stores.contract import Store, StoreError
 from stores.guessing import located
 from stores.mapped import MappedSettings
 from stores.section import Section, Text
@@ -22,6 +20,7 @@ class OwnerFields(Section):
 class LadybugSettings(MappedSettings):
     heavy = True
     factory = "stores.ladybug.store:LadybugStore"
+    extra = "ladybug", "this store needs the extra: pip install 'memwarden[ladybug]'"
 
     path: Text
     table: Text
@@ -57,18 +56,9 @@ class LadybugSettings(MappedSettings):
         listed = {name: each.model_dump(exclude_none=True) for name, each in owners.items()}
         return self._block(edges=[*self.edges, reach.table], owners=listed)
 
-    def connector(self, base: Path) -> Store:
-        _require_client()
-        return super().connector(base)
-
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:
-        _require_client()
+        cls._require_extra()
         from stores.ladybug.proposal import propose
 
         return located({"path": address}, propose((base / address).resolve(), DEFAULT_MEMORY_MB))
-
-
-def _require_client() -> None:
-    if not find_spec("ladybug"):
-        raise StoreError("this store needs the extra: pip install 'memwarden[ladybug]'")

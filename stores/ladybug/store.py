@@ -25,10 +25,10 @@ from stores.ladybug.pages import GraphPages
 from stores.ladybug.reader import GraphRow, Reader
 from stores.ladybug.settings import LadybugSettings
 from stores.mapped import MappedStore
+from stores.mapping_checks import MappingCheck
 from stores.pages import Page, Unread
 from stores.rawfiles import read_raw
 from stores.rows import Row, Where
-from stores.sight import MappingCheck
 
 
 class LadybugStore(MappedStore):

@@ -9,11 +9,11 @@ from typing import Any
 
 from stores.contract import Person, Record
 from stores.langgraph import values
-from stores.langgraph.database import Database
 from stores.langgraph.owners import Namespaces
 from stores.langgraph.part import Census, Part
-from stores.langgraph.schema import ITEMS, VECTORS
+from stores.langgraph.schema import ITEMS, VECTORS, Schema
 from stores.rows import Row, Where, as_text, batches
+from stores.sql.database import Database
 
 Address = tuple[str, str]  # a namespace and a key
 
@@ -49,9 +49,9 @@ def around(addresses: Collection[Address]) -> Where:
 class Items(Part):
     noun, mark, column, setting = "namespace", MARK, "prefix", "namespaces"
 
-    def __init__(self, db: Database, namespaces: Namespaces) -> None:
-        is_one_tenants = bool(namespaces.patterns) and not namespaces.has_tenant
-        super().__init__(db, db.schema.of_items, is_one_tenants=is_one_tenants)
+    def __init__(self, db: Database, schema: Schema, namespaces: Namespaces) -> None:
+        has_tenant = not namespaces.patterns or namespaces.has_tenant
+        super().__init__(db, schema.dialect, schema.of_items, has_tenant=has_tenant)
         self.owners = namespaces.owners
 
     def census(self) -> Census:
@@ -59,26 +59,26 @@ class Items(Part):
 
     def records(self, census: Census) -> Iterator[Record]:
         for batch in batches(census):
-            yield from self._records(self._db.table(ITEMS).select({"prefix": batch}), vectors=True)
+            yield from self._records(self._db.tables[ITEMS].select({"prefix": batch}), vectors=True)
         if census:
             yield from self._strays(each for each in self._stray_addresses() if each[0] in census)
 
     def with_ids(self, ids: Collection[str], census: Census) -> Iterator[Record]:
         wanted = set(filter(None, map(address_in, ids)))
         for batch in map(set, batches(wanted)):
-            rows = self._db.table(ITEMS).select(around(batch))
+            rows = self._db.tables[ITEMS].select(around(batch))
             yield from self._records((r for r in rows if address_of(r) in batch), vectors=True)
         if wanted:
             yield from self._strays(wanted.intersection(self._stray_addresses()))
 
     def scan(self, *, vectors: bool) -> Iterator[Record]:
         # Shared items are given in any case: the residue search must know what they hold.
-        yield from self._records(self._db.table(ITEMS).select({}), vectors=vectors)
+        yield from self._records(self._db.tables[ITEMS].select({}), vectors=vectors)
         yield from self._strays(self._stray_addresses())
 
     def record(self, row: Row) -> Record:
         address, value = address_of(row), row.values["value"]
-        if self._db.stores_json_as_text:
+        if self._dialect.stores_json_as_text:
             value = values.decode("json", value)
         strings = values.strings_in(value)
         texts = values.sentences(strings) or values.strings_in(_without_keys(value))
@@ -115,14 +115,14 @@ class Items(Part):
             yield from (replace(self._bare(a), vectors=tuple(found.get(a, ()))) for a in batch)
 
     def _stray_addresses(self) -> list[Address]:
-        rows = self._db.query(_STRAY_VECTORS) if VECTORS in self._tables else ()
+        rows = self._db.query(_STRAY_VECTORS) if VECTORS in self.tables else ()
         return [(as_text(prefix) or "", as_text(key) or "") for prefix, key in rows]
 
     def _vectors(self, addresses: list[Address]) -> dict[Address, list[bytes]]:
         """They serve only a search of the files."""
         found = defaultdict[Address, list[bytes]](list)
-        if VECTORS in self._tables and self._db.files_id:
-            for row in self._db.table(VECTORS).select(around(addresses)):
+        if VECTORS in self.tables and self._db.files_id:
+            for row in self._db.tables[VECTORS].select(around(addresses)):
                 found[address_of(row)] += row.vectors
         return {address: sorted(vectors) for address, vectors in found.items()}
 

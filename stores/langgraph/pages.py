@@ -6,13 +6,13 @@ from functools import partial
 
 from stores.coverage import Coverage
 from stores.langgraph import values
-from stores.langgraph.database import Database
 from stores.langgraph.items import Items
 from stores.langgraph.owners import Namespaces, Owners, ThreadOwner
 from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS
 from stores.langgraph.threads import Threads
 from stores.pages import Cells, Entry, Page, Unread, pages_of
 from stores.rows import Row, as_text
+from stores.sql.database import Database
 from stores.sql.pages import Mapped, Values
 
 _SERIALISED = ("checkpoint", "metadata", "blob", "value", "channel", "type")
@@ -70,7 +70,7 @@ class _ThreadRows:
     def mapped(self) -> list[Mapped]:
         return [
             Mapped(table, partial(self._entries, table), is_child=table != CHECKPOINTS)
-            for table in reversed(self._db.schema.of_threads)
+            for table in reversed(self._threads.tables)
         ]
 
     def searchable(self, page: Page) -> Iterator[Page | Unread]:
@@ -103,7 +103,7 @@ class _ThreadRows:
                 # As the kind `sql` read it, so that it is known for the row that was seen then.
                 yield Entry(stored)
                 continue
-            named = dict(self._threads.named_values(table, self._db.row_of(table, stored)))
+            named = dict(self._threads.named_values(table, self._db.tables[table].row_of(stored)))
             plain = {name: each for name, each in stored.items() if name not in _SERIALISED}
             yield self._entry(thread, owners, Row(named | plain))
 

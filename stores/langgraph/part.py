@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 
 from stores.contract import Person, Reading, Record
-from stores.langgraph.database import Database
 from stores.langgraph.owners import Owners
-from stores.rows import Fields, Row, Where, as_text, batches
-from stores.sight import MappingCheck
+from stores.langgraph.schema import Dialect
+from stores.mapping_checks import MappingCheck
+from stores.rows import Fields, Row, as_text, batches, matches
+from stores.sql.database import Database
 
 Census = Mapping[str, Owners]  # by key
 
@@ -19,8 +20,10 @@ class Part(ABC):
     column: str  # that holds the key
     setting: str  # that says who owns a key
 
-    def __init__(self, db: Database, tables: list[str], *, is_one_tenants: bool) -> None:
-        self._db, self._tables, self._has_tenant = db, tables, not is_one_tenants
+    def __init__(
+        self, db: Database, dialect: Dialect, tables: list[str], *, has_tenant: bool
+    ) -> None:
+        self._db, self._dialect, self.tables, self._has_tenant = db, dialect, tables, has_tenant
 
     @abstractmethod
     def census(self) -> Census: ...
@@ -40,7 +43,7 @@ class Part(ABC):
         """Why a key could not hold one of the subject's identifiers as it is."""
 
     def keys(self) -> list[str]:
-        union = " UNION ".join(f"SELECT DISTINCT {self.column} FROM {t}" for t in self._tables)
+        union = " UNION ".join(f"SELECT DISTINCT {self.column} FROM {t}" for t in self.tables)
         return [as_text(key) or "" for (key,) in self._db.query(union)]
 
     def read(self, person: Person, saved_ids: Collection[str]) -> Reading:
@@ -89,7 +92,7 @@ class Part(ABC):
     def _remove(self, keys: Collection[str]) -> None:
         for batch in batches(keys):
             where = {self.column: batch}
-            for table in map(self._db.table, self._tables):
+            for table in (self._db.tables[name] for name in self.tables):
                 table.delete(where)
                 if any(table.select(where)):
                     break  # a trigger kept them, so what names their owner must stay too
@@ -111,8 +114,4 @@ class Part(ABC):
             for each in census.values()
             if not each.is_common
         ]
-
-        def select(where: Where) -> Iterator[Row]:
-            return (row for row in rows if all(row.text_of(f) in where[f] for f in where))
-
-        return MappingCheck(fields, person, select).blindness()
+        return MappingCheck(fields, person, lambda where: filter(matches(where), rows)).blindness()

@@ -1,14 +1,17 @@
 """The tables that LangGraph makes, as far as they are known here."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stores.contract import StoreError
+from stores.sql.database import Database
 
 ITEMS, VECTORS, CHECKPOINTS = "store", "store_vectors", "checkpoints"
 ITEM_KEY = "key"
 
-Columns = Mapping[str, set[str]]  # by table
+# LangGraph's own keys in a checkpoint's metadata.
+BOOKKEEPING = ("source", "step", "parents", "writes")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class Shape:
 class Dialect:
     threads: Mapping[str, Shape]  # in the order of deletion, so what names the owner goes last
     newest: Mapping[str, int]  # by the table that counts migrations
+    columns: str  # a query for each column of each table
+    metadata: str  # a query for each thread's id with each different JSON text, less `BOOKKEEPING`
+    stores_json_as_text: bool  # and so gives it undecoded
 
     def tables(self, *, threads: bool, items: bool) -> tuple[str, ...]:
         """Parents first."""
@@ -36,9 +42,16 @@ _CHECKPOINTS = Shape(
     "thread_id", "type checkpoint metadata", "checkpoint_ns checkpoint_id parent_checkpoint_id"
 )
 _OF_A_WRITE = "checkpoint_ns checkpoint_id task_id task_path idx"
+_PATHS = ", ".join(f"'$.{key}'" for key in BOOKKEEPING)
 SQLITE = Dialect(
     {"writes": Shape("thread_id", "channel type value", _OF_A_WRITE), CHECKPOINTS: _CHECKPOINTS},
     {"store_migrations": 4, "vector_migrations": 0},
+    """SELECT lower(t.name), lower(c.name) FROM pragma_table_list t, pragma_table_xinfo(t.name) c
+    WHERE t.schema = 'main' AND t.type = 'table'""",
+    # Python writes NaN, which is not JSON to SQLite.
+    f"""SELECT DISTINCT thread_id, iif(json_valid(text), json_remove(text, {_PATHS}), text)
+    FROM (SELECT thread_id, CAST(metadata AS TEXT) AS text FROM checkpoints)""",
+    stores_json_as_text=True,
 )
 POSTGRESQL = Dialect(
     {
@@ -47,19 +60,26 @@ POSTGRESQL = Dialect(
         CHECKPOINTS: _CHECKPOINTS,
     },
     {"store_migrations": 3, "vector_migrations": 2, "checkpoint_migrations": 9},
+    """SELECT relname::text, attname::text FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+    WHERE relkind IN ('r', 'p') AND NOT relispartition AND pg_table_is_visible(c.oid)
+    AND relnamespace <> 'pg_catalog'::regnamespace AND attnum > 0 AND NOT attisdropped""",
+    f"""SELECT DISTINCT thread_id, (metadata - '{{{",".join(BOOKKEEPING)}}}'::text[])::text
+    FROM checkpoints""",
+    stores_json_as_text=False,
 )
 
 
 class Schema:
     """Raises for a layout in which a delete could miss the subject's rows, or take others'."""
 
-    def __init__(
-        self, dialect: Dialect, columns: Columns, version_in: Callable[[str], int | None]
-    ) -> None:
+    def __init__(self, db: Database, dialect: Dialect) -> None:
+        self.dialect, columns = dialect, defaultdict[str, set[str]](set)
+        for table, column in db.query(dialect.columns):
+            columns[table].add(column)
         shapes = {
             name: shape
             for name, shape in {**dialect.threads, **_ITEMS}.items()
-            if columns.get(name, set()) >= set(shape.keys.split())
+            if columns[name] >= set(shape.keys.split())
         }
         self.of_items = [name for name in _ITEMS if name in shapes]
         self.of_threads = [name for name in dialect.threads if name in shapes]
@@ -73,7 +93,8 @@ class Schema:
             if not required <= columns[name] <= required | set(shape.others.split()):
                 raise StoreError(f"table {name} has columns of an unknown version of LangGraph")
         for name, newest in dialect.newest.items():
-            if "v" in columns.get(name, ()) and (version_in(name) or 0) > newest:
+            versions = list(db.query(f"SELECT max(v) FROM {name}")) if "v" in columns[name] else []
+            if any(int(version or 0) > newest for (version,) in versions):
                 raise StoreError(f"{name} is past version {newest}, the newest that is known")
 
         # Parents first, as the `sql` connector takes them.

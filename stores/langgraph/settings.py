@@ -1,21 +1,18 @@
 import re
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
 
-from stores.contract import Store
-from stores.langgraph.database import Database
 from stores.langgraph.owners import Namespaces, ThreadOwner
 from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS, POSTGRESQL, SQLITE, VECTORS
-from stores.langgraph.sqlite import SqliteDatabase
-from stores.langgraph.store import LangGraphStore
 from stores.section import Text
 from stores.settings import Reach, StoreSettings
-from stores.sql.settings import DatabaseUrl, sqlite_path, table_block
+from stores.sql.settings import DatabaseUrl, table_block
 
 
 class LangGraphSettings(StoreSettings):
+    factory = "stores.langgraph.store:LangGraphStore"
+
     url: DatabaseUrl
     namespaces: list[Text] = []  # noqa: RUF012
     shared_namespaces: list[Text] = []  # noqa: RUF012
@@ -78,15 +75,3 @@ class LangGraphSettings(StoreSettings):
             "{tenant}" if each == reach.tenant and self.tells_tenants_apart else each
             for each in parts
         ]
-
-    def connector(self, base: Path) -> Store:
-        namespaces = Namespaces(self.namespaces, self.shared_namespaces)
-        return LangGraphStore(self._database(base), namespaces, self.threads)
-
-    def _database(self, base: Path) -> Database:
-        url = self.url.get_secret_value()
-        if url.startswith("postgresql://"):
-            from stores.langgraph.postgresql import PostgresDatabase
-
-            return PostgresDatabase(url, purges=self.purge)
-        return SqliteDatabase(sqlite_path(url, base), purges=self.purge)

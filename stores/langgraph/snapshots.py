@@ -11,8 +11,9 @@ from stores.contract import Image, Swap
 from stores.langgraph.items import Address, Items, address_in, address_of, around
 from stores.langgraph.schema import ITEMS, VECTORS
 from stores.rows import Row, Where, batches
-from stores.sql.images import RefusedError, WholeRow, image_of, row_in
-from stores.sql.snapshots import WholeRows
+from stores.sql.database import WholeRows
+from stores.sql.images import WholeRow, image_of, row_in
+from stores.swaps import RefusedError, is_due, is_same
 
 
 class Snapshots:
@@ -34,13 +35,11 @@ class Snapshots:
         if not (address and self._is_ours(address)):
             raise RefusedError("the id is not that of an item of this tenant")
         now = self._now(swap.id)
-        if now == _content(swap.wanted):
+        if not is_due(swap, now, "the item has changed since it was read"):
             return
-        if now != _content(swap.expected):
-            raise RefusedError("the item has changed since it was read")
         item = dict(row_in(swap.wanted).values) if swap.wanted else None
         self._write(around([address]), item, exists=now is not None)
-        if self._now(swap.id) != _content(swap.wanted):
+        if not is_same(self._now(swap.id), swap.wanted):
             raise RefusedError("a trigger altered the change, or the image is another item's")
 
     def _write(self, where: Where, item: dict[str, Any] | None, *, exists: bool) -> None:
@@ -62,9 +61,9 @@ class Snapshots:
             for row in vectors:
                 self._vectors.insert(WholeRow(row), where)
 
-    def _now(self, record_id: str) -> bytes | None:
+    def _now(self, record_id: str) -> Image | None:
         images = list(self.capture([record_id]))
-        return images[0].content if images else None
+        return images[0] if images else None
 
     def _is_ours(self, address: Address) -> bool:
         return self._items.is_of(self._tenant, self._items.owners(address[0]))
@@ -77,7 +76,3 @@ class Snapshots:
             for row, whole in batch:
                 its = sorted(vectors[address_of(row)], key=lambda each: str(each["field_name"]))
                 yield image_of(self._items.record(row), WholeRow({**whole.values, VECTORS: its}))
-
-
-def _content(image: Image | None) -> bytes | None:
-    return image.content if image else None

@@ -1,37 +1,64 @@
 """One database of LangGraph's: the items of its store, its threads, or both."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from urllib.parse import unquote
 
 from stores.contract import Check, Chunk, Image, Person, Reading, Record, Store, StoreError, Swap
 from stores.coverage import Coverage
-from stores.langgraph.database import Database
 from stores.langgraph.items import Items
-from stores.langgraph.owners import Namespaces, ThreadOwner
+from stores.langgraph.owners import Namespaces
 from stores.langgraph.pages import GraphCoverage, item_pages, table_pages
 from stores.langgraph.part import Part
+from stores.langgraph.schema import POSTGRESQL, SQLITE, VECTORS, Schema
+from stores.langgraph.settings import LangGraphSettings
 from stores.langgraph.snapshots import Snapshots
 from stores.langgraph.threads import Threads
 from stores.pages import Page, Unread
-from stores.sql.images import RefusedError
+from stores.sql.database import Database, Wanted
+from stores.sql.settings import sqlite_path
+from stores.sql.sqlite import SqliteDatabase
+from stores.swaps import refusals
+
+_FIRST_SCHEMA = re.compile(r"search_path=([^,\s$\\]+)(?:[,\s]|\Z)")
 
 
 class LangGraphStore(Store):
-    def __init__(self, db: Database, namespaces: Namespaces, threads: ThreadOwner | None) -> None:
-        self._db, self._namespaces, self._thread_owner = db, namespaces, threads
-        self.purges, self.leftovers, self.files_id = db.purges, db.leftovers, db.files_id
-        self.has_snapshots = bool(namespaces.patterns)
+    leftovers = "the database file and its write-ahead log"
+    _db: Database
+
+    def __init__(self, settings: LangGraphSettings, base: Path) -> None:
+        self._namespaces = Namespaces(settings.namespaces, settings.shared_namespaces)
+        self._thread_owner, url = settings.threads, settings.url.get_secret_value()
+        if url.startswith("postgresql://"):
+            from stores.sql.postgresql.database import PostgresDatabase
+
+            self._db, self._dialect = PostgresDatabase(url), POSTGRESQL
+            self.leftovers = self._db.leftovers
+            # Tables go by the schema that the URL names, as another block's URL may name another.
+            named = _FIRST_SCHEMA.search(unquote(url.partition("?")[2]).replace("&", " "))
+        else:
+            self._db, self._dialect, named = SqliteDatabase(sqlite_path(url, base)), SQLITE, None
+        self._qualifier = f"{named[1]}." if named else ""
+        self.purges, self.files_id = settings.purge, self._db.files_id
+        self.has_snapshots = bool(self._namespaces.patterns)
+
+    def _read_schema(self) -> Wanted:
+        self._schema = Schema(self._db, self._dialect)
+        return self._schema.keys
 
     @contextmanager
     def _session(self) -> Iterator[None]:
-        with self._db.session():
-            schema = self._db.schema
+        with self._db.session(self._read_schema):
+            schema = self._schema
             if self._namespaces.patterns and not schema.of_items:
                 raise StoreError("`namespaces` is set, but the database has no table of items")
             if self._thread_owner and not schema.of_threads:
                 raise StoreError("`threads` is set, but the database has no checkpoints")
-            self._items = Items(self._db, self._namespaces)
-            self._threads = Threads(self._db, self._thread_owner)
+            self._items = Items(self._db, schema, self._namespaces)
+            self._threads = Threads(self._db, schema, self._thread_owner)
             self._mapped: list[Part] = [self._items] if self._namespaces.patterns else []
             self._mapped += [self._threads] if self._thread_owner else []
             # One that is not mapped is scanned too, and nothing in it has an owner.
@@ -80,9 +107,10 @@ class LangGraphStore(Store):
 
     def _coverage(self) -> Coverage:
         threads, namespaces = self._thread_owner, self._namespaces
-        own = self._db.covering(threads=bool(threads), items=bool(namespaces.patterns))
-        fields = threads.fields if threads else None
-        return GraphCoverage(own.site, own.tables, fields, None, own.paths, namespaces, threads)
+        tables = self._dialect.tables(threads=bool(threads), items=bool(namespaces.patterns))
+        qualified = tuple(self._qualifier + each for each in tables)
+        own = self._db.coverage(qualified, threads.fields if threads else None)
+        return GraphCoverage(**vars(own), namespaces=namespaces, threads=threads)
 
     def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         ours = self._coverage()
@@ -92,36 +120,41 @@ class LangGraphStore(Store):
         but = [table for each in beside for table in each.tables]
         with self._session():
             if self._items in self._mapped:
-                but += self._db.schema.of_items
+                but += self._schema.of_items
                 with self._db.reading():
                     yield from item_pages(self._items, alike)
             threads = self._threads if self._thread_owner else None
             yield from table_pages(self._db, threads, alike, but)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
-        with self._db.whole_rows(writing=False) as tables:
-            yield from Snapshots(tables, self._items, tenant).capture(ids)
+        with self._snapshots(tenant, writing=False) as snapshots:
+            yield from snapshots.capture(ids)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
-        refused = {}
-        for swap in swaps:
-            try:
-                with self._db.whole_rows(writing=True) as tables:
-                    Snapshots(tables, self._items, tenant).swap(swap)
-            except RefusedError as refusal:
-                refused[swap.id] = str(refusal)
-        return refused
+        def make(swap: Swap) -> None:
+            with self._snapshots(tenant, writing=True) as snapshots:
+                snapshots.swap(swap)
+
+        return refusals(swaps, make)
+
+    @contextmanager
+    def _snapshots(self, tenant: str, *, writing: bool) -> Iterator[Snapshots]:
+        one_moment = nullcontext() if writing else self._db.snapshot()
+        with one_moment, self._db.whole_rows(writing=writing) as rows_of:
+            tables = {name: rows_of(name) for name in self._schema.of_items}
+            yield Snapshots(tables, self._items, tenant)
 
     def _check(self) -> list[Check]:
-        checks = self._db.check()
+        checks = self._db.check(purges=self.purges)
         if places := "; ".join(self._unattributed(self._parts)):
             return [*checks, Check("owners", "warning", f"No erasure reaches {places}.")]
         return [*checks, Check("owners", "ok", "Each item and thread has an owner, or is shared.")]
 
     def _purge(self) -> list[str]:
         with self._session():
-            unattributed = self._unattributed(self._mapped)
-        return unattributed + self._db.purge()
+            unreached = self._unattributed(self._mapped) + self._db.purge()
+        # A vector that outlived its item still has its namespace, so its owner is known.
+        return [each for each in unreached if not each.startswith(f"table {VECTORS},")]
 
     def _unattributed(self, parts: Sequence[Part]) -> list[str]:
         with self._db.reading():
@@ -135,4 +168,4 @@ class LangGraphStore(Store):
         return self._db.read_files()
 
     def _explain(self, error: Exception) -> str:
-        return self._db.explain(error)
+        return self._db.explain(error) or super()._explain(error)

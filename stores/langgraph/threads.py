@@ -8,11 +8,11 @@ from typing import Any
 
 from stores.contract import Person, Record
 from stores.langgraph import values
-from stores.langgraph.database import BOOKKEEPING, Database
 from stores.langgraph.owners import Owners, ThreadOwner
 from stores.langgraph.part import Census, Part
-from stores.langgraph.schema import CHECKPOINTS
+from stores.langgraph.schema import BOOKKEEPING, CHECKPOINTS, Schema
 from stores.rows import Row, as_text
+from stores.sql.database import Database
 
 # Besides its longest, so many of a thread's sentences are searched for in the files.
 SEARCHED_SENTENCES = 8
@@ -22,14 +22,14 @@ _TABLE = re.compile(rf'(.+\.)?"?{CHECKPOINTS}"?', re.IGNORECASE)  # as a config 
 class Threads(Part):
     noun, mark, column, setting = "thread", "thread:", "thread_id", "threads"
 
-    def __init__(self, db: Database, owner: ThreadOwner | None) -> None:
-        is_one_tenants = owner is not None and not owner.has_tenant
-        super().__init__(db, db.schema.of_threads, is_one_tenants=is_one_tenants)
+    def __init__(self, db: Database, schema: Schema, owner: ThreadOwner | None) -> None:
+        has_tenant = owner is None or owner.has_tenant
+        super().__init__(db, schema.dialect, schema.of_threads, has_tenant=has_tenant)
         self.owner = owner
 
     def census(self) -> Census:
         census = defaultdict[str, Owners](Owners, {k: Owners(is_orphan=True) for k in self.keys()})
-        for thread, text in self._db.metadata():
+        for thread, text in self._db.query(self._dialect.metadata):
             owners = census[as_text(thread) or ""]
             owners.is_orphan = False
             if isinstance(metadata := values.decode("json", text), dict):
@@ -80,8 +80,8 @@ class Threads(Part):
     def _record(self, thread: str, owners: Owners) -> Record:
         # Each checkpoint repeats the messages before it, so every value is kept once.
         found = defaultdict[str, dict[bytes, Any]](dict)
-        for table in self._tables:
-            for row in self._db.table(table).select({"thread_id": [thread]}):
+        for table in self.tables:
+            for row in self._db.tables[table].select({"thread_id": [thread]}):
                 for name, value in self.named_values(table, row):
                     for each in value if isinstance(value, list) else [value]:
                         if each is not None:
@@ -108,7 +108,7 @@ class Threads(Part):
             yield row.text_of("channel") or "", values.decode(kind, stored)
             return
         checkpoint, metadata = row.values["checkpoint"], row.values["metadata"]
-        if self._db.stores_json_as_text:
+        if self._dialect.stores_json_as_text:
             checkpoint, metadata = values.decode(kind, checkpoint), values.decode("json", metadata)
         if isinstance(checkpoint, dict) and isinstance(checkpoint.get("channel_values"), dict):
             yield from ((str(k), value) for k, value in checkpoint["channel_values"].items())

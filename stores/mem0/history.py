@@ -15,7 +15,8 @@ from uuid import uuid4
 
 from stores.contract import Record
 from stores.rows import Row, batches
-from stores.sql import known_schema
+from stores.sql import schema
+from stores.sql.schema import AMONG
 
 MESSAGE, VERSION = "message:", "history:"  # what their records' ids start with
 _TABLES = {
@@ -23,7 +24,6 @@ _TABLES = {
     " actor_id role",
     "messages": "id session_scope role content name created_at",
 }
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _HAS_CONTENT = "coalesce(old_memory, new_memory, actor_id) IS NOT NULL"
 
 
@@ -42,7 +42,7 @@ class Ownerless:
 class History:
     def __init__(self, path: Path, db: sqlite3.Connection) -> None:
         self.path, self.db = path, db
-        self.unknown = known_schema.differences(db, _TABLES, "mem0's history")
+        self.unknown = schema.differences(db, _TABLES, "mem0's history")
 
     def messages(self, subjects: Collection[str] | None = None) -> Iterator[Record]:
         """Of these users, or all."""
@@ -71,7 +71,7 @@ class History:
 
     def among(self, memory_ids: Iterable[str]) -> set[str]:
         """Those that have a row."""
-        query = f"SELECT memory_id FROM history WHERE memory_id {_AMONG}"
+        query = f"SELECT memory_id FROM history WHERE memory_id {AMONG}"
         return {id_ for (id_,) in self.db.execute(query, [json.dumps(list(memory_ids))])}
 
     def owners(self) -> dict[str, str]:
@@ -97,8 +97,7 @@ class History:
 
     def note_return(self, memory_ids: Iterable[str]) -> None:
         now = datetime.now(UTC).isoformat()
-        self.db.execute("BEGIN IMMEDIATE")
-        with self.db:
+        with schema.transaction(self.db):
             self.db.executemany(
                 "INSERT INTO history(id, memory_id, event, created_at, updated_at, is_deleted)"
                 " VALUES (?1, ?2, 'ADD', ?3, ?3, 0)",
@@ -111,13 +110,11 @@ class History:
 
     def _rows(self, table: str, column: str, values: Iterable[str]) -> list[dict[str, Any]]:
         """Read to the end at once, since a reader of this file makes mem0 wait."""
-        query = f"SELECT * FROM {table} WHERE {column} {_AMONG} ORDER BY rowid"
-        cursor = self.db.execute(query, [json.dumps(list(values))])
-        names = [name for name, *_ in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor]
+        query = f"SELECT * FROM {table} WHERE {column} {AMONG} ORDER BY rowid"
+        return list(schema.as_dicts(self.db.execute(query, [json.dumps(list(values))])))
 
     def _change(self, statement: str, values: Iterable[str]) -> None:
-        self.db.execute(f"{statement} {_AMONG}", [json.dumps(list(values))])
+        self.db.execute(f"{statement} {AMONG}", [json.dumps(list(values))])
 
 
 def user_of(scope: str | None) -> str | None:

@@ -40,7 +40,7 @@ def history_pages(
 
 
 def _owners_of_memories(layout: Layout, histories: Sequence[History]) -> dict[str, str | None]:
-    """As an erasure tells them. A live memory's own word counts over an entity's or a note's."""
+    """As an erasure finds them. A live memory's user overrides an entity's or the history's."""
     owners = dict[str, str | None]()
     with suppress(MissingError), layout.entities.session():
         for entity in layout.entities.scan(vectors=False):

@@ -17,7 +17,7 @@ ELSEWHERE = "a memory of the subject's has its history in a file that is not lis
 # Starts a saved id that keeps that doubt after the memory is gone, until other files are listed.
 _UNLISTED = "unlisted:"
 HISTORY_SAMPLE = 50
-# With a saved id, a store does not test its mapping. The memories, mapped alike, are that test.
+# A saved id makes a store skip its mapping check. The memories have the same mapping, and pass it.
 _NO_ENTITY = str(UUID(int=0))
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from stores.capabilities.purge import purge_each
 from stores.composite import CompositeStore, SqlitePart
 from stores.contract import (
     ANYONES,
@@ -14,7 +15,6 @@ from stores.contract import (
     Image,
     MissingError,
     Person,
-    PurgePending,
     Reading,
     Record,
     Store,
@@ -169,18 +169,17 @@ class Mem0Store(CompositeStore):
         return preflight.merged(checks)
 
     def _purge(self) -> list[str]:
-        unreached, pending = super()._purge(), None
-        for store in (self._layout.memories, self._layout.entities):
-            try:
-                unreached += store.purge()
-            except PurgePending as error:  # the other collection need not wait for this one
-                pending = error
-            except MissingError:
-                if store is self._layout.memories:
-                    raise
-        if pending:
-            raise pending
-        return unreached
+        unreached = super()._purge()
+        collections = (self._layout.memories, self._layout.entities)
+        return unreached + purge_each(collections, self._purge_one)
+
+    def _purge_one(self, store: Store) -> list[str]:
+        try:
+            return store.purge()
+        except MissingError:
+            if store is self._layout.memories:
+                raise
+            return []
 
     def _purge_other_parts(self) -> list[str]:
         ids = {id_ for _, each in self._ownerless() for id_ in each.ids}

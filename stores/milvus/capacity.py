@@ -2,25 +2,17 @@
 
 from pydantic import SecretStr
 
-from stores.contract import StoreError
-from stores.milvus.connection import CALL_SECONDS, connect, explain
+from stores.milvus.connection import CALL_SECONDS, connect, explained
 from stores.milvus.places import DEFAULT_DATABASE
 
 
 def capacity_used(uri: str, token: SecretStr | None) -> int:
     """Shards times partitions, summed over every collection that the login may list."""
     used = 0
-    try:
-        with connect(uri, token) as client_of:
-            for database in client_of(DEFAULT_DATABASE).list_databases(timeout=CALL_SECONDS):
-                client = client_of(database)
-                for name in client.list_collections(timeout=CALL_SECONDS):
-                    shards = client.describe_collection(name, timeout=CALL_SECONDS)["num_shards"]
-                    used += max(shards, 1) * len(client.list_partitions(name, timeout=CALL_SECONDS))
-    except StoreError:
-        raise
-    except Exception as error:
-        raise StoreError(
-            explain(error) or f"the server failed with {type(error).__name__}"
-        ) from None
+    with explained("server"), connect(uri, token) as client_of:
+        for database in client_of(DEFAULT_DATABASE).list_databases(timeout=CALL_SECONDS):
+            client = client_of(database)
+            for name in client.list_collections(timeout=CALL_SECONDS):
+                shards = client.describe_collection(name, timeout=CALL_SECONDS)["num_shards"]
+                used += max(shards, 1) * len(client.list_partitions(name, timeout=CALL_SECONDS))
     return used

@@ -17,11 +17,11 @@ from stores.milvus.duplicates import hidden_behind
 from stores.milvus.entities import as_row
 from stores.milvus.filters import Schema, literal
 from stores.milvus.loading import fully_loaded
-from stores.milvus.places import Place
+from stores.milvus.places import CollectionName
 from stores.milvus.reading import LiteReader, Reader, together
 from stores.milvus.writing import Writer
 from stores.pages import Entry, Page, Unread, pages_of
-from stores.rows import Fields, Row, Where, batches, both
+from stores.rows import Fields, Row, Where, batches, both, matches
 
 MAX_JSON_COMPARISONS = 50
 _LAST = chr(0x10FFFF)  # of all characters
@@ -32,7 +32,9 @@ LITE_SERVER_LEFTOVERS = (
 
 
 class Collection(MappedStore):
-    def __init__(self, client: MilvusClient, place: Place, fields: Fields, *, purges: bool) -> None:
+    def __init__(
+        self, client: MilvusClient, place: CollectionName, fields: Fields, *, purges: bool
+    ) -> None:
         super().__init__(fields, purges=purges)
         self._client, self.place = client, place
         self.schema = Schema(client.describe_collection(place.collection, timeout=CALL_SECONDS))
@@ -65,13 +67,12 @@ class Collection(MappedStore):
         self, where: Where, *, vectors: bool = False, to_the_end: bool = False
     ) -> Iterator[Row]:
         # Comparing a JSON key with hundreds of saved ids is quicker here than in a filter.
-        here = {field: set(where[field]) for field in self._long_json_lists(where)}
+        here = {field: where[field] for field in self._long_json_lists(where)}
         clauses = self.schema.matching({f: texts for f, texts in where.items() if f not in here})
         if clauses is None:
             return
-        for row in self._read(clauses, vectors=vectors, to_the_end=to_the_end):
-            if not here or all(row.text_of(field) in texts for field, texts in here.items()):
-                yield row
+        rows = self._read(clauses, vectors=vectors, to_the_end=to_the_end)
+        yield from filter(matches(here), rows) if here else rows
 
     def _select_all(self, where: Where, *, vectors: bool) -> list[Row]:
         return list(self._select(where, vectors=vectors, to_the_end=True))
@@ -101,7 +102,7 @@ class Collection(MappedStore):
         return any(clauses and self._reader.count(clauses) for clauses in filters)
 
     def _ids_are_unique(self) -> bool:
-        """As good as: rows that share a key go together or stay together, so none is excused."""
+        """Keys can repeat, but such rows are deleted or kept together, so they count as one."""
         return self.fields.id == self.schema.primary_key
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:

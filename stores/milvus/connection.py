@@ -67,3 +67,15 @@ def explain(error: Exception) -> str | None:
     if denied := re.search(r'details = "Privilege([A-Za-z]+): permission deny', str(error)):
         return f"the account lacks the privilege {denied[1]}"
     return None
+
+
+@contextmanager
+def explained(noun: str) -> Iterator[None]:
+    """For calls that are made outside a store, and so outside its guard."""
+    try:
+        yield
+    except StoreError:
+        raise
+    except Exception as error:
+        cause = explain(error) or f"the {noun} failed with {type(error).__name__}"
+        raise StoreError(cause) from None

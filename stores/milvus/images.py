@@ -5,9 +5,9 @@ import json
 from base64 import b64decode, b64encode
 from typing import Any, NamedTuple
 
-from stores.contract import StoreError
 from stores.milvus.entities import Entity
 from stores.milvus.filters import Schema
+from stores.swaps import RefusedError
 
 _HEADER = b"milvus-row/1\n"
 _PARTIAL_HEADER = b"milvus-digest/1\n"
@@ -43,15 +43,17 @@ def digest(content: bytes, rows: int) -> bytes:
 
 def unpack(content: bytes, schema: Schema) -> Placed:
     if not content.startswith(_HEADER):
-        raise StoreError("its image is not in a format that this release reads")
+        raise RefusedError("its image is not in a format that this release reads")
     document, kinds = json.loads(content.removeprefix(_HEADER)), shape(schema)
     entity = {name: None for name, field in schema.written.items() if field.get("nullable")}
     for name, (kind, value) in document["fields"].items():
         if kinds.get(name) != kind:
-            raise StoreError(f"the collection's field {name} has changed since it was captured")
+            raise RefusedError(f"the collection's field {name} has changed since it was captured")
         entity[name] = _from_base64(value)
     if missing := sorted(kinds.keys() - entity.keys()):
-        raise StoreError(f"the collection has gained the field {missing[0]} since it was captured")
+        raise RefusedError(
+            f"the collection has gained the field {missing[0]} since it was captured"
+        )
     return Placed(document["partition"], entity)
 
 

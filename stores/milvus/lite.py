@@ -16,7 +16,7 @@ from pyarrow import parquet
 
 from stores.contract import Check, Chunk, MissingError, StoreError
 from stores.milvus import atomic_indexes
-from stores.milvus.places import DEFAULT_DATABASE, Place
+from stores.milvus.places import DEFAULT_DATABASE, CollectionName
 from stores.rawfiles import read_raw
 
 atomic_indexes.install()
@@ -47,7 +47,7 @@ def serve(path: Path) -> Iterator[str]:
         database.close()
 
 
-def at_rest(path: Path, places: list[Place]) -> Generator[ClosedCollection]:
+def at_rest(path: Path, places: list[CollectionName]) -> Generator[ClosedCollection]:
     """Each collection that exists, with its log flushed and its compactions over, under the
     folder's lock."""
     with MilvusLite(_require_database(path)) as engine:
@@ -65,7 +65,7 @@ def at_rest(path: Path, places: list[Place]) -> Generator[ClosedCollection]:
             yield closed
 
 
-def check_purge(path: Path, place: Place) -> Check:
+def check_purge(path: Path, place: CollectionName) -> Check:
     home = path if place.database == DEFAULT_DATABASE else path / "databases" / place.database
     folder = home / "collections" / place.collection
     if not all(os.access(each, os.W_OK) for each in (folder, *folder.rglob("*/"))):

@@ -12,7 +12,7 @@ DEFAULT_DATABASE = "default"
 _NAME = re.compile("[A-Za-z_][A-Za-z0-9_]{0,254}")
 
 
-class Place(NamedTuple):
+class CollectionName(NamedTuple):
     database: str
     collection: str
 
@@ -23,9 +23,9 @@ class Place(NamedTuple):
     def per_tenant(self) -> bool:
         return any(TENANT in name for name in self)
 
-    def of(self, tenant: str) -> "Place":
+    def of(self, tenant: str) -> "CollectionName":
         """The name goes in as it is: a guess at its spelling could be another tenant's place."""
-        place = Place(*(name.replace(TENANT, tenant) for name in self))
+        place = CollectionName(*(name.replace(TENANT, tenant) for name in self))
         if not all(
             _NAME.fullmatch(name) for name, raw in zip(place, self, strict=True) if TENANT in raw
         ):
@@ -35,7 +35,7 @@ class Place(NamedTuple):
             )
         return place
 
-    def of_each(self, tenants: Iterable[str]) -> list["Place"]:
+    def of_each(self, tenants: Iterable[str]) -> list["CollectionName"]:
         """Leaves out the tenants that can have no place."""
         places = []
         for tenant in tenants:

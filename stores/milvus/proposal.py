@@ -6,34 +6,26 @@ from typing import Any
 from pydantic import SecretStr
 
 from stores.census import Census
-from stores.contract import StoreError
 from stores.guessing import guess_block
 from stores.milvus.collection import Collection
-from stores.milvus.connection import connect, explain
+from stores.milvus.connection import connect, explained
 from stores.milvus.filters import Schema
 from stores.milvus.loading import load_state
-from stores.milvus.places import DEFAULT_DATABASE, Place
+from stores.milvus.places import DEFAULT_DATABASE, CollectionName
 from stores.rows import Fields
 from stores.settings import Proposal
 
 
 def propose(address: Path | str, token: SecretStr | None) -> list[Proposal]:
-    try:
-        with connect(address, token) as client_of:
-            return [
-                _guess(client_of(database), Place(database, name))
-                for database in sorted(client_of(DEFAULT_DATABASE).list_databases())
-                for name in sorted(client_of(database).list_collections())
-            ]
-    except StoreError:
-        raise
-    except Exception as error:
-        raise StoreError(
-            explain(error) or f"the store failed with {type(error).__name__}"
-        ) from error
+    with explained("store"), connect(address, token) as client_of:
+        return [
+            _guess(client_of(database), CollectionName(database, name))
+            for database in sorted(client_of(DEFAULT_DATABASE).list_databases())
+            for name in sorted(client_of(database).list_collections())
+        ]
 
 
-def _guess(client: Any, place: Place) -> Proposal:
+def _guess(client: Any, place: CollectionName) -> Proposal:
     block = {} if place.database == DEFAULT_DATABASE else {"database": place.database}
     block["collection"] = place.collection
     schema = Schema(client.describe_collection(place.collection))

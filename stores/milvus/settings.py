@@ -4,10 +4,9 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, SecretStr
 
-from stores.contract import Store
 from stores.guessing import located
 from stores.mapped import MappedSettings
-from stores.milvus.places import DEFAULT_DATABASE, TENANT, Place
+from stores.milvus.places import DEFAULT_DATABASE, TENANT, CollectionName
 from stores.section import Text
 from stores.settings import Proposal
 
@@ -29,6 +28,7 @@ Name = Annotated[Text, AfterValidator(_template)]
 
 class MilvusSettings(MappedSettings):
     heavy = True
+    factory = "stores.milvus.store:MilvusStore"
 
     uri: Annotated[Text, AfterValidator(_bare)]
     token: SecretStr | None = None  # user:password, or an API key
@@ -37,15 +37,7 @@ class MilvusSettings(MappedSettings):
 
     @property
     def tells_tenants_apart(self) -> bool:
-        return super().tells_tenants_apart or self._place.per_tenant
-
-    def connector(self, base: Path) -> Store:
-        from stores.milvus.store import MilvusStore
-
-        address = self.uri if "://" in self.uri else (base / self.uri).resolve()
-        return MilvusStore(
-            address, self.token, self._place, self.tenants, self.fields, purges=self.purge
-        )
+        return super().tells_tenants_apart or self.place.per_tenant
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:
@@ -60,9 +52,9 @@ class MilvusSettings(MappedSettings):
         return located({"uri": uri}, propose(uri, SecretStr(unquote(login))))
 
     @property
-    def _place(self) -> Place:
-        return Place(self.database, self.collection)
+    def place(self) -> CollectionName:
+        return CollectionName(self.database, self.collection)
 
     def _require_one_tenant(self, missing: str) -> None:
-        if not self._place.per_tenant:
+        if not self.place.per_tenant:
             super()._require_one_tenant(f"{missing} or {TENANT} in its database or collection")

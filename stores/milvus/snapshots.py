@@ -10,7 +10,8 @@ from stores.milvus.filters import Schema
 from stores.milvus.images import Placed
 from stores.milvus.reading import Reader
 from stores.milvus.writing import Writer
-from stores.rows import Fields, batches, both
+from stores.rows import Fields, batches, by_ids
+from stores.swaps import RefusedError, is_due, is_same, refusals
 
 SHARED_KEY = "several rows have its primary key, and Milvus would replace or delete them all"
 AUTOMATIC_KEYS = (
@@ -38,52 +39,44 @@ class Snapshots:
         self._reader, self._writer, self._shape = reader, writer, images.shape(schema)
 
     def capture(self, ids: Collection[str] | None) -> Iterator[Image]:
-        chosen = [{}] if ids is None else ({self._fields.id: b} for b in batches(sorted(set(ids))))
-        for where in (both(each, self._fields.of_tenant(self._tenant)) for each in chosen):
+        for where in by_ids(self._fields.of_tenant(self._tenant), self._fields.id, ids):
             if (clauses := self._schema.matching(where)) is not None:
                 yield from (self._image(row, count) for row, count in self._rows(clauses))
 
     def put_back(self, swaps: Sequence[Swap]) -> dict[str, str]:
-        refused: dict[str, str] = {}
-        for batch in batches(swaps):
-            now, changes = self._by_id([swap.id for swap in batch]), {}
-            for swap in batch:
-                row, count = now.get(swap.id, (None, 0))
-                try:
-                    if self._is_due(swap, row, count):
-                        changes[swap.id] = (row, self._wanted(swap))
-                except StoreError as error:
-                    refused[swap.id] = str(error)
-            self._writer.change(list(changes.values()))
-            after = {key: self._image(*each) for key, each in self._by_id(list(changes)).items()}
-            if not all(_same(s.wanted, after.get(s.id)) for s in batch if s.id in changes):
-                raise StoreError("a row did not read back as it was written")
+        return {k: why for batch in batches(swaps) for k, why in self._put_back(batch).items()}
+
+    def _put_back(self, swaps: Sequence[Swap]) -> dict[str, str]:
+        now, changes = self._by_id([swap.id for swap in swaps]), {}
+
+        def plan(swap: Swap) -> None:
+            row, count = now.get(swap.id, (None, 0))
+            if count > 1:
+                raise RefusedError(SHARED_KEY)
+            if row and not self._is_ours(row.entity):
+                raise RefusedError("its id belongs to a row that is not this tenant's")
+            if is_due(swap, row and self._image(row, count), "it has changed since it was read"):
+                changes[swap.id] = (row, self._wanted(swap))
+
+        refused = refusals(swaps, plan)
+        self._writer.change(list(changes.values()))
+        after = {key: self._image(*each) for key, each in self._by_id(list(changes)).items()}
+        if not all(is_same(s.wanted, after.get(s.id)) for s in swaps if s.id in changes):
+            raise StoreError("a row did not read back as it was written")
         return refused
 
-    def _is_due(self, swap: Swap, row: Placed | None, count: int) -> bool:
-        if count > 1:
-            raise StoreError(SHARED_KEY)
-        if row and not self._is_ours(row.entity):
-            raise StoreError("its id belongs to a row that is not this tenant's")
-        image = self._image(row, count) if row else None
-        if _same(image, swap.wanted):
-            return False
-        if not _same(image, swap.expected):
-            raise StoreError("it has changed since it was read")
-        if not self._writer.keeps_keys:
-            raise StoreError(AUTOMATIC_KEYS)
-        return True
-
     def _wanted(self, swap: Swap) -> Placed | None:
+        if not self._writer.keeps_keys:
+            raise RefusedError(AUTOMATIC_KEYS)
         if not swap.wanted:
             return None
         if not swap.wanted.whole:
-            raise StoreError("it was not captured whole: it was too large, or its key was shared")
+            raise RefusedError("it was not captured whole: it was too large, or its key was shared")
         row = images.unpack(swap.wanted.content, self._schema)
         if str(row.entity[self._schema.primary_key]) != swap.id or not self._is_ours(row.entity):
-            raise StoreError("the image is of another record")
+            raise RefusedError("the image is of another record")
         if row.partition not in self._writer.partitions:
-            raise StoreError("the partition that it was in no longer exists")
+            raise RefusedError("the partition that it was in no longer exists")
         return row
 
     def _is_ours(self, entity: Entity) -> bool:
@@ -120,7 +113,3 @@ class Snapshots:
             text=row.text_of(self._fields.text),
             whole=whole,
         )
-
-
-def _same(one: Image | None, other: Image | None) -> bool:
-    return (one and one.content) == (other and other.content)

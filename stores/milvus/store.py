@@ -7,16 +7,15 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import SecretStr
 from pymilvus import MilvusException
 
+from stores.capabilities.purge import purge_each
 from stores.contract import (
     Check,
     Chunk,
     Image,
     MissingError,
     Person,
-    PurgePending,
     Reading,
     Record,
     Store,
@@ -29,10 +28,10 @@ from stores.milvus import lite
 from stores.milvus.collection import LITE_SERVER_LEFTOVERS, Collection
 from stores.milvus.compaction import OUT_OF_REACH
 from stores.milvus.connection import CALL_SECONDS, connect, explain
-from stores.milvus.places import Place
+from stores.milvus.places import CollectionName
 from stores.milvus.rebuild import rebuild
+from stores.milvus.settings import MilvusSettings
 from stores.pages import Page, Unread
-from stores.rows import Fields
 
 
 class _SharedError(StoreError):
@@ -43,29 +42,20 @@ class MilvusStore(Store):
     leftovers = "the collection's segments, indexes and logs"
     has_snapshots = True
 
-    def __init__(
-        self,
-        address: Path | str,
-        token: SecretStr | None,
-        place: Place,
-        tenants: Sequence[str],
-        fields: Fields,
-        *,
-        purges: bool,
-    ) -> None:
-        """`address` is a Milvus Lite folder or a server's URL. `place` may hold `{tenant}`."""
-        self._address, self._token, self._place, self._fields = address, token, place, fields
+    def __init__(self, settings: MilvusSettings, base: Path) -> None:
+        uri, tenants = settings.uri, settings.tenants
+        self._address = uri if "://" in uri else (base / uri).resolve()  # a server, or a folder
+        self._token, self._place, self._fields = settings.token, settings.place, settings.fields
         # One for each collection.
-        self._tenants = list(dict.fromkeys(tenants if place.per_tenant else tenants[:1]))
-        self.purges = purges
-        self.knows_sources = fields.source is not None
-        if isinstance(address, Path):
-            self.files_id = f"{address}:{place}"
+        self._tenants = list(dict.fromkeys(tenants if self._place.per_tenant else tenants[:1]))
+        self.purges, self.knows_sources = settings.purge, settings.maps_source
+        if isinstance(self._address, Path):
+            self.files_id = f"{self._address}:{self._place}"
 
     @contextmanager
     def _session(self) -> Iterator[None]:
         with connect(self._address, self._token) as self._client_of, ExitStack() as self._exits:
-            self._opened: dict[Place, Collection] = {}
+            self._opened: dict[CollectionName, Collection] = {}
             if not self._place.per_tenant:
                 self._open(self._tenants[0])
             yield
@@ -148,21 +138,12 @@ class MilvusStore(Store):
         return Check("purge", "warning", f"Bytes will remain in {where}.")
 
     def _purge(self) -> list[str]:
-        unreached: list[str] = []
         if isinstance(self._address, Path):
             with closing(lite.at_rest(self._address, self._places())) as collections:
-                for closed in collections:
-                    unreached += rebuild(closed)
-            return unreached
-        pending = None
+                return purge_each(collections, rebuild)
         with connect(self._address, self._token) as self._client_of:
-            for place in filter(self._exists, self._places()):
-                try:
-                    unreached += self._collection(place).purge()
-                except PurgePending as error:  # the other collections need not wait for this one
-                    pending = error
-        if pending:
-            raise pending
+            places = filter(self._exists, self._places())
+            unreached = purge_each(places, lambda place: self._collection(place).purge())
         return list(dict.fromkeys(unreached)) or [self.leftovers]
 
     def _read_files(self) -> Iterator[Chunk]:
@@ -175,10 +156,10 @@ class MilvusStore(Store):
     def _explain(self, error: Exception) -> str:
         return explain(error) or super()._explain(error)
 
-    def _places(self) -> list[Place]:
+    def _places(self) -> list[CollectionName]:
         return self._place.of_each(self._tenants)
 
-    def _exists(self, place: Place) -> bool:
+    def _exists(self, place: CollectionName) -> bool:
         client = self._client_of(place.database)
         try:
             return bool(client.has_collection(place.collection, timeout=CALL_SECONDS))
@@ -187,7 +168,7 @@ class MilvusStore(Store):
                 return False
             raise
 
-    def _collection(self, place: Place) -> Collection:
+    def _collection(self, place: CollectionName) -> Collection:
         return Collection(self._client_of(place.database), place, self._fields, purges=self.purges)
 
     def _open(self, tenant: str) -> Collection:
@@ -207,7 +188,7 @@ class MilvusStore(Store):
             raise MissingError(f"collection {place} does not exist")
         collection = self._collection(place)
         if self._place.per_tenant and not self._fields.tenant:
-            others = {Place(place.database, name) for name in collection.names()} - {place}
+            others = {CollectionName(place.database, name) for name in collection.names()} - {place}
             if others and others.intersection(self._places()):
                 raise _SharedError(f"collection {place} is another tenant's too, through an alias")
         with collection.session():

@@ -13,6 +13,7 @@ from stores.milvus.connection import Call, is_lite
 from stores.milvus.entities import Entity
 from stores.milvus.filters import Schema
 from stores.milvus.images import Placed
+from stores.rows import batches
 
 Change = tuple[Placed | None, Placed | None]  # a row as it is, and as it is to be
 FIRST_WITH_GIVEN_KEYS = (2, 6, 3)
@@ -33,9 +34,9 @@ class Writer:
 
     def change(self, changes: Sequence[Change]) -> None:
         if any(old for old, _ in changes):
-            self._require_leave_to_insert()
-        for start in range(0, len(changes), ROWS_PER_WRITE):
-            self._change(changes[start : start + ROWS_PER_WRITE])
+            self._require_insert_privilege()
+        for batch in batches(changes, ROWS_PER_WRITE):
+            self._change(batch)
 
     def _change(self, changes: Sequence[Change]) -> None:
         added, replaced, removed, moved = [], [], [], []
@@ -71,7 +72,7 @@ class Writer:
                 self._write("Insert", olds)
                 raise
 
-    def _require_leave_to_insert(self) -> None:
+    def _require_insert_privilege(self) -> None:
         """Before anything is removed. A missing privilege is raised as another kind of error."""
         with suppress(MilvusException):
             self._call("Insert", InsertRequest(collection_name=self._schema.name))

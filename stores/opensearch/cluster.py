@@ -1,18 +1,16 @@
 """Calls the server. Its error messages may quote a query, so only their types are passed on."""
 
 import re
-import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
 from stores.contract import StoreError
+from stores.json_api import unreached
 
-TIMEOUT = httpx.Timeout(300, connect=10)
 KEEP_CURSOR = "10m"
 
 Json = dict[str, Any]
@@ -36,9 +34,7 @@ class Cluster:
         except httpx.ReadTimeout:
             raise TooSlowError("the server did not answer in time") from None
         except httpx.TransportError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise StoreError("the server's certificate is not trusted; see ca_file") from None
-            raise StoreError("the server cannot be reached") from None
+            raise unreached(error, "the server cannot be reached") from None
         if reply.status_code in (401, 403):
             what = "the login" if reply.status_code == 401 else "this user a request"
             raise StoreError(f"the server refused {what} ({_reason(reply)})")
@@ -69,25 +65,6 @@ class Cluster:
                 with suppress(StoreError):
                     cursor = {"scroll_id": [page["_scroll_id"]]}
                     self.call("DELETE", "_search", "scroll", body=cursor)
-
-
-@contextmanager
-def connect(
-    url: str,
-    *,
-    login: tuple[str, str] | None = None,
-    api_key: str | None = None,
-    ca_file: Path | None = None,
-) -> Iterator[Cluster]:
-    try:
-        trusted = ssl.create_default_context(cafile=ca_file) if url.startswith("https") else False
-    except OSError:
-        raise StoreError("ca_file cannot be read as PEM certificates") from None
-    headers = {"Authorization": f"ApiKey {api_key}"} if api_key else {}
-    with httpx.Client(
-        base_url=url, auth=login, headers=headers, verify=trusted, timeout=TIMEOUT, trust_env=False
-    ) as http:
-        yield Cluster(http)
 
 
 def error_type(error: Any) -> str:

@@ -2,10 +2,11 @@
 
 from urllib.parse import unquote, urlsplit
 
+from stores import json_api
 from stores.census import Census
 from stores.contract import StoreError
 from stores.guessing import SAMPLE_SIZE, guess_block, located
-from stores.opensearch.cluster import Cluster, connect
+from stores.opensearch.cluster import Cluster
 from stores.opensearch.matching import DOCUMENT_ID, row_of
 from stores.settings import Proposal
 
@@ -18,7 +19,8 @@ def propose(address: str) -> list[Proposal]:
     url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
     server = {"url": url, "user": login[0]} if login else {"url": url}
-    with connect(url, login=login) as cluster:
+    with json_api.client(url, None, auth=login) as http:
+        cluster = Cluster(http)
         found = cluster.call("GET", "_resolve", "index", "*")
         names = sorted(each["name"] for each in found["indices"] + found["data_streams"])
         return located(server, (_guess(cluster, e) for e in names if not e.startswith(".")))

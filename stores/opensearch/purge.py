@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from stores.capabilities.purge import purge_each
 from stores.contract import PurgePending, StoreError
 from stores.opensearch.cluster import Cluster, Json, TooSlowError
 from stores.opensearch.indices import Index
@@ -21,15 +22,8 @@ _NEVER_HELD_DATA = ("INDEX_CREATED", "REPLICA_ADDED")
 
 def purge(cluster: Cluster, indices: list[Index], wait_seconds: float) -> None:
     deadline = time.monotonic() + wait_seconds
-    pending = None
-    for index in indices:
-        try:
-            if not _keeps_history(index):
-                _Purge(cluster, index.name, deadline).run()
-        except PurgePending as error:
-            pending = error
-    if pending:
-        raise pending
+    names = (index.name for index in indices if not _keeps_history(index))
+    purge_each(names, lambda name: _Purge(cluster, name, deadline).run())
 
 
 def history(indices: list[Index]) -> list[str]:
@@ -74,7 +68,7 @@ class _Purge:
     def __init__(self, cluster: Cluster, index: str, deadline: float) -> None:
         self._cluster, self._index, self._deadline = cluster, index, deadline
 
-    def run(self) -> None:
+    def run(self) -> list[str]:
         self._commit()
         if self._segments_with_deletes():
             last = dict(sorted((s, copy["seq_no"]["max_seq_no"]) for s, copy in self._stats()))
@@ -84,6 +78,7 @@ class _Purge:
             )
             self._merge()
         self._wait(self._old_files_are_gone, "an open search or the translog still holds old files")
+        return []
 
     def _merge(self) -> None:
         self._commit()

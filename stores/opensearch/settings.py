@@ -1,22 +1,13 @@
 import re
 from pathlib import Path
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from stores.json_api import url_check
 from stores.mapped import MappedSettings
 from stores.section import Text
 from stores.settings import Proposal
-
-
-def _server_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
-        raise ValueError("must be a URL such as https://search.example.org:9200")
-    if "@" in parts.netloc:
-        raise ValueError("must not hold credentials; set user and password")
-    return url
 
 
 def _one_target(index: str) -> str:
@@ -28,7 +19,7 @@ def _one_target(index: str) -> str:
 class OpenSearchSettings(MappedSettings):
     factory = "stores.opensearch.store:OpenSearchStore"
 
-    url: Annotated[str, AfterValidator(_server_url)]
+    url: Annotated[str, url_check("such as https://search.example.org:9200", "user and password")]
     index: Annotated[Text, AfterValidator(_one_target)]
     user: Text | None = None
     password: SecretStr | None = None

@@ -6,16 +6,17 @@ from contextlib import contextmanager
 from itertools import islice, product
 from pathlib import Path
 
+from stores import json_api
 from stores.contract import Check, Person, Reading, Record, StoreError
 from stores.coverage import Coverage
 from stores.mapped import MappedStore
+from stores.mapping_checks import SAMPLE_SIZE
 from stores.opensearch import matching, preflight, purge
-from stores.opensearch.cluster import Json, connect, error_type
+from stores.opensearch.cluster import Cluster, Json, error_type
 from stores.opensearch.indices import Index, resolve
 from stores.opensearch.settings import OpenSearchSettings
 from stores.pages import Page, Unread
-from stores.rows import Row, Where, as_text
-from stores.sight import SAMPLE_SIZE
+from stores.rows import Row, Where, as_text, batches, matches
 
 # Most callers that give no filter want one document.
 PAGE, UNFILTERED_PAGE = 1000, 250
@@ -37,8 +38,9 @@ class OpenSearchStore(MappedStore):
     def _session(self) -> Iterator[None]:
         it = self._settings
         login = (it.user, it.password.get_secret_value()) if it.user and it.password else None
-        api_key = it.api_key.get_secret_value() if it.api_key else None
-        with connect(it.url, login=login, api_key=api_key, ca_file=self._ca_file) as self._cluster:
+        headers = {"Authorization": f"ApiKey {it.api_key.get_secret_value()}"} if it.api_key else {}
+        with json_api.client(it.url, self._ca_file, auth=login, headers=headers) as http:
+            self._cluster = Cluster(http)
             self._indices = resolve(self._cluster, it.index)
             if not self.fields.tenant and any(index.narrowed for index in self._indices):
                 # The alias may be all that keeps another tenant's subject of the same name apart.
@@ -61,10 +63,10 @@ class OpenSearchStore(MappedStore):
         return (row for _, row in self._confirmed(where, whole=vectors or not where))
 
     def _confirmed(self, where: Where, *, whole: bool) -> Iterator[tuple[Json, Row]]:
-        wanted = {field: set(texts) for field, texts in where.items()}
+        is_wanted = matches(where)
         for index in self._indices:
             for hit, row in self._candidates(index, where, whole=whole):
-                if all(row.text_of(field) in texts for field, texts in wanted.items()):
+                if is_wanted(row):
                     yield hit, row
 
     def _candidates(self, index: Index, where: Where, *, whole: bool) -> Iterator[tuple[Json, Row]]:
@@ -144,7 +146,7 @@ class OpenSearchStore(MappedStore):
             self._refresh()
             hits = (hit for hit, _ in self._confirmed(where, whole=False))
             failures = set[str]()
-            while batch := list(islice(hits, PAGE)):
+            for batch in batches(hits, PAGE):
                 failures |= self._delete_hits(batch)
             self._refresh()
             if failures != {"version_conflict_engine_exception"}:

@@ -1,13 +1,13 @@
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from stores.json_api import Server, ServerUrl
 from stores.section import Text
-from stores.settings import StoreSettings
+from stores.settings import OneTenantSettings
 
 
-class OpenVikingSettings(StoreSettings, Server):
+class OpenVikingSettings(OneTenantSettings, Server):
     factory = "stores.openviking.store:OpenVikingStore"
 
     url: ServerUrl
@@ -17,8 +17,3 @@ class OpenVikingSettings(StoreSettings, Server):
         None
     )
     drop_snapshots: bool = False
-
-    @model_validator(mode="after")
-    def _has_one_tenant(self) -> Self:
-        self._require_one_tenant("tenants of its own")
-        return self

@@ -15,7 +15,7 @@ from stores.openviking.pages import WRITTEN, Pages
 from stores.openviking.settings import OpenVikingSettings
 from stores.openviking.workspace import SUMMARIES, WORK_FOLDERS, Workspace, user_ids
 from stores.pages import Page, Unread
-from stores.rawfiles import read_raw
+from stores.rawfiles import read_present
 
 VERSION = "0.5."
 TASK_WAIT_SECONDS = 120
@@ -72,7 +72,7 @@ class OpenVikingStore(Store):
         }
 
     def _removed(self, saved_ids: Collection[str]) -> list[str]:
-        """What the subject wrote elsewhere, and has since been taken for the subject's by hand."""
+        """The paths that the subject wrote elsewhere, and that an operator has since deleted."""
         return self._files.gone(e.removeprefix(_WROTE) for e in saved_ids if e.startswith(_WROTE))
 
     def _is_in_snapshots(self, person: Person, saved_ids: Collection[str]) -> bool:
@@ -177,9 +177,7 @@ class OpenVikingStore(Store):
     def _read_files(self) -> Iterator[Chunk]:
         with self._session():
             paths = sorted(self._files.index.glob("*"))
-        for path in paths:
-            with suppress(FileNotFoundError):
-                yield from read_raw(path, "the index's LevelDB")
+        yield from read_present(paths, "the index's LevelDB")
 
     def _coverage(self) -> Coverage:
         return Coverage(paths=(self._root,))

@@ -17,9 +17,10 @@ from stores import pickled
 from stores.contract import Check, Chunk, MissingError, StoreError
 from stores.coverage import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
+from stores.qdrant.settings import QdrantSettings
 from stores.qdrant.vectors import dense, names
-from stores.rows import Fields, Where, as_integers, as_text
-from stores.sql import known_schema, preflight, schema
+from stores.rows import Where, as_integers, as_text
+from stores.sql import preflight, schema
 from stores.sql.purge import purge
 from stores.sql.sqlite import read_database
 
@@ -32,10 +33,10 @@ _VECTOR = re.compile(b"(?:G.{8}){4,}+", re.DOTALL)
 class QdrantFolder(PointStore):
     leftovers = "the free pages of the collection's SQLite file"
 
-    def __init__(self, path: Path, collection: str, fields: Fields, *, purges: bool) -> None:
-        super().__init__(fields, purges=purges)
-        self._path, self._collection = path, collection
-        self.files_id = f"{path}:{collection}"
+    def __init__(self, settings: QdrantSettings, path: Path) -> None:
+        super().__init__(settings.fields, purges=settings.purge)
+        self._settings, self._path, self._collection = settings, path, settings.collection
+        self.files_id = f"{path}:{settings.collection}"
 
     def _catalog(self) -> tuple[set[str], dict[str, str]]:
         """The collections, and where each alias leads."""
@@ -61,13 +62,14 @@ class QdrantFolder(PointStore):
     def _siblings(self, covered: Collection[str]) -> Iterator[tuple["QdrantFolder", None]]:
         names, aliases = self._catalog()
         for name in sorted(names - {aliases.get(each, each) for each in covered}):
-            yield QdrantFolder(self._path, name, self.fields, purges=False), None
+            settings = self._settings.model_copy(update={"collection": name})
+            yield QdrantFolder(settings, self._path), None
 
     @contextmanager
     def _session(self) -> Iterator[None]:
         file = self._file()
         with schema.connect(file) as self._db:
-            self._unknown = known_schema.differences(self._db, {"points": "id point"}, "Qdrant")
+            self._unknown = schema.differences(self._db, {"points": "id point"}, "Qdrant")
             if any(not each.name.startswith(file.name) for each in file.parent.iterdir()):
                 self._unknown.append("the collection's folder has a file that is not known")
             yield
@@ -83,8 +85,7 @@ class QdrantFolder(PointStore):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise StoreError(IN_USE) from None
-            self._db.execute("BEGIN IMMEDIATE")
-            with self._db:
+            with schema.transaction(self._db):
                 yield
 
     def _candidates(self, where: Where, *, vectors: bool) -> Iterator[Point]:
@@ -124,10 +125,7 @@ class QdrantFolder(PointStore):
         return _point(whole["key"], base64.b64decode(whole["pickle"]), vectors=True)
 
     def _check(self) -> list[Check]:
-        checks = [
-            preflight.may_delete(self._db, self._file(), ["points"]),
-            preflight.may_purge(self._db, self._file(), purges=self.purges),
-        ]
+        checks = preflight.checks(self._db, self._file(), ["points"], purges=self.purges)
         try:
             with self._changing():
                 return [*checks, Check("locks", "ok", "No program has the folder open.")]

@@ -7,6 +7,7 @@ from typing import Any
 from stores import json_api
 from stores.contract import StoreError
 from stores.json_api import NotFoundError
+from stores.rows import batches
 
 Json = dict[str, Any]
 VERSION = "v0.27."
@@ -44,8 +45,8 @@ class Api:
 
     def delete(self, path: tuple[str, ...], ids: list[str]) -> None:
         """An empty list is never sent, as some versions take it for all."""
-        for start in range(0, len(ids), PAGE):
-            self.call("DELETE", *path, body={"ids": ids[start : start + PAGE]})
+        for batch in batches(ids, PAGE):
+            self.call("DELETE", *path, body={"ids": batch})
 
     def assistants(self) -> Iterator[tuple[str, Json]]:
         """Every chat and agent, with the name of its list."""
@@ -83,8 +84,7 @@ class Api:
         for size in (PAGE, 10, 1):
             raws = list(self.every("memories", memory_id, under="messages.message_list", size=size))
             made = [raw.pop("extract", None) or () for raw in raws]
-            pages = (made[start : start + size] for start in range(0, len(made), size))
-            if all(sum(map(len, page)) < _EXTRACTS_IN_A_PAGE for page in pages):
+            if all(sum(map(len, page)) < _EXTRACTS_IN_A_PAGE for page in batches(made, size)):
                 break
         else:
             raise StoreError("a message has more extracts than the server lists")

@@ -5,10 +5,10 @@ from pydantic import model_validator
 from stores.json_api import Server, ServerUrl
 from stores.naming import SUBJECT, Template
 from stores.section import Text
-from stores.settings import StoreSettings
+from stores.settings import OneTenantSettings
 
 
-class RagflowSettings(StoreSettings, Server):
+class RagflowSettings(OneTenantSettings, Server):
     factory = "stores.ragflow.store:RagflowStore"
 
     url: ServerUrl
@@ -18,11 +18,6 @@ class RagflowSettings(StoreSettings, Server):
     subject_key: Text | None = None
     common_datasets: list[Text] = []  # noqa: RUF012
     delete_citing_sessions: bool = False
-
-    @model_validator(mode="after")
-    def _has_one_tenant(self) -> Self:
-        self._require_one_tenant("tenants of its own")
-        return self
 
     @model_validator(mode="after")
     def _session_names_stand_out(self) -> Self:

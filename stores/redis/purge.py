@@ -89,7 +89,7 @@ def _empty_logs(node: Node) -> list[str]:
 def _rewrite(node: Node, file: File) -> str | None:
     """Start a rewrite and see it end, since one that was running may predate the delete."""
     run = node.info("server").get("run_id")
-    # No call remembers another, so a later one learns from the server how long a rewrite takes.
+    # A purge keeps no state between calls, so it asks the server how long the last rewrite took.
     patience = PATIENCE_SECONDS + 2 * max(0, node.info("persistence").get(file.duration, 0))
     deadline = time.monotonic() + patience
     while True:

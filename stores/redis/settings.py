@@ -1,19 +1,13 @@
 import re
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pydantic import AfterValidator, SecretStr
 
-from stores.contract import Store, StoreError
-from stores.layout import Layout
-from stores.layout_guess import guess_layouts
-from stores.layout_settings import LayoutSettings
+from stores.contract import StoreError
+from stores.layout_store import LayoutSettings
 from stores.settings import StoreSettings
-
-if TYPE_CHECKING:
-    from stores.redis.store import RedisStore
 
 # The client would take a database that is not a number for database 0.
 _URL = re.compile(r"(?:rediss?://[^/?#]+(?:/\d*)?|unix://[^/?#]*/[^?#]+)(?:\?[^#]*)?")
@@ -27,6 +21,9 @@ def _url(url: SecretStr) -> SecretStr:
 
 
 class RedisSettings(LayoutSettings):
+    factory = "stores.redis.store:RedisStore"
+    extra = "redis", "the Redis client is not installed: pip install 'memwarden[redis]'"
+
     url: Annotated[SecretStr, AfterValidator(_url)]
 
     def name_for(self, other: StoreSettings) -> str | None:
@@ -37,26 +34,12 @@ class RedisSettings(LayoutSettings):
         (server, _), (its, number) = (address_of(s.url.get_secret_value()) for s in (self, other))
         return f"database {number}" if its == server else None
 
-    def connector(self, base: Path) -> Store:
-        url = self.url.get_secret_value()
-        return _store(url, self.parsed_layout, self.tenants, purges=self.purge)
-
     @classmethod
     def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
         if not _URL.fullmatch(address):
             raise StoreError(f"the address must be {_EXAMPLE}")
-        store = _store(address, Layout("{subject}:"), [], purges=False)
-        with store.session():
-            layouts = guess_layouts(store.keys(), ":", namespaces=True)
+        layouts = cls._guess_layouts({"url": SecretStr(address)}, base, ":", namespaces=True)
         return [{"url": _without_secrets(address), "layout": layout} for layout in layouts]
-
-
-def _store(url: str, layout: Layout, tenants: list[str], *, purges: bool) -> "RedisStore":
-    if not find_spec("redis"):
-        raise StoreError("the Redis client is not installed: pip install 'memwarden[redis]'")
-    from stores.redis.store import RedisStore
-
-    return RedisStore(url, layout, tenants, purges=purges)
 
 
 def _without_secrets(url: str) -> str:

@@ -5,16 +5,17 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from pathlib import Path
 
 from redis import exceptions
 
-from stores.contract import Check, Person, Reading, Record, Store, StoreError
-from stores.coverage import Coverage, uncovered
-from stores.layout import Layout
+from stores.contract import Check, Person, Reading, Record, StoreError
+from stores.coverage import Coverage
+from stores.layout_store import LayoutStore
 from stores.pages import Entry, Page, Unread, pages_of
 from stores.redis import preflight, purge, values
 from stores.redis.node import Node, address_of, decode, encode
+from stores.redis.settings import RedisSettings
 from stores.redis.topology import Topology
 from stores.rows import batches
 
@@ -28,14 +29,12 @@ _EXPLANATIONS = {
 }
 
 
-class RedisStore(Store):
+class RedisStore(LayoutStore):
     leftovers = "the append-only file, RDB snapshot and slow log of the server and its replicas"
 
-    def __init__(self, url: str, layout: Layout, tenants: list[str], *, purges: bool) -> None:
-        self._url = url
-        self._layout = layout
-        self._tenants = tenants
-        self.purges = purges
+    def __init__(self, settings: RedisSettings, base: Path) -> None:
+        super().__init__(settings)
+        self._url, self.purges = settings.url.get_secret_value(), settings.purge
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -44,10 +43,8 @@ class RedisStore(Store):
             self._replicas_agree: bool | None = None
             yield
 
-    def keys(self, prefix: str = "") -> Iterator[str]:
-        with self._guard():
-            for node in self._topology.primaries:
-                yield from node.keys(prefix)
+    def _keys(self, prefix: str = "") -> Iterator[str]:
+        return (key for node in self._topology.primaries for key in node.keys(prefix))
 
     def _find(self, person: Person) -> list[Record]:
         return self._records(self._keys_in(self._layout.prefixes(person)[0]))
@@ -55,7 +52,7 @@ class RedisStore(Store):
     def _keys_in(self, prefixes: list[str]) -> Iterator[str]:
         if self._layout.is_whole:  # no scan is needed, which takes as long as the database is large
             return self._existing(prefixes)
-        return (key for prefix in prefixes for key in self.keys(prefix))
+        return (key for prefix in prefixes for key in self._keys(prefix))
 
     def _delete(self, person: Person) -> None:
         prefixes = self._layout.prefixes(person)[0]
@@ -81,8 +78,8 @@ class RedisStore(Store):
             places = " and ".join(elsewhere)
             remark = f"Keys with the same prefix are in {places}; attach each as a store."
         if not (own or saved_ids or doubts):
-            doubts = self._layout.blindness(person, self.keys())
-            if elsewhere and not any(self.keys()):
+            doubts = self._layout.blindness(person, self._keys())
+            if elsewhere and not any(self._keys()):
                 doubts.append("this database is empty, yet another has the subject's keys")
         return Reading(self._records(own), self._records(by_id), doubts, elsewhere, remark)
 
@@ -114,8 +111,7 @@ class RedisStore(Store):
         return Coverage(f"redis {address_of(self._url)}", layout=self._layout)
 
     def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
-        site = self._coverage().site
-        is_ours = uncovered(self._layout, (each for each in neighbours if each.site == site))
+        is_ours = self._uncovered(neighbours)
         unread: list[Unread] = []
 
         def entries(node: Node) -> Iterator[Entry]:
@@ -153,7 +149,7 @@ class RedisStore(Store):
         refusal = None
         for node in self._topology.primaries:
             keys = filter(wanted, (key for prefix in prefixes for key in node.keys(prefix)))
-            while some := list(islice(keys, 5000)):
+            for some in batches(keys, 5000):
                 pipeline = node.client.pipeline(transaction=False)
                 for batch in self._topology.batches(some):
                     pipeline.unlink(*batch)

@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from itertools import islice
 
 from redis.connection import SSLConnection
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
@@ -12,6 +11,7 @@ from redis.exceptions import NoPermissionError, RedisError, ResponseError
 
 from stores.contract import StoreError
 from stores.redis.node import Node, decode, encode
+from stores.rows import batches
 
 REPLICA_PATIENCE_SECONDS = 10
 _DOWN = "a node of the cluster is down"
@@ -76,9 +76,8 @@ class Topology:
         by_slot = defaultdict(list)
         for key in map(encode, keys):
             by_slot[key_slot(key) if self.is_cluster else 0].append(key)
-        for together in map(iter, by_slot.values()):
-            while batch := list(islice(together, 1000)):
-                yield batch
+        for together in by_slot.values():
+            yield from batches(together, 1000)
 
     def owner(self, key: bytes) -> Node:
         return self._owners[key_slot(key)] if self.is_cluster else self._seed

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -11,7 +10,9 @@ from botocore.exceptions import ClientError
 
 from stores import blobs
 from stores.contract import MAX_IMAGE_BYTES, Image, Swap
+from stores.rows import batches
 from stores.s3.bucket import code_of
+from stores.swaps import RefusedError
 
 AT_ONCE = 8
 _HEADERS = "ContentType CacheControl ContentDisposition ContentEncoding ContentLanguage"
@@ -71,7 +72,7 @@ class Objects:
         except ClientError as error:
             code = code_of(error)
             why = blobs.CHANGED if code in _LOST_A_RACE else f"the service answered {code}"
-            raise blobs.Untouched(why) from None
+            raise RefusedError(why) from None
 
     def _write(self, swap: Swap, condition: dict[str, str]) -> None:
         if swap.wanted is None:
@@ -108,9 +109,8 @@ class Objects:
 
 def side_by_side(read: Callable[[Name], Read | None], names: Iterable[Name]) -> Iterator[Read]:
     """A few at a time, since each takes a round trip and may be large."""
-    waiting = iter(names)
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        while some := list(islice(waiting, AT_ONCE)):
+        for some in batches(names, AT_ONCE):
             yield from (each for each in pool.map(read, some) if each is not None)
 
 

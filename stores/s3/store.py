@@ -8,42 +8,34 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, groupby, islice
+from pathlib import Path
 from typing import Any
 
 from botocore.exceptions import ClientError, NoCredentialsError
 
 from stores import aws, blobs
-from stores.contract import Check, Image, Lock, Person, Reading, Record, Store, StoreError, Swap
-from stores.coverage import Coverage, uncovered
-from stores.layout import Layout
+from stores.contract import Check, Image, Lock, Person, Reading, Record, StoreError, Swap
+from stores.coverage import Coverage
+from stores.layout_store import LayoutStore
 from stores.pages import Page, Unread, pages_of
+from stores.rows import batches
 from stores.s3 import preflight
 from stores.s3.bucket import BATCH, Bucket, Item, code_of
 from stores.s3.objects import Objects, side_by_side
+from stores.s3.settings import S3Settings
 
 # Each read by id is a request of its own, so only so many saved ids, spread evenly, get one.
 MAX_READS_BY_ID = 50
 
 
-class S3Store(Store):
+class S3Store(LayoutStore):
     purges = True  # nothing is locked or rewritten, so every version goes whatever `purge` says
     leftovers = preflight.SERVICE_STORAGE
     has_snapshots = True
 
-    def __init__(
-        self,
-        access: aws.AwsSettings,
-        bucket: str,
-        layout: Layout,
-        tenants: list[str],
-        *,
-        accepts_unlisted: bool = False,
-    ) -> None:
-        self._access = access
-        self._name = bucket
-        self._layout = layout
-        self._tenants = tenants
-        self._accepts_unlisted = accepts_unlisted
+    def __init__(self, settings: S3Settings, base: Path) -> None:
+        super().__init__(settings)
+        self._settings, self._name = settings, settings.bucket
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -56,11 +48,10 @@ class S3Store(Store):
     @cached_property
     def _client(self) -> Any:
         """Kept between sessions, since a client takes longer to build than most erasures do."""
-        return aws.client("s3", self._access)
+        return aws.client("s3", self._settings)
 
-    def keys(self) -> Iterator[str]:
-        with self._guard():
-            yield from (item.key for item in self._everything())
+    def _keys(self) -> Iterator[str]:
+        return (item.key for item in self._listing([""], bool))
 
     def _find(self, person: Person) -> list[Record]:
         return list(self._records(self._of_subject(person)))
@@ -98,8 +89,8 @@ class S3Store(Store):
             firsts = (self._bucket.first_key(prefix) or "" for prefix in prefixes)
             if any(self._layout.takes_in(prefixes, key) for key in firsts):
                 doubts.append("the listing of versions lacks an object that the bucket has")
-            doubts = doubts or self._layout.blindness(person, self.keys())
-        doubts += [] if self._accepts_unlisted else preflight.doubts(self._bucket)
+            doubts = doubts or self._layout.blindness(person, self._keys())
+        doubts += [] if self._settings.accept_unlisted_uploads else preflight.doubts(self._bucket)
         return Reading(owned, by_id, doubts)
 
     def _purge(self) -> list[str]:
@@ -146,14 +137,13 @@ class S3Store(Store):
             yield replace(image, subject=self._layout.owner(image.id)[1])
 
     def _coverage(self) -> Coverage:
-        return Coverage(f"s3 {self._access.endpoint_url} {self._name}", layout=self._layout)
+        return Coverage(f"s3 {self._settings.endpoint_url} {self._name}", layout=self._layout)
 
     def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
-        site = self._coverage().site
-        is_ours = uncovered(self._layout, (each for each in neighbours if each.site == site))
+        is_ours = self._uncovered(neighbours)
         yield Unread("", "the content of objects", "only their names are read", False)
         with self._session():
-            keys = (key for key, _ in groupby(item.key for item in self._everything()))
+            keys = (key for key, _ in groupby(self._keys()))
             entries = map(self._layout.entry, filter(is_ours, keys))
             yield from pages_of("object", ".", entries, is_mapped=True)
 
@@ -170,9 +160,6 @@ class S3Store(Store):
     def _of_subject(self, person: Person) -> Iterator[Item]:
         prefixes = tuple(self._layout.prefixes(person)[0])
         return self._listing(prefixes, partial(self._layout.takes_in, prefixes), thorough=True)
-
-    def _everything(self) -> Iterator[Item]:
-        return self._listing([""], bool)
 
     def _listing(
         self, prefixes: Iterable[str], wanted: Callable[[str], bool], *, thorough: bool = False
@@ -208,8 +195,7 @@ class S3Store(Store):
             # A service that keeps real folders deletes only empty ones.
             yield from sorted(folders, key=lambda item: item.key, reverse=True)
 
-        doomed = unlocked()
-        while batch := list(islice(doomed, BATCH)):
+        for batch in batches(unlocked(), BATCH):
             refusals.update(self._bucket.remove(batch))
         if refusals:
             counts = ", ".join(f"{code} for {count:,}" for code, count in sorted(refusals.items()))

@@ -16,7 +16,7 @@ from stores.points import ID, Point, packed
 from stores.rows import Where, batches
 from stores.seekdb import server
 from stores.seekdb.settings import SeekdbSettings
-from stores.sql.images import RefusedError
+from stores.swaps import RefusedError
 
 _FILES = "the redo log, the data file and the server's log, until the rest moves to a new instance"
 _BIN = "the recycle bin, from which a dropped collection can be brought back"

@@ -1,24 +1,13 @@
 """Lets the database do a census's counting."""
 
-from collections.abc import Iterator
-from typing import Protocol
-
 from stores.census import Census
-from stores.rows import Row, Where
+from stores.mapping_checks import SAMPLE_SIZE
 from stores.scopes import Scopes
-from stores.sight import SAMPLE_SIZE
-
-
-class Countable(Protocol):
-    def select(self, where: Where) -> Iterator[Row]: ...
-    def is_unique(self, field: str) -> bool: ...
-
-    def any_group(self, field: str, within: str | None, grouping: str) -> bool:
-        """Whether a GROUP BY clause leaves any group of these fields, as `value` and `tenant`."""
+from stores.sql.database import Table
 
 
 class SqlCensus(Census):
-    def __init__(self, table: Countable) -> None:
+    def __init__(self, table: Table) -> None:
         super().__init__(lambda: table.select({}))
         self._table = table
 

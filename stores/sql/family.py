@@ -6,18 +6,14 @@ Keys are compared as subjects are, so a link may join columns of different types
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from stores.contract import StoreError
+from stores.mapping_checks import SAMPLE_SIZE
 from stores.pages import Column
 from stores.rows import Fields, Row, Where, batches
-from stores.sight import SAMPLE_SIZE
+from stores.sql.database import Table
 from stores.sql.references import Link
-
-
-class Table(Protocol):
-    def select(self, where: Where) -> Iterator[Row]: ...
-    def delete(self, where: Where) -> None: ...
 
 
 class Owner(NamedTuple):

@@ -9,12 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from stores.contract import MAX_IMAGE_BYTES, Image, Record, StoreError
+from stores.swaps import RefusedError
 
 FORMAT = 1
-
-
-class RefusedError(Exception):
-    """One swap is not made. The message is its reason: no personal data."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Turns the rows of any table into pages for the cross-check."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from stores.pages import (
@@ -14,6 +14,7 @@ from stores.pages import (
     Unread,
     inflated,
     is_cut_short,
+    next_size,
 )
 
 Values = dict[str, Any]
@@ -44,7 +45,11 @@ class Mapped:
     references: Mapping[str, Column] = field(default_factory=dict)  # those of the config
 
 
-def table_pages(source: Source, mapped: Mapped | None) -> Iterator[Page | Unread]:
+def table_pages(
+    source: Source, mapped: Mapped | None, owner: Column | None, target: Column | None
+) -> Iterator[Page | Unread]:
+    """`owner` is the mapping's column of owners, and `target` is where its foreign key leads."""
+    keys = _tied_to_the_owner(source, owner, target) if owner else source.foreign_keys
     for batch in source.batches:
         columns = dict(zip(source.columns, batch, strict=True))
         searched = {name: _inflated(cells) for name, cells in columns.items()}
@@ -57,7 +62,7 @@ def table_pages(source: Source, mapped: Mapped | None) -> Iterator[Page | Unread
             _reader(columns, mapped.owners if mapped else lambda rows: map(Entry, rows)),
             is_mapped=mapped is not None,
             is_child=bool(mapped and mapped.is_child),
-            foreign_keys={**source.foreign_keys, **(mapped.references if mapped else {})},
+            foreign_keys={**keys, **(mapped.references if mapped else {})},
             id_field=source.id_field,
             is_read_only=source.is_read_only,
         )
@@ -67,12 +72,21 @@ def size_of(columns: Iterable[Cells]) -> int:
     return sum(len(each.joined) for each in columns)
 
 
-def tied_to_the_owner(source: Source, owner: Column, target: Column | None) -> Source:
+def fetched(fetch: Callable[[int], Sequence[Any]]) -> Iterator[Sequence[Cells]]:
+    """Batches from a cursor. `fetch` gives its next rows, at most so many."""
+    size = FIRST_PAGE_ROWS
+    while rows := fetch(size):
+        batch = list(map(Cells.of, zip(*rows, strict=True)))
+        size = next_size(len(rows), size_of(batch))
+        yield batch
+
+
+def _tied_to_the_owner(source: Source, owner: Column, target: Column | None) -> dict[str, Column]:
     """A column that leads where the owner's column does holds owners too, as does that target."""
     keys = {name: owner if to == target else to for name, to in source.foreign_keys.items()}
     if target and target.table.lower() == source.name.lower():
         keys |= {name: owner for name in source.columns if name.lower() == target.field.lower()}
-    return replace(source, foreign_keys=keys)
+    return keys
 
 
 def _reader(

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+from collections.abc import Iterable
 from pathlib import Path
 
 from stores.contract import Check
@@ -10,7 +11,13 @@ from stores.sql import schema
 from stores.sql.schema import quote
 
 
-def may_delete(db: sqlite3.Connection, path: Path, tables: list[str]) -> Check:
+def checks(
+    db: sqlite3.Connection, path: Path, tables: Iterable[str], *, purges: bool
+) -> list[Check]:
+    return [_may_delete(db, path, tables), _may_purge(db, path, purges=purges)]
+
+
+def _may_delete(db: sqlite3.Connection, path: Path, tables: Iterable[str]) -> Check:
     if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
         return Check("delete", "failed", "The file and its folder must both be writable.")
     for table in tables:
@@ -31,7 +38,7 @@ def locks(db: sqlite3.Connection) -> Check:
     return Check("locks", "ok", "The write lock is free.")
 
 
-def may_purge(db: sqlite3.Connection, path: Path, *, purges: bool) -> Check:
+def _may_purge(db: sqlite3.Connection, path: Path, *, purges: bool) -> Check:
     if not purges:
         return Check("purge", "warning", "Without purge = true, deleted rows stay in the file.")
     if shutil.disk_usage(path).free < 2 * path.stat().st_size:

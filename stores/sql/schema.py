@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from stores.contract import StoreError
 
 LOCK_WAIT_SECONDS = 5.0
+AMONG = "IN (SELECT value FROM json_each(?))"  # its parameter is a list, as JSON
 # A comment, which gives no token, or a quoted name, a bare one or a sign.
 _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?\*/
@@ -29,6 +30,18 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
         db.text_factory = lambda raw: raw.decode(errors="surrogateescape")
         db.execute("PRAGMA secure_delete = ON")  # the default differs between builds
         yield db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection, mode: str = "IMMEDIATE") -> Iterator[None]:
+    db.execute(f"BEGIN {mode}")
+    with db:
+        yield
+
+
+def as_dicts(cursor: sqlite3.Cursor) -> Iterator[dict[str, Any]]:
+    names = [name for name, *_ in cursor.description]
+    return (dict(zip(names, row, strict=True)) for row in cursor)
 
 
 def quote(name: str) -> str:
@@ -62,6 +75,23 @@ def tables(db: sqlite3.Connection, kind: str) -> list[str]:
     """The names of one kind: "table", "virtual", or "shadow" for a virtual table's storage."""
     listed = db.execute("SELECT name FROM pragma_table_list WHERE schema='main' AND type=?", [kind])
     return [name for (name,) in listed if not name.startswith("sqlite_")]
+
+
+def differences(
+    db: sqlite3.Connection, known: Mapping[str, str], owner: str, but: Collection[str] = ()
+) -> list[str]:
+    """What the file has beyond the `known` columns of each table. Raises if it lacks any."""
+    unknown = []
+    present = {*tables(db, "table"), *tables(db, "virtual"), *known}
+    for table in sorted(present.difference(but)):
+        columns = {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
+        if table not in known:
+            unknown.append(f"{owner} has a table {table}, which is not known")
+        elif not columns >= set(known[table].split()):
+            raise StoreError(f"{owner} has a schema that is not known: see table {table}")
+        elif extra := columns - set(known[table].split()):
+            unknown.append(f"{owner} has a column {table}.{min(extra)}, which is not known")
+    return unknown
 
 
 def text_indexes(db: sqlite3.Connection) -> list[TextIndex]:

@@ -74,8 +74,8 @@ class SqlSettings(MappedSettings):
             from stores.sql.postgresql.store import PostgresStore
 
             return PostgresStore(url, self.table, self.fields, links, purges=self.purge)
-        path = sqlite_path(url, base)
-        return sqlite.SqliteStore(path, self.table, self.fields, links, purges=self.purge)
+        db = sqlite.SqliteDatabase(sqlite_path(url, base))
+        return sqlite.SqliteStore(db, self.table, self.fields, links, purges=self.purge)
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:

@@ -1,28 +1,13 @@
 """Captures the rows of a store's table, and swaps one for another."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import Protocol
 
 from stores.contract import Image, Record, StoreError, Swap
-from stores.rows import Fields, Row, Where, batches, both
+from stores.rows import Fields, Row, Where, both, by_ids
+from stores.sql.database import WholeRows
 from stores.sql.family import Family
-from stores.sql.images import RefusedError, WholeRow, image_of, row_in, with_unique_ids
-
-
-class WholeRows(Protocol):
-    """A table's rows with all their columns. It lives for one transaction."""
-
-    def read(self, where: Where) -> Iterator[tuple[Row, WholeRow]]: ...
-    def columns(self, heir: str | None) -> Collection[str]: ...
-    def insert(self, row: WholeRow, where: Where) -> None: ...
-    def update(self, changes: WholeRow, where: Where) -> None: ...
-    def delete(self, where: Where) -> None: ...
-
-    def referrers(self, where: Where, columns: Collection[str]) -> list[str]:
-        """The tables in which a foreign key leads to any of these columns of the row."""
-
-    def ids_are_per_tenant(self, fields: Fields) -> bool:
-        """Whether the table's keys let two tenants use one id."""
+from stores.sql.images import WholeRow, image_of, row_in, with_unique_ids
+from stores.swaps import RefusedError, is_due
 
 
 class Snapshots:
@@ -50,11 +35,8 @@ class Snapshots:
         if not found and self._is_another_tenants(swap.id):
             raise RefusedError("the id now belongs to a row that is not this tenant's")
         now = self._image(*found[0]) if found else None
-        if _content(now) == _content(swap.wanted):
+        if not is_due(swap, now, "the row has changed since it was read"):
             return
-        if _content(now) != _content(swap.expected):
-            raise RefusedError("the row has changed since it was read")
-
         wanted = row_in(swap.wanted) if swap.wanted else None
         if wanted and wanted.values.keys() != set(self._rows.columns(wanted.heir)):
             raise RefusedError("the table's columns have changed since the snapshot")
@@ -65,9 +47,8 @@ class Snapshots:
         self._require(wanted, where)
 
     def _images(self, ids: Collection[str] | None) -> Iterator[Image]:
-        chosen = [{}] if ids is None else ({self._fields.id: b} for b in batches(set(ids)))
-        for where in chosen:
-            for row, whole in self._rows.read(both(self._tenancy, where)):
+        for where in by_ids(self._tenancy, self._fields.id, ids):
+            for row, whole in self._rows.read(where):
                 if row.text_of(self._fields.id) is None:
                     raise StoreError(f"a row has no text or whole number in {self._fields.id}")
                 yield self._image(row, whole)
@@ -98,16 +79,12 @@ class Snapshots:
         _refuse_for(self._family.orphans(keys))
 
     def _require(self, wanted: WholeRow | None, where: Where) -> None:
-        """A write's reply is not evidence either."""
+        """Reads the row back, since a trigger may have altered the write."""
         rows = [whole for _, whole in self._rows.read(where)]
         if len(rows) != (1 if wanted else 0):
             raise RefusedError("a trigger or rule undid the change, or the image is another row's")
         if wanted and (columns := ", ".join(sorted(wanted.changes_from(rows[0])))):
             raise RefusedError(f"a trigger or a change of type would alter {columns}")
-
-
-def _content(image: Image | None) -> bytes | None:
-    return image.content if image else None
 
 
 def _refuse_for(places: Collection[str]) -> None:

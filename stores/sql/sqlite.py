@@ -1,29 +1,28 @@
-"""A store in a SQLite file."""
+"""A SQLite file, and a store in it."""
 
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
-from stores.census import Census
-from stores.contract import Check, Chunk, Person, StoreError
+from stores.contract import Check, Chunk, StoreError
 from stores.coverage import Coverage
 from stores.guessing import guess_block, guess_owner
 from stores.pages import Column, Page, Unread
-from stores.rawfiles import read_raw
+from stores.rawfiles import read_present
 from stores.rows import Fields
 from stores.settings import Proposal, Skipped
 from stores.sql import preflight, schema, sqlite_pages
 from stores.sql.census import SqlCensus
-from stores.sql.family import Family
+from stores.sql.database import Database, RowsOf, Wanted
 from stores.sql.ids import likely_ids
-from stores.sql.images import RefusedError
+from stores.sql.pages import Mapped
 from stores.sql.purge import purge
-from stores.sql.references import Link
 from stores.sql.store import SqlStore
-from stores.sql.table import SqliteTable, as_row
+from stores.sql.table import SqliteTable
 from stores.sql.whole_rows import SqliteRows
+from stores.swaps import RefusedError
 
 _FAILURES = {
     sqlite3.SQLITE_BUSY: "another program holds a lock on the database",
@@ -36,72 +35,67 @@ _FAILURES = {
 }
 
 
-class SqliteStore(SqlStore):
+class SqliteDatabase(Database):
     leftovers = "the database file, its write-ahead log and its full-text indexes"
+    tables: dict[str, SqliteTable]
 
-    def __init__(
-        self, path: Path, table: str, fields: Fields, links: Sequence[Link] = (), *, purges: bool
-    ) -> None:
-        super().__init__(table, fields, links, purges=purges)
-        self.files_id = str(path)
-        self._path = path
+    def __init__(self, path: Path) -> None:
+        self._path, self.files_id = path, str(path)
 
     @contextmanager
-    def _session(self) -> Iterator[None]:
+    def session(self, wanted: Callable[[], Wanted]) -> Iterator[None]:
         with schema.connect(self._path) as self._db:
-            self._tables = {
-                name: SqliteTable(self._db, name, roles)
-                for name, roles in self._fields_by_table().items()
-            }
-            self._names = [table.name for table in self._tables.values()]
+            self.tables = {t: SqliteTable(self._db, t, roles) for t, roles in wanted().items()}
+            self._names = [table.name for table in self.tables.values()]
             if len({name.lower() for name in self._names}) < len(self._names):
                 raise StoreError("the references name one table in two ways")
-            self._table = self._tables[self._root]
-            self._family = Family(self._root, self._links, self._tables)
             yield
 
-    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
-        return self._table.starting_with(self.fields.subject, prefixes)
+    def reading(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
-    def _delete(self, person: Person) -> None:
-        with self._deleting():
-            super()._delete(person)
+    def snapshot(self) -> AbstractContextManager[None]:
+        return schema.transaction(self._db, "DEFERRED")
 
-    def _delete_tenant(self, tenant: str) -> None:
-        with self._deleting():
-            super()._delete_tenant(tenant)
-
-    @contextmanager
-    def _deleting(self) -> Iterator[None]:
+    def atomically(self, change: Callable[[], None]) -> None:
         # Foreign keys stay off, as SQLite leaves them: a cascade could take other people's rows.
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            yield
+        with schema.transaction(self._db):
+            change()
 
     @contextmanager
-    def _whole_rows(self, *, writing: bool) -> Iterator[SqliteRows]:
+    def whole_rows(self, *, writing: bool) -> Iterator[RowsOf]:
+        def rows_of(table: str) -> SqliteRows:
+            return SqliteRows(self._db, self.tables[table])
+
         if not writing:  # one statement sees one moment
-            yield SqliteRows(self._db, self._table)
+            yield rows_of
             return
         # So that no row comes back without its parent. A swap that would cascade is refused first.
         self._db.execute("PRAGMA foreign_keys = ON")
         try:
-            self._db.execute("BEGIN IMMEDIATE")
-            with self._db:
-                yield SqliteRows(self._db, self._table)
+            with schema.transaction(self._db):
+                yield rows_of
         except sqlite3.IntegrityError:
             raise RefusedError(_FAILURES[sqlite3.SQLITE_CONSTRAINT]) from None
         finally:
             self._db.execute("PRAGMA foreign_keys = OFF")
 
-    def _ids_are_unique(self) -> bool:
-        return self._table.is_unique(self.fields.id)
+    def query(self, statement: str) -> Iterator[tuple[Any, ...]]:
+        return self._db.execute(statement)
 
-    @contextmanager
-    def census(self) -> Iterator[Census]:
-        yield SqlCensus(self._table)
+    def coverage(self, tables: tuple[str, ...], fields: Fields | None) -> Coverage:
+        return Coverage(str(self._path), tables, fields, paths=files_of(self._path))
 
-    def _tables_with_owners(self, but: Collection[str]) -> list[str]:
+    def pages(
+        self, mapped: Sequence[Mapped], but: Collection[str], owner: Column | None = None
+    ) -> Iterator[Page | Unread]:
+        tables = [(self.tables[each.name], each) for each in mapped]
+        return sqlite_pages.database_pages(self._db, tables, but, owner)
+
+    def is_among(self, table: str, names: Collection[str]) -> bool:
+        return table.lower() in map(str.lower, names)
+
+    def tables_with_owners(self, but: Collection[str]) -> list[str]:
         covered, found = set[str](), []
         for name in but:
             with suppress(StoreError):  # an index stands for its table
@@ -113,8 +107,8 @@ class SqliteStore(SqlStore):
                     found.append(name)
         return found
 
-    def _key_columns(self) -> list[Column]:
-        ours = {table.name.lower(): (name, table) for name, table in self._tables.items()}
+    def key_columns(self) -> list[Column]:
+        ours = {table.name.lower(): (name, table) for name, table in self.tables.items()}
         return [
             Column(ours[target.table][0], column)
             for child in schema.tables(self._db, "table")
@@ -124,57 +118,47 @@ class SqliteStore(SqlStore):
             if column.lower() == target.field
         ]
 
-    def _unreadable(self) -> list[str]:
-        reasons = self._table.unreadable([self.fields.subject, self.fields.tenant])
-        for link in self._links:
-            reasons += self._tables[link.child.table].unreadable([link.child.field])
-        return reasons
+    def copies(self) -> list[str]:
+        return []
 
-    def _check(self) -> list[Check]:
-        return [
-            preflight.may_delete(self._db, self._path, self._names),
-            preflight.may_purge(self._db, self._path, purges=self.purges),
-            preflight.locks(self._db),
-        ]
+    def check(self, *, purges: bool) -> list[Check]:
+        checks = preflight.checks(self._db, self._path, self._names, purges=purges)
+        return [*checks, preflight.locks(self._db)]
+
+    def purge(self) -> list[str]:
+        return purge(self._db, self._names)
+
+    def read_files(self) -> Iterator[Chunk]:
+        yield from read_present([self._path], "the database file")
+        yield from read_present([Path(f"{self._path}-wal")], "the write-ahead log")
+        yield from read_present([Path(f"{self._path}-journal")], "the rollback journal")
+
+    def explain(self, error: Exception) -> str | None:
+        return explain(error)
+
+
+class SqliteStore(SqlStore):
+    _db: SqliteDatabase
+
+    def _unreadable(self) -> list[str]:
+        reasons = self._db.tables[self._root].unreadable([self.fields.subject, self.fields.tenant])
+        for link in self._links:
+            reasons += self._db.tables[link.child.table].unreadable([link.child.field])
+        return reasons
 
     def _purge(self) -> list[str]:
         with self._session():
-            return self._parentless() + purge(self._db, self._names)
+            return self._parentless() + self._db.purge()
 
     def _parentless(self) -> list[str]:
         """The application may have deleted the subject's records, and left their children."""
-        self._db.execute("BEGIN")
-        with self._db:
+        with self._db.snapshot():
             everyones = self._descent({})
             return [
                 f"table {name}, some of whose rows belong to no record"
                 for name in self._family.children
-                if sum(1 for _ in everyones.rows(name)) < self._tables[name].count()
+                if sum(1 for _ in everyones.rows(name)) < self._db.tables[name].count()
             ]
-
-    def _coverage(self) -> Coverage:
-        return replace(self._covering(str(self._path)), paths=files_of(self._path))
-
-    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
-        beside = [each for each in neighbours if each.site == str(self._path) and each.tables]
-        alike = [each for each in beside if each.tables[0].lower() == self._root.lower()]
-        with self._session():
-            mapped = [(t, self._mapped(name, as_row, alike)) for name, t in self._tables.items()]
-            but = [table for each in beside for table in each.tables]
-            owner = Column(self._root, self.fields.subject)
-            yield from sqlite_pages.database_pages(self._db, mapped, but, owner)
-
-    def _read_files(self) -> Iterator[Chunk]:
-        for suffix, place in (
-            ("", "the database file"),
-            ("-wal", "the write-ahead log"),
-            ("-journal", "the rollback journal"),
-        ):
-            with suppress(FileNotFoundError):
-                yield from read_raw(Path(f"{self._path}{suffix}"), place)
-
-    def _explain(self, error: Exception) -> str:
-        return explain(error) or super()._explain(error)
 
 
 def files_of(path: Path) -> tuple[Path, ...]:
@@ -190,8 +174,7 @@ def explain(error: Exception) -> str | None:
 def read_database(path: Path, name: str) -> Iterator[Chunk]:
     """A database's file and its journals, for the residue search."""
     for suffix, place in (("", name), ("-wal", f"{name}'s log"), ("-journal", f"{name}'s journal")):
-        with suppress(FileNotFoundError):
-            yield from read_raw(Path(f"{path}{suffix}"), place)
+        yield from read_present([Path(f"{path}{suffix}")], place)
 
 
 def guess_tables(path: Path) -> Iterator[Proposal]:

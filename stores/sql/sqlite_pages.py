@@ -7,14 +7,7 @@ from contextlib import contextmanager
 from stores.pages import Cells, Column, Page, Unread, next_size
 from stores.sql import schema
 from stores.sql.ids import sure_ids
-from stores.sql.pages import (
-    FIRST_PAGE_ROWS,
-    Mapped,
-    Source,
-    size_of,
-    table_pages,
-    tied_to_the_owner,
-)
+from stores.sql.pages import FIRST_PAGE_ROWS, Mapped, Source, fetched, size_of, table_pages
 from stores.sql.schema import quote
 from stores.sql.table import SqliteTable
 
@@ -36,7 +29,7 @@ def database_pages(
     if owner and mapped:
         target = foreign_keys(db, mapped[0][0].name).get(owner.field)
     for table, how in mapped:
-        yield from _pages(db, table, how, owner, target)
+        yield from table_pages(_source(db, table), how, owner, target)
     indexes = {each.name.lower(): each for each in schema.text_indexes(db)}
     covered = {table.name.lower() for table, _ in mapped} | set(map(str.lower, but))
     covered |= {(indexes[name].content or "").lower() for name in covered & indexes.keys()}
@@ -50,7 +43,7 @@ def database_pages(
             yield Unread("table", name, "it needs an extension")
         else:
             if not _is_a_view_of_an_index(db, name):
-                yield from _pages(db, SqliteTable(db, name, {}), None, owner, target)
+                yield from table_pages(_source(db, SqliteTable(db, name, {})), None, owner, target)
 
 
 def foreign_keys(db: sqlite3.Connection, table: str) -> dict[str, Column]:
@@ -62,17 +55,10 @@ def _is_a_view_of_an_index(db: sqlite3.Connection, name: str) -> bool:
     return bool(db.execute(query, [name]).fetchall())
 
 
-def _pages(
-    db: sqlite3.Connection,
-    table: SqliteTable,
-    mapped: Mapped | None,
-    owner: Column | None,
-    target: Column | None,
-) -> Iterator[Page | Unread]:
+def _source(db: sqlite3.Connection, table: SqliteTable) -> Source:
     id_field = next(iter(sure_ids(table.keys(), has_rowids=table.has_rowids())), None)
     columns, leads = table.columns, foreign_keys(db, table.name)
-    source = Source(table.name, list(columns), _batches(db, table, columns), leads, id_field)
-    return table_pages(tied_to_the_owner(source, owner, target) if owner else source, mapped)
+    return Source(table.name, list(columns), _batches(db, table, columns), leads, id_field)
 
 
 def _batches(
@@ -108,15 +94,13 @@ def _joined_by_sqlite(
 
 def _row_by_row(db: sqlite3.Connection, query: str) -> Iterator[Sequence[Cells]]:
     with _as_bytes(db):
-        cursor, size = db.execute(query), FIRST_PAGE_ROWS
-    while True:
+        cursor = db.execute(query)
+
+    def fetch(size: int) -> list[tuple[bytes, ...]]:
         with _as_bytes(db):
-            rows = cursor.fetchmany(size)
-        if not rows:
-            return
-        batch = list(map(Cells.of, zip(*rows, strict=True)))
-        size = next_size(len(rows), size_of(batch))
-        yield batch
+            return cursor.fetchmany(size)
+
+    yield from fetched(fetch)
 
 
 @contextmanager

@@ -1,24 +1,38 @@
-"""What SQLite and PostgreSQL have in common: a table of records, and the rows that hang on them."""
+"""A store in a SQL database: a table of records, and the rows that hang on them."""
 
 import json
-from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
-from stores.contract import TIED, Image, IsHeld, Person, Reading, Record, StoreError, Swap
+from stores.census import Census
+from stores.contract import (
+    TIED,
+    Check,
+    Chunk,
+    Image,
+    IsHeld,
+    Person,
+    Reading,
+    Record,
+    StoreError,
+    Swap,
+)
 from stores.coverage import Coverage
 from stores.mapped import MappedStore
-from stores.pages import Column, Entry
+from stores.pages import Column, Entry, Page, Unread
 from stores.rows import Fields, Row, Where
+from stores.sql.census import SqlCensus
+from stores.sql.database import Database, Wanted
 from stores.sql.family import Descent, Family, Owner
-from stores.sql.images import RefusedError
 from stores.sql.pages import Mapped, Values
 from stores.sql.references import Link
-from stores.sql.snapshots import Snapshots, WholeRows
+from stores.sql.snapshots import Snapshots
 from stores.sql.ties import held_edges, records_over, tied_ids
+from stores.swaps import refusals
 
 # A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
 # A key is also saved by itself, for the children that may yet arrive.
@@ -27,32 +41,67 @@ _CHILD = "\0child"
 
 class SqlStore(MappedStore):
     has_snapshots = True
-    _family: Family  # set by a session
 
-    def __init__(self, table: str, fields: Fields, links: Sequence[Link], *, purges: bool) -> None:
+    def __init__(
+        self, db: Database, table: str, fields: Fields, links: Sequence[Link] = (), *, purges: bool
+    ) -> None:
         super().__init__(fields, purges=purges)
-        self._root, self._links = table, links
+        self._db, self._root, self._links = db, table, links
+        self.leftovers, self.files_id = db.leftovers, db.files_id
 
-    @abstractmethod
-    def _whole_rows(self, *, writing: bool) -> AbstractContextManager[WholeRows]:
-        """One transaction. Raises `RefusedError` if the database turns down the row itself."""
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        with self._db.session(self._fields_by_table):
+            self._table = self._db.tables[self._root]
+            self._family = Family(self._root, self._links, self._db.tables)
+            self._copies = cache(self._db.copies)
+            yield
 
     def tables_with_owners(self, but: Collection[str]) -> list[str]:
         """The database's other tables that seem to hold people's records."""
         with self._guard():
-            return self._tables_with_owners([*SqlStore._fields_by_table(self), *but])
+            return self._db.tables_with_owners([*self._fields_by_table(), *but])
 
-    @abstractmethod
-    def _tables_with_owners(self, but: Collection[str]) -> list[str]: ...
+    @contextmanager
+    def census(self) -> Iterator[Census]:
+        with self._db.reading():
+            yield SqlCensus(self._table)
 
-    def _key_columns(self) -> list[Column]:
-        """The columns of the mapped tables that foreign keys lead to."""
-        return []
+    def _ids_are_unique(self) -> bool:
+        return self._table.is_unique(self.fields.id)
 
-    def _mapped(
-        self, name: str, row_of: Callable[[Values], Row], others: Sequence[Coverage]
-    ) -> Mapped:
+    def _list_owners(self, prefixes: Sequence[str]) -> Iterator[str]:
+        with self._db.reading():
+            yield from self._table.starting_with(self.fields.subject, prefixes)
+
+    def _check(self) -> list[Check]:
+        return self._db.check(purges=self.purges)
+
+    def _purge(self) -> list[str]:
+        with self._session():
+            return self._db.purge()
+
+    def _read_files(self) -> Iterator[Chunk]:
+        return self._db.read_files()
+
+    def _explain(self, error: Exception) -> str:
+        return self._db.explain(error) or super()._explain(error)
+
+    def _coverage(self) -> Coverage:
+        return self._db.coverage(tuple(self._fields_by_table()), self.fields)
+
+    def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
+        site = self._coverage().site
+        beside = [each for each in neighbours if each.site == site]
+        with self._session():
+            alike = [each for each in beside if self._db.is_among(self._root, each.tables[:1])]
+            mapped = [self._mapped(name, alike) for name in self._db.tables]
+            but = [table for each in beside for table in each.tables]
+            yield from self._db.pages(mapped, but, Column(self._root, self.fields.subject))
+
+    def _mapped(self, name: str, others: Sequence[Coverage]) -> Mapped:
         """For the cross-check. `others` are the stores that map the same table in another way."""
+        row_of = self._db.tables[name].row_of
 
         def own(rows: list[Values]) -> Iterator[Entry]:
             return (replace(self._entry(row_of(each), others), values=each) for each in rows)
@@ -67,11 +116,7 @@ class SqlStore(MappedStore):
         leads = {link.child.field: link.parent for link in self._family.links_from(name)}
         return Mapped(name, own if name == self._root else inherited, name != self._root, leads)
 
-    def _covering(self, site: str) -> Coverage:
-        return Coverage(site, tuple(SqlStore._fields_by_table(self)), self.fields)
-
-    def _fields_by_table(self) -> dict[str, dict[str, str]]:
-        """The fields that each table must have, and what for."""
+    def _fields_by_table(self) -> Wanted:
         wanted = {self._root: {field: role for role, field in self.fields.by_role().items()}}
         for link in self._links:
             for column in (link.parent, link.child):
@@ -79,7 +124,7 @@ class SqlStore(MappedStore):
         return wanted
 
     def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Row]:
-        return self._family.tables[self._root].select(where)
+        return self._table.select(where)
 
     def _descent(self, where: Where) -> Descent:
         return Descent(self._family, self.fields, where)
@@ -88,6 +133,12 @@ class SqlStore(MappedStore):
         self._descent(where).delete()
 
     def _delete(self, person: Person) -> None:
+        self._db.atomically(partial(self._delete_family, person))
+
+    def _delete_tenant(self, tenant: str) -> None:
+        self._db.atomically(partial(super()._delete_tenant, tenant))
+
+    def _delete_family(self, person: Person) -> None:
         super()._delete(person)
         if left := self._left_behind(person):
             left.delete()
@@ -109,25 +160,38 @@ class SqlStore(MappedStore):
         )
 
     def _tied_ids(self, where: Where, is_held: IsHeld) -> set[str]:
-        return tied_ids(self._family, self.fields, where, is_held)
+        with self._db.reading():
+            return tied_ids(self._family, self.fields, where, is_held)
 
     def _find(self, person: Person) -> list[Record]:
-        descent = self._descent(self.fields.owned_by(person))
-        return [*super()._find(person), *self._children(descent)]
+        with self._db.reading():
+            descent = self._descent(self.fields.owned_by(person))
+            return [*super()._find(person), *self._children(descent)]
 
     def _scan(self, *, vectors: bool) -> Iterator[Record]:
-        yield from super()._scan(vectors=vectors)
-        yield from self._children(self._descent({}))
+        with self._db.reading():
+            yield from super()._scan(vectors=vectors)
+            yield from self._children(self._descent({}))
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
-        reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
-        reading = self._with_children(person, reading)
-        left = list(self._children(descent)) if (descent := self._left_behind(person)) else []
-        found = reading.by_owner + left
-        keys = {*self._key_columns(), *(link.parent for link in self._links)} if found else ()
-        return replace(reading, by_owner=found, key_columns=keys)
+        with self._db.reading():
+            reading = self._survey_at_once(person, seen_before=bool(saved_ids), vectors=vectors)
+            reading = self._with_children(person, reading)
+            left = list(self._children(descent)) if (descent := self._left_behind(person)) else []
+            found = reading.by_owner + left
+            parents = (link.parent for link in self._links)
+            keys = {*self._db.key_columns(), *parents} if found else ()
+            return self._with_remark(replace(reading, by_owner=found, key_columns=keys))
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
+        with self._db.reading():
+            return self._with_remark(self._verify_family(person, saved_ids))
+
+    def _with_remark(self, reading: Reading) -> Reading:
+        copies = "; ".join(self._copies())
+        return replace(reading, remark=f"Copies may be in {copies}." if copies else None)
+
+    def _verify_family(self, person: Person, saved_ids: Collection[str]) -> Reading:
         if not self._links:
             return super()._verify(person, saved_ids)
         reading = super()._verify(person, _own_ids(saved_ids))
@@ -160,26 +224,29 @@ class SqlStore(MappedStore):
         return replace(reading, by_owner=reading.by_owner + children, doubts=doubts, more_ids=keys)
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
-        with self._whole_rows(writing=False) as rows:
+        with self._snapshots(tenant, writing=False) as snapshots:
             if ids is None and (reasons := self._unreadable()):
                 raise StoreError(reasons[0])
-            yield from Snapshots(rows, self._family, self.fields, tenant, self._record).capture(ids)
+            yield from snapshots.capture(ids)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
-        """One swap may clear the way for another, as a reply's does for what it replied to."""
-        while True:
-            refused = [(swap, why) for swap in swaps if (why := self._try_to_swap(tenant, swap))]
-            if len(refused) in (0, len(swaps)):
-                return {swap.id: reason for swap, reason in refused}
-            swaps = [swap for swap, _ in reversed(refused)]
+        """Refused swaps are tried again, since removing a child row may let its parent go."""
 
-    def _try_to_swap(self, tenant: str, swap: Swap) -> str | None:
-        try:
-            with self._whole_rows(writing=True) as rows:
-                Snapshots(rows, self._family, self.fields, tenant, self._record).swap(swap)
-        except RefusedError as refusal:
-            return str(refusal)
-        return None
+        def make(swap: Swap) -> None:
+            with self._snapshots(tenant, writing=True) as snapshots:
+                snapshots.swap(swap)
+
+        while True:
+            refused = refusals(swaps, make)
+            again = [swap for swap in reversed(swaps) if swap.id in refused]
+            if len(again) in (0, len(swaps)):
+                return refused
+            swaps = again
+
+    @contextmanager
+    def _snapshots(self, tenant: str, *, writing: bool) -> Iterator[Snapshots]:
+        with self._db.whole_rows(writing=writing) as rows_of:
+            yield Snapshots(rows_of(self._root), self._family, self.fields, tenant, self._record)
 
     def _blind_links(self, ids: Iterable[str]) -> list[str]:
         """A reference that led to a child with one of these ids is not blind."""

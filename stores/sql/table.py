@@ -32,7 +32,7 @@ class SqliteTable:
     def select(self, where: Where) -> Iterator[Row]:
         if not where and self.has_rowids():
             return self._in_pages()
-        return self._rows(*self.condition(where))
+        return (row for row, _ in self.select_with((), where))
 
     def select_with(self, more: Sequence[str], where: Where) -> Iterator[tuple[Row, Sequence[Any]]]:
         """Each row, and what it has in these columns."""
@@ -40,7 +40,8 @@ class SqliteTable:
         columns = ", ".join([*self.columns.values(), *map(quote, more)])
         query = f"SELECT {columns} FROM {quote(self.name)} WHERE {condition}"
         for values in self._db.execute(query, parameters):
-            yield as_row(dict(zip(self.columns, values, strict=False))), values[-len(more) :]
+            row = self.row_of(dict(zip(self.columns, values, strict=False)))
+            yield row, values[len(self.columns) :]
 
     def starting_with(self, field: str, prefixes: Sequence[str]) -> Iterator[str]:
         value = self._expression(field)
@@ -89,6 +90,15 @@ class SqliteTable:
             if count:
                 reasons.append(f"{column} is not JSON in {count} row(s), whose owner is unknown")
         return reasons
+
+    def row_of(self, columns: dict[str, Any]) -> Row:
+        values = dict(columns)
+        for name, value in columns.items():
+            if isinstance(value, str | bytes) and value.lstrip()[:1] in ("{", b"{"):
+                with suppress(ValueError, RecursionError):
+                    values = dict(flatten(name, json.loads(value))) | values
+        # A blob is most likely an embedding, and is searched for like one.
+        return Row(values, tuple(each for each in columns.values() if isinstance(each, bytes)))
 
     def _locate_rows(self, declared: str) -> None:
         """An FTS5 table with external content is only an index. Its rows are in that table."""
@@ -140,16 +150,10 @@ class SqliteTable:
         first = -(2**63)
         while page := self._db.execute(query, [first, last]).fetchall():
             for _, *values in page:
-                yield as_row(dict(zip(self.columns, values, strict=True)))
+                yield self.row_of(dict(zip(self.columns, values, strict=True)))
             if page[-1][0] == last:
                 return
             first = page[-1][0] + 1
-
-    def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
-        columns = ", ".join(self.columns.values())
-        query = f"SELECT {columns} FROM {quote(self.name)} WHERE {condition}"
-        for values in self._db.execute(query, parameters):
-            yield as_row(dict(zip(self.columns, values, strict=True)))
 
     def condition(self, where: Where) -> tuple[str, list[Any]]:
         clauses, parameters = ["1"], list[Any]()
@@ -190,13 +194,3 @@ def _as_text(value: str) -> str:
 def is_unicode(text: str) -> bool:
     """False for an id that was read from a binary column."""
     return text.encode(errors="ignore").decode() == text
-
-
-def as_row(columns: dict[str, Any]) -> Row:
-    values = dict(columns)
-    for name, value in columns.items():
-        if isinstance(value, str | bytes) and value.lstrip()[:1] in ("{", b"{"):
-            with suppress(ValueError, RecursionError):
-                values = dict(flatten(name, json.loads(value))) | values
-    # A blob is most likely an embedding, and is searched for like one.
-    return Row(values, tuple(value for value in columns.values() if isinstance(value, bytes)))

@@ -7,9 +7,10 @@ from typing import Any
 
 from stores.rows import Fields, Row, Where
 from stores.sql import foreign_keys, fulltext, schema
-from stores.sql.images import RefusedError, WholeRow
+from stores.sql.images import WholeRow
 from stores.sql.schema import quote
 from stores.sql.table import SqliteTable, is_unicode
+from stores.swaps import RefusedError
 
 _UNIQUE_KEYS = """
     SELECT group_concat(lower(part.name), char(0))

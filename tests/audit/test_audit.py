@@ -2,14 +2,19 @@ from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import rfc8785
 
 from audit import merkle
 from audit.checkpoint import open_checkpoint
 from audit.log import AuditLog
 from audit.merkle import ProofError
-from audit.verify import event_hash, verify_events
+from audit.verify import event_hash, verify_entries
 from control.app.cli.proofs import public_key
 from tests.support.world import TENANT, refused
+
+
+def verify_events(events, *checkpoints):
+    verify_entries(map(rfc8785.dumps, events), *checkpoints)
 
 
 def opened(world, answer):

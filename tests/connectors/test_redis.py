@@ -363,7 +363,7 @@ class TestSettings:
             assert len(opened.find(ALICE)) == 3
 
     def test_a_missing_client_names_the_extra(self, store, monkeypatch):
-        monkeypatch.setattr("stores.redis.settings.find_spec", lambda _: None)
+        monkeypatch.setattr("stores.settings.find_spec", lambda _: None)
         with pytest.raises(StoreError, match=r"memwarden\[redis\]"):
             connector(store)
 

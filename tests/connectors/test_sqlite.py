@@ -149,7 +149,7 @@ def test_the_purge_does_not_change_what_another_tables_index_finds(tmp_path, era
 def test_rows_of_hers_that_the_mapping_misses_are_unchecked(
     tmp_path, erase, monkeypatch, script, fields, subject
 ):
-    monkeypatch.setattr("stores.sight.SAMPLE_SIZE", 3)
+    monkeypatch.setattr("stores.mapping_checks.SAMPLE_SIZE", 3)
     sessions = "ALTER TABLE notes ADD session; UPDATE notes SET session = 's' || id"
     store = filled(tmp_path, f"{sessions}; {script}")
     state = "remaining" if "nullif" in script else "unchecked"  # those rows have no owner

@@ -1,6 +1,7 @@
 """What PostgreSQL's catalogs say about a table."""
 
 import re
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
@@ -168,3 +169,12 @@ def require_the_original(db: Connection, relations: list[Relation]) -> None:
 
 def oids(relations: list[Relation]) -> list[int]:
     return [each.oid for each in relations]
+
+
+def oids_of(db: Connection, tables: Iterable[str]) -> list[int]:
+    """With their partitions and heirs. A table that cannot be located is left out."""
+    found = list[int]()
+    for name in tables:
+        with suppress(StoreError):
+            found += oids(locate(db, name))
+    return found

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from stores.identifiers import UUID_PATTERN
 from stores.rows import as_integers
 from stores.sql.postgresql.connection import quote
 
-_UUID = re.compile("-?".join(f"[0-9a-fA-F]{{{digits}}}" for digits in (8, 4, 4, 4, 12)))
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _SMALL_INTEGERS = re.compile("(?:(?:0|[1-9][0-9]{0,17}),)*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -56,7 +56,7 @@ class Condition:
             self._any(f"{column} =", list(filter(_DECIMAL.fullmatch, texts)), "::numeric[]")
         elif field.type == "uuid":
             # The column keeps no spelling, so the application's may well be in capitals.
-            uuids = ",".join(filter(_UUID.fullmatch, texts))
+            uuids = ",".join(filter(UUID_PATTERN.fullmatch, texts))
             self._any(f"{column} =", f"{{{uuids}}}", "::uuid[]")
         elif field.type == "bytea":
             blobs = [text.encode(errors="surrogateescape") for text in texts]
@@ -120,7 +120,7 @@ def _integer_array(texts: Sequence[str]) -> str:
 
 
 def _text_array(texts: Sequence[str]) -> list[str] | str:
-    """Likewise. Whatever needs escaping is left to psycopg."""
+    """Quicker than psycopg's own array, which is still used for whatever needs escaping."""
     together = "".join(texts)
     if not texts or '"' in together or "\\" in together or _UNSTORABLE.search(together):
         return without_unstorable(texts)

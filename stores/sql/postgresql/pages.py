@@ -13,17 +13,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import ByteaBinaryLoader
 
-from stores.contract import StoreError
 from stores.pages import PAGE_BYTES, PAGE_SECONDS, Cells, Column, Page, Unread, next_size
 from stores.sql.ids import CTID, sure_ids
-from stores.sql.pages import (
-    FIRST_PAGE_ROWS,
-    Mapped,
-    Source,
-    size_of,
-    table_pages,
-    tied_to_the_owner,
-)
+from stores.sql.pages import Mapped, Source, fetched, size_of, table_pages
 from stores.sql.postgresql import catalog
 from stores.sql.postgresql.catalog import Relation
 from stores.sql.postgresql.connection import Connection, explain, transaction, value
@@ -79,16 +71,11 @@ def database_pages(
     target = None
     if owner and mapped:
         target = _foreign_keys(db, mapped[0][0].tree[0]).get(owner.field)
-
-    def pages(source: Source, how: Mapped | None) -> Iterator[Page | Unread]:
-        return table_pages(tied_to_the_owner(source, owner, target) if owner else source, how)
-
     covered = [oid for table, _ in mapped for oid in catalog.oids(table.tree)]
     for table, how in mapped:
-        yield from pages(_source(db, table.tree[0], table.columns, f"{table.name} WHERE true"), how)
-    for name in but:
-        with suppress(StoreError):  # then it is not covered
-            covered += catalog.oids(catalog.locate(db, name))
+        source = _source(db, table.tree[0], table.columns, f"{table.name} WHERE true")
+        yield from table_pages(source, how, owner, target)
+    covered += catalog.oids_of(db, but)
     for relation in (Relation(*row) for row in db.execute(_RELATIONS).fetchall()):
         if relation.kind == "f" and relation.oid not in covered:
             yield Unread("table", relation.name, "its rows are on another server")
@@ -97,19 +84,13 @@ def database_pages(
             rest = f"{relation.name} WHERE tableoid <> ALL('{{{','.join(map(str, covered))}}}')"
             rows = rest if relation.kind == "p" else f"ONLY {relation.name} WHERE true"
             try:
-                yield from pages(_source(db, relation, None, rows), None)
+                yield from table_pages(_source(db, relation, None, rows), None, owner, target)
             except psycopg.errors.UndefinedTable:
                 continue  # it was dropped meanwhile
             except psycopg.errors.InsufficientPrivilege as error:
                 yield Unread("table", relation.name, explain(error))
     if value(db, _LARGE_OBJECTS):
         yield Unread("table", "pg_largeobject", "large objects are not read")
-
-
-def is_among(db: Connection, table: PostgresTable, names: Collection[str]) -> bool:
-    with suppress(StoreError):
-        return any(catalog.locate(db, name)[0].oid == table.tree[0].oid for name in names)
-    return False
 
 
 def _source(
@@ -174,8 +155,4 @@ def _joined_by_the_server(
 
 def _row_by_row(cursor: Cursor, cells: str, rows: str) -> Iterator[Sequence[Cells]]:
     cursor.execute(f"DECLARE memwarden_pages NO SCROLL CURSOR FOR SELECT {cells} FROM {rows}")
-    size = FIRST_PAGE_ROWS
-    while fetched := cursor.execute(f"FETCH {size} FROM memwarden_pages").fetchall():
-        batch = list(map(Cells.of, zip(*fetched, strict=True)))
-        size = next_size(len(fetched), size_of(batch))
-        yield batch
+    return fetched(lambda size: cursor.execute(f"FETCH {size} FROM memwarden_pages").fetchall())

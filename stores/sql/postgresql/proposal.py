@@ -31,11 +31,8 @@ def guess_tables(url: str) -> Iterator[Proposal]:
 
 
 def tables_with_owners(db: Connection, but: Collection[str]) -> list[str]:
-    covered, found = list[int](), []
-    for name in but:
-        with suppress(StoreError):
-            covered += catalog.oids(catalog.locate(db, name))
-    for name in values(db, _TABLES, covered):
+    found = []
+    for name in values(db, _TABLES, catalog.oids_of(db, but)):
         with suppress(StoreError, psycopg.errors.InsufficientPrivilege), transaction(db):
             table = PostgresTable(db, name, {})
             if guess_owner(SqlCensus(table), table.types):

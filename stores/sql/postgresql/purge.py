@@ -43,7 +43,7 @@ def purge(db: Connection, relations: list[Relation]) -> list[str]:
 
 
 def is_superuser(db: Connection) -> bool:
-    """Neither the setting nor a pooler's copy of it follows a change of the role."""
+    """Asks the catalog, as the setting `is_superuser` goes stale when the role is altered."""
     return bool(value(db, "SELECT rolsuper FROM pg_roles WHERE rolname = current_user"))
 
 

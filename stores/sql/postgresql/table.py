@@ -61,7 +61,7 @@ class PostgresTable:
 
     def select(self, where: Where) -> Iterator[Row]:
         condition = self.condition(where)
-        return self._rows(str(condition), condition.parameters)
+        return map(self._row, self._fetch(f"{self._query} WHERE {condition}", condition.parameters))
 
     def select_all(self, where: Where) -> list[Row]:
         """In one exchange with the server, where a cursor takes at least three."""
@@ -188,9 +188,6 @@ class PostgresTable:
 
     def _read(self, column: str) -> str:
         return as_text(column, self.types[column])
-
-    def _rows(self, condition: str, parameters: list[Any]) -> Iterator[Row]:
-        return map(self._row, self._fetch(f"{self._query} WHERE {condition}", parameters))
 
     def _fetch(self, query: str, parameters: list[Any]) -> Iterator[tuple[Any, ...]]:
         # The transaction's end closes the cursor of a reader that stopped early.

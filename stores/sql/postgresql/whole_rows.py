@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from stores.rows import Fields, Row, Where
-from stores.sql.images import RefusedError, WholeRow
+from stores.sql.images import WholeRow
 from stores.sql.postgresql import catalog
 from stores.sql.postgresql.connection import Connection, quote, value, values
 from stores.sql.postgresql.table import PostgresTable
+from stores.swaps import RefusedError
 
 _WRITABLE = """
     SELECT attname FROM pg_attribute

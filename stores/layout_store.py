@@ -1,11 +1,17 @@
-"""The config block of a store whose keys or paths say whose each thing is."""
+"""Stores whose keys or paths say whose each thing is."""
 
 import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
+from stores.contract import Store
+from stores.coverage import Coverage
 from stores.layout import Layout
+from stores.layout_guess import guess_layouts
 from stores.section import Text
 from stores.settings import Reach, StoreSettings
 
@@ -34,6 +40,17 @@ class LayoutSettings(StoreSettings):
             return None
         return self._block(layout=layout, tenants=tenants) if layout != self.layout else None
 
+    @classmethod
+    def _guess_layouts(
+        cls, place: dict[str, Any], base: Path, separator: str, *, namespaces: bool = False
+    ) -> list[str]:
+        """For `propose`. `place` has the settings that lead to the store."""
+        unmapped = cls.model_construct(**place, tenants=[], layout="{subject}" + separator)
+        store = unmapped.connector(base)
+        assert isinstance(store, LayoutStore)
+        with store.session():
+            return guess_layouts(store._keys(), separator, namespaces=namespaces)
+
     @model_validator(mode="after")
     def _layout_is_safe(self) -> Self:
         if not self.parsed_layout.has_tenant:
@@ -49,3 +66,26 @@ class LayoutSettings(StoreSettings):
             if separator in tenant and (outer := tenant.split(separator)[0]) in listed:
                 raise ValueError(f"the layout cannot tell {tenant} from a subject of {outer}")
         return self
+
+
+class LayoutStore(Store):
+    def __init__(self, settings: LayoutSettings) -> None:
+        self._layout, self._tenants = settings.parsed_layout, settings.tenants
+
+    @abstractmethod
+    def _keys(self) -> Iterator[str]:
+        """Every key or path in the store, whether or not it fits the layout."""
+
+    def _uncovered(self, neighbours: Sequence[Coverage]) -> Callable[[str], bool]:
+        """A test of whether a key is this store's to search: it is, unless another layout fits.
+
+        Where both fit, as {subject}/ and users/{subject}/ do, the one that spells out more wins.
+        """
+        layout, site = self._layout, self._coverage().site
+        others = [each.layout for each in neighbours if each.site == site and each.layout]
+
+        def is_ours(key: str) -> bool:
+            ours = len(layout.start) if layout.owner(key)[1] else -1
+            return not any(each.owner(key)[1] and len(each.start) > ours for each in others)
+
+        return is_ours
