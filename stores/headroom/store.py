@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from stores.composite import CompositeStore, SqlitePart
 from stores.contract import (
     ANYONES,
     Check,
@@ -19,6 +18,7 @@ from stores.contract import (
     Person,
     Reading,
     Record,
+    Store,
     StoreError,
     Swap,
 )
@@ -39,7 +39,8 @@ from stores.product_pages import (
     with_owners,
 )
 from stores.rawfiles import read_present
-from stores.sql import preflight, schema
+from stores.sql import preflight, schema, sqlite
+from stores.sql.purge import purge
 from stores.sql.sqlite_pages import database_pages
 from stores.swaps import RefusedError, refusals
 
@@ -54,7 +55,7 @@ _LOOKED = "caches"  # among the saved ids, once those without an owner are
 _MAY_BE_HELD = Lock("a legal hold, since Headroom's caches have no owners")
 
 
-class HeadroomStore(CompositeStore):
+class HeadroomStore(Store):
     leftovers = "Headroom's databases, their write-ahead logs and the memory's text index"
     has_snapshots = True
 
@@ -62,7 +63,9 @@ class HeadroomStore(CompositeStore):
         self._root, self._clears = (base / settings.path).resolve(), settings.clear_caches
         self._listed_logs = [(base / each).resolve() for each in settings.logs]
         self._users_folder = self._root / "memories/users"
-        super().__init__(self._root, purges=settings.purge)
+        self.purges, self.files_id = settings.purge, str(self._root)
+        # From the survey to the delete, by subjects: some parts know a record only by its id.
+        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -83,9 +86,6 @@ class HeadroomStore(CompositeStore):
             self._memory = [each for each in opened if not each.is_cache]
             self._logs = list(filter(self._is_log, files))
             yield
-
-    def _databases(self) -> list[SqlitePart]:
-        return [SqlitePart(e.path, e.db, e.tables) for e in (*self._memory, *self._caches)]
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         """Whatever is kept without an owner when the subject is last seen may be the subject's."""
@@ -199,7 +199,9 @@ class HeadroomStore(CompositeStore):
         ]
 
     def _check(self) -> list[Check]:
-        checks = super()._check()
+        checks = list[Check]()
+        for each in (*self._memory, *self._caches):
+            checks += preflight.checks(each.db, each.path, each.tables, purges=self.purges)
         if self._caches and not self._clears:
             detail = (
                 "Kept originals have no owner. Without clear_caches, an erasure waits for them."
@@ -210,8 +212,13 @@ class HeadroomStore(CompositeStore):
         return preflight.merged(checks)
 
     def _purge(self) -> list[str]:
+        with self._session():
+            unreached = [place for e in (*self._memory, *self._caches) for place in purge(e.db, [])]
         # The vector table needs an extension, but the delete has zeroed its vectors.
-        return [place for place in super()._purge() if "needs an extension" not in place]
+        return [place for place in unreached if "needs an extension" not in place]
+
+    def _explain(self, error: Exception) -> str:
+        return sqlite.explain(error) or super()._explain(error)
 
     def _read_files(self) -> Iterator[Chunk]:
         for path in self._files():

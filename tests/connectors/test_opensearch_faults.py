@@ -121,6 +121,8 @@ def test_a_private_certificate_is_trusted_only_through_the_ca_file(tmp_path):
         assert find(tmp_path, url=url, ca_file="ca.pem") == []
         with pytest.raises(StoreError, match="not trusted"):
             find(tmp_path, url=url)
+        with pytest.raises(StoreError, match="not trusted"):
+            find(tmp_path, url=url.upper())
         with pytest.raises(StoreError, match="ca_file cannot be read"):
             find(tmp_path, url=url, ca_file="missing.pem")
 
