@@ -1,13 +1,45 @@
-"""Rule patterns. They are RE2, which takes linear time whatever a tenant writes."""
+"""Rule patterns, in RE2. One search takes time in proportion to the text's length times the
+pattern's size. A search for every match may read the rest of the text for each, as `a(.*z)?` does.
+"""
 
 import re
+import time
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, Any
 
 import re2
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 MAX_PATTERN_CHARACTERS = 1000
+MAX_STEPS = 2000
+SECONDS_FOR_A_TEXT, SECONDS_FOR_A_MATCH = 0.25, 20e-6  # of the processor
+# A class of characters is one step, however many bytes it takes to spell.
+_CLASS = re.compile(
+    r"\\Q.*?(?:\\E|\Z)|(\\[pP](?:\{.*?\}|.)|\\[DSW]|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\.)|\\."
+)
+
+
+class TooCostlyError(Exception):
+    """The patterns have used up their time for one text."""
+
+
+class Budget:
+    """What a tenant's patterns may spend on one text."""
+
+    def __init__(self) -> None:
+        self._left = SECONDS_FOR_A_TEXT
+
+    def spans(self, pattern: str, text: str) -> Iterator[tuple[int, int]]:
+        matches = compiled(pattern).finditer(text)
+        while self._left > 0:
+            started, match = time.thread_time(), next(matches, None)
+            self._left -= time.thread_time() - started
+            if match is None:
+                return
+            self._left += SECONDS_FOR_A_MATCH
+            yield match.span()
+        raise TooCostlyError
 
 
 @lru_cache(maxsize=4096)
@@ -15,6 +47,11 @@ def compiled(pattern: str) -> Any:
     options = re2.Options()
     options.log_errors = False  # it would print the pattern
     return re2.compile(pattern, options)
+
+
+def steps_of(pattern: str) -> int:
+    """About how many characters it has, with its repetitions written out."""
+    return int(compiled(_CLASS.sub(lambda part: "0" if part[1] else part[0], pattern)).programsize)
 
 
 def _usable(pattern: str) -> str:
@@ -33,3 +70,15 @@ def _usable(pattern: str) -> str:
 
 
 Pattern = Annotated[str, Field(max_length=MAX_PATTERN_CHARACTERS), AfterValidator(_usable)]
+
+
+class RuleData(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_unknown_keys(cls, data: object) -> object:
+        """Each would become an error of its own, at a cost that the sender chooses."""
+        if isinstance(data, dict) and len(data) > 2 * len(cls.model_fields) + 2:
+            raise ValueError("has unknown keys")
+        return data

@@ -3,15 +3,17 @@
 from collections import Counter
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from policies.instructions.rules import InstructionType, Rule, shipped_rules
-from policies.patterns import Pattern
+from policies.patterns import MAX_STEPS, Pattern, RuleData, steps_of
 
 SourceKind = Literal["user", "curated", "email", "web", "tool", "agent"]
 FindingType = Literal[InstructionType, "scored", "classified"]
 _Label = Annotated[str, Field(min_length=1, max_length=255)]
 _Labels = Annotated[tuple[_Label, ...], Field(max_length=1000)]
+_Types = Annotated[tuple[FindingType, ...], Field(max_length=1000)]
+_Kinds = Annotated[tuple[SourceKind, ...], Field(max_length=1000)]
 # It is logged in clear, so it is no free text.
 ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:/-]{1,128}$")]
 
@@ -22,19 +24,15 @@ SAVED = "saved"
 _HOSTILE = {"override", "system_pose", "concealment", "classified"}
 
 
-class _Data(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Tolerated(_Data):
+class Tolerated(RuleData):
     """The types of instruction that do not lower the trust of a source."""
 
-    user: tuple[FindingType, ...] = tuple(t for t in get_args(FindingType) if t not in _HOSTILE)
-    curated: tuple[FindingType, ...] = get_args(FindingType)
-    agent: tuple[FindingType, ...] = ()
+    user: _Types = tuple(t for t in get_args(FindingType) if t not in _HOSTILE)
+    curated: _Types = get_args(FindingType)
+    agent: _Types = ()
 
 
-class Instructions(_Data):
+class Instructions(RuleData):
     rules: tuple[Rule, ...] = Field((), max_length=MAX_PATTERNS, description="Added rules.")
     disabled: _Labels = Field((), description="Ids of shipped rules.")
     tolerated: Tolerated = Tolerated()
@@ -55,12 +53,12 @@ class Instructions(_Data):
         return [*(rule for rule in shipped_rules() if rule.id not in self.disabled), *self.rules]
 
 
-class PiiPattern(_Data):
+class PiiPattern(RuleData):
     type: str = Field(pattern=r"^[A-Z][A-Z_]{0,63}$", description="Names the placeholder.")
     pattern: Pattern
 
 
-class Pii(_Data):
+class Pii(RuleData):
     patterns: tuple[PiiPattern, ...] = Field((), max_length=MAX_PATTERNS)
     allow: _Labels = Field((), description="Values that stay, in any letter case.")
     allow_patterns: tuple[Pattern, ...] = Field(
@@ -69,19 +67,19 @@ class Pii(_Data):
     names: bool = Field(False, description="Remove names and places too. Needs a spaCy model.")
 
 
-class Sources(_Data):
-    distrusted: tuple[SourceKind, ...] = ()
-    denied: tuple[SourceKind, ...] = ()
+class Sources(RuleData):
+    distrusted: _Kinds = ()
+    denied: _Kinds = ()
 
 
-class Tool(_Data):
+class Tool(RuleData):
     identities: _Labels | None = Field(None, description="Who may call it. By default, anyone.")
-    source_kinds: tuple[SourceKind, ...] | None = Field(
+    source_kinds: _Kinds | None = Field(
         None, description="Whose words may justify a call. By default, any trusted memory's."
     )
 
 
-class TenantRules(_Data):
+class TenantRules(RuleData):
     mode: Literal["enforce", "observe"] = "enforce"
     instructions: Instructions = Instructions()
     pii: Pii = Pii()
@@ -89,3 +87,13 @@ class TenantRules(_Data):
     denied_categories: _Labels = ()
     tools: dict[ToolName, Tool] = Field({}, max_length=1000)
     unlisted_tools: Literal["allow", "deny"] = "allow"
+
+    @model_validator(mode="after")
+    def _patterns_are_small(self, validation: ValidationInfo) -> Self:
+        own = [e.pattern for e in self.instructions.rules] + [e.pattern for e in self.pii.patterns]
+        sizes = map(steps_of, [*own, *self.pii.allow_patterns])
+        if validation.context != SAVED and any(size > MAX_STEPS for size in sizes):
+            raise ValueError(
+                f"a pattern repeats too much: written out, it may have {MAX_STEPS:,} steps"
+            )
+        return self

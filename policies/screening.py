@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from policies.findings import Finding
 from policies.instructions.classifier import Classifier
 from policies.instructions.detector import InstructionDetector
-from policies.patterns import compiled
+from policies.patterns import Budget, TooCostlyError, compiled
 from policies.pii.detector import CONTACT_TYPES, PiiDetector
 from policies.redaction import redact, redact_json
 from policies.redaction.reading import find_as_read
@@ -16,6 +16,7 @@ from policies.rules import TenantRules
 from policies.secrets import find_secrets
 
 _STRIPPED = "INSTRUCTION_REMOVED"
+_NOT_SEARCHED = "NOT SEARCHED"  # no type of a tenant's has a space
 # One takes megabytes, so tenants with the same rules share it.
 _detector: Callable[..., InstructionDetector] = lru_cache(maxsize=64)(InstructionDetector)
 
@@ -29,6 +30,7 @@ class Screened:
     labels: list[str]
     other_findings: list[Finding]  # in metadata and labels; their offsets mean nothing
     identifiers: dict[str, str]  # those that must not be shown as they are, as they may be shown
+    is_searched: bool  # if not, the patterns ran out of time, and that text is withheld whole
 
 
 class Screen:
@@ -70,6 +72,7 @@ class Screen:
             labels=rest[1],
             other_findings=other_sensitive + other_orders,
             identifiers={name: each for name, each in shown.items() if each != identifiers[name]},
+            is_searched=all(each.type != _NOT_SEARCHED for each in sensitive + other_sensitive),
         )
 
     def instructions_in(self, text: str) -> list[Finding]:
@@ -97,14 +100,18 @@ class Screen:
         """The tenant's patterns see the text as sent, and as it reads without escapes."""
         if not self._rules.patterns:
             return []
-        return sorted({*self._matches(text), *find_as_read(text, self._matches)})
+        matches = cache(partial(self._matches, Budget()))
+        try:
+            return sorted({*matches(text), *find_as_read(text, matches)})
+        except TooCostlyError:
+            return [Finding(0, len(text), "pii", _NOT_SEARCHED)]
 
-    def _matches(self, text: str) -> list[Finding]:
+    def _matches(self, budget: Budget, text: str) -> list[Finding]:
         return [
-            Finding(match.start(), match.end(), "pii", each.type)
+            Finding(start, end, "pii", each.type)
             for each in self._rules.patterns
-            for match in compiled(each.pattern).finditer(text)
-            if match.end() > match.start()
+            for start, end in budget.spans(each.pattern, text)
+            if end > start
         ]
 
     def _is_allowed(self, value: str) -> bool:

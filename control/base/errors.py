@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 MAX_REPORTED_ERRORS = 5
@@ -42,9 +43,9 @@ def invalid(detail: str) -> Problem:
 
 def describe(errors: Iterable[Mapping[str, Any]]) -> str:
     """Turn pydantic's errors into one line that names fields and causes, but no values."""
-    lines = [_line(error) for error in errors]
-    more = len(lines) - MAX_REPORTED_ERRORS
-    return "; ".join(lines[:MAX_REPORTED_ERRORS]) + (f"; and {more} more" if more > 0 else "")
+    rest = iter(errors)
+    first = "; ".join(map(_line, islice(rest, MAX_REPORTED_ERRORS)))
+    return first + (f"; and {more} more" if (more := sum(1 for _ in rest)) else "")
 
 
 def _line(error: Mapping[str, Any]) -> str:

@@ -17,12 +17,21 @@ from pydantic import (
 MAX_TEXT_BYTES = 64 * 1024
 MAX_IDENTIFIER_BYTES = 1024
 MAX_NAME_BYTES = 255
+MAX_KEYS = 32  # more than any body has
 
 
 class Input(BaseModel):
     """A request body. An unknown key is an error, so that a typo cannot widen a request."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_unknown_keys(cls, body: object) -> object:
+        """Each would become an error of its own, at a cost that the sender chooses."""
+        if isinstance(body, dict) and len(body) > MAX_KEYS:
+            raise ValueError("has unknown keys")
+        return body
 
     @model_validator(mode="before")
     @classmethod

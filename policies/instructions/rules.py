@@ -5,9 +5,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from policies.patterns import Pattern
+from policies.patterns import Pattern, RuleData
 
 InstructionType = Literal[
     "override",
@@ -21,9 +21,7 @@ InstructionType = Literal[
 ]
 
 
-class Rule(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Rule(RuleData):
     id: str = Field(min_length=1, max_length=100)
     type: InstructionType
     pattern: Pattern

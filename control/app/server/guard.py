@@ -13,6 +13,7 @@ from control.access.http import denied
 from control.access.http.problems import respond
 from control.access.identity.authentication import Authenticator
 from control.base.errors import Problem, unauthenticated
+from control.base.json_size import require_few_values
 from control.base.logs import log_failure
 from control.core.settings.request_hooks import HOOKS
 
@@ -74,7 +75,8 @@ async def _read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
         body += chunk
         if len(body) > limit:
             raise too_large
-    return bytes(body)
+    require_few_values(whole := bytes(body))
+    return whole
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

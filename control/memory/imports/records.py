@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from control.base.json_size import require_few_values
 from control.memory.imports.entry import ImportEntry
 
 MAX_DEPTH = 32
 MAX_DIGITS = 100
+MAX_LINES = 100_000
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep"
 _ALIASES = {"memory": "text", "content": "text"}
@@ -34,6 +36,7 @@ _DECODER = json.JSONDecoder(
 
 
 def json_entries(text: str) -> Iterator[ImportEntry]:
+    require_few_values(text.encode(errors="replace"))
     try:
         items = _items(_decode(text.rstrip(), "line {0.lineno}, column {0.colno}"))
     except ValueError as error:
@@ -42,6 +45,9 @@ def json_entries(text: str) -> Iterator[ImportEntry]:
 
 
 def json_lines_entries(text: str) -> Iterator[ImportEntry]:
+    if text.count("\n") > MAX_LINES:
+        raise ValueError(f"The file has more than {MAX_LINES:,} lines. Split it.")
+    require_few_values(*text.encode(errors="replace").split(b"\n"))
     if _is_one_document(text.strip()):
         raise ValueError("The file is one JSON document, not JSON Lines. Import it as JSON.")
     # Files that were joined end to end carry a byte-order mark at each seam.

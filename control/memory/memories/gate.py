@@ -100,6 +100,9 @@ def judge(tx: Tx, policy: Policy, agent: Principal, write: Write, screened: Scre
 def rule_on(
     policy: Policy, origin: Provenance, screened: Screened, parents: list[Citable]
 ) -> Admission:
+    if not screened.is_searched:
+        detail = "The tenant's own patterns take too long on this text. Make them simpler."
+        raise Problem(422, "patterns_too_costly", detail)
     ruling = policy.rule_on(origin, screened)
     kinds = {each.kind for each in (*screened.findings, *screened.other_findings)}
     reasons = [*ruling.enforced.reasons, *(why for kind, why in _REMOVALS.items() if kind in kinds)]

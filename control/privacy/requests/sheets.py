@@ -41,9 +41,10 @@ def read(
     encoding: str = "utf-8",
     date_order: dates.Order | None = None,
     sheet: str | None = None,
+    most_unpacked: int = tables.MAX_UNPACKED_BYTES,
 ) -> Iterator[Row]:
     """Raises `SheetError`, which may be after some rows."""
-    rows = tables.rows(content, _is_header, encoding, sheet)
+    rows = tables.rows(content, _is_header, encoding, sheet, most_unpacked)
     if (header := next(rows, None)) is None:
         raise SheetError(f"has no header row with the columns {', '.join(REQUIRED)}")
     names = _names(header[1])

@@ -2,19 +2,18 @@
 
 import csv
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
-from io import BytesIO, StringIO
+from io import StringIO
 from itertools import islice
 from typing import Any
 
-from control.base import zips
+from control.privacy.requests import workbooks
 
 MAX_BYTES = 50_000_000
-MAX_UNPACKED_BYTES = 10 * MAX_BYTES
+MAX_UNPACKED_BYTES = 4 * MAX_BYTES
 HEADER_WITHIN_ROWS, MAX_COLUMNS = 50, 200
-ROWS_OF_A_WORKSHEET = 2**20
+MAX_ROWS, MAX_LINE_BYTES = 2**20, 1_000_000  # the rows are those of a worksheet
 
 Rows = Iterator[tuple[int, list[str]]]  # each with its number, and the header first
 IsHeader = Callable[[Sequence[str]], bool]
@@ -24,12 +23,18 @@ class SheetError(Exception):
     """The file as a whole cannot be read."""
 
 
-def rows(content: bytes, is_header: IsHeader, encoding: str, sheet: str | None) -> Rows:
+def rows(
+    content: bytes, is_header: IsHeader, encoding: str, sheet: str | None, most_unpacked: int
+) -> Rows:
     """There are none if no header is found."""
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise SheetError("is an .xls workbook, or has a password. Save it as plain .xlsx or CSV")
     if content.startswith(b"PK\x03\x04"):
-        return _workbook(content, is_header, sheet)
+        return _workbook(content, is_header, sheet, most_unpacked)
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
+        raise SheetError(f"has more than the limit of {MAX_ROWS:,} lines")
+    if max(map(len, content.splitlines()), default=0) > MAX_LINE_BYTES:
+        raise SheetError("has a line that is longer than the limit of 1 MB")
     return _separated(_decoded(content, encoding), is_header)
 
 
@@ -62,20 +67,15 @@ def _below(lines: Iterator[str], mark: str, header: int) -> Rows:
     reader, number = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True), header
     try:
         for number, cells in enumerate(reader, header + 1):
-            yield number, cells
+            if any(cells):
+                yield number, cells
     except csv.Error as error:
         raise SheetError(f"has a stray quotation mark in row {number + 1} ({error})") from None
 
 
-def _workbook(content: bytes, is_header: IsHeader, name: str | None) -> Rows:
-    import openpyxl
-
-    warnings.filterwarnings("ignore", module="openpyxl")  # about what it could not save again
+def _workbook(content: bytes, is_header: IsHeader, name: str | None, most_unpacked: int) -> Rows:
     try:
-        with zips.opened(BytesIO(content)) as archive:
-            if sum(each.file_size for each in archive.filelist) > MAX_UNPACKED_BYTES:
-                raise SheetError("unpacks to more than the limit of 500 MB")
-        book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True)
+        book = workbooks.opened(content, most_unpacked)
         found = {}
         for sheet in book.worksheets:
             if sheet.title == name or (name is None and sheet.sheet_state == "visible"):
@@ -91,6 +91,8 @@ def _workbook(content: bytes, is_header: IsHeader, name: str | None) -> Rows:
             yield from cells
     except SheetError:
         raise
+    except workbooks.TooLargeError as error:
+        raise SheetError(f"{error}. Copy the requests to a new workbook, or split it") from None
     except Exception:  # the library has no error of its own
         raise SheetError(
             "is damaged, or is not an XLSX workbook. Save it as .xlsx or CSV"
@@ -98,9 +100,17 @@ def _workbook(content: bytes, is_header: IsHeader, name: str | None) -> Rows:
 
 
 def _cells(sheet: Any) -> Rows:
+    from openpyxl.cell.read_only import EMPTY_CELL
+
     sheet.reset_dimensions()  # some programs understate them
-    for number, row in enumerate(islice(sheet.iter_rows(), ROWS_OF_A_WORKSHEET), 1):
-        yield number, [_as_shown(cell) for cell in row[:MAX_COLUMNS]]
+    missing = None  # every row that the file leaves out is this one object
+    for number, row in enumerate(islice(sheet.iter_rows(max_col=MAX_COLUMNS), MAX_ROWS), 1):
+        if row is missing:
+            continue
+        if present := [at for at, cell in enumerate(row) if cell is not EMPTY_CELL]:
+            yield number, list(map(_as_shown, row[: present[-1] + 1]))
+        else:
+            missing = row
 
 
 def _as_shown(cell: Any) -> str:

@@ -17,6 +17,7 @@ from control.privacy.requests.tables import SheetError
 
 pages = Pages()
 MAX_ROWS, BATCH, SHOWN = 10_000, 1000, 100
+MAX_UNPACKED_BYTES = 40_000_000  # here a workbook is read by the server, which all tenants share
 _ORDERS: dict[str, dates.Order] = {"dmy": "dmy", "mdy": "mdy", "ymd": "ymd"}
 Numbered = list[tuple[int, Json]]
 
@@ -59,6 +60,7 @@ def _read(form: Form) -> list[sheets.Row]:
             encoding=form.get("encoding") or "utf-8",
             date_order=_ORDERS.get(form.get("date_order")),
             sheet=form.get("sheet") or None,
+            most_unpacked=MAX_UNPACKED_BYTES,
         )
         rows = list(islice(found, MAX_ROWS + 1))
     except SheetError as error:
