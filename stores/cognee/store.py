@@ -11,20 +11,20 @@ from stores.cognee.pages import Pages
 from stores.cognee.settings import CogneeSettings
 from stores.cognee.shared import SharedDataset
 from stores.cognee.whole import OUTSIDE, Whole
-from stores.contract import ANYONES, Check, Chunk, Person, Reading, Record, Store, StoreError
+from stores.composite import CompositeStore, SqlitePart
+from stores.contract import ANYONES, Check, Chunk, Person, Reading, Record, StoreError
 from stores.coverage import Coverage
 from stores.naming import NamedCoverage
 from stores.pages import Page, Unread
 from stores.rawfiles import read_present
-from stores.sql import preflight, sqlite
-from stores.sql.purge import purge
+from stores.sql import preflight
 
 _UNTIED = "searches and sessions that may have drawn on the subject's dataset"
 _HINT = "With clear_shared = true, an erasure clears those for everyone, unless there is a hold."
 _POOLED = "Cognee's access control is off, so all datasets share one graph and one vector store"
 
 
-class CogneeStore(Store):
+class CogneeStore(CompositeStore):
     leftovers = "Cognee's SQLite files, old Lance versions and graph files"
 
     def __init__(self, settings: CogneeSettings, base: Path) -> None:
@@ -32,9 +32,7 @@ class CogneeStore(Store):
         self._roots = [
             (base / each).resolve() for each in (settings.system_path, settings.data_path)
         ]
-        self.purges, self.files_id = settings.purge, str(self._roots[0])
-        # From the survey to the delete, by subjects: some parts know a record only by its id.
-        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
+        super().__init__(self._roots[0], purges=settings.purge)
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -54,6 +52,9 @@ class CogneeStore(Store):
                     else Whole(found, name, self._api, purges=self.purges)
                 )
             yield
+
+    def _databases(self) -> list[SqlitePart]:
+        return [SqlitePart(self._folders.system / n, db) for n, db in self._folders.dbs.items()]
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         people = self._people
@@ -105,9 +106,7 @@ class CogneeStore(Store):
         return self._people.records()
 
     def _check(self) -> list[Check]:
-        checks = list[Check]()
-        for name, db in self._folders.dbs.items():
-            checks += preflight.checks(db, self._folders.system / name, [], purges=self.purges)
+        checks = super()._check()
         if self._api:
             listed = self._api.call("GET", "api", "v1", "datasets")
             reached = {each["id"].replace("-", "") for each in listed}
@@ -120,16 +119,12 @@ class CogneeStore(Store):
             checks.append(Check("shared", "warning", detail))
         return preflight.merged(checks)
 
-    def _purge(self) -> list[str]:
-        with self._session():
-            unreached = [place for db in self._folders.dbs.values() for place in purge(db, [])]
-            for dataset in self._people.datasets() if self._settings.subject_key else ():
-                vectors.drop_old_versions(self._folders.files_of(dataset["id"]))
-                unreached.append("the dataset's graph file, until the dataset is made anew")
-            return unreached
-
-    def _explain(self, error: Exception) -> str:
-        return sqlite.explain(error) or super()._explain(error)
+    def _purge_other_parts(self) -> list[str]:
+        unreached = []
+        for dataset in self._people.datasets() if self._settings.subject_key else ():
+            vectors.drop_old_versions(self._folders.files_of(dataset["id"]))
+            unreached.append("the dataset's graph file, until the dataset is made anew")
+        return unreached
 
     def _read_files(self) -> Iterator[Chunk]:
         for root, place in zip(self._roots, ("Cognee's databases", "its uploads"), strict=True):

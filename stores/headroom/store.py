@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from stores.composite import CompositeStore, SqlitePart
 from stores.contract import (
     ANYONES,
     Check,
@@ -18,7 +19,6 @@ from stores.contract import (
     Person,
     Reading,
     Record,
-    Store,
     StoreError,
     Swap,
 )
@@ -39,8 +39,7 @@ from stores.product_pages import (
     with_owners,
 )
 from stores.rawfiles import read_present
-from stores.sql import preflight, schema, sqlite
-from stores.sql.purge import purge
+from stores.sql import preflight, schema
 from stores.sql.sqlite_pages import database_pages
 from stores.swaps import RefusedError, refusals
 
@@ -55,7 +54,7 @@ _LOOKED = "caches"  # among the saved ids, once those without an owner are
 _MAY_BE_HELD = Lock("a legal hold, since Headroom's caches have no owners")
 
 
-class HeadroomStore(Store):
+class HeadroomStore(CompositeStore):
     leftovers = "Headroom's databases, their write-ahead logs and the memory's text index"
     has_snapshots = True
 
@@ -63,9 +62,7 @@ class HeadroomStore(Store):
         self._root, self._clears = (base / settings.path).resolve(), settings.clear_caches
         self._listed_logs = [(base / each).resolve() for each in settings.logs]
         self._users_folder = self._root / "memories/users"
-        self.purges, self.files_id = settings.purge, str(self._root)
-        # From the survey to the delete, by subjects: some parts know a record only by its id.
-        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
+        super().__init__(self._root, purges=settings.purge)
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -86,6 +83,9 @@ class HeadroomStore(Store):
             self._memory = [each for each in opened if not each.is_cache]
             self._logs = list(filter(self._is_log, files))
             yield
+
+    def _databases(self) -> list[SqlitePart]:
+        return [SqlitePart(e.path, e.db, e.tables) for e in (*self._memory, *self._caches)]
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         """Whatever is kept without an owner when the subject is last seen may be the subject's."""
@@ -199,9 +199,7 @@ class HeadroomStore(Store):
         ]
 
     def _check(self) -> list[Check]:
-        checks = list[Check]()
-        for each in (*self._memory, *self._caches):
-            checks += preflight.checks(each.db, each.path, each.tables, purges=self.purges)
+        checks = super()._check()
         if self._caches and not self._clears:
             detail = (
                 "Kept originals have no owner. Without clear_caches, an erasure waits for them."
@@ -212,13 +210,8 @@ class HeadroomStore(Store):
         return preflight.merged(checks)
 
     def _purge(self) -> list[str]:
-        with self._session():
-            unreached = [place for e in (*self._memory, *self._caches) for place in purge(e.db, [])]
         # The vector table needs an extension, but the delete has zeroed its vectors.
-        return [place for place in unreached if "needs an extension" not in place]
-
-    def _explain(self, error: Exception) -> str:
-        return sqlite.explain(error) or super()._explain(error)
+        return [place for place in super()._purge() if "needs an extension" not in place]
 
     def _read_files(self) -> Iterator[Chunk]:
         for path in self._files():

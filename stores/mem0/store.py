@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from stores.capabilities.purge import purge_each
+from stores.composite import CompositeStore, SqlitePart
 from stores.contract import (
     ANYONES,
     Check,
@@ -27,17 +28,15 @@ from stores.mem0.layout import read_layout
 from stores.mem0.settings import Mem0Settings
 from stores.pages import Page, Unread
 from stores.sql import preflight, schema, sqlite
-from stores.sql.purge import purge
 
 
-class Mem0Store(Store):
+class Mem0Store(CompositeStore):
     leftovers = "mem0's history file and the files of its vector store"
     has_snapshots = True
 
     def __init__(self, settings: Mem0Settings, base: Path) -> None:
+        super().__init__((base / settings.config).resolve(), purges=settings.purge)
         self._settings, self._base = settings, base
-        self.purges, self.files_id = settings.purge, str((base / settings.config).resolve())
-        self._saved_ids: dict[tuple[str, ...], Collection[str]] = {}
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -50,6 +49,9 @@ class Mem0Store(Store):
                 for path in self._layout.histories
             ]
             yield
+
+    def _databases(self) -> list[SqlitePart]:
+        return [SqlitePart(e.path, e.db, ["history", "messages"]) for e in self._histories]
 
     def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
         # For the delete: history has no owner, and mem0 never gives a memory's id out again.
@@ -161,19 +163,13 @@ class Mem0Store(Store):
         with suppress(MissingError), layout.entities.session():
             checks += [each for each in layout.entities.check() if each.outcome == "failed"]
         lacking = reading.without_history(self._histories, {record.id for record in sample})
-        checks += posture.of_memories(layout, sample, len(lacking))
-        for history in self._histories:
-            tables = ["history", "messages"]
-            checks += preflight.checks(history.db, history.path, tables, purges=self.purges)
+        checks += [*posture.of_memories(layout, sample, len(lacking)), *super()._check()]
         for history, ownerless in self._ownerless():
             checks += posture.of_history(history, ownerless)
         return preflight.merged(checks)
 
     def _purge(self) -> list[str]:
-        with self._session():
-            unreached = [place for each in self._histories for place in purge(each.db, [])]
-            if ids := {id_ for _, each in self._ownerless() for id_ in each.ids}:
-                unreached.append(f"the ownerless history of {posture.memories(len(ids))}")
+        unreached = super()._purge()
         collections = (self._layout.memories, self._layout.entities)
         return unreached + purge_each(collections, self._purge_one)
 
@@ -185,8 +181,9 @@ class Mem0Store(Store):
                 raise
             return []
 
-    def _explain(self, error: Exception) -> str:
-        return sqlite.explain(error) or super()._explain(error)
+    def _purge_other_parts(self) -> list[str]:
+        ids = {id_ for _, each in self._ownerless() for id_ in each.ids}
+        return [f"the ownerless history of {posture.memories(len(ids))}"] if ids else []
 
     def _read_files(self) -> Iterator[Chunk]:
         layout = read_layout(self._settings, self._base)
