@@ -3,10 +3,12 @@ import os
 import random
 import shlex
 import sys
+import traceback
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
+from sqlalchemy import Engine, event
 
 from control.app.main import main
 from tests.support import postgresql
@@ -30,6 +32,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@event.listens_for(Engine, "before_execute")
+def _refuse_what_a_restore_would_undo(_db, statement, _rows, _row, options):
+    """Whatever the test, the service must change a journalled table through the journal."""
+    if getattr(statement, "is_dml", False) and getattr(statement.table, "info", {}).get(
+        "journalled"
+    ):
+        callers = (frame.f_globals["__name__"] for frame, _ in traceback.walk_stack(None))
+        assert options.get("journalled") or not any(each.startswith("control.") for each in callers)
 
 
 def pytest_collection_finish():

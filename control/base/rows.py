@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 else:
     Stored = SQLModel
 
+JOURNALLED = {"info": {"journalled": True}}  # ends `__table_args__`; see `core.journalled`
+
 R = TypeVar("R")
 Whole = TypeVar("Whole", bound=Stored)
 Shape = Callable[..., R]  # and not `type[R]`, for which mypy refuses a protocol

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Select, Table, delete
 
+from control.core import journalled
 from control.core.transaction import Tx
 from stores.contract import Record
 
@@ -36,7 +37,7 @@ class Holder(ABC):
     def delete_tenant(self, tx: Tx) -> None:
         """For an offboarding, once `delete` has had every key of the tenant."""
         for table in self.tables:
-            tx.db.execute(delete(table).filter_by(tenant_id=tx.tenant))
+            journalled.execute(tx, delete(table).filter_by(tenant_id=tx.tenant))
 
     def delete_keyless(self, tx: Tx, key_ids: Collection[int]) -> None:
         """For a restore. Nobody can read what these keys sealed, so no hold keeps it."""

@@ -20,6 +20,7 @@ from control.core.audit_log.prepared_log import PreparedLog
 from control.core.engines import Engines
 from control.core.holder import Holder
 from control.core.keys import signing
+from control.core.keys.keyring import Keyring
 from control.core.keys.providers import Providers
 from control.core.keys.store import KeyStore
 from control.core.migrations.upgrade import upgrade
@@ -114,7 +115,7 @@ class Warden:
             raise not_found("tenant") from None
         key_store = copy(self.key_store)
         key_store.database = key_store.database.of(tenant)
-        keys = marks.WatchedKeyring(key_store, tenant)
+        keys = Keyring(key_store, tenant)
         return Tx(connection, tenant, actor, clock.now(), keys, log)
 
 

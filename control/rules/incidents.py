@@ -1,10 +1,11 @@
 from datetime import datetime
 
-from control.base.rows import Field, Stored
+from control.base.rows import JOURNALLED, Field, Stored
 
 
 class IncidentRow(Stored, table=True):
     __tablename__ = "incidents"
+    __table_args__ = JOURNALLED
 
     id: str = Field(primary_key=True)
     tenant_id: str = Field(foreign_key="tenants.id", index=True)

@@ -217,6 +217,8 @@ def test_an_audit_names_a_request_that_a_restore_lost(small):  # noqa: F811
     small.do("create old.backup")
     with small.open() as world:
         lost = Desk(world).open()
+        with world.warden.key_store.database.write() as keys:  # as the first release left it
+            keys.exec_driver_sql("UPDATE journal SET about = NULL")
     small.do("restore old.backup --yes")
     with small.open() as world:
         world.local.audit(TENANT, ["requests"])

@@ -6,6 +6,8 @@ None of this depends on the tenant's key, so a disabled one holds up no restore.
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -14,19 +16,26 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from control.access.identity.models import revocations
 from control.access.tokens.models import tokens
-from control.assurance.backups import cases, keyless
+from control.assurance.backups import cases, keyless, rows
 from control.assurance.backups.unfinished import LostCases
 from control.base.errors import Problem
 from control.base.rows import fetch
+from control.core import journalled
 from control.core.keys.models import JournalEntryRow, data_keys, journal
 from control.core.settings.config import Settings
 from control.core.transaction import SYSTEM, Tx
 from control.erasures.cases import offboarding
+from control.erasures.cases import service as erasures
+from control.memory.ledger import lasting_names
 from control.memory.memories import forgetting
 from control.memory.recall import log as recall_log
+from control.memory.retention import schedule
+from control.memory.retention.rules import Retention
 from control.privacy.mentions import governed as mentions
 from control.privacy.personal_data import HOLDERS
-from control.recovery.store_snapshots import moving, quarantined
+from control.privacy.requests import closing
+from control.recovery.rollbacks import replaying
+from control.recovery.store_snapshots import dropped, moving, quarantined
 from control.rules.attachments import service as attachments
 from control.rules.external_locations import service as register
 from control.rules.fences.models import fences
@@ -52,7 +61,7 @@ class Decisions:
 
     def apply(self) -> Counter[str]:
         """Counts the entries by kind."""
-        applied: Counter[str] = Counter()
+        applied = rows.replay(self._tx, self._keys, self._since)
         for entry, facts in self._entries(*_HANDLERS):
             _HANDLERS[entry.kind](self, entry, facts)
             applied[entry.kind] += 1
@@ -159,7 +168,28 @@ class Decisions:
         moving.note_order(self._tx, facts["switch"], facts["stores"])
 
     def _spend_quarantine(self, _: JournalEntryRow, facts: Facts) -> None:
-        quarantined.mark_spent(self._tx, facts["entries"], rolled_back=facts["rolled_back"])
+        """Only journals from before the quarantine's rows were journalled have these."""
+        quarantined.spend(self._tx, facts["entries"], rolled_back=facts["rolled_back"])
+
+    def _drop_copies(self, _: JournalEntryRow, facts: Facts) -> None:
+        dropped.replay(keyless.by_ids(self._tx), facts)
+
+    def _roll_back(self, _: JournalEntryRow, facts: Facts) -> None:
+        replaying.replay(self._tx, facts)
+
+    def _end_revisions(self, entry: JournalEntryRow, facts: Facts) -> None:
+        lasting_names.end_again(self._tx, facts, entry.at)
+
+    def _set_retention(self, entry: JournalEntryRow, facts: Facts) -> None:
+        then = replace(self._tx, now=min(entry.at, self._tx.now))
+        schedule.apply(then, Retention.model_validate(facts["retention"]))
+
+    def _close_request(self, _: JournalEntryRow, facts: Facts) -> None:
+        closing.record_again(self._tx, facts["event"])
+
+    def _attest(self, entry: JournalEntryRow, facts: Facts) -> None:
+        with suppress(Problem):  # without the tenant's key, the store stays unchecked
+            erasures.note_attestation(self._tx, facts, entry.at)
 
     @cached_property
     def _last_remembered(self) -> dict[str, int]:
@@ -201,6 +231,12 @@ _HANDLERS: dict[str, Callable[[Decisions, JournalEntryRow, Facts], None]] = {
     "switch_lifted": Decisions._switch,
     "quarantine_ordered": Decisions._order_quarantine,
     "quarantine_spent": Decisions._spend_quarantine,
+    "copies_dropped": Decisions._drop_copies,
+    "rolled_back": Decisions._roll_back,
+    "revisions_ended": Decisions._end_revisions,
+    "retention_set": Decisions._set_retention,
+    "request_closed": Decisions._close_request,
+    "erasure_attested": Decisions._attest,
     "consent": Decisions._consent,
     "restricted": Decisions._restrict,
     "mention_removed": Decisions._remove_mention,
@@ -209,4 +245,4 @@ _HANDLERS: dict[str, Callable[[Decisions, JournalEntryRow, Facts], None]] = {
     "identity_revoked": Decisions._revoke_identity,
     "identity_reinstated": Decisions._reinstate_identity,
 }
-KINDS = frozenset(_HANDLERS)
+KINDS = frozenset({*_HANDLERS, journalled.KIND})

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy import Connection, Table, delete, func, select
+from sqlalchemy import Connection, Table, delete, exists, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -21,7 +21,14 @@ from control.base.errors import Problem, SetupError
 from control.base.rows import fetch
 from control.core import serving_lock
 from control.core.keys import signing
-from control.core.keys.models import TenantKeyRow, data_keys, journal, signing_keys, tenant_keys
+from control.core.keys.models import (
+    SUPERSEDED,
+    TenantKeyRow,
+    data_keys,
+    journal,
+    signing_keys,
+    tenant_keys,
+)
 from control.core.keys.store import KeyStore
 from control.core.migrations.upgrade import upgrade
 from control.core.settings.config import Config
@@ -133,6 +140,13 @@ def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: Resto
             )
         with gaps.announcing(keys, {*usable, *data.scalars(select(tenants.c.id))}):
             _copy(old, keys, usable, restored)
+    later = journal.alias()
+    is_outdated = exists().where(
+        later.c.tenant_id == journal.c.tenant_id,
+        later.c.about == journal.c.about,
+        later.c.seq > journal.c.seq,
+    )
+    keys.execute(update(journal).where(is_outdated).values(SUPERSEDED))
     tables.continue_numbering(keys, [journal])
 
 

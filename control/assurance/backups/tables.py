@@ -103,10 +103,14 @@ def _batches(tables: dict[str, Table], lines: Iterable[Any]) -> Iterator[tuple[T
         yield table, rows
 
 
+def decoded(table: Table, cells: Row) -> Row:
+    return {name: None if v is None else _reader(table.c[name])(v) for name, v in cells.items()}
+
+
 def _reader(column: Column[Any]) -> Callable[[Any], Any]:
     if isinstance(column.type, LargeBinary):
         return b64decode
-    if isinstance(column.type, DateTime):
+    if isinstance(getattr(column.type, "impl", column.type), DateTime):
         return datetime.fromisoformat
     if isinstance(column.type, Date):
         return date.fromisoformat

@@ -4,22 +4,13 @@ two then disagree, and that is how a restore is noticed."""
 from sqlalchemy import delete, func, insert, select
 
 from control.core.audit_log.mark_models import journal_marks
-from control.core.keys.keyring import Keyring
 from control.core.keys.models import journal
 from control.core.transaction import Tx
 
 
-class WatchedKeyring(Keyring):
-    has_journaled = False
-
-    def journal(self, kind: str, **facts: object) -> None:
-        super().journal(kind, **facts)
-        self.has_journaled = True
-
-
 def follow(tx: Tx) -> None:
     """Move the mark past what this transaction has flushed to the journal."""
-    if isinstance(tx.keys, WatchedKeyring) and tx.keys.has_journaled:
+    if tx.keys.has_journaled:
         move(tx, journal_end(tx))
 
 

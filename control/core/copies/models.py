@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, Column, Index
 
 from control.base.db import SERIAL
-from control.base.rows import Field, Stored
+from control.base.rows import JOURNALLED, Field, Stored
 
 
 class Copy(Stored):
@@ -52,6 +52,7 @@ class QuarantinedRow(QuarantinedOutline, table=True):
     __table_args__ = (
         Index("ix_store_quarantine_record", "tenant_id", "store", "record"),
         Index("ix_store_quarantine_switch", "tenant_id", "switch_id", "state"),
+        JOURNALLED,
     )
 
     sealed: bytes

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from control.base.db import in_batches
 from control.base.prepared import Prepared, one_of
 from control.core.keys.cipher import Context, Key, key_unavailable
 from control.core.keys.guessing import usual_spellings
-from control.core.keys.models import data_keys, journal, key_links, tenant_keys
+from control.core.keys.models import SUPERSEDED, data_keys, journal, key_links, tenant_keys
 from control.core.keys.store import KeyStore, TenantKeys
 from stores.identifiers import canonical, value_of
 
@@ -58,7 +58,7 @@ class Keyring:
         self._new_links: list[dict[str, Any]] = []
         self._new_keys: list[tuple[str, OwnedKey]] = []
         self._new_names: dict[int, dict[str, Any]] = {}
-        self._new_entries: list[dict[str, Any]] = []
+        self._new_entries: dict[str | int, dict[str, Any]] = {}  # by `about`, or in order
         self._doomed: list[str] = []
 
     @property
@@ -205,8 +205,16 @@ class Keyring:
         self.journal("key_destroyed", key_id=key_id)
 
     def journal(self, kind: str, **facts: object) -> None:
-        entry = {"kind": kind, "facts": json.dumps(facts), "at": clock.now()}
-        self._new_entries.append({"tenant_id": self._tenant, **entry})
+        self.journal_latest(None, kind, facts)
+
+    def journal_latest(self, about: str | None, kind: str, facts: Mapping[str, object]) -> None:
+        """It supersedes the earlier entry that is about the same."""
+        entry = {"kind": kind, "facts": json.dumps(facts), "at": clock.now(), "about": about}
+        self._new_entries[about or len(self._new_entries)] = {"tenant_id": self._tenant, **entry}
+
+    @property
+    def has_journaled(self) -> bool:
+        return bool(self._new_entries)
 
     def flush(self) -> None:
         if not (self._new_keys or self._new_names or self._new_entries or self._doomed):
@@ -221,7 +229,11 @@ class Keyring:
                     raise key_unavailable("The tenant's key has just changed. Try again.")
             for owner in self._doomed:
                 connection.execute(delete(data_keys).filter_by(tenant_id=self._tenant, owner=owner))
-            added = {data_keys: rows, key_links: self._new_links, journal: self._new_entries}
+            entries = list(self._new_entries.values())
+            earlier = update(journal).filter_by(tenant_id=self._tenant).values(SUPERSEDED)
+            for some in in_batches(each["about"] for each in entries if each["about"]):
+                connection.execute(earlier.where(journal.c.about.in_(some)))
+            added = {data_keys: rows, key_links: self._new_links, journal: entries}
             for table, new in added.items():
                 if new:
                     connection.execute(insert(table), new)

@@ -8,6 +8,8 @@ from sqlalchemy.orm import registry
 from control.base.db import SERIAL
 from control.base.rows import Field, Stored
 
+# Such an entry keeps its number, by which the data knows its place in the journal.
+SUPERSEDED = {"kind": "superseded", "facts": "{}", "about": None}
 UNREAD = ""  # the `value_hash` of a key that is older than that column, until its name is sought
 
 
@@ -89,12 +91,14 @@ class JournalEntryRow(KeyStoreModel, table=True):
     """A decision that must outlive a restore of the data."""
 
     __tablename__ = "journal"
+    __table_args__ = (Index("ix_journal_about", "tenant_id", "about"),)
 
     seq: int = Field(sa_column=Column(SERIAL, primary_key=True))
     tenant_id: str
     kind: str
-    facts: str  # JSON of opaque ids
+    facts: str  # JSON of opaque ids, labels and what is sealed
     at: datetime
+    about: str | None  # the next entry about the same thing supersedes this one
 
 
 tenant_keys = KeyStoreModel.metadata.tables["tenant_keys"]

@@ -1,8 +1,8 @@
 """Opens erasures and reports on them. `runner` does the work."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
-from typing import Literal
+from datetime import datetime, timedelta
+from typing import Any, Literal
 
 from sqlalchemy import insert, select, update
 
@@ -196,34 +196,41 @@ def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
         raise Problem(409, "erasure_closed", "That is a dry run, or is too old to be changed.")
     if erasure.whole_tenant and resuming.is_called_off(tx, erasure_id):
         raise Problem(409, "erasure_closed", "That offboarding was called off. Ask for it again.")
-    if _attest_no_id(tx, erasure, attestation):
-        return get(tx, erasure_id)
-    name = "manual:" + attestation.store.removeprefix("manual:")
-    reasons = dump(Why.ATTESTED(by=attestation.by, day=f"{tx.now:%Y-%m-%d}"))
-    step = update(steps).filter_by(erasure_id=erasure_id, store=name, kind="manual")
-    if not tx.db.execute(step.values(state=State.ATTESTED, reasons=reasons)).rowcount:
+    step = fetch_by(tx.db, ErasureStepRow, erasure_id=erasure_id, store=attestation.store).first()
+    if step and _mode(step) == "attached":
+        hits = case.unseal_findings(tx, step).hits
+        is_asked = erasure.status != Status.RUNNING and any(hit.kind == "shape" for hit in hits)
+        if not (is_asked and resuming.may_delete_again(tx, erasure)):
+            detail = "An attached store can be attested only where no id given fits its owners."
+            raise Problem(409, "nothing_to_attest", detail)
+        name = step.store
+    else:
+        name = "manual:" + attestation.store.removeprefix("manual:")
+    facts = {"id": erasure_id, "store": name, "by": attestation.by}
+    if not note_attestation(tx, facts, tx.now):
         raise not_found("manual step of that erasure")
-    tx.record("erasure.attested", id=erasure_id, store=name)
-    resuming.take_up(tx, erasure, stores=[])
+    tx.keys.journal("erasure_attested", **facts)
     return get(tx, erasure_id)
 
 
-def _attest_no_id(tx: Tx, erasure: ErasureRow, attestation: Attestation) -> bool:
-    """Returns whether the attestation is about an attached store."""
-    this = {"erasure_id": erasure.id, "store": attestation.store}
-    step = fetch_by(tx.db, ErasureStepRow, **this).first()
-    if step is None or _mode(step) != "attached":
+def note_attestation(tx: Tx, facts: dict[str, Any], at: datetime) -> bool:
+    """Also for a restore, which may have lost the case. Returns whether there is such a step."""
+    this = {"erasure_id": facts["id"], "store": facts["store"]}
+    if (step := fetch_by(tx.db, ErasureStepRow, **this).first()) is None:
         return False
-    findings, key = case.unseal_findings(tx, step), tx.keys.find(case.case_owner(erasure.id))
-    is_asked = erasure.status != Status.RUNNING and any(h.kind == "shape" for h in findings.hits)
-    if not (key and is_asked and resuming.may_delete_again(tx, erasure)):
-        detail = "An attached store can be attested only where no id given fits its owners."
-        raise Problem(409, "nothing_to_attest", detail)
-    findings.attested_by = attestation.by
-    sealed = case.seal_findings(key.key, erasure.id, step.store, findings)
-    tx.db.execute(update(steps).filter_by(**this).values(sealed_findings=sealed))
+    erasure, visits = _row(tx, step.erasure_id), list[str]()
+    if step.kind == "manual":
+        reasons = dump(Why.ATTESTED(by=facts["by"], day=f"{at:%Y-%m-%d}"))
+        tx.db.execute(update(steps).filter_by(**this).values(state=State.ATTESTED, reasons=reasons))
+    elif (key := tx.keys.find(case.case_owner(erasure.id))) and _mode(step) == "attached":
+        findings, visits = case.unseal_findings(tx, step), [step.store]
+        findings.attested_by = facts["by"]
+        sealed = case.seal_findings(key.key, erasure.id, step.store, findings)
+        tx.db.execute(update(steps).filter_by(**this).values(sealed_findings=sealed))
+    else:
+        return False
     tx.record("erasure.attested", id=erasure.id, store=step.store)
-    resuming.take_up(tx, erasure, stores=[step.store])
+    resuming.take_up(tx, erasure, visits)
     return True
 
 
@@ -237,6 +244,12 @@ def get(tx: Tx, erasure_id: str, *, personal: bool = False) -> Erasure:
             store.hits = found[store.name].hits if store.cross_check else []
             store.identifiers = found[store.name].counts
     return erasure
+
+
+def find(tx: Tx, erasure_id: str | None, *, personal: bool = False) -> Erasure | None:
+    """For the id in a request, which may have outlived its case in a restore."""
+    is_there = erasure_id and fetch_by(tx.db, ErasureRow, id=erasure_id).first()
+    return get(tx, str(erasure_id), personal=personal) if is_there else None
 
 
 def _has_its_key(tx: Tx) -> bool:

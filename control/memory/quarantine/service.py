@@ -17,7 +17,7 @@ from control.core.revisions.models import RevisionRow, revisions
 from control.core.transaction import Tx
 from control.memory.files import review
 from control.memory.gate.checking import GateFinding
-from control.memory.ledger import history, visibility
+from control.memory.ledger import lasting_names, visibility
 from control.memory.ledger.references import Citable, parents_of
 from control.memory.ledger.withholding import withheld
 from control.memory.memories import appending
@@ -99,7 +99,7 @@ def release(tx: Tx, reference: str) -> tuple[Reviewed, int]:
 
 def reject(tx: Tx, reference: str) -> Reviewed:
     row, copies = _waiting(tx, reference)
-    history.change(tx, copies, ends_at=tx.now, end_cause="rejected")
+    lasting_names.end_for_good(tx, copies, "rejected")
     tx.record("quarantine.rejected", id=row.memory_id, revision=row.number)
     return Reviewed(id=row.memory_id, revision=row.number)
 

@@ -62,6 +62,14 @@ def current(tx: Tx) -> Retention:
 
 def replace(tx: Tx, retention: Retention) -> int:
     """Returns how many revisions end at once, with those that derive from them."""
+    ending = apply(tx, retention)
+    tx.record("retention.set", ending=ending, **retention.model_dump(exclude_none=True))
+    tx.keys.journal("retention_set", retention=retention.model_dump(mode="json"))
+    return ending
+
+
+def apply(tx: Tx, retention: Retention) -> int:
+    """A restore calls it as of the change, so that what ended then stays ended."""
     tx.db.execute(delete(retentions).filter_by(tenant_id=tx.tenant))
     document = retention.model_dump_json()
     tx.db.execute(insert(retentions).values(tenant_id=tx.tenant, document=document))
@@ -69,7 +77,6 @@ def replace(tx: Tx, retention: Retention) -> int:
     for ends in _ends_under(tx, retention):
         _set(tx, ends)
         ending |= _ending(tx, ends)
-    tx.record("retention.set", ending=len(ending), **retention.model_dump(exclude_none=True))
     return len(ending)
 
 

@@ -13,7 +13,7 @@ from control.base.db import in_batches
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
-from control.memory.ledger import disposal, history
+from control.memory.ledger import disposal, history, lasting_names
 from control.memory.ledger.snapshot_models import snapshots
 from control.memory.ledger.visibility import has_ended
 from control.memory.retention import schedule
@@ -166,5 +166,5 @@ def _restore(tx: Tx, ids: Collection[int]) -> Counter[str]:
 
 
 def _end_withdrawn(tx: Tx, ids: Collection[int]) -> Counter[str]:
-    history.change(tx, ids, ends_at=tx.now, end_cause="withdrawn")
+    lasting_names.end_for_good(tx, ids, "withdrawn")
     return disposal.dispose_of_ended(tx, ids)

@@ -4,7 +4,7 @@ from typing import Literal
 from sqlalchemy import UniqueConstraint
 from sqlmodel import AutoString
 
-from control.base.rows import Field, Stored
+from control.base.rows import JOURNALLED, Field, Stored
 
 State = Literal["pending", "redacted", "deleted", "kept", "attested", "gone"]
 
@@ -13,7 +13,10 @@ class MentionRow(Stored, table=True):
     """It points at a record and copies none of it, so its owner's erasure leaves nothing here."""
 
     __tablename__ = "mentions"
-    __table_args__ = (UniqueConstraint("request_id", "store", "target", name="uq_mentions_target"),)
+    __table_args__ = (
+        UniqueConstraint("request_id", "store", "target", name="uq_mentions_target"),
+        JOURNALLED,
+    )
 
     id: str = Field(primary_key=True)
     tenant_id: str

@@ -6,6 +6,7 @@ from sqlalchemy import delete, func, insert, select
 
 from control.base.db import in_batches
 from control.base.ids import new_id
+from control.core import journalled
 from control.core.keys.cipher import Key
 from control.core.transaction import Tx
 from control.privacy.mentions.models import mentions
@@ -18,11 +19,11 @@ def fill(tx: Tx, request_id: str, store: str, targets: Collection[str], *, is_al
     stale = {r.id for r in rows if r.target in targets and r.state not in ("pending", "kept")}
     stale |= {r.id for r in rows if is_all and r.target not in targets and r.state == "pending"}
     for ids in in_batches(stale):
-        tx.db.execute(delete(mentions).where(mentions.c.id.in_(ids)))
+        journalled.execute(tx, delete(mentions).where(mentions.c.id.in_(ids)))
     new = sorted(set(targets) - {row.target for row in rows if row.id not in stale})
     if new:
         waiting = [{**ours, "id": new_id("men"), "target": t, "state": "pending"} for t in new]
-        tx.db.execute(insert(mentions), waiting)
+        journalled.execute(tx, insert(mentions), waiting)
 
 
 def counts(tx: Tx, request_id: str) -> dict[str, int]:

@@ -15,6 +15,7 @@ from sqlalchemy import Select, or_, select, update
 from control.base.errors import Problem, invalid, not_found
 from control.base.paging import Cursor, Page, page_of
 from control.base.rows import fetch, fetch_by
+from control.core import journalled
 from control.core.keys.cipher import Key
 from control.core.transaction import Tx
 from control.privacy.request_state import overdue
@@ -86,7 +87,7 @@ def load(tx: Tx, request_id: str, *states: State) -> Case:
 def changing(tx: Tx, request_id: str, *states: State) -> Iterator[Case]:
     case = load(tx, request_id, *states)
     yield case
-    tx.db.execute(update(requests).filter_by(id=request_id).values(columns(tx, case)))
+    journalled.execute(tx, update(requests).filter_by(id=request_id).values(columns(tx, case)))
 
 
 def columns(tx: Tx, case: Case) -> dict[str, Any]:

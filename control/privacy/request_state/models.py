@@ -4,7 +4,7 @@ from typing import Literal
 from sqlalchemy import BigInteger, Index, UniqueConstraint
 from sqlmodel import AutoString
 
-from control.base.rows import Field, Stored
+from control.base.rows import JOURNALLED, Field, Stored
 
 State = Literal["unverified", "verified", "started", "closed", "refused"]
 
@@ -23,6 +23,8 @@ class PrivacyRequestRow(Stored, table=True):
             "ix_requests_due",
             *("tenant_id", "closed_at", "due", "id", "acknowledge_by", "acknowledged"),
         ),
+        # A position in the audit log means nothing to another copy of the data.
+        {"info": {"journalled": True, "positions": ["closing_event"]}},
     )
 
     id: str = Field(primary_key=True)
@@ -50,6 +52,7 @@ class RequestIdentifierRow(Stored, table=True):
     """The keyed hash of an identifier that a verified request claims."""
 
     __tablename__ = "request_identifiers"
+    __table_args__ = JOURNALLED
 
     tenant_id: str = Field(primary_key=True)
     identifier_hash: str = Field(primary_key=True)

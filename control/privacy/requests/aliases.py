@@ -7,6 +7,7 @@ import re2
 from sqlalchemy import delete, insert, select
 
 from control.base.errors import Problem, invalid
+from control.core import journalled
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
 from control.erasures.cases import asking
@@ -128,9 +129,9 @@ def claim(tx: Tx, settings: Settings, request_id: str, person: Person) -> None:
     types = id_types(settings, tx.tenant)
     names = [person.subject, *(name for each in person.aliases for name in _names(each, types))]
     ours = {"tenant_id": tx.tenant, "request_id": request_id}
-    tx.db.execute(delete(identifiers).filter_by(**ours))
+    journalled.execute(tx, delete(identifiers).filter_by(**ours))
     rows = [{**ours, "identifier_hash": each} for each in _hashes(tx, names)]
-    tx.db.execute(insert(identifiers), rows)
+    journalled.execute(tx, insert(identifiers), rows)
 
 
 def _hashes(tx: Tx, names: list[str]) -> set[str]:

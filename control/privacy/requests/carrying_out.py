@@ -35,6 +35,7 @@ from control.privacy.requests import aliases, export_contents, survey
 from control.privacy.requests.survey import Found
 from control.rules.approvals import settings as desk
 from control.rules.external_locations import service as register
+from control.rules.fences import fences
 from control.rules.fences.models import ErasureRow
 from control.rules.restrictions import service as restrictions
 from erase.verdict import Status
@@ -103,6 +104,12 @@ def retry(caller: Caller, request_id: str) -> None:
         erasure = fetch_by(tx.db, ErasureRow, id=case.record.erasure_id).first()
         if erasure:
             exclusions.note(tx, erasure.id, case.person.exclusions)
+        elif case.record.erasure_id:  # a restore lost it
+            if not fences.all_stand(tx, seen.cover.names):
+                raise Problem(
+                    409, "erasure_closed", "The subject was reopened. Open a new request."
+                )
+            _erase(tx, caller.warden.config.settings, case, seen.names)
         if erasure and erasure.status == Status.INCOMPLETE:
             if not resuming.may_delete_again(tx, erasure):
                 detail = "The subject was reopened, or the erasure is too old. Open a new request."

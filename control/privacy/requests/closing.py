@@ -6,6 +6,8 @@ from typing import Any
 from sqlalchemy import select, update
 
 from control.base.errors import Problem
+from control.base.rows import fetch_by
+from control.core import journalled
 from control.core.transaction import Tx
 from control.erasures.cases import service as erasures
 from control.erasures.cases.schemas import Erasure
@@ -23,7 +25,7 @@ from erase.verdict import UNFINISHED, Status
 def progress(tx: Tx, request_id: str, *, personal: bool) -> Progress:
     row = cases.row_of(tx, request_id)
     record, mentions = cases.record_of(tx, row), queue.counts(tx, request_id)
-    erasure = erasures.get(tx, record.erasure_id, personal=personal) if record.erasure_id else None
+    erasure = erasures.find(tx, record.erasure_id, personal=personal)
     return Progress(
         **dict(record),
         person=cases.person_of(tx, row) if personal else None,
@@ -47,6 +49,8 @@ def _outstanding(record: Record, erasure: Erasure | None, mentions: dict[str, in
     """These sentences go into the letter."""
     stores = erasure.stores if erasure else []
     left = [f"The erasure is not confirmed in {s.name}." for s in stores if s.state in UNFINISHED]
+    if record.erasure_id and not erasure:  # a restore lost the case, and a retry opens a new one
+        left.append("The erasure is not confirmed.")
     left += [f"The store {name} could not be searched in full." for name in record.unsearched]
     if waiting := mentions.get("pending"):
         left.append(f"{waiting:,} mention(s) in other records have not been reviewed.")
@@ -102,13 +106,24 @@ def _end(tx: Tx, request_id: str, **how: Any) -> None:
         contact=settings.contact,
     )
     record.state, record.closed_at = "refused" if closing.ground else "closed", tx.now
-    tx.db.execute(this.values(cases.record_columns(tx, record)))
-    event = tx.record(
-        "request.closed",
-        id=request_id,
-        outcome=closing.outcome,
-        ground=closing.ground,
-        late=tx.now.date() > record.due,
-        record_sha256=bundle.record_digest(signed_record(tx, cases.row_of(tx, request_id))),
+    journalled.execute(tx, this.values(cases.record_columns(tx, record)))
+    facts = {
+        "id": request_id,
+        "outcome": closing.outcome,
+        "ground": closing.ground,
+        "late": tx.now.date() > record.due,
+        "record_sha256": bundle.record_digest(signed_record(tx, cases.row_of(tx, request_id))),
+    }
+    event = tx.record("request.closed", **facts)
+    tx.keys.journal("request_closed", event=facts)
+    journalled.execute(
+        tx, this.values(closing_event=event, callback_at=tx.now if row.hook else None)
     )
-    tx.db.execute(this.values(closing_event=event, callback_at=tx.now if row.hook else None))
+
+
+def record_again(tx: Tx, facts: dict[str, Any]) -> None:
+    """A restore has the closing from the journal, and its proof needs an event in this log."""
+    unproven = {"tenant_id": tx.tenant, "id": facts["id"], "closing_event": None}
+    if fetch_by(tx.db, PrivacyRequestRow, **unproven).first():
+        event = tx.record("request.closed", **facts, replayed=True)
+        journalled.execute(tx, update(requests).filter_by(**unproven).values(closing_event=event))

@@ -94,6 +94,8 @@ def get_bundle(caller: PrivacyOrAuditor, request_id: Name) -> Response:
             for each in tx.db.execute(signed.where(receipts.c.attempt >= erasure.attempt)):
                 name = bundle.RECEIPT if each.attempt == erasure.attempt else bundle.LATER_RECEIPT
                 files[name] = each.envelope.encode()
+            if bundle.RECEIPT not in files:
+                raise Problem(409, "no_receipt", "A restore lost the receipt of its erasure.")
         proof = AuditProof.of(tx.log, _closing_event(row), key)
         packed = bundle.pack(closing.signed_record(tx, row), proof, files, key)
     return _file(packed, request_id, "bundle.zip")
@@ -116,7 +118,7 @@ def _certificate(tx: Tx, request_id: str) -> bytes:
     from control.privacy.requests import certificate
 
     row, record, ending = _ended(tx, request_id)
-    now = erasures.get(tx, ending.erasure.id) if ending.erasure else None
+    now = erasures.find(tx, ending.erasure.id) if ending.erasure else None
     later = now if now and ending.erasure and now.attempt > ending.erasure.attempt else None
     digest = bundle.record_digest(closing.signed_record(tx, row))
     evidence = certificate.Evidence(tx.tenant, _closing_event(row), digest, later)

@@ -6,6 +6,7 @@ from sqlalchemy import delete, or_, select, update
 
 from control.base.db import in_batches
 from control.base.rows import fetch
+from control.core import journalled
 from control.core.keys.models import DataKeyRow, data_keys
 from control.core.transaction import Tx
 from control.privacy.exports import keeping
@@ -40,9 +41,9 @@ def _is_held(tx: Tx, row: PrivacyRequestRow) -> bool:
 def _forget(tx: Tx, row: PrivacyRequestRow) -> None:
     keeping.end(tx, exports.c.request_id == row.id, "expired")
     for table in (mentions, identifiers):
-        tx.db.execute(delete(table).filter_by(request_id=row.id))
+        journalled.execute(tx, delete(table).filter_by(request_id=row.id))
     forgotten = {"sealed_person": None, "callback_at": None}
-    tx.db.execute(update(requests).filter_by(id=row.id).values(forgotten))
+    journalled.execute(tx, update(requests).filter_by(id=row.id).values(forgotten))
     tx.keys.shred(cases.KEY_PREFIX + row.id, row.key_id)
     tx.record("request.person_forgotten", id=row.id)
 

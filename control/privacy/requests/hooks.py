@@ -19,6 +19,7 @@ from control.access.webhooks.signed import post_signed
 from control.base.errors import describe, invalid, unauthenticated
 from control.base.inputs import Label
 from control.base.rows import fetch
+from control.core import journalled
 from control.core.settings.request_hooks import HookSettings
 from control.core.transaction import SYSTEM, Actor
 from control.core.warden import Warden
@@ -72,7 +73,7 @@ def _report_one(warden: Warden, name: str, hook: HookSettings) -> bool:
         pause = min(FIRST_PAUSE * 2 ** min(row.callback_failures, 10), LONGEST_PAUSE)
         later = {"callback_at": tx.now + pause, "callback_failures": row.callback_failures + 1}
         this = update(requests).filter_by(id=row.id)
-        tx.db.execute(this.values(later))
+        journalled.execute(tx, this.values(later))
         record = cases.record_of(tx, row)
     try:
         _post(hook, record)
@@ -81,7 +82,7 @@ def _report_one(warden: Warden, name: str, hook: HookSettings) -> bool:
         structlog.get_logger().warning("callback failed", request=row.id, hook=name, cause=cause)
         return False
     with warden.write(hook.tenant, SYSTEM) as tx:
-        tx.db.execute(this.values(callback_at=None, callback_failures=0))
+        journalled.execute(tx, this.values(callback_at=None, callback_failures=0))
         tx.record("request.reported", id=row.id, hook=name)
     return True
 

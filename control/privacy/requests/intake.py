@@ -10,6 +10,7 @@ from sqlalchemy import insert, select, update
 from control.base.errors import Problem, describe, invalid
 from control.base.ids import new_id
 from control.base.rows import fetch
+from control.core import journalled
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
 from control.privacy.request_state import cases, deadlines
@@ -35,7 +36,7 @@ def take_one(tx: Tx, settings: Settings, asked: NewRequest, hook: str | None = N
         raise result
     if hook:
         unhooked = update(requests).filter_by(id=result.id, hook=None)
-        tx.db.execute(unhooked.values(hook=hook, callback_at=requests.c.closed_at))
+        journalled.execute(tx, unhooked.values(hook=hook, callback_at=requests.c.closed_at))
     return result
 
 
@@ -99,7 +100,7 @@ class _Intake:
 
     def flush(self) -> None:
         if self._unsaved:
-            self._tx.db.execute(insert(requests), self._unsaved)
+            journalled.execute(self._tx, insert(requests), self._unsaved)
             self._unsaved = []
 
     def _draft(self, asked: NewRequest) -> Record:

@@ -14,6 +14,7 @@ from control.base.inert import sendable
 from control.base.inputs import Name
 from control.base.paging import Page, page_of
 from control.base.rows import fetch
+from control.core import journalled
 from control.core.jobs import between_erasures
 from control.core.revisions import content
 from control.core.settings.config import LEDGER, Settings
@@ -148,7 +149,7 @@ def _halt(tx: Tx, row: MentionRow, decision: Decision, removes: bool) -> Outcome
     if row.proposal == proposal and row.decided_by != tx.actor.name:
         return None
     waiting = {"proposal": proposal, "proposed": decision.action, "decided_by": tx.actor.name}
-    tx.db.execute(update(mentions).filter_by(id=row.id).values(waiting))
+    journalled.execute(tx, update(mentions).filter_by(id=row.id).values(waiting))
     tx.record("mention.proposed", id=row.id, request=row.request_id, how=decision.action)
     return row.state, "A second person must decide the same."
 
@@ -204,7 +205,7 @@ def _settle(tx: Tx, case: Case, decision: Decision, made: dict[str, Outcome]) ->
         )
         decided = {"decided_by": tx.actor.name, "decided_at": tx.now, "sealed_reason": reason}
         this = update(mentions).filter_by(id=mention_id)
-        tx.db.execute(this.values(**decided, state=state, proposal=None, proposed=None))
+        journalled.execute(tx, this.values(**decided, state=state, proposal=None, proposed=None))
         tx.record("mention.decided", id=mention_id, request=case.record.id, state=state)
     return made
 

@@ -9,6 +9,7 @@ from sqlalchemy import insert, select, update
 from control.base.errors import invalid
 from control.base.ids import new_id
 from control.base.paging import Cursor, Page, page_of
+from control.core import journalled
 from control.core.audit_log import milestones
 from control.core.transaction import Tx
 from control.recovery.incident_cases import Case, Given, case_of, load
@@ -52,7 +53,8 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
         places=[(write.memory_id, write.position) for write in named],
         reason=request.reason,
     )
-    tx.db.execute(
+    journalled.execute(
+        tx,
         insert(incidents).values(
             **(_contain(tx, request, taint) if request.contain else {}),
             id=incident_id,
@@ -64,7 +66,7 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
             opened_by=tx.actor.name,
             aware_at=aware_at,
             opened_at=tx.now,
-        )
+        ),
     )
     opened = present(tx, load(tx, incident_id))
     return OpenedIncident(**dict(opened), counts=counts, snapshots=taken, unbound_stores=stores)
@@ -90,7 +92,7 @@ def roll_back(tx: Tx, incident_id: str, request: IncidentRollback) -> Rollback:
 
 def close(tx: Tx, incident_id: str) -> Incident:
     if not load(tx, incident_id).row.closed_at:
-        tx.db.execute(update(incidents).filter_by(id=incident_id).values(closed_at=tx.now))
+        journalled.execute(tx, update(incidents).filter_by(id=incident_id).values(closed_at=tx.now))
         milestones.record(tx, "incident.closed", incident_id)
     return present(tx, load(tx, incident_id))
 

@@ -16,6 +16,7 @@ from control.memory.files.rollback import Rewrite
 from control.memory.ledger import history, texts, visibility
 from control.memory.ledger.history import Shift
 from control.memory.ledger.withholding import withheld
+from control.memory.retention import schedule
 from control.recovery.rollbacks.choosing import Choice
 from control.recovery.rollbacks.schemas import Outcome, Step, count_steps
 from control.recovery.taint.spread import Cause
@@ -49,6 +50,19 @@ def make(tx: Tx, choice: Choice) -> Plan:
     order = get_args(Outcome)
     steps.sort(key=lambda step: (order.index(step.outcome), step.id))
     return Plan(shifts, rewrites, steps, _digest(tx, shifts))
+
+
+def apply(tx: Tx, choice: Choice, shifts: list[Shift], position: int) -> None:
+    history.apply(tx, shifts, position)
+    # Undoing a forget later must not bring back what is undone here.
+    undone = {each for each, stands in choice.standing.items() if not stands}
+    history.change(tx, undone.difference(choice.forgotten), forgotten_by=None)
+    history.change(tx, choice.forgotten, forgotten_at=tx.now)
+    flipped = (row for shift in shifts for row in shift.flipped)
+    # When a memory ends depends on whether it is forgotten.
+    schedule.refresh(
+        tx, {r.memory_id for r in flipped if not r.standing or r.id in choice.forgotten}
+    )
 
 
 def page(tx: Tx, plan: Plan, cursor: Cursor) -> tuple[list[Step], str | None]:

@@ -12,10 +12,8 @@ from control.core.audit_log import milestones
 from control.core.revisions import banks
 from control.core.transaction import Tx
 from control.memory.files import rollback as files
-from control.memory.ledger import history
 from control.memory.memories import forgetting
-from control.memory.retention import schedule
-from control.recovery.rollbacks import choosing, plans
+from control.recovery.rollbacks import choosing, plans, replaying
 from control.recovery.rollbacks.choosing import Choice
 from control.recovery.rollbacks.models import AppliedRollbackRow, rollbacks
 from control.recovery.rollbacks.schemas import (
@@ -77,14 +75,15 @@ def carry_out(
     if request.dry_run:
         position = tx.record("rollback.planned", id=rollback_id, **facts)
         with tx.db.begin_nested() as trial:
-            _apply(tx, choice, plan, position)
+            plans.apply(tx, choice, list(plan.shifts.values()), position)
             items, more = plans.page(tx, plan, request)
             trial.rollback()
     else:
         position = milestones.record(tx, "rollback.applied", rollback_id, **facts)
+        replaying.journal(tx, rollback_id, choice, incident=incident, undoes=facts.get("undoes"))
         forgetting.note_return(tx, plan.shifts.values())
         forgetting.note_forgotten_again(tx, choice.forgotten)
-        _apply(tx, choice, plan, position)
+        plans.apply(tx, choice, list(plan.shifts.values()), position)
         for rewrite in plan.rewrites.values():
             files.apply(tx, rewrite, rollback_id)
         items, more = plans.page(tx, plan, request)
@@ -109,20 +108,6 @@ def listing(tx: Tx, wanted: RollbackFilter) -> Page[PastRollback]:
     if wanted.incident:
         query = query.filter_by(incident_id=wanted.incident)
     return page_of(tx.db, query, rollbacks.c.id, wanted, _present)
-
-
-def _apply(tx: Tx, choice: Choice, plan: plans.Plan, position: int) -> None:
-    shifts = list(plan.shifts.values())
-    history.apply(tx, shifts, position)
-    # Undoing a forget later must not bring back what is undone here.
-    undone = {each for each, stands in choice.standing.items() if not stands}
-    history.change(tx, undone.difference(choice.forgotten), forgotten_by=None)
-    history.change(tx, choice.forgotten, forgotten_at=tx.now)
-    flipped = (row for shift in shifts for row in shift.flipped)
-    # When a memory ends depends on whether it is forgotten.
-    schedule.refresh(
-        tx, {r.memory_id for r in flipped if not r.standing or r.id in choice.forgotten}
-    )
 
 
 def _present(row: AppliedRollbackRow) -> PastRollback:

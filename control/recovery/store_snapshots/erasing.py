@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from sqlalchemy import ColumnElement, Table, delete, select
 
 from control.base.db import in_batches
-from control.core.copies.models import COPIES
+from control.core import journalled
+from control.core.copies.models import COPIES, versions
 from control.core.transaction import Tx
 from control.memory.ledger import disposal
-from control.recovery.store_snapshots import sealing
+from control.recovery.store_snapshots import dropped, sealing
 from control.rules.holds import service as holds
 from stores.contract import LEGAL_HOLD, Record
 
@@ -60,9 +61,11 @@ def delete_rows(
     tx: Tx, key_ids: Collection[int], also: Rows | None = None, *, even_if_held: bool = False
 ) -> None:
     deleted = 0
+    for ids in in_batches((also or {}).get(versions, ())):
+        dropped.journal(tx, versions.c.id.in_(ids))
     for table, among in _batches(key_ids, also):
         free = delete(table) if even_if_held else delete(table).where(~holds.covers_copy(tx, table))
-        deleted += tx.db.execute(free.where(among)).rowcount
+        deleted += journalled.execute(tx, free.where(among))
     if deleted:
         tx.record("store_copies.erased", copies=deleted)
         if also or holds.has_any(tx):  # a key that opens the deleted bytes may live on
@@ -76,10 +79,11 @@ def delete_unowned(tx: Tx, store: str, record_ids: Iterable[str]) -> None:
         return
     for ids in in_batches(record_ids):
         hashes = [sealing.record_hash(tx, store, each) for each in ids]
+        dropped.journal(tx, (versions.c.key_id == key.id) & versions.c.record.in_(hashes))
         for table in COPIES:
             theirs = delete(table).filter_by(tenant_id=tx.tenant, store=store, key_id=key.id)
             free = theirs.where(table.c.record.in_(hashes), ~holds.covers_copy(tx, table))
-            deleted += tx.db.execute(free).rowcount
+            deleted += journalled.execute(tx, free)
     if deleted:
         tx.record("store_copies.erased", copies=deleted)
         disposal.request_scrub(tx)

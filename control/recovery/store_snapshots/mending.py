@@ -5,11 +5,12 @@ from collections.abc import Callable
 from sqlalchemy import delete, select, update
 
 from control.base.inert import sendable
+from control.core import journalled
 from control.core.copies import opening
-from control.core.copies.models import COPIES
+from control.core.copies.models import COPIES, versions
 from control.core.transaction import Tx
 from control.memory.ledger import disposal
-from control.recovery.store_snapshots import earlier, sealing
+from control.recovery.store_snapshots import dropped, earlier, sealing
 from control.rules.holds import service as holds
 from stores.contract import Image
 from stores.identifiers import canonical
@@ -30,9 +31,11 @@ def rewrite(
             is_alike = canonical(earlier.owner_of(settings, image) or "") == owner
             if not is_alike or (mended := mend(image)) == image:
                 continue
+            if table is versions:
+                dropped.journal(tx, versions.c.id == row.id, is_mended=mended is not None)
             sealed = sealing.seal_each(tx, store, [mended] if mended else [])
             change = update(table).values(sealed[0][1]) if sealed else delete(table)
-            changed += tx.db.execute(change.where(table.c.id == row.id)).rowcount
+            changed += journalled.execute(tx, change.where(table.c.id == row.id))
     if changed:
         tx.record("store_copies.mended", store=store, copies=changed)
         disposal.request_scrub(tx)

@@ -7,6 +7,7 @@ from sqlalchemy import delete, func, insert, select, update
 
 from control.base.errors import Problem, invalid
 from control.base.ids import new_id
+from control.core import journalled
 from control.core.audit_log import milestones
 from control.core.copies.models import quarantine
 from control.core.settings.config import Settings
@@ -93,7 +94,7 @@ def _save(visit: Visit, switch_id: str, scope: str, target: str) -> Counter[str]
             sealed = sealing.seal_each(tx, visit.name, whole)
             saved = {"switch_id": switch_id, "state": "saved", "moved_at": tx.now}
             if rows := [{**row, **saved, "id": new_id("qr")} for _, row in sealed]:
-                tx.db.execute(insert(quarantine), rows)
+                journalled.execute(tx, insert(quarantine), rows)
                 tx.record(
                     "store_quarantine.saved", id=switch_id, store=visit.name, records=len(rows)
                 )
@@ -123,10 +124,11 @@ def _settle_interrupted(visit: Visit) -> None:
 
 def _settle(visit: Visit, has_left: dict[str, bool]) -> None:
     stayed = [entry for entry in has_left if not has_left[entry]]
-    moved = update(quarantine).where(quarantine.c.id.in_(has_left)).values(state="moved")
+    these = quarantine.c.id.in_(has_left)
     with visit.write() as tx:
-        tx.db.execute(delete(quarantine).where(quarantine.c.id.in_(stayed)))
-        by_switch = Counter(tx.db.scalars(moved.returning(quarantine.c.switch_id)))
+        journalled.execute(tx, delete(quarantine).where(quarantine.c.id.in_(stayed)))
+        journalled.execute(tx, update(quarantine).where(these).values(state="moved"))
+        by_switch = Counter(tx.db.scalars(select(quarantine.c.switch_id).where(these)))
         for switch_id, count in by_switch.items():
             this = update(moves).filter_by(switch_id=switch_id, store=visit.name)
             tx.db.execute(this.values(moved=moves.c.moved + count))

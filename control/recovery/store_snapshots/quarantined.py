@@ -9,6 +9,7 @@ from control.base.errors import Problem, not_found
 from control.base.inert import sendable
 from control.base.paging import Cursor, Page
 from control.base.rows import columns_of, fetch
+from control.core import journalled
 from control.core.copies import opening
 from control.core.copies.models import QuarantinedOutline, quarantine
 from control.core.transaction import Tx
@@ -72,19 +73,13 @@ def roll_back(tx: Tx, store: str, undone: Collection[bytes]) -> None:
 
 def spend(tx: Tx, entries: list[str], *, rolled_back: bool = False) -> None:
     """These are never to go into the store from here, not even after a restore."""
-    if entries:
-        tx.keys.journal("quarantine_spent", entries=entries, rolled_back=rolled_back)
-        mark_spent(tx, entries, rolled_back=rolled_back)
-
-
-def mark_spent(tx: Tx, entries: list[str], *, rolled_back: bool) -> None:
     change = update(quarantine).values(state="rolled_back") if rolled_back else delete(quarantine)
-    tx.db.execute(change.where(quarantine.c.id.in_(entries)))
+    journalled.execute(tx, change.where(quarantine.c.id.in_(entries)))
 
 
 def drop_rolled_back(tx: Tx) -> None:
     spent = delete(quarantine).filter_by(tenant_id=tx.tenant, state="rolled_back")
-    tx.db.execute(spent.where(~holds.covers_copy(tx, quarantine)))
+    journalled.execute(tx, spent.where(~holds.covers_copy(tx, quarantine)))
 
 
 def listing(tx: Tx, store: str, cursor: Cursor) -> Page[QuarantinedRecord]:

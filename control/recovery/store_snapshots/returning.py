@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import ColumnElement, and_, or_, update
 
+from control.core import journalled
 from control.core.audit_log import milestones
 from control.core.copies.models import QuarantinedOutline, quarantine
 from control.core.transaction import Tx
@@ -81,4 +82,4 @@ def _without_the_barred(tx: Tx, visit: Visit, batch: list[SavedRecord]) -> list[
 
 
 def _set(tx: Tx, entries: list[str], **values: object) -> None:
-    tx.db.execute(update(quarantine).where(quarantine.c.id.in_(entries)).values(values))
+    journalled.execute(tx, update(quarantine).where(quarantine.c.id.in_(entries)).values(values))

@@ -11,6 +11,7 @@ import structlog
 from sqlalchemy import or_, select, union, update
 
 from control.base.errors import Problem
+from control.core import journalled
 from control.core.copies.models import quarantine
 from control.core.transaction import Actor
 from control.core.warden import Warden
@@ -81,4 +82,5 @@ def _note_failure(store: TenantStore, problem: Problem) -> None:
         undone = update(moves).filter_by(**store.columns, done=False)
         tx.db.execute(undone.values(detail=problem.detail, done=problem.code == UNSUPPORTED))
         due = update(quarantine).filter_by(**store.columns).where(returning.is_due(tx))
-        tx.db.execute(due.values(detail=problem.detail))
+        due = due.where(quarantine.c.detail.is_distinct_from(problem.detail))
+        journalled.execute(tx, due.values(detail=problem.detail))

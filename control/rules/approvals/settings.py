@@ -9,6 +9,7 @@ from sqlalchemy import delete, insert, select
 
 from control.base.errors import Problem
 from control.base.inputs import Input, Label, Name, Tag
+from control.core import journalled
 from control.core.transaction import Tx
 from control.rules.approvals.models import request_settings
 from control.rules.fences import fences
@@ -53,9 +54,9 @@ def current(tx: Tx) -> Desk:
 
 
 def save(tx: Tx, desk: Desk) -> Desk:
-    tx.db.execute(delete(request_settings).filter_by(tenant_id=tx.tenant))
+    journalled.execute(tx, delete(request_settings).filter_by(tenant_id=tx.tenant))
     row = {"tenant_id": tx.tenant, "document": desk.model_dump_json()}
-    tx.db.execute(insert(request_settings), row)
+    journalled.execute(tx, insert(request_settings), [row])
     tx.record("request_settings.saved", **desk.model_dump(exclude={"controller", "contact"}))
     return desk
 

@@ -1,12 +1,13 @@
 from datetime import datetime
 
-from control.base.rows import Field, Stored
+from control.base.rows import JOURNALLED, Field, Stored
 
 
 class PolicyVersionRow(Stored, table=True):
     """Rows are only added. The highest version is in force."""
 
     __tablename__ = "policy_versions"
+    __table_args__ = JOURNALLED
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     version: int = Field(primary_key=True)

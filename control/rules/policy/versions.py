@@ -6,6 +6,7 @@ from sqlalchemy import bindparam, insert, select
 from control.base.errors import invalid
 from control.base.paging import Cursor, Page, page_of
 from control.base.prepared import Prepared
+from control.core import journalled
 from control.core.engines import Engines
 from control.core.transaction import Tx
 from control.rules.policy.models import PolicyVersionRow, policy_versions
@@ -48,7 +49,9 @@ def save(tx: Tx, rules: TenantRules) -> PolicyVersion:
     version, document = earlier.version + 1, rules.model_dump_json().encode()
     row = {"version": version, "created_by": tx.actor.name, "created_at": tx.now}
     sealed = tx.keys.index_key.seal(document, ("policy", tx.tenant, version))
-    tx.db.execute(insert(policy_versions).values(**row, tenant_id=tx.tenant, sealed=sealed))
+    journalled.execute(
+        tx, insert(policy_versions).values(**row, tenant_id=tx.tenant, sealed=sealed)
+    )
     digest = tx.keys.index_key.digest("policy", document).hex()
     tx.record("policy.saved", version=version, mode=rules.mode, digest=digest)
     return latest(tx)

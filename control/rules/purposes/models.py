@@ -4,7 +4,7 @@ from typing import Literal
 from sqlalchemy import BigInteger, Index
 from sqlmodel import AutoString
 
-from control.base.rows import Field, Stored
+from control.base.rows import JOURNALLED, Field, Stored
 
 Basis = Literal[
     "consent",
@@ -18,6 +18,7 @@ Basis = Literal[
 
 class PurposeRow(Stored, table=True):
     __tablename__ = "purposes"
+    __table_args__ = JOURNALLED
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     name: str = Field(primary_key=True)

@@ -1,13 +1,14 @@
 import re
 
 from pydantic import Field
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from control.base.errors import Problem, invalid, not_found
 from control.base.inputs import Input, Label, Time
 from control.base.paging import Cursor, Page, page_of
 from control.base.prepared import Prepared
 from control.base.rows import fetch_by
+from control.core import journalled
 from control.core.transaction import Tx
 from control.rules.purposes.models import Basis, PurposeRow, purposes
 
@@ -51,23 +52,23 @@ def resolve(tx: Tx, name: str, declaration: Declaration) -> Purpose:
 
 def declare(tx: Tx, purpose: Purpose) -> Purpose:
     identity, agreement = {"tenant_id": tx.tenant, "name": purpose.name}, purpose.agreement
-    tx.db.execute(delete(purposes).filter_by(**identity))
-    tx.db.execute(
-        insert(purposes).values(
-            **identity,
-            basis=purpose.basis,
-            training=purpose.training,
-            agreement_reference=agreement.reference if agreement else None,
-            agreement_expires_at=agreement.expires_at if agreement else None,
-        )
-    )
+    row = {
+        **identity,
+        "basis": purpose.basis,
+        "training": purpose.training,
+        "agreement_reference": agreement.reference if agreement else None,
+        "agreement_expires_at": agreement.expires_at if agreement else None,
+    }
+    if not (earlier := _row(tx, purpose.name)) or earlier._asdict() != row:
+        change = update(purposes).filter_by(**identity) if earlier else insert(purposes)
+        journalled.execute(tx, change.values(row))
     facts = purpose.model_dump(mode="json", exclude={"name"})
     tx.record("purpose.declared", purpose=purpose.name, **facts)
     return purpose
 
 
 def retract(tx: Tx, name: str) -> None:
-    if not tx.db.execute(delete(purposes).filter_by(tenant_id=tx.tenant, name=name)).rowcount:
+    if not journalled.execute(tx, delete(purposes).filter_by(tenant_id=tx.tenant, name=name)):
         raise not_found("purpose")
     tx.record("purpose.retracted", purpose=name)
 

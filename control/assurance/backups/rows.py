@@ -1,0 +1,68 @@
+"""Brings the journalled tables up to the rows that the journal has."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import structlog
+from sqlalchemy import Connection, Select, Table, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from control.assurance.backups import tables
+from control.base.rows import Stored
+from control.core import journalled
+from control.core.copies.models import quarantine
+from control.core.keys.models import journal
+from control.core.transaction import Tx
+
+_REPLAYING = {"journalled": True}
+
+
+def replay(tx: Tx, keys: Connection, since: Select[Any]) -> Counter[str]:
+    """Counts the entries by table. A row has one entry, so their order does not matter."""
+    ordered = [each for each in Stored.metadata.sorted_tables if each.info.get("journalled")]
+    applied: Counter[str] = Counter()
+    for table in reversed(ordered):
+        for row in _rows(keys, since, table, deleted=True):
+            tx.db.execute(delete(table).filter_by(**row), execution_options=_REPLAYING)
+            applied[table.name] += 1
+    for table in ordered:
+        for row in _rows(keys, since, table, deleted=False):
+            applied[table.name] += _save(tx, table, row)
+    return +applied
+
+
+def note_older_quarantine(tx: Tx, keys: Connection) -> None:
+    """Records that left their store before quarantine was journalled have no entry yet."""
+    noted = set(keys.scalars(_of_table(select(journal.c.about), quarantine)))
+    ours = select(quarantine.c.id).filter_by(tenant_id=tx.tenant)
+    for row in tx.db.execute(ours).mappings().all():
+        if journalled.about(quarantine, row) not in noted:
+            whole = tx.db.execute(select(quarantine).filter_by(**row)).mappings().one()
+            journalled.note(tx, quarantine, whole)
+
+
+def _of_table(entries: Select[Any], table: Table) -> Select[Any]:
+    return entries.where(journal.c.about.startswith(f'["{table.name}",', autoescape=True))
+
+
+def _rows(
+    keys: Connection, since: Select[Any], table: Table, *, deleted: bool
+) -> Iterator[tables.Row]:
+    entries = _of_table(since, table).order_by(journal.c.seq).execution_options(yield_per=50)
+    for entry in keys.execute(entries):
+        if (facts := json.loads(entry.facts))["deleted"] == deleted:
+            yield tables.decoded(table, facts["row"])
+
+
+def _save(tx: Tx, table: Table, row: tables.Row) -> bool:
+    this = update(table).filter_by(**{each.name: row[each.name] for each in table.primary_key})
+    try:
+        with tx.db.begin_nested():
+            if not tx.db.execute(this, row, execution_options=_REPLAYING).rowcount:
+                tx.db.execute(insert(table), row, execution_options=_REPLAYING)
+    except IntegrityError:  # its request was never journalled, or the data has it by another id
+        structlog.get_logger().warning("journalled row does not fit", table=table.name)
+        return False
+    return True
