@@ -26,6 +26,7 @@ class Principal:
     purposes: frozenset[str] = frozenset()
     source_kinds: frozenset[str] = frozenset()
     subject_hash: str | None = None
+    claimed_person: str | None = None  # the canonical hash of an outside identity's one subject
 
     @property
     def id(self) -> str:

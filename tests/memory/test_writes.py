@@ -44,8 +44,8 @@ def test_a_summary_cannot_move_a_memory_to_another_purpose(world):
     with refused(403, "policy_denied"):
         both.write(kind="agent", purpose="marketing", parents=[parent])
     assert both.texts("tea", purpose="marketing") == set()
-    with refused(403, "out_of_scope"):
-        world.new_agent(purposes=["marketing"]).write("x", purpose="marketing", key="drink")
+    world.new_agent(purposes=["marketing"]).write("x", purpose="marketing", key="drink")
+    assert both.texts("tea") == {"Likes green tea"}
 
 
 def test_an_undeclared_purpose_allows_neither_write_nor_recall(world):

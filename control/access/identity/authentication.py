@@ -13,6 +13,7 @@ from control.access.principal import Principal, subject_scope
 from control.access.tokens import service as tokens
 from control.access.watch import Watch
 from control.base.errors import Problem, unauthenticated
+from control.base.roles import ANY
 from control.core.keys.cipher import Key
 from control.core.settings.identity import IssuerSettings
 from control.core.transaction import Actor, Tx
@@ -84,4 +85,7 @@ class Authenticator:
             access.purposes,
             access.source_kinds,
             subject_scope(tx.keys, access.subject),
+            tx.keys.canonical_hash(access.subject)
+            if access.subject and access.subject != ANY
+            else None,
         )

@@ -86,8 +86,10 @@ def term_hash(owner: OwnedKey, bank: str, term: str) -> int:
     return int.from_bytes(digest[:8], signed=True)
 
 
-def key_hash(owner: OwnedKey, key: str) -> bytes:
-    return owner.key.digest("key", key.encode())
+def key_hashes(owner: OwnedKey, key: str, purpose: str) -> tuple[bytes, bytes]:
+    """The second is for a memory whose key was in use for a purpose beyond its writer's scope."""
+    within = f"{purpose}\0{key}".encode()
+    return owner.key.digest("key", key.encode()), owner.key.digest("key of a purpose", within)
 
 
 def add(tx: Tx, owner: OwnedKey, bank: str, revision_id: int, words: Mapping[str, int]) -> None:

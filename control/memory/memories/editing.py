@@ -49,7 +49,8 @@ def forget(
         gate.require_any_subject(agent)
     switches.require_writable(tx, bank=heads[0].bank, writer=agent.actor.name, memory=memory_id)
     chain = forgetting.unended(tx, memory_id)
-    if not agent.purposes.issuperset(row.purpose for row in chain if row.live):
+    in_use = (row for row in chain if row.live and row.state == "active")
+    if not agent.purposes.issuperset(row.purpose for row in in_use):
         raise out_of_scope("forget a memory that is kept for another purpose")
     require_match(if_match, heads)
 

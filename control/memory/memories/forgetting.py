@@ -16,6 +16,7 @@ from control.memory.retention import schedule
 
 
 class Unended(Purposed, Protocol):
+    state: str
     live: bool
     standing: bool
     forgotten_at: datetime | None

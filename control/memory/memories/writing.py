@@ -33,12 +33,23 @@ from policies.screening import Screened
 
 class _Head(Named, visibility.Purposed, Protocol):
     edition: int
+    state: str
 
 
+class _Kept(Protocol):
+    memory_id: str
+    purpose: str
+
+
+# A memory is kept for the purpose of its active head, or else of what was last written to it.
 _KEYED = Prepared(
-    select(memories.c.id).filter_by(
-        key_id=bindparam("owner"), bank=bindparam("bank"), key_hash=bindparam("hash")
-    )
+    select(*revisions.c["memory_id", "purpose"])
+    .join(memories)
+    .where(memories.c.key_id == bindparam("owner"), memories.c.bank == bindparam("bank"))
+    .where(memories.c.key_hash == bindparam("hash"))
+    .order_by(revisions.c.live.desc(), revisions.c.state, revisions.c.number.desc())
+    .limit(1),
+    _Kept,
 )
 _CURRENT = select(*revisions.c["id", "memory_id", "number", "edition", "state", "purpose"]).where(
     visibility.is_current(revisions)
@@ -118,8 +129,9 @@ class Writer:
     ) -> Written:
         tx, write = self._tx, submission.write
         labels = self._labels(owner, submission, admission, body)
-        key_hash = None if write.key is None else term_index.key_hash(owner, write.key)
-        memory_id = submission.memory_id or self._keyed(owner, write.bank, key_hash)
+        memory_id, key_hash = submission.memory_id, None
+        if memory_id is None and write.key is not None:
+            memory_id, key_hash = self._keyed(owner, write, write.key)
         self._require_revisable(memory_id, submission)
 
         asked = {"owner": owner.id, "memory": memory_id, "now": tx.now}
@@ -154,9 +166,17 @@ class Writer:
                 schedule.count_use(tx, [parent.id for parent in parents])
         return _answer(slot.memory_id, slot.number, labels, body, 200 if original else 201)
 
-    def _keyed(self, owner: OwnedKey, bank: str, key_hash: bytes | None) -> str | None:
-        asked = {"owner": owner.id, "bank": bank, "hash": key_hash}
-        return _KEYED.scalar(self._tx.db, asked) if key_hash else None
+    def _keyed(self, owner: OwnedKey, write: Write, key: str) -> tuple[str | None, bytes]:
+        """The memory that has the key, and the key's hash. To the agent, a key that is in use
+        outside its scope is unused, so its write becomes a memory beside that one."""
+        common, own = term_index.key_hashes(owner, key, write.purpose)
+        asked = {"owner": owner.id, "bank": write.bank}
+        if kept := _KEYED.first(self._tx.db, {**asked, "hash": own}):
+            return kept.memory_id, own
+        kept = _KEYED.first(self._tx.db, {**asked, "hash": common})
+        if kept and kept.purpose not in self._agent.purposes:
+            return None, own
+        return kept.memory_id if kept else None, common
 
     def _require_revisable(self, memory_id: str | None, submission: Submission) -> None:
         tx, heads = self._tx, list[_Head]()
@@ -165,9 +185,10 @@ class Writer:
             heads += _HEADS.all(tx.db, {"memory": memory_id, "now": tx.now})
         if submission.memory_id and not heads:
             raise not_found("memory")
-        if not self._agent.purposes.issuperset(head.purpose for head in heads):
+        purposes = self._agent.purposes
+        if not purposes.issuperset(head.purpose for head in heads if head.state == "active"):
             raise out_of_scope("replace a memory that is kept for another purpose")
-        require_match(submission.if_match, heads)
+        require_match(submission.if_match, [head for head in heads if head.purpose in purposes])
 
     def _labels(
         self, owner: OwnedKey, submission: Submission, admission: Admission, body: Content

@@ -8,13 +8,15 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import String, bindparam, case, exists, insert, select, update
 
+from control.access.principal import Principal
 from control.base.errors import Problem, not_found
 from control.base.ids import new_id
 from control.base.inputs import Input
 from control.base.prepared import Prepared, one_of
+from control.base.rows import fetch_by
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
-from control.memory.ledger.recall_models import recalls, servings
+from control.memory.ledger.recall_models import LoggedRecallRow, recalls, servings
 from control.memory.retention import schedule
 from control.memory.schemas.recall import Logged, ReadRequest
 from control.rules.fences.models import fences
@@ -82,10 +84,9 @@ def record(
     return Logged(recall_id=entry["id"], context_hash=hashed)
 
 
-def add_final_context(tx: Tx, recall_id: str, final: FinalContext) -> Logged:
-    own = {"id": recall_id, "tenant_id": tx.tenant, "reader": tx.actor.name}
-    row = tx.db.execute(select(recalls).filter_by(**own)).first()
-    if row is None:
+def add_final_context(tx: Tx, agent: Principal, recall_id: str, final: FinalContext) -> Logged:
+    row = fetch_by(tx.db, LoggedRecallRow, id=recall_id, tenant_id=tx.tenant).first()
+    if row is None or not _is_own(tx, agent, row):
         raise not_found("recall")
     hashed = context_hash(tx, final.sha256)
     if row.final_context_hash is None:
@@ -94,6 +95,17 @@ def add_final_context(tx: Tx, recall_id: str, final: FinalContext) -> Logged:
     elif row.final_context_hash != hashed:
         raise Problem(409, "context_logged", "That recall has another final context already.")
     return Logged(recall_id=recall_id, context_hash=hashed)
+
+
+def _is_own(tx: Tx, agent: Principal, recall: LoggedRecallRow) -> bool:
+    """Tokens may share a name, and one outside identity may come with several scopes."""
+    [event] = tx.log.read(recall.position, 1)
+    return (
+        event["token"] == agent.id
+        and agent.may_use_bank(event["facts"]["bank"])
+        and event["facts"]["purpose"] in agent.purposes
+        and (agent.claimed_person is None or recall.person in (None, agent.claimed_person))
+    )
 
 
 def forget_person(tx: Tx, subject_hashes: Iterable[str]) -> None:

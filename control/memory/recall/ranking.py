@@ -82,7 +82,8 @@ def _keyed(view: View, key: str) -> Scores:
     keyed = select(revisions.c.id).join(memories).where(memories.c.bank == view.reading.bank)
     queries = (
         keyed.where(
-            memories.c.key_id == owner.id, memories.c.key_hash == term_index.key_hash(owner, key)
+            memories.c.key_id == owner.id,
+            memories.c.key_hash.in_(term_index.key_hashes(owner, key, view.reading.purpose)),
         )
         for owner in view.owners.values()
     )

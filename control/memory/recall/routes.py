@@ -47,4 +47,4 @@ def get_memory(
 def add_context(caller: Agent, recall_id: Name, body: log.FinalContext) -> Logged:
     """Log the context as the model got it, after the application's own compression."""
     with caller.write() as tx:
-        return log.add_final_context(tx, recall_id, body)
+        return log.add_final_context(tx, caller.principal, recall_id, body)
