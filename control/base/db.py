@@ -1,9 +1,8 @@
 """Connections to memwarden's own two databases, on SQLite or PostgreSQL."""
 
 import sqlite3
-import threading
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from copy import copy
 from itertools import islice
 from pathlib import Path
@@ -25,6 +24,7 @@ from sqlalchemy.exc import DBAPIError
 
 from control.base.claims import Claims
 from control.base.errors import SetupError
+from control.base.turns import Turns
 
 LOCK_WAIT_SECONDS = 30
 # SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
@@ -55,10 +55,8 @@ class Database:
         self.engine = create_engine(
             address, hide_parameters=True, max_overflow=40, pool_use_lifo=True
         )
-        # SQLite makes a waiting writer sleep and poll. Threads queue here instead.
-        self._turn: AbstractContextManager[object] = nullcontext()
+        self._turns = Turns(file) if file else None  # PostgreSQL queues those who wait for a lock
         if self.is_sqlite:
-            self._turn = threading.Lock()
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
             event.listen(self.engine, "connect", _configure_postgresql)
@@ -83,18 +81,27 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self._turn, self.engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+        with self._begun() as connection:
             confine(connection, self._tenant)
             self.claims.confirm(connection, writing=True)
             yield connection
 
+    @contextmanager
+    def _begun(self) -> Iterator[Connection]:
+        if not self._turns:
+            with self.engine.begin() as connection:
+                yield connection
+            return
+        with self._turns.among_threads(), self.engine.begin() as connection:
+            with self._turns.among_processes():
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
     def scrub(self) -> bool:
         """Rewrite the files without the bytes of deleted rows. False if some may remain."""
-        if not self.is_sqlite:
+        if not self._turns:
             return False
-        with self._turn, self.engine.connect() as connection:
+        with self._turns.among_threads(), self.engine.connect() as connection:
             connection.exec_driver_sql("VACUUM")
             return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 

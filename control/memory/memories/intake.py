@@ -1,13 +1,14 @@
 """Runs a request's writes. Detectors and the embedder are slow, so they run outside the tenant's
 write lock."""
 
-import time
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
 
 from pydantic import ValidationError
 
 from control.access.caller import Caller
 from control.base.errors import Problem, describe, invalid
+from control.base.parts import in_parts
 from control.memory.indexes import dense
 from control.memory.memories import gate
 from control.memory.memories.retries import Attempts, Retry
@@ -15,12 +16,6 @@ from control.memory.memories.writing import Submission, Writer
 from control.memory.schemas.memories import Write, Written
 from control.rules.policy.rulings import Policy
 from policies.screening import Screened
-
-# A transaction holds up other writers, so a large request commits in parts and lets them in.
-PART_CHARACTERS = 250_000
-PART_WRITES = 1000
-PARENT_CHARACTERS = 25  # what binding one parent costs, in characters of text
-PAUSE_SECONDS = 0.1
 
 Part = dict[int, Submission]
 
@@ -43,10 +38,9 @@ def take(
     caller: Caller, items: Sequence[Submission | Problem], retry: Retry | None
 ) -> list[Written | Problem]:
     results: dict[int, Written | Problem] = {}
-    for part in _parts(items):
-        if results:
-            time.sleep(PAUSE_SECONDS)
-        results |= _take_part(caller, part, retry)
+    valid = ((at, each) for at, each in enumerate(items) if isinstance(each, Submission))
+    for part in in_parts(valid, lambda item: _cost(item[1].write)):
+        results |= _take_part(caller, dict(part), retry)
     return [each if isinstance(each, Problem) else results[at] for at, each in enumerate(items)]
 
 
@@ -70,13 +64,8 @@ def _screen(policy: Policy, part: Part) -> dict[int, Screened]:
     return {at: gate.screen(policy, each.write) for at, each in part.items()}
 
 
-def _parts(items: Sequence[Submission | Problem]) -> Iterator[Part]:
-    part: Part = {}
-    size = 0
-    for at, each in enumerate(items):
-        if isinstance(each, Submission):
-            part[at] = each
-            size += len(each.write.text) + PARENT_CHARACTERS * len(each.write.parents or ())
-        if part and (size >= PART_CHARACTERS or len(part) == PART_WRITES or at == len(items) - 1):
-            yield part
-            part, size = {}, 0
+def _cost(write: Write) -> int:
+    """Every few characters make a term, as does a label. A parent is read, bound and counted."""
+    stored = len(json.dumps(write.metadata)) if write.metadata else 0
+    linked = 2 * len(write.labels or ()) + 6 * len(write.parents or ())
+    return 30 + len(write.text) // 4 + stored // 100 + linked
