@@ -972,6 +972,7 @@ class AliasType(TypedDict):
 
 class Desk(TypedDict):
     two_person: bool
+    approvers: list[str]
     controller: str | None
     contact: str | None
     recipients: list[str]

@@ -47,6 +47,7 @@ MODULES = {
     "access.tenant_keys.routes": "key",
     "erasures.key_routes": "key",
     "access.signing.routes": "signing-keys",
+    "rules.approvals.routes": "tokens",
     "access.tokens.routes": "tokens",
     "access.identity.routes": "revocations identities me",
     "rules.tenants.routes": "tenants",

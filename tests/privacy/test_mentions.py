@@ -127,8 +127,9 @@ def test_removing_a_mention_takes_two_people_where_erasing_does(embedded):
     desk = Desk(embedded)
     embedded.write("note on alice", subject="bob")
     request = desk.carry_out()
-    desk.settle(two_person=True)
-    first, second = desk.officer("first"), desk.officer("second")
+    first, second = desk.two_people()
+    with refused(403, "not_an_approver"):
+        desk.decide(request, "note on alice", "delete", desk.officer("made up"))
     for action, by in (("delete", first), ("delete", first), ("redact", second)):
         assert desk.decide(request, "note on alice", action, by)["state"] == "pending"
     assert desk.decide(request, "note on alice", "redact", first)["state"] == "redacted"

@@ -226,8 +226,8 @@ def test_a_hit_is_in_nothing_that_is_kept_signed_or_shown_to_an_auditor(lookalik
 
 def test_exclusions_void_the_preview_and_count_in_the_next_the_erasure_and_a_retry(lookalike, db):
     desk, api, request = lookalike, lookalike.api, lookalike.open()
-    desk.settle(two_person=True)
-    desk.approve(request, stale := desk.preview(request), desk.officer("first"))
+    officer, _ = desk.two_people()
+    desk.approve(request, stale := desk.preview(request), officer)
     with refused(422, "invalid_request"):
         api.set_exclusions(TENANT, request, excluded=["alice"])
     assert api.set_exclusions(TENANT, request, excluded=["alice:quill"])["approvals"] == []
@@ -239,7 +239,7 @@ def test_exclusions_void_the_preview_and_count_in_the_next_the_erasure_and_a_ret
         desk.approve(request, stale)
 
     expected = {("alice:quill", "excluded"), ("invoices", "remaining")}
-    first = desk.approve(request, preview := desk.preview(request), desk.officer("first"))
+    first = desk.approve(request, preview := desk.preview(request), officer)
     assert hits(first["person"]["cross_check"]) == expected
     assert hits(desk.approve(request, preview)["erasure"]["stores"]) == expected
 

@@ -122,14 +122,14 @@ def test_a_request_approved_40_days_and_a_restart_later_completes(tmp_path, data
     table = SqliteTable(tmp_path).fill(notes)
     with open_world(tmp_path, {"app": table.config()}, **settings) as world:
         desk = Desk(world)
-        desk.settle(two_person=True, recipients=["tracing"])
+        first, _ = desk.two_people(recipients=["tracing"])
         hers = world.write("note hers")
         world.write("note shared", subject=None, kind="agent", parents=[hers["id"]])
         request = desk.open("erase", "alice", "phone:+44 20 7946 0958")
         preview = desk.preview(request)
         counts = [(s["name"], s["own"], s["derived"]) for s in preview["stores"]]
         assert counts == [("ledger", 1, 1), ("app", 6, 0)]
-        assert desk.approve(request, preview, desk.officer("first"))["state"] == "verified"
+        assert desk.approve(request, preview, first)["state"] == "verified"
         assert table.contents() == as_contents(notes)
 
     days_pass(40)
@@ -137,7 +137,7 @@ def test_a_request_approved_40_days_and_a_restart_later_completes(tmp_path, data
         desk = Desk(world)
         world.sweep()
         world.write("note since")
-        done = desk.approve(request, preview, desk.officer("second"))
+        done = desk.approve(request, preview)
         assert done["erasure"]["status"] == "complete"
         assert table.contents() == as_contents(n for n in notes if n.subject == "bob")
         assert world.stored_texts() == set()
@@ -150,17 +150,18 @@ def test_a_request_approved_40_days_and_a_restart_later_completes(tmp_path, data
 
 def test_approval_takes_two_people_and_holds_only_for_what_was_previewed(embedded):
     desk, api = Desk(embedded), embedded.admin
-    desk.settle(two_person=True)
+    namesake = desk.officer("first")
+    first, second = desk.two_people()
     embedded.write("note hers")
     embedded.write("note bobs", subject="bob")
     with refused(403, "approval_required"):
         embedded.erase("alice")
-    request, first, second = desk.open(), desk.officer("first"), desk.officer("second")
+    request = desk.open()
     with refused(422, "invalid_request"):
         api.approve_request(TENANT, request)
     preview = desk.preview(request)
     desk.approve(request, preview, first)
-    for same_person in (first, desk.officer("first")):
+    for same_person in (first, namesake):
         with refused(409, "second_person_needed"):
             desk.approve(request, preview, same_person)
 
@@ -184,9 +185,9 @@ def test_approval_takes_two_people_and_holds_only_for_what_was_previewed(embedde
 @pytest.mark.parametrize("step", ["offboard", "destroy_key"])
 def test_one_admin_cannot_end_a_tenant_that_wants_two(embedded, days_pass, step):
     desk = Desk(embedded)
-    desk.settle(two_person=True)
+    same = desk.officer("first", "admin")
+    first, second = desk.two_people("admin")
     embedded.write("note hers")
-    first, same, second = (desk.officer(name, "admin") for name in ("first", "first", "second"))
     with refused(409, "second_person_needed"):
         second.set_request_settings(TENANT, {"two_person": False})
     for admin, days in ((second, 2), (first, 0), (same, 0)):

@@ -266,7 +266,7 @@ def test_no_spelling_reopens_a_subject_whose_erasure_is_held(embedded):
 
 def test_erasing_two_spellings_again_needs_no_second_person(embedded):
     embedded.erase(PLAIN)
-    Desk(embedded).settle(two_person=True)
+    Desk(embedded).two_people()
     assert embedded.erase(ODD, OTHER)["status"] == "complete"
     with refused(403, "approval_required"):
         embedded.erase(ODD, "bob")

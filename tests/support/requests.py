@@ -18,6 +18,12 @@ class Desk:
         token = self.api.create_token(TENANT, name=name, role=role)["token"]
         return Client(token=token, transport=self.world.local)
 
+    def two_people(self, role="privacy", **settings):
+        """Turns two-person approval on, for them and the installation's admin."""
+        first, second = self.officer("first", role), self.officer("second", role)
+        self.settle(two_person=True, **settings)
+        return first, second
+
     def settle(self, **settings):
         self.api.set_request_settings(TENANT, settings)
 

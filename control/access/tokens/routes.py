@@ -2,18 +2,11 @@ from fastapi import APIRouter
 
 from control.access.caller import TENANT, Admin, AdminOrAuditor, Paging
 from control.access.tokens import service
-from control.access.tokens.schemas import IssuedToken, NewToken, Token
+from control.access.tokens.schemas import Token
 from control.base.inputs import Name
 from control.base.paging import Page
 
 router = APIRouter(prefix=f"{TENANT}/tokens", tags=["Tokens"])
-
-
-@router.post("", status_code=201)
-def create_token(caller: Admin, body: NewToken) -> IssuedToken:
-    """Issue a token for this tenant."""
-    with caller.write() as tx:
-        return service.issue(tx, body)
 
 
 @router.get("")

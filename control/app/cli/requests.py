@@ -346,6 +346,9 @@ def settings(
     session: Session,
     tenant: Tenant,
     two_person: Annotated[bool | None, Option(help="Destruction needs two approvers.")] = None,
+    approver: Annotated[
+        list[str] | None, Option(help="A token's or an identity's name. Give all.")
+    ] = None,
     controller: Annotated[str | None, Option(help="Who answers, as letters name it.")] = None,
     contact: Annotated[str | None, Option(help="Where people can reply.")] = None,
     recipient: Annotated[
@@ -364,6 +367,7 @@ def settings(
         types[name.lower()] = dict(rule.partition("=")[::2] for rule in rules)
     given = {
         "two_person": two_person,
+        "approvers": approver,
         "controller": controller,
         "contact": contact,
         "recipients": recipient and list(filter(None, recipient)),

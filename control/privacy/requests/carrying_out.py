@@ -33,6 +33,7 @@ from control.privacy.request_state.schemas import (
 )
 from control.privacy.requests import aliases, export_contents, survey
 from control.privacy.requests.survey import Found
+from control.rules.approvals import approvals
 from control.rules.approvals import settings as desk
 from control.rules.external_locations import service as register
 from control.rules.fences import fences
@@ -83,7 +84,8 @@ def approve(caller: Caller, request_id: str, preview_id: str | None) -> None:
             _require_no_jump(record.preview.stores, [each.holding for each in found])
         record.approvals.append(Approval(**cases.act(tx), identity=caller.principal.id))
         tx.record("request.approved", id=request_id, preview=preview_id)
-        if record.type == "erase" and settings.two_person and len(record.approvals) < 2:
+        people = approvals.among(settings, [each.by for each in record.approvals])
+        if record.type == "erase" and settings.two_person and len(people) < 2:
             return
         record.state, case.person.scope = "started", seen.cover
         recipients = [] if record.type == "access" else list(settings.recipients)
@@ -159,9 +161,11 @@ def _require_approvable(tx: Tx, approver: Principal, case: Case, preview_id: str
         raise invalid("preview: an erasure is approved by the id of its preview")
     if preview_id and not (record.preview and record.preview.id == preview_id):
         raise Problem(409, "preview_outdated", "That is not the request's latest preview.")
-    # Two tokens of one name are one person.
-    earlier = {name for each in record.approvals for name in (each.by, each.identity)}
-    if desk.current(tx).two_person and earlier & {tx.actor.name, approver.id}:
+    settings = desk.current(tx)
+    if record.type != "erase" or not settings.two_person:
+        return
+    earlier = approvals.among(settings, [each.by for each in record.approvals])
+    if approvals.approver(settings, approver.actor) in earlier:
         raise Problem(409, "second_person_needed", "You have approved it. Someone else must too.")
 
 

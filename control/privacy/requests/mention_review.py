@@ -29,6 +29,7 @@ from control.privacy.request_state import cases
 from control.privacy.request_state.cases import Case
 from control.privacy.requests import survey
 from control.recovery.scans import records
+from control.rules.approvals import approvals
 from control.rules.approvals import settings as desk
 from control.rules.fences import fences
 from stores.identifiers import SUBJECT
@@ -142,11 +143,14 @@ def _halt(tx: Tx, row: MentionRow, decision: Decision, removes: bool) -> Outcome
     may_cut_more = row.state == "redacted" and row.store == LEDGER and removes
     if row.state not in ("pending", "kept") and not may_cut_more:
         return row.state, "It was decided before."
-    if not (removes and desk.current(tx).two_person):
+    settings = desk.current(tx)
+    if not (removes and settings.two_person):
         return None
+    others = approvals.among(settings, [row.decided_by or ""])
+    others.discard(approvals.approver(settings, tx.actor))
     said = json.dumps([decision.action, sorted(decision.also)]).encode()
     proposal = tx.keys.index_key.digest("proposal", said).hex()
-    if row.proposal == proposal and row.decided_by != tx.actor.name:
+    if row.proposal == proposal and others:
         return None
     waiting = {"proposal": proposal, "proposed": decision.action, "decided_by": tx.actor.name}
     journalled.execute(tx, update(mentions).filter_by(id=row.id).values(waiting))

@@ -215,7 +215,4 @@ def get_request_settings(caller: PrivacyOrAuditor) -> Desk:
 @router.put(f"{TENANT}/request-settings")
 def set_request_settings(caller: Admin, body: Desk) -> Desk:
     """Replace the tenant's settings for requests."""
-    if not body.two_person and caller.principal.tenant is not None:
-        approvals.require(caller, "end_of_two_person")
-    with caller.write() as tx:
-        return desk.save(tx, body)
+    return approvals.change_settings(caller, body)

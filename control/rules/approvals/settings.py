@@ -14,6 +14,8 @@ from control.core.transaction import Tx
 from control.rules.approvals.models import request_settings
 from control.rules.fences import fences
 
+MAX_APPROVERS = 1000
+
 
 def _compiles(pattern: str) -> str:
     options = re2.Options()
@@ -40,6 +42,12 @@ class AliasType(Input):
 
 class Desk(Input):
     two_person: bool = Field(False, description="Destruction needs a request and two approvers.")
+    approvers: list[Label] = Field(
+        [],
+        max_length=MAX_APPROVERS,
+        description="Their tokens' or identities' names. By default they stay as they are, and are "
+        "at first the caller and whoever has an `admin` or `privacy` token.",
+    )
     controller: Label | None = Field(None, description="Who answers, as letters name it.")
     contact: Label | None = Field(None, description="Where the person can reply.")
     recipients: list[Name] = Field([], max_length=100, description="Who else gets people's data.")
@@ -51,6 +59,11 @@ class Desk(Input):
 def current(tx: Tx) -> Desk:
     saved = tx.db.scalar(select(request_settings.c.document).filter_by(tenant_id=tx.tenant))
     return Desk.model_validate_json(saved or "{}")
+
+
+def person(actor: str) -> str:
+    """Tokens of one name are one person. Whoever has the data folder has the admin's token too."""
+    return "admin" if actor == "local" else actor
 
 
 def save(tx: Tx, desk: Desk) -> Desk:

@@ -140,7 +140,7 @@ def test_a_decision_cannot_add_a_person_past_the_second_approver(sqlite, operato
     operator.stores["store"] = sessions(sqlite, "Alice", "bob")
     operator.erase()
     with operator.world() as world:
-        world.admin.set_request_settings(TENANT, {"two_person": True})
+        world.admin.set_request_settings(TENANT, {"two_person": True, "approvers": ["a", "b"]})
         with refused(403, "approval_required"):
             world.admin.decide(TENANT, operator.erasure["id"], aliases=["bob"])
 
