@@ -5,12 +5,13 @@ holds, which a `layout` may wrap: `alice` is stored as `alice:chat1`. This class
 """
 
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from stores import deadline
 from stores.census import varying_in
 from stores.contract import (
     ANYONES,
@@ -31,15 +32,17 @@ from stores.coverage import Coverage
 from stores.identifiers import SUBJECT, name_of, type_of, value_of
 from stores.mapped import MappedSettings
 from stores.pages import Entry, Page, Unread
+from stores.records import SilentError, is_silence
 from stores.rows import Row
 from stores.settings import StoreSettings
 
+Watch = Callable[[], AbstractContextManager[None]]  # is around each call, and may refuse it
 _Owned = TypeVar("_Owned", Record, Image)
 
 
 class Attached(Store):
-    def __init__(self, store: Store, settings: StoreSettings) -> None:
-        self._store, self.settings = store, settings
+    def __init__(self, store: Store, settings: StoreSettings, watch: Watch = nullcontext) -> None:
+        self._store, self.settings, self._watch = store, settings, watch
         self._layout = settings.owner_layout
         self._is_plain = self._layout is None and settings.identifier == SUBJECT
         self.leftovers, self.files_id = store.leftovers, store.files_id
@@ -53,6 +56,19 @@ class Attached(Store):
 
     def with_text(self, image: Image, text: str) -> Image | None:
         return self._store.with_text(image, text)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        seconds = self.settings.timeout_seconds
+        try:
+            with self._watch(), super()._guard(), deadline.of(seconds):
+                yield
+        except StoreError as error:
+            if is_silence(error):
+                detail = "the store cannot be reached, or did not answer in time"
+                detail += f" (timeout_seconds is {seconds:g})"
+                raise SilentError(detail) from error
+            raise
 
     def _session(self) -> AbstractContextManager[None]:
         return self._store.session()
@@ -108,7 +124,8 @@ class Attached(Store):
     def _read_files(self) -> Iterator[Chunk]:
         return self._store.read_files()
 
-    def _coverage(self) -> Coverage:
+    def coverage(self) -> Coverage:
+        """Not watched, as it must be the same while the store is silent."""
         coverage = self._store.coverage()
         return replace(coverage, layout=self._layout or coverage.layout)
 
@@ -217,7 +234,7 @@ class _Scoped(Attached):
         return records
 
 
-def attach(settings: StoreSettings, base: Path) -> Attached:
+def attach(settings: StoreSettings, base: Path, watch: Watch = nullcontext) -> Attached:
     """The store that a config block describes. It connects to nothing."""
     wrapper = _Scoped if isinstance(settings, MappedSettings) else Attached
-    return wrapper(settings.connector(base), settings)
+    return wrapper(settings.connector(base), settings, watch)

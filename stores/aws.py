@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from stores import deadline
 from stores.section import Section, Text
 
 _METADATA_PROVIDERS = ("container-role", "iam-role")
+_ATTEMPTS = 3  # which share the deadline
 
 
 class AwsSettings(Section):
@@ -29,7 +31,10 @@ def client(service: str, settings: AwsSettings) -> Any:
         for name in _METADATA_PROVIDERS:
             # Silenced and not removed, since a profile's credential_source reaches them too.
             core.get_component("credential_provider").get_provider(name).load = lambda: None
+    seconds = deadline.seconds() / _ATTEMPTS
     limits = Config(
-        connect_timeout=5, read_timeout=30, retries={"mode": "standard", "total_max_attempts": 3}
+        connect_timeout=min(seconds, 5),
+        read_timeout=seconds,
+        retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
     )
     return session.client(service, endpoint_url=settings.endpoint_url, config=limits)  # type: ignore[call-overload]

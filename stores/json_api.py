@@ -12,12 +12,11 @@ from urllib.parse import quote, urlsplit
 import httpx
 from pydantic import AfterValidator, SecretStr, model_validator
 
+from stores import deadline
 from stores.contract import Record, Store, StoreError
 from stores.mapped import MappedSettings
 from stores.rows import Row, flatten
 from stores.section import Section, Text
-
-TIMEOUT = httpx.Timeout(300, connect=10)
 
 
 class NotFoundError(StoreError):
@@ -116,7 +115,8 @@ def client(url: str, ca_file: Path | None, **login: Any) -> httpx.Client:
             trusted = ssl.create_default_context(cafile=ca_file)
         except OSError:
             raise StoreError("ca_file cannot be read as PEM certificates") from None
-    return httpx.Client(base_url=url, verify=trusted, timeout=TIMEOUT, trust_env=False, **login)
+    limits = httpx.Timeout(deadline.seconds(), connect=deadline.to_connect())
+    return httpx.Client(base_url=url, verify=trusted, timeout=limits, trust_env=False, **login)
 
 
 def unreached(error: httpx.TransportError, otherwise: str) -> StoreError:

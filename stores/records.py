@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from stores.deadline import is_timeout
 from stores.pages import Column, Entry
 
 # Stands before and after each value in a chunk of rows. UTF-8 text never holds these bytes.
@@ -18,6 +19,15 @@ class StoreError(Exception):
 
 class MissingError(StoreError):
     """The database is there, but has no such table or collection."""
+
+
+class SilentError(StoreError):
+    """The store kept a call waiting past its deadline."""
+
+
+def is_silence(error: Exception) -> bool:
+    """A timeout that nothing has dealt with yet."""
+    return not isinstance(error, SilentError | PurgePending) and is_timeout(error)
 
 
 class PurgePending(StoreError):  # noqa: N818

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from pydantic import Field, SecretStr, StringConstraints, model_validator
 
+from stores import deadline
 from stores.contract import Store, StoreError
 from stores.identifiers import SUBJECT
 from stores.layout import Layout
@@ -19,6 +20,7 @@ from stores.section import Section, Text
 IdentifierType = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[\w-]{1,64}\s*$")
 ]
+Timeout = Annotated[float, Field(gt=0, le=86400)]
 
 
 class Reach(NamedTuple):
@@ -65,6 +67,8 @@ class StoreSettings(Section):
     # Why each of these places keeps a subject on purpose.
     retained: dict[Text, Text] = {}  # noqa: RUF012
     cross_check: Literal["erasure", "audit"] = "erasure"
+    timeout_seconds: Timeout = deadline.DEFAULT_SECONDS  # for each answer of a server
+    pause_seconds: float = Field(30, ge=0, le=3600)  # in which one that hung is not asked
 
     @property
     def owner_layout(self) -> Layout | None:

@@ -49,6 +49,19 @@ def pytest_collection_finish():
     gc.set_threshold(100_000, 3, 10)  # by default, collections take a fifth of the run
 
 
+@pytest.fixture(autouse=True)
+def calls_under_a_lock(monkeypatch):
+    """Fails any test in which OPA, a KMS, a model or a store is called under a write lock. They
+    are noted and not raised, since callers turn any exception into a refusal."""
+    calls = []
+    monkeypatch.setattr(
+        "control.base.outside.called_under_lock",
+        lambda name: calls.append(f"{name}:\n{''.join(traceback.format_stack(limit=25))}"),
+    )
+    yield calls
+    assert not calls, f"Called under a write lock: {calls[0]}"
+
+
 @pytest.fixture(scope="session")
 def postgresql_server():
     with postgresql.running() as server:

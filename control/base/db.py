@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -22,11 +23,13 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
+from control.base import outside
 from control.base.claims import Claims
 from control.base.errors import SetupError
 from control.base.turns import Turns
 
 LOCK_WAIT_SECONDS = 30
+SILENCE_SECONDS = 10.0
 # SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
 SERIAL = BigInteger().with_variant(Integer(), "sqlite")
 TENANT_SETTING, EVERY_TENANT = "memwarden.tenant", "*"  # no tenant's id can be that
@@ -44,7 +47,9 @@ class Database:
 
     _tenant = EVERY_TENANT
 
-    def __init__(self, url: str | None, base: Path, default_file: Path) -> None:
+    def __init__(
+        self, url: str | None, base: Path, default_file: Path, silence: float = SILENCE_SECONDS
+    ) -> None:
         address = locate(url, base, default_file)
         file = file_of(address)
         self.is_sqlite = file is not None
@@ -59,7 +64,7 @@ class Database:
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
-            event.listen(self.engine, "connect", _configure_postgresql)
+            event.listen(self.engine, "do_connect", partial(_connect_to_postgresql, silence))
         self.claims = Claims()
 
     def of(self, tenant: str) -> Self:
@@ -81,7 +86,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self._begun() as connection:
+        with self._begun() as connection, outside.write_lock():
             confine(connection, self._tenant)
             self.claims.confirm(connection, writing=True)
             yield connection
@@ -145,13 +150,10 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {setting}")
 
 
-def _configure_postgresql(connection: Any, _: object) -> None:
-    """So that a machine that vanishes loses its locks in half a minute, and not in two hours."""
-    connection.execute(
-        "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5;"
-        "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000"
-    )
-    connection.commit()
+def _connect_to_postgresql(silence: float, _: object, __: object, given: Any, options: Any) -> Any:
+    from control.base import postgresql  # loads psycopg
+
+    return postgresql.connect(silence, *given, **options)
 
 
 def in_batches(values: Iterable[Value], size: int = 5000) -> Iterator[list[Value]]:

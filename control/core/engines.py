@@ -3,14 +3,16 @@ is first needed, so a command pays only for what it uses."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from control.base.errors import SetupError
+from control.base.outside import Answer, Dependency, Paused
 from control.core.settings.config import Config
 from control.core.settings.embedding import EmbedderSettings
 from control.core.settings.indexes import IndexSettings
-from policies.gate import Evaluator
+from policies.gate import Evaluator, PolicyError
 from policies.instructions.classifier import Classifier, ClassifierError, OnnxClassifier
 from policies.rules import SAVED, TenantRules
 
@@ -43,6 +45,7 @@ class Engines:
         self._models: list[Embedder | Reranker] = [
             each for each in (*self.embedders.values(), self.reranker) if each
         ]
+        self.opa = settings.opa and Dependency("opa", settings.opa.pause_seconds, tolerance=2)
         self.for_rules = lru_cache(maxsize=256)(self._for_rules)
 
     @cached_property
@@ -53,6 +56,15 @@ class Engines:
             token = opa.token.get_secret_value() if opa.token else None
             return OpaEvaluator(str(opa.url), token, opa.timeout_seconds)
         return _shipped_policy()
+
+    def ask_policy(self, ask: Callable[[], Answer]) -> Answer:
+        """Makes one of the evaluator's calls. Raises PolicyError."""
+        if not (self.opa and self._settings.opa):
+            return ask()
+        try:
+            return self.opa.call(ask, self._settings.opa.timeout_seconds)
+        except (Paused, TimeoutError) as error:
+            raise PolicyError("OPA does not answer") from error
 
     @property
     def detectors(self) -> list[str]:

@@ -30,6 +30,11 @@ class Meters:
         self._drops = self._counter(
             "cross_tenant_drops", "Hits of the vector index that were another tenant's or owner's."
         )
+        self._failures = self._counter(
+            "dependency_failures",
+            "Calls to OPA, a KMS, a model or a store that hung.",
+            "dependency",
+        )
         # Prometheus sees no increase in a series that first appears above zero.
         for labels in product(get_args(SourceKind), OUTCOMES):
             self._writes.labels(*labels)
@@ -37,6 +42,9 @@ class Meters:
     def answered(self, operation: str, status: int, seconds: float) -> None:
         self._requests.labels(operation, status).inc()
         self._seconds.labels(operation).observe(seconds)
+
+    def failed(self, dependency: str) -> None:
+        self._failures.labels(dependency).inc()
 
     def recalled(self, arms_off: Mapping[str, str]) -> None:
         for arm, reason in arms_off.items():

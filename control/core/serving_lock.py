@@ -9,7 +9,7 @@ from typing import IO
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from control.base import locks
+from control.base import locks, outside
 from control.base.db import Database
 from control.base.errors import Problem, SetupError
 from control.core.settings.config import Config
@@ -39,7 +39,8 @@ def alone(config: Config, data: Database) -> Iterator[None]:
             connection = held.enter_context(locks.session(data))
             if not connection.scalar(select(func.pg_try_advisory_lock(_ADVISORY_LOCK))):
                 raise SetupError(_RUNNING)
-        yield
+        with outside.alone():
+            yield
 
 
 def is_served_from_elsewhere(config: Config, data: Database) -> bool:

@@ -79,8 +79,14 @@ class Warden:
     @contextmanager
     def write(self, tenant: str, actor: Actor) -> Iterator[Tx]:
         """A tenant's writes run one at a time, so a check made in one holds until it commits."""
-        with self.data.of(tenant).write() as db, self._writing(db, tenant, actor) as tx:
-            yield tx
+        with ExitStack() as kept:
+            kept.enter_context(self.key_store.keeping())
+            while True:
+                with self.data.of(tenant).write() as db, self._writing(db, tenant, actor) as tx:
+                    if not tx.keys.needs_the_kms():
+                        yield tx
+                        break
+                kept.enter_context(self.key_store.keeping(tenant))  # with the lock given up
         if self.meters:
             self.meters.committed(tx.recorded)
 
@@ -129,9 +135,14 @@ def open_databases(config: Config, *, create: bool = False) -> Iterator[tuple[Da
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(folder / "start.lock"):
-                data = Database(settings.database_url, config.base, folder / presence.DATA_FILE)
+                silence = settings.database_timeout_seconds
+                data = Database(
+                    settings.database_url, config.base, folder / presence.DATA_FILE, silence
+                )
                 stack.enter_context(closing(data))
-                keys = Database(settings.key_store_url, config.base, folder / presence.KEYS_FILE)
+                keys = Database(
+                    settings.key_store_url, config.base, folder / presence.KEYS_FILE, silence
+                )
                 stack.enter_context(closing(keys))
                 upgrade(data, "data")
                 upgrade(keys, "keys")

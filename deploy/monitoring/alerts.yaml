@@ -57,6 +57,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The vector index proposed someone else's memories. They were not served.
+      - alert: MemwardenErasuresUnchecked
+        expr: max by (job, store) (memwarden_unchecked_erasures) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Erasures are incomplete, because {{ $labels.store }} could not be checked."
       - alert: MemwardenRequestsOverdue
         expr: max by (job) (memwarden_overdue_requests) > 0
         labels: {severity: critical}

@@ -103,6 +103,18 @@ tests:
               summary: "The vector index proposed someone else's memories. They were not served."
   - interval: 1m
     input_series:
+      - series: memwarden_unchecked_erasures{job="mw", store="notes"}
+        values: 0x30 1x30
+    alert_rule_test:
+      - {alertname: MemwardenErasuresUnchecked, eval_time: 35m, exp_alerts: []}
+      - alertname: MemwardenErasuresUnchecked
+        eval_time: 48m
+        exp_alerts:
+          - exp_labels: {job: mw, severity: warning, store: notes}
+            exp_annotations:
+              summary: "Erasures are incomplete, because notes could not be checked."
+  - interval: 1m
+    input_series:
       - series: memwarden_overdue_requests{job="mw"}
         values: 0x30 1x30
     alert_rule_test:

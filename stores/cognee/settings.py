@@ -2,16 +2,18 @@ from typing import ClassVar, Self
 
 from pydantic import model_validator
 
+from stores.deadline import SLOW_SECONDS
 from stores.json_api import Server
 from stores.naming import SUBJECT, Naming, Template
 from stores.section import Text
-from stores.settings import StoreSettings
+from stores.settings import StoreSettings, Timeout
 
 
 class CogneeSettings(StoreSettings, Server):
     heavy: ClassVar[bool] = True
     factory = "stores.cognee.store:CogneeStore"
 
+    timeout_seconds: Timeout = SLOW_SECONDS
     system_path: Text
     data_path: Text
     account: Template | None = None

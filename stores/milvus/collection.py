@@ -8,11 +8,12 @@ from functools import partial
 
 from pymilvus import DataType, MilvusClient
 
+from stores import deadline
 from stores.contract import Check, Image, Person, Reading, Record, StoreError, Swap
 from stores.coverage import Coverage
 from stores.mapped import MappedStore
 from stores.milvus import compaction, own_snapshots, snapshots
-from stores.milvus.connection import CALL_SECONDS, call, explain, is_lite
+from stores.milvus.connection import call, explain, is_lite
 from stores.milvus.duplicates import hidden_behind
 from stores.milvus.entities import as_row
 from stores.milvus.filters import Schema, literal
@@ -37,16 +38,20 @@ class Collection(MappedStore):
     ) -> None:
         super().__init__(fields, purges=purges)
         self._client, self.place = client, place
-        self.schema = Schema(client.describe_collection(place.collection, timeout=CALL_SECONDS))
+        self.schema = Schema(
+            client.describe_collection(place.collection, timeout=deadline.seconds())
+        )
         self._call = partial(call, client, place.database)
-        self._version: str = client.get_server_version(timeout=CALL_SECONDS)
+        self._version: str = client.get_server_version(timeout=deadline.seconds())
         self.on_lite = is_lite(self._version)
 
     def names(self) -> set[str]:
         """Its own name and its aliases, which Milvus Lite leaves out of a description."""
         name = self.schema.name
         aliases = (
-            self._client.list_aliases(name)["aliases"] if self.on_lite else self.schema.aliases
+            self._client.list_aliases(name, timeout=deadline.seconds())["aliases"]
+            if self.on_lite
+            else self.schema.aliases
         )
         return {name, *aliases}
 
@@ -55,7 +60,7 @@ class Collection(MappedStore):
         client, schema = self._client, self.schema
         for field in self.fields.by_role().values():
             schema.locate(field)
-        partitions = client.list_partitions(schema.name, timeout=CALL_SECONDS)
+        partitions = client.list_partitions(schema.name, timeout=deadline.seconds())
         if schema.has_partition_key and not self.on_lite:
             partitions = []  # a server forbids naming them
         self._reader = (LiteReader if self.on_lite else Reader)(self._call, schema, partitions)
@@ -222,7 +227,7 @@ class Collection(MappedStore):
             self.schema.name,
             filter=" and ".join(clauses),
             consistency_level="Strong",
-            timeout=CALL_SECONDS,
+            timeout=deadline.seconds(),
         )
 
     def _check(self) -> list[Check]:
@@ -239,7 +244,7 @@ class Collection(MappedStore):
 
     def _purge(self) -> list[str]:
         if self.on_lite:
-            self._client.flush(self.schema.name, timeout=CALL_SECONDS)
+            self._client.flush(self.schema.name, timeout=deadline.seconds())
             return [LITE_SERVER_LEFTOVERS]
         with self._session():
             left = compaction.compact(self._client, self.place.database, self.schema, self._reader)

@@ -9,8 +9,9 @@ import time
 from pymilvus import MilvusClient
 from pymilvus.grpc_gen.milvus_pb2 import ManualCompactionRequest
 
+from stores import deadline
 from stores.contract import PurgePending
-from stores.milvus.connection import CALL_SECONDS, call
+from stores.milvus.connection import call
 from stores.milvus.filters import Schema
 from stores.milvus.reading import Reader
 
@@ -25,9 +26,9 @@ def compact(client: MilvusClient, database: str, schema: Schema, reader: Reader)
     """Returns what was out of reach."""
     if _dead_rows(client, schema, reader) == 0:
         return OUT_OF_REACH
-    job, deadline = _start(client, database, schema), time.monotonic() + WAIT_SECONDS
-    while time.monotonic() < deadline:
-        if client.get_compaction_state(job, timeout=CALL_SECONDS) != "Executing":
+    job, until = _start(client, database, schema), time.monotonic() + WAIT_SECONDS
+    while time.monotonic() < until:
+        if client.get_compaction_state(job, timeout=deadline.seconds()) != "Executing":
             break
         time.sleep(0.25)
     dead = _dead_rows(client, schema, reader)
@@ -42,8 +43,8 @@ def compact(client: MilvusClient, database: str, schema: Schema, reader: Reader)
 def _dead_rows(client: MilvusClient, schema: Schema, reader: Reader) -> int | None:
     """None if writes meanwhile spoil the count."""
     live = reader.count([])
-    client.flush(schema.name, timeout=CALL_SECONDS)
-    segments = client.list_persistent_segments(schema.name, timeout=CALL_SECONDS)
+    client.flush(schema.name, timeout=deadline.seconds())
+    segments = client.list_persistent_segments(schema.name, timeout=deadline.seconds())
     stored: int = sum(segment.num_rows for segment in segments)
     return stored - live if stored >= live == reader.count([]) else None
 

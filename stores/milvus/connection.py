@@ -13,11 +13,10 @@ from pydantic import SecretStr
 from pymilvus import MilvusClient, MilvusException
 from pymilvus.client.utils import check_status
 
+from stores import deadline
 from stores.contract import StoreError
 from stores.milvus import lite
 
-CONNECT_SECONDS = 5
-CALL_SECONDS = 600
 Call = Callable[[str, Any], Any]  # `call`, for one database
 
 # Both libraries log a failed call with its filter, which names the subject.
@@ -38,7 +37,11 @@ def connect(
         def client_of(database: str) -> MilvusClient:
             try:
                 client = MilvusClient(
-                    uri, token=login, db_name=database, timeout=CONNECT_SECONDS, dedicated=True
+                    uri,
+                    token=login,
+                    db_name=database,
+                    timeout=deadline.to_connect(),
+                    dedicated=True,
                 )
             except MilvusException:
                 raise StoreError("the server cannot be reached, or refused the login") from None
@@ -48,11 +51,11 @@ def connect(
 
 
 def call(
-    client: MilvusClient, database: str, method: str, request: Any, *, seconds: float = CALL_SECONDS
+    client: MilvusClient, database: str, method: str, request: Any, *, seconds: float | None = None
 ) -> Any:
     """For what pymilvus would send otherwise than asked."""
     send = getattr(client._get_connection()._stub, method)
-    reply = send(request, timeout=seconds, metadata=[("dbname", database)])
+    reply = send(request, timeout=seconds or deadline.seconds(), metadata=[("dbname", database)])
     check_status(reply.status)
     return reply
 

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from pymilvus import MilvusClient
 
-from stores.milvus.connection import CALL_SECONDS
+from stores import deadline
 
 
 def load_state(client: MilvusClient, name: str, partition: str = "") -> str:
-    return str(client.get_load_state(name, partition, timeout=CALL_SECONDS)["state"].name)
+    return str(client.get_load_state(name, partition, timeout=deadline.seconds())["state"].name)
 
 
 @contextmanager
@@ -17,18 +17,18 @@ def fully_loaded(client: MilvusClient, name: str, partitions: list[str]) -> Iter
     """Loads what is not, and releases just that afterwards. Yields whether there was any."""
     if (whole := load_state(client, name)) == "NotLoad":
         try:
-            client.load_collection(name, timeout=CALL_SECONDS)
+            client.load_collection(name, timeout=deadline.seconds())
             yield True
         finally:
-            client.release_collection(name, timeout=CALL_SECONDS)
+            client.release_collection(name, timeout=deadline.seconds())
         return
     absent = [each for each in partitions if load_state(client, name, each) == "NotLoad"]
     try:
         if absent:
-            client.load_partitions(name, partitions, timeout=CALL_SECONDS)
+            client.load_partitions(name, partitions, timeout=deadline.seconds())
         elif whole == "Loading":
-            client.load_collection(name, timeout=CALL_SECONDS)  # waits for it
+            client.load_collection(name, timeout=deadline.seconds())  # waits for it
         yield bool(absent)
     finally:
         if absent:
-            client.release_partitions(name, absent, timeout=CALL_SECONDS)
+            client.release_partitions(name, absent, timeout=deadline.seconds())

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from stores import deadline
 from stores.census import Census
 from stores.guessing import guess_block
 from stores.milvus.collection import Collection
@@ -28,7 +29,7 @@ def propose(address: Path | str, token: SecretStr | None) -> list[Proposal]:
 def _guess(client: Any, place: CollectionName) -> Proposal:
     block = {} if place.database == DEFAULT_DATABASE else {"database": place.database}
     block["collection"] = place.collection
-    schema = Schema(client.describe_collection(place.collection))
+    schema = Schema(client.describe_collection(place.collection, timeout=deadline.seconds()))
     key = schema.primary_key
     collection = Collection(client, place, Fields(id=key, subject=key), purges=False)
     # A look is not worth a server's memory, so what is not loaded is judged by its schema.

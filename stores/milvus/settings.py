@@ -4,11 +4,12 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, SecretStr
 
+from stores.deadline import SLOW_SECONDS
 from stores.guessing import located
 from stores.mapped import MappedSettings
 from stores.milvus.places import DEFAULT_DATABASE, TENANT, CollectionName
 from stores.section import Text
-from stores.settings import Proposal
+from stores.settings import Proposal, Timeout
 
 
 def _bare(uri: str) -> str:
@@ -30,6 +31,7 @@ class MilvusSettings(MappedSettings):
     heavy = True
     factory = "stores.milvus.store:MilvusStore"
 
+    timeout_seconds: Timeout = SLOW_SECONDS
     uri: Annotated[Text, AfterValidator(_bare)]
     token: SecretStr | None = None  # user:password, or an API key
     database: Name = DEFAULT_DATABASE

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pymilvus import MilvusException
 
+from stores import deadline
 from stores.capabilities.purge import purge_each
 from stores.contract import (
     Check,
@@ -27,7 +28,7 @@ from stores.mapped import mapping_the_same
 from stores.milvus import lite
 from stores.milvus.collection import LITE_SERVER_LEFTOVERS, Collection
 from stores.milvus.compaction import OUT_OF_REACH
-from stores.milvus.connection import CALL_SECONDS, connect, explain
+from stores.milvus.connection import connect, explain
 from stores.milvus.places import CollectionName
 from stores.milvus.rebuild import rebuild
 from stores.milvus.settings import MilvusSettings
@@ -162,7 +163,7 @@ class MilvusStore(Store):
     def _exists(self, place: CollectionName) -> bool:
         client = self._client_of(place.database)
         try:
-            return bool(client.has_collection(place.collection, timeout=CALL_SECONDS))
+            return bool(client.has_collection(place.collection, timeout=deadline.seconds()))
         except MilvusException as error:
             if re.search("database.*(not exist|not found)", error.message, re.IGNORECASE):
                 return False

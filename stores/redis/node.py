@@ -9,8 +9,9 @@ from redis import ConnectionPool, Redis
 from redis.connection import parse_url
 from redis.exceptions import ResponseError
 
+from stores import deadline
+
 _GLOB = re.compile(rb"[\\*?\[\]]")
-_DEFAULTS = {"socket_connect_timeout": 5, "socket_timeout": 30}
 # Keys are bytes. Under the older protocol, no server can redirect the connection.
 _FIXED = {"decode_responses": False, "protocol": 2}
 
@@ -37,7 +38,11 @@ class Node:
 
     @classmethod
     def at(cls, url: str) -> Self:
-        return cls(_DEFAULTS | parse_url(url) | _FIXED)  # type: ignore[no-untyped-call]
+        limits = {
+            "socket_connect_timeout": deadline.to_connect(),
+            "socket_timeout": deadline.seconds(),
+        }
+        return cls(limits | parse_url(url) | _FIXED)  # type: ignore[no-untyped-call]
 
     def but(self, **changes: Any) -> "Node":
         """Another node or database, with the same credentials."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from stores import deadline
 from stores.contract import StoreError
 from stores.seekdb.settings import SeekdbSettings
 from stores.sql.schema import quote
@@ -123,6 +124,9 @@ def connect(settings: SeekdbSettings, base: Path) -> Iterator[Server]:
             **({**tls, "ssl_ca": str(base / settings.ca_file)} if settings.ca_file else {}),
             password=settings.password.get_secret_value(),
             autocommit=True,
+            connect_timeout=deadline.to_connect(),
+            read_timeout=deadline.seconds(),
+            write_timeout=deadline.seconds(),
         )
     except pymysql.Error:
         raise StoreError("the server cannot be reached, or refused the login") from None

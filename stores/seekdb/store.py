@@ -7,6 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from stores import deadline
 from stores.chroma.records import DOCUMENT, ChromaStore, point_of
 from stores.contract import ANYONES, Check, MissingError, Person, Reading, Record, StoreError
 from stores.coverage import Coverage
@@ -150,7 +151,7 @@ class SeekdbStore(ChromaStore):
         return checks
 
     def _purge(self) -> list[str]:
-        with self._session():
+        with deadline.of(deadline.seconds() * deadline.REWRITE_FACTOR), self._session():
             listed = self._listed.values()
             past = [
                 f"flashback reads of {c.name}" for c in listed if not self._server.end_flashback(c)

@@ -6,7 +6,7 @@ import pytest
 from pymilvus import DataType, Function, FunctionType, MilvusClient
 
 from stores.contract import Person
-from stores.milvus import connection, filters
+from stores.milvus import filters
 from stores.milvus.settings import MilvusSettings
 from tests.connectors.mapped_cross_check import Mapped
 from tests.support.stores import MilvusJson, MilvusLite, Note, as_contents, notes_of
@@ -163,12 +163,11 @@ def test_files_of_an_unknown_format_are_not_rewritten(tmp_path, erase):
     assert (verdict["state"], "file format" in verdict["detail"]) == ("deleted", True)
 
 
-def test_a_server_that_is_down_is_unchecked(tmp_path, erase, monkeypatch):
-    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.5)
+def test_a_server_that_is_down_is_unchecked(tmp_path, erase):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         uri = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
-        verdict = erase(MilvusLite(tmp_path).config(uri=uri), "alice")
+        verdict = erase(MilvusLite(tmp_path).config(uri=uri, timeout_seconds=0.5), "alice")
     assert (verdict["state"], "cannot be reached" in verdict["detail"]) == ("unchecked", True)
 
 

@@ -14,9 +14,13 @@ from control.assurance.audits.schemas import Severity
 from control.base import clock
 from control.base.db import Database
 from control.base.logs import log_failure
+from control.core.settings.config import LEDGER
 from control.core.tenants import tenants
 from control.privacy.request_state.models import requests
 from control.privacy.request_state.overdue import is_overdue_on
+from control.rules.external_locations.service import KINDS as OUTSIDE
+from control.rules.fences.models import erasures, fences, steps
+from erase.verdict import State, Status
 
 
 class Standing(Collector):
@@ -47,6 +51,21 @@ def _read(db: Connection, now: datetime) -> Iterator[GaugeMetricFamily]:
     returned = select(func.sum(findings.c.amount)).filter_by(kind="data_came_back").where(is_news)
     yield _gauge("returned_records", "Erased records that came back.", db.scalar(returned))
     yield _open_findings(db)
+    yield _unchecked_steps(db)
+
+
+def _unchecked_steps(db: Connection) -> GaugeMetricFamily:
+    """From the rows, since the process that met the silent store may have been a child."""
+    stands = erasures.c.whole_tenant | erasures.c.id.in_(select(fences.c.erasure_id))
+    query = select(steps.c.store, func.count()).join_from(steps, erasures)
+    query = query.where(stands, erasures.c.status == Status.INCOMPLETE)
+    query = query.where(steps.c.state == State.UNCHECKED, steps.c.kind.not_in(OUTSIDE))
+    meaning = "Erasures that ended without a store having been checked."
+    gauge = GaugeMetricFamily("memwarden_unchecked_erasures", meaning, labels=["store"])
+    counts = dict(db.execute(query.group_by(steps.c.store)).all())
+    for store, count in {LEDGER: 0, **counts}.items():
+        gauge.add_metric([store], count)
+    return gauge
 
 
 def _least_recently_clean(db: Connection) -> datetime | None:

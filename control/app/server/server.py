@@ -24,6 +24,7 @@ from control.app.tracing.exporting import exporting
 from control.app.workers.scheduler import ticking
 from control.app.workers.working import working
 from control.assurance.backups import admin_token
+from control.base import outside
 from control.base.errors import SetupError
 from control.base.logs import Relay, configure_logging
 from control.core import replicas, serving_lock
@@ -72,6 +73,7 @@ def observe(app: ASGIApp, warden: Warden, spans: "Spans | None" = None) -> ASGIA
         from control.core.meters import Meters
 
         warden.meters = Meters()
+        outside.failure_listeners[:] = [warden.meters.failed]
         app = Scraping(app, settings, warden.meters, warden.data)
     return Observing(app, warden.meters, spans)
 

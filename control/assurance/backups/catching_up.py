@@ -30,7 +30,7 @@ def catch_up(warden: Warden, drop: Drop = Drop.NONE) -> Replayed:
     for tenant in out_of_step:
         from control.assurance.backups.replay import replay
 
-        with warden.data.write() as data:
+        with warden.key_store.keeping(tenant), warden.data.write() as data:
             replay(warden, data, tenant, total, None, drop)
     if total.entries["key_destroyed"] or total.entries["ledger_emptied"] or total.lost_keys:
         warden.data.scrub()

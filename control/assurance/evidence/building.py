@@ -36,13 +36,14 @@ _AT_ONCE = 2000
 
 
 def build(warden: Warden, tenant: str, actor: Actor, asked: Period, file: IO[bytes]) -> None:
+    key = warden.signing_key
     with warden.write(tenant, actor) as tx:
         if asked.start >= tx.now:
             raise invalid("from: must be in the past")
         period = Period(start=asked.start, end=min(asked.end, tx.now))
         # As the last event, this shows that the log reaches past the period's end.
         size = tx.record(layout.EXPORTED, **period.model_dump(mode="json")) + 1
-        checkpoint = tx.log.checkpoint(warden.signing_key)
+        checkpoint = tx.log.checkpoint(key)
     scope, counted = Scope(tenant=tenant, period=period, queries=HISTORIES), Census(period)
     with ExitStack() as resources:
         pack = _Pack(resources.enter_context(ZipFile(file, "w")))
@@ -60,7 +61,7 @@ def build(warden: Warden, tenant: str, actor: Actor, asked: Period, file: IO[byt
             pack.add(name, sheet.content())
         pack.add("README.md", [cover.page(scope, counted).encode()])
         predicate = scope.model_dump(mode="json")
-        manifest = statements.sign(pack.files, layout.PREDICATE_TYPE, predicate, warden.signing_key)
+        manifest = statements.sign(pack.files, layout.PREDICATE_TYPE, predicate, key)
         pack.add(layout.MANIFEST, [json.dumps(manifest).encode()])
 
 

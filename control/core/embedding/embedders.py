@@ -82,7 +82,7 @@ def _unit(rows: list[Any], count: int) -> Vectors:
 
 class _OpenAIEmbedder(Embedder):
     def __init__(self, settings: OpenAIEmbedderSettings) -> None:
-        self._endpoint = Endpoint(settings, "/embeddings")
+        self._endpoint = Endpoint(settings, "/embeddings", "embedder")
         self._size = settings.dimensions
         self.name = f"{settings.model}@{self._size}" if self._size else settings.model
         self.min_similarity = settings.min_similarity

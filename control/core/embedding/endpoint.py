@@ -1,15 +1,18 @@
 """Calls a model that is served over HTTP."""
 
+from functools import partial
 from typing import Any
 
 import httpx
 
+from control.base.outside import Dependency
 from control.core.settings.embedding import EndpointSettings
 
 
 class Endpoint:
-    def __init__(self, settings: EndpointSettings, route: str) -> None:
+    def __init__(self, settings: EndpointSettings, route: str, role: str) -> None:
         self._settings = settings
+        self._server = Dependency(role, settings.pause_seconds, tolerance=2)
         url = httpx.URL(str(settings.url))
         self._url = url.copy_with(path=url.path.rstrip("/").removesuffix(route) + route)
         key = settings.api_key
@@ -22,7 +25,8 @@ class Endpoint:
         return text.encode()[: self._settings.max_text_bytes].decode(errors="ignore")
 
     def post(self, **body: object) -> Any:
-        response = self._client.post(self._url, json={"model": self._settings.model, **body})
+        send = partial(self._client.post, self._url, json={"model": self._settings.model, **body})
+        response = self._server.call(send, self._settings.timeout_seconds)
         return response.raise_for_status().json()
 
     def close(self) -> None:

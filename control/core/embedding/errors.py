@@ -3,6 +3,7 @@ from contextlib import contextmanager
 
 import httpx
 
+from control.base import outside
 from control.base.errors import SetupError
 
 
@@ -13,6 +14,7 @@ class ModelUnavailable(Exception):  # noqa: N818
 @contextmanager
 def failures_of(role: str) -> Iterator[None]:
     """Turn any failure into ModelUnavailable, dropping the original, which may quote a text."""
+    outside.expect_no_lock(role)  # a local model is slow too
     try:
         yield
     except ModelUnavailable:
@@ -21,7 +23,9 @@ def failures_of(role: str) -> Iterator[None]:
         raise ModelUnavailable(str(error)) from None
     except httpx.HTTPStatusError as error:
         raise ModelUnavailable(f"The {role} answered HTTP {error.response.status_code}.") from None
-    except httpx.TransportError as error:
+    except outside.Paused:
+        raise ModelUnavailable(f"The {role} did not answer a moment ago.") from None
+    except (httpx.TransportError, TimeoutError) as error:
         raise ModelUnavailable(f"The {role} did not answer ({type(error).__name__}).") from None
     except Exception as error:
         raise ModelUnavailable(

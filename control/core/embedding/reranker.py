@@ -38,7 +38,7 @@ class Reranker(ABC):
 
 class _HttpReranker(Reranker):
     def __init__(self, settings: HttpRerankerSettings) -> None:
-        self._endpoint = Endpoint(settings, "/rerank")
+        self._endpoint = Endpoint(settings, "/rerank", "reranker")
 
     def load(self) -> None:
         """Makes no call, so that the service starts while the endpoint is down."""

@@ -70,6 +70,12 @@ class Keyring:
         """Whether to make do without opening anything. Only a restore may: all else fails."""
         return False
 
+    def needs_the_kms(self) -> bool:
+        """Whether using any key would mean asking it. Call it while the store is `keeping`."""
+        if isinstance(answer := self.store.at_hand(self._tenant), TenantKeys):
+            self._keys = answer
+        return answer is None
+
     def subject_hash(self, subject: str) -> str:
         return self.index_key.digest("subject", subject.encode()).hex()
 

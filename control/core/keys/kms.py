@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from control.base import outside
 from control.base.errors import invalid
 from control.base.ids import new_id
 from control.core.keys.cipher import Context, Key, key_unavailable
@@ -88,6 +89,7 @@ class LocalKms(Kms):
         return Condition("destroyed")
 
     def _key(self, key_id: str) -> Key:
+        outside.expect_no_lock("kms")  # so that tests without a remote one show it too
         try:
             return Key((self._folder / key_id).read_bytes())
         except OSError:

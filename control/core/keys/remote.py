@@ -1,14 +1,12 @@
 """What every KMS on the network shares: no caller waits for it long, or often."""
 
-import threading
-import time
 from abc import abstractmethod
 from collections.abc import Callable
-from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from control.base.errors import Problem
+from control.base.outside import Dependency, Paused
 from control.core.keys.cipher import key_unavailable
 from control.core.keys.kms import Kms
 from control.core.settings.keys import KmsSettings
@@ -20,7 +18,7 @@ class RemoteKms(Kms):
     def __init__(self, name: str, limits: KmsSettings) -> None:
         self.name = name
         self._limits = limits
-        self._paused_until = 0.0
+        self._server = Dependency(f"kms:{name}", limits.pause_seconds, is_failure=self._is_outage)
 
     @abstractmethod
     def _connect(self) -> Any:
@@ -35,31 +33,16 @@ class RemoteKms(Kms):
         return self._connect()
 
     def _ask(self, call: Callable[[Any], Answer]) -> Answer:
-        """The caller may hold a lock that other tenants wait for, so the deadline also covers
-        name look-ups and the client's own retries."""
-        if time.monotonic() < self._paused_until:
-            raise key_unavailable(f"The KMS {self.name} was down a moment ago.")
         try:
-            return _within(self._limits.timeout_seconds, call, self._client)
+            return self._server.call(partial(call, self._client), self._limits.timeout_seconds)
+        except Paused:
+            raise key_unavailable(f"The KMS {self.name} was down a moment ago.") from None
         except Problem:
             raise
         except Exception as error:
             cause = type(error).__name__  # its message may hold a token or an address
-            if self._is_refusal(error):
-                raise key_unavailable(f"The KMS {self.name} refused: {cause}.") from None
-            self._paused_until = time.monotonic() + self._limits.pause_seconds
-            raise key_unavailable(f"The KMS {self.name} cannot be reached: {cause}.") from None
+            what = "refused" if self._is_refusal(error) else "cannot be reached"
+            raise key_unavailable(f"The KMS {self.name} {what}: {cause}.") from None
 
-
-def _within(seconds: float, call: Callable[[Any], Answer], client: Any) -> Answer:
-    answer: Future[Answer] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(call(client))
-        except Exception as error:
-            answer.set_exception(error)
-
-    # Not an executor's thread, which a process would wait for at its exit.
-    threading.Thread(target=run, name="kms", daemon=True).start()
-    return answer.result(seconds)
+    def _is_outage(self, error: Exception) -> bool:
+        return not (isinstance(error, Problem) or self._is_refusal(error))

@@ -12,7 +12,7 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from sqlalchemy import insert, select
 
-from control.base import clock
+from control.base import clock, outside
 from control.base.ids import new_id
 from control.core.keys.cipher import Context, key_unavailable
 from control.core.keys.models import signing_keys
@@ -32,6 +32,7 @@ class Signer:
 
 def current(store: KeyStore, known: Signer | None = None) -> Signer | None:
     """The KMS is asked only if the key is no longer the one that is known."""
+    outside.expect_no_lock("kms")
     with store.database.read() as connection:
         row = connection.execute(_IN_USE.order_by(signing_keys.c.id.desc())).first()
     if row is None:

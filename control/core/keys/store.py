@@ -1,12 +1,15 @@
 """The key store, and the tenant keys in it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from cachetools import TTLCache, cached
 from sqlalchemy import bindparam, select
 
+from control.base import outside
 from control.base.db import Database
 from control.base.errors import Problem
 from control.base.prepared import Prepared
@@ -31,23 +34,63 @@ class TenantKeys:
     kms_key_id: str  # changes with every rotation
 
 
+def _version(row: TenantKeyRow) -> tuple[str, bytes]:
+    return row.tenant_id, row.wrapped
+
+
+class _Kept(threading.local):
+    """The KMS's answers for this thread's write, however soon the cache forgets them."""
+
+    def __init__(self) -> None:
+        self.answers: dict[tuple[str, bytes], TenantKeys | Problem] = {}
+
+
 class KeyStore:
     def __init__(self, database: Database, kms: Providers) -> None:
         self.database = database
         self.kms = kms
         self._cache = TTLCache[Any, TenantKeys](_CACHED_TENANTS, kms.settings.cache_seconds)
+        self._guard = threading.Condition()
         self._open_cached = cached(
-            self._cache,
-            key=lambda row: (row.tenant_id, row.wrapped),
-            condition=threading.Condition(),
+            self._cache, key=_version, lock=self._guard, condition=self._guard
         )(self.open_row)
+        self._kept = _Kept()
 
     def row(self, tenant: str) -> TenantKeyRow:
-        with self.database.read() as connection:
-            row = _OF_TENANT.first(connection, {"tenant": tenant})
-        if row is None:
+        if (row := self._find_row(tenant)) is None:
             raise key_unavailable()
         return row
+
+    def _find_row(self, tenant: str) -> TenantKeyRow | None:
+        with self.database.read() as connection:
+            return _OF_TENANT.first(connection, {"tenant": tenant})
+
+    @contextmanager
+    def keeping(self, *tenants: str) -> Iterator[None]:
+        """Asks the KMS now, so that it need not be asked under a lock that the block takes. Its
+        refusal is raised only if the keys are used."""
+        before = self._kept.answers
+        self._kept.answers = kept = dict(before)
+        try:
+            for row in map(self._find_row, tenants):
+                if row and row.state == "enabled":
+                    try:
+                        kept[_version(row)] = self._open_cached(row)
+                    except Problem as problem:
+                        kept[_version(row)] = problem
+            yield
+        finally:
+            self._kept.answers = before
+
+    def at_hand(self, tenant: str) -> TenantKeys | Problem | None:
+        """What `tenant_keys` will say for the rest of `keeping`. None if it would ask the KMS."""
+        row = self._find_row(tenant)
+        if row is None or row.state != "enabled":
+            return key_unavailable()
+        with self._guard:
+            if keys := self._cache.get(_version(row)):
+                self._kept.answers[_version(row)] = keys
+        return self._kept.answers.get(_version(row))
 
     def is_wiped(self, tenant: str) -> bool:
         return bool(self.row(tenant).state == "wiped")
@@ -58,6 +101,11 @@ class KeyStore:
         row = self.row(tenant)
         if row.state != "enabled":
             raise key_unavailable(STOPPED[row.state])
+        if isinstance(kept := self._kept.answers.get(_version(row)), Problem):
+            raise kept
+        if kept:
+            return kept
+        outside.expect_no_lock("kms")  # it may be cached now, but will not always be
         try:
             return self._open_cached(row)
         except Problem:

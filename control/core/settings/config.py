@@ -1,6 +1,9 @@
 """Reads the config file and the MEMWARDEN_* variables, which override it."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -9,6 +12,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PrivateAttr,
     TypeAdapter,
     ValidationError,
     model_validator,
@@ -17,8 +21,10 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from control.base.db import SILENCE_SECONDS
 from control.base.errors import SetupError, describe
 from control.base.inputs import Name
+from control.base.outside import Dependency, Paused
 from control.core.settings.alerts import AlertSettings
 from control.core.settings.audits import AuditSettings
 from control.core.settings.embedding import EmbedderSettings, RerankerSettings
@@ -30,6 +36,7 @@ from control.core.settings.metrics import MetricsSettings
 from control.core.settings.request_hooks import RequestHooks
 from control.core.settings.tracing import TracingSettings
 from stores.kinds import AnyStoreSettings
+from stores.records import SilentError, is_silence
 
 if TYPE_CHECKING:
     from stores.attached import Attached
@@ -57,6 +64,7 @@ class Settings(BaseModel):
     data_dir: Path = Path("memwarden-data")
     database_url: DatabaseUrl | None = None
     key_store_url: DatabaseUrl | None = None
+    database_timeout_seconds: float = Field(SILENCE_SECONDS, gt=0, le=3600)
     recheck_days: int = Field(90, ge=1, le=3650)
     erasure_retry_seconds: float = Field(60, ge=0, le=86400)
     stores: dict[Name, AnyStoreSettings] = {}
@@ -102,12 +110,28 @@ class Config(BaseModel):
     settings: Settings
     base: Path  # where relative paths start
     data_dir: Path
+    _watched: dict[str, Dependency] = PrivateAttr(default_factory=dict)  # outlast the connectors
 
     def store(self, name: str) -> "Attached":
         """An attached store's connector. It connects to nothing yet."""
         from stores.attached import attach  # most commands open no store
 
-        return attach(self.settings.stores[name], self.base)
+        settings = self.settings.stores[name]
+        store = self._watched.setdefault(
+            name, Dependency(f"store:{name}", settings.pause_seconds, is_failure=is_silence)
+        )
+        return attach(settings, self.base, partial(_watching, store))
+
+
+@contextmanager
+def _watching(store: Dependency) -> Iterator[None]:
+    try:
+        with store.watching():
+            yield
+    except Paused:
+        raise SilentError(
+            "the store did not answer a moment ago, and was not asked again"
+        ) from None
 
 
 class _StoreVariables(BaseModel, extra="allow"):
@@ -126,6 +150,7 @@ class _Variables(BaseSettings):
     data_dir: str | None = None
     database_url: str | None = None
     key_store_url: str | None = None
+    database_timeout_seconds: str | None = None
     recheck_days: str | None = None
     erasure_retry_seconds: str | None = None
     stores: dict[str, _StoreVariables] = {}

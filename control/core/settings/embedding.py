@@ -17,6 +17,7 @@ class EndpointSettings(Section):
     model: Label
     api_key: SecretStr | None = None
     timeout_seconds: float = Field(10, gt=0, le=600)
+    pause_seconds: float = Field(30, ge=0, le=3600)  # in which one that hung twice is not asked
     # No token is shorter than a byte, so the default fits every model that takes 8,192 tokens.
     max_text_bytes: int = Field(8000, ge=16)
 

@@ -22,6 +22,7 @@ class OpaSettings(Section):
     url: HttpUrl
     token: SecretStr | None = None
     timeout_seconds: float = Field(1.5, gt=0, le=30)
+    pause_seconds: float = Field(5, ge=0, le=300)  # in which one that hung twice is not asked
 
     @field_validator("url")
     @classmethod

@@ -3,13 +3,13 @@ names them by id: no two tenants share an id, and a wrong label must not save on
 
 import hashlib
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from control.base.outside import Dependency
 from control.core.embedding.embedders import Vectors
 from control.core.revisions.models import Named
 from control.core.settings.indexes import IndexSettings
@@ -59,12 +59,12 @@ class Backend(ABC):
 
     def __init__(self, settings: IndexSettings) -> None:
         self.settings = settings
-        self._rests_until = 0.0
+        self._server = Dependency("index", settings.retry_seconds, is_failure=lambda _: True)
 
     @property
     def resting(self) -> bool:
         """It failed just now, so a request should not wait for it again."""
-        return time.monotonic() < self._rests_until
+        return self._server.is_paused
 
     def space(self, pin: Pinned) -> Space:
         prefix, tag = self.settings.prefix, _tag(pin.tenant_id)
@@ -137,9 +137,9 @@ class Backend(ABC):
     @contextmanager
     def _guard(self) -> Iterator[None]:
         try:
-            yield
+            with self._server.watching(insist=True):  # requests look at `resting` first
+                yield
         except Exception as error:
-            self._rests_until = time.monotonic() + self.settings.retry_seconds
             raise IndexUnavailable(
                 "the index cannot be reached, refused the call or has lost its collection "
                 f"({type(error).__name__})"

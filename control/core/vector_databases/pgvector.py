@@ -5,12 +5,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import create_engine, make_url, text
+from sqlalchemy import create_engine, event, make_url, text
 
 from control.core.embedding.embedders import Vectors
 from control.core.settings.indexes import IndexSettings
 from control.core.vector_databases.backend import Backend, Entry, Space
+from stores import deadline
 from stores.contract import Store
+from stores.sql.postgresql.bounded import Bounded
 from stores.sql.settings import SqlSettings
 
 MAX_HNSW_DIMENSIONS = 2000
@@ -26,9 +28,15 @@ class Pgvector(Backend):
         super().__init__(settings)
         url = make_url(settings.url.get_secret_value()).set(drivername="postgresql+psycopg")
         seconds = max(2, round(settings.timeout_seconds))
+        self._silence = settings.timeout_seconds + 1  # so that the server's own limit comes first
         waits = {"connect_timeout": seconds, "tcp_user_timeout": seconds * 1000}
         self._engine = create_engine(
             url, hide_parameters=True, pool_pre_ping=True, max_overflow=40, connect_args=waits
+        )
+        event.listen(
+            self._engine,
+            "do_connect",
+            lambda _, __, given, options: Bounded.connect(*given, **options),
         )
 
     def ping(self) -> None:
@@ -111,7 +119,9 @@ class Pgvector(Backend):
     def _run(self, *statements: str, slow: bool = False, **values: Any) -> Sequence[Sequence[Any]]:
         """In one transaction. Gives the last statement's rows."""
         patience = int(self.settings.timeout_seconds * 1000)
-        with self._guard(), self._engine.begin() as connection:
+        with self._guard(), deadline.of(self._silence), self._engine.begin() as connection:
+            driver: Any = connection.connection.driver_connection
+            driver.seconds = WRITE_SECONDS + 1 if slow else self._silence
             connection.exec_driver_sql(
                 f"SET LOCAL lock_timeout = {patience};"
                 f"SET LOCAL statement_timeout = {WRITE_SECONDS * 1000 if slow else patience};"
@@ -119,4 +129,5 @@ class Pgvector(Backend):
             )
             for statement in statements:
                 result = connection.execute(text(statement), values)
+            driver.seconds = self._silence  # for the ping before its next use
             return result.all() if result.returns_rows else []

@@ -29,6 +29,7 @@ def close(warden: Warden, cases: list[StoredCase]) -> bool:
     if any(destroyed):
         warden.key_store.database.scrub()
     for case in cases:
+        key = warden.signing_key
         with warden.write(case.person.tenant, SYSTEM) as tx:
             if not case.dry_run and holds.released_since(tx, case.started_at):
                 resuming.revisit_held(tx, case.id)
@@ -39,7 +40,7 @@ def close(warden: Warden, cases: list[StoredCase]) -> bool:
             if case.dry_run:
                 _end(tx, case.id, Status.PLANNED, forget_at=tx.now + DRY_RUN_KEPT)
             else:
-                _sign(tx, case, warden.signing_key, window)
+                _sign(tx, case, key, window)
     if cases:
         resuming.resume_other_tenants_cases(warden, min(case.started_at for case in cases))
     return stays_open

@@ -13,7 +13,9 @@ from control.memory.files.document import Document
 from control.memory.files.schemas import Change, Changed, FileWrite, FileWritten, Move
 from control.memory.files.tree import File, Tree
 from control.memory.memories import gate
+from control.rules.policy import rulings
 from control.rules.policy.rulings import Policy
+from policies.screening import Screened
 
 MAX_FILES = 1000
 
@@ -27,50 +29,68 @@ def write(caller: Caller, request: FileWrite, if_match: str | None) -> FileWritt
         file = _target(tx, agent, request, if_match) if if_match else None
         earlier, expected = file.text if file else "", Policy.in_force(tx, engines)
     statement = admitting.as_write(request, None, new_name)
-    screened = screening.screen(expected, statement, earlier)  # slow, so outside the lock
-    with caller.write() as tx:
-        file, policy = _target(tx, agent, request, if_match), Policy.in_force(tx, engines)
+    early = screening.screen(expected, statement, earlier)  # slow, so outside the lock
+
+    def store(tx: Tx, policy: Policy) -> FileWritten:
+        file, screened = _target(tx, agent, request, if_match), early
         if policy.version != expected.version:
             screened = screening.screen(policy, statement, earlier)
         document = _edited(file, request.path, screened.text)
         if len(document.text.encode()) > 2 * MAX_TEXT_BYTES:
             raise invalid("text: the file is too large, with the lines that are hidden in it")
-        statement = admitting.as_write(request, file)
-        return admitting.admit(
-            tx, policy, agent, statement, screened, file, document, may_wait=True
-        )
+        said = admitting.as_write(request, file)
+        return admitting.admit(tx, policy, agent, said, screened, file, document, may_wait=True)
+
+    return rulings.writing(caller, store)
 
 
 def rename(caller: Caller, request: Move) -> Changed:
     old, new, agent = request.path, request.new_path, caller.principal
-    with caller.write() as tx:
+
+    def store(tx: Tx, policy: Policy) -> Changed:
         tree, files = _named(tx, agent, request)
         if tree.is_taken(new):
             raise _taken()
         if new.startswith(f"{old}/"):
             raise invalid("new_path: must not be inside the path that is renamed")
-        policy = Policy.in_force(tx, caller.warden.engines)
         screened = screening.screen(policy, admitting.as_write(request, None, new), "")
+        changes = []
         for path, file in files.items():
             moved = replace(file.document, path=new + path.removeprefix(old), named_by=ITSELF)
             too_deep = moved.path.count("/") > paths.MAX_DEPTH
             if too_deep or len(moved.path.encode()) > MAX_IDENTIFIER_BYTES:
                 raise invalid("new_path: a file's path would be too long or too deep")
-            statement = admitting.as_write(request, file)
-            admitting.admit(tx, policy, agent, statement, screened, file, moved, may_wait=False)
-    return Changed(files=len(files))
+            changes.append((file, moved))
+        return _admit_all(tx, policy, agent, request, screened, changes)
+
+    return rulings.writing(caller, store)
 
 
 def delete(caller: Caller, request: Change) -> Changed:
     agent = caller.principal
-    with caller.write() as tx:
+
+    def store(tx: Tx, policy: Policy) -> Changed:
         _, files = _named(tx, agent, request)
-        policy = Policy.in_force(tx, caller.warden.engines)
         screened = gate.screen(policy, admitting.as_write(request, None))
-        for path, file in files.items():
-            statement, gone = admitting.as_write(request, file), Document(path, deleted=True)
-            admitting.admit(tx, policy, agent, statement, screened, file, gone, may_wait=False)
-    return Changed(files=len(files))
+        changes = [(file, Document(path, deleted=True)) for path, file in files.items()]
+        return _admit_all(tx, policy, agent, request, screened, changes)
+
+    return rulings.writing(caller, store)
+
+
+def _admit_all(
+    tx: Tx,
+    policy: Policy,
+    agent: Principal,
+    request: Change,
+    screened: Screened,
+    changes: list[tuple[File, Document]],
+) -> Changed:
+    statements = [admitting.as_write(request, file) for file, _ in changes]
+    policy.foresee(statements, lambda each: gate.judge(tx, policy, agent, each, screened))
+    for statement, (file, document) in zip(statements, changes, strict=True):
+        admitting.admit(tx, policy, agent, statement, screened, file, document, may_wait=False)
+    return Changed(files=len(changes))
 
 
 def _target(tx: Tx, agent: Principal, request: FileWrite, if_match: str | None) -> File | None:

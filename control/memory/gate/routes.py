@@ -1,3 +1,5 @@
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from control.access.caller import Agent
@@ -11,7 +13,7 @@ from control.memory.memories.retries import Retry
 from control.memory.memories.routes import DUPLICATE, answer
 from control.memory.memories.writing import Submission
 from control.memory.schemas.memories import Write, Written
-from control.rules.policy.rulings import Policy
+from control.rules.policy import rulings
 
 router = APIRouter(prefix="/v1/gate", tags=["Gate"])
 
@@ -40,6 +42,4 @@ def filter_memories(caller: Agent, body: Filter) -> Filtered:
 @router.post("/action")
 def check_action(caller: Agent, body: Action) -> Verdict:
     """Say whether these memories may justify a tool call by this identity."""
-    with caller.write() as tx:
-        policy = Policy.in_force(tx, caller.warden.engines)
-        return actions.check(tx, policy, caller.principal, body)
+    return rulings.writing(caller, partial(actions.check, agent=caller.principal, action=body))

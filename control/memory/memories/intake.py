@@ -9,11 +9,13 @@ from pydantic import ValidationError
 from control.access.caller import Caller
 from control.base.errors import Problem, describe, invalid
 from control.base.parts import in_parts
+from control.core.transaction import Tx
 from control.memory.indexes import dense
 from control.memory.memories import gate
 from control.memory.memories.retries import Attempts, Retry
 from control.memory.memories.writing import Submission, Writer
 from control.memory.schemas.memories import Write, Written
+from control.rules.policy import rulings
 from control.rules.policy.rulings import Policy
 from policies.screening import Screened
 
@@ -48,15 +50,18 @@ def _take_part(caller: Caller, part: Part, retry: Retry | None) -> dict[int, Wri
     agent, engines = caller.principal, caller.warden.engines
     with caller.read() as tx:
         expected = Policy.in_force(tx, engines)
-    screened = _screen(expected, part)
-    with caller.write() as tx:
-        policy = Policy.in_force(tx, engines)
-        if policy.version != expected.version:
-            screened = _screen(policy, part)
+    early = _screen(expected, part)
+
+    def store(tx: Tx, policy: Policy) -> tuple[dict[int, Written | Problem], list[int]]:
+        screened = early if policy.version == expected.version else _screen(policy, part)
         writer = Writer(tx, policy, agent, Attempts(tx, agent, retry) if retry else None)
+        policy.foresee(part, lambda at: writer.rehearse(at, part[at], screened[at]))
         results = {at: writer.write(at, each, screened[at]) for at, each in part.items()}
         writer.finish()
-    dense.embed(caller.warden, caller.tenant, writer.appended)
+        return results, writer.appended
+
+    results, appended = rulings.writing(caller, store)
+    dense.embed(caller.warden, caller.tenant, appended)
     return results
 
 

@@ -102,6 +102,12 @@ class Writer:
             alerts.refused(self._tx, self._agent, problem)
             return problem
 
+    def rehearse(self, item: int, submission: Submission, screened: Screened) -> None:
+        """Ask the policy what `write` will ask, and change nothing."""
+        self._require_access(submission.write)
+        if not (self._attempts and self._attempts.earlier(item)):
+            gate.judge(self._tx, self._policy, self._agent, submission.write, screened)
+
     def finish(self) -> None:
         for key_id, bank in self._places:
             schedule.evict(self._tx, self._retention, key_id, bank)

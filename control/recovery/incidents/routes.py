@@ -103,7 +103,7 @@ def report_incidents(root: Root, body: Several) -> IncidentReport:
 def _report(incidents: list[tuple[Caller, str]]) -> IncidentReport:
     parts = []
     for caller, incident_id in incidents:
+        key = caller.warden.signing_key
         with caller.write() as tx:
-            key = caller.warden.signing_key
             parts.append(report.of_incident(tx, incident_id, caller.stores, key))
     return IncidentReport(made_at=clock.now(), tenants=parts, markdown=markdown.render(parts))

@@ -4,15 +4,17 @@ The shipped rules of origin are always asked too, and the stricter answer wins. 
 Rego nor observe-only mode can make a write more trusted than its source and parents are.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
+from control.access.caller import Caller
 from control.base.errors import Problem
 from control.core.engines import Engines
 from control.core.transaction import Tx
 from control.rules.policy import versions
+from control.rules.policy.asking import Answers, Unanswered
 from policies.gate import (
     Decision,
     Found,
@@ -26,6 +28,9 @@ from policies.gate import (
 from policies.screening import Screened
 from policies.wasm import shipped_policy
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -36,12 +41,14 @@ class Ruling:
 class Policy:
     """For one transaction, within which equal questions share an answer."""
 
-    def __init__(self, engines: Engines, version: int, document: str) -> None:
+    def __init__(
+        self, engines: Engines, version: int, document: str, answers: Answers | None = None
+    ) -> None:
         self.version = version
         self.rules, self.screen = engines.for_rules(document)
         if self.rules.pii.names and not engines.finds_names:
             raise _unavailable("The tenant's policy removes names, and no spaCy model is set.")
-        self._evaluator = engines.evaluator
+        self._evaluator, self._answers = engines.evaluator, answers or Answers(engines)
         self._rulings: dict[tuple[Provenance, frozenset[Found]], Ruling] = {}
 
     @classmethod
@@ -52,6 +59,14 @@ class Policy:
     def revision(self) -> str:
         evaluators = dict.fromkeys([shipped_policy().revision, self._evaluator.revision])
         return "+".join(evaluators) + (f".{self.version}" if self.version else "")
+
+    def foresee(self, items: Iterable[Item], judge: Callable[[Item], object]) -> None:
+        """Before many writes, so that their transaction starts over once, and not for each."""
+        if self._answers.are_remote:
+            for item in items:
+                with suppress(Unanswered, Problem):
+                    judge(item)
+            self._answers.require_all()
 
     def rule_on(self, origin: Provenance, screened: Screened) -> Ruling:
         findings = (*screened.findings, *screened.other_findings)
@@ -64,7 +79,7 @@ class Policy:
         content = {"findings": findings, "rules": self._write_rules(origin.source_kind)}
         with _failing_closed():
             by_origin = shipped_policy().decide(origin)
-            in_full = self._evaluator.decide(origin.model_copy(update=content))
+            in_full = self._answers.to(self._evaluator.decide, origin.model_copy(update=content))
         in_full = in_full.and_also(by_origin)
         return Ruling(by_origin, in_full) if self.rules.mode == "observe" else Ruling(in_full, None)
 
@@ -76,7 +91,8 @@ class Policy:
             rules = ToolRules(permitted=self.rules.unlisted_tools == "allow")
         with _failing_closed():
             by_origin = shipped_policy().permit(call)
-            in_full = self._evaluator.permit(call.model_copy(update={"rules": rules}))
+            asked = call.model_copy(update={"rules": rules})
+            in_full = self._answers.to(self._evaluator.permit, asked)
         in_full = in_full.and_also(by_origin)
         return (by_origin, in_full) if self.rules.mode == "observe" else (in_full, None)
 
@@ -91,6 +107,19 @@ class Policy:
         )
 
 
+def writing(caller: Caller, work: Callable[[Tx, Policy], Result]) -> Result:
+    """Runs a write transaction that asks the policy. It must ask before it does anything that a
+    rollback would not undo, since with OPA it is run again."""
+    engines = caller.warden.engines
+    answers = Answers(engines, can_start_over=True)
+    while True:
+        with suppress(Unanswered), caller.write() as tx:
+            version, document = versions.latest_document(tx)
+            return work(tx, Policy(engines, version, document, answers))
+        with _failing_closed():
+            answers.fetch()
+
+
 def require_answering(engines: Engines) -> str:
     """Puts a trial write to the evaluator. Returns the revision of the shipped policy."""
     trial = Provenance(
@@ -100,7 +129,7 @@ def require_answering(engines: Engines) -> str:
         parents=frozenset(),
     )
     with _failing_closed():
-        engines.evaluator.decide(trial)
+        Answers(engines).to(engines.evaluator.decide, trial)
     return Policy(engines, 0, "{}").revision
 
 

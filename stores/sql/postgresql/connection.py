@@ -13,10 +13,11 @@ from psycopg import generators
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
+from stores import deadline
 from stores.contract import StoreError
+from stores.sql.postgresql.bounded import Bounded
 
 LOCK_WAIT_SECONDS = 5.0
-CONNECT_WAIT_SECONDS = 10
 
 _SETTINGS = (
     "row_security = off",  # a read that a policy would filter then fails instead
@@ -82,8 +83,21 @@ _OUTDATED_DEFAULT = """(
 _KNOWS_ITS_DEFAULT = 15_0000  # the first server version to record that collation's version
 
 
-class Connection(psycopg.Connection[tuple[Any, ...]]):
+class Connection(Bounded):
     distrusts_indexes: bool | None = None  # the first transaction finds out
+    _rewrites = False
+
+    @contextmanager
+    def rewriting(self) -> Iterator[None]:
+        """For statements that go through whole tables. They get longer while the server is up."""
+        self._rewrites = True
+        try:
+            yield
+        finally:
+            self._rewrites = False
+
+    def is_worth_waiting_for(self, silences: int) -> bool:
+        return self._rewrites and silences < deadline.REWRITE_FACTOR and self.ask_aside("SELECT 1")
 
     def execute(self, *arguments: Any, **options: Any) -> psycopg.Cursor[tuple[Any, ...]]:
         """Outside a `transaction`, a statement gets its own, for two more round trips."""
@@ -101,7 +115,6 @@ def connect(url: str) -> Iterator[Connection]:
             cursor_factory=psycopg.RawCursor,
             prepare_threshold=None,
             client_encoding="utf8",
-            connect_timeout=CONNECT_WAIT_SECONDS,
         )
     except psycopg.ProgrammingError:
         raise StoreError("the URL has a part that PostgreSQL does not understand") from None
@@ -175,7 +188,8 @@ def run_alone(db: Connection, statement: str) -> None:
         _send(db, "SET statement_timeout = 0")
         _send(db, _FALLBACKS.format(local=False))
         _send(db, "COMMIT")
-        _send(db, statement)
+        with db.rewriting():
+            _send(db, statement)
         _send(db, _RESTORE, before)
         db.pgconn.pipeline_sync()
         db.wait(generators.execute(db.pgconn))

@@ -59,7 +59,8 @@ def may_rewrite(db: Connection, table: str) -> bool:
 def _replace_statistics(db: Connection, relations: list[Relation]) -> list[str]:
     """ANALYZE keeps the old statistics of whatever it finds empty or is told to skip."""
     names = ", ".join(e.name for e in relations if e.kind != "f" and not e.comes_with_parent)
-    with transaction(db):  # so that the planner is never without statistics
+    # In one transaction, so that the planner is never without statistics.
+    with transaction(db), db.rewriting():
         db.execute("SET LOCAL statement_timeout = 0")
         if not is_superuser(db):
             db.execute(f"ANALYZE {names}")
