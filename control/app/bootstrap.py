@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 from sqlalchemy import select
 
+from control.assurance.backups import gaps
 from control.assurance.backups.catching_up import catch_up
 from control.base import locks
 from control.base.db import Database
@@ -32,6 +33,7 @@ def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
             with warden.lock("start"):
                 installation.open_log(data)
                 catch_up(warden)
+                gaps.require_none(key_store)
                 remember_everywhere(warden)
             yield warden
 

@@ -14,6 +14,7 @@ from sqlalchemy import (
     BigInteger,
     Connection,
     Integer,
+    Table,
     bindparam,
     create_engine,
     event,
@@ -161,3 +162,13 @@ def in_batches(values: Iterable[Value], size: int = 5000) -> Iterator[list[Value
     remaining = iter(values)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+def continue_numbering(connection: Connection, tables: Iterable[Table]) -> None:
+    """PostgreSQL's sequences take no notice of rows that bring their own numbers."""
+    if connection.dialect.name != "postgresql":
+        return
+    for table in tables:
+        if (column := table.autoincrement_column) is not None:
+            sequence = func.pg_get_serial_sequence(table.name, column.name)
+            connection.execute(select(func.setval(sequence, func.max(column))))

@@ -1,7 +1,8 @@
 """Commands: back up and restore the data and the key store."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,10 +22,14 @@ from control.app.cli.status import Exit, UsageError
 from control.base.errors import SetupError
 
 if TYPE_CHECKING:
+    from control.assurance.backups.data import Outlook
+    from control.assurance.backups.gaps import Gap
     from control.assurance.backups.location import BackupLocation
     from control.assurance.backups.outcome import Replayed
     from control.core.migrations.versions import Chain
     from control.core.settings.config import Config
+
+MAX_NAME = 128
 
 backup = Commands(help="Back up and restore the data and the key store.")
 
@@ -59,18 +64,40 @@ def create(target: BackupFile, installation: Installation, as_json: AsJson = Fal
 
 @backup.command()
 def restore(
-    *, yes: Yes = False, source: BackupFile, installation: Installation, as_json: AsJson = False
+    *,
+    yes: Yes = False,
+    source: BackupFile,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only show what would be discarded.")
+    ] = False,
+    keep_in: Annotated[
+        str | None, Option(help="Where to back up the present data, if not in the data folder.")
+    ] = None,
+    installation: Installation,
+    as_json: AsJson = False,
 ) -> None:
     """Replace the data by a backup, and replay what was decided since. Stop the server first."""
     from control.assurance.backups import data
 
-    _confirm("A restore discards everything written since the backup.", yes, as_json)
-    done = data.restore(installation.load(), source.place())
-    answer = {"file": source.file, "backed_up_at": done.backed_up_at.isoformat(), "rows": done.rows}
-    said = f"The data is restored to {done.backed_up_at:%Y-%m-%dT%H:%M:%SZ}."
-    said += f" {_describe(done.replayed)}"
-    output.report(answer | _counts(done.replayed), said, as_json=as_json)
-    raise typer.Exit(Exit.FOUND if done.replayed.lost_keys else Exit.CLEAN)
+    loaded = installation.load()
+    if keep_in and (keep_in == source.file or Path(keep_in).expanduser().exists()):
+        raise UsageError(f"{keep_in} exists. Name a new file.")
+    if dry_run or not yes:
+        outlook = data.preview(loaded, source.place())
+        if dry_run:
+            return output.report(_losses(outlook), _warning(outlook), as_json=as_json)
+        _confirm(_warning(outlook), yes, as_json)
+    place = replace(source, file=keep_in).place() if keep_in else None
+    done = data.restore(loaded, source.place(), place)
+    answer = {"file": source.file, "rows": done.rows, "kept_in": done.kept_in}
+    said = f"The data is restored to {done.outlook.backed_up_at:%Y-%m-%dT%H:%M:%SZ}."
+    said += f" Discarded: {_kinds(done.outlook.discarded)}.{_held(done.outlook)}"
+    if done.kept_in:
+        said += f" The data as it was is in {done.kept_in}; delete that once you are content."
+    said += f" {_describe(done.replayed, done.gap)}"
+    answer |= _losses(done.outlook) | _counts(done.replayed, done.gap)
+    output.report(answer, said, as_json=as_json)
+    raise typer.Exit(Exit.FOUND if done.replayed.lost_keys or done.gap else Exit.CLEAN)
 
 
 @backup.command()
@@ -91,11 +118,12 @@ def restore_keys(
     _confirm("A key comes back if neither the journal nor the data knows it ended.", yes, as_json)
     done = keys.restore(installation.load(), source.place())
     answer = {"file": source.file, **asdict(done), "backed_up_at": done.backed_up_at.isoformat()}
+    answer["gap"] = done.gap and done.gap.name
     said = f"{done.added} key(s) are restored, and {done.left_out} left out as destroyed since."
     if done.useless:
         said += f" The backup no longer opens for: {', '.join(done.useless)}."
-    output.report(answer, said, as_json=as_json)
-    raise typer.Exit(Exit.FOUND if done.useless else Exit.CLEAN)
+    output.report(answer, f"{said} {done.gap}" if done.gap else said, as_json=as_json)
+    raise typer.Exit(Exit.FOUND if done.useless or done.gap else Exit.CLEAN)
 
 
 @backup.command()
@@ -121,8 +149,25 @@ def replay(
             raise UsageError(f"{keep_in} exists. Name a new file.")
         data.create(loaded, BackupFile(str(keep_in)).place())
         drop = Drop.ALL
-    done = data.catch_up(loaded, drop)
-    output.report(_counts(done), _describe(done), as_json=as_json)
+    done, gap = data.catch_up(loaded, drop)
+    output.report(_counts(done, gap), _describe(done, gap), as_json=as_json)
+    raise typer.Exit(Exit.FOUND if gap else Exit.CLEAN)
+
+
+@backup.command()
+def accept_gap(
+    name: Annotated[str, Argument(metavar="GAP", help="As the refusal to start names it.")],
+    by: Annotated[str, Option(help="Who accepts it, for the audit log.")],
+    installation: Installation,
+    as_json: AsJson = False,
+) -> None:
+    """Serve again, although the journal lacks decisions. Repeat those that you know of."""
+    from control.assurance.backups import data
+
+    if not (by := by.strip()) or len(by) > MAX_NAME or not by.isprintable():
+        raise UsageError(f"--by needs a name, of at most {MAX_NAME} characters.")
+    gap = data.accept_gap(installation.load(), name, by)
+    output.report(asdict(gap), f"The gap {name} is accepted.", as_json=as_json)
 
 
 def _back_up(config: "Config", target: BackupFile, chain: "Chain") -> Json:
@@ -143,18 +188,40 @@ def _confirm(warning: str, yes: bool, as_json: bool) -> None:
     typer.confirm(f"{warning} Go on?", abort=True, err=True)
 
 
-def _counts(replayed: "Replayed") -> Json:
+def _losses(outlook: "Outlook") -> Json:
+    return {
+        "backed_up_at": outlook.backed_up_at.isoformat(),
+        "discarded": dict(outlook.discarded),
+        "carried_over": dict(outlook.held),
+    }
+
+
+def _warning(outlook: "Outlook") -> str:
+    return f"The restore would discard: {_kinds(outlook.discarded)}.{_held(outlook)}"
+
+
+def _held(outlook: "Outlook") -> str:
+    return f" Kept for a legal hold: {_kinds(outlook.held)}." if outlook.held else ""
+
+
+def _kinds(counts: Mapping[str, int]) -> str:
+    named = (f"{kind.replace('_', ' ')} ({count:,})" for kind, count in sorted(counts.items()))
+    return ", ".join(named) or "nothing"
+
+
+def _counts(replayed: "Replayed", gap: "Gap | None") -> Json:
     return {
         "replayed": dict(replayed.entries),
         "lost_keys": replayed.lost_keys,
         "held": replayed.held,
+        "gap": gap and gap.name,
     }
 
 
-def _describe(replayed: "Replayed") -> str:
+def _describe(replayed: "Replayed", gap: "Gap | None") -> str:
     said = f"{replayed.entries.total()} later decision(s) are applied again."
     if replayed.lost_keys:
         said += f" The key store lacks {replayed.lost_keys} key(s), whose rows are dropped."
     if replayed.held:
         said += f" Keep the backup: a legal hold of {', '.join(replayed.held)} may cover them."
-    return said
+    return f"{said} {gap}" if gap else said

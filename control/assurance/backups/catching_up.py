@@ -3,11 +3,13 @@
 Every start comes through here, so what only a replay needs is imported when one is due.
 """
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, func, select, update
 
-from control.assurance.backups import admin_token
+from control.assurance.backups import admin_token, gaps
 from control.assurance.backups.outcome import STAND_IN, Drop, Replayed
 from control.base import clock
 from control.core.audit_log.mark_models import journal_marks
@@ -20,12 +22,16 @@ from control.memory.ledger.index_models import pins
 from control.rules.fences.models import erasures
 from erase.verdict import Status
 
+if TYPE_CHECKING:
+    from control.assurance.backups.held import Held
+
 
 def catch_up(warden: Warden, drop: Drop = Drop.NONE) -> Replayed:
     """Costs a few reads when the two agree."""
     admin_token.keep_newest(warden.data, warden.key_store)
     with warden.data.read() as data:
-        out_of_step = _out_of_step(warden.key_store, data)
+        if out_of_step := _out_of_step(warden.key_store, data):
+            gaps.notice(warden.key_store, data)
     total = Replayed()
     for tenant in out_of_step:
         from control.assurance.backups.replay import replay
@@ -38,17 +44,20 @@ def catch_up(warden: Warden, drop: Drop = Drop.NONE) -> Replayed:
     return total
 
 
-def after_restore(warden: Warden, data: Connection, backed_up_at: datetime) -> Replayed:
+def after_restore(
+    warden: Warden, data: Connection, backed_up_at: datetime, held: Mapping[str, "Held"]
+) -> Replayed:
     """In the restore's own transaction, so that the data is never seen as it was."""
     from control.assurance.backups.replay import replay
 
+    gaps.notice(warden.key_store, data)
     admin_token.settle(warden.key_store, data)
     data.execute(update(pins).values(built=False))  # the vector index is then made anew
     total = Replayed()
     for tenant in sorted(
-        {*data.scalars(select(tenants.c.id)), *_out_of_step(warden.key_store, data)}
+        {*data.scalars(select(tenants.c.id)), *held, *_out_of_step(warden.key_store, data)}
     ):
-        replay(warden, data, tenant, total, backed_up_at, Drop.ALL)
+        replay(warden, data, tenant, total, backed_up_at, Drop.ALL, held.get(tenant))
     return total
 
 

@@ -50,7 +50,7 @@ Facts = dict[str, Any]
 
 class Decisions:
     def __init__(self, tx: Tx, keys: Connection, settings: Settings, after: int) -> None:
-        self._tx, self._keys = tx, keys
+        self._tx, self._keys, self._log_size = tx, keys, tx.log.size
         self._since = select(journal).filter_by(tenant_id=tx.tenant).where(journal.c.seq > after)
         endings = (facts for _, facts in self._entries("erasure_ended"))
         self._lost_cases = LostCases(tx, keys, settings, endings)
@@ -156,6 +156,9 @@ class Decisions:
         )
 
     def _switch(self, entry: JournalEntryRow, facts: Facts) -> None:
+        # Positions past the restored log's end will be those of other writes.
+        if positions := facts.get("parts", {}).get("revision"):
+            facts["parts"]["revision"] = [each for each in positions if int(each) < self._log_size]
         switches.replay(self._tx, entry.kind, facts, entry.at)
 
     def _restrict(self, entry: JournalEntryRow, facts: Facts) -> None:

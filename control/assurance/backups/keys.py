@@ -42,6 +42,7 @@ class RestoredKeys:
     added: int = 0
     left_out: int = 0  # as they were destroyed since
     useless: list[str] = field(default_factory=list)  # tenants whose keys in it do not open
+    gap: gaps.Gap | None = None
 
 
 def restore(config: Config, location: BackupLocation) -> RestoredKeys:
@@ -60,10 +61,13 @@ def restore(config: Config, location: BackupLocation) -> RestoredKeys:
                 if live and live.key.public_key() not in its_own.trusted:  # it is no successor
                     raise archive.refusal()
             restored = RestoredKeys(heading.created_at)
-            with data.read() as witness, key_store.database.write() as keys:
-                if is_lost:
-                    keys.execute(delete(signing_keys))
-                _merge(backup, keys, witness, restored)
+            with data.read() as witness:
+                with key_store.database.write() as keys:
+                    if is_lost:
+                        keys.execute(delete(signing_keys))
+                    _merge(backup, keys, witness, restored)
+                gaps.notice(key_store, witness)
+            restored.gap = gaps.unaccepted(key_store)
     return restored
 
 
@@ -147,7 +151,6 @@ def _merge(backup: KeyStore, keys: Connection, data: Connection, restored: Resto
         later.c.seq > journal.c.seq,
     )
     keys.execute(update(journal).where(is_outdated).values(SUPERSEDED))
-    tables.continue_numbering(keys, [journal])
 
 
 def _copy(

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, insert, select
 from audit.log import create_log
 from control.assurance.backups import cases, decisions, gaps, keyless
 from control.assurance.backups.destroyed import Destroyed
+from control.assurance.backups.held import Held
 from control.assurance.backups.outcome import Drop, Replayed
 from control.base import clock
 from control.base.errors import SetupError
@@ -27,6 +28,7 @@ def replay(
     total: Replayed,
     backed_up_at: datetime | None,
     drop: Drop,
+    held: Held | None = None,
 ) -> None:
     if not data.scalar(select(tenants.c.id).filter_by(id=tenant)):
         data.execute(insert(tenants).values(id=tenant, created_at=clock.now()))
@@ -39,7 +41,10 @@ def replay(
         restores = gaps.restores_since(keys, tenant, mark)
         keys_are_older = mark > end or bool(restores)
         after = gaps.replay_from(tx, keys, mark, restores)
-        entries = decisions.Decisions(tx, keys, warden.config.settings, after).apply()
+        since = decisions.Decisions(tx, keys, warden.config.settings, after)
+        if held:
+            held.put_back(tx)
+        entries = since.apply()
         marks.move(tx, end)
         if not (entries or keys_are_older or backed_up_at):
             return

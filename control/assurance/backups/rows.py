@@ -33,14 +33,16 @@ def replay(tx: Tx, keys: Connection, since: Select[Any]) -> Counter[str]:
     return +applied
 
 
-def note_older_quarantine(tx: Tx, keys: Connection) -> None:
-    """Records that left their store before quarantine was journalled have no entry yet."""
-    noted = set(keys.scalars(_of_table(select(journal.c.about), quarantine)))
+def note_older_quarantine(tx: Tx) -> None:
+    """Records that left their store before the quarantine was journalled have no entry yet."""
+    with tx.keys.store.database.read() as keys:
+        noted = set(keys.scalars(_of_table(select(journal.c.about), quarantine)))
     ours = select(quarantine.c.id).filter_by(tenant_id=tx.tenant)
     for row in tx.db.execute(ours).mappings().all():
         if journalled.about(quarantine, row) not in noted:
             whole = tx.db.execute(select(quarantine).filter_by(**row)).mappings().one()
             journalled.note(tx, quarantine, whole)
+    tx.keys.flush()  # and the data's mark stays, as it may be behind the journal
 
 
 def _of_table(entries: Select[Any], table: Table) -> Select[Any]:

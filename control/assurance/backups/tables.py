@@ -23,6 +23,7 @@ from sqlalchemy import (
     select,
 )
 
+from control.base.db import continue_numbering
 from control.core.migrations.chains import migrate, table_names
 from control.core.migrations.versions import VERSION_TABLE, Chain, version_of
 
@@ -72,16 +73,6 @@ def replace(connection: Connection, chain: Chain, revision: str, lines: Iterable
     continue_numbering(connection, tables.values())
     migrate(connection, chain)
     return count
-
-
-def continue_numbering(connection: Connection, tables: Iterable[Table]) -> None:
-    """PostgreSQL's sequences take no notice of rows that bring their own numbers."""
-    if connection.dialect.name != "postgresql":
-        return
-    for table in tables:
-        if (column := table.autoincrement_column) is not None:
-            sequence = func.pg_get_serial_sequence(table.name, column.name)
-            connection.execute(select(func.setval(sequence, func.max(column))))
 
 
 def _batches(tables: dict[str, Table], lines: Iterable[Any]) -> Iterator[tuple[Table, list[Row]]]:

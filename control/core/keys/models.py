@@ -95,7 +95,7 @@ class JournalEntryRow(KeyStoreModel, table=True):
 
     seq: int = Field(sa_column=Column(SERIAL, primary_key=True))
     tenant_id: str
-    kind: str
+    kind: str = Field(index=True)
     facts: str  # JSON of opaque ids, labels and what is sealed
     at: datetime
     about: str | None  # the next entry about the same thing supersedes this one

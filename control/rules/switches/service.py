@@ -123,9 +123,6 @@ def replay(tx: Tx, kind: str, facts: dict[str, Any], at: datetime) -> None:
     if kind == "switch_lifted":
         _mark_lifted(tx, facts["id"], at)
     elif not tx.db.scalar(select(switches.c.id).filter_by(id=facts["id"])):
-        # Positions past the restored log's end will be those of other writes.
-        if positions := facts["parts"].get("revision"):
-            facts["parts"]["revision"] = [each for each in positions if int(each) < tx.log.size]
         _insert(tx, facts, bytes.fromhex(facts["sealed"]), at)
 
 

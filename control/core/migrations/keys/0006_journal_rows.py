@@ -10,3 +10,4 @@ down_revision = "keys_0005"
 def upgrade() -> None:
     op.add_column("journal", sa.Column("about", sa.String(), nullable=True))
     op.create_index("ix_journal_about", "journal", ["tenant_id", "about"])
+    op.create_index("ix_journal_kind", "journal", ["kind"])
