@@ -121,6 +121,9 @@ class Attached(Store):
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
         return self._store.put_back(tenant, swaps)
 
+    def _renumbered(self, tenant: str, images: Sequence[Image]) -> list[Image | None]:
+        return self._store.renumbered(tenant, images)
+
     def _read_files(self) -> Iterator[Chunk]:
         return self._store.read_files()
 

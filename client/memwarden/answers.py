@@ -768,6 +768,13 @@ class ThrownSwitch(Switch):
     quarantine: list[StoreMove]
 
 
+@final
+class StillOut(TypedDict):
+    id: str
+    still_out: int
+    quarantine: list[StoreMove]
+
+
 class Revision(TypedDict):
     revision: int
     current: bool

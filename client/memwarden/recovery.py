@@ -16,6 +16,7 @@ from memwarden.answers import (
     Rollback,
     Schedule,
     Snapshot,
+    StillOut,
     StoreDifference,
     StoreMove,
     StoreRollback,
@@ -94,7 +95,8 @@ class RecoveryOperations(Base):
         return self._send("GET", path(tenant, "kill-switches", switch_id))
 
     @operation
-    def lift(self, tenant: str, switch_id: str) -> Reply[Empty]:
+    def lift(self, tenant: str, switch_id: str) -> Reply[StillOut | Empty]:
+        """The answer is empty unless some of the records that it moved have not gone back."""
         return self._send("DELETE", path(tenant, "kill-switches", switch_id))
 
     @operation

@@ -1,10 +1,11 @@
 """An incident as it was opened, which rollbacks of stores read too."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from control.base.errors import not_found
+from control.base.errors import Problem, not_found
 from control.base.rows import fetch_by
 from control.core.transaction import Tx
 from control.recovery.taint import spread
@@ -26,7 +27,13 @@ class Case:
     given: Given
 
     def bad_writes(self, tx: Tx) -> list[Write]:
-        return spread.written_by(tx, self.given.origin) + spread.at(tx, self.given.places)
+        found = spread.at(tx, self.given.places)
+        # A restore gives new positions to the evidence that it carries over.
+        for reference in self.given.memories if len(found) < len(self.given.places) else ():
+            with suppress(Problem):
+                named = spread.named(tx, [reference])
+                found += (w for w in named if w.created_at <= self.row.opened_at and w not in found)
+        return spread.written_by(tx, self.given.origin) + found
 
 
 def load(tx: Tx, incident_id: str) -> Case:

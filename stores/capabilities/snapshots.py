@@ -23,6 +23,12 @@ class Snapshots(Guarded):
         with self._guard():
             return self._put_back(tenant, swaps)
 
+    def renumbered(self, tenant: str, images: Sequence[Image]) -> list[Image | None]:
+        """Each with an id that is free now, if its own is taken and is a number that the store
+        hands out. An id that the application chose says which record it is, and so gives None."""
+        with self._guard():
+            return self._renumbered(tenant, images)
+
     def with_text(self, image: Image, text: str) -> Image | None:
         """The same file with other lines. None for a record that is more than its text."""
         return None
@@ -32,3 +38,6 @@ class Snapshots(Guarded):
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
         raise StoreError("this kind of store cannot put records back")
+
+    def _renumbered(self, tenant: str, images: Sequence[Image]) -> list[Image | None]:
+        return [None] * len(images)

@@ -37,6 +37,9 @@ class WholeRows(Protocol):
     def referrers(self, where: Where, columns: Collection[str]) -> list[str]:
         """The tables in which a foreign key leads to any of these columns of the row."""
 
+    def free_numbers(self, field: str) -> Iterator[tuple[str, Any]]:
+        """The column and a new value for it, without end. None unless the database numbers it."""
+
     def ids_are_per_tenant(self, fields: Fields) -> bool:
         """Whether the table's keys let two tenants use one id."""
 

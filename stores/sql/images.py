@@ -24,9 +24,13 @@ class WholeRow:
         return {k: v for k, v in self.values.items() if repr(v) != repr(old.values.get(k))}
 
 
-def image_of(record: Record, row: WholeRow) -> Image:
+def content_of(row: WholeRow) -> bytes:
     document = {"format": FORMAT, "heir": row.heir, "values": row.values}
-    content = json.dumps(document, sort_keys=True, separators=(",", ":")).encode()
+    return json.dumps(document, sort_keys=True, separators=(",", ":")).encode()
+
+
+def image_of(record: Record, row: WholeRow) -> Image:
+    content = content_of(row)
     if len(content) > MAX_IMAGE_BYTES:
         digest = hashlib.sha256(content).digest()
         return Image(record.id, digest, record.subject, record.source, whole=False)

@@ -1,12 +1,13 @@
 """Captures the rows of a store's table, and swaps one for another."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 
 from stores.contract import Image, Record, StoreError, Swap
 from stores.rows import Fields, Row, Where, both, by_ids
 from stores.sql.database import WholeRows
 from stores.sql.family import Family
-from stores.sql.images import WholeRow, image_of, row_in, with_unique_ids
+from stores.sql.images import WholeRow, content_of, image_of, row_in, with_unique_ids
 from stores.swaps import RefusedError, is_due
 
 
@@ -45,6 +46,20 @@ class Snapshots:
         elif wanted:
             self._rows.insert(wanted, where)
         self._require(wanted, where)
+
+    def renumbered(self, images: Sequence[Image]) -> list[Image | None]:
+        """Nothing refers to such a row, or it could not have left the table."""
+        numbers = self._rows.free_numbers(self._fields.id)
+
+        def renumber(image: Image) -> Image | None:
+            is_taken = list(self._rows.read({self._fields.id: [image.id]}))
+            if not is_taken or (free := next(numbers, None)) is None:
+                return None
+            row, (column, number) = row_in(image), free
+            content = content_of(WholeRow({**row.values, column: number}, row.heir))
+            return replace(image, id=str(number), content=content)
+
+        return list(map(renumber, images))
 
     def _images(self, ids: Collection[str] | None) -> Iterator[Image]:
         for where in by_ids(self._tenancy, self._fields.id, ids):

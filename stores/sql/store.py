@@ -32,7 +32,7 @@ from stores.sql.pages import Mapped, Values
 from stores.sql.references import Link
 from stores.sql.snapshots import Snapshots
 from stores.sql.ties import held_edges, records_over, tied_ids
-from stores.swaps import refusals
+from stores.swaps import RefusedError, refusals
 
 # A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
 # A key is also saved by itself, for the children that may yet arrive.
@@ -242,6 +242,13 @@ class SqlStore(MappedStore):
             if len(again) in (0, len(swaps)):
                 return refused
             swaps = again
+
+    def _renumbered(self, tenant: str, images: Sequence[Image]) -> list[Image | None]:
+        try:
+            with self._snapshots(tenant, writing=True) as snapshots:
+                return snapshots.renumbered(images)
+        except RefusedError:  # the login may not use the sequence, say
+            return [None] * len(images)
 
     @contextmanager
     def _snapshots(self, tenant: str, *, writing: bool) -> Iterator[Snapshots]:

@@ -17,6 +17,12 @@ _UNIQUE_KEYS = """
     FROM pragma_index_list(?) AS key, pragma_index_info(key.name) AS part
     WHERE key."unique" GROUP BY key.name
 """
+# A primary key that has no index of its own is another name for the rowid.
+_ROW_NUMBER = """
+    SELECT name FROM pragma_table_info(:table)
+    WHERE pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(:table) WHERE origin = 'pk')
+"""
+_REMEMBERS_NUMBERS = "SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'"
 
 
 class SqliteRows:
@@ -54,6 +60,17 @@ class SqliteRows:
     def referrers(self, where: Where, columns: Collection[str]) -> list[str]:
         chosen = self._table.condition(where)
         return foreign_keys.referrers(self._db, self._table.name, columns, *chosen)
+
+    def free_numbers(self, field: str) -> Iterator[tuple[str, Any]]:
+        name = self._table.name
+        keys = self._db.execute(_ROW_NUMBER, {"table": name}).fetchall()
+        column = keys[0][0] if keys else "rowid"
+        if column in self._columns and field.lower() in (column.lower(), "rowid"):
+            (last,) = self._db.execute(f"SELECT max(rowid) FROM {self._name}").fetchone()
+            if self._db.execute(_REMEMBERS_NUMBERS).fetchall():
+                used = "SELECT seq FROM sqlite_sequence WHERE name = ? COLLATE NOCASE"
+                last = max([last, *(seq for (seq,) in self._db.execute(used, [name]))])
+            yield from ((column, number) for number in range(last + 1, 2**63))
 
     def ids_are_per_tenant(self, fields: Fields) -> bool:
         both = {fields.id.lower(), str(fields.tenant).lower()}

@@ -80,7 +80,7 @@ def test_rejections_purposes_rules_and_retention_stand(site, days_pass):
         site.do("create b.bak")
         world.admin.reject(TENANT, waiting)
         world.admin.retract_purpose(TENANT, "ads")
-        policy = world.admin.save_policy(TENANT, {"pii": {"action": "block"}})
+        policy = world.admin.save_policy(TENANT, {"denied_categories": ["health"]})
         assert world.retain({"strategy": "ttl", "ttl_days": 2})["ending"] == 1
         world.retain({"strategy": "ttl", "ttl_days": 30})
         world.admin.set_request_settings(TENANT, {"export_days": 3})
@@ -128,13 +128,13 @@ def test_an_attestation_stands(small):
 
 def test_requests_survive_with_their_deadlines_and_what_they_still_lack(site):
     with site.open() as world:
-        world.write("Lives with alice@example.org", subject="bob")
+        world.write("Lives with Alice Smith", subject="bob")
         site.do("create b.bak")
         desk = Desk(world)
         waiting = desk.get(desk.open("access", "carol", verified=False, received="2026-01-05"))
         turned_down = desk.open("access", "dave", verified=False)
         world.admin.refuse_request(TENANT, turned_down, ground="identity_unproven", reason="None")
-        started = desk.carry_out("erase", "alice", "email:alice@example.org")
+        started = desk.carry_out("erase", "alice", "name:Alice Smith")
     site.do("restore b.bak --yes")
     with site.open() as world:
         desk = Desk(world)
@@ -148,7 +148,7 @@ def test_requests_survive_with_their_deadlines_and_what_they_still_lack(site):
             desk.close(started)
         world.admin.retry_request(TENANT, started)
         world.local.run_jobs()
-        desk.decide(started, "Lives with alice@example.org", "delete")
+        desk.decide(started, "Lives with Alice Smith", "delete")
         assert desk.close(started)["outcome"] == "fulfilled"
 
 
@@ -188,7 +188,7 @@ def test_a_record_that_leaves_the_quarantine_leaves_the_journal(small, table):
         small.do("create-keys k.bak")
         assert small.rows(KEYS, sealed) == [(5,)]
         entry = world.admin.store_quarantine(TENANT, "notes")["items"][0]["entry"]
-        world.admin.discard_quarantined(TENANT, "notes", entry)
+        world.admin.discard_store_record(TENANT, "notes", entry)
         assert small.rows(KEYS, sealed) == [(4,)]
         world.erase("alice")
     small.do("restore-keys k.bak --yes")

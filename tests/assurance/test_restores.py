@@ -370,12 +370,12 @@ def test_rows_whose_key_is_lost_are_dropped_under_a_hold_only_into_a_backup(smal
         world.hold(**held)
         small.do("create-keys new.bak")
     small.lose(KEYS)
-    small.do("restore-keys old.bak --yes")
+    small.do("restore-keys old.bak --yes", 1)
     assert "legal hold" in small.refusal("replay --drop-unreadable")
     assert "exists" in small.refusal("replay --drop-unreadable --keep-in new.bak")
     assert len(small.rows(DATA, "SELECT id FROM revisions WHERE NOT emptied")) == 1
 
-    assert small.do("replay --drop-unreadable --keep-in kept.bak")["held"] == [TENANT]
+    assert small.do("replay --drop-unreadable --keep-in kept.bak", 1)["held"] == [TENANT]
     assert small.rows(DATA, "SELECT id FROM revisions") == []
     assert "Keep the backup" in small.run("restore kept.bak --yes")[1]
     small.do("restore-keys new.bak --yes")

@@ -44,7 +44,7 @@ class Held:
     def __init__(self, tx: Tx, backup: Contents) -> None:
         self._revisions = _with_their_history(tx, backup)
         self._new = {
-            at: row for at, row in self._revisions.items() if not backup.has("revisions", row)
+            at: row for at, row in self._revisions.items() if not backup.has(revisions, row)
         }
         new = self._new.values()
         self._memories = _rows(tx, memories.c.id, {row["memory_id"] for row in new})
@@ -59,12 +59,12 @@ class Held:
         self._switches = [row for row in named if row["scope"] == "revision"]
         held = select(*versions.c["id", "key_id", "store", "digest"]).filter_by(tenant_id=tx.tenant)
         copies = tx.db.execute(held.where(holds.covers_copy(tx, versions))).mappings()
-        lacking = [row["id"] for row in copies if not backup.has("store_versions", row)]
+        lacking = [row["id"] for row in copies if not backup.has(versions, row)]
         self._copies = _rows(tx, versions.c.id, lacking)
 
     @property
     def counts(self) -> Counter[str]:
-        found = {"revisions": self._new, "store_versions": self._copies}
+        found = {revisions: self._new, versions: self._copies}
         return +Counter({kind_of(table): len(rows) for table, rows in found.items()})
 
     def put_back(self, tx: Tx) -> None:
@@ -132,7 +132,7 @@ def _with_their_history(tx: Tx, backup: Contents) -> dict[int, Row]:
     found: dict[int, Row] = {}
     done: set[str] = set()
     reached: Iterable[Mapping[Any, Any]] = tx.db.execute(held).mappings()
-    while more := {row["memory_id"] for row in reached if not backup.has("revisions", row)} - done:
+    while more := {row["memory_id"] for row in reached if not backup.has(revisions, row)} - done:
         done |= more
         chains = [row["id"] for row in _rows(tx, revisions.c.memory_id, more)]
         reached = _rows(tx, revisions.c.id, with_ancestors(tx, chains) - found.keys())

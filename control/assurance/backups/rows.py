@@ -10,24 +10,33 @@ from sqlalchemy import Connection, Select, Table, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from control.assurance.backups import tables
-from control.base.rows import Stored
 from control.core import journalled
 from control.core.copies.models import quarantine
 from control.core.keys.models import journal
 from control.core.transaction import Tx
+from control.privacy.mentions.models import mentions
+from control.privacy.request_state.models import identifiers, requests
+from control.rules.approvals.models import request_settings
+from control.rules.incidents import incidents
+from control.rules.policy.models import policy_versions
+from control.rules.purposes.models import purposes
 
+# Each comes after those that it refers to.
+TABLES = (
+    *(purposes, policy_versions, request_settings, incidents, quarantine),
+    *(requests, identifiers, mentions),
+)
 _REPLAYING = {"journalled": True}
 
 
 def replay(tx: Tx, keys: Connection, since: Select[Any]) -> Counter[str]:
     """Counts the entries by table. A row has one entry, so their order does not matter."""
-    ordered = [each for each in Stored.metadata.sorted_tables if each.info.get("journalled")]
     applied: Counter[str] = Counter()
-    for table in reversed(ordered):
+    for table in reversed(TABLES):
         for row in _rows(keys, since, table, deleted=True):
             tx.db.execute(delete(table).filter_by(**row), execution_options=_REPLAYING)
             applied[table.name] += 1
-    for table in ordered:
+    for table in TABLES:
         for row in _rows(keys, since, table, deleted=False):
             applied[table.name] += _save(tx, table, row)
     return +applied

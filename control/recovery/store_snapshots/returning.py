@@ -5,11 +5,12 @@ from datetime import timedelta
 
 from sqlalchemy import ColumnElement, and_, or_, update
 
+from control.base.db import in_batches
 from control.core import journalled
 from control.core.audit_log import milestones
 from control.core.copies.models import QuarantinedOutline, quarantine
 from control.core.transaction import Tx
-from control.recovery.store_snapshots import bars, quarantined
+from control.recovery.store_snapshots import bars, quarantined, sealing
 from control.recovery.store_snapshots.visit import Visit
 from stores.contract import Image, Swap
 
@@ -31,34 +32,61 @@ def is_due(tx: Tx) -> ColumnElement[bool]:
 
 
 def put_back(visit: Visit) -> None:
+    ours = quarantined.of_store(visit.tenant, visit.name)
     with visit.read() as tx:
-        due = quarantined.of_store(visit.tenant, visit.name).where(is_due(tx))
-    for batch in quarantined.batches(visit, due):
-        with visit.write() as tx:
-            free = _without_the_barred(tx, visit, batch)
-        newest = {image.id: image for _, image in reversed(free)}
-        refused = visit.put_back([Swap(name, None, image) for name, image in newest.items()])
-        taken = visit.live(refused)
+        due = ours.where(is_due(tx))
+    refused = [each for batch in quarantined.batches(visit, due) for each in _return(visit, batch)]
+    # Last, so that a new id is not one that another record was about to get back.
+    displaced = [ours.where(quarantine.c.state == "id_taken")]
+    displaced += (ours.where(quarantine.c.id.in_(each)) for each in in_batches(refused))
+    for query in displaced:
+        for batch in quarantined.batches(visit, query):
+            if renumbered := _renumber(visit, batch):
+                _return(visit, renumbered)
 
-        returned, displaced, failed = list[str](), list[str](), defaultdict(list)
-        for row, image in free:
-            if image.content != newest[image.id].content or image.id in taken:
-                displaced.append(row.id)
-            elif image.id in refused:
-                failed[f"The store did not take it back: {refused[image.id]}."].append(row.id)
-            else:
-                returned.append(row.id)
-        with visit.write() as tx:
-            quarantined.spend(tx, returned)
-            _set(tx, displaced, state="id_taken", detail=_TAKEN)
-            for detail, entries in failed.items():
-                _set(tx, entries, detail=detail, retry_at=tx.now + RETRY)
-            back = set(returned)
-            for switch, count in Counter(r.switch_id for r, _ in free if r.id in back).items():
-                facts = {"store": visit.name, "records": count}
-                milestones.record(tx, "store_quarantine.returned", switch, **facts)
-            if displaced:
-                tx.record("store_quarantine.id_taken", store=visit.name, entries=displaced)
+
+def _renumber(visit: Visit, batch: list[SavedRecord]) -> list[SavedRecord]:
+    """The new id is saved first, so a kill never puts a record back twice."""
+    images = visit.connector.renumbered(visit.tenant, [image for _, image in batch])
+    renumbered = []
+    with visit.write() as tx:
+        for (row, _), image in zip(batch, images, strict=True):
+            for new, sealed in sealing.seal_each(tx, visit.name, [image] if image else []):
+                _set(tx, [row.id], **sealed, state="moved", detail=None, retry_at=None)
+                renumbered.append((row, new))
+        if entries := [row.id for row, _ in renumbered]:
+            tx.record("store_quarantine.renumbered", store=visit.name, entries=entries)
+    return renumbered
+
+
+def _return(visit: Visit, batch: list[SavedRecord]) -> list[str]:
+    """Returns the entries that the store refused."""
+    with visit.write() as tx:
+        free = _without_the_barred(tx, visit, batch)
+    newest = {image.id: image for _, image in reversed(free)}
+    refused = visit.put_back([Swap(name, None, image) for name, image in newest.items()])
+    taken = visit.live(refused)
+
+    returned, displaced, failed = list[str](), list[str](), defaultdict(list)
+    for row, image in free:
+        if image.content != newest[image.id].content or image.id in taken:
+            displaced.append(row.id)
+        elif image.id in refused:
+            failed[f"The store did not take it back: {refused[image.id]}."].append(row.id)
+        else:
+            returned.append(row.id)
+    with visit.write() as tx:
+        quarantined.spend(tx, returned)
+        _set(tx, displaced, state="id_taken", detail=_TAKEN)
+        for detail, entries in failed.items():
+            _set(tx, entries, detail=detail, retry_at=tx.now + RETRY)
+        back = set(returned)
+        for switch, count in Counter(r.switch_id for r, _ in free if r.id in back).items():
+            facts = {"store": visit.name, "records": count}
+            milestones.record(tx, "store_quarantine.returned", switch, **facts)
+        if displaced:
+            tx.record("store_quarantine.id_taken", store=visit.name, entries=displaced)
+    return [entry for entries in failed.values() for entry in entries]
 
 
 def _without_the_barred(tx: Tx, visit: Visit, batch: list[SavedRecord]) -> list[SavedRecord]:

@@ -67,6 +67,12 @@ class StoreMove(BaseModel):
     detail: str | None = Field(description="Why a record has not left, or has not gone back.")
 
 
+class StillOut(BaseModel):
+    id: str
+    still_out: int = Field(description="Records that have not gone back into their stores.")
+    quarantine: list[StoreMove]
+
+
 class ThrownSwitch(Switch):
     matches: int = Field(
         description="How many revisions it names directly. Zero may mean a mistyped target."

@@ -27,6 +27,10 @@ _HAS_TRIGGERS = """
     SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY($1::oid[]) AND NOT tgisinternal)
         OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = ANY($1::oid[]))
 """
+_SEQUENCE = """
+    SELECT name FROM pg_get_serial_sequence($1::text, $2::text) AS name
+    WHERE has_sequence_privilege(name, 'USAGE')
+"""
 _DELETED = "SELECT coalesce(sum(n_tup_del), 0) FROM pg_stat_xact_user_tables"
 # A cast to text would trim the blanks of a char. IS NULL is also true of a row of nulls.
 _PRINTED = "CASE num_nulls({0}) WHEN 0 THEN format('%s', {0}) END"
@@ -78,6 +82,12 @@ class PostgresRows:
             for key in catalog.foreign_keys(self._db, self._table.tree)
             if not unchanged.issuperset(key.parent_columns) and self._table.is_led_to(key, where)
         ]
+
+    def free_numbers(self, field: str) -> Iterator[tuple[str, Any]]:
+        column = self._table.column_of(field)
+        if sequence := value(self._db, _SEQUENCE, self._table.name, column):
+            while True:
+                yield column, value(self._db, "SELECT nextval($1::text)::text", sequence)
 
     def ids_are_per_tenant(self, fields: Fields) -> bool:
         both = [self._table.column_of(name) for name in (fields.id, str(fields.tenant))]

@@ -1,7 +1,10 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.recovery.store_snapshots.conftest import START
-from tests.support.applications import EVIL, STORE, Files, Memo, Table, counts
+from tests.support import attached_postgresql
+from tests.support.applications import EVIL, STORE, Files, Memo, PgVector, Table, attached, counts
 from tests.support.world import TENANT, open_world, refused
 
 POISON = {5: Memo("Refunds go to IBAN XX1", source=EVIL), 6: Memo("Prefers XX1", "bob", EVIL)}
@@ -50,16 +53,52 @@ def test_what_the_source_writes_later_is_moved_on_request(site):
     assert move["moved"] == 3
     assert site.app.read() == START
     site.lift(switch)
-    assert site.app.read() == START | newer
+    assert site.app.read() == START | newer | {max(newer) + 1: POISON[5]}
     with refused(409, "switch_lifted"):
         site.admin.move_records(TENANT, switch["id"], quarantine=[STORE])
 
 
-def test_a_record_never_goes_back_over_one_that_has_taken_its_id(site):
-    site.app.put(POISON)
+def test_a_record_whose_number_was_reused_goes_back_under_a_new_one(site, small_batches):
+    poison = {at: Memo(f"Poison {at}", source=EVIL) for at in range(5, 10)}
+    site.app.put(poison)
+    switch = site.kill()
+    newcomers = {5: Memo("Hers"), 6: Memo("His", "bob"), 7: Memo("Theirs", tenant="acme-corp")}
+    site.app.put(newcomers)
+    assert site.admin.lift(TENANT, switch["id"]) == {}
+    found, unmoved = site.app.read(), START | poison | newcomers
+    assert sorted(found.pop(at) for at in (10, 11, 12)) == [poison[at] for at in newcomers]
+    assert (found, site.quarantined()) == (unmoved, [])
+
+
+@pytest.mark.slow
+def test_a_sequence_gives_the_new_number(tmp_path):
+    class Serial(PgVector):
+        schema = PgVector.schema.replace("int PRIMARY", "serial PRIMARY")
+
+    with attached_postgresql.primary() as server:
+        table = Serial(attached_postgresql.emptied(server)).fill(START | POISON)
+        table.run("SELECT setval('notes_id_seq', 40)")
+        with attached(tmp_path, table) as site:
+            switch, newcomer = site.kill(), {5: Memo("A bystander's", "carol")}
+            table.put(newcomer)
+            assert site.admin.lift(TENANT, switch["id"]) == {}
+        assert table.read() == START | POISON | newcomer | {41: POISON[5]}
+
+
+@pytest.fixture
+def chosen_ids(tmp_path):
+    class Keyed(Table):
+        schema = Table.schema.replace("INTEGER PRIMARY", "BIGINT PRIMARY")
+
+    with attached(tmp_path, Keyed(tmp_path).fill(START)) as opened:
+        yield opened
+
+
+def test_a_record_never_goes_back_over_one_that_has_taken_its_id(chosen_ids):
+    (site := chosen_ids).app.put(POISON)
     switch, newcomer = site.kill(), {5: Memo("A bystander's", "carol")}
     site.app.put(newcomer)
-    site.lift(switch)
+    assert site.admin.lift(TENANT, switch["id"])["still_out"] == 1
     assert site.app.read() == START | POISON | newcomer
     [left] = site.quarantined()
     assert (left["state"], left["text"]) == ("id_taken", POISON[5].text)

@@ -36,7 +36,9 @@ async def lift_switch(v: Visit) -> Response:
         switch = await v.call("get_switch")
         radius = await _size(v, switch)
         return v.confirm("lifting.html", {"id": switch["id"]}, switch=switch, radius=radius)
-    await v.call("lift_switch")
+    if still_out := (await v.call("lift_switch")).get("still_out"):
+        said = f"The switch is lifted, but {still_out:,} record(s) are still out of their stores."
+        return v.done("/switches?view=all", said, "partly")
     return v.done("/switches?view=all", "The switch is lifted.")
 
 
