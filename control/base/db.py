@@ -24,13 +24,14 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
-from control.base import outside
+from control.base import outside, scrubbing
 from control.base.claims import Claims
 from control.base.errors import SetupError
 from control.base.turns import Turns
 
 LOCK_WAIT_SECONDS = 30
 SILENCE_SECONDS = 10.0
+SMALL_PAGES = 1000  # a database that is rewritten sooner than a process is started
 # SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
 SERIAL = BigInteger().with_variant(Integer(), "sqlite")
 TENANT_SETTING, EVERY_TENANT = "memwarden.tenant", "*"  # no tenant's id can be that
@@ -104,12 +105,20 @@ class Database:
             yield connection
 
     def scrub(self) -> bool:
-        """Rewrite the files without the bytes of deleted rows. False if some may remain."""
-        if not self._turns:
+        """Rid the files of the bytes of deleted rows. False if some may remain."""
+        if not (self._turns and (file := file_of(self.engine.url))):
             return False
-        with self._turns.among_threads(), self.engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM")
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        with self.engine.connect() as connection:
+            pages, has_maps = (
+                connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+                for name in ("page_count", "auto_vacuum")
+            )
+            if has_maps or not SMALL_PAGES < pages < scrubbing.MAX_PAGES:
+                with self._turns.among_threads(), self._turns.among_processes():
+                    connection.exec_driver_sql("VACUUM")
+            elif not scrubbing.clear_pages(file):
+                return False
+        return scrubbing.empty_log(file, self._turns, scrubbing.WAIT_SECONDS)
 
     def close(self) -> None:
         self.engine.dispose()

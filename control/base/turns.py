@@ -20,7 +20,7 @@ GATE_WAIT_SECONDS = 5  # it only orders writers, so one that is frozen in it mus
 
 class Turns:
     def __init__(self, database: Path) -> None:
-        self._gate = f"{database}.lock"
+        self._gate = f"{database.resolve()}.lock"
         self._changing = threading.Lock()
         self._queue: deque[threading.Event] = deque()
 
