@@ -1286,6 +1286,7 @@ class PastRollback(TypedDict):
     incident: str | None
     banks: list[str]
     created_at: str
+    finished: bool
     undone_by: str | None
 
 

@@ -37,7 +37,7 @@ _CHILD = (
 def clear_pages(file: Path) -> bool:
     """In a child, since closing the file here would cancel this process's locks on it."""
     errand = [_CHILD, str(Path(__file__).parents[2]), str(file), str(WAIT_SECONDS)]
-    return subprocess.run([sys.executable, "-I", "-S", "-c", *errand]).returncode == 0  # noqa: S603
+    return subprocess.run([sys.executable, "-I", "-S", "-c", *errand]).returncode == 0
 
 
 def empty_log(file: Path, turns: Turns, seconds: float) -> bool:

@@ -1,7 +1,7 @@
 """What a feature that keeps personal data must be able to do with it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy import Select, Table, delete
@@ -9,6 +9,8 @@ from sqlalchemy import Select, Table, delete
 from control.core import journalled
 from control.core.transaction import Tx
 from stores.contract import Record
+
+Part = Callable[[Tx], None]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Holder(ABC):
     @abstractmethod
     def delete(self, tx: Tx, owners: Owners) -> None:
         """For an erasure. A row that a hold covers by itself stays."""
+
+    def parts(self, tx: Tx, owners: Owners) -> list[Part]:
+        """Planned in a read. Each deletes some rows in a transaction of its own, so that `delete`
+        finds few. Whatever is left after any of them is still hidden, and still found."""
+        return []
 
     def delete_tenant(self, tx: Tx) -> None:
         """For an offboarding, once `delete` has had every key of the tenant."""

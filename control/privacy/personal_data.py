@@ -20,7 +20,7 @@ from sqlalchemy import Select, delete, select
 
 from control.base.db import in_batches
 from control.core.copies.models import COPIES
-from control.core.holder import Holder, Owners
+from control.core.holder import Holder, Owners, Part
 from control.core.revisions.models import memories, revisions, terms, vectors
 from control.core.transaction import Tx
 from control.memory.ledger import disposal, erasing
@@ -101,6 +101,9 @@ class Ledger(Exporting):
     def delete(self, tx: Tx, owners: Owners) -> None:
         erasing.delete_rows(tx, owners.key_ids)
 
+    def parts(self, tx: Tx, owners: Owners) -> list[Part]:
+        return erasing.parts(tx, owners.key_ids)
+
     def delete_tenant(self, tx: Tx) -> None:
         """Each row has an owner, so `delete` has left only what a hold covers."""
 
@@ -135,6 +138,9 @@ class Copies(Exporting):
 
     def delete(self, tx: Tx, owners: Owners) -> None:
         copies.delete_rows(tx, owners.key_ids, owners.rows)
+
+    def parts(self, tx: Tx, owners: Owners) -> list[Part]:
+        return copies.parts(tx, owners.key_ids)
 
     def delete_tenant(self, tx: Tx) -> None:
         """As in the ledger."""

@@ -87,7 +87,7 @@ def list_rollbacks(session: Session, tenant: Tenant, store: Store = None) -> Non
         )
         return
     found = session.api.every(session.api.rollbacks, tenant)
-    session.tabulate(found, ["id", "created_at", "banks", "incident", "undone_by"])
+    session.tabulate(found, ["id", "created_at", "banks", "incident", "finished", "undone_by"])
 
 
 @rollbacks.command("undo")

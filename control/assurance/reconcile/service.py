@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from control.base.errors import Problem
 from control.base.inputs import Input, Label, Name
 from control.core.transaction import Tx
-from control.memory.retention import schedule
+from control.memory.retention import changing, schedule
 from control.memory.retention.rules import Retention
 from control.rules.policy import versions
 from control.rules.purposes import service as purposes
@@ -39,6 +39,7 @@ class Reconciled(BaseModel):
 
 
 def reconcile(tx: Tx, desired: Desired) -> Reconciled:
+    """New retention rules are only begun here."""
     declared, retention = purposes.declared(tx), schedule.current(tx)
     gate = versions.latest(tx).rules
     wanted = declared
@@ -54,8 +55,10 @@ def reconcile(tx: Tx, desired: Desired) -> Reconciled:
         raise Problem(409, "plan_changed", "The tenant's settings have changed since that plan.")
 
     ending = 0
-    if new_retention != retention:
-        ending = (schedule.would_end if desired.dry_run else schedule.replace)(tx, new_retention)
+    if new_retention != retention and desired.dry_run:
+        ending = schedule.would_end(tx, new_retention)
+    elif new_retention != retention:
+        changing.begin(tx, new_retention)
     if not desired.dry_run:
         for name in sorted(declared.keys() - wanted.keys()):
             purposes.retract(tx, name)

@@ -130,7 +130,7 @@ class TermRow(Stored, table=True):
 
     key_id: int = Field(sa_type=BigInteger, primary_key=True)
     term_hash: int = Field(sa_type=BigInteger, primary_key=True)
-    revision_id: int = Field(sa_type=BigInteger, primary_key=True)
+    revision_id: int = Field(sa_type=BigInteger, primary_key=True, index=True)
     occurrences: int
 
 
@@ -162,7 +162,7 @@ class SourcePartRow(Stored, table=True):
 
 
 class PendingScrubRow(Stored, table=True):
-    """Rows were deleted whose key lives on, so the database's files must be rewritten."""
+    """Rows were deleted whose key lives on, so the database's files must be scrubbed."""
 
     __tablename__ = "pending_scrubs"
 

@@ -98,6 +98,7 @@ class _WholeLedger(LedgerStore):
             return self._records(tx, _everyone(tx, self._holders))
 
     def _delete(self, person: Person) -> None:
+        self._delete_most(person.tenant, lambda tx: _everyone(tx, self._holders), holds.has_any)
         with self._warden.write(person.tenant, SYSTEM) as tx:
             holds.require_none(tx)
             empty_ledger(tx, self._holders)

@@ -2,12 +2,12 @@
 
 A person's own revisions are deleted and their key destroyed, which also ends every copy of them.
 So are the revisions that derive from these, and their joint keys. Their terms are hashed under
-other keys, so the database's files are rewritten. A revision under a legal hold stays, with its
+other keys, so the database's files are scrubbed. A revision under a legal hold stays, with its
 key. The subject's records in the snapshots and the quarantine of attached stores are under that
 key, and go too, as do those that were copied before their store's `identifier` or `layout` was set.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 from sqlalchemy import Select, delete, select, union_all
@@ -57,7 +57,25 @@ class LedgerStore(Store):
     def _records(self, tx: Tx, owners: Owners) -> list[Record]:
         return [record for holder in self._holders for record in holder.find(tx, owners)]
 
+    def _delete_most(
+        self, tenant: str, owners: Callable[[Tx], Owners], is_held: Callable[[Tx], bool]
+    ) -> None:
+        """In short transactions. A hold that is placed meanwhile keeps all that is left."""
+        with self._warden.read(tenant) as tx:
+            theirs = owners(tx)
+            parts = [part for holder in self._holders for part in holder.parts(tx, theirs)]
+        for part in parts:
+            with self._warden.write(tenant, SYSTEM) as tx:
+                if is_held(tx):
+                    return
+                part(tx)
+
     def _delete(self, person: Person) -> None:
+        self._delete_most(
+            person.tenant,
+            lambda tx: Owners(fences.key_ids(tx, person.subjects)),
+            lambda tx: holds.covers_person(tx, person.subjects),
+        )
         with self._warden.write(person.tenant, SYSTEM) as tx:
             if holds.covers_person(tx, person.subjects):
                 return

@@ -78,14 +78,12 @@ def drop(tx: Tx, revision_ids: Collection[int]) -> None:
 
 
 def request_scrub(tx: Tx) -> None:
-    """The next erasure is to rewrite the database's files."""
+    """The next erasure is to scrub the database's files."""
     tx.db.execute(insert(pending_scrubs).values(id=new_id("scr")))
 
 
 def unindex(tx: Tx, revision_ids: list[int]) -> None:
-    owners = select(revisions.c.key_id).where(revisions.c.id.in_(revision_ids))
-    postings = delete(terms).where(terms.c.key_id.in_(owners))
-    tx.db.execute(postings.where(terms.c.revision_id.in_(revision_ids)))
+    tx.db.execute(delete(terms).where(terms.c.revision_id.in_(revision_ids)))
     theirs = vectors.c.revision_id.in_(revision_ids)
     outbox.note(tx, theirs, deletion=True)
     tx.db.execute(delete(vectors).where(theirs))

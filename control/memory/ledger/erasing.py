@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 
 from control.base.db import in_batches
+from control.base.parts import in_parts
+from control.core.holder import Part
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.memory.ledger import disposal, history
 from control.memory.ledger.descent import with_ancestors, with_descendants
+from control.rules.holds import service as holds
 from control.rules.purposes.models import consents
 from stores.contract import LEGAL_HOLD, Record
 
@@ -33,14 +37,38 @@ def still_there(tx: Tx, saved_ids: Collection[str]) -> set[str]:
     return present & set(saved_ids)
 
 
+def parts(tx: Tx, key_ids: Collection[int]) -> list[Part]:
+    """The newest first. A revision is newer than its parents, so none outlives the lineage that
+    hides it and leads to it. The last part is left to `delete_rows`."""
+    cost = 40 + 2 * revisions.c.term_count + func.length(revisions.c.sealed) // 400
+    free = select(*revisions.c["position", "id"], cost).where(~holds.covers_revision(tx))
+    batches = in_batches(with_descendants(tx, under(tx, key_ids)))
+    rows = [row for ids in batches for row in tx.db.execute(free.where(revisions.c.id.in_(ids)))]
+    rows.sort(key=lambda row: row[0], reverse=True)
+    return [
+        partial(_delete_part, key_ids=key_ids, positions={row[1]: row[0] for row in part})
+        for part in list(in_parts(rows, lambda row: int(row[2])))[:-1]
+    ]
+
+
+def _delete_part(tx: Tx, key_ids: Collection[int], positions: dict[int, int]) -> None:
+    ids = with_descendants(tx, history.still_at(tx, positions))
+    _delete(tx, disposal.with_holds(tx, ids), key_ids, 0)
+
+
 def delete_rows(tx: Tx, key_ids: Collection[int]) -> None:
-    rows = _own_and_derived(tx, key_ids)
-    held = {row.id for row in rows if row.held and not row.emptied}
-    doomed = {row.id: row.key_id in key_ids for row in rows if row.id not in held}
     consents_deleted = sum(
         tx.db.execute(delete(consents).where(consents.c.key_id.in_(ids))).rowcount
         for ids in in_batches(key_ids)
     )
+    _delete(tx, _own_and_derived(tx, key_ids), key_ids, consents_deleted)
+
+
+def _delete(
+    tx: Tx, rows: list[disposal.Disposable], key_ids: Collection[int], consents_deleted: int
+) -> None:
+    held = {row.id for row in rows if row.held and not row.emptied}
+    doomed = {row.id: row.key_id in key_ids for row in rows if row.id not in held}
     if not doomed and not consents_deleted:
         return
     own = sum(doomed.values())

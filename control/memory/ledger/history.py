@@ -23,6 +23,7 @@ class Link(Named, Protocol):
 
     id: int
     bank: str
+    position: int
     edition: int
     state: str
     standing: bool
@@ -115,6 +116,15 @@ def note(tx: Tx, rows: Iterable[Link], position: int, *, standing: bool) -> None
     copied = ("bank", "memory_id", "number", "edition", "state")
     if entries := [entry | {name: getattr(row, name) for name in copied} for row in rows]:
         tx.db.execute(insert(changes), entries)
+
+
+def still_at(tx: Tx, positions: Mapping[int, int]) -> set[int]:
+    """Of revisions that an earlier transaction read, by id, those that are still there. SQLite may
+    have given a deleted one's id to another write, even of another tenant."""
+    query = select(*revisions.c["id", "tenant_id", "position"])
+    batches = (tx.db.execute(query.where(revisions.c.id.in_(ids))) for ids in in_batches(positions))
+    rows = (row for batch in batches for row in batch)
+    return {each for each, tenant, at in rows if (tenant, at) == (tx.tenant, positions[each])}
 
 
 def change(tx: Tx, revision_ids: Iterable[int], **values: object) -> None:

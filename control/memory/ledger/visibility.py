@@ -12,7 +12,7 @@ neither it nor anything that it derives from is barred. It is barred if it is
 The rule reads the current state, so each of those holds from the next request.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -34,6 +34,7 @@ from control.base.db import in_batches
 from control.base.errors import Problem
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Tx
+from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.rules import subject_status
 from control.rules.purposes.service import needs_consent
 from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
@@ -73,6 +74,21 @@ def for_their_own_purposes(tx: Tx, rows: Collection[Purposed]) -> set[int]:
     for purpose in {row.purpose for row in rows}:
         with suppress(Problem):
             found |= among(tx, purpose, (row.id for row in rows if row.purpose == purpose))
+    return found
+
+
+def as_heads(tx: Tx, rows: Collection[Purposed], standing: Mapping[int, bool]) -> set[int]:
+    """The same for a plan: if they were heads, and the revisions in `standing` stood or not."""
+    barred = or_(_is_killed(revisions), _is_withheld(revisions), has_ended(revisions))
+    query = select(*revisions.c["id", "standing", "emptied"], barred.label("bars"))
+    found: set[int] = set()
+    for purpose in {row.purpose for row in rows}:
+        with suppress(Problem):
+            given, ids = parameters(tx, purpose), {r.id for r in rows if r.purpose == purpose}
+            batches = (revisions.c.id.in_(each) for each in in_batches(with_ancestors(tx, ids)))
+            line = [row for each in batches for row in tx.db.execute(query.where(each), given)]
+            stopped = (row.id for row in line if row.bars or not standing.get(row.id, row.standing))
+            found |= ids - with_descendants(tx, stopped) - {row.id for row in line if row.emptied}
     return found
 
 
@@ -116,13 +132,16 @@ def is_stopped(revision: FromClause) -> ColumnElement[bool]:
 
 
 def _is_killed_or_undone(revision: FromClause) -> ColumnElement[bool]:
+    return or_(_is_killed(revision), ~revision.c.standing)
+
+
+def _is_killed(revision: FromClause) -> ColumnElement[bool]:
     targets = select(switches.c.target).where(IN_FORCE)
     named = (
         cast(revision.c[column], String).in_(targets.filter_by(scope=scope))
         for scope, column in SWITCHED_COLUMN.items()
     )
-    killed = and_(targets.exists(), or_(*named))  # most of the time no switch is on
-    return or_(killed, ~revision.c.standing)
+    return and_(targets.exists(), or_(*named))  # most of the time no switch is on
 
 
 def _is_withheld(revision: FromClause) -> ColumnElement[bool]:

@@ -6,6 +6,7 @@ class RetentionRow(Stored, table=True):
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     document: str
+    applied: bool  # every stored revision's end follows it
 
 
 retentions = Stored.metadata.tables["retentions"]

@@ -2,7 +2,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from control.access.caller import TENANT, AnyOperator, Privacy
-from control.memory.retention import schedule
+from control.memory.retention import changing, schedule
 from control.memory.retention.rules import Retention
 
 router = APIRouter(prefix=TENANT, tags=["Retention"])
@@ -22,5 +22,8 @@ def get_retention(caller: AnyOperator) -> Retention:
 @router.put("/retention")
 def set_retention(caller: Privacy, body: Retention) -> SavedRetention:
     """Replace the retention rules. They apply to stored memories too; what they end is lost."""
-    with caller.write() as tx:
-        return SavedRetention(**dict(body), ending=schedule.replace(tx, body))
+    with changing.alone(caller.warden, caller.tenant):
+        with caller.write() as tx:
+            changing.begin(tx, body)
+        ending = changing.finish(caller.warden, caller.tenant, caller.principal.actor)
+    return SavedRetention(**dict(body), ending=ending)

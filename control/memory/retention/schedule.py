@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import Select, bindparam, delete, insert, select, update
 
@@ -26,7 +26,7 @@ _UNENDED = (
     select(
         *revisions.c["id", "memory_id", "key_id", "bank", "purpose", "live", "ends_at", "state"],
         *revisions.c["personal", "source_kind", "memory_type", "category"],
-        *revisions.c["created_at", "forgotten_at"],
+        *revisions.c["tenant_id", "created_at", "forgotten_at"],
         *memories.c["used_at", "uses"],
     )
     .join_from(revisions, memories)
@@ -45,6 +45,7 @@ Ends = list[dict[str, Any]]
 
 
 class _Unended(visibility.Purposed, Protocol):
+    tenant_id: str
     memory_id: str
     key_id: int
     bank: str
@@ -56,32 +57,43 @@ class _Unended(visibility.Purposed, Protocol):
     def _mapping(self) -> Mapping[str, Any]: ...
 
 
+class Move(NamedTuple):
+    row: _Unended
+    end: dict[str, Any]
+
+
 def current(tx: Tx) -> Retention:
     return _parse(_DOCUMENT.scalar(tx.db, {"tenant": tx.tenant}) or "{}")
 
 
-def replace(tx: Tx, retention: Retention) -> int:
-    """Returns how many revisions end at once, with those that derive from them."""
-    ending = apply(tx, retention)
-    tx.record("retention.set", ending=ending, **retention.model_dump(exclude_none=True))
-    tx.keys.journal("retention_set", retention=retention.model_dump(mode="json"))
-    return ending
-
-
-def apply(tx: Tx, retention: Retention) -> int:
-    """A restore calls it as of the change, so that what ended then stays ended."""
+def store(tx: Tx, retention: Retention, *, applied: bool) -> None:
     tx.db.execute(delete(retentions).filter_by(tenant_id=tx.tenant))
-    document = retention.model_dump_json()
-    tx.db.execute(insert(retentions).values(tenant_id=tx.tenant, document=document))
-    ending: set[int] = set()
-    for ends in _ends_under(tx, retention):
-        _set(tx, ends)
-        ending |= _ending(tx, ends)
-    return len(ending)
+    row = {"tenant_id": tx.tenant, "document": retention.model_dump_json(), "applied": applied}
+    tx.db.execute(insert(retentions).values(row))
+
+
+def apply(tx: Tx, retention: Retention) -> None:
+    """A restore calls it as of the change, so that what ended then stays ended."""
+    store(tx, retention, applied=True)
+    for moves in in_batches(moves_under(tx, retention)):
+        _set(tx, [move.end for move in moves])
 
 
 def would_end(tx: Tx, retention: Retention) -> int:
-    return len(set[int]().union(*(_ending(tx, ends) for ends in _ends_under(tx, retention))))
+    past = (move.row.id for move in moves_under(tx, retention) if _is_past(tx, move.end))
+    return len(with_descendants(tx, past))
+
+
+def carry_out(tx: Tx, moves: list[Move]) -> list[int]:
+    """Of an earlier transaction. A revision that has changed since, as by a use, is dated anew and
+    not evicted. Returns the ids of those that end at once."""
+    planned = {move.row.id: move for move in moves}
+    found = _rows(tx, _UNENDED.where(revisions.c.id.in_(planned)))
+    rows = [row for row in found if row.tenant_id == tx.tenant]  # an id may be used again
+    ends = [planned[row.id].end for row in rows if row == planned[row.id].row]
+    ends += _moved_ends(current(tx), [row for row in rows if row != planned[row.id].row])
+    _set(tx, ends)
+    return [end["revision"] for end in ends if _is_past(tx, end)]
 
 
 def refresh(tx: Tx, memory_ids: Iterable[str]) -> None:
@@ -106,7 +118,8 @@ def evict(tx: Tx, retention: Retention, key_id: int, bank: str) -> None:
     history.change(tx, _surplus(tx, retention, _rows(tx, owned)), ends_at=tx.now, end_cause="lru")
 
 
-def _ends_under(tx: Tx, retention: Retention) -> Iterator[Ends]:
+def moves_under(tx: Tx, retention: Retention) -> Iterator[Move]:
+    """The revisions to which these rules give another end."""
     owners = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).distinct()
     for ids in in_batches(tx.db.scalars(owners).all(), size=100):
         rows = _rows(tx, _UNENDED.where(revisions.c.key_id.in_(ids)).order_by(revisions.c.key_id))
@@ -115,7 +128,7 @@ def _ends_under(tx: Tx, retention: Retention) -> Iterator[Ends]:
             kept = [row for row in owned if row.id not in ends or not _is_past(tx, ends[row.id])]
             for each in _surplus(tx, retention, kept):
                 ends[each] = {"revision": each, "ends_at": tx.now, "end_cause": "lru"}
-        yield list(ends.values())
+        yield from (Move(row, ends[row.id]) for row in rows if row.id in ends)
 
 
 def _moved_ends(retention: Retention, rows: list[_Unended]) -> Ends:
@@ -157,7 +170,3 @@ def _set(tx: Tx, ends: Ends) -> None:
 
 def _is_past(tx: Tx, end: dict[str, Any]) -> bool:
     return bool(end["ends_at"] and end["ends_at"] <= tx.now)
-
-
-def _ending(tx: Tx, ends: Ends) -> set[int]:
-    return with_descendants(tx, (end["revision"] for end in ends if _is_past(tx, end)))

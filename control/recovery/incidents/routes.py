@@ -16,6 +16,7 @@ from control.recovery.incidents.schemas import (
     NewIncident,
     OpenedIncident,
 )
+from control.recovery.rollbacks import service as rollbacks
 from control.recovery.rollbacks.schemas import Rollback
 from control.recovery.store_snapshots import moving
 from control.recovery.taint import radius, spread
@@ -76,8 +77,8 @@ def roll_back_incident(
     caller: Responder, incident_id: Name, body: IncidentRollback | None = None
 ) -> Rollback:
     """Undo the tainted writes in every bank, and bring back what they overwrote."""
-    with caller.write() as tx:
-        return service.roll_back(tx, incident_id, body or IncidentRollback())
+    asked = body or IncidentRollback()
+    return rollbacks.carry_out(caller, asked, lambda tx: service.rollback(tx, incident_id, asked))
 
 
 @router.post(f"{ONE}/close")

@@ -20,8 +20,7 @@ from control.recovery.incidents.schemas import (
     OpenedIncident,
 )
 from control.recovery.rollbacks import choosing
-from control.recovery.rollbacks import service as rollbacks
-from control.recovery.rollbacks.schemas import Rollback
+from control.recovery.rollbacks.applying import Order
 from control.recovery.snapshots import service as snapshots
 from control.recovery.taint import radius, spread
 from control.recovery.taint.origin import Origin
@@ -72,22 +71,24 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
     return OpenedIncident(**dict(opened), counts=counts, snapshots=taken, unbound_stores=stores)
 
 
-def roll_back(tx: Tx, incident_id: str, request: IncidentRollback) -> Rollback:
+def rollback(tx: Tx, incident_id: str, request: IncidentRollback) -> Order:
     """In every bank. The taint is followed anew, so what was written since the opening counts."""
     case = load(tx, incident_id)
     bad, on_suspects = case.bad_writes(tx), case.row.suspects_switch_id
     cleared = switches.spared(tx, on_suspects) if on_suspects else set()
     taint = choosing.as_judged(tx, bad, request, suspected=request.suspected, cleared=cleared)
     choice = choosing.without(tx, taint, case.given.origin)
-    rollback = rollbacks.carry_out(tx, new_id("rb"), choice, request, incident_id)
-    # The switch stays on what is undone, or undoing the rollback would serve the suspects again.
-    if on_suspects and not request.dry_run:
-        if not request.suspected:
-            switches.lift_if_on(tx, on_suspects)
-        elif request.keep:
-            good = spread.follow(tx, bad).causes.keys() - taint.causes.keys()
-            switches.spare(tx, on_suspects, [write.position for write in good])
-    return rollback
+    spares = on_suspects and request.suspected and request.keep
+    good = spread.follow(tx, bad).causes.keys() - taint.causes.keys() if spares else set()
+
+    def finish(last: Tx) -> None:
+        """The switch stays on what is undone, or undoing the rollback would serve it again."""
+        if on_suspects and not request.suspected:
+            switches.lift_if_on(last, on_suspects)
+        elif on_suspects and request.keep:
+            switches.spare(last, on_suspects, [write.position for write in good])
+
+    return Order(choice, incident=incident_id, finish=finish)
 
 
 def close(tx: Tx, incident_id: str) -> Incident:

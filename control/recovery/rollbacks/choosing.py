@@ -1,7 +1,7 @@
 """Which revisions a rollback makes stand, or not. It can only reach those that still exist, so
 nothing that was erased comes back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,19 +75,22 @@ def _forgotten_by(tx: Tx, origin: Origin, bank: str | None, after: int) -> dict[
     return dict.fromkeys(tx.db.scalars(query.where(changed.exists())), True)
 
 
-def reversal(tx: Tx, banks: Collection[str], first: int, last: int) -> Choice:
-    """The opposite of the changes between two positions, for what has not been changed again."""
+def reversal(tx: Tx, banks: Collection[str], spans: Iterable[list[int]]) -> Choice:
+    """The opposite of the changes within these positions, for what has not been changed again."""
     later = changes.alias()
     changed_again = select(later).where(
         later.c.memory_id == changes.c.memory_id,
         later.c.number == changes.c.number,
-        later.c.position > last,
+        later.c.position > changes.c.position,
     )
-    theirs = _changed(tx, banks, first).where(changes.c.position <= last, ~changed_again.exists())
     # Forgetting marks a whole memory, its undone revisions too.
     not_since = or_(revisions.c.forgotten_at.is_(None), revisions.c.forgotten_by.is_not(None))
     not_since |= revisions.c.memory_id.startswith(FILE_PREFIX)  # of a file, only its deletion
-    rows = tx.db.execute(theirs.add_columns(revisions.c.forgotten_by).where(not_since)).all()
+    theirs = (_changed(tx, banks, first).where(changes.c.position <= last) for first, last in spans)
+    queries = (each.where(~changed_again.exists(), not_since) for each in theirs)
+    rows = [
+        r for each in queries for r in tx.db.execute(each.add_columns(revisions.c.forgotten_by))
+    ]
     forgotten = {row.id for row in rows if row.standing and row.forgotten_by}
     return Choice({row.id: not row.standing for row in rows}, forgotten=forgotten)
 

@@ -1,12 +1,10 @@
 from datetime import datetime
 
-from sqlalchemy import BigInteger
-
 from control.base.rows import Field, Stored
 
 
 class AppliedRollbackRow(Stored, table=True):
-    """Its changes are those between its two positions, in the banks that it lists."""
+    """Its changes are those within its spans, in the banks that it lists."""
 
     __tablename__ = "rollbacks"
 
@@ -14,8 +12,8 @@ class AppliedRollbackRow(Stored, table=True):
     tenant_id: str = Field(foreign_key="tenants.id", index=True)
     incident_id: str | None = Field(index=True)
     banks: str  # a JSON list
-    first_position: int = Field(sa_type=BigInteger)
-    last_position: int = Field(sa_type=BigInteger)
+    spans: str  # a JSON list, with the first and last position of each of its transactions
+    finished: bool
     created_at: datetime
     undone_by: str | None
 

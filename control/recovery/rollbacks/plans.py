@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import get_args
 
 from sqlalchemy import select
 
 from control.base.db import in_batches
+from control.base.errors import Problem
 from control.base.paging import Cursor
 from control.core.revisions.models import changes, revisions
 from control.core.transaction import Tx
@@ -47,9 +49,23 @@ def make(tx: Tx, choice: Choice) -> Plan:
     found = (_step(shift, choice, rewrites.get(name)) for name, shift in shifts.items())
     steps = [step for step in found if step]
     steps += _kept(tx, choice, shifts)
+    return Plan(shifts, rewrites, in_order(steps), _digest(tx, shifts))
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
     order = get_args(Outcome)
-    steps.sort(key=lambda step: (order.index(step.outcome), step.id))
-    return Plan(shifts, rewrites, steps, _digest(tx, shifts))
+    return sorted(steps, key=lambda step: (order.index(step.outcome), step.id))
+
+
+def digest_of(tx: Tx, plan: Plan, revision_ids: Container[int]) -> str:
+    """Of the part of a plan that flips these."""
+    shifts = plan.shifts.items()
+    return _digest(tx, {name: each for name, each in shifts if each.flipped[0].id in revision_ids})
+
+
+def require_same(expected: str | None, digest: str) -> None:
+    if expected not in (None, digest):
+        raise Problem(409, "plan_changed", "Those memories have changed since. Plan again.")
 
 
 def apply(tx: Tx, choice: Choice, shifts: list[Shift], position: int) -> None:
@@ -66,7 +82,7 @@ def apply(tx: Tx, choice: Choice, shifts: list[Shift], position: int) -> None:
 
 
 def page(tx: Tx, plan: Plan, cursor: Cursor) -> tuple[list[Step], str | None]:
-    """Call it with the plan applied, if only on trial, since `hidden` depends on the result."""
+    """The same before the plan is applied and after."""
     start = cursor.after_number() + 1
     steps = plan.steps[start : start + cursor.limit]
     shifts = [plan.shifts[step.id] for step in steps if step.outcome != "kept"]
@@ -74,7 +90,8 @@ def page(tx: Tx, plan: Plan, cursor: Cursor) -> tuple[list[Step], str | None]:
     query = select(*revisions.c["id", "memory_id", "purpose"])
     batches = in_batches(each for shift in shifts for each in shift.entering)
     back = [row for ids in batches for row in tx.db.execute(query.where(revisions.c.id.in_(ids)))]
-    visible = visibility.for_their_own_purposes(tx, back)
+    standing = {row.id: not row.standing for each in plan.shifts.values() for row in each.flipped}
+    visible = visibility.as_heads(tx, back, standing)
     recalled = {row.memory_id for row in back if row.id in visible}
     for step in steps:
         if rewrite := plan.rewrites.get(step.id):

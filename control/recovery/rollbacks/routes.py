@@ -20,8 +20,7 @@ router = APIRouter(prefix=TENANT, tags=["Incidents"])
 @router.post("/banks/{bank}/rollbacks")
 def roll_back(caller: Responder, bank: Name, body: NewRollback) -> Rollback:
     """Return the bank to a snapshot, or undo one origin's writes and what derives from them."""
-    with caller.write() as tx:
-        return service.roll_back(tx, bank, body)
+    return service.carry_out(caller, body, lambda tx: service.of_bank(tx, bank, body))
 
 
 @router.get("/rollbacks")
@@ -36,5 +35,6 @@ def list_rollbacks(
 @router.post("/rollbacks/{rollback_id}/undo")
 def undo_rollback(caller: Responder, rollback_id: Name, body: Planning | None = None) -> Rollback:
     """Reverse a rollback in every bank, and keep what was written since."""
-    with caller.write() as tx:
-        return service.undo(tx, rollback_id, body or Planning())
+    return service.carry_out(
+        caller, body or Planning(), lambda tx: service.undoing(tx, rollback_id)
+    )

@@ -90,4 +90,5 @@ class PastRollback(BaseModel):
     incident: str | None
     banks: list[str]
     created_at: datetime
+    finished: bool = Field(description="False while it runs, or if it was cut short: ask again.")
     undone_by: str | None

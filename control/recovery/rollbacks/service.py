@@ -1,21 +1,23 @@
 """A rollback appends the opposite of what it undoes, so it can be undone in turn."""
 
 import json
+from collections.abc import Callable
+from dataclasses import replace
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select
 
+from control.access.caller import Caller
 from control.base.errors import Problem, invalid, not_found
 from control.base.ids import new_id
 from control.base.paging import Page, page_of
 from control.base.rows import fetch_by
-from control.core.audit_log import milestones
+from control.core import long_work
 from control.core.revisions import banks
 from control.core.transaction import Tx
-from control.memory.files import rollback as files
-from control.memory.memories import forgetting
-from control.recovery.rollbacks import choosing, plans, replaying
-from control.recovery.rollbacks.choosing import Choice
+from control.recovery.rollbacks import applying, choosing, plans
+from control.recovery.rollbacks.applying import Order
 from control.recovery.rollbacks.models import AppliedRollbackRow, rollbacks
+from control.recovery.rollbacks.plans import Plan
 from control.recovery.rollbacks.schemas import (
     NewRollback,
     PastRollback,
@@ -27,7 +29,7 @@ from control.recovery.snapshots import service as snapshots
 from control.recovery.taint import spread
 
 
-def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
+def of_bank(tx: Tx, bank: str, request: NewRollback) -> Order:
     banks.require(tx, bank)
     since = snapshots.position_of(tx, bank, request.to) if request.to else -1
     if request.is_selective:
@@ -36,63 +38,43 @@ def roll_back(tx: Tx, bank: str, request: NewRollback) -> Rollback:
         choice = choosing.without(tx, taint, request, bank, since)
     else:
         choice = choosing.as_it_was(tx, bank, since)
-    rollback_id, before = new_id("rb"), None
-    if not request.dry_run:
-        before = snapshots.take(tx, bank, f"before {rollback_id}", for_undo=True).id
-    facts = {"bank": bank, "to": request.to, "undo": before, **request.facts(tx)}
-    rollback = carry_out(tx, rollback_id, choice, request, None, **facts)
-    return rollback.model_copy(update={"undo": before})
+    facts = {"bank": bank, "to": request.to, "undo": None, **request.facts(tx)}
+    return Order(choice, facts, bank=bank)
 
 
-def undo(tx: Tx, rollback_id: str, request: Planning) -> Rollback:
+def undoing(tx: Tx, rollback_id: str) -> Order:
     """Writes made since are kept, as is whatever was changed again."""
     row = fetch_by(tx.db, AppliedRollbackRow, tenant_id=tx.tenant, id=rollback_id).first()
     if row is None:
         raise not_found("rollback")
     if row.undone_by:
         raise Problem(409, "already_undone", f"It was undone by {row.undone_by}.")
-    choice = choosing.reversal(tx, json.loads(row.banks), row.first_position, row.last_position)
-    reversal = carry_out(tx, new_id("rb"), choice, request, row.incident_id, undoes=rollback_id)
-    if not request.dry_run:
-        tx.db.execute(update(rollbacks).filter_by(id=rollback_id).values(undone_by=reversal.id))
-    return reversal
+    choice = choosing.reversal(tx, json.loads(row.banks), json.loads(row.spans))
+    return Order(choice, {"undoes": rollback_id}, row.incident_id, undoes=rollback_id)
 
 
-def carry_out(
-    tx: Tx,
-    rollback_id: str,
-    choice: Choice,
-    request: Planning,
-    incident: str | None,
-    **facts: object,
-) -> Rollback:
+def carry_out(caller: Caller, request: Planning, choose: Callable[[Tx], Order]) -> Rollback:
+    """It is planned without the write lock. A dry run takes that only to add its audit events."""
     if request.after and not request.dry_run:
         raise invalid("after: is for the pages of a dry run")
-    plan = plans.make(tx, choice)
-    if request.plan not in (None, plan.digest):
-        raise Problem(409, "plan_changed", "Those memories have changed since. Plan again.")
-    facts |= {"incident": incident, "plan": plan.digest, **plan.counts}
+    rollback_id, snapshot = new_id("rb"), None
     if request.dry_run:
-        position = tx.record("rollback.planned", id=rollback_id, **facts)
-        with tx.db.begin_nested() as trial:
-            plans.apply(tx, choice, list(plan.shifts.values()), position)
+        with caller.read() as tx:
+            order, plan = _plan(tx, request, choose(tx))
             items, more = plans.page(tx, plan, request)
-            trial.rollback()
+        facts = order.facts | plan.counts
+        with caller.write() as tx:
+            tx.record("rollback.planned", id=rollback_id, **facts)
     else:
-        position = milestones.record(tx, "rollback.applied", rollback_id, **facts)
-        replaying.journal(tx, rollback_id, choice, incident=incident, undoes=facts.get("undoes"))
-        forgetting.note_return(tx, plan.shifts.values())
-        forgetting.note_forgotten_again(tx, choice.forgotten)
-        plans.apply(tx, choice, list(plan.shifts.values()), position)
-        for rewrite in plan.rewrites.values():
-            files.apply(tx, rewrite, rollback_id)
-        items, more = plans.page(tx, plan, request)
-        row = {"id": rollback_id, "tenant_id": tx.tenant, "incident_id": incident}
-        span = {"first_position": position, "last_position": tx.log.size - 1}
-        made = {"banks": json.dumps(plan.banks), "created_at": tx.now}
-        tx.db.execute(insert(rollbacks).values(**row, **span, **made))
+        with long_work.alone(caller.warden, caller.tenant, "history"):
+            with caller.read() as tx:
+                work = applying.prepare(tx, *_plan(tx, request, choose(tx)))
+            plan, snapshot = applying.apply(caller, rollback_id, work, exactly=bool(request.plan))
+        with caller.read() as tx:
+            items, more = plans.page(tx, plan, request)
     if compared := [step.id for step in items if step.diff or step.lines]:
-        tx.record("memory.compared", memories=compared)
+        with caller.write() as tx:
+            tx.record("memory.compared", memories=compared)
     return Rollback(
         id=rollback_id,
         dry_run=request.dry_run,
@@ -100,7 +82,15 @@ def carry_out(
         **plan.counts,
         items=items,
         next=more,
+        undo=snapshot,
     )
+
+
+def _plan(tx: Tx, request: Planning, order: Order) -> tuple[Order, Plan]:
+    plan = plans.make(tx, order.choice)
+    plans.require_same(request.plan, plan.digest)
+    facts = order.facts | {"incident": order.incident, "plan": plan.digest}
+    return replace(order, facts=facts), plan
 
 
 def listing(tx: Tx, wanted: RollbackFilter) -> Page[PastRollback]:

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 
 from sqlalchemy import ColumnElement, Table, delete, select
 
 from control.base.db import in_batches
+from control.base.parts import in_parts
 from control.core import journalled
 from control.core.copies.models import COPIES, versions
+from control.core.holder import Part
 from control.core.transaction import Tx
 from control.memory.ledger import disposal
 from control.recovery.store_snapshots import dropped, sealing
@@ -57,18 +60,40 @@ def remark(ids: Collection[str]) -> str:
     return f"Of the records found, {count:,} were copies in {_PLACES}." if count else ""
 
 
+def parts(tx: Tx, key_ids: Collection[int]) -> list[Part]:
+    """The last of each table is left to `delete_rows`."""
+    found: list[Part] = []
+    for table, among in _batches(key_ids, None):
+        rows = tx.db.execute(select(*table.c["id", "key_id", "size"]).where(among))
+        for part in list(in_parts(rows, lambda row: 10 + int(row[2]) // 400))[:-1]:
+            ids, keys, _ = zip(*part, strict=True)
+            theirs = table.c.id.in_(ids) & table.c.key_id.in_(set(keys))  # an id may be used again
+            found.append(partial(_delete, batches=[(table, theirs)]))
+    return found
+
+
 def delete_rows(
     tx: Tx, key_ids: Collection[int], also: Rows | None = None, *, even_if_held: bool = False
 ) -> None:
-    deleted = 0
     for ids in in_batches((also or {}).get(versions, ())):
         dropped.journal(tx, versions.c.id.in_(ids))
-    for table, among in _batches(key_ids, also):
+    _delete(tx, _batches(key_ids, also), under_other_keys=bool(also), even_if_held=even_if_held)
+
+
+def _delete(
+    tx: Tx,
+    batches: Iterable[tuple[Table, ColumnElement[bool]]],
+    *,
+    under_other_keys: bool = False,
+    even_if_held: bool = False,
+) -> None:
+    deleted = 0
+    for table, among in batches:
         free = delete(table) if even_if_held else delete(table).where(~holds.covers_copy(tx, table))
         deleted += journalled.execute(tx, free.where(among))
     if deleted:
         tx.record("store_copies.erased", copies=deleted)
-        if also or holds.has_any(tx):  # a key that opens the deleted bytes may live on
+        if under_other_keys or holds.has_any(tx):  # a key that opens the deleted bytes may live on
             disposal.request_scrub(tx)
 
 
