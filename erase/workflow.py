@@ -1,15 +1,17 @@
 """Takes waiting cases through their stores: find, delete, cross-check, purge, verify.
 
-Every step can be repeated, so a run that was killed is simply run again. Each step is done in
-all stores before the next begins, because a delete in one may reach another through a trigger.
+Every step can be repeated, so a run that was killed is simply run again. Every store is
+searched before any is deleted from, and verified only after all deletes, because a delete in one
+may reach another through a trigger.
 A store that fails does not stop the others.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import product
 
 from erase import residue
 from erase.crosscheck import keys
@@ -38,12 +40,17 @@ def run(
         _Round(name, stores, cross_check, [case for case in cases if name in case.waiting])
         for name in dict.fromkeys(name for case in cases for name in case.waiting)
     ]
+    sites = defaultdict(list)
+    for each in rounds:
+        sites[cross_check.coverage(each.name).site or each.name].append(each)
 
-    def everywhere(step: Callable[[_Round], None]) -> None:
-        for each in rounds:
-            if each.visits:
-                report(each.name, step.__name__)
-                step(each)
+    def everywhere(*steps: Callable[[_Round], None]) -> None:
+        for site in sites.values():
+            if due := [each for each in site if each.visits]:
+                with cross_check.turn(due[0].name):
+                    for step, each in product(steps, due):
+                        report(each.name, step.__name__)
+                        step(each)
 
     unsettled: Collection[Case] = cases
     for number in range(MAX_PASSES):
@@ -59,8 +66,8 @@ def run(
             break
     for each in rounds:
         each.narrow(cases)
-    everywhere(_Round.purge)
-    everywhere(_Round.verify)
+    # In one turn, or what another tenant deletes in between would look like residue.
+    everywhere(_Round.purge, _Round.verify)
 
 
 class _Round:
@@ -108,8 +115,9 @@ class _Round:
     def delete_again(self, report: Callable[[], None]) -> None:
         """Rows that another store has since deleted may have stood in the way."""
         if refused := [visit for visit in self._erasing if visit.seen.refusal]:
-            report()
-            failed = {id(visit) for visit, _ in self._each(refused, self._delete)}
+            with self._check.turn(self.name):
+                report()
+                failed = {id(visit) for visit, _ in self._each(refused, self._delete)}
             for visit in refused:
                 visit.seen.refusal = visit.seen.refusal if id(visit) in failed else None
 

@@ -13,7 +13,7 @@ from control.app.bootstrap import open_warden
 from control.app.routes import routes_about, topic_of
 from control.app.server.app import create_app
 from control.base.logs import configure_logging
-from control.core.jobs import job_lock
+from control.core.jobs import tenant_lock
 from control.core.settings.config import Config
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -46,14 +46,14 @@ class Local(httpx.BaseTransport):
         watch: Callable[[str, str], None] | None = None,
         **more: Any,
     ) -> Erasure:
-        """Open an erasure and run it here, with any other that a crash left unfinished."""
+        """Open an erasure and run it here, with any of the tenant's that a crash left unfinished."""
         from control.erasures.cases import closing, runner
 
         client = self.client()
         # Locked first, or a server with another config could take the case.
-        with job_lock(self.warden):
+        with tenant_lock(self.warden, tenant):
             opened = client.start_erasure(tenant, subject, aliases=aliases, dry_run=dry_run, **more)
-            runner.run_waiting(self.warden, only=opened["id"] if dry_run else None, watch=watch)
+            runner.run(self.warden, tenant, only=opened["id"] if dry_run else None, watch=watch)
         erasure = client.erasure(tenant, opened["id"])
         if erasure["status"] == "planned":  # no server will forget it later
             with self.warden.write(tenant, SYSTEM) as tx:
@@ -68,7 +68,7 @@ class Local(httpx.BaseTransport):
         from control.assurance.audits import runner as audits
 
         client = self.client()
-        with audits.turn(self.warden):
+        with audits.turn(self.warden, tenant):
             run = client.start_audit(tenant, checks=checks)
             audits.perform(self.warden, tenant, run["id"], watch)
         send_due(self.warden)
@@ -78,8 +78,7 @@ class Local(httpx.BaseTransport):
         """Do what a server's worker would."""
         from control.erasures.cases import runner
 
-        with job_lock(self.warden):
-            runner.run_waiting(self.warden)
+        runner.run_waiting(self.warden)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         async def exchange() -> httpx.Response:

@@ -4,12 +4,15 @@ PostgreSQL also frees a lock whose connection is lost while the holder runs on. 
 *claim*, which each of its transactions confirms, and a new holder waits for the last one's write.
 """
 
+import fcntl
 import hashlib
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, func, select, text
@@ -43,10 +46,18 @@ def taken(data: Database) -> set[int]:
 
 
 @contextmanager
-def held(data: Database, folder: Path, name: str, wait: float | None = None) -> Iterator[None]:
-    """Raises `Busy` after waiting that many seconds. None waits for good."""
+def held(
+    data: Database, folder: Path, name: str, wait: float | None = None, sharing: str | None = None
+) -> Iterator[None]:
+    """Raises `Busy` after waiting that many seconds. None waits for good.
+
+    `sharing` names a wider lock, whose holder keeps out all who share it.
+    """
     deadline = time.monotonic() + (float("inf") if wait is None else wait)
     with ExitStack() as stack:
+        if sharing:
+            wider = stack.enter_context((folder / f"{sharing}.lock").open("a"))
+            _until(deadline, partial(_share, wider), POLL_SECONDS)
         # The file comes first, so that of a machine's waiters only one takes up a connection.
         file = FileLock(folder / f"{name}.lock")
         try:
@@ -54,8 +65,28 @@ def held(data: Database, folder: Path, name: str, wait: float | None = None) -> 
         except Timeout:
             raise Busy from None
         if not data.is_sqlite:
-            stack.enter_context(_claimed(data, name, deadline))
+            stack.enter_context(_claimed(data, name, deadline, sharing))
         yield
+
+
+def named(kind: str, what: str) -> str:
+    """A lock's name is a file's, and `what` may be any text."""
+    return f"{kind}-{hashlib.sha256(what.encode(errors='surrogateescape')).hexdigest()[:16]}"
+
+
+def _share(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _until(deadline: float, take: Callable[[], object], pause: float) -> None:
+    while not take():
+        if time.monotonic() >= deadline:
+            raise Busy
+        time.sleep(pause)
 
 
 @contextmanager
@@ -72,18 +103,16 @@ def session(data: Database) -> Iterator[Connection]:
 
 
 @contextmanager
-def _claimed(data: Database, name: str, deadline: float) -> Iterator[None]:
+def _claimed(data: Database, name: str, deadline: float, sharing: str | None) -> Iterator[None]:
     claim, claims = Claim(secrets.randbits(63), key_of(f"{name} fence")), data.claims.held
     with session(data) as connection:
         for take in (
+            *([func.pg_try_advisory_lock_shared(as_bigint(key_of(sharing)))] if sharing else []),
             func.pg_try_advisory_lock(as_bigint(key_of(name))),
             func.pg_try_advisory_xact_lock(as_bigint(claim.fence)),  # and freed at once
             func.pg_try_advisory_lock(as_bigint(claim.token)),
         ):
-            while not connection.scalar(select(take)):
-                if time.monotonic() >= deadline:
-                    raise Busy
-                time.sleep(DATABASE_POLL_SECONDS)
+            _until(deadline, partial(connection.scalar, select(take)), DATABASE_POLL_SECONDS)
         claims.append(claim)
         try:
             yield

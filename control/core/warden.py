@@ -67,9 +67,11 @@ class Warden:
         """Verify with these, since what was signed earlier may be under an earlier key."""
         return self.signer.trusted
 
-    def lock(self, name: str, wait: float | None = None) -> AbstractContextManager[None]:
+    def lock(
+        self, name: str, wait: float | None = None, sharing: str | None = None
+    ) -> AbstractContextManager[None]:
         """Held by one thread of all the replicas. Raises `Busy` after that many seconds."""
-        return locks.held(self.data, self.config.data_dir, name, wait)
+        return locks.held(self.data, self.config.data_dir, name, wait, sharing)
 
     @contextmanager
     def read(self, tenant: str) -> Iterator[Tx]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from control.access.caller import Caller
 from control.base.errors import Problem, not_found
 from control.core import subprocess_runner
-from control.core.jobs import job_lock
+from control.core.jobs import store_lock
 from control.core.settings.config import Settings
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
@@ -58,7 +58,7 @@ class TenantStore:
 
     @property
     def is_exclusive(self) -> bool:
-        """An embedded database can be open only once, so it is read under the job lock."""
+        """An embedded database can be open only once, so it is read under its lock."""
         return self.settings.heavy and self.connector.files_id is not None
 
     def with_text(self, image: Image, text: str) -> Image | None:
@@ -67,10 +67,10 @@ class TenantStore:
         return None if self.settings.heavy else self.connector.with_text(image, text)
 
     def stream(self, patience: float) -> Generator[Record, None, None]:
-        """Raises `StoreError`, or `Busy` after waiting that many seconds for the job lock."""
+        """Raises `StoreError`, or `Busy` after waiting that many seconds for its lock."""
         with ExitStack() as held:
             if self.is_exclusive:
-                held.enter_context(job_lock(self.warden, patience))
+                held.enter_context(store_lock(self.warden, self.name, patience))
             held.enter_context(self.connector.session())
             yield from self.connector.scan(vectors=False, common=True)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -48,9 +48,11 @@ class CrossCheck:
         own: Sequence[Coverage] = (),
         *,
         auditing: bool = False,
+        turn: Callable[[str], AbstractContextManager[None]] = lambda _: nullcontext(),
     ) -> None:
         """`own` is where memwarden keeps its data. An audit also checks the stores that leave the
-        cross-check to it."""
+        cross-check to it. A store's `turn` keeps other work out of its site."""
+        self.turn = turn
         self._stores, self._tenants, self._own, self._auditing = stores, tenants, own, auditing
         self._coverage: dict[str, Coverage] = {}
         for name, store in stores.items():
@@ -92,14 +94,15 @@ class CrossCheck:
         saved = Saved({name: self.coverage(name) for name in self._stores}, due)
         passes = list[_Pass]()
         for name in filter(due.get, due):
-            report(name)
-            passes += self._read(name, due[name], saved)
+            with self.turn(name):
+                report(name)
+                passes += self._read(name, due[name], saved)
         for each in passes:
             for visit, tally in each.tallies():
                 saved.note_live(visit.case, each.store, tally.live_keys)
         grown = []
         for each in passes:
-            with _failing(each.visits):
+            with self.turn(each.store), _failing(each.visits):
                 copied = self._copied(each)
                 for visit, tally in each.tallies():
                     with _failing([visit]):

@@ -30,7 +30,7 @@ def working(warden: Warden, work_waits: threading.Event) -> Iterator[None]:
         if not warden.data.is_sqlite:
             from control.app.workers.listening import listening  # loads Procrastinate
 
-            concurrency = len(KINDS) + len(warden.config.settings.stores)
+            concurrency = sum(kind.at_once for kind in KINDS.values())
             running.enter_context(listening(runner, warden.data, concurrency))
         looker = threading.Thread(
             target=_look, args=(warden, runner, work_waits), name="jobs", daemon=True
@@ -49,7 +49,8 @@ def _look(warden: Warden, runner: Runner, work_waits: threading.Event) -> None:
             if _is_outdated(warden.data, warden.key_store):
                 runner.stopping.set()
                 return
-            found = [(task, job) for task, job in runner.next_in_line() if job.id not in tried]
+            taken = () if warden.data.is_sqlite else locks.taken(warden.data)
+            found = [(task, job) for task, job in runner.next_in_line(taken) if job.id not in tried]
             tried.update({job.id: True for _, job in found})
             if found:
                 _hand_over(warden.data, runner, found)
@@ -77,9 +78,8 @@ def _hand_over(data: Database, runner: Runner, found: list[tuple[queue.Task, Job
         for task, job in found:
             runner.start(task, job)
         return
-    taken = locks.taken(data)
     with data.write() as connection:
         queued = queue.queued(connection)
         for task, job in found:
-            if job.id not in queued and locks.key_of(job.lock) not in taken:
+            if job.id not in queued:
                 queue.wake(connection, task, job.id)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from control.assurance.audits.schemas import Severity
-from control.core.jobs import job_lock
+from control.core.jobs import store_lock, tenant_lock
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.rules.attachments import service as attachments
@@ -75,8 +75,10 @@ class Audit:
     def write(self) -> AbstractContextManager[Tx]:
         return self.warden.write(self.tenant, SYSTEM)
 
+    def between_erasures(self) -> AbstractContextManager[None]:
+        return tenant_lock(self.warden, self.tenant)
+
     @contextmanager
-    def visiting(self, store: Store) -> Iterator[Store]:
-        """Erasures wait meanwhile: an embedded store can be open only once."""
-        with job_lock(self.warden), store.session():
+    def visiting(self, name: str, store: Store) -> Iterator[Store]:
+        with self.between_erasures(), store_lock(self.warden, name), store.session():
             yield store

@@ -13,7 +13,6 @@ from sqlalchemy import select
 from control.assurance.audits.observations import Audit, Off
 from control.base.db import in_batches
 from control.base.rows import fetch
-from control.core.jobs import job_lock
 from control.core.settings.config import INDEX, LEDGER
 from control.erasures.cases import checking, offboarding, replaying, resuming, runner
 from control.erasures.cases.case import StoredCase
@@ -79,13 +78,13 @@ class Past:
     def reread(self, name: str, store: Store) -> Rereading:
         seen, tenant = Rereading(), self._audit.tenant
         if self._offboarding:
-            with self._audit.visiting(store):
+            with self._audit.visiting(name, store):
                 reading = store.verify(Person(tenant, ()), [])
             seen.doubts += reading.doubts
             if self._states[self._offboarding].get(name) != State.HELD:
                 self._note(seen, name, self._offboarding, len(reading.by_owner))
             return seen
-        with self._audit.visiting(store):
+        with self._audit.visiting(name, store):
             seen.doubts += doubts_about(store, tenant)
             for cases in in_batches(self._cases, CASES_PER_READ):
                 self._by_identifier(seen, name, store, cases)
@@ -111,7 +110,7 @@ class Past:
             }
             for name in sorted(stores)
         }
-        with job_lock(self._audit.warden):
+        with self._audit.between_erasures():
             grown = self._check.run({name: list(each.values()) for name, each in visits.items()})
         traced, doubts = defaultdict[str, set[str]](set), dict[str, str]()
         for name, by_id in visits.items():

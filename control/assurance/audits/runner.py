@@ -13,40 +13,52 @@ from control.assurance.audits.checks import CHECKS
 from control.assurance.audits.models import AuditRunRow, runs
 from control.assurance.audits.observations import UNCHECKED, Audit, Observation, Off, unchecked
 from control.assurance.audits.schemas import AuditFinding, Outcome, Result
+from control.base import locks
 from control.base.errors import Problem, SetupError
 from control.base.logs import log_failure
 from control.base.rows import fetch
 from control.core import subprocess_runner
-from control.core.jobs import Job
+from control.core.jobs import Job, lane_of
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
 from stores.contract import StoreError
 
 MAX_ATTEMPTS = 3
-_LOCK = "audits"
+_LOCK = "audits"  # the first release takes it for all tenants, and may still be running
 
 
 @contextmanager
-def turn(warden: Warden, wait: float | None = None) -> Iterator[None]:
-    """One process at a time audits."""
-    with warden.lock(_LOCK, wait):
+def turn(warden: Warden, tenant: str, wait: float | None = None) -> Iterator[None]:
+    """One process at a time audits a tenant."""
+    with warden.lock(locks.named(_LOCK, tenant), wait, sharing=_LOCK):
+        running = update(runs).filter_by(tenant_id=tenant, status="running")
         with warden.data.write() as connection:  # whoever was running one has died
-            connection.execute(update(runs).filter_by(status="running").values(status="waiting"))
+            connection.execute(running.values(status="waiting"))
         yield
 
 
 def waiting(warden: Warden, only: str | None = None) -> list[Job]:
-    """The next run. Those that a person ordered come first."""
+    """Each tenant's next run. Those that a person ordered come first."""
     query = select(*runs.c["tenant_id", "id"]).where(service.UNFINISHED)
-    query = query.order_by(runs.c.attempts, runs.c.tick.is_not(None), runs.c.id).limit(1)
+    query = query.order_by(runs.c.attempts, runs.c.tick.is_not(None), runs.c.id)
+    found: dict[str, str] = {}
     with warden.data.read() as connection:
-        found = connection.execute(query.filter_by(id=only) if only else query).all()
-    return [Job(run.id, _LOCK, partial(_run, warden, *run)) for run in found]
+        for tenant, run in connection.execute(query.filter_by(id=only) if only else query):
+            found.setdefault(tenant, run)
+    return [
+        Job(
+            run,
+            locks.named(_LOCK, tenant),
+            partial(_run, warden, tenant, run),
+            lane_of(warden, tenant),
+        )
+        for tenant, run in found.items()
+    ]
 
 
 def _run(warden: Warden, tenant: str, run_id: str) -> None:
     stores = warden.config.settings.stores_of(tenant).values()
-    with turn(warden, wait=0):
+    with turn(warden, tenant, wait=0):
         if any(each.heavy for each in stores):
             subprocess_runner.run(warden, perform, tenant, run_id)
         else:

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, make_url, select
 
+from control.core.jobs import store_lock
 from control.core.settings.config import Config
 from control.core.tenants import tenants
 from control.core.warden import Warden
@@ -36,7 +38,7 @@ def cross_check(
     with warden.data.read() as connection:
         known = set(connection.scalars(select(tenants.c.id)))
         own = own_places(warden.config, connection)
-    return CrossCheck(stores, known, own, auditing=auditing)
+    return CrossCheck(stores, known, own, auditing=auditing, turn=partial(store_lock, warden))
 
 
 def own_places(config: Config, connection: Connection) -> list[Coverage]:

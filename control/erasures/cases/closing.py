@@ -107,10 +107,11 @@ def _end(tx: Tx, erasure_id: str, status: Status, forget_at: datetime | None, **
     return tx.record("erasure.ended", id=erasure_id, status=status, **facts)
 
 
-def forget_identifiers(warden: Warden, now: datetime) -> None:
+def forget_identifiers(warden: Warden, now: datetime, of_tenant: str | None = None) -> None:
     """Destroy the keys of cases whose re-check window is over. Keyed hashes alone remain."""
     due = select(*erasures.c["id", "tenant_id", "dry_run"]).filter_by(whole_tenant=False)
     due = due.where(erasures.c.forget_at <= now)
+    due = due.filter_by(tenant_id=of_tenant) if of_tenant else due
     with warden.data.read() as connection:
         cases = connection.execute(due).all()
     for erasure_id, tenant, _ in cases:

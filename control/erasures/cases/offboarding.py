@@ -67,9 +67,10 @@ def as_a_whole(warden: Warden, stores: dict[str, Store]) -> dict[str, Store]:
     return {**whole, LEDGER: _WholeLedger(warden), **index}
 
 
-def keys_due(warden: Warden) -> Iterator[ErasureRow]:
+def keys_due(warden: Warden, tenant: str | None = None) -> Iterator[ErasureRow]:
     """The cases with only their last step left, unless a hold or an admin has stopped it."""
     due = select(erasures).filter_by(whole_tenant=True)
+    due = due.filter_by(tenant_id=tenant) if tenant else due
     with warden.data.read() as connection:
         cases = fetch(connection, ErasureRow, due.where(erasures.c.forget_at <= clock.now())).all()
     for case in cases:
@@ -79,9 +80,9 @@ def keys_due(warden: Warden) -> Iterator[ErasureRow]:
             yield case
 
 
-def destroy_keys(warden: Warden) -> None:
+def destroy_keys(warden: Warden, tenant: str) -> None:
     """The last step, once every store is done. Until it succeeds, the case stays due."""
-    for case in keys_due(warden):
+    for case in keys_due(warden, tenant):
         try:
             tenant_key.destroy(warden, case.tenant_id, SYSTEM)
         except Problem as problem:

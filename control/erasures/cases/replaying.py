@@ -9,7 +9,7 @@ from control.base.errors import Problem, not_found
 from control.base.inert import sendable
 from control.base.inputs import Input, Name
 from control.base.rows import fetch
-from control.core.jobs import job_lock
+from control.core.jobs import in_store
 from control.core.keys.keyring import Keyring
 from control.core.settings.config import Settings
 from control.core.transaction import Actor, Tx
@@ -85,7 +85,7 @@ def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
         return set()
     store = warden.config.store(name)
     try:
-        with job_lock(warden), store.session():
+        with in_store(warden, name), store.session():
             if doubts := doubts_about(store, tenant):
                 raise StoreError(doubts[0])
             return set(owners_among(store, tenant, tx.keys, hashes))

@@ -112,10 +112,11 @@ def due_steps() -> Select[Any]:
     return select(*columns).join(erasures).where(due, erasures.c.status != Status.RUNNING)
 
 
-def resume_due(warden: Warden) -> None:
+def resume_due(warden: Warden, tenant: str) -> None:
     with warden.data.read() as connection:
-        cases = {(row.tenant_id, row.erasure_id) for row in connection.execute(due_steps())}
-    for tenant, erasure_id in sorted(cases):
+        its_steps = connection.execute(due_steps().where(steps.c.tenant_id == tenant))
+        cases = {row.erasure_id for row in its_steps}
+    for erasure_id in sorted(cases):
         with warden.write(tenant, SYSTEM) as tx:
             due = tx.db.execute(due_steps().where(steps.c.erasure_id == erasure_id))
             stores = [row.store for row in due]

@@ -1,13 +1,15 @@
-"""Runs the erasures that are waiting. The caller holds the job lock."""
+"""Runs the erasures that are waiting. Each tenant's run by themselves."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import Connection, Select, func, or_, select, update
 
 from control.base import clock
 from control.base.db import in_batches
 from control.base.errors import Problem
 from control.base.rows import fetch
+from control.core.jobs import tenant_lock
 from control.core.settings.config import INDEX, LEDGER
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -24,47 +26,64 @@ from stores.attached import Attached
 from stores.contract import Store
 
 _RUNNING = erasures.c.status == Status.RUNNING
+Watch = Callable[[str, str], None]  # hears each store and step
 
 
 def has_work(warden: Warden) -> bool:
-    return any(due(warden))
+    return bool(due(warden))
 
 
-def due(warden: Warden, only: str | None = None) -> Iterator[str]:
-    """The ids of the cases that can get on: of those that are running, one for each tenant."""
+def due(warden: Warden, only: str | None = None) -> dict[str, str]:
+    """For each tenant whose cases can get on, the id of one of them. The oldest comes first."""
     cases = select(erasures)
     cases = cases.filter_by(id=only) if only else cases
     to_forget = cases.filter_by(whole_tenant=False).where(erasures.c.forget_at <= clock.now())
     to_resume = cases.where(erasures.c.id.in_(select(resuming.due_steps().subquery().c.erasure_id)))
     with warden.data.read() as connection:
-        timed = [*connection.scalars(to_forget.limit(1)), *connection.scalars(to_resume.limit(1))]
-        one_of_each = {
-            row.tenant_id: row for row in fetch(connection, ErasureRow, cases.where(_RUNNING))
-        }
-    yield from timed
-    yield from (row.id for row in one_of_each.values() if stalls.can_run(warden.key_store, row))
-    yield from (row.id for row in offboarding.keys_due(warden) if only in (None, row.id))
+        timed = [*_first_of_each(connection, to_forget), *_first_of_each(connection, to_resume)]
+        running = _first_of_each(connection, cases.where(_RUNNING))
+    rows = [*timed, *(row for row in running if stalls.can_run(warden.key_store, row))]
+    rows += (row for row in offboarding.keys_due(warden) if only in (None, row.id))
+    found: dict[str, str] = {}
+    for row in sorted(rows, key=lambda row: row.id):
+        found.setdefault(row.tenant_id, row.id)
+    return found
 
 
-def needs_a_heavy_store(warden: Warden) -> bool:
+def _first_of_each(connection: Connection, cases: Select[Any]) -> Sequence[ErasureRow]:
+    among = cases.subquery()
+    firsts = select(func.min(among.c.id)).group_by(among.c.tenant_id)
+    return fetch(connection, ErasureRow, select(erasures).where(erasures.c.id.in_(firsts))).all()
+
+
+def needs_a_heavy_store(warden: Warden, tenant: str) -> bool:
     heavy = [name for name, store in warden.config.settings.stores.items() if store.heavy]
     due = or_(_RUNNING, steps.c.resumes_at <= clock.now())
-    visits = select(steps.c.store).join(erasures).where(due, steps.c.store.in_(heavy))
+    visits = select(steps.c.store).filter_by(tenant_id=tenant).join(erasures)
     with warden.data.read() as connection:
-        return connection.execute(visits.limit(1)).first() is not None
+        return bool(connection.scalar(visits.where(due, steps.c.store.in_(heavy)).limit(1)))
 
 
-def run_waiting(
+def run_waiting(warden: Warden, *, only: str | None = None, watch: Watch | None = None) -> None:
+    """Those of one tenant after another."""
+    for tenant in due(warden, only):
+        with tenant_lock(warden, tenant):
+            run(warden, tenant, only=only, watch=watch)
+
+
+def run(
     warden: Warden,
+    tenant: str,
     *,
     only: str | None = None,
-    watch: Callable[[str, str], None] | None = None,
+    watch: Watch | None = None,
     auditing: bool = False,
 ) -> None:
-    """Cases that wait together share one cross-check and one purge of each store."""
+    """The caller holds the tenant's lock. Cases that wait together share one cross-check and one
+    purge of each store."""
     if only is None:
-        resuming.resume_due(warden)
-    cases = list(_waiting_cases(warden, only))
+        resuming.resume_due(warden, tenant)
+    cases = list(_waiting_cases(warden, tenant, only))
     for case in cases:
         settle_absent(warden, case)
 
@@ -82,14 +101,14 @@ def run_waiting(
     tenants = [case for case in cases if case.whole_tenant]
     workflow.run(tenants, offboarding.as_a_whole(warden, stores), check, report)
     taken_up_again = closing.close(warden, cases)
-    offboarding.destroy_keys(warden)
-    closing.forget_identifiers(warden, clock.now())
+    offboarding.destroy_keys(warden, tenant)
+    closing.forget_identifiers(warden, clock.now(), tenant)
     if taken_up_again:
-        run_waiting(warden, only=only, watch=watch, auditing=auditing)
+        run(warden, tenant, only=only, watch=watch, auditing=auditing)
 
 
-def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
-    query = select(erasures).where(_RUNNING).order_by(erasures.c.id)
+def _waiting_cases(warden: Warden, tenant: str, only: str | None) -> Iterator[StoredCase]:
+    query = select(erasures).filter_by(tenant_id=tenant).where(_RUNNING).order_by(erasures.c.id)
     with warden.data.read() as connection:
         rows = fetch(connection, ErasureRow, query.filter_by(id=only) if only else query).all()
     for row in rows:
@@ -101,7 +120,7 @@ def _waiting_cases(warden: Warden, only: str | None) -> Iterator[StoredCase]:
             else:
                 with warden.write(row.tenant_id, SYSTEM) as tx:
                     resuming.stop(tx, row.id, Why.KEY_DESTROYED)
-        except Problem as problem:  # one tenant's missing key must not hold up the others
+        except Problem as problem:
             stalls.report(row, problem)
 
 

@@ -94,6 +94,10 @@ class LedgerStore(Store):
                     _destroy(tx, owner, key.id)
 
     def _purge(self) -> list[str]:
+        with self._warden.lock("scrub"):  # two tenants' would each wait for the other's reader
+            return self._scrub()
+
+    def _scrub(self) -> list[str]:
         data, unreached = self._warden.data, []
         if not self._warden.key_store.database.scrub():
             unreached.append("the key store's old row versions and write-ahead log")

@@ -7,7 +7,7 @@ from control.access.caller import Root
 from control.base.errors import not_found
 from control.base.inputs import Input, Name
 from control.base.paging import Page
-from control.core.jobs import job_lock
+from control.core.jobs import in_store
 from control.erasures.cases.checking import own_places
 from stores.contract import Check
 from stores.preflight import preflight
@@ -36,9 +36,8 @@ def check_stores(caller: Root, body: Which) -> Page[StoreChecks]:
     with caller.warden.data.read() as connection:
         own = own_places(config, connection)
     check = partial(preflight, base=config.base, others=every.values(), own=own)
-    with job_lock(caller.warden):  # an embedded store can be open only once
-        items = [
-            StoreChecks(name=name, kind=each.kind, checks=check(each))
-            for name, each in stores.items()
-        ]
+    items = []
+    for name, each in stores.items():
+        with in_store(caller.warden, name):
+            items.append(StoreChecks(name=name, kind=each.kind, checks=check(each)))
     return Page(items=items, next=None)

@@ -132,7 +132,7 @@ def _surveyed(
         case = cases.load(tx, request_id, state)
         cover, excluded = _cover(tx, settings, case), case.person.exclusions
         names, is_access = spellings.widened(tx, cover.names), case.record.type == "access"
-    with between_erasures(warden):
+    with between_erasures(warden, tenant):
         # An erasure cross-checks by itself, and a restriction binds every spelling as it is.
         checked = case.person.cross_check
         if checks_anew := is_access or step == "preview":

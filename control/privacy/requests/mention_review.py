@@ -222,5 +222,5 @@ def _by_store(rows: Iterable[MentionRow]) -> dict[str, frozenset[str]]:
 
 
 def _visit(caller: Caller, name: str, work: Callable[..., Result], *args: object) -> Result:
-    with between_erasures(caller.warden):
+    with between_erasures(caller.warden, caller.tenant):
         return survey.visit(caller.warden, caller.tenant, name, work, *args)

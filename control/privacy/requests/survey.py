@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from control.core import subprocess_runner
+from control.core import jobs, subprocess_runner
 from control.core.settings.config import LEDGER, Settings
 from control.core.transaction import Tx
 from control.core.warden import Warden
@@ -49,8 +49,16 @@ def visit(
     warden: Warden, tenant: str, store: str, work: Callable[..., Result], *args: Any
 ) -> Result:
     if warden.serves and warden.config.settings.stores[store].heavy:
-        return subprocess_runner.run(warden, work, tenant, store, *args)
-    return work(warden, tenant, store, *args)
+        answer: Result = subprocess_runner.run(warden, _in_store, tenant, store, work, *args)
+        return answer
+    return _in_store(warden, tenant, store, work, *args)
+
+
+def _in_store(
+    warden: Warden, tenant: str, store: str, work: Callable[..., Result], *args: Any
+) -> Result:
+    with jobs.in_store(warden, store):
+        return work(warden, tenant, store, *args)
 
 
 def cross_check(

@@ -102,7 +102,7 @@ class ScanRun:
         return scan if scan.status == "running" and not tx.db.scalar(ended) else None
 
     def _holds_up_an_erasure(self) -> bool:
-        """Of any tenant: an open reader blocks a purge, and the job lock blocks every erasure."""
+        """Of any tenant: an open reader blocks a purge, and its lock may be another store's too."""
         waiting = [steps.c.store == self._store.name]
         waiting += [erasures.c.opened_at > self._since] if self._is_exclusive else []
         cases = select(steps.c.store).join(erasures).where(erasures.c.status == Status.RUNNING)

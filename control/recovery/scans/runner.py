@@ -2,12 +2,11 @@
 
 from contextlib import suppress
 from functools import partial
-from hashlib import sha256
 
 from sqlalchemy import select
 
 from control.base.errors import Problem
-from control.base.locks import Busy
+from control.base.locks import Busy, named
 from control.base.logs import log_failure
 from control.core import subprocess_runner
 from control.core.jobs import Job
@@ -37,11 +36,11 @@ def waiting(warden: Warden, only: str | None = None) -> list[Job]:
     query = query.where(scans.c.store.in_(list(warden.config.settings.stores))).order_by("id")
     with warden.data.read() as connection:
         found = connection.execute(query.filter_by(id=only) if only else query).all()
-    return [Job(scan.id, _lock_of(scan.store), partial(_work, warden, *scan)) for scan in found]
+    return [Job(s.id, _lock_of(s.store), partial(_work, warden, *s), s.store) for s in found]
 
 
 def _lock_of(store: str) -> str:
-    return f"scan-{sha256(store.encode()).hexdigest()[:16]}"
+    return named("scan", store)
 
 
 def _work(warden: Warden, tenant: str, store: str, scan_id: str) -> None:

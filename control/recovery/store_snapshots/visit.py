@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from sqlalchemy import or_, select
 
 from control.base.errors import Problem
-from control.core.jobs import between_erasures
+from control.core.jobs import between_erasures, in_store
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import earlier
 from control.recovery.tenant_store import TenantStore
@@ -87,7 +87,7 @@ def _visit(
 ) -> Result:
     if not store.connector.has_snapshots:
         raise Problem(422, UNSUPPORTED, "This kind of store has no snapshots.")
-    with between_erasures(store.warden):
+    with between_erasures(store.warden, store.tenant), in_store(store.warden, store.name):
         with store.read() as tx:
             opened = Visit(store.warden, store.tenant, store.actor, store.name, tx.now)
         with opened.connector.session():

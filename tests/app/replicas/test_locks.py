@@ -11,7 +11,7 @@ from control.base.errors import Problem
 from control.base.locks import Busy
 from control.core import serving_lock as restore_lock
 from control.core import subprocess_runner
-from control.core.jobs import JOB_LOCK, job_lock
+from control.core.jobs import JOB_LOCK, job_lock, lock_of, tenant_lock
 from control.core.transaction import SYSTEM
 from control.erasures.cases import runner
 from tests.support.processes import eventually
@@ -57,6 +57,12 @@ def test_a_lock_keeps_out_another_folder_until_it_ends(world, is_free):
     assert is_free()
 
 
+def test_a_tenants_work_keeps_a_restore_out_on_any_machine(world, is_free):
+    with tenant_lock(world.warden, TENANT), tenant_lock(world.warden, "globex", wait=0):
+        assert not is_free()
+    assert is_free()
+
+
 def test_a_holder_that_lost_its_lock_can_neither_read_nor_write(world, urls, is_free):
     warden = world.warden
     with job_lock(warden), ThreadPoolExecutor() as other_thread:
@@ -82,7 +88,7 @@ def test_the_next_holder_waits_for_a_write_that_the_last_one_had_begun(world, ur
 def test_an_erasure_that_lost_its_lock_deletes_and_signs_nothing_more(world, urls, table):
     def watch(store, step):
         if (store, step) == ("notes", "delete"):
-            cut_off(urls["database_url"], JOB_LOCK)
+            cut_off(urls["database_url"], lock_of(TENANT))
 
     with pytest.raises(Problem, match="lost its lock"):
         world.local.erase(TENANT, "alice", watch=watch)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 from filelock import FileLock, Timeout
 
+from control.core.jobs import lock_of
 from control.core.queue import SCHEMA
 from tests.app.replicas.fleet import Fleet, next_release
 from tests.support import postgresql
@@ -37,7 +38,7 @@ class SlowTable(PostgresTable):
 
 def runs_jobs(replica):
     try:
-        with FileLock(replica.folder / "jobs.lock", blocking=False):
+        with FileLock(replica.folder / f"{lock_of(TENANT)}.lock", blocking=False):
             return False
     except Timeout:
         return True

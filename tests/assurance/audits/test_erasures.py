@@ -163,11 +163,11 @@ def test_a_run_that_dies_while_it_erases_again_keeps_its_finding(attached, table
     erasure = attached.erase("alice")["id"]
     table.add(HERS)
 
-    def die(_, **options):
+    def die(*_, **options):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(runner, "run_waiting", die)
+        patch.setattr(runner, "run", die)
         with pytest.raises(KeyboardInterrupt):
             audit(attached, "erasures")
     assert audit(attached, "erasures").kinds == ["data_came_back"]

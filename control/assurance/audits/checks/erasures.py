@@ -1,7 +1,6 @@
 """Checks past erasures again, and erases what has come back."""
 
 from collections.abc import Collection, Iterator
-from functools import partial
 from typing import Any
 
 from sqlalchemy import select
@@ -10,10 +9,7 @@ from control.assurance.audits import findings
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.assurance.audits.rereading import Past, Sighting
 from control.base.rows import fetch, fetch_by
-from control.core import subprocess_runner
-from control.core.jobs import job_lock
 from control.core.transaction import Tx
-from control.core.warden import Warden
 from control.erasures.cases import resuming, runner, service, spellings
 from control.rules.fences.models import ErasureRow, erasures, has_reason, steps
 from control.rules.fences.models import fences as fence_rows
@@ -53,19 +49,16 @@ def _finish_running(audit: Audit) -> Iterator[Observation]:
     with audit.read() as tx:
         before = set(tx.db.scalars(running))
     if before:
-        with job_lock(audit.warden):
-            _run_cases(audit.warden)
+        with audit.between_erasures():
+            _run_cases(audit)
             with audit.read() as tx:
                 stuck = before.intersection(tx.db.scalars(running))
         if stuck:
             yield unchecked(f"{len(stuck):,} erasure(s) are waiting, and cannot run", key="waiting")
 
 
-def _run_cases(warden: Warden) -> None:
-    if warden.serves and runner.needs_a_heavy_store(warden):  # for another tenant's case
-        subprocess_runner.run(warden, partial(runner.run_waiting, auditing=True))
-    else:
-        runner.run_waiting(warden, auditing=True)
+def _run_cases(audit: Audit) -> None:
+    runner.run(audit.warden, audit.tenant, auditing=True)
 
 
 def _cross_check_deferred(audit: Audit) -> set[str]:
@@ -79,13 +72,13 @@ def _cross_check_deferred(audit: Audit) -> set[str]:
 def _run_again(audit: Audit, ids: Collection[str]) -> set[str]:
     """In every store, so that no old verdict is signed anew."""
     ended = select(erasures).filter_by(tenant_id=audit.tenant, dry_run=False)
-    with job_lock(audit.warden):
+    with audit.between_erasures():
         with audit.write() as tx:
             rows = [row for row in fetch(tx.db, ErasureRow, ended).all() if row.id in ids]
             rows = [row for row in rows if resuming.may_delete_again(tx, row)]
             for row in rows:
                 resuming.resume(tx, row, "audit")
-        _run_cases(audit.warden)
+        _run_cases(audit)
     return {row.id for row in rows}
 
 
@@ -113,7 +106,7 @@ def _cross_check(
 
 
 def _erase_again(audit: Audit, back: dict[str, list[Sighting]]) -> Iterator[Observation]:
-    with job_lock(audit.warden):
+    with audit.between_erasures():
         # The findings commit with the order to erase, so no crash leaves one without the other.
         with audit.write() as tx:
             ordered = {
@@ -123,7 +116,7 @@ def _erase_again(audit: Audit, back: dict[str, list[Sighting]]) -> Iterator[Obse
             ordered = {name: cases for name, cases in ordered.items() if cases}
             for name, cases in ordered.items():
                 findings.note(tx, audit, "erasures", _came_back(audit, name, cases))
-        _run_cases(audit.warden)
+        _run_cases(audit)
     for name, cases in ordered.items():
         with audit.read() as tx:
             for case in cases:

@@ -96,7 +96,7 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
         said = [canonical(subject) if subject and by_owner else None, text.strip()]
         return blake2b(json.dumps(said).encode(), digest_size=16).digest()
 
-    with audit.visiting(audit.config.store(name)) as store:
+    with audit.visiting(name, audit.config.store(name)) as store:
         if doubts := doubts_about(store, audit.tenant):
             raise StoreError("; ".join(doubts))
         for record in store.scan(vectors=False):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from control.assurance.audits.observations import Audit, Observation, Off, unchecked
 from control.assurance.audits.schemas import Severity
-from control.core.jobs import job_lock
+from control.core.jobs import store_lock
 from control.core.settings.config import INDEX
 from control.memory.indexes import pinning
 from stores.mapped import MappedSettings
@@ -32,7 +32,7 @@ def check(audit: Audit) -> Iterator[Observation]:
 def _preflight(audit: Audit, name: str, settings: StoreSettings) -> Iterator[Observation]:
     # Narrowed, or a detail could name another tenant's collection.
     own = settings.model_copy(update={"tenants": [audit.tenant]})
-    with job_lock(audit.warden):
+    with store_lock(audit.warden, name):
         checks = preflight(own, audit.config.base)
     alike = defaultdict(list)
     for each in checks:
