@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Protocol
 
 from erase.crosscheck.hits import Hit
@@ -35,6 +35,7 @@ class Case(Protocol):
     stores: list[str]
     waiting: list[str]  # the stores that have no verdict yet
 
+    def now(self) -> datetime: ...
     def holds(self) -> Holds: ...
     def digest(self, content: bytes) -> str: ...
     def load(self, store: str) -> Findings: ...

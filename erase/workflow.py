@@ -9,7 +9,7 @@ A store that fails does not stop the others.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from itertools import product
 
@@ -132,7 +132,7 @@ class _Round:
             unreached: Sequence[Said] = self._store.purge()
         except PurgePending as wait:
             unreached = [Why.PURGE_WAITS(leftovers=leftovers, error=str(wait))]
-            resumes_at = datetime.now(UTC) + timedelta(seconds=wait.seconds)
+            resumes_at = visits[0].case.now() + timedelta(seconds=wait.seconds)
         except StoreError as error:
             unreached = [Why.PURGE_FAILED(leftovers=leftovers, error=str(error))]
         for visit in visits:
@@ -289,7 +289,7 @@ def _verdict(visit: Visit) -> Verdict:
         return foresee(visit.seen)
     verdict, pause = judge(visit.seen), visit.case.retry_after
     if visit.failed and pause and verdict.state in UNFINISHED:  # the store may only be down
-        return replace(verdict, resumes_at=datetime.now(UTC) + pause)
+        return replace(verdict, resumes_at=visit.case.now() + pause)
     return verdict
 
 

@@ -29,6 +29,12 @@ Status = Literal["running", "planned", "incomplete", "held", "complete"]
 State = Literal["purged", "deleted", "expiring", "attested", "held", "remaining", "unchecked"]
 
 
+class Clock(TypedDict):
+    time: str
+    system_time: str
+    ahead_seconds: int
+
+
 class Changed(TypedDict):
     files: int
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from memwarden.answers import AuditFinding, Page, Run, StoreHealth
+from memwarden.answers import AuditFinding, Clock, Page, Run, StoreHealth
 from memwarden.base import Base, Paging, Reply, given, operation, path
 
 
@@ -51,3 +51,12 @@ class AuditOperations(Base):
     ) -> Reply[AuditFinding]:
         route = path(tenant, "audit", "findings", finding_id, "accept")
         return self._send("POST", route, given(reason=reason, days=days))
+
+    @operation
+    def clock(self) -> Reply[Clock]:
+        return self._send("GET", "/v1/clock")
+
+    @operation
+    def accept_clock(self, *, today: str) -> Reply[Clock]:
+        """Believe a system clock that has jumped ahead. `today` is YYYY-MM-DD."""
+        return self._send("POST", "/v1/clock/accept", {"today": today})

@@ -10,7 +10,7 @@ from control.assurance.backups.catching_up import catch_up
 from control.base import locks
 from control.base.db import Database
 from control.base.errors import SetupError
-from control.core import replicas
+from control.core import clock_notes, replicas
 from control.core.audit_log import installation
 from control.core.keys import signing
 from control.core.keys.store import KeyStore
@@ -35,6 +35,11 @@ def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
                 catch_up(warden)
                 gaps.require_none(key_store)
                 remember_everywhere(warden)
+            if clock_notes.standing_gain(key_store):
+                from control.assurance.clock_jumps.watching import review
+
+                warden.doubts_clock = True
+                review(warden)
             yield warden
 
 

@@ -38,6 +38,7 @@ MODULES = {
     "recovery.store_snapshots.routes": "stores kill-switches",
     "assurance.audit_log.routes": "audit",
     "assurance.audits.routes": "audit",
+    "assurance.clock_jumps.routes": "clock",
     "assurance.evidence.routes": "evidence-packs",
     "rules.purposes.routes": "purposes consents",
     "memory.retention.routes": "retention",

@@ -1,8 +1,10 @@
 """Opaque ids that sort by the time they were made."""
 
 import secrets
-import time
+
+from control.base import clock
 
 
 def new_id(prefix: str) -> str:
-    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(7)}"
+    made, _ = clock.read()
+    return f"{prefix}_{round(made.timestamp() * 1e6):014x}{secrets.token_hex(7)}"

@@ -4,11 +4,13 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from datetime import datetime
 from functools import partial
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from control.base import clock
 from control.base.claims import Claim
 from control.base.errors import Problem
 from control.base.logs import configure_logging, log_failure
@@ -24,6 +26,7 @@ def run(warden: Warden, work: Callable[..., Result], *args: Any) -> Result:
     answers, childs_end = processes.Pipe(duplex=False)
     errand = (
         childs_end,
+        clock.now(),
         partial(warden.opener, warden.config),
         warden.data.claims.held,
         work,
@@ -46,11 +49,13 @@ def run(warden: Warden, work: Callable[..., Result], *args: Any) -> Result:
 
 def _work(
     answers: Connection,
+    present: datetime,
     opened: Callable[[], AbstractContextManager[Warden]],
     claims: list[Claim],
     work: Callable[..., object],
     args: tuple[Any, ...],
 ) -> None:
+    clock.count_from(present)  # the parent may know that the system's clock is ahead
     configure_logging()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:

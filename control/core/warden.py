@@ -14,7 +14,7 @@ from audit.models import heads
 from control.base import clock, locks
 from control.base.db import EVERY_TENANT, Database, confine, unusable
 from control.base.errors import not_found
-from control.core import presence, replicas
+from control.core import clock_notes, presence, replicas
 from control.core.audit_log import marks
 from control.core.audit_log.prepared_log import PreparedLog
 from control.core.engines import Engines
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 class Warden:
     # How a child process opens the installation. A restore starts none, and so has none.
     opener: Callable[[Config], AbstractContextManager["Warden"]]
+    doubts_clock = False  # when it last looked
     serves = False  # a server lasts, so it opens heavy stores in a child process
     meters: "Meters | None" = None  # a server's, if the config asks for metrics
 
@@ -153,4 +154,5 @@ def open_databases(config: Config, *, create: bool = False) -> Iterator[tuple[Da
                 key_store = KeyStore(keys, kms)
         except (OSError, DBAPIError) as error:
             raise unusable(error) from None
+        clock_notes.take_over(key_store)
         yield data, key_store

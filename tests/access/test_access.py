@@ -23,7 +23,7 @@ ALLOWED = {
     "get_memory summary_candidates write_summary check_write admit filter_memories check_action "
     "add_context",
     "": "list_signing_keys rotate_signing_key create_tenant list_tenants report_incidents "
-    "check_stores",
+    "check_stores accept_clock",
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
     "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
     "set_request_settings detach_store "
@@ -59,7 +59,7 @@ ALLOWED = {
     "list_scans get_scan list_scan_findings "
     "list_audit_runs get_audit_run list_findings get_finding "
     "list_entries list_ocsf_events identify_caller list_store_health list_stores "
-    "prove_inclusion prove_consistency get_retention get_key index_status",
+    "prove_inclusion prove_consistency get_retention get_key index_status get_clock",
 }
 
 

@@ -347,6 +347,8 @@ def leave(do):
     do("detach_store", store="old-notes")
     do("rotate_key", {})
     do("rotate_signing_key", {})
+    do("get_clock")
+    do("accept_clock", {"today": today()})
     do.each("get_key list_signing_keys disable_key enable_key")
     do("create_tenant", {"id": "globex"})
     do("offboard_tenant", {"confirm": "globex"}, tenant="globex")

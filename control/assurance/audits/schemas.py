@@ -22,6 +22,7 @@ CheckName = Literal[
     "recall",
     "milvus_capacity",
     "schedule",
+    "clock",
     "webhook",
 ]
 

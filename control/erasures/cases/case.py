@@ -14,6 +14,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
+from control.base import clock
 from control.base.rows import fetch, fetch_by
 from control.core.keys.cipher import Key, key_unavailable
 from control.core.settings.config import LEDGER
@@ -180,6 +181,9 @@ class StoredCase:
         if self.whole_tenant:
             return holds.has_any(tx)
         return holds.covers_person(tx, self.person.subjects)
+
+    def now(self) -> datetime:
+        return clock.now()
 
     def holds(self) -> Holds:
         with self._warden.read(self.person.tenant) as tx:

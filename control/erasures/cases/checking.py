@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, make_url, select
 
+from control.base import clock
 from control.core.jobs import store_lock
 from control.core.settings.config import Config
 from control.core.tenants import tenants
@@ -74,6 +75,9 @@ class _Preview:
     whole_tenant: bool = False
     retry_after: timedelta | None = None
     results: dict[str, Findings] = field(default_factory=dict)
+
+    def now(self) -> datetime:
+        return clock.now()
 
     def holds(self) -> Holds:
         return Holds()  # it deletes nothing, and what is held is the subject's too

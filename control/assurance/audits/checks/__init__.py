@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from control.assurance.audits.checks import (
     audit_log,
+    clock,
     erasures,
     gate,
     indexes,
@@ -29,6 +30,7 @@ CHECKS: dict[str, Callable[[Audit], Iterable[Observation]]] = {
     "recall": recall.check,
     "milvus_capacity": milvus_capacity.check,
     "schedule": schedule.check,
+    "clock": clock.check,
     "webhook": webhook.check,
     "audit_log": audit_log.check,  # last, so that its checkpoint covers what the others found
 }

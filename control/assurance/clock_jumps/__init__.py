@@ -1,0 +1,1 @@
+"""What is done when the system's clock jumps ahead."""
