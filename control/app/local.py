@@ -46,7 +46,7 @@ class Local(httpx.BaseTransport):
         watch: Callable[[str, str], None] | None = None,
         **more: Any,
     ) -> Erasure:
-        """Open an erasure and run it here, with any of the tenant's that a crash left unfinished."""
+        """Open an erasure and run it here, with those of the tenant that a crash cut short."""
         from control.erasures.cases import closing, runner
 
         client = self.client()

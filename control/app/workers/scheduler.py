@@ -1,12 +1,16 @@
-"""The server's periodic tasks, each in a thread of its own. They pause by the monotonic clock, so
-none is put off when the system's jumps ahead and returns."""
+"""The server's periodic tasks, on one scheduler. Each runs in a thread of its own."""
 
+import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
 from sqlalchemy import select
 
 from control.access.http.denials import Denials
@@ -16,10 +20,8 @@ from control.app.sweep import sweep
 from control.app.workers.runner import FAILED, SHUTDOWN_SECONDS
 from control.assurance.audits import ticks
 from control.assurance.clock_jumps import watching
-from control.base import clock
 from control.base.locks import Busy
 from control.base.logs import log_failure
-from control.core.settings.audits import AuditSettings
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
@@ -30,47 +32,87 @@ REST_SECONDS = 15  # after a failure of a frequent task, which would otherwise f
 
 @contextmanager
 def ticking(warden: Warden, denials: Denials) -> Iterator[None]:
-    settings, stopping, threads = (
-        warden.config.settings,
-        threading.Event(),
-        list[threading.Thread](),
+    settings, stopping, tasks = warden.config.settings, threading.Event(), list[_Task]()
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    # A tick only starts a task's thread, so it runs in the scheduler's own, however late.
+    scheduler = BackgroundScheduler(
+        timezone=UTC,
+        executors={"default": DebugExecutor()},
+        job_defaults={"misfire_grace_time": None, "coalesce": True},
     )
 
-    def every(pause: Callable[[], float], work: Callable[[], object], rest: float = 0) -> None:
-        def repeat() -> None:
-            while not stopping.is_set():
-                try:
-                    work()
-                except Exception as error:
-                    log_failure(FAILED, error)
-                    stopping.wait(rest)
-                stopping.wait(pause())
+    def every(seconds: float, task: _Task) -> _Task:
+        scheduler.add_job(task.start, _After(seconds), next_run_time=datetime.now(UTC))
+        tasks.append(task)
+        return task
 
-        # As a daemon, because a task that is cut short is safe to repeat.
-        threads.append(threading.Thread(target=repeat, daemon=True))
-        threads[-1].start()
-
-    every(lambda: CLOCK_SECONDS, partial(watching.review, warden), REST_SECONDS)
-    every(lambda: settings.sweep_seconds, partial(sweep_all, warden, stopping))
-    every(lambda: DENIALS_SECONDS, denials.flush)
+    every(settings.sweep_seconds, _Task(partial(sweep_all, warden, stopping)))
+    every(DENIALS_SECONDS, _Task(denials.flush))
     if settings.alerts.webhook:
-        every(lambda: WEBHOOK_SECONDS, partial(sending.send_due, warden), REST_SECONDS)
-    if settings.audits.trigger():
-        every(partial(_until_an_audit, settings.audits), partial(ticks.open_due_runs, warden))
+        every(WEBHOOK_SECONDS, _Task(partial(sending.send_due, warden), REST_SECONDS))
+    if trigger := settings.audits.trigger():
+        # For a tick that fell while no server ran, the database was down, or a run was under way.
+        audits = every(CATCH_UP_SECONDS, _Task(partial(ticks.open_due_runs, warden)))
+        scheduler.add_job(audits.start, trigger)
+    scheduler.start()
+    watcher = _Task(partial(_watch_the_clock, warden, scheduler, stopping))
+    watcher.start()
     try:
         yield
     finally:
         stopping.set()
-        for thread in threads:
-            thread.join(SHUTDOWN_SECONDS)
+        watcher.wait()
+        scheduler.shutdown()
+        for task in tasks:
+            task.wait()
         denials.flush()
 
 
-def _until_an_audit(settings: AuditSettings) -> float:
-    """Or sooner, for a tick that fell while the database was down or a run was under way."""
-    now = clock.now()
-    latest = now + timedelta(seconds=CATCH_UP_SECONDS)
-    return (next(ticks.between(settings, now, latest), latest) - now).total_seconds()
+def _watch_the_clock(
+    warden: Warden, scheduler: BackgroundScheduler, stopping: threading.Event
+) -> None:
+    """Apart from the scheduler, which goes by the system's clock. Once that is set back, the
+    scheduler would wait for the time that it had reached."""
+    review = _Task(partial(watching.review, warden), REST_SECONDS)
+    while not stopping.wait(CLOCK_SECONDS):
+        review.start()
+        for job in scheduler.get_jobs():
+            if job.next_run_time > job.trigger.get_next_fire_time(None, datetime.now(UTC)):
+                job.reschedule(job.trigger)
+    review.wait()
+
+
+class _After(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own interval would count through every tick that a jump has skipped."""
+
+    def __init__(self, seconds: float) -> None:
+        self._pause = timedelta(seconds=seconds)
+
+    def get_next_fire_time(self, _previous: datetime | None, now: datetime) -> datetime:
+        return now + self._pause
+
+
+class _Task:
+    def __init__(self, work: Callable[[], object], rest: float = 0) -> None:
+        self._work, self._rest, self._rests_until = work, rest, 0.0
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        """Unless it still runs. As a daemon, because a task that is cut short is safe to repeat."""
+        if not (self._thread and self._thread.is_alive()) and time.monotonic() >= self._rests_until:
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def wait(self) -> None:
+        if self._thread:
+            self._thread.join(SHUTDOWN_SECONDS)
+
+    def _run(self) -> None:
+        try:
+            self._work()
+        except Exception as error:
+            log_failure(FAILED, error)
+            self._rests_until = time.monotonic() + self._rest
 
 
 def sweep_all(warden: Warden, stopping: threading.Event) -> None:
