@@ -116,16 +116,25 @@ def vault(folder):
 
 
 @contextmanager
-def postgresql():
-    """With fsync on, unlike the server that the other tests share."""
+def postgresql(megabytes=None):
+    """With fsync on, unlike the server that the other tests share. With a size, its tables are on
+    a tmpfs that only its own namespace has, and that `disk` leads to."""
     with tempfile.TemporaryDirectory(prefix="memwarden-postgresql-") as scratch:
         cluster = Cluster(Path(scratch))
         # A killed server would leave these in /dev/shm.
         command = [*cluster.command, "-c", "dynamic_shared_memory_type=mmap"]
+        tables = Path(scratch, "data/base")
+        if megabytes:
+            (tables / "ballast").touch()  # from outside the namespace, root can add no file
+            tables.rename(f"{tables}.first")
+            mount = f'mkdir "$0" && mount -t tmpfs -o size={megabytes}m tmpfs "$0"'
+            script = f'{mount} && cp -r "$0".first/* "$0" && exec unshare --map-user=1 "$@"'
+            command = ["unshare", "-r", "--mount", "sh", "-c", script, tables, *command]
         with Service(
             cluster.log, cluster.port, command, lambda _: cluster.is_ready(), **cluster.options
         ) as service:
             service.url = cluster.url
+            service.disk = Path(f"/proc/{service.process.pid}/root{tables}")
             cluster.add_role()
             yield service
             service.process.send_signal(signal.SIGQUIT)  # so that it frees its shared memory

@@ -3,6 +3,7 @@
 import errno
 import shutil
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -26,6 +27,11 @@ def attached(store):
     return {"cache": valkey.Cache(store).config(purge=False)}
 
 
+def rows_in(url, sql):
+    with psycopg.connect(url, options=EVERY_TENANT) as connection:
+        return connection.execute(sql).fetchall()
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outages")
@@ -47,11 +53,7 @@ def site(tmp_path_factory):
         )
         server = stack.enter_context(services.memwarden(config, **VARIABLES))
 
-        def rows(sql):
-            with psycopg.connect(data, options=EVERY_TENANT) as connection:
-                return connection.execute(sql).fetchall()
-
-        load = Load(server.url, store)
+        load, rows = Load(server.url, store), partial(rows_in, data)
         yield SimpleNamespace(
             server=server, database=database, opa=opa, kms=kms, store=store, load=load, rows=rows
         )
@@ -103,10 +105,10 @@ def kept_full(disk):
 
         def fill():
             with pytest.raises(OSError, check=lambda error: error.errno == errno.ENOSPC):
-                any(ballast.write(bytes(1 << 16)) is None for _ in range(1 << 10))
+                any(ballast.write(bytes(1 << 16)) is None for _ in range(1 << 11))
 
         yield fill
-    (disk / "ballast").unlink()
+        ballast.truncate(0)
 
 
 def test_a_full_disk_refuses_writes_loses_none_and_stops_no_worker(tmp_path):
@@ -136,3 +138,19 @@ def test_a_full_disk_refuses_writes_loses_none_and_stops_no_worker(tmp_path):
 
             load.check(rows, disk / "server.log")
             assert "Traceback" not in (disk / "server.log").read_text()
+
+
+def test_a_full_disk_under_postgresql_refuses_writes_and_loses_none(tmp_path):
+    with services.postgresql(megabytes=96) as database, valkey.Server(tmp_path / "valkey") as store:
+        assert shutil.disk_usage(database.disk).total == 96 << 20
+        data, keys = (postgresql.new_own_database(database.url) for _ in range(2))
+        settings = {"database_url": data, "key_store_url": keys, "sweep_seconds": 0.5}
+        config = write_config(tmp_path, attached(store), **settings, audits=NO_AUDITS)
+        with services.memwarden(config, **VARIABLES) as server:
+            load = Load(server.url, store)
+            with load.running(), kept_full(database.disk) as fill:
+                load.start_erasure()
+                eventually(lambda: fill() or load.refusals.total() > 60, PATIENCE)
+            assert load.refusals.keys() == {"database_unavailable"}
+            assert "No space left on device" in database.log.read_text()
+            load.check(partial(rows_in, data), server.log, database.log)

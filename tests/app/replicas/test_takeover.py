@@ -1,8 +1,10 @@
-"""What becomes of an erasure whose replica ends in the middle of its delete."""
+"""What becomes of an erasure whose replica ends, or is cut off, in the middle of its delete."""
 
 import shutil
 from contextlib import contextmanager
+from functools import partial
 
+import httpx
 import pytest
 from filelock import FileLock, Timeout
 
@@ -13,8 +15,9 @@ from tests.support import postgresql
 from tests.support.attached_postgresql import PostgresTable
 from tests.support.processes import eventually
 from tests.support.replicas import queued, sql
+from tests.support.silence import Relay
 from tests.support.stores import notes_of
-from tests.support.world import TENANT
+from tests.support.world import PLACE, PURPOSE, TENANT, body, refused
 
 pytestmark = pytest.mark.slow
 
@@ -105,6 +108,46 @@ def test_another_replica_finishes_it_even_of_the_next_release(
         outdated = fleet.launch()
         assert outdated.process.wait(120) == 2
         assert "from a newer memwarden" in outdated.log.read_text()
+
+
+def test_a_replica_that_is_cut_off_from_its_database_serves_and_signs_nothing(
+    tmp_path, postgresql_server, urls, vault
+):
+    table = SlowTable(postgresql.new_database(postgresql_server))
+    table.fill(notes_of("alice", "bob"))
+    settings = {"kms": vault.settings(), "audits": {"schedule": "off"}, **urls}
+    with (
+        Relay(urls["database_url"]) as relay,
+        Fleet(tmp_path, {"notes": table.config(purge=False)}, **settings) as fleet,
+        table.open() as pause,
+    ):
+        far_side = {"MEMWARDEN_DATABASE_URL": relay.url, "MEMWARDEN_DATABASE_TIMEOUT_SECONDS": "2"}
+        [cut_off] = fleet.start(1, **far_side)
+        cut_off.admin.declare_purpose(TENANT, PURPOSE, basis="contract")
+        scope = {"banks": ["*"], "purposes": [PURPOSE], "subject": "*"}
+        token = cut_off.admin.create_token(TENANT, name="bot", role="agent", **scope)["token"]
+        agent = cut_off.client(token)
+        agent.remember(**body("note poison", "bob", source="evil"))
+        recall = partial(agent.recall, **PLACE | {"subject": "bob"}, query="note")
+        assert recall()["memories"]
+        pause.execute("SELECT pg_advisory_lock(1)")
+        erasure = cut_off.admin.start_erasure(TENANT, "alice")["id"]
+        eventually(lambda: table.run(f"SELECT pid {_WAITING}"))
+        [other] = fleet.start(1)
+
+        with relay.silent():
+            assert httpx.get(f"{cut_off.url}/readyz", timeout=60).status_code == 503
+            relay.drop_far_ends()
+            other.admin.kill(TENANT, scope="source", target="evil", reason="A drill")
+            with refused(503, "database_unavailable"):
+                recall()
+            pause.execute("SELECT pg_advisory_unlock(1)")
+            eventually(lambda: other.admin.erasure(TENANT, erasure)["status"] == "complete")
+        eventually(cut_off.is_ready)
+        eventually(lambda: not runs_jobs(cut_off))
+        assert recall()["memories"] == []
+    assert table.subjects() == {"bob"}
+    assert sql(urls["database_url"], "SELECT count(*) FROM receipts") == [(1,)]
 
 
 def sole(found):
