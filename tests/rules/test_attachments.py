@@ -157,7 +157,8 @@ def test_an_old_case_deletes_nothing_from_a_store_that_dropped_its_tenant(
         if detached:
             world.admin.detach_store(TENANT, "notes")
         world.admin.release_hold(TENANT, hold)
-        assert world.erase("alice", tenant=OTHER)["status"] == "complete"  # the two run together
+        assert world.erase("alice", tenant=OTHER)["status"] == "complete"
+        world.local.run_jobs()
         notes = by_store(world.admin.erasure(TENANT, held["id"]))["notes"]
         assert (notes["state"], notes["found"]) == ("attested" if detached else "unchecked", 3)
         assert states(world, OTHER) == {"notes": "attached"}

@@ -40,7 +40,9 @@ def test_the_exit_status_tells_what_is_left(site, run):
     site.app.put({1: Memo("Theirs now", tenant="acme-corp"), 5: HOSTILE})
     throw = f"switches create --tenant acme --scope source --target {EVIL} --reason r --json"
     switch = json.loads(run(f"{throw} --quarantine '*'")[1])["id"]
-    site.app.put({5: Memo("Has its id")})
+    site.app.put({5: Memo(HOSTILE.text)})
+    with site.app.open() as db:  # so the record cannot go back under a new id either
+        db.execute("CREATE UNIQUE INDEX once ON notes(text)")
     assert run(f"switches lift {switch} --tenant acme")[0] == 1
     assert run(f"rollback {HERE} --to {before}")[0] == 1
     for wrong in ("--bank b", "--writer w"):

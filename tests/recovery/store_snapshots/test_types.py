@@ -214,7 +214,7 @@ def test_the_key_of_earlier_copies_stays_for_the_user_of_that_number(store, inst
         assert (store.now(), site.world.texts("note", "12")) == ({"His"}, {"note of the user"})
     installation.do("restore old.bak --yes")
     with store.open(**SESSIONS) as site:
-        assert counts(site.roll_back(to=before)) == {"conflicts": 1}
+        assert (store.now(), counts(site.roll_back(to=before))) == ({"His"}, {})
         assert store.live() == {"His"}
 
 
