@@ -10,8 +10,10 @@ from control.core.transaction import Actor
 from control.core.warden import Warden
 from control.erasures.cases import resuming
 from control.memory.indexes import hooks as index
+from control.memory.ledger import rehashing
 from control.memory.memories import retries
 from control.memory.retention.sweep import dispose
+from control.privacy import operator_text
 from control.privacy.requests import forgetting as requests
 from control.privacy.requests import hooks as request_hooks
 from control.recovery.snapshots import schedules as snapshot_schedules
@@ -48,7 +50,13 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
     marks, deleted = dispose(warden, tenant, actor)
     with warden.write(tenant, actor) as tx:
         retries.forget_old(tx)
+        operator_text.sweep(tx)
         requests.sweep(tx, timedelta(warden.config.settings.recheck_days))
+    with warden.read(tenant) as tx:
+        restored = rehashing.waiting(tx)
+    for memory_ids in restored:
+        with warden.write(tenant, actor) as tx:
+            rehashing.rehash(tx, memory_ids)
     request_hooks.call_back(warden, tenant)
     upkeep.sweep(warden, tenant, actor)
     return Swept(

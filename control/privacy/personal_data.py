@@ -26,6 +26,7 @@ from control.core.transaction import Tx
 from control.memory.ledger import disposal, erasing
 from control.memory.ledger.recall_models import recalls
 from control.memory.recall import log as recall_log
+from control.privacy import operator_text
 from control.privacy.exports import keeping
 from control.privacy.exports.draft import Draft, add_consents, add_copies, add_memories
 from control.privacy.exports.models import exports
@@ -35,6 +36,7 @@ from control.recovery.scans.models import findings, marks, scans
 from control.recovery.store_snapshots import erasing as copies
 from control.rules.approvals.models import request_settings
 from control.rules.holds import service as holds
+from control.rules.operator_text.models import operator_texts
 from control.rules.purposes.models import consents
 from control.rules.restrictions.models import restrictions
 from stores.contract import Record
@@ -80,6 +82,20 @@ class Requests(Exporting):
 
     def export(self, tx: Tx, draft: Draft) -> None:
         """The subject gets each request's own letter."""
+
+
+class OperatorTexts(Exporting):
+    tables = (operator_texts,)
+
+    def delete(self, tx: Tx, owners: Owners) -> None:
+        if owners.names:
+            operator_text.end_about(tx, owners.names)
+
+    def delete_tenant(self, tx: Tx) -> None:
+        """They end with the tenant's key. Until then they say why its switches are on."""
+
+    def export(self, tx: Tx, draft: Draft) -> None:
+        """They may tell of an investigation, so it is for an officer to hand them out."""
 
 
 class Scans(Exporting):
@@ -165,12 +181,12 @@ class Copies(Exporting):
 
 
 # In the order of deletion. An export refers to its request.
-HOLDERS = (RecallLog(), Exports(), Requests(), Scans(), Ledger(), Copies())
+HOLDERS = (RecallLog(), Exports(), Requests(), OperatorTexts(), Scans(), Ledger(), Copies())
 
 _OF_A_CASE = (
     "The record of an erasure. A case's own key seals the subject, and ends with the window."
 )
-_TYPED = "What an operator typed, sealed under the tenant's key. It ends with that key."
+_ITEM = "Keyed hashes of what it is on. What was typed into it is in `operator_texts`."
 _HASHES = "Ids and keyed hashes of sources or calls, with no subject."
 EXEMPT = {
     "erasures": _OF_A_CASE,
@@ -179,11 +195,11 @@ EXEMPT = {
     "fences": "The keyed hash that keeps an erased subject out.",
     "tokens": "The keyed hash of the one subject that a token is confined to.",
     "index_outbox": "Ids of vectors that are yet to be added to the index or removed from it.",
-    "holds": _TYPED,
-    "switches": _TYPED,
-    "incidents": _TYPED,
-    "policy_versions": _TYPED,
-    "store_plans": _TYPED,
+    "holds": _ITEM,
+    "switches": _ITEM,
+    "incidents": _ITEM,
+    "policy_versions": "The tenant's rules, which an erasure must not loosen.",
+    "store_plans": "The source that a rollback is to undo. It lasts a day, and no backup has it.",
     "source_parts": _HASHES,
     "departed": _HASHES,
     "retries": _HASHES,

@@ -1,24 +1,42 @@
 """An incident as it was opened, which rollbacks of stores read too."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from sqlalchemy import update
 
 from control.base.errors import Problem, not_found
 from control.base.rows import fetch_by
+from control.core import journalled
 from control.core.transaction import Tx
 from control.recovery.taint import spread
 from control.recovery.taint.origin import Origin
 from control.recovery.taint.spread import Write
-from control.rules.incidents import IncidentRow
+from control.rules.incidents import IncidentRow, incidents
+from control.rules.operator_text import service as texts
+from control.rules.switches.sources import SOURCE_SCOPES
 
 
 class Given(BaseModel):
     origin: Origin
     memories: list[str]
     places: list[tuple[str, int]]  # of the revisions that `memories` named when it was opened
-    reason: str
+    reason: str = texts.REMOVED
+    sources: dict[str, list[str]] | None = None  # the origin's, as hashes by scope. Not in format 1
+
+
+class _Stored(Origin):
+    """It goes by hashes where its text has ended with the erasure of a person."""
+
+    sources: dict[str, list[str]] = Field(exclude=True)
+
+    def source_hashes(self, tx: Tx, scope: str) -> list[str]:
+        if self.named[scope] == texts.REMOVED:
+            return self.sources[scope]
+        return super().source_hashes(tx, scope)
 
 
 @dataclass(frozen=True)
@@ -44,5 +62,42 @@ def load(tx: Tx, incident_id: str) -> Case:
 
 
 def case_of(tx: Tx, row: IncidentRow) -> Case:
-    plain = tx.keys.index_key.unseal(row.sealed, ("incident", row.id))
-    return Case(row, Given.model_validate_json(plain))
+    given, typed = _unseal(tx, row), texts.of(tx, row.id)
+    sources = given.sources or {}
+    given.reason = typed.pop("reason", given.reason)
+    origin: dict[str, Any] = dict(given.origin) | dict.fromkeys(sources, texts.REMOVED) | typed
+    given.origin = _Stored.model_construct(**origin, sources=sources)
+    return Case(row, given)
+
+
+def seal(tx: Tx, incident_id: str, given: Given) -> bytes:
+    """Also keeps its texts."""
+    origin = given.origin
+    typed = origin.model_dump(include=set(SOURCE_SCOPES), exclude_none=True)
+    texts.keep(tx, incident_id, typed | {"reason": given.reason})
+    given = given.model_copy(update={"sources": {s: origin.source_hashes(tx, s) for s in typed}})
+    plain = given.model_dump_json(exclude={"reason": True, "origin": set(typed)})
+    return tx.keys.index_key.seal(plain.encode(), ("incident", incident_id))
+
+
+def note_sources(tx: Tx, item_ids: Collection[str]) -> None:
+    """Before an origin's text ends, as more sources may have come to match it."""
+    for row in _all(tx):
+        if row.id in item_ids:
+            sealed = seal(tx, row.id, case_of(tx, row).given)
+            journalled.execute(tx, update(incidents).filter_by(id=row.id).values(sealed=sealed))
+
+
+def move_texts(tx: Tx) -> int:
+    """Of format 1, to `operator_text`. Returns how many incidents had them."""
+    older = {row.id for row in _all(tx) if _unseal(tx, row).sources is None}
+    note_sources(tx, older)
+    return len(older)
+
+
+def _all(tx: Tx) -> list[IncidentRow]:
+    return list(fetch_by(tx.db, IncidentRow, tenant_id=tx.tenant))
+
+
+def _unseal(tx: Tx, row: IncidentRow) -> Given:
+    return Given.model_validate_json(tx.keys.index_key.unseal(row.sealed, ("incident", row.id)))

@@ -9,7 +9,7 @@ class IncidentRow(Stored, table=True):
 
     id: str = Field(primary_key=True)
     tenant_id: str = Field(foreign_key="tenants.id", index=True)
-    sealed: bytes  # the origin and the reason
+    sealed: bytes  # the origin, less what is in `operator_texts`
     switch_id: str | None
     suspects_switch_id: str | None
     hold_id: str

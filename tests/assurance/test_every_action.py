@@ -27,6 +27,7 @@ JOURNALLED = {
     "ledger_emptied": "tenant.offboarded",
     "mention_removed": "memory.mention_deleted memory.mention_redacted",
     "mentions": "mention.decided mention.proposed",
+    "operator_texts": "operator_text.ended",
     "place_registered": "register.saved",
     "place_removed": "register.removed",
     "policy_versions": "policy.saved",
@@ -65,7 +66,7 @@ EXEMPT = {
         erasure.exclusions_given""",
     "It is a change in the key store itself.": """key.* key.destruction_ordered key.retired
         key.rotation_ordered signing_key.rotated signing_key.rotation_ordered admin_token.set
-        export.ended erasure.identifiers_forgotten journal.gap_accepted""",
+        export.ended erasure.identifiers_forgotten journal.gap_accepted clock.noted""",
     "It is done again, by a rule or a decision that is journalled.": """memory.swept
         memory.soft_deleted snapshot.expired erasure.ended erasure.resumed erasure.stopped
         erasure.verdict erasures.replayed""",

@@ -10,6 +10,7 @@ from control.app.local import open_local
 from control.app.sweep import sweep
 from control.core.settings.config import load_config
 from control.core.transaction import SYSTEM
+from tests.support.backups import DATA, KEYS, Site
 from tests.support.world import PLACE, TENANT, Agent, refused
 
 HERE = Path(__file__).parent
@@ -65,6 +66,28 @@ def test_a_data_folder_of_an_earlier_release_opens_whole(sample, tmp_path, run, 
         assert again["id"] == agent.client.look_up(key="drink", **PLACE)["memories"][0]["id"]
         assert local.erase(TENANT, "alice")["stores"][0]["found"] == 4
     assert run(f"audit verify --tenant {TENANT} --key {sample('public-{}.pem')}")[0] == 0
+
+
+def test_what_was_typed_under_an_earlier_release_ends_with_an_erasure(sample, tmp_path):
+    def typed(api):
+        [incident] = api.incidents(TENANT)["items"]
+        return {*incident["origin"].values(), incident["reason"], incident["switch"]["target"]}
+
+    def under_the_tenants_key():
+        entries = site.rows(KEYS, "SELECT facts ->> 'sealed' FROM journal WHERE kind LIKE 'sw%'")
+        return any(each for (each,) in site.rows(DATA, "SELECT sealed FROM switches") + entries)
+
+    site = Site(tmp_path, {}, None)
+    with open_local(load_config(tmp_path / "memwarden.toml")) as local:
+        api = local.client()
+        assert (typed(api), under_the_tenants_key()) == ({"evil.example", "A sample"}, True)
+        sweep(local.warden, TENANT, SYSTEM)
+        assert (typed(api), under_the_tenants_key()) == ({"evil.example", "A sample"}, False)
+        for hold in api.holds(TENANT)["items"]:
+            if hold["scope"] == "incident" and not hold["released_at"]:
+                api.release_hold(TENANT, hold["id"])
+        local.erase(TENANT, "evil.example")
+        assert typed(api) == {"<REMOVED>"}
 
 
 @pytest.mark.slow

@@ -1,14 +1,16 @@
 """What derives from an erased person's memories is unreadable in older backups too."""
 
+import hmac
 from unittest import mock
 
 import pytest
 
 from control.core.keys import keyring
 from tests.support import backups
-from tests.support.backups import KEYS, readable, readable_vectors
+from tests.support.audits import passes
+from tests.support.backups import KEYS, every_key, readable, readable_vectors, tables_in
 from tests.support.embedding import model_server
-from tests.support.world import by_store
+from tests.support.world import BANK, TENANT, by_store
 
 site = backups.site
 
@@ -43,6 +45,48 @@ def test_an_older_backup_yields_no_text_or_vector_of_what_derived_from_her(site)
     assert site.do("restore old.bak --yes")["lost_keys"] == 0
     with site.open() as world:
         assert world.stored_texts() == world.texts("note", "bob") == {"note his", "note spared"}
+
+
+def guessed(site, file, word):
+    """The memories that have the word, by today's keys and none of our code."""
+    hashers = (hmac.digest(key, b"hash", "sha256") for key in every_key(site))
+    digests = (hmac.digest(each, f"term\0{BANK}\0{word}".encode(), "sha256") for each in hashers)
+    hashes, tables = {int.from_bytes(each[:8], signed=True) for each in digests}, tables_in(file)
+    having = {row["revision_id"] for row in tables["terms"] if row["term_hash"] in hashes}
+    return {row["memory_id"] for row in tables["revisions"] if row["id"] in having}
+
+
+def test_a_backup_lets_nobody_test_guesses_at_what_derived_from_her(site):
+    with site.open() as world:
+        plain = world.write("note on gout", None)
+        summary = derive(world, "she has gout", None, world.write("note"), idempotency_key="k")
+        site.do("create old.bak")
+        assert world.count("retries") == 1
+        world.erase("alice")
+    assert guessed(site, "old.bak", "gout") == {plain["id"]}
+    tables = tables_in("old.bak")
+    hashes = {r["memory_id"]: [r["fingerprint"], r["content_hash"]] for r in tables["revisions"]}
+    assert all(hashes[plain["id"]])
+    assert not any([*hashes[summary["id"]], *tables["retries"]])
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_a_restored_summary_is_found_and_merged_as_before(site, is_locked):
+    with site.open() as world:
+        hers = world.write("note hers")
+        summary = derive(world, "she has gout", None, hers, metadata={"b": 1.0, "a": [None]})
+        site.do("create old.bak")
+        if is_locked:
+            world.admin.disable_key(TENANT)
+    site.do("restore old.bak --yes")
+    with site.open() as world:
+        if is_locked:
+            world.admin.enable_key(TENANT)
+            world.sweep()
+        assert world.texts("gout") == {"she has gout"}
+        again = derive(world, "she has gout", None, hers, metadata={"b": 1.0, "a": [None]})
+        assert again["id"] == summary["id"]
+        assert passes(world, "indexes")
 
 
 def test_a_hold_keeps_a_derived_memory_readable_until_its_release(site):
@@ -82,8 +126,8 @@ def test_an_older_key_store_brings_no_joint_key_back(site):
         site.do("create-keys keys.bak")
         world.erase("alice")
     site.lose(KEYS)
-    site.do("restore-keys keys.bak --yes")
-    site.do("replay")
+    site.do("restore-keys keys.bak --yes", status=1)
+    site.do("replay", status=1)  # the gap is yet to be accepted
     assert readable(site, "old.bak") == set()
 
 

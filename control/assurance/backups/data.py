@@ -14,6 +14,7 @@ from control.assurance.backups import archive, catching_up, gaps, keyless, rows,
 from control.assurance.backups.discarding import Contents
 from control.assurance.backups.held import Held
 from control.assurance.backups.location import BackupLocation
+from control.assurance.backups.omissions import Omissions
 from control.assurance.backups.outcome import Drop, Replayed
 from control.base import clock
 from control.base.db import Database
@@ -157,7 +158,8 @@ def _back_up(
 ) -> archive.Heading:
     with place.writing(chain, config.data_dir) as file, database.read() as connection:
         heading = archive.Heading(revision=str(version_of(connection)), created_at=clock.now())
-        archive.write(file, chain, heading, tables.dump(connection, chain), signer.key)
+        kept = Omissions(connection).kept if chain == "data" else None
+        archive.write(file, chain, heading, tables.dump(connection, chain, kept), signer.key)
     return heading
 
 

@@ -40,7 +40,6 @@ from control.rules.attachments import service as attachments
 from control.rules.external_locations import service as register
 from control.rules.fences.models import fences
 from control.rules.holds import service as holds
-from control.rules.holds.models import holds as hold_rows
 from control.rules.purposes.models import consents
 from control.rules.restrictions import service as restrictions
 from control.rules.switches import service as switches
@@ -119,10 +118,7 @@ class Decisions:
 
     def _release_hold(self, entry: JournalEntryRow, facts: Facts) -> None:
         tx = self._tx
-        try:
-            holds.replay(tx, entry.kind, facts)
-        except Problem:  # without the tenant's key, the subject's name stays sealed in the row
-            tx.db.execute(update(hold_rows).filter_by(id=facts["id"]).values(released_at=entry.at))
+        holds.replay(tx, entry.kind, facts)
         # What the hold kept of those who were erased went with it.
         fenced = select(fences.c.key_id).filter_by(tenant_id=tx.tenant)
         self._destroyed.update(tx.db.scalars(fenced.where(fences.c.key_id.is_not(None))))

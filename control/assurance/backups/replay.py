@@ -16,7 +16,7 @@ from control.core.keys.models import data_keys, tenant_keys
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
-from control.memory.ledger import joint_keys
+from control.memory.ledger import joint_keys, rehashing
 from control.rules import spellings
 from control.rules.fences.models import fences
 
@@ -67,6 +67,9 @@ def replay(
         keyless.delete(tx, lost | doomed)
         if keys_are_older:
             doomed |= joint_keys.destroy_spent(tx, doomed | Destroyed(tenant, tx.db, [keys]).ids)
+        for memory_ids in rehashing.waiting(tx) if backed_up_at else ():
+            if not keyless.by_ids(tx).keys.is_locked:  # or else a sweep does it
+                rehashing.rehash(tx, memory_ids)
         cases.mend(tx, keys, warden.config.settings, doomed)
         facts = {"entries": entries, "lost_keys": len(lost), "keys_destroyed": len(doomed)}
         if backed_up_at:

@@ -18,12 +18,13 @@ from control.privacy.mentions.models import mentions
 from control.privacy.request_state.models import identifiers, requests
 from control.rules.approvals.models import request_settings
 from control.rules.incidents import incidents
+from control.rules.operator_text.models import operator_texts
 from control.rules.policy.models import policy_versions
 from control.rules.purposes.models import purposes
 
 # Each comes after those that it refers to.
 TABLES = (
-    *(purposes, policy_versions, request_settings, incidents, quarantine),
+    *(purposes, policy_versions, request_settings, incidents, operator_texts, quarantine),
     *(requests, identifiers, mentions),
 )
 _REPLAYING = {"journalled": True}

@@ -50,10 +50,13 @@ def rows_of(connection: Connection, table: Table) -> Iterator[Row]:
             yield {name: _in_utc(value) for name, value in zip(table.c.keys(), row, strict=True)}
 
 
-def dump(connection: Connection, chain: Chain) -> Iterator[Any]:
+def dump(
+    connection: Connection, chain: Chain, kept: Callable[[str, Row], Row | None] | None = None
+) -> Iterator[Any]:
     for table in reflect(connection, chain):
         yield {"table": table.name, "columns": table.c.keys()}
-        for row in rows_of(connection, table):
+        rows = rows_of(connection, table)
+        for row in filter(None, (kept(table.name, each) for each in rows)) if kept else rows:
             yield [b64encode(v).decode() if isinstance(v, bytes) else v for v in row.values()]
 
 

@@ -1,6 +1,5 @@
 """Takes writes through the gate and into the ledger, within one transaction."""
 
-import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -200,14 +199,12 @@ class Writer:
         self, owner: OwnedKey, submission: Submission, admission: Admission, body: Content
     ) -> Labels:
         write, writer = submission.write, self._agent.actor.name
-        words = body.model_dump(include={"text", "key", "metadata", "labels"})
-        said = [words, write.bank, write.purpose, write.category, write.type, submission.external]
+        kind = [write.bank, write.purpose, write.category, write.type, submission.external]
         parents = sorted(parent.id for parent in admission.parents)
         origin = [write.source.kind, write.source.id, body.explicit, writer, parents]
         # One turn may have been swayed by poison and another not, so each is an origin of its own.
         origin += filter(None, [write.trace_id])
-        fingerprint = owner.key.digest("write", _canonical(said, origin))
-        content_hash = owner.key.digest("content", _canonical(said))
+        fingerprint, content_hash = content.hashes(owner.key, body, kind, origin)
         return labels_for(
             self._tx, self._policy, self._agent, submission, admission, fingerprint, content_hash
         )
@@ -249,10 +246,6 @@ def labels_for(
         fingerprint=fingerprint,
         content_hash=content_hash,
     )
-
-
-def _canonical(*parts: object) -> bytes:
-    return json.dumps(parts, sort_keys=True).encode()
 
 
 def _content(write: Write, screened: Screened, admission: Admission) -> Content:

@@ -21,10 +21,11 @@ from control.core.transaction import Tx
 from control.memory.files import redaction, tree
 from control.memory.ledger import disposal, erasing, history, term_index
 from control.memory.ledger.descent import with_descendants
-from control.privacy.mentions.terms import REMOVED, Span, Terms, cut, is_among
+from control.privacy.mentions.terms import Span, Terms, cut, is_among
 from control.privacy.request_state.schemas import StoreScope
 from control.recovery.taint import scanning
 from control.rules.holds import service as holds
+from control.rules.operator_text.service import REMOVED
 
 # The journal counts strings in this order, so it is part of the stored format.
 _WORDED = ("text", "disarmed", "source_id", "key", "metadata", "labels")

@@ -8,10 +8,10 @@ from itertools import repeat
 import regex
 
 from control.recovery.taint.scanning import fold
+from control.rules.operator_text.service import REMOVED
 from stores.identifiers import canonical
 
 Span = tuple[int, int]
-REMOVED = "<REMOVED>"
 SHORTEST_BYTES = 3
 
 # In the scripts that are left out, a name runs on into the next word.

@@ -12,7 +12,7 @@ from control.base.paging import Cursor, Page, page_of
 from control.core import journalled
 from control.core.audit_log import milestones
 from control.core.transaction import Tx
-from control.recovery.incident_cases import Case, Given, case_of, load
+from control.recovery.incident_cases import Case, Given, case_of, load, seal
 from control.recovery.incidents.schemas import (
     Incident,
     IncidentRollback,
@@ -58,9 +58,7 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
             **(_contain(tx, request, taint) if request.contain else {}),
             id=incident_id,
             tenant_id=tx.tenant,
-            sealed=tx.keys.index_key.seal(
-                given.model_dump_json().encode(), ("incident", incident_id)
-            ),
+            sealed=seal(tx, incident_id, given),
             hold_id=hold.id,
             opened_by=tx.actor.name,
             aware_at=aware_at,

@@ -14,21 +14,8 @@ from control.rules.holds import service as holds
 from control.rules.purposes import consent
 from control.rules.purposes.models import consents
 from control.rules.restrictions.models import restrictions
-from control.rules.switches import service as switches
-from control.rules.switches.sources import matches
 from stores.contract import Image
 from stores.settings import StoreSettings
-
-
-class Killed:
-    """The source switches that are in force."""
-
-    def __init__(self, tx: Tx) -> None:
-        self.switches = switches.on_sources(tx)
-
-    def switch_on(self, source: str | None) -> str | None:
-        naming = (s.id for s in self.switches if source and matches(s.scope, str(s.target), source))
-        return next(naming, None)
 
 
 def withdrawn(tx: Tx, key_ids: Collection[int], since: datetime) -> set[int]:

@@ -12,13 +12,14 @@ from control.core.audit_log import milestones
 from control.core.copies.models import quarantine
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
-from control.recovery.store_snapshots import bars, quarantined, sealing
+from control.recovery.store_snapshots import quarantined, sealing
 from control.recovery.store_snapshots.history import content_of
 from control.recovery.store_snapshots.models import moves
 from control.recovery.store_snapshots.visit import Visit
 from control.recovery.tenant_store import settings_of
 from control.rules.switches.schemas import StoreMove, Switch
-from control.rules.switches.sources import SOURCE_SCOPES, matches
+from control.rules.switches.service import OnSources
+from control.rules.switches.sources import SOURCE_SCOPES
 from stores.contract import Swap
 
 LISTED_REASONS = 3
@@ -71,11 +72,11 @@ def carry_out(visit: Visit) -> None:
     undone = select(moves.c.switch_id).filter_by(**visit.columns, done=False)
     with visit.read() as tx:
         switch_ids = tx.db.scalars(undone.order_by(moves.c.switch_id)).all()
-        in_force = {switch.id: switch for switch in bars.Killed(tx).switches}
+        in_force = OnSources(tx)
     for switch_id in switch_ids:
         left = Counter[str]()
-        if switch := in_force.get(switch_id):
-            left = _save(visit, switch_id, switch.scope, str(switch.target))
+        if switch_id in in_force.ids:
+            left = _save(visit, switch_id, in_force)
             left += _remove(visit, switch_id)
         reasons = "; ".join(f"{n:,} as {why}" for why, n in left.most_common(LISTED_REASONS))
         detail = f"Left in the store: {reasons}." if left else None
@@ -84,10 +85,10 @@ def carry_out(visit: Visit) -> None:
             tx.db.execute(this.values(done=True, failed=left.total(), detail=detail))
 
 
-def _save(visit: Visit, switch_id: str, scope: str, target: str) -> Counter[str]:
+def _save(visit: Visit, switch_id: str, in_force: OnSources) -> Counter[str]:
     left = Counter[str]()
     everything = visit.connector.capture(visit.tenant)
-    killed = (each for each in everything if each.source and matches(scope, target, each.source))
+    killed = (each for each in everything if switch_id in in_force.naming(each.source))
     for batch in sealing.batched(killed, sealing.size_of):
         whole = [each for each in batch if each.whole]
         with visit.write() as tx:

@@ -21,6 +21,7 @@ from control.recovery.store_snapshots.history import BEGINNING, History
 from control.recovery.store_snapshots.models import StoreSnapshotRow, snapshots
 from control.recovery.store_snapshots.schemas import StoreStep, Undoing
 from control.recovery.tenant_store import TenantStore
+from control.rules.switches.service import OnSources
 from control.rules.switches.sources import matches
 
 LISTED = 100  # steps or conflicts in a rollback's own answer
@@ -73,14 +74,14 @@ class Planner:
         out = quarantined.digests(tx, name, [row.record for row in current])
         key_ids = {state.row.key_id for each in found for state in each.states}
         images = (state.image for each in found for state in each.states)
-        killed, oldest = bars.Killed(tx), first or (between[-1] if between else now)
+        killed, oldest = OnSources(tx), first or (between[-1] if between else now)
         rules = Rules(
             start=start,
             end=end,
             now=now.position,
             between=[each.position for each in between],
             is_origin=partial(matches, *origin) if origin else None,
-            is_killed=lambda source: killed.switch_on(source) is not None,
+            is_killed=lambda source: bool(killed.naming(source)),
             withdrawn_keys=bars.withdrawn(tx, key_ids, oldest.created_at),
             restricted=bars.restricted(tx, self.store.settings, images),
             held_rows=bars.held(tx, versions, [row for row in current if row.digest not in out]),

@@ -12,6 +12,7 @@ from control.core.copies.models import QuarantinedOutline, quarantine
 from control.core.transaction import Tx
 from control.recovery.store_snapshots import bars, quarantined, sealing
 from control.recovery.store_snapshots.visit import Visit
+from control.rules.switches.service import OnSources
 from stores.contract import Image, Swap
 
 RETRY = timedelta(hours=1)
@@ -23,7 +24,7 @@ SavedRecord = tuple[QuarantinedOutline, Image]
 
 
 def is_due(tx: Tx) -> ColumnElement[bool]:
-    in_force = [switch.id for switch in bars.Killed(tx).switches]
+    in_force = OnSources(tx).ids
     return and_(
         quarantine.c.state == "moved",
         quarantine.c.switch_id.not_in(in_force),
@@ -90,13 +91,13 @@ def _return(visit: Visit, batch: list[SavedRecord]) -> list[str]:
 
 
 def _without_the_barred(tx: Tx, visit: Visit, batch: list[SavedRecord]) -> list[SavedRecord]:
-    killed, free = bars.Killed(tx), []
+    killed, free = OnSources(tx), []
     since = min(row.moved_at for row, _ in batch)
     withdrawn = bars.withdrawn(tx, {row.key_id for row, _ in batch}, since)
     restricted = bars.restricted(tx, visit.settings, (image for _, image in batch))
     inherited = defaultdict(list)
     for row, image in batch:
-        if other := killed.switch_on(image.source):
+        if other := next(iter(killed.naming(image.source)), None):
             inherited[other].append(row.id)
         elif image.subject in restricted:
             _set(tx, [row.id], detail=_RESTRICTED, retry_at=tx.now + RETRY)

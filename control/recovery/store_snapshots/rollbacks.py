@@ -28,6 +28,7 @@ from control.recovery.store_snapshots.schemas import (
     Undoing,
 )
 from control.recovery.store_snapshots.visit import Visit
+from control.rules.operator_text.service import REMOVED
 from control.rules.switches.sources import SOURCE_SCOPES
 
 
@@ -61,6 +62,8 @@ def _with_the_incidents_source(visit: Visit, what: Undoing) -> Undoing:
     source = origin.model_dump(include=set(SOURCE_SCOPES), exclude_none=True)
     if not (source and visit.connector.knows_sources):
         return what
+    if REMOVED in source.values():
+        raise invalid("the incident's source named a person who was erased, so give the source")
     if (origin.since or origin.until) and not what.to:
         raise invalid("the incident is limited in time, so give to, a snapshot from before it")
     return what.model_copy(update=source)

@@ -10,7 +10,7 @@ class HoldRow(Stored, table=True):
     tenant_id: str = Field(foreign_key="tenants.id", index=True)
     scope: str
     target: str  # a bank, an incident, or the keyed hash of a subject or a source
-    sealed: bytes  # the request. A release takes the subject's name out of it
+    sealed: bytes  # a source's id until the release. The other texts are in `operator_texts`
     created_by: str
     created_at: datetime
     released_at: datetime | None

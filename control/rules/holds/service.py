@@ -26,7 +26,10 @@ from control.core.transaction import Tx
 from control.rules import spellings
 from control.rules.holds.models import HoldRow, held_memories, holds
 from control.rules.incidents import incidents
+from control.rules.operator_text import service as texts
 from stores.identifiers import canonical, value_of
+
+_TYPED = ("subject", "source")  # the scopes whose `target` is kept as a hash
 
 
 class NewHold(Input):
@@ -82,7 +85,10 @@ def release(tx: Tx, hold_id: str, action: str = "hold.released") -> None:
     row = _row(tx, hold_id)
     if row.released_at:
         raise not_found("hold in force")
-    _release(tx, row)
+    _mark_released(tx, hold_id)
+    move_texts(tx)
+    if row.scope == "subject":
+        texts.end(tx, texts.rows(tx, item_id=hold_id, field="target"))
     milestones.record(tx, action, hold_id)
     tx.keys.journal("hold_released", id=hold_id)
 
@@ -106,7 +112,29 @@ def replay(tx: Tx, kind: str, facts: dict[str, Any]) -> None:
     if kind == "hold_placed" and row is None:
         _insert(tx, facts, bytes.fromhex(facts["sealed"]))
     elif kind == "hold_released" and row and not row.released_at:
-        _release(tx, row)
+        _mark_released(tx, row.id)
+
+
+def move_texts(tx: Tx) -> int:
+    """From `sealed` to `operator_text`. Returns how many holds it has emptied."""
+    query = select(holds).filter_by(tenant_id=tx.tenant).where(holds.c.sealed != b"")
+    emptied = set()
+    for row in fetch(tx.db, HoldRow, query).all():
+        hold, value_hash = _present(tx, row), row.value_hash
+        if row.scope == "subject" and (name := _name(tx, row)):
+            value_hash = tx.keys.value_hash(name)
+        given = {"target": hold.target if row.scope in _TYPED else None, "reason": hold.reason}
+        texts.keep(tx, row.id, given, value_hash or row.target if row.scope == "subject" else None)
+        if not _needs_its_name(row):
+            this = update(holds).filter_by(id=row.id)
+            tx.db.execute(this.values(sealed=b"", value_hash=value_hash))
+            emptied.add(row.id)
+    texts.drop_from_journal(tx, "hold_placed", emptied)
+    return len(emptied)
+
+
+def in_force(tx: Tx) -> list[Hold]:
+    return [_present(tx, row) for row in fetch(tx.db, HoldRow, _in_force(tx)).all()]
 
 
 def listing(tx: Tx, cursor: Cursor) -> Page[Hold]:
@@ -253,11 +281,14 @@ def _place(
     facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
     value_hash = tx.keys.value_hash(name) if scope == "subject" else None
     entry = {"id": hold_id, **facts, "memories": memories, "value_hash": value_hash}
-    _insert(tx, entry, _seal(tx, hold_id, name, reason))
+    sealed = b""
+    if scope == "source":  # see `_needs_its_name`
+        sealed = tx.keys.index_key.seal(json.dumps({"target": name}).encode(), ("hold", hold_id))
+    _insert(tx, entry, sealed)
+    given = {"target": name if scope in _TYPED else None, "reason": reason}
+    texts.keep(tx, hold_id, given, value_hash)
     milestones.record(tx, "hold.placed", hold_id, **facts)
-    # The journal outlives an erasure, so it gets no more than a restore needs.
-    bare = _seal(tx, hold_id, None if scope == "subject" else name, "Placed again by a restore.")
-    tx.keys.journal("hold_placed", **entry, sealed=bare.hex())
+    tx.keys.journal("hold_placed", **entry, sealed=sealed.hex())
     return get(tx, hold_id)
 
 
@@ -270,24 +301,34 @@ def _insert(tx: Tx, entry: dict[str, Any], sealed: bytes) -> None:
         tx.db.execute(insert(held_memories), held)
 
 
-def _release(tx: Tx, row: HoldRow) -> None:
-    hold = _present(tx, row)
-    sealed = _seal(tx, row.id, None if row.scope == "subject" else hold.target, hold.reason)
-    tx.db.execute(update(holds).filter_by(id=row.id).values(released_at=tx.now, sealed=sealed))
-
-
-def _seal(tx: Tx, hold_id: str, name: str | None, reason: str) -> bytes:
-    plain = json.dumps({"target": name, "reason": reason}).encode()
-    return tx.keys.index_key.seal(plain, ("hold", hold_id))
+def _mark_released(tx: Tx, hold_id: str) -> None:
+    tx.db.execute(update(holds).filter_by(id=hold_id).values(released_at=tx.now))
 
 
 def _present(tx: Tx, row: HoldRow) -> Hold:
-    return Hold(**{**row._asdict(), **_unseal(tx, row)})
+    hold = Hold(**row._asdict() | _given(tx, row))
+    if row.scope == "subject" and (row.released_at or hold.target == texts.REMOVED):
+        hold.target = None
+    return hold
 
 
-def _unseal(tx: Tx, row: HoldRow) -> Any:
-    return json.loads(tx.keys.index_key.unseal(row.sealed, ("hold", row.id)))
+def _needs_its_name(row: HoldRow) -> bool:
+    """Stores are told a held source's id, to keep its records. So until the release that stays
+    under the tenant's key, which no older key store lacks."""
+    return row.scope == "source" and not row.released_at
+
+
+def _given(tx: Tx, row: HoldRow) -> dict[str, Any]:
+    given = {
+        "target": texts.REMOVED if row.scope in _TYPED else row.target,
+        "reason": texts.REMOVED,
+    }
+    if row.sealed:
+        given |= json.loads(tx.keys.index_key.unseal(row.sealed, ("hold", row.id)))
+    needed = {"target": given["target"]} if _needs_its_name(row) else {}
+    return given | texts.of(tx, row.id) | needed
 
 
 def _name(tx: Tx, row: HoldRow) -> str | None:
-    return None if tx.keys.is_locked else _unseal(tx, row)["target"]
+    name = None if tx.keys.is_locked else _given(tx, row)["target"]
+    return None if name == texts.REMOVED else name

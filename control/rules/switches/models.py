@@ -22,7 +22,7 @@ class SwitchRow(Stored, table=True):
     tenant_id: str = Field(foreign_key="tenants.id")
     scope: str
     target: str  # a source's id is kept as its keyed hash
-    sealed: bytes  # the target as it was given, and the reason
+    sealed: bytes  # empty, but for texts of format 1 that are yet to move to `operator_texts`
     created_by: str
     created_at: datetime
     lifted_at: datetime | None

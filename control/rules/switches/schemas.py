@@ -51,7 +51,7 @@ class Switch(BaseModel):
         description="Only an incident throws `revisions` and `suspects`."
     )
     target: str | None
-    reason: str
+    reason: str = Field(description="Like `target`, `<REMOVED>` if it was about an erased person.")
     created_by: str
     created_at: datetime = Field(description="It holds for every request from then on.")
     ends_at: datetime | None

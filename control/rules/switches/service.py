@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from datetime import datetime
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 from sqlalchemy import func, insert, select, union_all, update
@@ -14,9 +15,11 @@ from control.base.paging import Page, page_of
 from control.base.prepared import Prepared, one_of
 from control.base.rows import columns_of, fetch
 from control.core.audit_log import milestones
+from control.core.keys.keyring import Keyring
 from control.core.revisions import banks
 from control.core.revisions.models import memories, revisions
 from control.core.transaction import Tx
+from control.rules.operator_text import service as texts
 from control.rules.switches import source_index as known_sources
 from control.rules.switches import sources
 from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, SwitchRow, switches
@@ -29,7 +32,6 @@ class _Thrown(Protocol):
     id: str
     scope: str
     target: str
-    sealed: bytes
 
 
 _ON = select(*columns_of(switches, _Thrown)).where(IN_FORCE)
@@ -55,7 +57,8 @@ def throw(tx: Tx, request: NewSwitch) -> ThrownSwitch:
     # No source can join a domain or prefix meanwhile, as its first write is refused.
     parts = {"source": sorted(named)} if scope in sources.PATTERN_SCOPES else {}
     target = tx.keys.source_hash(name) if by_source else name
-    switch = _throw(tx, scope, target, request.target, request.reason, request.ends_at, parts)
+    source = name if by_source else None
+    switch = _throw(tx, scope, target, source, request.reason, request.ends_at, parts)
     return ThrownSwitch(**dict(switch), matches=matches)
 
 
@@ -144,21 +147,42 @@ def first_on(tx: Tx, **targets: str) -> str | None:
     asked = {"scopes": list(targets), "targets": list(targets.values()), "patterns": patterns}
     for row in _NAMING.all(tx.db, {**asked, "tenant": tx.tenant, "now": tx.now}):
         if row.scope in sources.PATTERN_SCOPES:
-            if sources.matches(row.scope, _given(tx, row)["target"], str(source_id)):
+            if row.target in _hashes_naming(tx.keys, row.scope, str(source_id)):
                 return row.scope
         elif targets[row.scope] == row.target:
             return row.scope
     return None
 
 
-def on_sources(tx: Tx) -> list[Switch]:
-    """Those in force that name sources, for `sources.matches`."""
-    query = select(switches).filter_by(part_of=None)
-    query = query.where(IN_FORCE, switches.c.scope.in_(sources.SOURCE_SCOPES))
-    return [
-        _present(tx, row)
-        for row in fetch(tx.db, SwitchRow, query, {"tenant": tx.tenant, "now": tx.now})
-    ]
+class OnSources:
+    """The switches in force that name sources, for the records of attached stores."""
+
+    def __init__(self, tx: Tx) -> None:
+        query = _ON.filter_by(part_of=None).where(switches.c.scope.in_(sources.SOURCE_SCOPES))
+        rows = fetch(tx.db, _Thrown, query, {"tenant": tx.tenant, "now": tx.now}).all()
+        self.ids, self._rows = [row.id for row in rows], rows
+        self._hashes = lru_cache(4096)(partial(_hashes_naming, tx.keys))
+
+    def naming(self, source: str | None) -> list[str]:
+        """Their ids."""
+        return [r.id for r in self._rows if source and r.target in self._hashes(r.scope, source)]
+
+
+def _hashes_naming(keys: Keyring, scope: str, source_id: str) -> set[str]:
+    return set(map(keys.source_hash, sources.targets_naming(scope, source_id)))
+
+
+def move_texts(tx: Tx) -> int:
+    """Of format 1, to `operator_text`. Returns how many switches had them."""
+    older = select(switches).filter_by(tenant_id=tx.tenant).where(switches.c.sealed != b"")
+    rows = fetch(tx.db, SwitchRow, older).all()
+    for row in rows:
+        given = _older_texts(tx, row)
+        source = given["target"] if row.scope in sources.SOURCE_SCOPES else None
+        _keep_texts(tx, row.id, row.scope, row.target, source, given["reason"])
+        tx.db.execute(update(switches).filter_by(id=row.id).values(sealed=b""))
+    texts.drop_from_journal(tx, "switch_thrown", {row.id for row in rows})
+    return len(rows)
 
 
 def get(tx: Tx, switch_id: str) -> Switch:
@@ -179,7 +203,7 @@ def _throw(
     tx: Tx,
     scope: str,
     target: str,
-    name: str | None,
+    source: str | None,
     reason: str,
     ends_at: datetime | None,
     parts: dict[str, list[str]],
@@ -190,10 +214,10 @@ def _throw(
     switch_id = new_id(prefix)
     facts = {"scope": scope, "target": target, "ends_at": ends_at and ends_at.isoformat()}
     entry = {"id": switch_id, **facts, "parts": parts}
-    _insert(tx, entry, _seal(tx, switch_id, name, reason), tx.now)
+    _insert(tx, entry, b"", tx.now)
+    _keep_texts(tx, switch_id, scope, target, source, reason)
     milestones.record(tx, "switch.thrown", switch_id, **facts)
-    bare = _seal(tx, switch_id, name, "Thrown again by a restore.")
-    tx.keys.journal("switch_thrown", **entry, sealed=bare.hex())
+    tx.keys.journal("switch_thrown", **entry, sealed="")
     return get(tx, switch_id)
 
 
@@ -223,17 +247,25 @@ def _mark_lifted(tx: Tx, switch_id: str, at: datetime) -> bool:
     return True
 
 
-def _seal(tx: Tx, switch_id: str, name: str | None, reason: str) -> bytes:
-    plain = json.dumps({"target": name, "reason": reason}).encode()
-    return tx.keys.index_key.seal(plain, ("switch", switch_id))
+def _keep_texts(
+    tx: Tx, switch_id: str, scope: str, target: str, source: str | None, reason: str
+) -> None:
+    owners = select(memories.c.key_id).filter_by(id=target)
+    subjects = tx.keys.names(tx.db.scalars(owners)).values() if scope == "memory" else []
+    about = next(map(tx.keys.value_hash, subjects), None)
+    texts.keep(tx, switch_id, {"target": source, "reason": reason}, about)
 
 
-def _given(tx: Tx, row: _Thrown) -> dict[str, Any]:
+def _older_texts(tx: Tx, row: SwitchRow) -> dict[str, Any]:
+    if not row.sealed:
+        return {}
     return dict(json.loads(tx.keys.index_key.unseal(row.sealed, ("switch", row.id))))
 
 
 def _present(tx: Tx, row: SwitchRow) -> Switch:
-    switch = Switch(**{**row._asdict(), **_given(tx, row)})
+    target = texts.REMOVED if row.scope in sources.SOURCE_SCOPES else row.target or None
+    given = {"target": target, "reason": texts.REMOVED} | _older_texts(tx, row)
+    switch = Switch(**row._asdict() | given | texts.of(tx, row.id))
     if switch.ends_at and switch.ends_at <= (switch.lifted_at or tx.now):
         switch.lifted_at = switch.ends_at
     return switch

@@ -4,14 +4,15 @@
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Annotated
 from urllib.parse import unquote
 
 from pydantic import AfterValidator
 
-from control.base.inputs import Identifier
+from control.base.inputs import MAX_IDENTIFIER_BYTES, Identifier
 
 SOURCE_SCOPES = ("source", "source_domain", "source_prefix")
 PATTERN_SCOPES = SOURCE_SCOPES[1:]
@@ -29,6 +30,13 @@ def matches(scope: str, target: str, source_id: str) -> bool:
     if scope == "source_domain":
         return target in domains_of(source_id)
     return source_id.startswith(target) if scope == "source_prefix" else source_id == target
+
+
+def targets_naming(scope: str, source_id: str) -> Iterable[str]:
+    """All for which `matches` holds, for when only a target's hash is at hand."""
+    if scope == "source_prefix":
+        return accumulate(source_id[:MAX_IDENTIFIER_BYTES])
+    return domains_of(source_id) if scope == "source_domain" else [source_id]
 
 
 def domains_of(source_id: str) -> set[str]:

@@ -1,0 +1,21 @@
+"""What operators type is sealed under keys of its own. A sweep moves the older texts here."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "data_0020"
+down_revision = "data_0019"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "operator_texts",
+        sa.Column("item_id", sa.String(), primary_key=True),
+        sa.Column("field", sa.String(), primary_key=True),
+        sa.Column("tenant_id", sa.String(), sa.ForeignKey("tenants.id"), nullable=False),
+        sa.Column("key_id", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary()),
+        sa.Column("value_hash", sa.String()),
+        sa.Column("due", sa.Boolean(), nullable=False),
+    )
+    op.create_index("ix_operator_texts_tenant_id", "operator_texts", ["tenant_id"])

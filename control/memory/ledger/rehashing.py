@@ -1,0 +1,37 @@
+"""Gives restored revisions the terms and hashes that their backup left out."""
+
+from sqlalchemy import delete, select
+
+from control.base.db import in_batches
+from control.base.rows import fetch
+from control.core.keys.keyring import OwnedKey
+from control.core.revisions import content
+from control.core.revisions.models import RevisionRow, revisions, terms
+from control.core.transaction import Tx
+from control.memory.ledger import history, term_index
+
+_JOINT = select(revisions).where(revisions.c.joint_key_id.is_not(None), ~revisions.c.emptied)
+_AT_ONCE = 200
+
+
+def waiting(tx: Tx) -> list[list[str]]:
+    """The memories' ids, in batches."""
+    bare = _JOINT.filter_by(tenant_id=tx.tenant, fingerprint=b"")
+    ids = tx.db.scalars(bare.with_only_columns(revisions.c.memory_id).distinct())
+    return list(in_batches(ids.all(), _AT_ONCE))
+
+
+def rehash(tx: Tx, memory_ids: list[str]) -> None:
+    rows = fetch(tx.db, RevisionRow, _JOINT.where(revisions.c.memory_id.in_(memory_ids))).all()
+    tx.db.execute(delete(terms).where(terms.c.revision_id.in_([row.id for row in rows])))
+    owners = tx.keys.by_ids(row.key_id for row in rows)
+    for row, body in content.unseal_each(rows, tx.keys):
+        owner = OwnedKey(row.key_id, owners[row.key_id])
+        kind = [row.bank, row.purpose, row.category, row.memory_type, row.external]
+        # A turn's id is kept only as a hash, so the first fingerprint is lost. A repeat of the
+        # write then becomes a merged copy, and a release still matches the write that waited.
+        origin = [row.source_kind, row.source_hash, row.writer, row.trace_hash]
+        fingerprint, content_hash = content.hashes(owner.key, body, kind, origin)
+        history.change(tx, [row.id], fingerprint=fingerprint, content_hash=content_hash)
+        indexed = term_index.terms_of(body, searchable=not row.external)
+        term_index.add(tx, owner, row.bank, row.id, indexed.terms)

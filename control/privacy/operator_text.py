@@ -1,0 +1,65 @@
+"""Ends what operators typed about a person who is erased, unless a hold keeps it."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from control.core.transaction import Tx
+from control.memory.ledger import disposal
+from control.privacy.mentions.terms import Terms
+from control.recovery import incident_cases
+from control.rules.holds import service as holds
+from control.rules.incidents import incidents
+from control.rules.operator_text import service as texts
+from control.rules.switches import service as switches
+from stores.identifiers import canonical, value_of
+
+
+def end_about(tx: Tx, names: Collection[str]) -> None:
+    """A text that names the person goes whole, as the rest of it is about them too. So does the
+    reason for an item whose target names them."""
+    _move_older(tx)
+    is_named, hashes = _Names(names).are_in, set(map(tx.keys.value_hash, names))
+    standing = [row for row in texts.rows(tx, due=False) if row.sealed]
+    opened = texts.opened(tx, standing)
+    naming = [row for row, text in opened if row.value_hash in hashes or is_named(text)]
+    items = {row.item_id for row in naming}
+    texts.mark_due(
+        tx, (r for r in standing if r.item_id in items and (r.field == "reason" or r in naming))
+    )
+    _end_due(tx)
+
+
+def sweep(tx: Tx) -> None:
+    _move_older(tx)
+    _end_due(tx)
+
+
+def _move_older(tx: Tx) -> None:
+    if sum(each.move_texts(tx) for each in (switches, holds, incident_cases)):
+        disposal.request_scrub(tx)
+
+
+def _end_due(tx: Tx) -> None:
+    if not (due := texts.rows(tx, due=True)):
+        return
+    in_force = holds.in_force(tx)
+    held = {each.id for each in in_force}
+    evidence = select(*incidents.c["id", "switch_id", "suspects_switch_id"])
+    held.update(*tx.db.execute(evidence.where(incidents.c.hold_id.in_(held))))
+    held_names = _Names([str(each.target) for each in in_force if each.scope == "subject"])
+    held.update(row.item_id for row, text in texts.opened(tx, due) if held_names.are_in(text))
+    if free := [row for row in due if row.item_id not in held]:
+        incident_cases.note_sources(tx, {row.item_id for row in free})
+        texts.end(tx, free)
+        tx.record("operator_text.ended", items=sorted({row.item_id for row in free}))
+
+
+class _Names:
+    def __init__(self, names: Collection[str]) -> None:
+        self._whole = {value_of(canonical(each)) for each in names}
+        self._terms = Terms({*self._whole, *map(value_of, names)})
+
+    def are_in(self, text: str) -> bool:
+        """A name that is too short to be searched for may still be all of a target."""
+        return self._terms.are_in(text) or canonical(text) in self._whole

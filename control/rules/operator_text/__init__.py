@@ -1,0 +1,1 @@
+"""What operators type into switches, holds and incidents, which may name a person."""

@@ -1,0 +1,126 @@
+"""What operators typed about a person ends with the erasure, and what it protected stays so."""
+
+import json
+from base64 import b64decode
+
+import pytest
+
+from tests.support import backups
+from tests.support.applications import Memo, Table, attached
+from tests.support.backups import KEYS, every_key, opened, tables_in
+from tests.support.world import TENANT, refused
+
+site = backups.site
+HER, REMOVED = "alice@example.org", "<REMOVED>"
+
+
+def throw(world, target, reason, scope="source"):
+    return world.admin.kill(TENANT, scope=scope, target=target, reason=reason)["id"]
+
+
+def shown(world):
+    api = world.admin
+    items = [*api.every(api.kill_switches, TENANT), *api.every(api.holds, TENANT)]
+    return {each["id"]: (each["target"], each["reason"]) for each in items}
+
+
+def readable(site, file):
+    """The texts in a backup and in the journal that today's keys open, by none of our code."""
+    keys, tables = every_key(site), tables_in(file)
+    assert not any(row["sealed"] for row in tables["switches"] + tables["holds"])
+    entries = (json.loads(facts) for (facts,) in site.rows(KEYS, "SELECT facts FROM journal"))
+    journalled = [each["row"] for each in entries if each.get("table") == "operator_texts"]
+    return {
+        plain.decode()
+        for row in tables["operator_texts"] + journalled
+        for plain in opened(
+            keys, b64decode(row["sealed"] or ""), "operator text", row["item_id"], row["field"]
+        )
+    }
+
+
+def test_texts_about_a_person_end_in_backups_too_and_others_stay(site):
+    with site.open() as world:
+        memory = world.write("note", HER)["id"]
+        hold = world.admin.place_hold(TENANT, subject=HER, reason="She sued")["id"]
+        expected = {
+            throw(world, f"mail:{HER}", "Her mailbox was taken over"): (REMOVED, REMOVED),
+            throw(world, "evil.example", "Told by Alice@Example.org"): ("evil.example", REMOVED),
+            throw(world, memory, "Her diagnosis", "memory"): (memory, REMOVED),
+            throw(world, f"m{HER}", "A namesake"): (f"m{HER}", "A namesake"),
+            hold: (None, REMOVED),
+        }
+        site.do("create old.bak")
+        assert {HER, f"mail:{HER}", "She sued", "Her diagnosis"} < readable(site, "old.bak")
+        world.release_hold(hold)
+        assert world.erase(HER)["status"] == "complete"
+        assert shown(world) == expected
+    assert readable(site, "old.bak") == {"evil.example", f"m{HER}", "A namesake"}
+    site.do("restore old.bak --yes")
+    with site.open() as world:
+        assert shown(world) == expected
+
+
+@pytest.mark.parametrize(
+    ("scope", "target"),
+    [("source", "al.example/a"), ("source_prefix", "al.example/"), ("source_domain", "al.example")],
+)
+def test_a_switch_that_named_the_person_goes_on_working(tmp_path, scope, target):
+    memos = {1: Memo("Bad", "bob", "al.example/a"), 2: Memo("Good", "bob", "chat")}
+    with attached(tmp_path, Table(tmp_path).fill(memos)) as site:
+        world = site.world
+        world.write("note bad", "bob", source="al.example/a")
+        switch = throw(world, target, "A drill", scope)
+        world.erase("al.example")
+        assert shown(world) == {switch: (REMOVED, REMOVED)}
+        with refused(403, "kill_switch"):
+            world.write("note worse", "bob", source="al.example/a")
+        world.write("note good", "bob")
+        assert world.texts("note", "bob") == {"note good"}
+        world.admin.move_records(TENANT, switch, quarantine=["notes"])
+        assert site.app.read() == {2: memos[2]}
+
+
+def test_what_a_hold_keeps_stays_until_its_release(world):
+    on_bob = world.admin.place_hold(TENANT, subject="bob", reason="Alice v. Bob")["id"]
+    on_source = world.admin.place_hold(TENANT, source="mail:alice", reason="Evidence")["id"]
+    switch = throw(world, "chat-9", "Where alice met bob")
+    before = shown(world)
+    assert world.erase("alice")["status"] == "complete"
+    world.sweep()
+    assert shown(world) == before
+    for hold in (on_bob, on_source):
+        world.release_hold(hold)
+    world.sweep()
+    assert shown(world) == {
+        on_bob: (None, REMOVED),
+        on_source: (REMOVED, REMOVED),
+        switch: ("chat-9", REMOVED),
+    }
+
+
+@pytest.mark.parametrize("scope", ["source", "source_prefix"])
+def test_an_incident_that_named_the_person_can_still_be_rolled_back(embedded, scope):
+    world, api = embedded, embedded.admin
+    origin = {scope: f"mail:{HER}"}
+    incident = api.open_incident(TENANT, **origin, reason="Phished", contain=False)
+    world.write("note bad", "bob", source=f"mail:{HER}")
+    world.write("note good", "bob")
+    world.erase(HER)
+    assert api.incident(TENANT, incident["id"])["origin"] == origin
+    world.release_hold(incident["hold"]["id"])
+    world.sweep()
+    now = api.incident(TENANT, incident["id"])
+    assert (now["origin"], now["reason"]) == ({scope: REMOVED}, REMOVED)
+    assert HER not in json.dumps(api.report_incident(TENANT, incident["id"]))
+    api.roll_back_incident(TENANT, incident["id"])
+    assert world.texts("note", "bob") == {"note good"}
+
+
+def test_a_reason_outlives_a_restore_from_before_it(site):
+    with site.open() as world:
+        site.do("create old.bak")
+        switch, hold = throw(world, "evil.example", "Poison"), world.hold(subject="bob")
+    site.do("restore old.bak --yes")
+    with site.open() as world:
+        assert shown(world) == {switch: ("evil.example", "Poison"), hold: ("bob", "A lawsuit")}
