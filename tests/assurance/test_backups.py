@@ -13,6 +13,7 @@ from control.assurance.backups import archive, tables
 from control.base.db import Database
 from control.core import serving_lock
 from control.core.migrations.chains import migrate, table_names
+from control.core.revisions.models import revisions
 from control.core.settings.config import load_config
 from control.core.warden import open_databases
 from tests.support import backups
@@ -33,7 +34,11 @@ def small(tmp_path, run):
 
 def contents(site, which=DATA):
     names = table_names("data" if which == DATA else "keys")
-    return {name: sorted(map(repr, site.rows(which, f"SELECT * FROM {name}"))) for name in names}
+    # A restore works out a new fingerprint for what derives from another owner's memory.
+    own = "CASE WHEN joint_key_id IS NULL THEN fingerprint END"
+    columns = {"revisions": ", ".join(revisions.c.keys()).replace("fingerprint", own)}
+    queries = {name: f"SELECT {columns.get(name, '*')} FROM {name}" for name in names}
+    return {name: sorted(map(repr, site.rows(which, query))) for name, query in queries.items()}
 
 
 def test_a_backup_from_before_an_erasure_yields_nothing_of_her_with_todays_keys(site):

@@ -41,9 +41,9 @@ JOURNALLED = {
         request.reported request.retried request.started request.task_noted request.verified
         export.downloaded""",
     "restricted": "subject.restricted subject.unrestricted",
-    "retention_set": "retention.set",
+    "retention_set": "retention.set retention.applied",
     "revisions_ended": "quarantine.rejected",
-    "rolled_back": "rollback.applied",
+    "rolled_back": "rollback.applied rollback.advanced",
     "store_detached": "store.*",
     "store_quarantine": """store_quarantine.saved store_quarantine.moved store_quarantine.returned
         store_quarantine.discarded store_quarantine.id_taken store_quarantine.renumbered""",
