@@ -35,10 +35,10 @@ def open_warden(config: Config, *, create: bool = False) -> Iterator[Warden]:
                 catch_up(warden)
                 gaps.require_none(key_store)
                 remember_everywhere(warden)
-            if clock_notes.standing_gain(key_store):
+            if gain := clock_notes.standing_gain(key_store):
                 from control.assurance.clock_jumps.watching import review
 
-                warden.doubts_clock = True
+                warden.clock_gain = gain
                 review(warden)
             yield warden
 

@@ -52,11 +52,7 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
         retries.forget_old(tx)
         operator_text.sweep(tx)
         requests.sweep(tx, timedelta(warden.config.settings.recheck_days))
-    with warden.read(tenant) as tx:
-        restored = rehashing.waiting(tx)
-    for memory_ids in restored:
-        with warden.write(tenant, actor) as tx:
-            rehashing.rehash(tx, memory_ids)
+    rehashing.catch_up(warden, tenant)
     request_hooks.call_back(warden, tenant)
     upkeep.sweep(warden, tenant, actor)
     return Swept(

@@ -50,6 +50,8 @@ def take_over(key_store: KeyStore) -> None:
     """At a start, since a new process cannot see an earlier jump."""
     note = last(key_store)
     if note and note.change == "jumped":
-        present = clock.system_time() - note.gain
-        if present > note.at - SLACK:
-            clock.count_from(min(present, clock.now()))
+        system = clock.system_time()
+        if system - note.gain > note.at - SLACK:
+            clock.count_from(min(system - note.gain, clock.now()))
+        elif system - note.at > clock.TOLERANCE:  # it was set back, but perhaps not all the way
+            clock.count_from(note.at)

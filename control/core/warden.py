@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from copy import copy
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 class Warden:
     # How a child process opens the installation. A restore starts none, and so has none.
     opener: Callable[[Config], AbstractContextManager["Warden"]]
-    doubts_clock = False  # when it last looked
+    clock_gain = timedelta()  # by which the system's clock was ahead when it last looked
     serves = False  # a server lasts, so it opens heavy stores in a child process
     meters: "Meters | None" = None  # a server's, if the config asks for metrics
 

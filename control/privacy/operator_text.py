@@ -14,6 +14,9 @@ from control.rules.operator_text import service as texts
 from control.rules.switches import service as switches
 from stores.identifiers import canonical, value_of
 
+SHORTEST_NUMBER = 6  # in digits. A shorter one in a text is likelier a page's or a ticket's
+_WITH_THEIR_SWITCHES = select(*incidents.c["id", "switch_id", "suspects_switch_id"])
+
 
 def end_about(tx: Tx, names: Collection[str]) -> None:
     """A text that names the person goes whole, as the rest of it is about them too. So does the
@@ -22,8 +25,11 @@ def end_about(tx: Tx, names: Collection[str]) -> None:
     is_named, hashes = _Names(names).are_in, set(map(tx.keys.value_hash, names))
     standing = [row for row in texts.rows(tx, due=False) if row.sealed]
     opened = texts.opened(tx, standing)
-    naming = [row for row, text in opened if row.value_hash in hashes or is_named(text)]
+    naming = [
+        row for row, text in opened if hashes.intersection(row.about.split()) or is_named(text)
+    ]
     items = {row.item_id for row in naming}
+    items.update(*tx.db.execute(_WITH_THEIR_SWITCHES.where(incidents.c.id.in_(items))))
     texts.mark_due(
         tx, (r for r in standing if r.item_id in items and (r.field == "reason" or r in naming))
     )
@@ -45,12 +51,10 @@ def _end_due(tx: Tx) -> None:
         return
     in_force = holds.in_force(tx)
     held = {each.id for each in in_force}
-    evidence = select(*incidents.c["id", "switch_id", "suspects_switch_id"])
-    held.update(*tx.db.execute(evidence.where(incidents.c.hold_id.in_(held))))
+    held.update(*tx.db.execute(_WITH_THEIR_SWITCHES.where(incidents.c.hold_id.in_(held))))
     held_names = _Names([str(each.target) for each in in_force if each.scope == "subject"])
     held.update(row.item_id for row, text in texts.opened(tx, due) if held_names.are_in(text))
     if free := [row for row in due if row.item_id not in held]:
-        incident_cases.note_sources(tx, {row.item_id for row in free})
         texts.end(tx, free)
         tx.record("operator_text.ended", items=sorted({row.item_id for row in free}))
 
@@ -58,7 +62,8 @@ def _end_due(tx: Tx) -> None:
 class _Names:
     def __init__(self, names: Collection[str]) -> None:
         self._whole = {value_of(canonical(each)) for each in names}
-        self._terms = Terms({*self._whole, *map(value_of, names)})
+        values = {*self._whole, *map(value_of, names)}
+        self._terms = Terms(v for v in values if not v.isdecimal() or len(v) >= SHORTEST_NUMBER)
 
     def are_in(self, text: str) -> bool:
         """A name that is too short to be searched for may still be all of a target."""

@@ -1,6 +1,5 @@
 """An incident as it was opened, which rollbacks of stores read too."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from control.recovery.taint.origin import Origin
 from control.recovery.taint.spread import Write
 from control.rules.incidents import IncidentRow, incidents
 from control.rules.operator_text import service as texts
+from control.rules.switches.source_index import Sought
 from control.rules.switches.sources import SOURCE_SCOPES
 
 
@@ -25,18 +25,16 @@ class Given(BaseModel):
     memories: list[str]
     places: list[tuple[str, int]]  # of the revisions that `memories` named when it was opened
     reason: str = texts.REMOVED
-    sources: dict[str, list[str]] | None = None  # the origin's, as hashes by scope. Not in format 1
+    sources: dict[str, Sought] | None = None  # the origin's, by scope. None in format 1
 
 
 class _Stored(Origin):
-    """It goes by hashes where its text has ended with the erasure of a person."""
+    """It goes by hashes, as its text may have ended with the erasure of a person."""
 
-    sources: dict[str, list[str]] = Field(exclude=True)
+    sources: dict[str, Sought] = Field(exclude=True)
 
-    def source_hashes(self, tx: Tx, scope: str) -> list[str]:
-        if self.named[scope] == texts.REMOVED:
-            return self.sources[scope]
-        return super().source_hashes(tx, scope)
+    def sought(self, tx: Tx, scope: str) -> Sought:
+        return self.sources.get(scope) or super().sought(tx, scope)
 
 
 @dataclass(frozen=True)
@@ -74,29 +72,21 @@ def seal(tx: Tx, incident_id: str, given: Given) -> bytes:
     """Also keeps its texts."""
     origin = given.origin
     typed = origin.model_dump(include=set(SOURCE_SCOPES), exclude_none=True)
-    texts.keep(tx, incident_id, typed | {"reason": given.reason})
-    given = given.model_copy(update={"sources": {s: origin.source_hashes(tx, s) for s in typed}})
+    about = texts.subjects_of(tx, {memory_id for memory_id, _ in given.places})
+    texts.keep(tx, incident_id, typed | {"reason": given.reason}, about)
+    given = given.model_copy(update={"sources": {s: origin.sought(tx, s) for s in typed}})
     plain = given.model_dump_json(exclude={"reason": True, "origin": set(typed)})
     return tx.keys.index_key.seal(plain.encode(), ("incident", incident_id))
 
 
-def note_sources(tx: Tx, item_ids: Collection[str]) -> None:
-    """Before an origin's text ends, as more sources may have come to match it."""
-    for row in _all(tx):
-        if row.id in item_ids:
-            sealed = seal(tx, row.id, case_of(tx, row).given)
-            journalled.execute(tx, update(incidents).filter_by(id=row.id).values(sealed=sealed))
-
-
 def move_texts(tx: Tx) -> int:
     """Of format 1, to `operator_text`. Returns how many incidents had them."""
-    older = {row.id for row in _all(tx) if _unseal(tx, row).sources is None}
-    note_sources(tx, older)
+    rows = fetch_by(tx.db, IncidentRow, tenant_id=tx.tenant).all()
+    older = [row for row in rows if _unseal(tx, row).sources is None]
+    for row in older:
+        sealed = seal(tx, row.id, _unseal(tx, row))
+        journalled.execute(tx, update(incidents).filter_by(id=row.id).values(sealed=sealed))
     return len(older)
-
-
-def _all(tx: Tx) -> list[IncidentRow]:
-    return list(fetch_by(tx.db, IncidentRow, tenant_id=tx.tenant))
 
 
 def _unseal(tx: Tx, row: IncidentRow) -> Given:

@@ -114,6 +114,21 @@ def test_a_restart_does_not_make_a_jump_believed(tmp_path, machine, run):
     assert run("clock show --config memwarden.toml")[0] == 0
 
 
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_clock_that_is_only_partly_set_back_stays_in_doubt(tmp_path, machine, is_watched):
+    with open_world(tmp_path) as world:
+        set_timers(world)
+        machine.ahead = 365
+        watching.review(world.warden)
+        machine.ahead = 200
+        if is_watched:
+            watching.review(world.warden)
+    machine.start_a_process()
+    with open_world(tmp_path) as world:
+        assert after_a_sweep(world) == UNTOUCHED
+        assert round(world.admin.clock()["ahead_seconds"] / 86_400) == 200
+
+
 def time_in(_warden):
     return clock.now()
 

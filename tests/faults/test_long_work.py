@@ -136,6 +136,19 @@ def test_long_work_spares_another_tenants_write_that_took_a_freed_id(embedded, a
     assert (embedded.texts("fact", "bob"), other.texts("fact")) == (set(), {"fact theirs"})
 
 
+def test_a_write_that_a_rollback_is_undoing_cannot_be_released(embedded, at_step, monkeypatch):
+    waiting = embedded.write("fact bad", kind="web", source="evil")
+    monkeypatch.setattr(long_work, "WAIT_SECONDS", 0)
+
+    def release():
+        with refused(503, "still_applying"):
+            embedded.admin.release(TENANT, waiting["id"])
+
+    with at_step(lambda: True, release):
+        embedded.rollback(source="evil")
+    assert embedded.texts("fact") == set()
+
+
 def test_a_second_rollback_does_not_mix_with_the_first(embedded, at_step, monkeypatch):
     poison(embedded)
     monkeypatch.setattr(long_work, "WAIT_SECONDS", 0)
@@ -184,12 +197,16 @@ def test_a_memory_that_is_used_while_a_limit_is_applied_is_not_evicted(world, at
     assert world.texts("fact") == {"fact word0", "fact word2"}
 
 
-def test_a_sweep_finishes_a_longer_rule_before_it_deletes_by_the_old(world, at_step, days_pass):
+@pytest.mark.parametrize("late", [0, 2])
+def test_a_sweep_finishes_a_longer_rule_before_it_deletes_by_the_old(
+    world, at_step, days_pass, late
+):
     poison(world)
     world.retain({"strategy": "ttl", "ttl_days": 1})
     writes = itertools.count()
     with at_step(lambda: next(writes) == 2, fail), refused(500, "internal_error"):
         world.retain()
+    days_pass(late)
     world.sweep()
     days_pass(2)
     assert world.texts("fact") == BAD

@@ -8,7 +8,7 @@ import pytest
 from control.core.keys import keyring
 from tests.support import backups
 from tests.support.audits import passes
-from tests.support.backups import KEYS, every_key, readable, readable_vectors, tables_in
+from tests.support.backups import DATA, KEYS, every_key, readable, readable_vectors, tables_in
 from tests.support.embedding import model_server
 from tests.support.world import BANK, TENANT, by_store
 
@@ -61,8 +61,9 @@ def test_a_backup_lets_nobody_test_guesses_at_what_derived_from_her(site):
         plain = world.write("note on gout", None)
         summary = derive(world, "she has gout", None, world.write("note"), idempotency_key="k")
         site.do("create old.bak")
-        assert world.count("retries") == 1
+        assert site.rows(DATA, "SELECT length(digest) FROM retries") == [(32,)]
         world.erase("alice")
+        assert site.rows(DATA, "SELECT length(digest) FROM retries") == [(0,)]
     assert guessed(site, "old.bak", "gout") == {plain["id"]}
     tables = tables_in("old.bak")
     hashes = {r["memory_id"]: [r["fingerprint"], r["content_hash"]] for r in tables["revisions"]}
@@ -87,6 +88,20 @@ def test_a_restored_summary_is_found_and_merged_as_before(site, is_locked):
         again = derive(world, "she has gout", None, hers, metadata={"b": 1.0, "a": [None]})
         assert again["id"] == summary["id"]
         assert passes(world, "indexes")
+
+
+def test_a_rollback_finds_a_release_though_the_key_was_disabled_at_the_restore(site):
+    with site.open() as world:
+        poison = world.write("note poison", None, "web", parents=[world.write("hers")["id"]])
+        named = {"memories": [f"{poison['id']}@1"], "reason": "Poison", "contain": False}
+        incident = world.admin.open_incident(TENANT, **named)
+        world.admin.release(TENANT, poison["id"])
+        site.do("create old.bak")
+        world.admin.disable_key(TENANT)
+    site.do("restore old.bak --yes")
+    with site.open() as world:
+        world.admin.enable_key(TENANT)
+        assert world.admin.roll_back_incident(TENANT, incident["id"])["removed"] == 1
 
 
 def test_a_hold_keeps_a_derived_memory_readable_until_its_release(site):

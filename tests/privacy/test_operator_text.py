@@ -10,7 +10,7 @@ from tests.support.applications import Memo, Table, attached
 from tests.support.backups import KEYS, every_key, opened, tables_in
 from tests.support.world import TENANT, refused
 
-site = backups.site
+site, small = backups.site, backups.small
 HER, REMOVED = "alice@example.org", "<REMOVED>"
 
 
@@ -113,8 +113,39 @@ def test_an_incident_that_named_the_person_can_still_be_rolled_back(embedded, sc
     now = api.incident(TENANT, incident["id"])
     assert (now["origin"], now["reason"]) == ({scope: REMOVED}, REMOVED)
     assert HER not in json.dumps(api.report_incident(TENANT, incident["id"]))
+    world.write("note worse", "bob", source=f"mail:{HER}" + "/2" * (scope == "source_prefix"))
     api.roll_back_incident(TENANT, incident["id"])
     assert world.texts("note", "bob") == {"note good"}
+
+
+@pytest.mark.parametrize("by", ["source", "memories"])
+def test_an_incident_on_her_takes_its_switches_reasons_with_it(embedded, by):
+    world, api = embedded, embedded.admin
+    hers = world.write("note bad", HER, source=f"mail:{HER}")
+    world.recall("note", HER, trace_id="turn")
+    origin = {"source": f"mail:{HER}"} if by == "source" else {"memories": [hers["id"]]}
+    incident = api.open_incident(TENANT, **origin, reason="Phished in the ward")
+    assert json.dumps(incident).count("Phished") == 3
+    world.release_hold(incident["hold"]["id"])
+    assert world.erase(HER)["status"] == "complete"
+    assert "Phished" not in json.dumps(api.incident(TENANT, incident["id"]))
+
+
+def test_a_short_number_ends_only_a_text_that_is_nothing_else(embedded):
+    page, user = throw(embedded, "wiki/123", "See SEC-123"), throw(embedded, "123", "Rude")
+    embedded.erase("123")
+    assert shown(embedded) == {page: ("wiki/123", "See SEC-123"), user: (REMOVED, REMOVED)}
+
+
+def test_an_older_key_store_brings_no_text_back(small):
+    with small.open() as world:
+        throw(world, f"mail:{HER}", "Her diagnosis leaked")
+        small.do("create old.bak")
+        small.do("create-keys keys.bak")
+        world.erase(HER)
+    small.lose(KEYS)
+    small.do("restore-keys keys.bak --yes", status=1)
+    assert readable(small, "old.bak") == set()
 
 
 def test_a_reason_outlives_a_restore_from_before_it(site):

@@ -12,6 +12,7 @@ from control.core.keys.models import journal
 from control.core.settings.config import LEDGER
 from control.erasures.cases.case import case_owner, needles_owner
 from control.rules.fences.models import erasures, fences, steps
+from control.rules.operator_text.models import operator_texts
 from erase.verdict import UNFINISHED, State
 
 _OF_SUBJECT, _OF_TENANT = "subject.key_destroyed", "key.removed"
@@ -20,6 +21,8 @@ _OF_SUBJECT, _OF_TENANT = "subject.key_destroyed", "key.removed"
 class Destroyed:
     def __init__(self, tenant: str, data: Connection, journals: Iterable[Connection]) -> None:
         self.ids = set(_fenced_ids(data, tenant))
+        ended = select(operator_texts.c.key_id).filter_by(tenant_id=tenant, sealed=None)
+        self.ids.update(data.scalars(ended))
         entries = select(journal.c.facts).filter_by(tenant_id=tenant, kind="key_destroyed")
         for keys in journals:
             self.ids |= {json.loads(facts)["key_id"] for facts in keys.scalars(entries)}

@@ -23,12 +23,13 @@ def review(warden: Warden) -> None:
         clock.count_from(min(note.at, clock.system_time()))
         now, gain = clock.read()
     known = note.gain if note and note.change == "jumped" else timedelta()
-    if gain > known + clock.TOLERANCE:
+    # Two replicas may be ahead by different amounts, so each speaks only when its own changes.
+    if gain and all(abs(gain - each) > clock_notes.SLACK for each in (known, warden.clock_gain)):
         get_logger().error("the system's clock jumped ahead, and is not believed", days=gain.days)
         _announce(warden, SYSTEM, Note("jumped", now, gain))
-    elif known and not gain and warden.doubts_clock:  # a replica whose clock is right says nothing
+    elif known and not gain and warden.clock_gain:  # a replica whose clock is right says nothing
         _announce(warden, SYSTEM, Note("returned", now, gain))
-    warden.doubts_clock = bool(gain)
+    warden.clock_gain = gain
 
 
 def accept(warden: Warden, actor: Actor, today: date) -> None:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Protocol
 
-from sqlalchemy import delete, exists, insert, or_, select
+from sqlalchemy import delete, exists, insert, or_, select, update
 
 from control.base.db import in_batches
 from control.base.ids import new_id
@@ -25,6 +25,7 @@ from control.core.revisions.models import (
 from control.core.transaction import Tx
 from control.memory.ledger import history, outbox, tombstones
 from control.memory.ledger.descent import with_ancestors, with_descendants
+from control.memory.ledger.retry_models import OF_JOINT_REVISIONS, retries
 from control.rules.holds import service as holds
 
 
@@ -84,6 +85,10 @@ def request_scrub(tx: Tx) -> None:
 
 def unindex(tx: Tx, revision_ids: list[int]) -> None:
     tx.db.execute(delete(terms).where(terms.c.revision_id.in_(revision_ids)))
+    # Each item of a request has a hash of it all, under a key that may outlive a joint one.
+    requests = OF_JOINT_REVISIONS.where(revisions.c.id.in_(revision_ids)).correlate(None)
+    hashed = update(retries).filter_by(tenant_id=tx.tenant).where(retries.c.key_hash.in_(requests))
+    tx.db.execute(hashed.values(digest=b""))
     theirs = vectors.c.revision_id.in_(revision_ids)
     outbox.note(tx, theirs, deletion=True)
     tx.db.execute(delete(vectors).where(theirs))

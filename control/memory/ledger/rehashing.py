@@ -7,11 +7,21 @@ from control.base.rows import fetch
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.models import RevisionRow, revisions, terms
-from control.core.transaction import Tx
+from control.core.transaction import SYSTEM, Tx
+from control.core.warden import Warden
 from control.memory.ledger import history, term_index
 
 _JOINT = select(revisions).where(revisions.c.joint_key_id.is_not(None), ~revisions.c.emptied)
 _AT_ONCE = 200
+
+
+def catch_up(warden: Warden, tenant: str) -> None:
+    """After a restore that could not, since the tenant's key did not open."""
+    with warden.read(tenant) as tx:
+        batches = waiting(tx)
+    for memory_ids in batches:
+        with warden.write(tenant, SYSTEM) as tx:
+            rehash(tx, memory_ids)
 
 
 def waiting(tx: Tx) -> list[list[str]]:

@@ -70,7 +70,8 @@ def _screen(policy: Policy, part: Part) -> dict[int, Screened]:
 
 
 def _cost(write: Write) -> int:
-    """Every few characters make a term, as does a label. A parent is read, bound and counted."""
+    """Every few characters make a term, as does a label. A parent is read, bound and counted.
+    A switch on a prefix has each beginning of the source's id hashed."""
     stored = len(json.dumps(write.metadata)) if write.metadata else 0
     linked = 2 * len(write.labels or ()) + 6 * len(write.parents or ())
-    return 30 + len(write.text) // 4 + stored // 100 + linked
+    return 30 + len(write.text) // 4 + len(write.source.id) // 10 + stored // 100 + linked

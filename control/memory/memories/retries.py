@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Protocol, Self
 
 from pydantic import BaseModel
-from sqlalchemy import and_, delete, insert, select
+from sqlalchemy import delete, insert, select
 
 from control.access.principal import Principal
 from control.base.errors import Problem
@@ -18,7 +18,7 @@ from control.base.rows import columns_of, fetch
 from control.core.keys.cipher import Key
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
-from control.memory.memories.models import retries
+from control.memory.ledger.retry_models import WRITTEN, retries
 
 KEPT_FOR = timedelta(hours=24)
 _NOTE = Prepared(insert(retries))
@@ -55,14 +55,13 @@ class Attempts:
         self._tx, self._request = tx, retry.request
         whose = json.dumps([agent.id, retry.key]).encode()
         self._note = {"tenant_id": tx.tenant, "key_hash": tx.keys.index_key.digest("retry", whose)}
-        written = and_(*(revisions.c[name] == retries.c[name] for name in ("memory_id", "number")))
         query = select(*columns_of(retries, Done), *revisions.c["id", "key_id"])
-        query = query.outerjoin_from(retries, revisions, written)
+        query = query.outerjoin_from(retries, revisions, WRITTEN)
         query = query.where(*(retries.c[name] == value for name, value in self._note.items()))
         self._done = {row.item: row for row in fetch(tx.db, Done, query)}
         keyed = ((row, row.key_id) for row in self._done.values() if row.key_id is not None)
         witness, key_id = next(keyed, (None, 0))
-        if witness and witness.digest != self._digest(tx.keys.by_id(key_id)):
+        if witness and witness.digest not in (b"", self._digest(tx.keys.by_id(key_id))):
             raise key_reused()
 
     def earlier(self, item: int) -> Done | None:

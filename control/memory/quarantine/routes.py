@@ -6,6 +6,7 @@ from pydantic import Field
 from control.access.caller import TENANT, Responder
 from control.base.inputs import Name
 from control.base.paging import Cursor, Page
+from control.core import long_work
 from control.memory.gate.checking import GateFinding
 from control.memory.indexes import dense
 from control.memory.quarantine import service
@@ -37,7 +38,8 @@ def list_quarantine(caller: Responder, page: Annotated[QueuePage, Query()]) -> P
 @router.post("/{memory_id}/release")
 def release_memory(caller: Responder, memory_id: Name) -> Reviewed:
     """Vouch for a quarantined memory. It becomes active and trusted, as it was written."""
-    with caller.write() as tx:
+    # A rollback that is under way has planned to undo the write, and would not see its release.
+    with long_work.alone(caller.warden, caller.tenant, "history"), caller.write() as tx:
         reviewed, revision_id = service.release(tx, memory_id)
     dense.embed(caller.warden, caller.tenant, [revision_id])
     return reviewed

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from control.base.rows import Field, Stored
 
 
@@ -6,7 +8,7 @@ class RetentionRow(Stored, table=True):
 
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     document: str
-    applied: bool  # every stored revision's end follows it
+    applying_since: datetime | None  # None once every stored revision's end follows it
 
 
 retentions = Stored.metadata.tables["retentions"]

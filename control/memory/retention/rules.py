@@ -47,6 +47,9 @@ class Facts:
         return max(self.created_at, self.used_at or self.created_at)
 
 
+FORESEEN = ("lapsed", "forgotten", "ttl", "decay")  # the causes that `end_of` gives
+
+
 class RetentionRule(Input):
     tier: Tier | None = None
     type: Tag | None = None

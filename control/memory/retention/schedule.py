@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import Select, bindparam, delete, insert, select, update
+from sqlalchemy import Select, and_, bindparam, delete, insert, select, update
 
 from control.base.db import in_batches
 from control.base.prepared import Prepared, one_of
@@ -19,19 +19,23 @@ from control.memory.ledger import history, visibility
 from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.memory.ledger.visibility import has_ended
 from control.memory.retention.models import retentions
-from control.memory.retention.rules import Facts, Retention
+from control.memory.retention.rules import FORESEEN, Facts, Retention
 
 _DOCUMENT = Prepared(select(retentions.c.document).filter_by(tenant_id=bindparam("tenant")))
-_UNENDED = (
-    select(
-        *revisions.c["id", "memory_id", "key_id", "bank", "purpose", "live", "ends_at", "state"],
-        *revisions.c["personal", "source_kind", "memory_type", "category"],
-        *revisions.c["tenant_id", "created_at", "forgotten_at"],
-        *memories.c["used_at", "uses"],
-    )
-    .join_from(revisions, memories)
-    .where(~has_ended(revisions))
+_ALL = select(
+    *revisions.c["id", "memory_id", "key_id", "bank", "purpose", "live", "ends_at", "state"],
+    *revisions.c["personal", "source_kind", "memory_type", "category"],
+    *revisions.c["tenant_id", "created_at", "forgotten_at"],
+    *memories.c["used_at", "uses"],
+).join_from(revisions, memories)
+_UNENDED = _ALL.where(~has_ended(revisions))
+# What the old rules have ended since a change began is still the new ones' to judge.
+_ENDED_MEANWHILE = and_(
+    revisions.c.ends_at > bindparam("since"),
+    revisions.c.end_cause.in_(FORESEEN),
+    ~revisions.c.emptied,
 )
+_UNDECIDED = _ALL.where(~has_ended(revisions) | _ENDED_MEANWHILE)
 _SET_END = update(revisions).where(revisions.c.id == bindparam("revision"))
 _MEMORIES_OF = Prepared(select(revisions.c.memory_id).where(one_of(revisions.c.id, "ids")))
 _COUNT_USE = Prepared(
@@ -66,15 +70,15 @@ def current(tx: Tx) -> Retention:
     return _parse(_DOCUMENT.scalar(tx.db, {"tenant": tx.tenant}) or "{}")
 
 
-def store(tx: Tx, retention: Retention, *, applied: bool) -> None:
+def store(tx: Tx, retention: Retention, applying_since: datetime | None = None) -> None:
     tx.db.execute(delete(retentions).filter_by(tenant_id=tx.tenant))
-    row = {"tenant_id": tx.tenant, "document": retention.model_dump_json(), "applied": applied}
-    tx.db.execute(insert(retentions).values(row))
+    row = {"tenant_id": tx.tenant, "document": retention.model_dump_json()}
+    tx.db.execute(insert(retentions).values(**row, applying_since=applying_since))
 
 
 def apply(tx: Tx, retention: Retention) -> None:
     """A restore calls it as of the change, so that what ended then stays ended."""
-    store(tx, retention, applied=True)
+    store(tx, retention)
     for moves in in_batches(moves_under(tx, retention)):
         _set(tx, [move.end for move in moves])
 
@@ -84,11 +88,11 @@ def would_end(tx: Tx, retention: Retention) -> int:
     return len(with_descendants(tx, past))
 
 
-def carry_out(tx: Tx, moves: list[Move]) -> list[int]:
+def carry_out(tx: Tx, moves: list[Move], since: datetime) -> list[int]:
     """Of an earlier transaction. A revision that has changed since, as by a use, is dated anew and
     not evicted. Returns the ids of those that end at once."""
     planned = {move.row.id: move for move in moves}
-    found = _rows(tx, _UNENDED.where(revisions.c.id.in_(planned)))
+    found = _rows(tx, _UNDECIDED.where(revisions.c.id.in_(planned)), since)
     rows = [row for row in found if row.tenant_id == tx.tenant]  # an id may be used again
     ends = [planned[row.id].end for row in rows if row == planned[row.id].row]
     ends += _moved_ends(current(tx), [row for row in rows if row != planned[row.id].row])
@@ -118,11 +122,12 @@ def evict(tx: Tx, retention: Retention, key_id: int, bank: str) -> None:
     history.change(tx, _surplus(tx, retention, _rows(tx, owned)), ends_at=tx.now, end_cause="lru")
 
 
-def moves_under(tx: Tx, retention: Retention) -> Iterator[Move]:
+def moves_under(tx: Tx, retention: Retention, since: datetime | None = None) -> Iterator[Move]:
     """The revisions to which these rules give another end."""
     owners = select(revisions.c.key_id).filter_by(tenant_id=tx.tenant).distinct()
     for ids in in_batches(tx.db.scalars(owners).all(), size=100):
-        rows = _rows(tx, _UNENDED.where(revisions.c.key_id.in_(ids)).order_by(revisions.c.key_id))
+        theirs = _UNDECIDED.where(revisions.c.key_id.in_(ids)).order_by(revisions.c.key_id)
+        rows = _rows(tx, theirs, since)
         ends = {end["revision"]: end for end in _moved_ends(retention, rows)}
         for _, owned in groupby(rows, key=lambda row: row.key_id):
             kept = [row for row in owned if row.id not in ends or not _is_past(tx, ends[row.id])]
@@ -159,8 +164,8 @@ def _by_limit(retention: Retention, heads: list[_Unended]) -> list[tuple[int, li
     return [(limit, list(group.values())) for (limit, *_), group in groups.items()]
 
 
-def _rows(tx: Tx, query: Select[Any]) -> list[_Unended]:
-    return list(fetch(tx.db, _Unended, query, {"now": tx.now}))
+def _rows(tx: Tx, query: Select[Any], since: datetime | None = None) -> list[_Unended]:
+    return list(fetch(tx.db, _Unended, query, {"now": tx.now, "since": since or tx.now}))
 
 
 def _set(tx: Tx, ends: Ends) -> None:

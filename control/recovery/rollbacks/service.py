@@ -14,6 +14,7 @@ from control.base.rows import fetch_by
 from control.core import long_work
 from control.core.revisions import banks
 from control.core.transaction import Tx
+from control.memory.ledger import rehashing
 from control.recovery.rollbacks import applying, choosing, plans
 from control.recovery.rollbacks.applying import Order
 from control.recovery.rollbacks.models import AppliedRollbackRow, rollbacks
@@ -57,6 +58,7 @@ def carry_out(caller: Caller, request: Planning, choose: Callable[[Tx], Order]) 
     """It is planned without the write lock. A dry run takes that only to add its audit events."""
     if request.after and not request.dry_run:
         raise invalid("after: is for the pages of a dry run")
+    rehashing.catch_up(caller.warden, caller.tenant)  # a release is found by its hashes
     rollback_id, snapshot = new_id("rb"), None
     if request.dry_run:
         with caller.read() as tx:

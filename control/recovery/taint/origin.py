@@ -38,13 +38,13 @@ class Origin(Input):
         found += [writes.c.created_at <= self.until] if self.until else []
         for scope in self.named.keys() & SOURCE_SCOPES:
             # Written into the statement, as there may be more hashes than it can bind.
-            hashes = self.source_hashes(tx, scope)
+            hashes = list(source_index.hashes(tx, self.sought(tx, scope)))
             listed = BindParameter[list[str]](None, hashes, expanding=True, literal_execute=True)
             found.append(writes.c.source_hash.in_(listed))
         return found
 
-    def source_hashes(self, tx: Tx, scope: str) -> list[str]:
-        return sorted(source_index.hashes(tx, scope, self.named[scope]))
+    def sought(self, tx: Tx, scope: str) -> source_index.Sought:
+        return source_index.Sought.of(tx, scope, self.named[scope])
 
     def facts(self, tx: Tx) -> dict[str, Any]:
         """For the audit log."""

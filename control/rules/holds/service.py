@@ -124,7 +124,7 @@ def move_texts(tx: Tx) -> int:
         if row.scope == "subject" and (name := _name(tx, row)):
             value_hash = tx.keys.value_hash(name)
         given = {"target": hold.target if row.scope in _TYPED else None, "reason": hold.reason}
-        texts.keep(tx, row.id, given, value_hash or row.target if row.scope == "subject" else None)
+        texts.keep(tx, row.id, given, [value_hash or row.target] if row.scope == "subject" else [])
         if not _needs_its_name(row):
             this = update(holds).filter_by(id=row.id)
             tx.db.execute(this.values(sealed=b"", value_hash=value_hash))
@@ -286,7 +286,7 @@ def _place(
         sealed = tx.keys.index_key.seal(json.dumps({"target": name}).encode(), ("hold", hold_id))
     _insert(tx, entry, sealed)
     given = {"target": name if scope in _TYPED else None, "reason": reason}
-    texts.keep(tx, hold_id, given, value_hash)
+    texts.keep(tx, hold_id, given, filter(None, [value_hash]))
     milestones.record(tx, "hold.placed", hold_id, **facts)
     tx.keys.journal("hold_placed", **entry, sealed=sealed.hex())
     return get(tx, hold_id)

@@ -12,7 +12,7 @@ class OperatorTextRow(Stored, table=True):
     tenant_id: str = Field(foreign_key="tenants.id", index=True)
     key_id: int = Field(sa_type=BigInteger)
     sealed: bytes | None  # None once it has ended
-    value_hash: str | None  # of a subject that the item is on, whether or not the text names them
+    about: str  # the `value_hash` of each subject that the item is on, with spaces between
     due: bool  # whom it is about has been erased, so it ends as soon as no hold keeps it
 
 

@@ -11,28 +11,36 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sqlalchemy import insert, select, update
 
+from control.base.db import in_batches
 from control.base.rows import fetch_by
 from control.core import journalled
 from control.core.keys.cipher import Context
 from control.core.keys.models import journal
+from control.core.revisions.models import memories
 from control.core.transaction import Tx
 from control.rules.operator_text.models import OperatorTextRow, operator_texts
 
 REMOVED = "<REMOVED>"
 
 
-def keep(
-    tx: Tx, item_id: str, texts: Mapping[str, str | None], value_hash: str | None = None
-) -> None:
+def keep(tx: Tx, item_id: str, texts: Mapping[str, str | None], about: Iterable[str] = ()) -> None:
     """A field that the item has had before stays as it is, or stays ended."""
     known = set(tx.db.scalars(select(operator_texts.c.field).filter_by(item_id=item_id)))
+    subjects = " ".join(sorted(about))
     for field, text in texts.items():
         if text is not None and field not in known:
             owned = tx.keys.find_or_create(_owner(item_id, field))
             sealed = owned.key.seal(text.encode(), _context(item_id, field))
             row = {"item_id": item_id, "field": field, "key_id": owned.id, "sealed": sealed}
             new = insert(operator_texts).values(**row, tenant_id=tx.tenant, due=False)
-            journalled.execute(tx, new.values(value_hash=value_hash))
+            journalled.execute(tx, new.values(about=subjects))
+
+
+def subjects_of(tx: Tx, memory_ids: Iterable[str]) -> set[str]:
+    """For `keep`, where an item is on these memories."""
+    owners = (select(memories.c.key_id).where(memories.c.id.in_(i)) for i in in_batches(memory_ids))
+    names = tx.keys.names({each for query in owners for each in tx.db.scalars(query)})
+    return set(map(tx.keys.value_hash, names.values()))
 
 
 def of(tx: Tx, item_id: str) -> dict[str, str]:
@@ -61,7 +69,7 @@ def mark_due(tx: Tx, some: Iterable[OperatorTextRow]) -> None:
 def end(tx: Tx, some: Iterable[OperatorTextRow]) -> None:
     for row in some:
         tx.keys.shred(_owner(row.item_id, row.field), row.key_id)
-        _change(tx, row, due=False, sealed=None, value_hash=None)
+        _change(tx, row, due=False, sealed=None, about="")
 
 
 def drop_from_journal(tx: Tx, kind: str, item_ids: set[str]) -> None:

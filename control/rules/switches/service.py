@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Protocol
 
 from sqlalchemy import func, insert, select, union_all, update
@@ -49,7 +49,9 @@ def throw(tx: Tx, request: NewSwitch) -> ThrownSwitch:
     if scope == "bank":
         banks.require(tx, name)
     by_source = scope in sources.SOURCE_SCOPES
-    named = known_sources.hashes(tx, scope, name) if by_source else {name}
+    named = (
+        known_sources.hashes(tx, known_sources.Sought.of(tx, scope, name)) if by_source else {name}
+    )
     matches = _matches(tx, "source" if by_source else scope, named)
     # A source or a writer may be blocked before its first write. A memory must exist.
     if scope == "memory" and not matches:
@@ -145,9 +147,10 @@ def first_on(tx: Tx, **targets: str) -> str | None:
         targets["source"] = tx.keys.source_hash(source_id)
     patterns = sources.PATTERN_SCOPES if source_id else ()
     asked = {"scopes": list(targets), "targets": list(targets.values()), "patterns": patterns}
+    naming = cache(lambda scope: _hashes_naming(tx.keys, scope, str(source_id)))
     for row in _NAMING.all(tx.db, {**asked, "tenant": tx.tenant, "now": tx.now}):
         if row.scope in sources.PATTERN_SCOPES:
-            if row.target in _hashes_naming(tx.keys, row.scope, str(source_id)):
+            if row.target in naming(row.scope):
                 return row.scope
         elif targets[row.scope] == row.target:
             return row.scope
@@ -161,7 +164,7 @@ class OnSources:
         query = _ON.filter_by(part_of=None).where(switches.c.scope.in_(sources.SOURCE_SCOPES))
         rows = fetch(tx.db, _Thrown, query, {"tenant": tx.tenant, "now": tx.now}).all()
         self.ids, self._rows = [row.id for row in rows], rows
-        self._hashes = lru_cache(4096)(partial(_hashes_naming, tx.keys))
+        self._hashes = lru_cache(256)(partial(_hashes_naming, tx.keys))
 
     def naming(self, source: str | None) -> list[str]:
         """Their ids."""
@@ -250,9 +253,7 @@ def _mark_lifted(tx: Tx, switch_id: str, at: datetime) -> bool:
 def _keep_texts(
     tx: Tx, switch_id: str, scope: str, target: str, source: str | None, reason: str
 ) -> None:
-    owners = select(memories.c.key_id).filter_by(id=target)
-    subjects = tx.keys.names(tx.db.scalars(owners)).values() if scope == "memory" else []
-    about = next(map(tx.keys.value_hash, subjects), None)
+    about = texts.subjects_of(tx, [target] if scope == "memory" else [])
     texts.keep(tx, switch_id, {"target": source, "reason": reason}, about)
 
 

@@ -1,5 +1,7 @@
 """Finds a tenant's sources by domain or prefix, though their ids are stored only sealed."""
 
+from typing import NamedTuple, Self
+
 from sqlalchemy import bindparam, func, insert, select
 
 from control.base.db import in_batches
@@ -33,19 +35,35 @@ def note(tx: Tx, source_id: str, source_hash: str) -> None:
     _NEW_PART.run(tx.db, *({**row, "part": part} for part in parts))
 
 
-def hashes(tx: Tx, scope: str, target: str) -> set[str]:
-    """The keyed hashes of the sources that a switch of this scope and target names."""
-    if scope == "source":
-        return {tx.keys.source_hash(target)}
-    indexed = target if scope == "source_domain" else stems_of(target)[-1]
-    found = set(tx.db.scalars(_SOURCES, {"tenant": tx.tenant, "part": _part(tx, scope, indexed)}))
-    if indexed == target:
+class Sought(NamedTuple):
+    """A source, a domain or a prefix, without its text, which an erasure may end."""
+
+    hash: str
+    part: int | None = None  # that all its sources have. None for a single source
+    length: int | None = None  # of a prefix that goes on past that part
+
+    @classmethod
+    def of(cls, tx: Tx, scope: str, target: str) -> Self:
+        if scope == "source":
+            return cls(tx.keys.source_hash(target))
+        indexed = target if scope == "source_domain" else stems_of(target)[-1]
+        length = None if indexed == target else len(target)
+        return cls(tx.keys.source_hash(target), _part(tx, scope, indexed), length)
+
+
+def hashes(tx: Tx, sought: Sought) -> set[str]:
+    """The keyed hashes of the sources that it names."""
+    if sought.part is None:
+        return {sought.hash}
+    found = set(tx.db.scalars(_SOURCES, {"tenant": tx.tenant, "part": sought.part}))
+    if sought.length is None:
         return found
-    confirmed = found & {tx.keys.source_hash(target)}
+    confirmed = found & {sought.hash}
     for batch in in_batches(found, 1000):
         rows = tx.db.execute(_SAMPLES, {"tenant": tx.tenant, "sources": batch}).all()
-        opened = content.unseal_each(rows, tx.keys)
-        confirmed |= {row.source_hash for row, body in opened if body.source_id.startswith(target)}
+        for row, body in content.unseal_each(rows, tx.keys):
+            if tx.keys.source_hash(body.source_id[: sought.length]) == sought.hash:
+                confirmed.add(row.source_hash)
     return confirmed
 
 

@@ -10,10 +10,10 @@ down_revision = "data_0018"
 
 def upgrade() -> None:
     op.create_index("ix_terms_revision_id", "terms", ["revision_id"])
-    for table, column in (("retentions", "applied"), ("rollbacks", "finished")):
-        op.add_column(
-            table, sa.Column(column, sa.Boolean(), nullable=False, server_default=sa.true())
-        )
+    op.add_column("retentions", sa.Column("applying_since", sa.DateTime(timezone=True)))
+    op.add_column(
+        "rollbacks", sa.Column("finished", sa.Boolean(), nullable=False, server_default=sa.true())
+    )
     op.add_column("rollbacks", sa.Column("spans", sa.String(), nullable=False, server_default="[]"))
     op.execute(
         "UPDATE rollbacks SET spans = '[[' || first_position || ',' || last_position || ']]'"

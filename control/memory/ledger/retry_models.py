@@ -1,8 +1,9 @@
 from datetime import datetime
 
-from sqlalchemy import Index
+from sqlalchemy import Index, and_, select
 
 from control.base.rows import Field, Stored
+from control.core.revisions.models import revisions
 
 
 class RetryRow(Stored, table=True):
@@ -14,11 +15,17 @@ class RetryRow(Stored, table=True):
     tenant_id: str = Field(primary_key=True, foreign_key="tenants.id")
     key_hash: bytes = Field(primary_key=True)
     item: int = Field(primary_key=True)
-    digest: bytes  # of the request, under the key of the memory's subject
-    memory_id: str
+    digest: bytes  # of the request, under the key of the memory's subject. `disposal` may empty it
+    memory_id: str = Field(index=True)
     number: int
     status: int
     created_at: datetime
 
 
 retries = Stored.metadata.tables["retries"]
+WRITTEN = and_(*(revisions.c[name] == retries.c[name] for name in ("memory_id", "number")))
+OF_JOINT_REVISIONS = (
+    select(retries.c.key_hash)
+    .join_from(retries, revisions, WRITTEN)
+    .where(revisions.c.joint_key_id.is_not(None))
+)
