@@ -198,6 +198,7 @@ def test_a_disable_reaches_aws_and_a_change_made_there_holds_once_the_cache_ends
 def test_a_kms_that_hangs_is_waited_for_once_and_stops_only_its_own_tenants(tmp_path, kms):
     with open_world(tmp_path, kms=kms.settings(default="local")) as world:
         world.admin.create_tenant_with_key("globex", provider="far")
+        world.admin.declare_purpose("globex", "support", basis="contract")  # or the start would ask
     with socket.create_server(("127.0.0.1", 0)) as silent:
         down = kms.settings(default="local", timeout_seconds=0.2, pause_seconds=300)
         down = at_port(down, silent.getsockname()[1])

@@ -38,6 +38,6 @@ def require_current(database: Database, chain: Chain) -> None:
         detail = f"The {chain} database was migrated by another release than this server's."
         raise Problem(503, NEWER, detail)
 
-    event.listen(database.engine, "do_connect", refuse)
+    event.listen(database.engine, "checkout", refuse)
     database.close()  # and with it the pool's connections
     refuse()
