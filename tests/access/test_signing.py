@@ -101,7 +101,7 @@ def test_backups_from_both_sides_of_a_rotation_restore(tmp_path, run):
     site.do("restore-keys old-keys.bak --yes", status=1)  # its journal has a gap
     assert "newer than the key store" in site.refusal("restore new.bak --yes")
     site.do("restore-keys new-keys.bak --yes", status=1)
-    site.do(f"accept-gap {site.do('restore new.bak --yes', status=1)['gap']} --by admin")
+    site.accept_any_gap(site.do("restore new.bak --yes", status=1))
     with site.open() as world:
         assert world.texts("note") == {"note one"}
 

@@ -32,7 +32,6 @@ JOURNALLED = {
     "place_removed": "register.removed",
     "policy_versions": "policy.saved",
     "purposes": "purpose.declared purpose.retracted",
-    "quarantine_ordered": "store_quarantine.ordered",
     "reopened": "subject.reopened",
     "request_closed": "request.closed",
     "request_settings": "request_settings.saved",
@@ -45,6 +44,7 @@ JOURNALLED = {
     "revisions_ended": "quarantine.rejected",
     "rolled_back": "rollback.applied rollback.advanced",
     "store_detached": "store.*",
+    "store_moves": "store_quarantine.ordered",
     "store_quarantine": """store_quarantine.saved store_quarantine.moved store_quarantine.returned
         store_quarantine.discarded store_quarantine.id_taken store_quarantine.renumbered""",
     "switch_lifted": "switch.lifted switch.ended",

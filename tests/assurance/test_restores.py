@@ -1,6 +1,7 @@
 """What was decided after a backup still stands after a restore."""
 
 import gzip
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -257,13 +258,14 @@ def test_an_old_key_store_brings_back_no_key_that_is_known_destroyed(site, witne
         site.lose(which)
     if witness == "file copy":
         site.copy_back(KEYS, "k.copy")
-        site.do("replay")
+        site.do("replay", 1)
     else:
-        assert site.do("restore-keys k.bak --yes")["left_out"] == (witness != "later data")
+        done = site.do("restore-keys k.bak --yes", status=witness in ("fence", "audit log"))
+        assert done["left_out"] == (witness != "later data")
     if witness == "later data":
-        site.do("restore new.bak --yes")
+        site.do("restore new.bak --yes", 1)
     assert (hers,) not in site.rows(KEYS, "SELECT id FROM data_keys")
-    site.run("restore old.bak --yes")
+    site.accept_any_gap(json.loads(site.run("restore old.bak --yes --json")[1]))
     with site.open() as world:
         assert world.stored_texts() == world.texts("note", "bob") == {"note his"}
 
@@ -348,12 +350,14 @@ def test_rows_whose_key_is_lost_are_dropped_only_when_asked_and_then_break_nothi
         world.admin.start_erasure(TENANT, "carol")
         site.do("create b.bak")
     site.lose(KEYS)
-    site.do("restore-keys k.bak --yes")
+    site.do("restore-keys k.bak --yes", 1)
     assert "--drop-unreadable" in site.refusal("replay")
     assert len(site.rows(DATA, "SELECT id FROM revisions")) == 4
 
-    for line, status in (("replay --drop-unreadable", 0), ("restore b.bak --yes", 1)):
-        assert site.do(line, status)["lost_keys"] == 2
+    for line in ("replay --drop-unreadable", "restore b.bak --yes"):
+        done = site.do(line, 1)
+        assert done["lost_keys"] == 2
+        site.accept_any_gap(done)
         with site.open() as world:
             assert world.texts("note", "bob") == world.stored_texts() == {"note his"}
             assert world.admin.quarantine(TENANT)["items"] == []

@@ -50,6 +50,10 @@ class Site:
         assert code == status, errors
         return json.loads(printed)
 
+    def accept_any_gap(self, answer):
+        if answer["gap"]:
+            self.do(f"accept-gap {answer['gap']} --by admin")
+
     def refusal(self, line):
         code, _, errors = self.run(line)
         assert code == 2, errors

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import boto3
 import hvac
@@ -51,7 +51,9 @@ class Vault:
         return name
 
     def works(self, key_id):
-        return key_id in self.transit.list_keys()["data"]["keys"]
+        with suppress(hvac.exceptions.InvalidPath):  # its answer when it has no key at all
+            return key_id in self.transit.list_keys()["data"]["keys"]
+        return False
 
 
 @contextmanager

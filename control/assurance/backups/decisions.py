@@ -164,6 +164,7 @@ class Decisions:
         mentions.replay(self._tx, facts)
 
     def _order_quarantine(self, _: JournalEntryRow, facts: Facts) -> None:
+        """Only journals of format 1 have these."""
         moving.note_order(self._tx, facts["switch"], facts["stores"])
 
     def _spend_quarantine(self, _: JournalEntryRow, facts: Facts) -> None:

@@ -16,6 +16,7 @@ from control.core.keys.models import journal
 from control.core.transaction import Tx
 from control.privacy.mentions.models import mentions
 from control.privacy.request_state.models import identifiers, requests
+from control.recovery.store_snapshots.models import moves
 from control.rules.approvals.models import request_settings
 from control.rules.incidents import incidents
 from control.rules.operator_text.models import operator_texts
@@ -24,7 +25,7 @@ from control.rules.purposes.models import purposes
 
 # Each comes after those that it refers to.
 TABLES = (
-    *(purposes, policy_versions, request_settings, incidents, operator_texts, quarantine),
+    *(purposes, policy_versions, request_settings, incidents, operator_texts, quarantine, moves),
     *(requests, identifiers, mentions),
 )
 _REPLAYING = {"journalled": True}

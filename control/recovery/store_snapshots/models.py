@@ -2,7 +2,7 @@ from datetime import datetime
 
 from sqlalchemy import BigInteger, Index
 
-from control.base.rows import Field, Stored
+from control.base.rows import JOURNALLED, Field, Stored
 
 OPEN = 2**62  # the `until` of a version that the latest snapshot still saw
 
@@ -29,6 +29,7 @@ class MoveRow(Stored, table=True):
     """A switch's order to move its records out of one store, written as it is thrown."""
 
     __tablename__ = "store_moves"
+    __table_args__ = JOURNALLED  # so that its counts stay those of the quarantine
 
     switch_id: str = Field(primary_key=True)
     store: str = Field(primary_key=True)

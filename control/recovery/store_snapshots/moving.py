@@ -39,17 +39,15 @@ def order(tx: Tx, settings: Settings, switch: Switch | None, stores: Collection[
         raise invalid(f"quarantine: the config maps no source field of {min(unmapped)}")
     if EVERY_STORE in stores:
         named |= {n: s for n, s in settings.stores_of(tx.tenant).items() if s.maps_source}
-    facts = {"switch": switch.id, "stores": sorted(named)}
     note_order(tx, switch.id, named)
-    tx.record("store_quarantine.ordered", **facts)
-    tx.keys.journal("quarantine_ordered", **facts)
+    tx.record("store_quarantine.ordered", switch=switch.id, stores=sorted(named))
 
 
 def note_order(tx: Tx, switch_id: str, stores: Collection[str]) -> None:
     for store in stores:
         which = {"switch_id": switch_id, "store": store, "tenant_id": tx.tenant}
-        if not tx.db.execute(update(moves).filter_by(**which).values(done=False)).rowcount:
-            tx.db.execute(insert(moves).values(**which, done=False, moved=0, failed=0))
+        if not journalled.execute(tx, update(moves).filter_by(**which).values(done=False)):
+            journalled.execute(tx, insert(moves).values(**which, done=False, moved=0, failed=0))
 
 
 def progress(tx: Tx, switch_id: str) -> list[StoreMove]:
@@ -82,7 +80,7 @@ def carry_out(visit: Visit) -> None:
         detail = f"Left in the store: {reasons}." if left else None
         with visit.write() as tx:
             this = update(moves).filter_by(switch_id=switch_id, store=visit.name)
-            tx.db.execute(this.values(done=True, failed=left.total(), detail=detail))
+            journalled.execute(tx, this.values(done=True, failed=left.total(), detail=detail))
 
 
 def _save(visit: Visit, switch_id: str, in_force: OnSources) -> Counter[str]:
@@ -132,6 +130,6 @@ def _settle(visit: Visit, has_left: dict[str, bool]) -> None:
         by_switch = Counter(tx.db.scalars(select(quarantine.c.switch_id).where(these)))
         for switch_id, count in by_switch.items():
             this = update(moves).filter_by(switch_id=switch_id, store=visit.name)
-            tx.db.execute(this.values(moved=moves.c.moved + count))
+            journalled.execute(tx, this.values(moved=moves.c.moved + count))
             facts = {"store": visit.name, "records": count}
             milestones.record(tx, "store_quarantine.moved", switch_id, **facts)

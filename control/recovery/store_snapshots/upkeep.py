@@ -80,7 +80,8 @@ def _follow(visit: Visit) -> None:
 def _note_failure(store: TenantStore, problem: Problem) -> None:
     with store.write() as tx:
         undone = update(moves).filter_by(**store.columns, done=False)
-        tx.db.execute(undone.values(detail=problem.detail, done=problem.code == UNSUPPORTED))
+        is_over = problem.code == UNSUPPORTED
+        journalled.execute(tx, undone.values(detail=problem.detail, done=is_over))
         due = update(quarantine).filter_by(**store.columns).where(returning.is_due(tx))
         due = due.where(quarantine.c.detail.is_distinct_from(problem.detail))
         journalled.execute(tx, due.values(detail=problem.detail))
