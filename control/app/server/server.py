@@ -4,6 +4,7 @@ import gc
 import os
 import socket
 import ssl
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -100,6 +101,9 @@ class _Process:
                 await send({"type": "lifespan.startup.failed", "message": str(error)})
                 return
             gc.freeze()  # or a request now and then waits for a walk of all that was loaded
+            # A request gives up the interpreter at each query. Beside a thread that only computes,
+            # it waits this long for it each time, and the default is 5 ms.
+            sys.setswitchinterval(0.0005)
             await send({"type": "lifespan.startup.complete"})
             await receive()
         await send({"type": "lifespan.shutdown.complete"})
