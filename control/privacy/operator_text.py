@@ -1,6 +1,6 @@
 """Ends what operators typed about a person who is erased, unless a hold keeps it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from sqlalchemy import select
 
@@ -11,6 +11,7 @@ from control.recovery import incident_cases
 from control.rules.holds import service as holds
 from control.rules.incidents import incidents
 from control.rules.operator_text import service as texts
+from control.rules.operator_text.models import OperatorTextRow
 from control.rules.switches import service as switches
 from stores.identifiers import canonical, value_of
 
@@ -22,12 +23,8 @@ def end_about(tx: Tx, names: Collection[str]) -> None:
     """A text that names the person goes whole, as the rest of it is about them too. So does the
     reason for an item whose target names them."""
     _move_older(tx)
-    is_named, hashes = _Names(names).are_in, set(map(tx.keys.value_hash, names))
     standing = [row for row in texts.rows(tx, due=False) if row.sealed]
-    opened = texts.opened(tx, standing)
-    naming = [
-        row for row, text in opened if hashes.intersection(row.about.split()) or is_named(text)
-    ]
+    naming = _about(tx, standing, _Names(names).are_in, set(map(tx.keys.value_hash, names)))
     items = {row.item_id for row in naming}
     items.update(*tx.db.execute(_WITH_THEIR_SWITCHES.where(incidents.c.id.in_(items))))
     texts.mark_due(
@@ -52,11 +49,18 @@ def _end_due(tx: Tx) -> None:
     in_force = holds.in_force(tx)
     held = {each.id for each in in_force}
     held.update(*tx.db.execute(_WITH_THEIR_SWITCHES.where(incidents.c.hold_id.in_(held))))
-    held_names = _Names([str(each.target) for each in in_force if each.scope == "subject"])
-    held.update(row.item_id for row, text in texts.opened(tx, due) if held_names.are_in(text))
+    is_named = _Names([h.target for h in in_force if h.scope == "subject" and h.target]).are_in
+    held.update(row.item_id for row in _about(tx, due, is_named, holds.held_subject_hashes(tx)))
     if free := [row for row in due if row.item_id not in held]:
         texts.end(tx, free)
         tx.record("operator_text.ended", items=sorted({row.item_id for row in free}))
+
+
+def _about(
+    tx: Tx, rows: list[OperatorTextRow], is_named: Callable[[str], bool], hashes: set[str]
+) -> list[OperatorTextRow]:
+    opened = texts.opened(tx, rows)
+    return [row for row, text in opened if is_named(text) or hashes.intersection(row.about.split())]
 
 
 class _Names:

@@ -131,6 +131,19 @@ def test_an_incident_on_her_takes_its_switches_reasons_with_it(embedded, by):
     assert "Phished" not in json.dumps(api.incident(TENANT, incident["id"]))
 
 
+def test_a_reason_stays_while_another_whom_it_is_about_is_held(embedded):
+    world, api = embedded, embedded.admin
+    memories = [world.write("note", each)["id"] for each in (HER, "bob")]
+    incident = api.open_incident(TENANT, memories=memories, reason="Both were phished")
+    world.release_hold(incident["hold"]["id"])
+    hold = world.hold(subject="bob")
+    world.erase(HER)
+    assert api.incident(TENANT, incident["id"])["reason"] == "Both were phished"
+    world.release_hold(hold)
+    world.sweep()
+    assert api.incident(TENANT, incident["id"])["reason"] == REMOVED
+
+
 def test_a_short_number_ends_only_a_text_that_is_nothing_else(embedded):
     page, user = throw(embedded, "wiki/123", "See SEC-123"), throw(embedded, "123", "Rude")
     embedded.erase("123")

@@ -78,7 +78,7 @@ def hide(
 
 
 def spare(tx: Tx, switch_id: str, positions: Collection[int]) -> None:
-    """Lift a switch from some of its revisions. Like a rollback, this is not journalled."""
+    """Lift a switch from some of its revisions. It only allows, and so is not journalled."""
     on = update(switches).filter_by(tenant_id=tx.tenant, lifted_at=None, scope="revision")
     on = on.filter_by(part_of=switch_id).values(lifted_at=tx.now)
     batches = (on.where(switches.c.target.in_(each)) for each in in_batches(map(str, positions)))
