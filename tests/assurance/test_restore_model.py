@@ -73,6 +73,7 @@ class Model(RuleBasedStateMachine):
         self.write("ann", "wiki", waits=True)
         self.hold("ann")
         self.throw_or_lift("mail")
+        self.roll_back("chat")
 
     @rule(subject=subjects, source=sources, waits=st.booleans())
     def write(self, subject, source, waits):
