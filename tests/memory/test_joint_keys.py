@@ -1,6 +1,7 @@
 """What derives from an erased person's memories is unreadable in older backups too."""
 
 import hmac
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -10,7 +11,7 @@ from tests.support import backups
 from tests.support.audits import passes
 from tests.support.backups import DATA, KEYS, every_key, readable, readable_vectors, tables_in
 from tests.support.embedding import model_server
-from tests.support.world import BANK, TENANT, by_store
+from tests.support.world import BANK, TENANT, body, by_store, refused
 
 site = backups.site
 
@@ -69,6 +70,16 @@ def test_a_backup_lets_nobody_test_guesses_at_what_derived_from_her(site):
     hashes = {r["memory_id"]: [r["fingerprint"], r["content_hash"]] for r in tables["revisions"]}
     assert all(hashes[plain["id"]])
     assert not any([*hashes[summary["id"]], *tables["retries"]])
+
+
+def test_no_other_request_passes_for_one_whose_hash_ended_with_her(embedded):
+    summary = body("she has gout", None, "agent", parents=[embedded.write("note")["id"]])
+    send = partial(embedded.agent.client.remember_many, idempotency_key="k")
+    send([body("note his", "bob"), summary])
+    embedded.erase("alice")
+    with refused(410, "gone"):
+        send([body("note new", "bob")])
+    assert embedded.stored_texts() == {"note his"}
 
 
 @pytest.mark.parametrize("is_locked", [False, True])

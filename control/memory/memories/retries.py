@@ -61,7 +61,9 @@ class Attempts:
         self._done = {row.item: row for row in fetch(tx.db, Done, query)}
         keyed = ((row, row.key_id) for row in self._done.values() if row.key_id is not None)
         witness, key_id = next(keyed, (None, 0))
-        if witness and witness.digest not in (b"", self._digest(tx.keys.by_id(key_id))):
+        if witness and not witness.digest:  # so another request could pass for that one
+            raise Problem(410, "gone", "Something that was written under that key has ended.")
+        if witness and witness.digest != self._digest(tx.keys.by_id(key_id)):
             raise key_reused()
 
     def earlier(self, item: int) -> Done | None:
