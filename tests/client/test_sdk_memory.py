@@ -2,6 +2,7 @@ import gc
 import tracemalloc
 
 from control.core.transaction import Actor
+from tests.support.processes import eventually
 from tests.support.world import TENANT
 
 PAGE_BYTES = 200_000
@@ -17,6 +18,8 @@ def test_a_page_is_freed_once_it_is_read_without_waiting_for_a_collection(embedd
     try:
         for _ in range(10):
             embedded.admin.audit_entries(TENANT)
+        # The thread that served the last page may not have let go of it yet.
+        eventually(lambda: tracemalloc.get_traced_memory()[0] < 2 * PAGE_BYTES, 10)
         kept, _ = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
