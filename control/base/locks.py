@@ -4,15 +4,13 @@ PostgreSQL also frees a lock whose connection is lost while the holder runs on. 
 *claim*, which each of its transactions confirms, and a new holder waits for the last one's write.
 """
 
-import fcntl
 import hashlib
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, func, select, text
@@ -20,6 +18,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from control.base.claims import Claim, as_bigint
 from control.base.db import Database
+from control.base.errors import Problem
+from control.base.flock import try_lock
 
 POLL_SECONDS = 0.01
 DATABASE_POLL_SECONDS = 0.02
@@ -57,7 +57,7 @@ def held(
     with ExitStack() as stack:
         if sharing:
             wider = stack.enter_context((folder / f"{sharing}.lock").open("a"))
-            _until(deadline, partial(_share, wider), POLL_SECONDS)
+            _until(deadline, partial(try_lock, wider, shared=True), POLL_SECONDS)
         # The file comes first, so that of a machine's waiters only one takes up a connection.
         file = FileLock(folder / f"{name}.lock")
         try:
@@ -69,17 +69,20 @@ def held(
         yield
 
 
+@contextmanager
+def or_else(lock: AbstractContextManager[None], refusal: Problem) -> Iterator[None]:
+    """For a request. A `Busy` from within the block is about another lock, and passes."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock)
+        except Busy:
+            raise refusal from None
+        yield
+
+
 def named(kind: str, what: str) -> str:
     """A lock's name is a file's, and `what` may be any text."""
     return f"{kind}-{hashlib.sha256(what.encode(errors='surrogateescape')).hexdigest()[:16]}"
-
-
-def _share(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _until(deadline: float, take: Callable[[], object], pause: float) -> None:

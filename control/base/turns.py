@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from control.base.flock import try_lock
+
 GATE_POLL_SECONDS = 0.002
 GATE_WAIT_SECONDS = 5  # it only orders writers, so one that is frozen in it must not stop the rest
 
@@ -46,17 +48,9 @@ class Turns:
         gate = os.open(self._gate, os.O_RDONLY | os.O_CREAT, 0o644)
         try:
             deadline = time.monotonic() + GATE_WAIT_SECONDS
-            while not _lock(gate) and time.monotonic() < deadline:
+            while not try_lock(gate) and time.monotonic() < deadline:
                 time.sleep(GATE_POLL_SECONDS)
             yield
         finally:
             fcntl.flock(gate, fcntl.LOCK_UN)  # a process that was just forked shares the file
             os.close(gate)
-
-
-def _lock(file: int) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -5,8 +5,8 @@ It takes them in that order, and never two of a kind. So a store that hangs hold
 that is in it, and whoever needs that same store. Holds and switches take neither.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NamedTuple
 
 from control.base import locks
@@ -71,12 +71,6 @@ def in_store(warden: Warden, name: str) -> AbstractContextManager[None]:
     return _for_a_request(store_lock(warden, name, LOCK_WAIT_SECONDS))
 
 
-@contextmanager
-def _for_a_request(lock: AbstractContextManager[None]) -> Iterator[None]:
-    with ExitStack() as held:
-        try:
-            held.enter_context(lock)
-        except locks.Busy:
-            detail = "An erasure or other work on the stores is still running."
-            raise Problem(503, "store_busy", detail, retry_after=60) from None
-        yield
+def _for_a_request(lock: AbstractContextManager[None]) -> AbstractContextManager[None]:
+    detail = "An erasure or other work on the stores is still running."
+    return locks.or_else(lock, Problem(503, "store_busy", detail, retry_after=60))

@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from control.base import locks, outside
 from control.base.db import Database
 from control.base.errors import Problem, SetupError
+from control.base.flock import try_lock
 from control.core.settings.config import Config
 
 # On PostgreSQL a replica may run on another machine, so the database keeps the lock too.
@@ -33,7 +34,7 @@ def serving(config: Config, data: Database) -> Iterator[None]:
 @contextmanager
 def alone(config: Config, data: Database) -> Iterator[None]:
     with _file(config) as file, ExitStack() as held:
-        if not _is_ours(file):
+        if not try_lock(file):
             raise SetupError(_RUNNING)
         if not data.is_sqlite:
             connection = held.enter_context(locks.session(data))
@@ -52,19 +53,11 @@ def is_served_from_elsewhere(config: Config, data: Database) -> bool:
     if data.is_sqlite or not is_served():
         return False
     with _file(config) as file:
-        return _is_ours(file) and is_served()  # unless one has stopped in between
+        return try_lock(file) and is_served()  # unless one has stopped in between
 
 
 def _file(config: Config) -> IO[str]:
     return (config.data_dir / "serving.lock").open("a")
-
-
-def _is_ours(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import update
+from sqlalchemy import exists, select, update
 
 from control.base.errors import Problem, not_found
-from control.base.rows import fetch_by
+from control.base.rows import fetch, fetch_by
 from control.core import journalled
 from control.core.transaction import Tx
 from control.recovery.taint import spread
@@ -16,6 +16,7 @@ from control.recovery.taint.origin import Origin
 from control.recovery.taint.spread import Write
 from control.rules.incidents import IncidentRow, incidents
 from control.rules.operator_text import service as texts
+from control.rules.operator_text.models import operator_texts
 from control.rules.switches.source_index import Sought
 from control.rules.switches.sources import SOURCE_SCOPES
 
@@ -25,7 +26,7 @@ class Given(BaseModel):
     memories: list[str]
     places: list[tuple[str, int]]  # of the revisions that `memories` named when it was opened
     reason: str = texts.REMOVED
-    sources: dict[str, Sought] | None = None  # the origin's, by scope. None in format 1
+    sources: dict[str, Sought] = {}  # the origin's, by scope. Format 1 has none
 
 
 class _Stored(Origin):
@@ -61,7 +62,7 @@ def load(tx: Tx, incident_id: str) -> Case:
 
 def case_of(tx: Tx, row: IncidentRow) -> Case:
     given, typed = _unseal(tx, row), texts.of(tx, row.id)
-    sources = given.sources or {}
+    sources = given.sources
     given.reason = typed.pop("reason", given.reason)
     origin: dict[str, Any] = dict(given.origin) | dict.fromkeys(sources, texts.REMOVED) | typed
     given.origin = _Stored.model_construct(**origin, sources=sources)
@@ -81,8 +82,9 @@ def seal(tx: Tx, incident_id: str, given: Given) -> bytes:
 
 def move_texts(tx: Tx) -> int:
     """Of format 1, to `operator_text`. Returns how many incidents had them."""
-    rows = fetch_by(tx.db, IncidentRow, tenant_id=tx.tenant).all()
-    older = [row for row in rows if _unseal(tx, row).sources is None]
+    has_texts = exists().where(operator_texts.c.item_id == incidents.c.id)
+    query = select(incidents).filter_by(tenant_id=tx.tenant).where(~has_texts)
+    older = fetch(tx.db, IncidentRow, query).all()
     for row in older:
         sealed = seal(tx, row.id, _unseal(tx, row))
         journalled.execute(tx, update(incidents).filter_by(id=row.id).values(sealed=sealed))

@@ -8,6 +8,7 @@ import pytest
 
 from control.base import turns
 from control.base.db import Database
+from control.base.flock import try_lock
 from tests.support.processes import eventually
 
 
@@ -43,7 +44,7 @@ def test_long_work_does_not_overtake_a_waiting_thread(database):
 def test_long_work_does_not_overtake_a_writer_that_shares_only_the_files(database, tmp_path):
     def is_at_the_gate():
         with open(tmp_path / "data.db.lock") as gate:
-            return not turns._lock(gate.fileno())
+            return not try_lock(gate)
 
     with closing(Database(None, tmp_path, tmp_path / "data.db")) as other:
         assert order_of_writes(database, other, is_at_the_gate)[0] == "switch"

@@ -67,8 +67,9 @@ def replay(
         keyless.delete(tx, lost | doomed)
         if keys_are_older:
             doomed |= joint_keys.destroy_spent(tx, doomed | Destroyed(tenant, tx.db, [keys]).ids)
-        for memory_ids in rehashing.waiting(tx) if backed_up_at else ():
-            if not keyless.by_ids(tx).keys.is_locked:  # or else a sweep does it
+        bare = rehashing.waiting(tx) if backed_up_at else []
+        if bare and not keyless.by_ids(tx).keys.is_locked:  # or else a sweep does it
+            for memory_ids in bare:
                 rehashing.rehash(tx, memory_ids)
         cases.mend(tx, keys, warden.config.settings, doomed)
         facts = {"entries": entries, "lost_keys": len(lost), "keys_destroyed": len(doomed)}
