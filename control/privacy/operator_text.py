@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Collection
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from control.core.transaction import Tx
 from control.memory.ledger import disposal
+from control.memory.ledger.snapshot_models import snapshots
 from control.privacy.mentions.terms import Terms
 from control.recovery import incident_cases
+from control.recovery.snapshots import names as snapshot_names
+from control.recovery.snapshots.models import schedules
+from control.recovery.store_snapshots.models import snapshots as store_snapshots
 from control.rules.holds import service as holds
 from control.rules.incidents import incidents
 from control.rules.operator_text import service as texts
@@ -22,9 +26,11 @@ _WITH_THEIR_SWITCHES = select(*incidents.c["id", "switch_id", "suspects_switch_i
 def end_about(tx: Tx, names: Collection[str]) -> None:
     """A text that names the person goes whole, as the rest of it is about them too. So does the
     reason for an item whose target names them."""
+    is_named = _Names(names).are_in
     _move_older(tx)
+    _move_older_snapshot_names(tx, is_named)
     standing = [row for row in texts.rows(tx, due=False) if row.sealed]
-    naming = _about(tx, standing, _Names(names).are_in, set(map(tx.keys.value_hash, names)))
+    naming = _about(tx, standing, is_named, set(map(tx.keys.value_hash, names)))
     items = {row.item_id for row in naming}
     items.update(*tx.db.execute(_WITH_THEIR_SWITCHES.where(incidents.c.id.in_(items))))
     texts.mark_due(
@@ -41,6 +47,24 @@ def sweep(tx: Tx) -> None:
 def _move_older(tx: Tx) -> None:
     if sum(each.move_texts(tx) for each in (switches, holds, incident_cases)):
         disposal.request_scrub(tx)
+
+
+def _move_older_snapshot_names(tx: Tx, is_named: Callable[[str], bool]) -> None:
+    """Format 1 kept typed names in clear. Only those that must end are moved, as the others
+    cannot be told from the many that a deleted schedule gave."""
+    is_typed = {
+        snapshots: ~snapshots.c.for_undo
+        & snapshots.c.name.not_in(select(incidents.c.id))
+        & snapshots.c.name.not_in(select(schedules.c.name).filter_by(tenant_id=tx.tenant)),
+        store_snapshots: store_snapshots.c.kind == "manual",
+    }
+    for table, condition in is_typed.items():
+        typed = select(*table.c["id", "name"]).filter_by(tenant_id=tx.tenant).where(condition)
+        for snapshot_id, name in tx.db.execute(typed).all():
+            if name and is_named(name):
+                snapshot_names.keep(tx, snapshot_id, name)
+                tx.db.execute(update(table).filter_by(id=snapshot_id).values(name=None))
+                disposal.request_scrub(tx)
 
 
 def _end_due(tx: Tx) -> None:

@@ -19,15 +19,18 @@ router = APIRouter(prefix=TENANT, tags=["Incidents"])
 @router.post("/banks/{bank}/snapshots", status_code=201)
 def take_snapshot(caller: Responder, bank: Name, body: NewSnapshot | None = None) -> Snapshot:
     """Mark the bank's present position. It costs the same at any size."""
+    body = body or NewSnapshot()
     with caller.write() as tx:
-        return service.take(tx, bank, **dict(body or NewSnapshot()))
+        return service.give_name(tx, service.take(tx, bank, None, body.keep_days), body.name)
 
 
 @router.post("/snapshots", status_code=201)
 def take_snapshots(caller: Responder, body: NewSnapshot | None = None) -> Page[Snapshot]:
     """Take a snapshot of every bank, at one moment."""
+    body = body or NewSnapshot()
     with caller.write() as tx:
-        return Page(items=service.take_all(tx, **dict(body or NewSnapshot())), next=None)
+        taken = service.take_all(tx, None, body.keep_days)
+        return Page(items=[service.give_name(tx, each, body.name) for each in taken], next=None)
 
 
 @router.get("/banks/{bank}/snapshots")

@@ -4,11 +4,14 @@ import json
 from base64 import b64decode
 
 import pytest
+from sqlalchemy import update
 
+from control.core.transaction import SYSTEM
+from control.memory.ledger.snapshot_models import snapshots
 from tests.support import backups
 from tests.support.applications import Memo, Table, attached
-from tests.support.backups import KEYS, every_key, opened, tables_in
-from tests.support.world import TENANT, refused
+from tests.support.backups import DATA, KEYS, every_key, opened, tables_in
+from tests.support.world import BANK, TENANT, read_tree, refused
 
 site, small = backups.site, backups.small
 HER, REMOVED = "alice@example.org", "<REMOVED>"
@@ -168,3 +171,69 @@ def test_a_reason_outlives_a_restore_from_before_it(site):
     site.do("restore old.bak --yes")
     with site.open() as world:
         assert shown(world) == {switch: ("evil.example", "Poison"), hold: ("bob", "A lawsuit")}
+
+
+def snapshot_names(world):
+    return [each["name"] for each in world.admin.snapshots(TENANT, BANK)["items"]]
+
+
+def test_a_snapshots_name_ends_in_backups_too_and_others_stay(site):
+    with site.open() as world:
+        world.write("note", "bob")
+        assert world.admin.snapshot(TENANT, BANK, name=f"For {HER}")["name"] == f"For {HER}"
+        world.admin.snapshot_all(TENANT, name=f"All for {HER}")
+        world.admin.snapshot(TENANT, BANK, name="For bob")
+        site.do("create old.bak")
+        assert readable(site, "old.bak") == {f"For {HER}", f"All for {HER}", "For bob"}
+        assert world.erase(HER)["status"] == "complete"
+        assert snapshot_names(world) == [REMOVED, REMOVED, "For bob"]
+    assert readable(site, "old.bak") == {"For bob"}
+    assert HER not in json.dumps(tables_in("old.bak"))
+    site.do("restore old.bak --yes")
+    with site.open() as world:
+        assert snapshot_names(world) == [REMOVED, REMOVED, "For bob"]
+
+
+def test_the_name_of_a_stores_snapshot_ends_when_no_hold_keeps_it(tmp_path):
+    with attached(tmp_path, Table(tmp_path).fill({1: Memo("Good", "bob", "chat")})) as site:
+        world, api = site.world, site.world.admin
+
+        def names():
+            return [each["name"] for each in api.store_snapshots(TENANT, "notes")["items"]]
+
+        for name in (f"For {HER}", f"{HER} v. bob"):
+            assert api.snapshot_store(TENANT, "notes", name=name)["name"] == name
+        hold = world.hold(subject="bob")
+        world.erase(HER)
+        assert names() == [REMOVED, f"{HER} v. bob"]
+        world.release_hold(hold)
+        world.sweep()
+        assert names() == [REMOVED, REMOVED]
+        assert HER.encode() not in read_tree(tmp_path)
+
+
+def test_a_name_that_format_1_kept_in_clear_ends_too(site):
+    with site.open() as world:
+        world.write("note", "bob")
+        world.admin.snapshot(TENANT, BANK)
+        with world.warden.write(TENANT, SYSTEM) as tx:
+            tx.db.execute(update(snapshots).values(name=f"For {HER}"))
+    site.do("create old.bak")
+    with site.open() as world:
+        assert snapshot_names(world) == [f"For {HER}"]
+        world.erase(HER)
+        assert snapshot_names(world) == [REMOVED]
+    assert site.rows(DATA, "SELECT name FROM snapshots") == [(None,)]
+    site.do("restore old.bak --yes")
+    with site.open() as world:
+        assert snapshot_names(world) == [REMOVED]
+
+
+def test_a_deleted_snapshot_leaves_no_name(site):
+    with site.open() as world:
+        world.write("note", "bob")
+        taken = world.admin.snapshot(TENANT, BANK, name="For bob")
+        site.do("create old.bak")
+        assert readable(site, "old.bak") == {"For bob"}
+        world.admin.delete_snapshot(TENANT, BANK, taken["id"])
+    assert readable(site, "old.bak") == set()

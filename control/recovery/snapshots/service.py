@@ -11,7 +11,8 @@ from control.base.paging import Cursor, Page, page_of
 from control.core.revisions import banks
 from control.core.revisions.models import banks as bank_rows
 from control.core.transaction import Tx
-from control.memory.ledger.snapshot_models import snapshots
+from control.memory.ledger.snapshot_models import SnapshotRow, snapshots
+from control.recovery.snapshots import names
 
 Days = Annotated[int, Field(ge=1, le=36_500)]
 
@@ -48,9 +49,15 @@ def take_all(tx: Tx, name: str | None, keep_days: int | None) -> list[Snapshot]:
     return [take(tx, bank, name, keep_days) for bank in tx.db.scalars(every).all()]
 
 
+def give_name(tx: Tx, snapshot: Snapshot, typed: str | None) -> Snapshot:
+    names.keep(tx, snapshot.id, typed)
+    return snapshot.model_copy(update={"name": typed})
+
+
 def drop(tx: Tx, bank: str, snapshot_id: str) -> None:
     position_of(tx, bank, snapshot_id)
     tx.db.execute(delete(snapshots).filter_by(id=snapshot_id))
+    names.end(tx, [snapshot_id])
     tx.record("snapshot.deleted", id=snapshot_id, bank=bank)
 
 
@@ -58,6 +65,7 @@ def drop_expired(tx: Tx) -> None:
     expired = delete(snapshots).filter_by(tenant_id=tx.tenant)
     expired = expired.where(snapshots.c.expires_at <= tx.now)
     if ids := sorted(tx.db.scalars(expired.returning(snapshots.c.id))):
+        names.end(tx, ids)
         tx.record("snapshot.expired", snapshots=ids)
 
 
@@ -72,4 +80,8 @@ def position_of(tx: Tx, bank: str, snapshot_id: str) -> int:
 def listing(tx: Tx, bank: str, cursor: Cursor) -> Page[Snapshot]:
     banks.require(tx, bank)
     query = select(snapshots).filter_by(tenant_id=tx.tenant, bank=bank)
-    return page_of(tx.db, query, snapshots.c.id, cursor, lambda row: Snapshot(**row._mapping))
+    return page_of(tx.db, query, snapshots.c.id, cursor, lambda row: _shown(tx, row))
+
+
+def _shown(tx: Tx, row: SnapshotRow) -> Snapshot:
+    return Snapshot(**row._asdict() | {"name": names.of(tx, row.id, row.name)})

@@ -21,6 +21,7 @@ from control.base.paging import Cursor, Page, page_of
 from control.base.rows import fetch
 from control.core.copies.models import versions
 from control.core.transaction import Tx
+from control.recovery.snapshots import names
 from control.recovery.store_snapshots import sealing
 from control.recovery.store_snapshots.models import (
     OPEN,
@@ -86,7 +87,11 @@ def overtaken() -> Problem:
 
 def listing(tx: Tx, store: str, cursor: Cursor) -> Page[StoreSnapshot]:
     query = taken(tx, store).where(snapshots.c.kind != "working")
-    return page_of(tx.db, query, snapshots.c.id, cursor, lambda row: StoreSnapshot(**row._mapping))
+    return page_of(tx.db, query, snapshots.c.id, cursor, lambda row: shown(tx, row))
+
+
+def shown(tx: Tx, row: StoreSnapshotRow) -> StoreSnapshot:
+    return StoreSnapshot(**row._asdict() | {"name": names.of(tx, row.id, row.name)})
 
 
 def remove(store: TenantStore, snapshot_id: str) -> None:
@@ -140,6 +145,7 @@ def _mark_deleted(tx: Tx, snapshot: StoreSnapshotRow, cause: str) -> bool:
     if snapshot.state == "taken" and snapshot.kind != "working":
         if holds.has_any(tx) and (_is_evidence(tx, snapshot) or _alone_has_held(tx, snapshot)):
             return False
+        names.end(tx, [snapshot.id])
         tx.record("store_snapshot.deleted", id=snapshot.id, store=snapshot.store, cause=cause)
     marked = update(snapshots).filter_by(id=snapshot.id)
     tx.db.execute(marked.values(state="deleted", expires_at=tx.now))

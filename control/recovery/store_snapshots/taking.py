@@ -14,6 +14,7 @@ from control.base.ids import new_id
 from control.core.audit_log import milestones
 from control.core.copies.models import versions
 from control.core.transaction import Tx
+from control.recovery.snapshots import names
 from control.recovery.store_snapshots import quarantined, sealing
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.models import OPEN, snapshots
@@ -30,13 +31,14 @@ LONGEST_RUN = timedelta(days=1)  # then the sweep takes it for one that was kill
 def take(
     visit: Visit, kind: Kind, name: str | None = None, keep: timedelta | None = None
 ) -> StoreSnapshot:
-    taking = _Taking(visit, kind, name)
+    typed, own = (name, None) if kind == "manual" else (None, name)
+    taking = _Taking(visit, kind, own)
     try:
         taking.save(visit.connector.capture(visit.tenant))
         # As in a governed bank, what a switch keeps from agents is still part of the store.
         taking.save(quarantined.images(visit))
         taking.end_the_unseen()
-        return taking.finish(keep)
+        return taking.finish(typed, keep)
     except Exception:
         with TenantStore.write(visit) as tx:  # even if an erasure is what stopped it
             this = update(snapshots).filter_by(id=taking.id)
@@ -89,7 +91,7 @@ class _Taking:
                 self._require_still_mine(tx)
                 saved.end(tx, self._visit.name, self._position, records)
 
-    def finish(self, keep: timedelta | None) -> StoreSnapshot:
+    def finish(self, typed_name: str | None, keep: timedelta | None) -> StoreSnapshot:
         visit, counts = self._visit, self._counts
         # If a wrong mapping hides the owners, no person's erasure would reach these copies.
         has_no_owner = counts["records"] == counts["unowned"] > 0
@@ -99,10 +101,11 @@ class _Taking:
             self._require_still_mine(tx)
             ending = {"state": "taken", "expires_at": keep and tx.now + keep, **counts}
             tx.db.execute(update(snapshots).filter_by(id=self.id).values(ending))
+            names.keep(tx, self.id, typed_name)
             row = saved.find(tx, visit.name, self.id)
             facts = {"store": visit.name, "kind": row.kind, **counts}
             milestones.record(tx, "store_snapshot.taken", self.id, **facts)
-        return StoreSnapshot(**row._asdict())
+            return saved.shown(tx, row)
 
     def _changed(self, tx: Tx, images: list[Image]) -> Iterator[Image]:
         """Of two images with one id, the first counts."""

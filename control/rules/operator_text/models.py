@@ -7,7 +7,7 @@ class OperatorTextRow(Stored, table=True):
     __tablename__ = "operator_texts"
     __table_args__ = JOURNALLED
 
-    item_id: str = Field(primary_key=True)  # a switch, a hold or an incident
+    item_id: str = Field(primary_key=True)  # a switch, a hold, an incident or a snapshot
     field: str = Field(primary_key=True)
     tenant_id: str = Field(foreign_key="tenants.id", index=True)
     key_id: int = Field(sa_type=BigInteger)
