@@ -27,6 +27,11 @@ _EMPTY_MODELS = """
         last_memory_seen_at = NULL, created_at = clock_timestamp()
     WHERE bank_id = ANY($1) AND id = ANY($2)
 """
+# A job whose archive is not in the database says to the next erasure that it is in a bucket.
+_FORGET_ARCHIVES = """
+    UPDATE async_operations SET result_metadata = result_metadata - 'storage_key'
+    WHERE bank_id = ANY($1) AND result_metadata ->> 'storage_key' = ANY($2)
+"""
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,9 @@ class Blended:
     def clear(self, blends: list[Blend]) -> None:
         db, banks = self._db, self._banks
         rows = {table: [each.row for each in blends if each.table == table] for table in PLACES}
-        db.delete_files([row["key"] for row in rows.pop("file")])
+        archives = [row["key"] for row in rows.pop("file")]
+        db.delete_files(archives)
+        db.db.execute(_FORGET_ARCHIVES, [banks, archives])
         models = [row["id"] for row in rows.pop("mental_models")]
         db.db.execute(_EMPTY_MODELS, [banks, models])
         history = "DELETE FROM mental_model_history WHERE bank_id = ANY($1)"

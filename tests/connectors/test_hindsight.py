@@ -246,6 +246,15 @@ def test_an_applications_table_beside_it_is_remaining_until_it_is_attached(serve
         server.run("DROP TABLE orders")
 
 
+def test_an_export_that_an_erasure_cleared_is_not_sought_in_a_bucket(server, shared, rehearse):
+    config = {**shared.config, "clear_shared": True}
+    assert "file_storage" in server.tables_with(shared.his)
+    for subject in (ALICE, f"{ALICE}2"):
+        verdict = rehearse(config, subject)
+        assert (verdict["state"], hits(verdict)) == ("deleted", set())
+    assert server.tables_with(shared.his) == set()
+
+
 def test_an_export_in_a_bucket_is_remaining_until_the_operator_answers_for_it(server, rehearse):
     for bank in ("u-alice", "u-bob"):
         server.retain(bank, (word(),))
