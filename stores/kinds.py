@@ -30,6 +30,10 @@ _BUILT_IN = {
 }
 
 
+def kinds() -> list[str]:
+    return sorted({*_BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names})
+
+
 def settings_class(kind: str) -> type[StoreSettings]:
     """Raises ValueError. Another package cannot take over a built-in kind."""
     if kind in _BUILT_IN:
@@ -37,8 +41,7 @@ def settings_class(kind: str) -> type[StoreSettings]:
     else:
         installed = entry_points(group=ENTRY_POINT_GROUP)
         if kind not in installed.names:
-            known = ", ".join(sorted({*_BUILT_IN, *installed.names}))
-            raise ValueError(f"kind: {kind!r} is none of {known}")
+            raise ValueError(f"kind: {kind!r} is none of {', '.join(kinds())}")
         entry = installed[kind]
     try:
         found = entry.load()

@@ -102,9 +102,18 @@ class StoreSettings(Section):
         return None
 
     @classmethod
+    def recognises(cls, address: str, base: Path) -> bool:
+        """Whether a path or URL is a store of this kind. It is asked about every file and folder
+        of a walk, so it takes a quick look, changes nothing and never raises."""
+        return False
+
+    @classmethod
     def propose(cls, address: str, base: Path) -> Sequence[Proposal]:
         """Look at the store at an address, and give a config block, without `kind` and `tenants`,
-        for each place in it that seems to hold people's records. Raises `StoreError`."""
+        for each place in it that seems to hold people's records. Raises `StoreError`.
+
+        A block carries the address's login, so that it can be used at once. Whoever shows or
+        saves it takes the secrets out."""
         raise StoreError("this kind of store cannot be inspected")
 
     @classmethod
