@@ -14,6 +14,8 @@ _BUILT_IN = {
     "files": "stores.files:FilesSettings",
     "headroom": "stores.headroom.settings:HeadroomSettings",
     "hindsight": "stores.hindsight.settings:HindsightSettings",
+    "json_document": "stores.json_files.settings:JsonDocumentSettings",
+    "jsonl": "stores.json_files.settings:JsonlSettings",
     "ladybug": "stores.ladybug.settings:LadybugSettings",
     "langgraph": "stores.langgraph.settings:LangGraphSettings",
     "mem0": "stores.mem0.settings:Mem0Settings",

@@ -1,0 +1,1 @@
+"""Records inside files that people share: the kinds `jsonl` and `json_document`."""
