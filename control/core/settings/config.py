@@ -36,6 +36,7 @@ from control.core.settings.metrics import MetricsSettings
 from control.core.settings.request_hooks import RequestHooks
 from control.core.settings.tracing import TracingSettings
 from stores.kinds import AnyStoreSettings
+from stores.links.settings import LinkSettings
 from stores.records import SilentError, is_silence
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ class Settings(BaseModel):
     recheck_days: int = Field(90, ge=1, le=3650)
     erasure_retry_seconds: float = Field(60, ge=0, le=86400)
     stores: dict[Name, AnyStoreSettings] = {}
+    links: dict[Name, LinkSettings] = {}
+    max_linked_ids: int = Field(10_000, ge=1, le=1_000_000)  # that links may give one person
     oidc: Issuers = {}
     proxy: ProxySettings | None = None
     rate_limit: RateLimitSettings = RateLimitSettings()
@@ -94,16 +97,25 @@ class Settings(BaseModel):
         if self.database_url and self.database_url == self.key_store_url:
             raise ValueError("key_store_url: must differ from database_url, or backups hold keys")
         for name, store in self.stores.items():
-            try:
-                TypeAdapter(list[Name]).validate_python(store.tenants)
-            except ValidationError as error:
-                raise ValueError(f"stores.{name}.tenants.{describe(error.errors())}") from None
-            if "*" in store.tenants:
-                raise ValueError(f"stores.{name}.tenants: name each tenant, as * is no wildcard")
+            _require_tenants(f"stores.{name}", store.tenants)
+        for name, link in self.links.items():
+            _require_tenants(f"links.{name}", link.tenants)
         return self
 
     def stores_of(self, tenant: str) -> dict[str, AnyStoreSettings]:
         return {name: store for name, store in self.stores.items() if tenant in store.tenants}
+
+    def links_of(self, tenant: str) -> dict[str, LinkSettings]:
+        return {name: link for name, link in self.links.items() if tenant in link.tenants}
+
+
+def _require_tenants(block: str, tenants: list[str]) -> None:
+    try:
+        TypeAdapter(list[Name]).validate_python(tenants)
+    except ValidationError as error:
+        raise ValueError(f"{block}.tenants.{describe(error.errors())}") from None
+    if "*" in tenants:
+        raise ValueError(f"{block}.tenants: name each tenant, as * is no wildcard")
 
 
 class Config(BaseModel):
@@ -144,6 +156,12 @@ class _StoreVariables(BaseModel, extra="allow"):
     path: str = ""
 
 
+class _LinkVariables(BaseModel, extra="allow"):
+    tenants: list[str] = []
+    table: str = ""
+    tenant: str = ""
+
+
 class _Variables(BaseSettings):
     """The variables as text. They are validated together with the file."""
 
@@ -154,6 +172,8 @@ class _Variables(BaseSettings):
     recheck_days: str | None = None
     erasure_retry_seconds: str | None = None
     stores: dict[str, _StoreVariables] = {}
+    links: dict[str, _LinkVariables] = {}
+    max_linked_ids: str | None = None
     oidc: dict[str, IssuerSettings] = {}
     proxy: ProxySettings | None = None
     rate_limit: RateLimitSettings | None = None
