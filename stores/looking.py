@@ -4,6 +4,7 @@ Some engines write even when they are only asked to read: they replay a log, or 
 Within `only()`, connectors open those in a way that cannot write.
 """
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,12 +28,16 @@ def only() -> Iterator[None]:
         _is_on.set(before)
 
 
-def sqlite_options(path: Path) -> str:
-    """The query of the URI with which to open a SQLite file.
-
-    A writer would merge a log that it finds into the file. A reader would leave an empty log
-    behind where there was none, which a writer removes again.
-    """
-    if not (is_on() and any(Path(f"{path}-{each}").exists() for each in ("wal", "journal"))):
-        return "mode=rw"
-    return "mode=ro&readonly_shm=1" if Path(f"{path}-shm").exists() else "mode=ro"
+def open_sqlite(path: Path, timeout: float) -> sqlite3.Connection:
+    """A writer would merge a log that it finds into the file. A reader would leave an empty log
+    behind where there was none, which a writer removes again."""
+    found = {each for each in ("wal", "shm", "journal") if Path(f"{path}-{each}").exists()}
+    options = "mode=ro&readonly_shm=1" if is_on() and found - {"shm"} else "mode=rw"
+    if lacks_index := is_on() and found == {"wal"}:  # as in a copy; it is then built in memory
+        options = "mode=ro&vfs=unix-none"
+    db = sqlite3.connect(
+        f"{path.as_uri()}?{options}", timeout=timeout, isolation_level=None, uri=True
+    )
+    if lacks_index:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return db
