@@ -28,6 +28,7 @@ from control.base.outside import Dependency, Paused
 from control.core.settings.alerts import AlertSettings
 from control.core.settings.audits import AuditSettings
 from control.core.settings.embedding import EmbedderSettings, RerankerSettings
+from control.core.settings.folders import FolderSettings
 from control.core.settings.gate import GateSettings, OpaSettings
 from control.core.settings.identity import Issuers, IssuerSettings, ProxySettings, RateLimitSettings
 from control.core.settings.indexes import IndexSettings
@@ -70,6 +71,7 @@ class Settings(BaseModel):
     erasure_retry_seconds: float = Field(60, ge=0, le=86400)
     stores: dict[Name, AnyStoreSettings] = {}
     links: dict[Name, LinkSettings] = {}
+    folders: dict[Name, FolderSettings] = {}
     max_linked_ids: int = Field(10_000, ge=1, le=1_000_000)  # that links may give one person
     oidc: Issuers = {}
     proxy: ProxySettings | None = None
