@@ -1,7 +1,8 @@
 """A connector as the rest of memwarden sees it.
 
 Outside, an owner is a name with a type (see `identifiers`). Inside, it is the value that the store
-holds, which a `layout` may wrap: `alice` is stored as `alice:chat1`. This class translates.
+holds, which a `layout` may wrap: `alice` is stored as `alice:chat1`. Likewise a tenant may be
+stored as another value. This class translates.
 """
 
 import secrets
@@ -20,6 +21,7 @@ from stores.contract import (
     Chunk,
     Image,
     IsHeld,
+    MisfitError,
     Person,
     Reading,
     Record,
@@ -35,6 +37,7 @@ from stores.pages import Entry, Page, Unread
 from stores.records import SilentError, is_silence
 from stores.rows import Row
 from stores.settings import StoreSettings
+from stores.tenant_values import TenantValues
 
 Watch = Callable[[], AbstractContextManager[None]]  # is around each call, and may refuse it
 _Owned = TypeVar("_Owned", Record, Image)
@@ -44,7 +47,8 @@ class Attached(Store):
     def __init__(self, store: Store, settings: StoreSettings, watch: Watch = nullcontext) -> None:
         self._store, self.settings, self._watch = store, settings, watch
         self._layout = settings.owner_layout
-        self._is_plain = self._layout is None and settings.identifier == SUBJECT
+        self._tenants = _tenant_values(settings)
+        self._is_plain = not (self._layout or self._tenants) and settings.identifier == SUBJECT
         self.leftovers, self.files_id = store.leftovers, store.files_id
         # Without a purge there is nothing to allow, so no verdict may advise `purge = true`.
         self.purges = store.purges or not store.has_purge
@@ -70,8 +74,15 @@ class Attached(Store):
                 raise SilentError(detail) from error
             raise
 
-    def _session(self) -> AbstractContextManager[None]:
-        return self._store.session()
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        try:
+            with self._store.session():
+                if self.settings.fingerprint is not None:
+                    self._store.fits(self.settings.fingerprint)
+                yield
+        except MisfitError as error:
+            raise MisfitError(f"the store does not fit its recipe: {error}") from None
 
     def _find(self, person: Person) -> list[Record]:
         return self._named_all(self._store.find(self._stored(person)))
@@ -90,10 +101,10 @@ class Attached(Store):
             self._store.delete(replace(stored, subjects=free))
 
     def _delete_tenant(self, tenant: str) -> None:
-        self._store.delete_tenant(tenant)
+        self._store.delete_tenant(self._tenants.stored(tenant))
 
     def _is_tied(self, tenant: str, is_held: IsHeld) -> bool:
-        return self._store._is_tied(tenant, self._by_stored_owner(is_held))
+        return self._store._is_tied(self._tenants.stored(tenant), self._by_stored_owner(is_held))
 
     def _dependents(self, person: Person) -> list[Record]:
         return self._named_all(self._store.dependents(self._stored(person)))
@@ -109,20 +120,20 @@ class Attached(Store):
 
     def _scan_common(self) -> Iterator[Record]:
         with self._store._guard():
-            yield from self._store._scan_common()
+            yield from map(self._named, self._store._scan_common())
 
     def _inventory(self) -> Iterator[Record]:
         return map(self._named, self._store.inventory())
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
-        for each in self._store.capture(tenant, ids):
+        for each in self._store.capture(self._tenants.stored(tenant), ids):
             yield self._named(replace(each, stored_owner=each.subject) if self._layout else each)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
-        return self._store.put_back(tenant, swaps)
+        return self._store.put_back(self._tenants.stored(tenant), swaps)
 
     def _renumbered(self, tenant: str, images: Sequence[Image]) -> list[Image | None]:
-        return self._store.renumbered(tenant, images)
+        return self._store.renumbered(self._tenants.stored(tenant), images)
 
     def _read_files(self) -> Iterator[Chunk]:
         return self._store.read_files()
@@ -130,11 +141,12 @@ class Attached(Store):
     def coverage(self) -> Coverage:
         """Not watched, as it must be the same while the store is silent."""
         coverage = self._store.coverage()
-        return replace(coverage, layout=self._layout or coverage.layout)
+        return replace(coverage, layout=coverage.layout or self._layout)
 
     def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         for page in self._store.read_pages(neighbours):
-            yield self._laid_out(page) if self._layout and isinstance(page, Page) else page
+            is_changed = self._layout or self._tenants
+            yield self._named_page(page) if is_changed and isinstance(page, Page) else page
 
     def _explain(self, error: Exception) -> str:
         return self._store._explain(error)
@@ -146,12 +158,14 @@ class Attached(Store):
             if values and not self._layout.is_whole:
                 values = list(dict.fromkeys([*values, *self._store.owners(values)]))
             values = [each for each in values if each in given or not person.excludes(each)]
+        others = set(self.settings.tenants) - {person.tenant}
         # Given no id, the store is still read, so that a wrong mapping shows.
         return replace(
             person,
+            tenant=self._tenants.stored(person.tenant),
             subjects=tuple(values) or (secrets.token_hex(16),),
             is_held=self._by_stored_owner(person.is_held),
-            other_tenants=frozenset(self.settings.tenants) - {person.tenant},
+            other_tenants=frozenset(map(self._tenants.stored, others)),
         )
 
     def _is_held(self, person: Person, stored: str | None) -> bool:
@@ -161,7 +175,11 @@ class Attached(Store):
     def _by_stored_owner(self, is_held: IsHeld) -> IsHeld:
         if is_held is nothing_is_held or self._is_plain:
             return is_held
-        return lambda each: is_held(each) or (each is not ANYONES and is_held(self._named(each)))
+        return lambda each: (
+            is_held(each)
+            if each is ANYONES
+            else is_held(self._in_tenant(each)) or is_held(self._named(each))
+        )
 
     def _translated(self, person: Person, reading: Reading, saved_ids: Collection[str]) -> Reading:
         if self._is_plain:
@@ -186,19 +204,26 @@ class Attached(Store):
     def _named_all(self, records: list[Record]) -> list[Record]:
         return records if self._is_plain else list(map(self._named, records))
 
+    def _in_tenant(self, record: Record) -> Record:
+        if not self._tenants:
+            return record
+        return replace(record, tenant=self._tenants.named(record.tenant))
+
     def _named(self, owned: _Owned) -> _Owned:
+        if isinstance(owned, Record):
+            owned = self._in_tenant(owned)
         if self._is_plain or not owned.subject:
             return owned
         value = self._layout.owner(owned.subject)[1] if self._layout else owned.subject
         return replace(owned, subject=value and name_of(self.settings.identifier, value))
 
-    def _laid_out(self, page: Page) -> Page:
-        layout = self._layout
-        assert layout
-
+    def _named_page(self, page: Page) -> Page:
         def entries(positions: Sequence[int]) -> Iterator[Entry]:
             for each in page.entries(positions):
-                yield replace(each, subject=each.subject and layout.owner(each.subject)[1])
+                entry = self._tenants.in_entry(each) if self._tenants else each
+                if self._layout and entry.subject:
+                    entry = replace(entry, subject=self._layout.owner(entry.subject)[1])
+                yield entry
 
         return replace(page, entries=entries)
 
@@ -227,8 +252,8 @@ class _Scoped(Attached):
         return reading
 
     def _of_one_person(self, records: list[Record]) -> list[Record]:
-        scopes = self.settings.scopes
-        rows = (Row(each.fields) for each in records if each.fields and not each.table)
+        scopes, first = self.settings.scopes, (None, getattr(self.settings, "table", None))
+        rows = (Row(each.fields) for each in records if each.fields and each.table in first)
         if varying := varying_in(rows, scopes):
             raise StoreError(
                 f"the records found have several values in {varying[0]}, so they may be different "
@@ -237,7 +262,20 @@ class _Scoped(Attached):
         return records
 
 
+def _tenant_values(settings: StoreSettings) -> TenantValues:
+    if isinstance(settings, MappedSettings):
+        return TenantValues(settings.tenant_values, settings.fields.tenant)
+    return TenantValues({}, None)
+
+
+def connector_of(settings: StoreSettings, base: Path) -> Store:
+    """The connector knows tenants only by the values that the store holds."""
+    if values := _tenant_values(settings):
+        settings = settings.model_copy(update={"tenants": [*map(values.stored, settings.tenants)]})
+    return settings.connector(base)
+
+
 def attach(settings: StoreSettings, base: Path, watch: Watch = nullcontext) -> Attached:
     """The store that a config block describes. It connects to nothing."""
     wrapper = _Scoped if isinstance(settings, MappedSettings) else Attached
-    return wrapper(settings.connector(base), settings, watch)
+    return wrapper(connector_of(settings, base), settings, watch)

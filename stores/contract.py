@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from stores.capabilities.cross_check import CrossChecked
 from stores.capabilities.file_search import FileSearch
+from stores.capabilities.fingerprint import Fingerprinted
 from stores.capabilities.purge import Purge
 from stores.capabilities.snapshots import Snapshots
 from stores.records import (
@@ -23,6 +24,7 @@ from stores.records import (
     Image,
     IsHeld,
     Lock,
+    MisfitError,
     MissingError,
     Person,
     PurgePending,
@@ -46,6 +48,7 @@ __all__ = [
     "Image",
     "IsHeld",
     "Lock",
+    "MisfitError",
     "MissingError",
     "Person",
     "PurgePending",
@@ -59,7 +62,7 @@ __all__ = [
 ]
 
 
-class Store(Purge, FileSearch, Snapshots, CrossChecked):
+class Store(Purge, FileSearch, Snapshots, CrossChecked, Fingerprinted):
     """A connector must implement `_session`, `_verify` and `_delete`."""
 
     knows_sources = False  # it sets `Record.source`, and its delete spares `Person.held_sources`

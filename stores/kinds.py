@@ -3,7 +3,7 @@
 from importlib.metadata import EntryPoint, entry_points
 from typing import Annotated
 
-from pydantic import PlainValidator
+from pydantic import PlainValidator, ValidationInfo
 
 from stores.settings import StoreSettings
 
@@ -54,13 +54,13 @@ def settings_class(kind: str) -> type[StoreSettings]:
     return found
 
 
-def _parse(block: object) -> StoreSettings:
+def _parse(block: object, info: ValidationInfo) -> StoreSettings:
     if isinstance(block, StoreSettings):
         return block
     if not isinstance(block, dict) or not isinstance(block.get("kind"), str):
         raise ValueError("must be a table with a kind")
     kind = block["kind"].strip().lower()
-    return settings_class(kind).model_validate({**block, "kind": kind})
+    return settings_class(kind).model_validate({**block, "kind": kind}, context=info.context)
 
 
 AnyStoreSettings = Annotated[StoreSettings, PlainValidator(_parse)]

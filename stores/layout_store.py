@@ -18,8 +18,20 @@ from stores.settings import Reach, StoreSettings
 
 class LayoutSettings(StoreSettings):
     of_folders: ClassVar[bool] = False
+    # The keys that would be wrong for another layout.
+    of_one_layout: ClassVar[tuple[str, ...]] = ("owner_form", "fingerprint")
 
     layout: Text
+    owner_form: Text | None = None  # the config's `layout`, where a recipe gives the one above
+
+    @classmethod
+    def _with_recipe(cls, keys: dict[str, Any], block: dict[str, Any]) -> dict[str, Any]:
+        renamed = {"owner_form" if name == "layout" else name: v for name, v in block.items()}
+        return super()._with_recipe(keys, renamed)
+
+    @property
+    def owner_layout(self) -> Layout | None:
+        return Layout(self.owner_form) if self.owner_form else None
 
     @property
     def parsed_layout(self) -> Layout:
@@ -38,7 +50,9 @@ class LayoutSettings(StoreSettings):
             layout = Layout("".join(parts), of_folders=self.of_folders).template
         except ValueError:
             return None
-        return self._block(layout=layout, tenants=tenants) if layout != self.layout else None
+        if layout == self.layout:
+            return None
+        return self._block(layout=layout, tenants=tenants, **dict.fromkeys(self.of_one_layout))
 
     @classmethod
     def _guess_layouts(
@@ -53,6 +67,8 @@ class LayoutSettings(StoreSettings):
 
     @model_validator(mode="after")
     def _layout_is_safe(self) -> Self:
+        if (owners := self.owner_layout) and owners.has_tenant:
+            raise ValueError("beside a recipe, the layout may hold only {subject}")
         if not self.parsed_layout.has_tenant:
             self._require_one_tenant("{tenant} in its layout")
         for place in self.retained:

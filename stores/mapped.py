@@ -14,7 +14,7 @@ from stores.layout import Layout
 from stores.mapping_checks import MappingCheck
 from stores.pages import Entry, Page, Unread, pages_of
 from stores.rows import Fields, Row, Where, batches, both, texts_of
-from stores.scopes import Scopes
+from stores.scopes import Scopes, stem
 from stores.section import Text
 from stores.settings import Reach, StoreSettings
 
@@ -24,6 +24,8 @@ class MappedSettings(StoreSettings):
     layout: Text | None = None
     # Fields such as `app_name`, under all of whose values a subject is the same person.
     same_users_across: list[Text] = []  # noqa: RUF012
+    # What the tenant's field holds for each tenant, if not its name.
+    tenant_values: dict[Text, Text] = {}  # noqa: RUF012
 
     @property
     def scopes(self) -> Scopes:
@@ -51,7 +53,14 @@ class MappedSettings(StoreSettings):
     def _block_elsewhere(self, reach: Reach, id_field: str, **place: Any) -> dict[str, Any]:
         """A store for another collection or table, with the same login."""
         fields = reach.fields(id_field)
-        return self._block(**place, tenants=[reach.tenant], fields=fields, layout=reach.layout)
+        place |= {"tenants": [reach.tenant], "tenant_values": self._values_for(reach)}
+        return self._block(**place, fields=fields, layout=reach.layout, fingerprint=None)
+
+    def _values_for(self, reach: Reach) -> dict[str, str] | None:
+        """`tenant_values` for another place, if that has a tenant field of the same name."""
+        value = self.tenant_values.get(reach.tenant)
+        is_alike = stem(reach.tenant_field or "") == stem(self.fields.tenant or "")
+        return {reach.tenant: value} if value and is_alike else None
 
     @model_validator(mode="after")
     def _tenants_can_be_told_apart(self) -> Self:
@@ -59,6 +68,16 @@ class MappedSettings(StoreSettings):
             raise ValueError("beside fields, the layout may hold only {subject}")
         if self.fields.tenant is None:
             self._require_one_tenant("a tenant field")
+        return self
+
+    @model_validator(mode="after")
+    def _each_tenant_has_a_value_of_its_own(self) -> Self:
+        if self.tenant_values and self.fields.tenant is None:
+            raise ValueError("tenant_values: the store has no tenant field")
+        if unknown := self.tenant_values.keys() - set(self.tenants):
+            raise ValueError(f"tenant_values: {min(unknown)} is not in tenants")
+        if len({self.tenant_values.get(e, e) for e in self.tenants}) < len(set(self.tenants)):
+            raise ValueError("tenant_values: two tenants would have the same value")
         return self
 
 

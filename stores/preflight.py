@@ -5,13 +5,15 @@ from contextlib import nullcontext, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from stores.attached import Attached
+from stores.attached import Attached, connector_of
 from stores.census import Census
 from stores.contract import Check, Store, StoreError
 from stores.coverage import Coverage
 from stores.mapped import MappedSettings, MappedStore
 from stores.rows import Row
+from stores.scopes import Scopes
 from stores.settings import StoreSettings
+from stores.sql.group import SqlGroup
 from stores.sql.preflight import merged
 from stores.sql.store import SqlStore
 from stores.whole_tenant import doubts_about
@@ -34,7 +36,7 @@ def preflight(
     it also names the tables that no store covers."""
     checks, step = list[Check](), "see"
     try:
-        connector = settings.connector(base)
+        connector = connector_of(settings, base)
         store = Attached(connector, settings)
         with store.session():
             checks.append(_sight(store, settings.tenants[0]))
@@ -42,8 +44,8 @@ def preflight(
             checks += store.check()
             if isinstance(settings, MappedSettings) and checks[0].outcome != "failed":
                 step = "id"
-                checks += _mapping(connector, settings)
-            if isinstance(connector, SqlStore) and others is not None:
+                checks += _mappings(connector, settings)
+            if isinstance(connector, SqlStore | SqlGroup) and others is not None:
                 step = "copies"
                 checks = merged([*checks, _unmapped(connector, settings, base, others, own)])
     except StoreError as error:
@@ -62,13 +64,20 @@ def _sight(store: Store, tenant: str) -> Check:
     return Check("see", "ok", "The mapping finds the records of a person in it.")
 
 
-def _mapping(store: Store, settings: MappedSettings) -> list[Check]:
+def _mappings(store: Store, settings: MappedSettings) -> list[Check]:
+    if not isinstance(store, SqlGroup):
+        return _mapping(store, settings.scopes)
+    harmless, tables = settings.same_users_across, store.owned_tables
+    return merged([check for e in tables for check in _mapping(e, Scopes(e.fields, harmless))])
+
+
+def _mapping(store: Store, scopes: Scopes) -> list[Check]:
     def scanned() -> Iterator[Row]:
         """A record's tenant may be that of its collection, and in no field."""
         for each in store.scan(vectors=False):
             yield Row({**(each.fields or {}), _TENANT: each.tenant})
 
-    fields, scopes = settings.fields, settings.scopes
+    fields = scopes.fields
     counting, within = (
         (store.census(), fields.tenant)
         if isinstance(store, MappedStore)
@@ -91,7 +100,7 @@ def _mapping(store: Store, settings: MappedSettings) -> list[Check]:
 
 
 def _unmapped(
-    store: SqlStore,
+    store: SqlStore | SqlGroup,
     settings: StoreSettings,
     base: Path,
     others: Collection[StoreSettings],

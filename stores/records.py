@@ -21,6 +21,10 @@ class MissingError(StoreError):
     """The database is there, but has no such table or collection."""
 
 
+class MisfitError(StoreError):
+    """The store is not what its recipe's fingerprint describes."""
+
+
 class SilentError(StoreError):
     """The store kept a call waiting past its deadline."""
 

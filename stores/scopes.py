@@ -19,6 +19,10 @@ def stem(field: str) -> str:
     return re.sub("[^a-z]", "", field.rpartition(".")[2].lower())
 
 
+def is_scope(field: str) -> bool:
+    return stem(field) in _NAMES
+
+
 @dataclass(frozen=True)
 class Scopes:
     """Picks out the fields of that kind that a mapping does not account for."""
@@ -33,7 +37,7 @@ class Scopes:
         found = (
             name
             for name in names
-            if stem(name) in _NAMES and "[" not in name and name.lower() not in known
+            if is_scope(name) and "[" not in name and name.lower() not in known
             if name.rpartition(".")[0] in levels
         )
         return sorted(found, key=lambda name: (_NAMES.index(stem(name)), name.count("."), name))

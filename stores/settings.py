@@ -1,14 +1,14 @@
 """What the config block of every store has in common."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from urllib.parse import unquote
 
-from pydantic import Field, SecretStr, StringConstraints, model_validator
+from pydantic import Field, SecretStr, StringConstraints, ValidationInfo, model_validator
 
 from stores import deadline
 from stores.contract import Store, StoreError
@@ -16,6 +16,9 @@ from stores.identifiers import SUBJECT
 from stores.layout import Layout
 from stores.pages import Column
 from stores.section import Section, Text
+
+if TYPE_CHECKING:
+    from stores.recipes.recipe import Recipe
 
 IdentifierType = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[\w-]{1,64}\s*$")
@@ -69,6 +72,27 @@ class StoreSettings(Section):
     cross_check: Literal["erasure", "audit"] = "erasure"
     timeout_seconds: Timeout = deadline.DEFAULT_SECONDS  # for each answer of a server
     pause_seconds: float = Field(30, ge=0, le=3600)  # in which one that hung is not asked
+    recipe: Text | None = None
+    fingerprint: Any = None  # a recipe's, for `Store.fits`. A kind gives it a type of its own
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follows_its_recipe(cls, block: Any, info: ValidationInfo) -> Any:
+        """A recipe's path starts at the context's `base`."""
+        if not (isinstance(block, dict) and isinstance(block.get("recipe"), str)):
+            return block
+        from stores.recipes.recipe import load  # its package imports this module
+
+        recipe = load(block["recipe"], (info.context or {}).get("base", Path()))
+        if recipe.kind != block.get("kind"):
+            raise ValueError(f"recipe: {block['recipe']} is for the kind {recipe.kind}")
+        return cls._with_recipe({**recipe.block, "fingerprint": recipe.fingerprint}, block)
+
+    @classmethod
+    def _with_recipe(cls, keys: dict[str, Any], block: dict[str, Any]) -> dict[str, Any]:
+        """The recipe's keys and the config's, as one ordinary block."""
+        merged: dict[str, Any] = _overlaid(keys, block)
+        return merged
 
     @property
     def owner_layout(self) -> Layout | None:
@@ -117,13 +141,19 @@ class StoreSettings(Section):
         raise StoreError("this kind of store cannot be inspected")
 
     @classmethod
+    def places_for(cls, recipe: "Recipe", address: str, base: Path) -> Iterable[dict[str, Any]]:
+        """The keys that lead to each place at an address where a recipe is to be tried."""
+        keys = ("url", "uri") if "://" in address else ("path", "uri")
+        return [{key: address} for key in keys if key in cls.model_fields][:1]
+
+    @classmethod
     def _require_extra(cls) -> None:
         if cls.extra and not find_spec(cls.extra[0]):
             raise StoreError(cls.extra[1])
 
     def _block(self, **changes: Any) -> dict[str, Any]:
         """This store's block with some changes, and without its secrets."""
-        block = self.model_dump(exclude_defaults=True, exclude={"retained"}) | changes
+        block = self.model_dump(exclude_defaults=True, exclude={"retained", "recipe"}) | changes
         return dict(_without_secrets(block))
 
     def _require_one_tenant(self, missing: str) -> None:
@@ -146,6 +176,15 @@ def without_passwords(url: str) -> str:
     names = {option: unquote(option.partition("=")[0]) for option in query.split("&") if option}
     kept = [option for option, name in names.items() if not re.search("password|secret|_key", name)]
     return f"{address}?{'&'.join(kept)}" if kept else address
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    """Tables are merged and lists are joined, so that adding one entry loses none."""
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {name: _overlaid(under.get(name), each) for name, each in over.items()}
+    if isinstance(under, list) and isinstance(over, list):
+        return under + [each for each in over if each not in under]
+    return over
 
 
 def _without_secrets(value: Any) -> Any:

@@ -21,6 +21,9 @@ class Table(Protocol):
     def starting_with(self, field: str, prefixes: Sequence[str]) -> Iterator[str]: ...
     def is_unique(self, field: str) -> bool: ...
 
+    def value_after(self, field: str, last: str) -> str | None:
+        """The next greater text in a field. With an index, it reads one row."""
+
     def any_group(self, field: str, within: str | None, grouping: str) -> bool:
         """Whether a GROUP BY clause leaves any group of these fields, as `value` and `tenant`."""
 
@@ -75,6 +78,12 @@ class Database(Protocol):
         self, mapped: Sequence[Mapped], but: Collection[str], owner: Column | None = None
     ) -> Iterator[Page | Unread]:
         """The mapped tables, then all others `but` these."""
+
+    def columns_of(self, table: str) -> Collection[str]:
+        """None of them if there is no such table."""
+
+    def schemas(self) -> Mapping[str, Mapping[str, Collection[str]]]:
+        """The columns of each table, by schema. That is "" where a name needs none."""
 
     def is_among(self, table: str, names: Collection[str]) -> bool:
         """Whether any of the names is a spelling of this table's."""

@@ -1,8 +1,8 @@
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, SecretStr, model_validator
 from sqlalchemy import make_url
@@ -11,15 +11,26 @@ from sqlalchemy.exc import ArgumentError
 from stores.contract import Store, StoreError
 from stores.guessing import located
 from stores.identifiers import SUBJECT
+from stores.looking import only_looking
 from stores.mapped import MappedSettings
 from stores.pages import Column
-from stores.section import Text
+from stores.section import Section, Text
 from stores.settings import Proposal, Reach, without_passwords
-from stores.sql import sqlite
-from stores.sql.references import Reference, links_of
+from stores.sql import schema, sqlite
+from stores.sql.database import Database
+from stores.sql.fingerprint import SqlFingerprint
+from stores.sql.group import SqlGroup
+from stores.sql.parts import MoreTable, Part, parts_of, renamed
+from stores.sql.places import places_in
+from stores.sql.references import Reference
+from stores.sql.store import SqlStore
+
+if TYPE_CHECKING:
+    from stores.recipes.recipe import Recipe
 
 # An application's URL often names its driver, as in postgresql+asyncpg://.
 _POSTGRESQL = re.compile(r"\Apostgres(ql)?(\+\w+)?://")
+_SQLITE = re.compile(r"\Asqlite(\+\w+)?://")
 
 
 def _database_url(url: SecretStr) -> SecretStr:
@@ -39,23 +50,54 @@ def _database_url(url: SecretStr) -> SecretStr:
 DatabaseUrl = Annotated[SecretStr, AfterValidator(_database_url)]
 
 
+class _Naming(Section):
+    """What an application calls a recipe's tables."""
+
+    db_schema: Text | None = None
+    table_names: dict[Text, Text] = {}  # noqa: RUF012
+
+    def of(self, table: str) -> str:
+        return ".".join(filter(None, [self.db_schema, self.table_names.get(table, table)]))
+
+
 class SqlSettings(MappedSettings):
     url: DatabaseUrl
     table: Text
     references: list[Reference] = []  # noqa: RUF012
+    more_tables: list[MoreTable] = []  # noqa: RUF012
+    bookkeeping: list[Text] = []  # a framework's tables that are about nobody  # noqa: RUF012
+    fingerprint: SqlFingerprint | None = None
+
+    @classmethod
+    def _with_recipe(cls, keys: dict[str, Any], block: dict[str, Any]) -> dict[str, Any]:
+        block = dict(block)
+        naming = _Naming(**{key: block.pop(key) for key in _Naming.model_fields if key in block})
+        known = SqlFingerprint.model_validate(keys["fingerprint"]).tables
+        if unknown := naming.table_names.keys() - known.keys():
+            raise ValueError(f"table_names: the recipe has no table {min(unknown)}")
+        if "table" in block:
+            raise ValueError("table: beside a recipe, give another name in table_names")
+        try:
+            return super()._with_recipe(renamed(keys, naming.of), block)
+        except (AttributeError, KeyError, TypeError):
+            raise ValueError("recipe: its block must name each table as a config does") from None
 
     @model_validator(mode="after")
     def _references_lead_down(self) -> Self:
-        links_of(self.table, self.references)
-        erased = {self.table.lower(), *(each.table.lower() for each in self.references)}
+        parts = self._parts(self.references)
+        erased = {name.lower() for each in parts if not each.is_common for name in each.tables}
         if both := sorted(name for name in self.retained if name.lower() in erased):
             raise ValueError(f"retained: {both[0]} is a table that this store erases from")
         return self
 
     def reaching(self, reach: Reach) -> dict[str, Any] | None:
         if reach.table is None:
-            return super().reaching(reach)
+            # It does not say in which of several tables another field names the subject.
+            is_unclear = self.more_tables and reach.field not in (None, self.fields.subject)
+            return None if is_unclear else super().reaching(reach)
         block = table_block(self.url, reach, purge=self.purge)
+        if values := self._values_for(reach):
+            block["tenant_values"] = values
         return block | self.model_dump(include={"same_users_across"}, exclude_defaults=True)
 
     def following(self, links: Sequence[tuple[Column, Column]]) -> dict[str, Any] | None:
@@ -63,34 +105,65 @@ class SqlSettings(MappedSettings):
         for child, parent in links:
             new = Reference(table=child.table, column=child.field, to=".".join(parent))
             with suppress(ValueError):
-                links_of(self.table, [*references, new])
+                self._parts([*references, new])
                 references.append(new)
         listed = [each.model_dump() for each in references]
         return {"references": listed} if references != self.references else None
 
-    def connector(self, base: Path) -> Store:
-        url, links = self.url.get_secret_value(), links_of(self.table, self.references)
-        if _POSTGRESQL.match(url):
-            from stores.sql.postgresql.store import PostgresStore
+    def _parts(self, references: Sequence[Reference]) -> list[Part]:
+        return parts_of(self.table, self.fields, self.more_tables, references)
 
-            return PostgresStore(url, self.table, self.fields, links, purges=self.purge)
-        db = sqlite.SqliteDatabase(sqlite_path(url, base))
-        return sqlite.SqliteStore(db, self.table, self.fields, links, purges=self.purge)
+    def connector(self, base: Path) -> Store:
+        db, kind = _database_at(self.url.get_secret_value(), base)
+
+        def store_of(part: Part) -> SqlStore:
+            return kind(db, part.table, part.fields, part.links, purges=self.purge)
+
+        parts = self._parts(self.references)
+        if self.more_tables or self.fingerprint or self.bookkeeping:
+            return SqlGroup(db, parts, store_of, self.fingerprint, self.bookkeeping)
+        return store_of(parts[0])
+
+    @classmethod
+    def recognises(cls, address: str, base: Path) -> bool:
+        if "://" in address:
+            return bool(_POSTGRESQL.match(address) or _SQLITE.match(address))
+        return schema.is_database(base / address)
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:
-        given = SecretStr(address if "://" in address else f"sqlite:///{address}")
-        try:
-            url = _database_url(given).get_secret_value()
-        except ValueError as error:
-            raise StoreError(f"the address {error}") from None
+        url = _url_of(address)
         if _POSTGRESQL.match(url):
             from stores.sql.postgresql.proposal import guess_tables
 
-            guesses, url = guess_tables(url), without_passwords(url)
+            guesses = guess_tables(url)
         else:
             guesses = sqlite.guess_tables(sqlite_path(url, base))
-        return located({"url": url}, guesses)
+        with only_looking():
+            return located({"url": url}, guesses)
+
+    @classmethod
+    def places_for(cls, recipe: "Recipe", address: str, base: Path) -> Iterator[dict[str, Any]]:
+        url = _url_of(address)
+        db, _ = _database_at(url, base)
+        return ({"url": url, **keys} for keys in places_in(db, recipe))
+
+
+def _url_of(address: str) -> str:
+    given = SecretStr(address if "://" in address else f"sqlite:///{address}")
+    try:
+        return _database_url(given).get_secret_value()
+    except ValueError as error:
+        raise StoreError(f"the address {error}") from None
+
+
+def _database_at(url: str, base: Path) -> tuple[Database, type[SqlStore]]:
+    if not _POSTGRESQL.match(url):
+        return sqlite.SqliteDatabase(sqlite_path(url, base)), sqlite.SqliteStore
+    from stores.sql.postgresql.database import PostgresDatabase
+    from stores.sql.postgresql.store import PostgresStore
+
+    return PostgresDatabase(url), PostgresStore
 
 
 def table_block(url: SecretStr, reach: Reach, *, purge: bool) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from stores.rows import Fields, Row, Where, both, by_ids
 from stores.sql.database import WholeRows
 from stores.sql.family import Family
 from stores.sql.images import WholeRow, content_of, image_of, row_in, with_unique_ids
-from stores.swaps import RefusedError, is_due
+from stores.swaps import RefusedError, is_due, refusals
 
 
 class Snapshots:
@@ -100,6 +100,16 @@ class Snapshots:
             raise RefusedError("a trigger or rule undid the change, or the image is another row's")
         if wanted and (columns := ", ".join(sorted(wanted.changes_from(rows[0])))):
             raise RefusedError(f"a trigger or a change of type would alter {columns}")
+
+
+def final_refusals(swaps: Sequence[Swap], make: Callable[[Swap], None]) -> dict[str, str]:
+    """Refused swaps are tried again, since removing a child row may let its parent go."""
+    while True:
+        refused = refusals(swaps, make)
+        again = [swap for swap in reversed(swaps) if swap.id in refused]
+        if len(again) in (0, len(swaps)):
+            return refused
+        swaps = again
 
 
 def _refuse_for(places: Collection[str]) -> None:

@@ -1,7 +1,7 @@
 """A SQLite file, and a store in it."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -92,6 +92,13 @@ class SqliteDatabase(Database):
         tables = [(self.tables[each.name], each) for each in mapped]
         return sqlite_pages.database_pages(self._db, tables, but, owner)
 
+    def columns_of(self, table: str) -> Collection[str]:
+        query = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden <> 1"
+        return [name for (name,) in self._db.execute(query, [table])]
+
+    def schemas(self) -> Mapping[str, Mapping[str, Collection[str]]]:
+        return {"": {name: self.columns_of(name) for name in schema.tables(self._db, "table")}}
+
     def is_among(self, table: str, names: Collection[str]) -> bool:
         return table.lower() in map(str.lower, names)
 
@@ -146,12 +153,10 @@ class SqliteStore(SqlStore):
             reasons += self._db.tables[link.child.table].unreadable([link.child.field])
         return reasons
 
-    def _purge(self) -> list[str]:
-        with self._session():
-            return self._parentless() + self._db.purge()
-
     def _parentless(self) -> list[str]:
         """The application may have deleted the subject's records, and left their children."""
+        if not self._links:
+            return []
         with self._db.snapshot():
             everyones = self._descent({})
             return [

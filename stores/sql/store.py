@@ -30,9 +30,9 @@ from stores.sql.database import Database, Wanted
 from stores.sql.family import Descent, Family, Owner
 from stores.sql.pages import Mapped, Values
 from stores.sql.references import Link
-from stores.sql.snapshots import Snapshots
+from stores.sql.snapshots import Snapshots, final_refusals
 from stores.sql.ties import held_edges, records_over, tied_ids
-from stores.swaps import RefusedError, refusals
+from stores.swaps import RefusedError
 
 # A child's id starts so, and goes on to name its parent's key, which outlives the parent there.
 # A key is also saved by itself, for the children that may yet arrive.
@@ -41,6 +41,7 @@ _CHILD = "\0child"
 
 class SqlStore(MappedStore):
     has_snapshots = True
+    is_vouched_for = False  # a group shows that its tables can be seen, since one may be nobody's
 
     def __init__(
         self, db: Database, table: str, fields: Fields, links: Sequence[Link] = (), *, purges: bool
@@ -52,10 +53,13 @@ class SqlStore(MappedStore):
     @contextmanager
     def _session(self) -> Iterator[None]:
         with self._db.session(self._fields_by_table):
-            self._table = self._db.tables[self._root]
-            self._family = Family(self._root, self._links, self._db.tables)
-            self._copies = cache(self._db.copies)
+            self._join_session()
             yield
+
+    def _join_session(self) -> None:
+        self._table = self._db.tables[self._root]
+        self._family = Family(self._root, self._links, self._db.tables)
+        self._copies = cache(self._db.copies)
 
     def tables_with_owners(self, but: Collection[str]) -> list[str]:
         """The database's other tables that seem to hold people's records."""
@@ -79,7 +83,11 @@ class SqlStore(MappedStore):
 
     def _purge(self) -> list[str]:
         with self._session():
-            return self._db.purge()
+            return self._parentless() + self._db.purge()
+
+    def _parentless(self) -> list[str]:
+        """The places with rows that hang on no record, where the verdict could be `purged`."""
+        return []
 
     def _read_files(self) -> Iterator[Chunk]:
         return self._db.read_files()
@@ -94,10 +102,13 @@ class SqlStore(MappedStore):
         site = self._coverage().site
         beside = [each for each in neighbours if each.site == site]
         with self._session():
-            alike = [each for each in beside if self._db.is_among(self._root, each.tables[:1])]
-            mapped = [self._mapped(name, alike) for name in self._db.tables]
             but = [table for each in beside for table in each.tables]
-            yield from self._db.pages(mapped, but, Column(self._root, self.fields.subject))
+            owner = Column(self._root, self.fields.subject)
+            yield from self._db.pages(self._all_mapped(beside), but, owner)
+
+    def _all_mapped(self, beside: Sequence[Coverage]) -> list[Mapped]:
+        alike = [each for each in beside if self._db.is_among(self._root, each.tables[:1])]
+        return [self._mapped(name, alike) for name in self._fields_by_table()]
 
     def _mapped(self, name: str, others: Sequence[Coverage]) -> Mapped:
         """For the cross-check. `others` are the stores that map the same table in another way."""
@@ -187,6 +198,9 @@ class SqlStore(MappedStore):
         with self._db.reading():
             return self._with_remark(self._verify_family(person, saved_ids))
 
+    def _doubts_about(self, person: Person, owned: list[Row], *, seen_before: bool) -> list[str]:
+        return super()._doubts_about(person, owned, seen_before=seen_before or self.is_vouched_for)
+
     def _with_remark(self, reading: Reading) -> Reading:
         copies = "; ".join(self._copies())
         return replace(reading, remark=f"Copies may be in {copies}." if copies else None)
@@ -230,18 +244,11 @@ class SqlStore(MappedStore):
             yield from snapshots.capture(ids)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
-        """Refused swaps are tried again, since removing a child row may let its parent go."""
+        return final_refusals(swaps, partial(self._swap, tenant))
 
-        def make(swap: Swap) -> None:
-            with self._snapshots(tenant, writing=True) as snapshots:
-                snapshots.swap(swap)
-
-        while True:
-            refused = refusals(swaps, make)
-            again = [swap for swap in reversed(swaps) if swap.id in refused]
-            if len(again) in (0, len(swaps)):
-                return refused
-            swaps = again
+    def _swap(self, tenant: str, swap: Swap) -> None:
+        with self._snapshots(tenant, writing=True) as snapshots:
+            snapshots.swap(swap)
 
     def _renumbered(self, tenant: str, images: Sequence[Image]) -> list[Image | None]:
         try:

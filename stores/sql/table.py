@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from stores.contract import StoreError
-from stores.rows import Row, Where, as_integers, flatten
+from stores.rows import Row, Where, as_integers, as_text, flatten
 from stores.sql import fulltext, schema
 from stores.sql.ids import ROWID, Keys, parts_of
 from stores.sql.schema import quote
@@ -49,6 +49,11 @@ class SqliteTable:
         for prefix in prefixes:
             pattern = re.sub(r"[*?\[]", r"[\g<0>]", prefix) + "*"
             yield from (text for (text,) in self._db.execute(query, [pattern]))
+
+    def value_after(self, field: str, last: str) -> str | None:
+        value = self._expression(field)
+        query = f"SELECT min({value}) FROM {quote(self.name)} WHERE {value} > ?"
+        return as_text(self._db.execute(query, [last]).fetchall()[0][0])
 
     def is_unique(self, field: str) -> bool:
         """Only a row id is surely unique: to a key, 42 and "42" differ."""

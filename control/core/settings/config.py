@@ -199,11 +199,11 @@ def load_config(
     if file is None and DEFAULT_FILE.exists():
         file = DEFAULT_FILE
     values = _overlay(_read(file) if file else {}, _variables() if environment else {})
+    base = (file.parent if file else Path()).resolve()
     try:
-        settings = Settings.model_validate(values)
+        settings = Settings.model_validate(values, context={"base": base})
     except ValidationError as error:
         raise SetupError(f"The config is not valid: {describe(error.errors())}") from None
-    base = (file.parent if file else Path()).resolve()
     folder = (data_dir or base / settings.data_dir).resolve()
     return Config(settings=settings, base=base, data_dir=folder)
 

@@ -41,6 +41,14 @@ _COLUMNS = """
     SELECT name, CASE typcategory WHEN 'S' THEN 'text' WHEN 'A' THEN 'array' ELSE typname END
     FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY number
 """
+_SCHEMAS = """
+    SELECT CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE quote_ident(nspname) END,
+           quote_ident(relname), array_agg(attname::text)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+    WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'
+    AND has_schema_privilege(n.oid, 'USAGE') GROUP BY 1, 2 ORDER BY 1, 2
+"""
 _UNIQUE_KEYS = """
     SELECT array_agg(attname::text ORDER BY position)
     FROM pg_index CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS part(number, position)
@@ -140,6 +148,13 @@ def locate(db: Connection, declared: str) -> list[Relation]:
 def column_types(db: Connection, table: Relation) -> dict[str, str]:
     """Every kind of string is "text", and every array is "array"."""
     return dict(db.execute(_COLUMNS, [table.oid]).fetchall())
+
+
+def schemas(db: Connection) -> dict[str, dict[str, list[str]]]:
+    found = dict[str, dict[str, list[str]]]()
+    for schema, table, columns in db.execute(_SCHEMAS):
+        found.setdefault(schema, {})[table] = columns
+    return found
 
 
 def unique_keys(db: Connection, tree: list[Relation]) -> Keys:

@@ -1,12 +1,12 @@
 """A PostgreSQL database."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import psycopg
 
-from stores.contract import Check, Chunk, StoreError
+from stores.contract import Check, Chunk, MissingError, StoreError
 from stores.coverage import Coverage
 from stores.pages import Column, Page, Unread
 from stores.rows import Fields
@@ -92,6 +92,15 @@ class PostgresDatabase(Database):
         self, mapped: Sequence[Mapped], but: Collection[str], owner: Column | None = None
     ) -> Iterator[Page | Unread]:
         return database_pages(self._db, [(self.tables[e.name], e) for e in mapped], but, owner)
+
+    def columns_of(self, table: str) -> Collection[str]:
+        try:
+            return catalog.column_types(self._db, catalog.locate(self._db, table)[0])
+        except MissingError:
+            return ()
+
+    def schemas(self) -> Mapping[str, Mapping[str, Collection[str]]]:
+        return catalog.schemas(self._db)
 
     def is_among(self, table: str, names: Collection[str]) -> bool:
         oid = self.tables[table].tree[0].oid

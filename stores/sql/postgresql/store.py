@@ -6,6 +6,7 @@ from typing import Any
 from stores.contract import Person, Reading, Record
 from stores.rows import Fields, Row, Where
 from stores.scopes import Scopes
+from stores.sql.database import Database
 from stores.sql.ids import CTID
 from stores.sql.postgresql.database import PostgresDatabase
 from stores.sql.postgresql.table import PostgresTable
@@ -17,9 +18,17 @@ class PostgresStore(SqlStore):
     _table: PostgresTable
 
     def __init__(
-        self, url: str, table: str, fields: Fields, links: Sequence[Link] = (), *, purges: bool
+        self,
+        db: Database | str,
+        table: str,
+        fields: Fields,
+        links: Sequence[Link] = (),
+        *,
+        purges: bool,
     ) -> None:
-        super().__init__(PostgresDatabase(url), table, fields, links, purges=purges)
+        """`db` may be a URL."""
+        db = PostgresDatabase(db) if isinstance(db, str) else db
+        super().__init__(db, table, fields, links, purges=purges)
         self.has_snapshots = fields.id != CTID
 
     def _survey_at_once(self, person: Person, *, seen_before: bool, vectors: bool) -> Reading:

@@ -109,6 +109,13 @@ class PostgresTable:
             parameters: list[Any] = [pattern, list(found.keys)] if found.keys else [pattern]
             yield from (text for (text,) in self._fetch(query, parameters))
 
+    def value_after(self, field: str, last: str) -> str | None:
+        found = self._fields[field]
+        text = quote(found.column) if found.type == "text" and not found.keys else self._text(found)
+        query = f"SELECT min({text})::text FROM {self.name} WHERE {text} > $1::text"
+        after: str | None = value(self._db, query, last)
+        return after
+
     def delete(self, where: Where) -> None:
         """Needs REPEATABLE READ, in which a cascade fails on a row that was not seen here."""
         for key in self._cascades:

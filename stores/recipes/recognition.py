@@ -1,0 +1,59 @@
+"""Finds the recipes that a store fits."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from stores.contract import StoreError
+from stores.kinds import settings_class
+from stores.looking import only_looking
+from stores.recipes.recipe import Recipe, built_in, load
+from stores.records import MisfitError
+
+
+@dataclass(frozen=True)
+class Match:
+    title: str
+    block: dict[str, Any]  # with the address's login, and without `kind` and `tenants`
+    by_session: bool
+    scopes: list[str]  # the values of its tenant field, if it has one
+
+
+def recognise(kind: str, address: str, base: Path, more: Iterable[str | Path] = ()) -> list[Match]:
+    """`more` are the paths of users' recipes, whose matches come first.
+
+    It changes nothing; to read on in that way, use `stores.looking.only_looking`. Raises
+    `StoreError` if the store cannot be read, and ValueError if a recipe cannot.
+    """
+    recipes = {name: load(name, base) for name in (*map(str, more), *built_in())}
+    with only_looking():
+        return [
+            match
+            for name, recipe in recipes.items()
+            if recipe.kind == kind
+            for match in _matches(name, recipe, address, base)
+        ]
+
+
+def _matches(name: str, recipe: Recipe, address: str, base: Path) -> Iterator[Match]:
+    cls = settings_class(recipe.kind)
+    for place in cls.places_for(recipe, address, base):
+        block = {"recipe": name, **place}
+        try:
+            whole = {**block, "kind": recipe.kind, "tenants": ["any"]}
+            settings = cls.model_validate(whole, context={"base": base})
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["loc"] and first["loc"][0] in place:
+                raise StoreError(f"the address does not suit this kind: {first['msg']}") from None
+            where = "".join(f"{each}: " for each in first["loc"])
+            raise ValueError(f"recipe: {name}: {where}{first['msg']}") from None
+        store = settings.connector(base)
+        with suppress(MisfitError), store.session():
+            if store.fits(settings.fingerprint):
+                scopes = store.tenants_held() if settings.tells_tenants_apart else []
+                yield Match(recipe.title, block, recipe.owner == "session", scopes)
