@@ -8,11 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from stores.contract import StoreError
+from stores import looking
+from stores.contract import MisfitError, StoreError
 from stores.kinds import settings_class
-from stores.looking import only_looking
 from stores.recipes.recipe import Recipe, built_in, load
-from stores.records import MisfitError
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,11 @@ class Match:
 def recognise(kind: str, address: str, base: Path, more: Iterable[str | Path] = ()) -> list[Match]:
     """`more` are the paths of users' recipes, whose matches come first.
 
-    It changes nothing; to read on in that way, use `stores.looking.only_looking`. Raises
+    It changes nothing; to read on in that way, use `stores.looking.only`. Raises
     `StoreError` if the store cannot be read, and ValueError if a recipe cannot.
     """
     recipes = {name: load(name, base) for name in (*map(str, more), *built_in())}
-    with only_looking():
+    with looking.only():
         return [
             match
             for name, recipe in recipes.items()

@@ -1,6 +1,5 @@
 """Opens a SQLite file that belongs to another program, and reads its schema."""
 
-import os
 import re
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping
@@ -9,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stores import looking
 from stores.contract import StoreError
-from stores.looking import is_only_looking
 
 LOCK_WAIT_SECONDS = 5.0
 _HEADER = b"SQLite format 3\0"
-_UNSHARED = "mode=ro&vfs=unix-none"  # with exclusive locking, the log's index is kept in memory
 AMONG = "IN (SELECT value FROM json_each(?))"  # its parameter is a list, as JSON
 # A comment, which gives no token, or a quoted name, a bare one or a sign.
 _TOKEN = re.compile(
@@ -28,29 +26,10 @@ _TOKEN = re.compile(
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.is_file():
         raise StoreError("the database file does not exist")
-    options = _leaving_no_trace(path) if is_only_looking() else "mode=rw"
-    uri = f"{path.as_uri()}?{options}"
-    db = sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
-    with closing(db):
+    with closing(looking.open_sqlite(path, LOCK_WAIT_SECONDS)) as db:
         db.text_factory = lambda raw: raw.decode(errors="surrogateescape")
-        if options == _UNSHARED:
-            db.execute("PRAGMA locking_mode = EXCLUSIVE")
         db.execute("PRAGMA secure_delete = ON")  # the default differs between builds
         yield db
-
-
-def _leaving_no_trace(path: Path) -> str:
-    """A reader that may write takes in a log or a journal that it finds. One that may not leaves
-    behind the log and the log's index that it had to create."""
-    has_log, has_index, has_journal = (
-        Path(f"{path}-{each}").exists() for each in ("wal", "shm", "journal")
-    )
-    if has_log:
-        return "mode=ro&readonly_shm=1" if has_index else _UNSHARED
-    if has_journal:
-        return "mode=ro"
-    is_writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-    return "mode=rw" if is_writable and not has_index else "mode=ro&immutable=1"
 
 
 def is_database(path: Path) -> bool:

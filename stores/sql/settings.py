@@ -8,10 +8,10 @@ from pydantic import AfterValidator, SecretStr, model_validator
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from stores import looking
 from stores.contract import Store, StoreError
 from stores.guessing import located
 from stores.identifiers import SUBJECT
-from stores.looking import only_looking
 from stores.mapped import MappedSettings
 from stores.pages import Column
 from stores.section import Section, Text
@@ -139,7 +139,7 @@ class SqlSettings(MappedSettings):
             guesses = guess_tables(url)
         else:
             guesses = sqlite.guess_tables(sqlite_path(url, base))
-        with only_looking():
+        with looking.only():
             return located({"url": url}, guesses)
 
     @classmethod
