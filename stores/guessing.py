@@ -1,13 +1,10 @@
 """Guesses a field mapping from the names and values of some rows, for an operator to confirm."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from stores.census import Census
-from stores.identifiers import EMAIL_PATTERN
-from stores.layout import Layout
-from stores.layout_guess import guess_layouts
+from stores.owner_guess import owner_layout
 from stores.rows import Fields
 from stores.scopes import Scopes, stem
 from stores.settings import Proposal, Skipped
@@ -24,7 +21,6 @@ _NAMES = {
     "text": "text content memory body message document pagecontent data summary",
     "conversation": "sessionid threadid conversationid chatid",
 }
-_CONVERSATION = re.compile("chat|conv|session|thread", re.IGNORECASE)
 
 
 def guess_block(
@@ -36,7 +32,7 @@ def guess_block(
     if not (owner := _owner(census, known)):
         return Skipped(place, NO_OWNER)
     subject, layout = owner
-    roles = {role: _likeliest(role, known) for role in ("tenant", "source", "text")}
+    roles = {role: likeliest(role, known) for role in ("tenant", "source", "text")}
     scopes = Scopes(Fields(id=subject, subject=subject))
     # Where there are no rows to read, any such field may have several values.
     varying, has_rows = scopes.among(known), any(census.sample(1))
@@ -69,39 +65,24 @@ def _known(census: Census, names: Iterable[str]) -> list[str]:
     return sorted(plain, key=lambda name: name.count("."))
 
 
-def _likeliest(role: str, known: list[str]) -> str | None:
+def likeliest(role: str, known: list[str]) -> str | None:
     matches = (name for each in _NAMES[role].split() for name in known if stem(name) == each)
     return next(matches, None)
 
 
+def is_a_session(field: str) -> bool:
+    return likeliest("conversation", [field]) is not None
+
+
 def _owner(census: Census, known: list[str]) -> tuple[str, str | None] | None:
-    if subject := _likeliest("subject", known):
-        return subject, _layout(census, subject, is_conversation=False)
-    conversation = _likeliest("conversation", known)
-    if conversation and (layout := _layout(census, conversation, is_conversation=True)):
+    if subject := likeliest("subject", known):
+        return subject, _layout(census, subject, by_session=False)
+    conversation = likeliest("conversation", known)
+    if conversation and (layout := _layout(census, conversation, by_session=True)):
         return conversation, layout
     return None
 
 
-def _layout(census: Census, field: str, *, is_conversation: bool) -> str | None:
-    """A prefix that every value has, as in alice:chat1."""
-    owners, separators = set[str](), list(":|/#")
-    for owner in filter(None, (row.text_of(field) for row in census.sample(OWNERS_SAMPLE_SIZE))):
-        owners.add(owner)
-        if not (separators := [each for each in separators if each in owner]):
-            return None
-    for separator in separators:
-        for template in guess_layouts(sorted(owners), separator):
-            if template.endswith(separator) and template.count("{") == template.count("}") == 1:
-                layout = Layout(template)
-                if all(_fits(layout, each, is_conversation=is_conversation) for each in owners):
-                    return template
-    return None
-
-
-def _fits(layout: Layout, owner: str, *, is_conversation: bool) -> bool:
-    """A user's id may have parts of its own: in auth0|42 or slack:U7, the first is nobody."""
-    if not (subject := layout.owner(owner)[1]):
-        return False
-    rest = owner[len(layout.template.format(subject=subject)) :]
-    return bool(is_conversation or _CONVERSATION.match(rest) or EMAIL_PATTERN.fullmatch(subject))
+def _layout(census: Census, field: str, *, by_session: bool) -> str | None:
+    owners = {row.text_of(field) or "" for row in census.sample(OWNERS_SAMPLE_SIZE)} - {""}
+    return owner_layout(owners, by_session=by_session)

@@ -1,12 +1,27 @@
 """Commands that set up an installation and its tenants."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
+import typer
 from typer import Argument, Option
 
 from control.app.cli import output
 from control.app.cli.commands import Commands
-from control.app.cli.session import AsJson, Installation, Purpose, Session, Subject, Tenant
+from control.app.cli.session import (
+    AsJson,
+    Installation,
+    Json,
+    Purpose,
+    Session,
+    Subject,
+    Tenant,
+    Yes,
+)
+from control.app.cli.status import Exit, UsageError
+
+if TYPE_CHECKING:
+    from control.core.settings.config import Config
 
 tenants = Commands(help="Create, list and offboard tenants.")
 tokens = Commands(help="Issue, list and revoke API tokens.")
@@ -14,12 +29,57 @@ purposes = Commands(help="Declare and list purposes.")
 consents = Commands(help="Record and list a subject's consent.")
 
 
+Recipes = Annotated[
+    list[Path] | None, Option(help="The file of a recipe of your own to try. Repeatable.")
+]
+
+
 def init(
     installation: Installation,
     tenant: Annotated[str | None, Option(help="Create this tenant too, unless it exists.")] = None,
+    from_: Annotated[
+        list[str] | None,
+        Option(
+            "--from",
+            metavar="PATH_OR_URL...",
+            help="Add the stores in this folder or on this server to the config.",
+        ),
+    ] = None,
+    further: Annotated[list[str] | None, Argument(hidden=True)] = None,
+    purge: Annotated[
+        bool, Option("--purge", help="Let erasures lock and rewrite the stores that are added.")
+    ] = False,
+    recipe: Recipes = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create the installation, unless it exists."""
+    """Create the installation, unless it exists, and attach an application's stores."""
+    if not from_:
+        if further or purge or recipe:
+            raise UsageError("Say with --from where the stores are.")
+        output.report(*_create(installation, tenant)[:2], as_json=as_json)
+        return
+    if tenant is None:
+        raise UsageError("Say with --tenant whose the stores are.")
+    from control.app.cli import discovery
+
+    addresses = [*from_, *(further or [])]
+    found = discovery.add_stores(
+        installation, tenant, addresses, recipe or [], purge=purge, yes=yes, as_json=as_json
+    )
+    if not (found.has_blocks or found.attached):
+        said = "No store was recognised, so nothing was written."
+        output.report(found.as_json(), said, as_json=as_json)
+        raise typer.Exit(Exit.FOUND)
+    answer, said, config = _create(installation, tenant)
+    if as_json:
+        output.print_json(answer | found.as_json())
+    else:
+        for line in (said, *discovery.next_steps(found, config, tenant)):
+            output.say(line)
+
+
+def _create(installation: Installation, tenant: str | None) -> tuple[Json, str, "Config"]:
     from control.app.local import open_local
     from control.core import presence
 
@@ -33,7 +93,7 @@ def init(
     answer = {"created": is_new, "data_dir": str(loaded.data_dir), "tenants": sorted(known)}
     said = "The installation is created." if is_new else "The installation exists already."
     said += f" Its data folder is {loaded.data_dir}, and it has {len(known):,} tenant(s)."
-    output.report(answer, said, as_json=as_json)
+    return answer, said, loaded
 
 
 @tenants.command("create")

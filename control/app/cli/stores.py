@@ -1,18 +1,16 @@
 """Commands for attaching stores."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from control.app.cli import output, scans, store_quarantine
+from control.app.cli import scans, store_quarantine
 from control.app.cli.commands import Commands
-from control.app.cli.session import Json, Session, Tenant
+from control.app.cli.session import Session, Tenant
+from control.app.cli.setup import Recipes
 from control.app.cli.status import Exit, UsageError
-from control.base.inert import in_terminal
 
 stores = Commands(help="List, check, scan, search and detach stores, and propose their config.")
 stores.command()(scans.scan)
@@ -55,57 +53,31 @@ def check_stores(
 @stores.command("inspect")
 def inspect_store(
     session: Session,
-    kind: Annotated[str, Option(help="sql, milvus, opensearch, ladybug, s3, redis or files.")],
+    addresses: Annotated[list[str] | None, Argument(metavar="PATH_OR_URL...")] = None,
     address: Annotated[
-        str,
-        Option(envvar="MEMWARDEN_ADDRESS", help="Its URL or path, as the config would hold it."),
-    ],
-    tenant: Annotated[list[str] | None, Option(help="For the block's tenants. Repeatable.")] = None,
+        str | None, Option(envvar="MEMWARDEN_ADDRESS", help="The same, as an option.")
+    ] = None,
+    kind: Annotated[str | None, Option(help="Take it for this kind of store.")] = None,
+    tenant: Annotated[list[str] | None, Option(help="For the blocks' tenants. Repeatable.")] = None,
+    recipe: Recipes = None,
 ) -> None:
-    """Look at a store and propose its config block. Check the guesses before you use it."""
-    import tomli_w
-
-    from stores.contract import StoreError
-    from stores.kinds import settings_class
-    from stores.settings import Skipped
+    """Look at a folder or a server, and print the config for the stores that are there."""
+    from control.app.cli import discovery
+    from control.core.settings.config import Settings
+    from stores.discovery.search import Search
 
     if session.url:
         raise UsageError("A server cannot be pointed at a store. Run this without --url.")
-    kind = kind.strip().lower()
-    try:
-        proposals = settings_class(kind).propose(address, Path.cwd())
-    except ValueError as error:
-        raise UsageError(f"{error}.") from None
-    except StoreError as error:
-        raise ConnectionError(f"The store could not be inspected: {error}.") from None
-    blocks = {
-        f"{kind}-{number}": {"kind": kind, "tenants": tenant or ["TENANT"], **block}
-        for number, block in enumerate((each for each in proposals if isinstance(each, dict)), 1)
-    }
-    skipped = defaultdict(list)
-    for place, reason in (each for each in proposals if isinstance(each, Skipped)):
-        skipped[reason].append(place)
-    notes = [
-        *(note for name, block in blocks.items() for note in _to_confirm(name, block)),
-        *(f"Nothing is proposed for {', '.join(each)}: {why}." for why, each in skipped.items()),
-        *["No block could be proposed. Write it yourself."] * (not blocks),
-    ]
-    if session.as_json:
-        output.print_json({"stores": blocks, "notes": notes})
-    else:
-        for line in tomli_w.dumps({"stores": blocks}).splitlines() if blocks else ():
-            print(in_terminal(line))
-        for note in notes:
-            output.note(note)
-    raise typer.Exit(Exit.CLEAN if blocks else Exit.FOUND)
-
-
-def _to_confirm(name: str, block: Json) -> Iterator[str]:
-    fields, layout = block.get("fields", {}), block.get("layout", "")
-    if tenant := fields.get("tenant") or ("{tenant}" in layout and "{tenant} in its layout"):
-        yield f"{name}: each value of {tenant} is a tenant, so `tenants` must name those values."
-    if fields and layout:
-        yield f"{name}: {fields['subject']} is read as {layout}. Confirm the subject's part."
+    if not (given := addresses or ([address] if address else [])):
+        raise UsageError("Give the path or the URL to look at.")
+    base = Path.cwd()
+    search = Search(base, tenant or [], recipes=discovery.own_recipes(recipe or [], base))
+    report = discovery.look(search, given, kind and kind.strip().lower())
+    found = discovery.proposed(report, Settings())
+    if not found.toml:
+        found.notes.append("No block could be proposed. Write it yourself.")
+    session.show(found.as_json(), lambda _: discovery.print_blocks(found))
+    raise typer.Exit(Exit.CLEAN if found.toml else Exit.FOUND)
 
 
 stores.command("quarantine")(store_quarantine.list_quarantine)

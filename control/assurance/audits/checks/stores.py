@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from control.assurance.audits.observations import Audit, Observation, Off, unchecked
+from control.assurance.audits.checks import unmapped
+from control.assurance.audits.observations import UNCHECKED, Audit, Observation, Off, unchecked
 from control.assurance.audits.schemas import Severity
 from control.core.jobs import store_lock
 from control.core.settings.config import INDEX
@@ -20,11 +21,15 @@ _FINDINGS: dict[str, tuple[str, Severity]] = {
 
 def check(audit: Audit) -> Iterator[Observation]:
     index, missing = audit.index_settings, audit.missing()
-    if not (audit.attached or index or missing):
+    watches = any(audit.tenant in each.tenants for each in audit.config.settings.folders.values())
+    if not (audit.attached or index or missing or watches):
         raise Off("No store is attached, and there is no vector index.")
     yield from missing
+    readable = []
     for name, settings in audit.attached.items():
-        yield from _preflight(audit, name, settings)
+        yield from (seen := list(_preflight(audit, name, settings)))
+        readable += [name] * all(each.kind != UNCHECKED for each in seen)
+    yield from unmapped.check(audit, readable)
     if audit.tenant in audit.settings.regulated or (index and audit.tenant in index.regulated):
         yield from _sharing(audit)
 

@@ -1,0 +1,83 @@
+"""Settles whose each store's records are: of which tenant, and under which type of identifier."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from stores.addresses import database_url
+from stores.contract import StoreError
+from stores.discovery import schema
+from stores.discovery.covered import Configured, covers, site_of
+from stores.discovery.found import Found, Report
+from stores.discovery.links import Linker
+from stores.discovery.tables import Tables
+from stores.guessing import is_a_session
+from stores.identifiers import canonical
+from stores.owner_guess import owner_layout
+
+
+def settle_owners(
+    report: Report,
+    addresses: Sequence[str],
+    configured: Configured,
+    tenants: Sequence[str],
+    base: Path,
+) -> None:
+    """`addresses` are those of the databases that were met."""
+    with ExitStack() as stack:
+        databases = dict[str, schema.Database]()
+        linked = [each.url.get_secret_value() for each in configured.links if report.stores]
+        for address in (*addresses, *linked):
+            url = database_url(address)
+            if site_of(url, base) not in (site_of(each.url, base) for each in databases.values()):
+                try:
+                    databases[address] = stack.enter_context(schema.opened(url, base))
+                except StoreError as error:
+                    report.skip(address, "", str(error))
+        tables = Tables(report, databases, tenants, base)
+        for found in list(report.stores):
+            _settle_scope(report, found, tables, configured, tenants)
+        for found in report.stores:
+            if not found.title and is_a_session(found.block.get("fields", {}).get("subject", "")):
+                found.by_session = True
+                found.change(layout=None)  # it is guessed again, with more to go by
+        linker = Linker(report, tables, configured)
+        linker.propose()
+        tables.add_references()
+        subjects = {e for found in report.stores if not found.by_session for e in found.owners}
+        for found in report.stores:
+            if found.by_session and "identifier" not in found.block:
+                _read_as_subjects(found, set(map(canonical, subjects | linker.subjects())))
+
+
+def _settle_scope(
+    report: Report, found: Found, tables: Tables, configured: Configured, tenants: Sequence[str]
+) -> None:
+    """One scope is the tenant. Of several, only one that has the tenant's name is."""
+    scopes = found.scopes or tables.scopes(found)
+    scopes = scopes or sorted({each.tenant for each in found.sample if each.tenant})
+    field = found.block.get("fields", {}).get("tenant") or "its scope"
+    theirs = {e for old, taken in configured.shared if covers(old, found) for e in taken}
+    if not found.settings.tells_tenants_apart:
+        return
+    if not (tenants and scopes) or set(tenants) & (set(scopes) - theirs):
+        if not tenants or set(scopes) != set(tenants):
+            note = f"each value of {field} is a tenant, so `tenants` must name those values"
+            found.notes.append(note + (f" ({', '.join(scopes[:10])})" if scopes else ""))
+    elif len(scopes) == len(tenants) == 1 and scopes[0] not in theirs:
+        found.change(tenant_values={tenants[0]: scopes[0]})
+        found.notes.append(f"{field} has one value, {scopes[0]}, which is taken for {tenants[0]}")
+    elif free := [each for each in scopes if each not in theirs]:
+        reason = f"{field} sets users apart, and its values are never merged"
+        report.drop(found, f"{reason}: run this for each of {', '.join(free[:10])} as --tenant")
+    else:
+        report.drop(found, "the config gives it to another tenant")
+
+
+def _read_as_subjects(found: Found, subjects: set[str]) -> None:
+    note = "its owners are sessions' ids, and no link says whose they are, so "
+    if layout := owner_layout(found.owners, by_session=True, subjects=subjects):
+        found.change(layout=layout)
+        found.notes.append(f"{note}each is read as {layout}. Confirm the subject's part")
+    else:
+        found.notes.append(f"{note}the whole id is taken for the subject")

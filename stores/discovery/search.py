@@ -1,0 +1,188 @@
+"""Asks each kind of store about each address, and keeps what nothing covers yet."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from stores.contract import StoreError
+from stores.coverage import Coverage
+from stores.discovery import walk
+from stores.discovery.covered import Configured, covers, plain, takes_in
+from stores.discovery.found import NO_TENANT, Block, Found, Report, shown
+from stores.discovery.owners import settle_owners
+from stores.kinds import kinds, settings_class
+from stores.looking import only_looking
+from stores.recipes import recognise
+from stores.settings import Skipped, StoreSettings
+
+# These keep their data in stores of other kinds, and know better whose it is.
+_LAYERS = ("mem0", "cognee", "headroom", "openviking", "hindsight", "langgraph")
+# These guess, so they get what is left.
+_PLAIN = ("sql", "redis", "jsonl", "json_document", "s3", "files")
+_SQLITE_URL = re.compile(r"\Asqlite(\+\w+)?:///")
+_CODE = re.compile(r"\.(pyi?|pyc|[cm]?[jt]sx?|go|rs|java|rb|sh|css|html|toml|ya?ml|lock|ini|cfg)\Z")
+UNKNOWN = "no kind of store recognises it"
+
+
+@dataclass
+class Search:
+    base: Path  # where the config's relative paths start
+    tenants: Sequence[str]  # none, if the operator is to fill them in
+    configured: Configured = field(default_factory=Configured)
+    only: Sequence[str] = ()  # the kinds to ask, if not all
+    recipes: Sequence[str] = ()  # the paths of the operator's own
+    purge: bool = False
+    # Leave the config's stores unopened, for a caller that does not hold their locks.
+    spares_attached: bool = False
+
+    def __post_init__(self) -> None:
+        self._report, self._found = Report(), list[Found]()
+        self._taken = [*self.configured.own]
+        self._databases = list[str]()  # the addresses that may have links
+
+    @only_looking()
+    def look_at(self, address: str) -> None:
+        """A path, which starts at the current folder, or a URL. Raises `StoreError` if that
+        itself cannot be read. What fails further in is in the report."""
+        address = _SQLITE_URL.sub("", address)
+        if "://" in address:
+            first, *others = walk.urls(address)
+            for url in [first, *others]:
+                if not self._ask(url, strict=not others):
+                    raise StoreError(f"it cannot be reached, or {UNKNOWN}")
+            return
+        root = Path(address).resolve()
+        if not root.exists():
+            raise StoreError("there is no such file or folder")
+        for path in walk.paths(root, self.base, self._is_taken, self._report):
+            inner = walk.address_of(path, self.base)
+            if self._is_attached(path):
+                continue
+            is_known = self._ask(inner, strict=path == root, inside=root if root.is_dir() else None)
+            if path.is_file() and not (is_known or _CODE.search(path.name) or path.name[0] == "."):
+                self._report.skip(inner, "", UNKNOWN)
+
+    @only_looking()
+    def insist_on(self, kind: str, address: str) -> None:
+        """For an operator who says what is there."""
+        self._propose(kind, settings_class(kind), address, is_recognised=True, inside=None)
+
+    @only_looking()
+    def finish(self) -> Report:
+        report, covered = self._report, [*self.configured.own]
+        for found in sorted(self._found, key=_rank):
+            try:
+                met = [n for n, each in self.configured.stores.items() if covers(each, found)]
+                report.attached += (each for each in met if each not in report.attached)
+                if met or self.configured.retains(found) or any(covers(e, found) for e in covered):
+                    continue
+                found.sample  # noqa: B018 - a block that cannot be read is not proposed
+            except StoreError as error:
+                report.skip(found.address, found.block.get("table", ""), str(error))
+                continue
+            report.stores.append(found)
+            covered.append(found.coverage)
+        for name, each in self.configured.stores.items():
+            if name not in report.attached and any(
+                self._is_part([each], *e) for e in report.skipped
+            ):
+                report.attached.append(name)
+        covered += self.configured.stores.values()
+        covered += (Coverage(site, (place,)) for site, place in self.configured.retained)
+        report.skipped = [each for each in report.skipped if not self._is_part(covered, *each)]
+        databases = [e for e in self._databases if not self._is_part(covered, e, Skipped("", ""))]
+        settle_owners(report, databases, self.configured, self.tenants, self.base)
+        for found in report.stores if self.purge else ():
+            found.block["purge"] = True
+        return report
+
+    @cached_property
+    def _kinds(self) -> dict[str, type[StoreSettings]]:
+        loaded = {}
+        for kind in self.only or kinds():
+            with suppress(ValueError):  # another package's connector that does not load
+                loaded[kind] = settings_class(kind)
+        return loaded
+
+    def _ask(self, address: str, *, strict: bool, inside: Path | None = None) -> bool:
+        """Whether any kind knew the address."""
+        is_known = False
+        for kind, settings in self._kinds.items():
+            is_recognised = settings.recognises(address, self.base)
+            try:
+                is_known |= self._propose(kind, settings, address, is_recognised, inside)
+            except StoreError as error:
+                if strict and not inside:
+                    raise
+                self._report.skip(address, "", str(error))
+                is_known = True
+        return is_known
+
+    def _propose(
+        self,
+        kind: str,
+        settings: type[StoreSettings],
+        address: str,
+        is_recognised: bool,
+        inside: Path | None,
+    ) -> bool:
+        before = len(self._found)
+        for each in self._proposals(kind, settings, address, is_recognised):
+            if isinstance(each, Skipped):
+                self._report.skip(address, *each)
+                continue
+            try:
+                paths = each.coverage.paths
+            except StoreError as error:
+                self._report.skip(address, each.block.get("table", ""), str(error))
+                continue
+            if inside and not all(path.is_relative_to(inside) for path in paths):
+                reason = "it leads out of the folder; give it with --from by itself"
+                self._report.skip(address, "", reason)
+            else:
+                self._found.append(each)
+                self._taken.append(each.coverage)
+        if kind == "sql" and is_recognised:
+            self._databases.append(address)
+        return is_recognised or len(self._found) > before
+
+    def _proposals(
+        self, kind: str, settings: type[StoreSettings], address: str, is_recognised: bool
+    ) -> Iterator[Found | Skipped]:
+        def block(keys: Block) -> Block:
+            return {"kind": kind, **keys, "tenants": [*self.tenants] or [NO_TENANT]}
+
+        if is_recognised or kind not in ("sql", "redis"):
+            for match in recognise(kind, address, self.base, self.recipes):
+                keys = block(match.block)
+                yield Found(keys, address, self.base, match.title, match.by_session, match.scopes)
+        if is_recognised:
+            for each in settings.propose(address, self.base):
+                yield each if isinstance(each, Skipped) else Found(block(each), address, self.base)
+
+    def _is_taken(self, path: Path) -> bool:
+        return any(takes_in(each, path) for each in self._taken)
+
+    def _is_attached(self, path: Path) -> bool:
+        stores = self.configured.stores.values() if self.spares_attached else ()
+        return any(takes_in(each, path) for each in stores)
+
+    def _is_part(self, covered: list[Coverage], address: str, skipped: Skipped) -> bool:
+        """Whether what was skipped belongs to a store after all."""
+        path = None if "://" in address else (self.base / address).resolve()
+        site = str(path) if path else shown(address).rstrip("/").rpartition("/")[2]
+        for each in covered:
+            if each.site == site or (not path and each.site.endswith(f"/{site}")):
+                if not each.tables or plain(skipped.place) in map(plain, each.tables):
+                    return bool(skipped.place) or not each.tables
+            elif path and takes_in(each, path):
+                return True
+        return False
+
+
+def _rank(found: Found) -> tuple[bool, bool]:
+    kind = found.block["kind"]
+    return kind not in _LAYERS, kind in _PLAIN and not found.title
