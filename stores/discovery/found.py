@@ -10,12 +10,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from stores import looking
 from stores.attached import attach
 from stores.contract import Record, StoreError
 from stores.coverage import Coverage
 from stores.identifiers import value_of
 from stores.kinds import settings_class
-from stores.looking import only_looking
 from stores.settings import Skipped, StoreSettings
 
 SAMPLE_SIZE = 10_000
@@ -53,7 +53,7 @@ class Found:
     def sample(self) -> list[Record]:
         """Its first records, of every tenant. One past `SAMPLE_SIZE` shows that it has more."""
         store = attach(self.settings, self.base)
-        with only_looking(), store.session():
+        with looking.only(), store.session():
             records = store.inventory()
             try:
                 return [

@@ -11,7 +11,7 @@ from stores.discovery.covered import Configured, covers, site_of
 from stores.discovery.found import Found, Report
 from stores.discovery.links import Linker
 from stores.discovery.tables import Tables
-from stores.guessing import is_a_session
+from stores.guessing import NO_OWNER, is_a_session
 from stores.identifiers import canonical
 from stores.owner_guess import owner_layout
 
@@ -26,7 +26,8 @@ def settle_owners(
     """`addresses` are those of the databases that were met."""
     with ExitStack() as stack:
         databases = dict[str, schema.Database]()
-        linked = [each.url.get_secret_value() for each in configured.links if report.stores]
+        has_news = report.stores or any(each.reason == NO_OWNER for _, each in report.skipped)
+        linked = [each.url.get_secret_value() for each in configured.links if has_news]
         for address in (*addresses, *linked):
             url = database_url(address)
             if site_of(url, base) not in (site_of(each.url, base) for each in databases.values()):

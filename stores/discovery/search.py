@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from stores import looking
 from stores.contract import StoreError
 from stores.coverage import Coverage
 from stores.discovery import walk
@@ -14,7 +15,6 @@ from stores.discovery.covered import Configured, covers, plain, takes_in
 from stores.discovery.found import NO_TENANT, Block, Found, Report, shown
 from stores.discovery.owners import settle_owners
 from stores.kinds import kinds, settings_class
-from stores.looking import only_looking
 from stores.recipes import recognise
 from stores.settings import Skipped, StoreSettings
 
@@ -43,7 +43,7 @@ class Search:
         self._taken = [*self.configured.own]
         self._databases = list[str]()  # the addresses that may have links
 
-    @only_looking()
+    @looking.only()
     def look_at(self, address: str) -> None:
         """A path, which starts at the current folder, or a URL. Raises `StoreError` if that
         itself cannot be read. What fails further in is in the report."""
@@ -65,12 +65,12 @@ class Search:
             if path.is_file() and not (is_known or _CODE.search(path.name) or path.name[0] == "."):
                 self._report.skip(inner, "", UNKNOWN)
 
-    @only_looking()
+    @looking.only()
     def insist_on(self, kind: str, address: str) -> None:
         """For an operator who says what is there."""
         self._propose(kind, settings_class(kind), address, is_recognised=True, inside=None)
 
-    @only_looking()
+    @looking.only()
     def finish(self) -> Report:
         report, covered = self._report, [*self.configured.own]
         for found in sorted(self._found, key=_rank):

@@ -23,13 +23,14 @@ def check(audit: Audit, readable: list[str]) -> Iterator[Observation]:
         known = configured(audit.config, audit.tenant, connection)
     seen = set[str]()
     for each in (*_beside_stores(audit, known, readable), *_in_folders(audit, known)):
-        if each.key not in seen:  # the stores of one database see the same tables
+        if each.key not in seen:
             seen.add(each.key)
             yield each
 
 
 def _beside_stores(audit: Audit, known: Configured, names: list[str]) -> Iterator[Observation]:
-    for name in names:
+    sites = {(audit.attached[e].kind, known.stores[e].site or e): e for e in reversed(names)}
+    for name in sorted(sites.values()):  # the stores of one database see the same tables
         try:
             with store_lock(audit.warden, name):
                 found = beside(audit.attached[name], audit.tenant, audit.config.base, known)
