@@ -175,11 +175,14 @@ class Attached(Store):
     def _by_stored_owner(self, is_held: IsHeld) -> IsHeld:
         if is_held is nothing_is_held or self._is_plain:
             return is_held
-        return lambda each: (
-            is_held(each)
-            if each is ANYONES
-            else is_held(self._in_tenant(each)) or is_held(self._named(each))
-        )
+
+        def by_either_name(record: Record) -> bool:
+            if record is ANYONES:
+                return is_held(record)
+            named = self._named(record)
+            return is_held(replace(named, subject=record.subject)) or is_held(named)
+
+        return by_either_name
 
     def _translated(self, person: Person, reading: Reading, saved_ids: Collection[str]) -> Reading:
         if self._is_plain:
@@ -204,14 +207,9 @@ class Attached(Store):
     def _named_all(self, records: list[Record]) -> list[Record]:
         return records if self._is_plain else list(map(self._named, records))
 
-    def _in_tenant(self, record: Record) -> Record:
-        if not self._tenants:
-            return record
-        return replace(record, tenant=self._tenants.named(record.tenant))
-
     def _named(self, owned: _Owned) -> _Owned:
-        if isinstance(owned, Record):
-            owned = self._in_tenant(owned)
+        if self._tenants and isinstance(owned, Record):
+            owned = replace(owned, tenant=self._tenants.named(owned.tenant))
         if self._is_plain or not owned.subject:
             return owned
         value = self._layout.owner(owned.subject)[1] if self._layout else owned.subject

@@ -43,7 +43,7 @@ def load(name: str, base: Path) -> Recipe:
         return _read(base / name, name)
     if name not in built_in():
         raise ValueError(f"recipe: {name!r} is no .toml file, and none of {', '.join(built_in())}")
-    return _read_built_in(name).model_copy(deep=True)
+    return _read_built_in(name)
 
 
 @cache

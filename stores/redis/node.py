@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Any, Self
 
 from redis import ConnectionPool, Redis
@@ -54,11 +55,18 @@ class Node:
     def info(self, section: str) -> dict[str, Any]:
         return dict(self.client.info(section))
 
-    def keys(self, prefix: str) -> Iterator[str]:
-        """The keys that start with exactly this. One may come twice."""
-        start = encode(prefix)
-        found = self.client.scan_iter(match=_GLOB.sub(rb"\\\g<0>", start) + b"*", count=2000)
-        return (decode(key) for key in found if key.startswith(start))
+    def keys(self, prefix: str, steps: int | None = None) -> Iterator[str]:
+        """The keys that start with exactly this. One may come twice.
+
+        With `steps`, it looks at only so many times 2,000 keys.
+        """
+        start, cursor = encode(prefix), 0
+        for _ in range(steps) if steps else count():
+            pattern = _GLOB.sub(rb"\\\g<0>", start) + b"*"
+            cursor, found = self.client.scan(cursor, match=pattern, count=2000)
+            yield from (decode(key) for key in found if key.startswith(start))
+            if not cursor:
+                return
 
     def other_databases(self) -> list[int]:
         """Those that are not empty."""

@@ -5,20 +5,23 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import islice
+from os.path import commonprefix
 from pathlib import Path
 
 from redis import exceptions
 
-from stores.contract import Check, Person, Reading, Record, StoreError
+from stores.contract import Check, MisfitError, Person, Reading, Record, StoreError
 from stores.coverage import Coverage
 from stores.layout_store import LayoutStore
 from stores.pages import Entry, Page, Unread, pages_of
 from stores.redis import preflight, purge, values
 from stores.redis.node import Node, address_of, decode, encode
-from stores.redis.settings import RedisSettings
+from stores.redis.settings import KeyTypes, RedisSettings
 from stores.redis.topology import Topology
 from stores.rows import batches
 
+_SAMPLE_SIZE, _SAMPLE_STEPS = 200, 50
 _EXPLANATIONS = {
     exceptions.AuthenticationError: "the server refused the credentials",
     exceptions.BusyLoadingError: "the server is still loading its data",
@@ -46,6 +49,21 @@ class RedisStore(LayoutStore):
     def _keys(self, prefix: str = "") -> Iterator[str]:
         return (key for node in self._topology.primaries for key in node.keys(prefix))
 
+    def _fits(self, fingerprint: KeyTypes) -> bool:
+        is_seen = False
+        for node in self._topology.primaries:
+            keys = list(islice(node.keys(self._layout.start, _SAMPLE_STEPS), _SAMPLE_SIZE))
+            pipeline = node.client.pipeline(transaction=False)
+            for key in keys:
+                pipeline.type(encode(key))
+            for key, found in zip(keys, map(decode, pipeline.execute()), strict=True):
+                ends = (each for end, each in fingerprint.endings.items() if key.endswith(end))
+                expected = next(ends, fingerprint.type)
+                if self._layout.owner(key)[1] and found not in (expected, "none"):
+                    raise MisfitError(f"a key holds a {found} where a {expected} is expected")
+                is_seen |= found == expected
+        return is_seen
+
     def _find(self, person: Person) -> list[Record]:
         return self._records(self._keys_in(self._layout.prefixes(person)[0]))
 
@@ -56,7 +74,13 @@ class RedisStore(LayoutStore):
 
     def _delete(self, person: Person) -> None:
         prefixes = self._layout.prefixes(person)[0]
-        self._unlink(prefixes, partial(self._layout.takes_in, prefixes))
+        self._unlink(self._to_scan(prefixes), partial(self._layout.takes_in, set(prefixes)))
+
+    def _to_scan(self, prefixes: list[str]) -> list[str]:
+        """A person may have hundreds of sessions' keys, and each scan reads the whole database."""
+        if not (self._layout.is_whole and prefixes):
+            return prefixes
+        return [commonprefix(prefixes)]  # noqa: RUF071
 
     def _delete_tenant(self, tenant: str) -> None:
         prefix, is_its = self._layout.of_tenant(tenant)
@@ -194,7 +218,7 @@ class RedisStore(LayoutStore):
                 place = f"database {number}"
                 try:
                     with closing(node.but(db=number)) as other:
-                        keys = (key for each in prefixes for key in other.keys(each))
+                        keys = (key for each in self._to_scan(prefixes) for key in other.keys(each))
                         if found := {key for key in keys if self._layout.takes_in(prefixes, key)}:
                             counts[place] = counts.get(place, 0) + len(found)
                 except exceptions.ResponseError:

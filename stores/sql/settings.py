@@ -57,7 +57,8 @@ class _Naming(Section):
     table_names: dict[Text, Text] = {}  # noqa: RUF012
 
     def of(self, table: str) -> str:
-        return ".".join(filter(None, [self.db_schema, self.table_names.get(table, table)]))
+        name = self.table_names.get(table, table)
+        return f"{self.db_schema}.{name}" if self.db_schema and "." not in name else name
 
 
 class SqlSettings(MappedSettings):

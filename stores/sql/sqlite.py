@@ -14,9 +14,9 @@ from stores.rawfiles import read_present
 from stores.rows import Fields
 from stores.settings import Proposal, Skipped
 from stores.sql import preflight, schema, sqlite_pages
-from stores.sql.census import SqlCensus
+from stores.sql.census import QuickCensus, SqlCensus
 from stores.sql.database import Database, RowsOf, Wanted
-from stores.sql.ids import likely_ids
+from stores.sql.ids import likely_ids, sure_ids
 from stores.sql.pages import Mapped
 from stores.sql.purge import purge
 from stores.sql.store import SqlStore
@@ -196,8 +196,10 @@ def _guess(db: sqlite3.Connection, name: str) -> Proposal:
         table = _readable(db, name)
     except schema.NeedsExtensionError:
         return Skipped(name, "it needs an extension")
-    ids = likely_ids(table.keys(), list(table.columns), has_rowids=table.has_rowids())
-    return guess_block({"table": name}, SqlCensus(table), ids, table.columns)
+    keys, has_rowids = table.keys(), table.has_rowids()
+    ids = likely_ids(keys, list(table.columns), has_rowids=has_rowids)
+    census = QuickCensus(table, sure_ids(keys, has_rowids=has_rowids))
+    return guess_block({"table": name}, census, ids, table.columns)
 
 
 def _tables(db: sqlite3.Connection) -> list[str]:

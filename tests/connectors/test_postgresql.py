@@ -355,11 +355,12 @@ def test_a_preflight_tells_what_a_role_may_not_do(store, erase):
 
 
 @pytest.mark.parametrize("kind", [PostgresTable, PostgresJson])
-def test_inspection_proposes_a_mapping_without_the_password(postgresql_server, kind):
+def test_inspection_proposes_a_mapping_with_the_login(postgresql_server, kind):
     store = kind(emptied(postgresql_server)).fill(NOTES)
     store.run("CREATE TABLE colours(id int, name text)")
     address = store.url.replace("://postgres@", "+asyncpg://postgres:p?w%40@")
-    assert SqlSettings.propose(f"{address}?password=pw&sslmode=disable", None) == [
+    address += "?password=pw&sslmode=disable"
+    assert SqlSettings.propose(address, None) == [
         ("colours", "no field looks like an owner"),
-        {"url": f"{store.url}?sslmode=disable", "table": "notes", "fields": store.fields},
+        {"url": address.replace("+asyncpg", ""), "table": "notes", "fields": store.fields},
     ]

@@ -341,14 +341,13 @@ class TestPurge:
 
 
 class TestSettings:
-    def test_a_proposal_has_a_layout_for_each_namespace_and_no_password(self, server, store):
+    def test_a_proposal_has_a_layout_for_each_namespace(self, server, store):
         store.fill(notes_of(("globex", "carol")))
         server.client.mset({"chat:user:7:a": "", "chat:user:8:a": "", "lock:1": "", "plain": ""})
-        proposed = RedisSettings.propose(
-            as_user(server, "+@all", "~*") + "/0?password=hunter2", None
-        )
+        url = as_user(server, "+@all", "~*") + "/0"
+        proposed = RedisSettings.propose(url, None)
         layouts = ["chat:user:{subject}:", "mem:{tenant}:{subject}:"]
-        assert proposed == [{"url": f"{server.url}/0", "layout": each} for each in layouts]
+        assert proposed == [{"url": url, "layout": each} for each in layouts]
 
     @pytest.mark.parametrize("url", ["host:6379", "redis://:hunter2@host/one", "redis://:a/b@host"])
     def test_a_url_that_would_be_misread_is_refused(self, url):

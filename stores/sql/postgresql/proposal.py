@@ -8,8 +8,8 @@ import psycopg
 from stores.contract import StoreError
 from stores.guessing import guess_block, guess_owner
 from stores.settings import Proposal, Skipped
-from stores.sql.census import SqlCensus
-from stores.sql.ids import CTID, likely_ids
+from stores.sql.census import QuickCensus, SqlCensus
+from stores.sql.ids import CTID, likely_ids, sure_ids
 from stores.sql.postgresql import catalog
 from stores.sql.postgresql.connection import Connection, connect, explain, transaction, values
 from stores.sql.postgresql.table import PostgresTable
@@ -45,7 +45,8 @@ def _guess(db: Connection, name: str) -> Proposal:
         with transaction(db):
             table = PostgresTable(db, name, {})
             ids = [*likely_ids(table.keys, list(table.types)), CTID]
-            return guess_block({"table": name}, SqlCensus(table), ids, table.types)
+            census = QuickCensus(table, sure_ids(table.keys))
+            return guess_block({"table": name}, census, ids, table.types)
     except StoreError as error:
         return Skipped(name, str(error))
     except psycopg.errors.InsufficientPrivilege as error:
