@@ -2,24 +2,38 @@
 
 import hashlib
 import ssl
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from urllib.parse import quote, urlsplit
 
 import httpx
 from pydantic import AfterValidator, SecretStr, model_validator
 
 from stores import deadline
+from stores.addresses import inspecting, is_url, split_login
 from stores.contract import Record, Store, StoreError
+from stores.guessing import located
 from stores.mapped import MappedSettings
 from stores.rows import Row, flatten
 from stores.section import Section, Text
+from stores.settings import Proposal, Skipped
+
+if TYPE_CHECKING:
+    from stores.points import PointStore
+
+BEARER = ("Authorization", "Bearer ")  # a key's header and scheme
+NEEDS_KEY = "the server refused the request; give its API key, as in https://:KEY@HOST"
 
 
 class NotFoundError(StoreError):
+    pass
+
+
+class RefusedKeyError(StoreError):
     pass
 
 
@@ -51,6 +65,24 @@ class Server(Section):
     ca_file: Text | None = None
 
 
+def server_keys(address: str) -> dict[str, str]:
+    """Those of a `Server`, from a URL whose password, or else whose user, is the API key."""
+    url, user, password = split_login(address)
+    if urlsplit(url).scheme not in ("http", "https"):
+        raise StoreError("the address must be a URL that starts with http:// or https://")
+    return {"url": url} | ({"api_key": password or user} if password or user else {})
+
+
+def api_at(address: str, key_header: str, scheme: str = "") -> AbstractContextManager["Api"]:
+    return connect(Server.model_validate(server_keys(address)), Path(), key_header, scheme)
+
+
+def greeting(address: str, *path: str, **query: str) -> httpx.Response:
+    """What a server answers to anyone, by which it can be recognised."""
+    with client(server_keys(address)["url"], None) as http:
+        return http.get("/".join(path), params=query)
+
+
 def site_of(server: Server) -> str:
     """Another key may reach another account, where the same names mean other things."""
     key = server.api_key.get_secret_value() if server.api_key else ""
@@ -76,6 +108,40 @@ class FolderOrServerSettings(MappedSettings, Server):
         store: Store = resolve_name(self.folder_factory)(self, (base / self.path).resolve())
         return store
 
+    @classmethod
+    @abstractmethod
+    def _places(cls, address: str, base: Path) -> list[dict[str, str]]:
+        """The keys that lead to each collection of a folder or a server."""
+
+    @classmethod
+    def collections_at(
+        cls, address: str, base: Path
+    ) -> Iterator[tuple[dict[str, str], "PointStore"]]:
+        """Each one's keys, and a store that reads its rows."""
+        from stores.points import PointStore
+        from stores.points_guess import UNMAPPED
+
+        common = {"kind": "", "tenants": ["any"], "fields": UNMAPPED, **_keys_of(address)}
+        for place in cls._places(address, base):
+            store = cls.model_validate(common | place).connector(base)
+            assert isinstance(store, PointStore)
+            yield place, store
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        from stores.points_guess import guess_collection
+
+        try:
+            with inspecting():
+                found = cls.collections_at(address, base)
+                return located(_keys_of(address), (guess_collection(s, at) for at, s in found))
+        except RefusedKeyError:
+            return [Skipped("its collections", NEEDS_KEY)]
+
+
+def _keys_of(address: str) -> dict[str, str]:
+    return server_keys(address) if is_url(address) else {"path": address}
+
 
 class Api:
     def __init__(self, http: httpx.Client) -> None:
@@ -90,7 +156,7 @@ class Api:
         except httpx.TransportError as error:
             raise unreached(error, "the server cannot be reached, or did not answer") from None
         if reply.status_code in (401, 403):
-            raise StoreError(f"the server refused the key (HTTP {reply.status_code})")
+            raise RefusedKeyError(f"the server refused the key (HTTP {reply.status_code})")
         if not reply.is_success:
             kind = NotFoundError if reply.status_code == 404 else StoreError
             raise kind(f"the server failed a request (HTTP {reply.status_code})")

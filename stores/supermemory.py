@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from stores import json_api
+from stores.addresses import inspecting, quick
 from stores.contract import Check, Person, Reading, Record, Store, StoreError
 from stores.coverage import Coverage
-from stores.json_api import NotFoundError, Server, ServerUrl, record_of
+from stores.json_api import BEARER, NotFoundError, Server, ServerUrl, api_at, record_of, server_keys
 from stores.naming import NamedCoverage, Naming, Template
+from stores.naming_guess import guess_template, unnamed
 from stores.pages import Entry, Page, Unread, pages_of
-from stores.settings import OneTenantSettings
+from stores.settings import OneTenantSettings, Proposal, Skipped
 
 PAGE = 100
 _TEXTS = {"documents": "content", "memories": "memory", "chunks": "content"}
@@ -26,6 +28,24 @@ class SupermemorySettings(OneTenantSettings, Server):
     def connector(self, base: Path) -> Store:
         return SupermemoryStore(self, base)
 
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        return {"namespaces", "pagination"} <= _first_page(address).keys()
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        with inspecting():
+            names = [each["namespace"] for each in _first_page(address)["namespaces"]]
+        if not (template := guess_template(names)):
+            return [Skipped("its namespaces", unnamed("namespace"))]
+        return [{**server_keys(address), "namespace": template}]
+
+
+def _first_page(address: str) -> dict[str, Any]:
+    with api_at(address, *BEARER) as api:
+        return dict(api.call("GET", "ns", page=1, limit=PAGE))
+
 
 class SupermemoryStore(Store):
     leftovers = "whatever the service keeps that its API does not show"
@@ -36,7 +56,7 @@ class SupermemoryStore(Store):
 
     @contextmanager
     def _session(self) -> Iterator[None]:
-        with json_api.connect(self._settings, self._base, "Authorization", "Bearer ") as self._api:
+        with json_api.connect(self._settings, self._base, *BEARER) as self._api:
             yield
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:

@@ -18,7 +18,7 @@ from stores.contract import Check, Chunk, MissingError, StoreError
 from stores.coverage import Coverage
 from stores.points import ID, Point
 from stores.rawfiles import read_raw
-from stores.rows import Where, as_integers, batches
+from stores.rows import BATCH_SIZE, Where, as_integers, batches
 from stores.sql import preflight, schema
 from stores.sql.schema import AMONG
 from stores.sql.sqlite import read_database
@@ -87,7 +87,7 @@ class ChromaFolder(ChromaStore):
 
     def _candidates(self, where: Where, *, vectors: bool) -> Iterator[Point]:
         index, as_of = None, None
-        for batch in batches(self._matching(where)):
+        for batch in batches(self._matching(where) if where else self._every()):
             with self._reading() as db:
                 collection = self._collection(db)
                 now = (collection, database.position(db, collection.metadata_segment))
@@ -105,6 +105,20 @@ class ChromaFolder(ChromaStore):
                     own.pop(k, None) for k in (database.DOCUMENT_KEY, database.URI_KEY)
                 )
                 yield point_of(id_, document, uri, own, found[rowid])
+
+    def _every(self) -> Iterator[int]:
+        """A page at a time, as a reader may want only the first."""
+        query = """SELECT id, embedding_id FROM embeddings WHERE segment_id = ?
+            AND embedding_id >= ? ORDER BY embedding_id LIMIT ?"""
+        start = ""
+        while True:
+            with self._reading() as db:
+                segment = self._collection(db).metadata_segment
+                page = db.execute(query, [segment, start, BATCH_SIZE]).fetchall()
+            yield from (rowid for rowid, _ in page)
+            if len(page) < BATCH_SIZE:
+                return
+            start = f"{page[-1][1]}\0"
 
     def _matching(self, where: Where) -> list[int]:
         query, values = "SELECT id FROM embeddings WHERE segment_id = ?", list[Any]()

@@ -8,7 +8,7 @@ from typing import Any
 
 from stores import json_api
 from stores.chroma.records import DOCUMENT, ChromaStore, point_of
-from stores.chroma.settings import ChromaSettings
+from stores.chroma.settings import KEY_HEADER, ChromaSettings
 from stores.contract import Check, MissingError, StoreError
 from stores.coverage import Coverage
 from stores.points import ID, Json, Point, packed
@@ -29,7 +29,7 @@ class ChromaServer(ChromaStore):
     def _session(self) -> Iterator[None]:
         settings = self._settings
         database = ("api", "v2", "tenants", settings.chroma_tenant, "databases", settings.database)
-        with json_api.connect(settings, self._base, "x-chroma-token") as self._api:
+        with json_api.connect(settings, self._base, KEY_HEADER) as self._api:
             self._version = str(self._api.call("GET", "api", "v2", "version"))
             try:
                 about = self._api.call("GET", *database, "collections", settings.collection)

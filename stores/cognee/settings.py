@@ -1,12 +1,17 @@
+from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import model_validator
 
+from stores.addresses import (
+    is_url,
+    quick,
+)
 from stores.deadline import SLOW_SECONDS
-from stores.json_api import Server
+from stores.json_api import Server, greeting
 from stores.naming import SUBJECT, Naming, Template
 from stores.section import Text
-from stores.settings import StoreSettings, Timeout
+from stores.settings import Proposal, StoreSettings, Timeout
 
 
 class CogneeSettings(StoreSettings, Server):
@@ -35,3 +40,18 @@ class CogneeSettings(StoreSettings, Server):
     @property
     def namings(self) -> tuple[Naming, Naming]:
         return Naming(self.account or "", "account"), Naming(self.dataset or "", "dataset")
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        from stores.cognee.proposal import is_system
+
+        if is_url(address):
+            return bool(greeting(address).json()["message"] == "Hello, World, I am alive!")
+        return is_system(base / address)
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        from stores.cognee.proposal import propose
+
+        return propose(address, base)

@@ -1,10 +1,16 @@
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
 
+from stores.addresses import (
+    is_url,
+    quick,
+    tables_at,
+)
 from stores.naming import SUBJECT, Naming, Template
 from stores.section import Text
-from stores.settings import Reach, StoreSettings
+from stores.settings import Proposal, Reach, StoreSettings
 from stores.sql.settings import DatabaseUrl, table_block
 
 
@@ -35,3 +41,14 @@ class HindsightSettings(StoreSettings):
 
         is_a_table = reach.table and reach.field and reach.table not in TABLES
         return table_block(self.url, reach, purge=self.purge) if is_a_table else None
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        return is_url(address) and {"banks", "memory_units"} <= tables_at(address, base)
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        from stores.hindsight.proposal import propose
+
+        return propose(address)

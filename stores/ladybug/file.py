@@ -3,9 +3,7 @@
 import ctypes
 import fcntl
 import os
-import signal
 import struct
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,8 +13,10 @@ from typing import BinaryIO
 
 import ladybug
 
+from stores import leases
 from stores.contract import StoreError
 from stores.ladybug.graph import Graph, opened
+from stores.ladybug.settings import MAGIC
 
 IN_USE = "another program has this Ladybug database open; stop it and erase again"
 M_PERTURB = -6  # glibc fills new memory with the complement of this option's value
@@ -35,7 +35,7 @@ def existing(path: Path, memory_mb: int) -> Iterator[Graph]:
     with _turns[path]:
         with locked(path) as file:
             magic, version = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
-        if magic != b"LBUG":
+        if magic != MAGIC:
             raise StoreError("the file at the configured path is not a Ladybug database")
         if version != ladybug.Database.get_storage_version():
             # The engine would upgrade the file, and the application could no longer open it.
@@ -79,13 +79,7 @@ def locked(path: Path) -> Iterator[BinaryIO]:
 
 
 def _has_readers(file: BinaryIO) -> bool:
-    """A read-only opener takes no lock. Linux grants a lease only on a file open nowhere else."""
-    if sys.platform == "linux":
-        with suppress(OSError):  # the file is someone else's, or its file system has no leases
-            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default would kill the process
-            try:
-                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-            except BlockingIOError:
-                return True
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    """A read-only opener takes no lock."""
+    with suppress(leases.NoLeasesError):
+        return leases.is_open_elsewhere(file)
     return False

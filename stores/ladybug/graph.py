@@ -10,6 +10,7 @@ from typing import Any
 
 import ladybug
 
+from stores import looking
 from stores.rows import batches
 
 BATCH = 5000
@@ -156,7 +157,9 @@ class Graph:
 def opened(path: Path, memory_mb: int) -> Iterator[Graph]:
     """Creates a database that is missing."""
     with (
-        ladybug.Database(path, buffer_pool_size=memory_mb << 20, max_num_threads=1) as database,
+        ladybug.Database(
+            path, buffer_pool_size=memory_mb << 20, max_num_threads=1, read_only=looking.is_on()
+        ) as database,
         ladybug.Connection(database) as connection,
     ):
         graph = Graph(connection)

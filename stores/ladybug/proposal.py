@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from stores.census import Census
-from stores.contract import StoreError
+from stores.addresses import inspecting, sampled
 from stores.guessing import NO_OWNER, guess_block
 from stores.ladybug import file
 from stores.ladybug.graph import Graph
@@ -13,11 +12,8 @@ from stores.settings import Proposal, Skipped
 
 
 def propose(path: Path, memory_mb: int) -> list[Proposal]:
-    try:
-        with file.existing(path, memory_mb) as graph:
-            return list(_blocks(graph))
-    except (OSError, RuntimeError) as error:
-        raise StoreError(f"the database could not be read ({type(error).__name__})") from error
+    with inspecting(), file.existing(path, memory_mb) as graph:
+        return list(_blocks(graph))
 
 
 def _blocks(graph: Graph) -> Iterator[Proposal]:
@@ -48,5 +44,5 @@ def _blocks(graph: Graph) -> Iterator[Proposal]:
 def _guess(graph: Graph, name: str) -> Proposal:
     table = graph.tables[name]
     key = table.key or ROW_ID
-    census = Census(lambda: Reader(graph, name).select({}), unique=key)
+    census = sampled(lambda: Reader(graph, name).select({}), key)
     return guess_block({"table": name}, census, [key], table.types)

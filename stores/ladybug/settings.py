@@ -3,12 +3,14 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from stores.addresses import quick, sqlite_tables
 from stores.guessing import located
 from stores.mapped import MappedSettings
 from stores.section import Section, Text
 from stores.settings import Proposal, Reach
 
 DEFAULT_MEMORY_MB = 256
+MAGIC = b"LBUG"  # how its file starts
 
 
 class OwnerFields(Section):
@@ -55,6 +57,14 @@ class LadybugSettings(MappedSettings):
         owners = {**self.owners, reach.table: owner}
         listed = {name: each.model_dump(exclude_none=True) for name, each in owners.items()}
         return self._block(edges=[*self.edges, reach.table], owners=listed)
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        if not (path := base / address).is_file() or sqlite_tables(path):
+            return False
+        with path.open("rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:

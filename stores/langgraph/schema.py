@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from stores.contract import StoreError
 from stores.sql.database import Database
+from stores.sql.settings import sqlite_path
+from stores.sql.sqlite import SqliteDatabase
 
 ITEMS, VECTORS, CHECKPOINTS = "store", "store_vectors", "checkpoints"
 ITEM_KEY = "key"
@@ -26,12 +29,19 @@ class Dialect:
     threads: Mapping[str, Shape]  # in the order of deletion, so what names the owner goes last
     newest: Mapping[str, int]  # by the table that counts migrations
     columns: str  # a query for each column of each table
-    metadata: str  # a query for each thread's id with each different JSON text, less `BOOKKEEPING`
+    metadata_in: str  # `metadata`, from a table that is called `chosen`
+    next_prefix: str  # chooses the namespaces after `last`, by an index, in the order of bytes
     stores_json_as_text: bool  # and so gives it undecoded
 
     def tables(self, *, threads: bool, items: bool) -> tuple[str, ...]:
         """Parents first."""
-        return (*list(self.threads)[::-1] * threads, *[ITEMS, VECTORS] * items)
+        counters = (t for t in self.newest if (threads if t.startswith("checkpoint") else items))
+        return (*list(self.threads)[::-1] * threads, *[ITEMS, VECTORS] * items, *counters)
+
+    def metadata(self, choice: str = "") -> str:
+        """A query for each thread's id with each different JSON text, less `BOOKKEEPING`."""
+        chosen = f"(SELECT thread_id, metadata FROM {CHECKPOINTS} {choice}) AS chosen"
+        return self.metadata_in.replace("chosen", chosen)
 
 
 _ITEMS = {
@@ -50,7 +60,8 @@ SQLITE = Dialect(
     WHERE t.schema = 'main' AND t.type = 'table'""",
     # Python writes NaN, which is not JSON to SQLite.
     f"""SELECT DISTINCT thread_id, iif(json_valid(text), json_remove(text, {_PATHS}), text)
-    FROM (SELECT thread_id, CAST(metadata AS TEXT) AS text FROM checkpoints)""",
+    FROM (SELECT thread_id, CAST(metadata AS TEXT) AS text FROM chosen)""",
+    "prefix > last ORDER BY prefix",
     stores_json_as_text=True,
 )
 POSTGRESQL = Dialect(
@@ -64,9 +75,18 @@ POSTGRESQL = Dialect(
     WHERE relkind IN ('r', 'p') AND NOT relispartition AND pg_table_is_visible(c.oid)
     AND relnamespace <> 'pg_catalog'::regnamespace AND attnum > 0 AND NOT attisdropped""",
     f"""SELECT DISTINCT thread_id, (metadata - '{{{",".join(BOOKKEEPING)}}}'::text[])::text
-    FROM checkpoints""",
+    FROM chosen""",
+    "prefix ~>~ last ORDER BY prefix USING ~<~",
     stores_json_as_text=False,
 )
+
+
+def database_at(url: str, base: Path) -> tuple[Database, Dialect]:
+    if not url.startswith("postgresql://"):
+        return SqliteDatabase(sqlite_path(url, base)), SQLITE
+    from stores.sql.postgresql.database import PostgresDatabase
+
+    return PostgresDatabase(url), POSTGRESQL
 
 
 class Schema:

@@ -1,12 +1,14 @@
 import re
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
 
+from stores.addresses import quick, tables_at
 from stores.langgraph.owners import Namespaces, ThreadOwner
 from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS, POSTGRESQL, SQLITE, VECTORS
 from stores.section import Text
-from stores.settings import Reach, StoreSettings
+from stores.settings import Proposal, Reach, StoreSettings
 from stores.sql.settings import DatabaseUrl, table_block
 
 
@@ -17,6 +19,7 @@ class LangGraphSettings(StoreSettings):
     namespaces: list[Text] = []  # noqa: RUF012
     shared_namespaces: list[Text] = []  # noqa: RUF012
     threads: ThreadOwner | None = None
+    tenant_values: dict[Text, Text] = {}  # noqa: RUF012
 
     @model_validator(mode="after")
     def _owners_can_be_told(self) -> Self:
@@ -27,6 +30,8 @@ class LangGraphSettings(StoreSettings):
             self._require_one_tenant("{tenant} in its namespaces")
         if self.threads and not self.threads.has_tenant:
             self._require_one_tenant("a tenant in its threads")
+        if self.tenant_values and (self.tenants[1:] or [*self.tenant_values] != self.tenants):
+            raise ValueError("tenant_values: it is for a block with one tenant, and must name that")
         return self
 
     @property
@@ -34,6 +39,19 @@ class LangGraphSettings(StoreSettings):
         namespaces = Namespaces(self.namespaces, self.shared_namespaces)
         by_part = [namespaces.has_tenant] if namespaces.patterns else []
         return all([*by_part, not self.threads or self.threads.has_tenant])
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        tables = tables_at(address, base)
+        marks = ({ITEMS, "store_migrations"}, {*SQLITE.threads}, {*POSTGRESQL.threads})
+        return any(map(tables.issuperset, marks))
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        from stores.langgraph.proposal import propose
+
+        return propose(address, base)
 
     def reaching(self, reach: Reach) -> dict[str, Any] | None:
         table = reach.table or (ITEMS if reach.id_field == ITEM_KEY else CHECKPOINTS)

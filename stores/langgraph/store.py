@@ -12,14 +12,12 @@ from stores.langgraph.items import Items
 from stores.langgraph.owners import Namespaces
 from stores.langgraph.pages import GraphCoverage, item_pages, table_pages
 from stores.langgraph.part import Part
-from stores.langgraph.schema import POSTGRESQL, SQLITE, VECTORS, Schema
+from stores.langgraph.schema import POSTGRESQL, VECTORS, Schema, database_at
 from stores.langgraph.settings import LangGraphSettings
 from stores.langgraph.snapshots import Snapshots
 from stores.langgraph.threads import Threads
 from stores.pages import Page, Unread
-from stores.sql.database import Database, Wanted
-from stores.sql.settings import sqlite_path
-from stores.sql.sqlite import SqliteDatabase
+from stores.sql.database import Wanted
 from stores.swaps import refusals
 
 _FIRST_SCHEMA = re.compile(r"search_path=([^,\s$\\]+)(?:[,\s]|\Z)")
@@ -27,20 +25,15 @@ _FIRST_SCHEMA = re.compile(r"search_path=([^,\s$\\]+)(?:[,\s]|\Z)")
 
 class LangGraphStore(Store):
     leftovers = "the database file and its write-ahead log"
-    _db: Database
 
     def __init__(self, settings: LangGraphSettings, base: Path) -> None:
         self._namespaces = Namespaces(settings.namespaces, settings.shared_namespaces)
         self._thread_owner, url = settings.threads, settings.url.get_secret_value()
-        if url.startswith("postgresql://"):
-            from stores.sql.postgresql.database import PostgresDatabase
-
-            self._db, self._dialect = PostgresDatabase(url), POSTGRESQL
+        (self._db, self._dialect), named = database_at(url, base), None
+        if self._dialect is POSTGRESQL:
             self.leftovers = self._db.leftovers
             # Tables go by the schema that the URL names, as another block's URL may name another.
             named = _FIRST_SCHEMA.search(unquote(url.partition("?")[2]).replace("&", " "))
-        else:
-            self._db, self._dialect, named = SqliteDatabase(sqlite_path(url, base)), SQLITE, None
         self._qualifier = f"{named[1]}." if named else ""
         self.purges, self.files_id = settings.purge, self._db.files_id
         self.has_snapshots = bool(self._namespaces.patterns)
@@ -72,15 +65,31 @@ class LangGraphStore(Store):
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         with self._db.reading():
             readings = [part.read(person, saved_ids) for part in self._mapped]
-            copies = self._db.copies()
+            copies, doubts = self._db.copies(), self._threads_of_nobody(readings, saved_ids)
         remarks = [each.remark for each in readings if each.remark]
         remarks += [f"Copies may be in {'; '.join(copies)}."] if copies else []
         return Reading(
             by_owner=[record for each in readings for record in each.by_owner],
             by_id=[record for each in readings for record in each.by_id],
-            doubts=[doubt for each in readings for doubt in each.doubts],
+            doubts=[doubt for each in readings for doubt in each.doubts] + doubts,
             remark=" ".join(remarks) or None,
         )
+
+    def _threads_of_nobody(self, readings: list[Reading], saved_ids: Collection[str]) -> list[str]:
+        """Taken for people's, random ids would make the subject's threads seem someone else's."""
+        is_by_id = self._thread_owner and self._thread_owner.layout == "{subject}"
+        ids = [*saved_ids, *(record.id for each in readings for record in each.by_owner)]
+        if not (is_by_id and self._items in self._mapped) or any(
+            each.startswith(Threads.mark) for each in ids
+        ):
+            return []
+        people = {each.subject for each in self._items.census().values() if each.subject}
+        threads = self._threads.keys()
+        doubt = (
+            "no thread is named after anyone who has items, so the subject's threads cannot be"
+            " told; give their ids as aliases, or name the user in each run's `configurable`"
+        )
+        return [doubt] if threads and (people or ids) and people.isdisjoint(threads) else []
 
     def _delete(self, person: Person) -> None:
         self._change_each(lambda part: part.delete(person))

@@ -16,6 +16,7 @@ from stores.sql.database import Database
 
 # Besides its longest, so many of a thread's sentences are searched for in the files.
 SEARCHED_SENTENCES = 8
+FIRST_THREADS = (1000, 12_000)
 _TABLE = re.compile(rf'(.+\.)?"?{CHECKPOINTS}"?', re.IGNORECASE)  # as a config may spell it
 
 
@@ -28,8 +29,24 @@ class Threads(Part):
         self.owner = owner
 
     def census(self) -> Census:
-        census = defaultdict[str, Owners](Owners, {k: Owners(is_orphan=True) for k in self.keys()})
-        for thread, text in self._db.query(self._dialect.metadata):
+        orphans = {key: Owners(is_orphan=True) for key in self.keys()}
+        return self._census(self._dialect.metadata(), orphans)
+
+    def _by_degrees(self) -> Iterator[tuple[str, Owners]]:
+        """The census, for a reader that may stop after the first threads."""
+        seen = set[str]()
+        for size in FIRST_THREADS:
+            first = f"SELECT DISTINCT thread_id FROM {CHECKPOINTS} ORDER BY 1 LIMIT {size}"
+            some = self._census(self._dialect.metadata(f"WHERE thread_id IN ({first})"), {})
+            yield from ((key, owners) for key, owners in some.items() if key not in seen)
+            seen.update(some)
+            if len(some) < size:
+                break
+        yield from ((key, owners) for key, owners in self.census().items() if key not in seen)
+
+    def _census(self, query: str, known: Census) -> Census:
+        census = defaultdict[str, Owners](Owners, known)
+        for thread, text in self._db.query(query):
             owners = census[as_text(thread) or ""]
             owners.is_orphan = False
             if isinstance(metadata := values.decode("json", text), dict):
@@ -72,10 +89,11 @@ class Threads(Part):
                 yield Record(f"part of {record.id}", record.subject, tenant=record.tenant)
 
     def inventory(self) -> Iterator[Record]:
-        if self._db.files_id:
-            return super().inventory()  # with the content that the files are searched for
-        census = self.census().items()
-        return (Record(self.mark + key, each.subject, tenant=each.tenant) for key, each in census)
+        for key, each in self._by_degrees():
+            if self._db.files_id:  # with the content that the files are searched for
+                yield self._record(key, each)
+            else:
+                yield Record(self.mark + key, each.subject, tenant=each.tenant)
 
     def _record(self, thread: str, owners: Owners) -> Record:
         # Each checkpoint repeats the messages before it, so every value is kept once.

@@ -19,6 +19,7 @@ from stores.rows import Fields
 Json = dict[str, Any]
 # By provider, what the name of a payload's key starts with.
 PAYLOADS = {"chroma": "", "milvus": "metadata.", "pgvector": "payload.", "qdrant": ""}
+DEFAULT_FOLDERS = {"chroma": "/tmp/chroma", "qdrant": "/tmp/qdrant"}
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,12 @@ class Layout:
 
 def read_layout(settings: Mem0Settings, base: Path) -> Layout:
     """The file holds API keys, so no error quotes it."""
-    file = (base / settings.config).resolve()
     try:
+        if local := settings.vectors:
+            options = {"path": local.path, "collection_name": local.collection}
+            config = {"vector_store": {"provider": local.provider, "config": options}}
+            return _layout(config, base, settings, base)
+        file = (base / str(settings.config)).resolve()
         return _layout(json.loads(file.read_bytes()), file.parent, settings, base)
     except OSError as error:
         raise StoreError(f"mem0's configuration cannot be read: {error.strerror}") from None
@@ -81,14 +86,17 @@ def _layout(config: Json, home: Path, settings: Mem0Settings, base: Path) -> Lay
         store_of(f"{name}_entities"),
         list(dict.fromkeys((base / each).resolve() for each in settings.histories))
         or _history(config, home),
-        is_in_default_folder="path" in address and "path" not in options,
+        is_in_default_folder=address.get("path") in DEFAULT_FOLDERS.values(),
         has_graph=bool((config.get("graph_store") or {}).get("config")),
     )
 
 
+def usual_history() -> Path:
+    return Path(os.environ.get("MEM0_DIR") or Path.home() / ".mem0", "history.db")
+
+
 def _history(config: Json, home: Path) -> list[Path]:
-    usual = Path(os.environ.get("MEM0_DIR") or Path.home() / ".mem0", "history.db")
-    path = config.get("history_db_path", usual)
+    path = config.get("history_db_path", usual_history())
     return [] if path in (":memory:", "") else [(home / path).resolve()]
 
 
@@ -122,7 +130,7 @@ def _chroma(options: Json) -> Json:
         raise StoreError("mem0 on Chroma Cloud is not supported")
     if options.get("host") and options.get("port"):
         return {"url": _url(options["host"], options["port"], https=False)}
-    return {"path": options.get("path", "/tmp/chroma") or "db"}
+    return {"path": options.get("path", DEFAULT_FOLDERS["chroma"]) or "db"}
 
 
 def _qdrant(options: Json) -> Json:
@@ -134,7 +142,7 @@ def _qdrant(options: Json) -> Json:
         return {"url": _url(options["host"], options["port"], https=is_secure), "api_key": key}
     if key or https is not None:
         raise StoreError("mem0's configuration has settings of a Qdrant server, but no address")
-    return {"path": options.get("path", "/tmp/qdrant")}
+    return {"path": options.get("path", DEFAULT_FOLDERS["qdrant"])}
 
 
 def _url(address: str, port: int, *, https: bool) -> str:

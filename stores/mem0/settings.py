@@ -1,16 +1,29 @@
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import model_validator
 
-from stores.section import Text
-from stores.settings import StoreSettings
+from stores.addresses import (
+    quick,
+)
+from stores.section import Section, Text
+from stores.settings import Proposal, StoreSettings
+
+
+class Vectors(Section):
+    """A local vector store, for a mem0 whose configuration is in no file."""
+
+    provider: Literal["qdrant", "chroma"]
+    path: Text
+    collection: Text = "mem0"
 
 
 class Mem0Settings(StoreSettings):
     heavy = True  # only mem0's own file says whether it is on Milvus
     factory = "stores.mem0.store:Mem0Store"
 
-    config: Text
+    config: Text | None = None
+    vectors: Vectors | None = None
     histories: list[Text] = []  # noqa: RUF012
     blank_ownerless_history: Literal["never", "deleted", "all"] = "never"
     assume_stopped: bool = False  # as for Chroma
@@ -19,3 +32,22 @@ class Mem0Settings(StoreSettings):
     def _has_one_tenant(self) -> Self:
         self._require_one_tenant("a tenant field")
         return self
+
+    @model_validator(mode="after")
+    def _says_where_things_are(self) -> Self:
+        if bool(self.config) == bool(self.vectors) or (self.vectors and not self.histories):
+            raise ValueError("give either config, or vectors and histories")
+        return self
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        from stores.mem0.proposal import is_config, is_history
+
+        return is_config(base / address) or is_history(base / address)
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        from stores.mem0.proposal import propose
+
+        return propose(address, base)

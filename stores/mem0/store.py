@@ -35,7 +35,9 @@ class Mem0Store(CompositeStore):
     has_snapshots = True
 
     def __init__(self, settings: Mem0Settings, base: Path) -> None:
-        super().__init__((base / settings.config).resolve(), purges=settings.purge)
+        local = settings.vectors
+        name = Path(local.path, local.collection) if local else str(settings.config)
+        super().__init__((base / name).resolve(), purges=settings.purge)
         self._settings, self._base = settings, base
 
     @contextmanager

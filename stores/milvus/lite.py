@@ -1,10 +1,12 @@
 """Opens a Milvus Lite folder, which one process at a time may hold."""
 
 import os
+import shutil
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow
@@ -14,6 +16,7 @@ from milvus_lite.exceptions import CollectionNotFoundError, DatabaseNotFoundErro
 from milvus_lite.storage.snapshots import list_snapshots
 from pyarrow import parquet
 
+from stores import looking
 from stores.contract import Check, Chunk, MissingError, StoreError
 from stores.milvus import atomic_indexes
 from stores.milvus.places import DEFAULT_DATABASE, CollectionName
@@ -39,12 +42,27 @@ def _require_database(path: Path) -> str:
 @contextmanager
 def serve(path: Path) -> Iterator[str]:
     """Run the engine for pymilvus, on loopback, and give the folder back afterwards."""
-    server, database, port = start_server_in_thread(_require_database(path), host="127.0.0.1")
-    try:
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        server.stop(grace=5).wait()
-        database.close()
+    _require_database(path)
+    with _stand_in(path) if looking.is_on() else nullcontext(path) as folder:
+        server, database, port = start_server_in_thread(str(folder), host="127.0.0.1")
+        try:
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.stop(grace=5).wait()
+            database.close()
+
+
+@contextmanager
+def _stand_in(path: Path) -> Iterator[Path]:
+    """The engine locks its folder, flushes logs and builds indexes, even for a reader. It never
+    writes into a segment or an index, so those are linked and not copied."""
+
+    def carry(source: str, target: str) -> None:
+        is_settled = source.endswith((".parquet", "idx"))
+        (os.symlink if is_settled else shutil.copyfile)(source, target)
+
+    with TemporaryDirectory(prefix="memwarden-") as scratch:
+        yield Path(shutil.copytree(path, Path(scratch, "db"), copy_function=carry))
 
 
 def at_rest(path: Path, places: list[CollectionName]) -> Generator[ClosedCollection]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from stores import deadline
+from stores.addresses import sampled
 from stores.census import Census
 from stores.guessing import guess_block
 from stores.milvus.collection import Collection
@@ -35,6 +36,6 @@ def _guess(client: Any, place: CollectionName) -> Proposal:
     # A look is not worth a server's memory, so what is not loaded is judged by its schema.
     if collection.on_lite or load_state(client, place.collection) == "Loaded":
         with collection.session():
-            census = Census(lambda: collection._select({}), key)
+            census = sampled(lambda: collection._select({}), key)
             return guess_block(block, census, [key], schema.scalars)
     return guess_block(block, Census(lambda: iter(())), [key], schema.scalars)

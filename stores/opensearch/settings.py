@@ -4,7 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from stores.json_api import url_check
+from stores.addresses import quick
+from stores.json_api import greeting, url_check
 from stores.mapped import MappedSettings
 from stores.section import Text
 from stores.settings import Proposal
@@ -32,6 +33,15 @@ class OpenSearchSettings(MappedSettings):
         if (self.user is None) != (self.password is None) or (self.user and self.api_key):
             raise ValueError("give user and password together, or api_key alone")
         return self
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        reply = greeting(address)
+        challenge = reply.headers.get("WWW-Authenticate", "")
+        if re.search('realm="(OpenSearch Security|Open Distro Security|security)"', challenge):
+            return True
+        return "lucene_version" in reply.json()["version"]
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:

@@ -38,18 +38,8 @@ class QdrantFolder(PointStore):
         self._settings, self._path, self._collection = settings, path, settings.collection
         self.files_id = f"{path}:{settings.collection}"
 
-    def _catalog(self) -> tuple[set[str], dict[str, str]]:
-        """The collections, and where each alias leads."""
-        try:
-            meta = json.loads((self._path / "meta.json").read_bytes())
-            return set(meta["collections"]), dict(meta["aliases"])
-        except FileNotFoundError:
-            raise StoreError("there is no Qdrant folder at the configured path") from None
-        except (ValueError, LookupError, TypeError):
-            raise StoreError("the folder's meta.json is in a format that is not known") from None
-
     def _file(self) -> Path:
-        names, aliases = self._catalog()
+        names, aliases = catalog(self._path)
         name = aliases.get(self._collection, self._collection)
         file = self._path / "collection" / name / "storage.sqlite"
         if not (name in names or file.exists()):
@@ -60,7 +50,7 @@ class QdrantFolder(PointStore):
         return Coverage(str(self._path), (self._collection,), self.fields, paths=(self._path,))
 
     def _siblings(self, covered: Collection[str]) -> Iterator[tuple["QdrantFolder", None]]:
-        names, aliases = self._catalog()
+        names, aliases = catalog(self._path)
         for name in sorted(names - {aliases.get(each, each) for each in covered}):
             settings = self._settings.model_copy(update={"collection": name})
             yield QdrantFolder(settings, self._path), None
@@ -144,6 +134,17 @@ class QdrantFolder(PointStore):
             with numpy.errstate(all="ignore"):
                 singles = doubles["value"].astype("<f4").tobytes()
             yield Chunk(chunk.place, singles)
+
+
+def catalog(folder: Path) -> tuple[set[str], dict[str, str]]:
+    """The collections, and where each alias leads."""
+    try:
+        meta = json.loads((folder / "meta.json").read_bytes())
+        return set(meta["collections"]), dict(meta["aliases"])
+    except FileNotFoundError:
+        raise StoreError("there is no Qdrant folder at the configured path") from None
+    except (ValueError, LookupError, TypeError):
+        raise StoreError("the folder's meta.json is in a format that is not known") from None
 
 
 def _point(key: str, content: bytes, *, vectors: bool) -> Point:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from stores import json_api
+from stores import json_api, looking
 from stores.contract import Check, MissingError, StoreError
 from stores.coverage import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
@@ -34,7 +34,8 @@ class QdrantServer(PointStore):
             except json_api.NotFoundError:
                 name = self._settings.collection
                 raise MissingError(f"collection {name} does not exist") from None
-            self._await_unread_points()
+            if not looking.is_on():
+                self._await_unread_points()
             yield
 
     def _await_unread_points(self) -> None:

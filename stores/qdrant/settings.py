@@ -1,6 +1,12 @@
+from pathlib import Path
 from typing import Any
 
-from stores.json_api import FolderOrServerSettings
+from stores.addresses import (
+    is_url,
+    json_in,
+    quick,
+)
+from stores.json_api import FolderOrServerSettings, api_at, greeting
 from stores.settings import Reach
 
 
@@ -12,3 +18,20 @@ class QdrantSettings(FolderOrServerSettings):
         if reach.table is None:
             return super().reaching(reach)
         return self._block_elsewhere(reach, "id", collection=reach.table)
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        if is_url(address):
+            return "qdrant" in str(greeting(address).json()["title"])
+        return {"collections", "aliases"} <= json_in(base / address / "meta.json").keys()
+
+    @classmethod
+    def _places(cls, address: str, base: Path) -> list[dict[str, str]]:
+        from stores.qdrant.folder import catalog
+
+        if not is_url(address):
+            return [{"collection": name} for name in sorted(catalog(base / address)[0])]
+        with api_at(address, "api-key") as api:
+            listed = api.call("GET", "collections")["result"]["collections"]
+        return [{"collection": name} for name in sorted(each["name"] for each in listed)]

@@ -1,11 +1,16 @@
+from pathlib import Path
 from typing import Self
 
 from pydantic import model_validator
 
-from stores.json_api import Server, ServerUrl
+from stores.addresses import (
+    inspecting,
+    quick,
+)
+from stores.json_api import BEARER, Server, ServerUrl, api_at, server_keys
 from stores.naming import SUBJECT, Template
 from stores.section import Text
-from stores.settings import OneTenantSettings
+from stores.settings import OneTenantSettings, Proposal
 
 
 class RagflowSettings(OneTenantSettings, Server):
@@ -25,3 +30,18 @@ class RagflowSettings(OneTenantSettings, Server):
         if self.session == SUBJECT:
             raise ValueError(f"session must hold more than {SUBJECT}, as in user-{SUBJECT}")
         return self
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        with api_at(address, *BEARER) as api:
+            answer = api.call("GET", "api", "v1", "system", "version")
+        return answer["code"] == 0 and str(answer["data"]).startswith("v")
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        from stores.ragflow.api import Api
+        from stores.ragflow.proposal import guess_mapping
+
+        with inspecting(), api_at(address, *BEARER) as api:
+            return [server_keys(address) | guess_mapping(Api(api))]

@@ -33,7 +33,7 @@ class RagflowStore(Store):
 
     @contextmanager
     def _session(self) -> Iterator[None]:
-        with json_api.connect(self._settings, self._base, "Authorization", "Bearer ") as api:
+        with json_api.connect(self._settings, self._base, *json_api.BEARER) as api:
             self._api = Api(api)
             yield
 

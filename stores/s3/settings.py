@@ -1,12 +1,15 @@
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator
 
+from stores.addresses import quick
 from stores.aws import AwsSettings
 from stores.contract import StoreError
+from stores.json_api import greeting
 from stores.layout_store import LayoutSettings
+from stores.settings import Proposal, Skipped
 
 _BUCKET = r"[A-Za-z0-9._-]+"
 _ADDRESS = re.compile(
@@ -27,8 +30,22 @@ class S3Settings(LayoutSettings, AwsSettings):
     accept_unlisted_uploads: bool = False
 
     @classmethod
-    def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        if address.lower().startswith("s3://"):
+            return True
+        if not ((found := _ADDRESS.fullmatch(address)) and found["endpoint_url"]):
+            return False
+        return (
+            "x-amz-request-id"
+            in greeting(found["endpoint_url"], found["bucket"], location="").headers
+        )
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
         if not (found := _ADDRESS.fullmatch(address)):
             raise StoreError("the address must be s3://BUCKET or https://HOST/BUCKET")
         place = {name: value for name, value in found.groupdict().items() if value}
-        return [{**place, "layout": layout} for layout in cls._guess_layouts(place, base, "/")]
+        layouts = cls._guess_layouts(place, base, "/")
+        blocks: list[Proposal] = [{**place, "layout": layout} for layout in layouts]
+        return blocks or [Skipped(place["bucket"], "no layout fits the names of its objects")]

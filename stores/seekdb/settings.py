@@ -1,10 +1,15 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, SecretStr
 
+from stores.addresses import (
+    inspecting,
+    quick,
+)
 from stores.mapped import MappedSettings
 from stores.section import Text
-from stores.settings import Reach
+from stores.settings import Proposal, Reach
 
 Pattern = Annotated[str, Field(pattern=r"^[^.]+\..+$")]  # database.collection, with wildcards
 
@@ -25,3 +30,20 @@ class SeekdbSettings(MappedSettings):
         if reach.table is None:
             return super().reaching(reach)
         return self._block_elsewhere(reach, "id", collections=[reach.table])
+
+    @classmethod
+    @quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        if not address.startswith("mysql://"):
+            return address.startswith("seekdb://")
+        from stores.seekdb.proposal import collections_at
+
+        collections_at(address, base)  # raises on any other server
+        return True
+
+    @classmethod
+    def propose(cls, address: str, base: Path) -> list[Proposal]:
+        from stores.seekdb.proposal import propose
+
+        with inspecting():
+            return list(propose(address, base))

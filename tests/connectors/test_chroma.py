@@ -16,6 +16,7 @@ from stores.json_api import Api
 from tests.connectors.conformance import Requests, StoreOfRows, StoreWithReadableFiles, summary
 from tests.connectors.conformance_snapshots import Snapshots, Snapshotted, swaps_between
 from tests.connectors.mapped_cross_check import FolderOfCollections, ListsOfOwners, Mapped
+from tests.support.inspecting import keyed, owners_in, proposed, unchanged
 from tests.support.killed_connector import killed_at
 from tests.support.mem0 import ChromaFolder, ChromaServer
 from tests.support.stores import as_contents, notes_of
@@ -245,3 +246,16 @@ class TestServer(AnyChroma, StoreOfRows):
         monkeypatch.setattr(Api, "call", call)
         assert summary(erase(store.fill(NOTES).config(), "alice")) == ("deleted", 3, 0)
         assert store.contents() == as_contents(NOTES[1::2])
+
+
+def test_a_folder_and_a_server_are_recognised_and_their_collections_proposed(
+    tmp_path, mem0_applications
+):
+    folder = ChromaFolder(tmp_path, mem0_applications).fill(NOTES)
+    with unchanged(tmp_path):
+        [block], _ = proposed("chroma", folder.folder.name, tmp_path)
+        assert (block["fields"], owners_in(block, tmp_path)) == (folder.fields, {"alice", "bob"})
+    server = ChromaServer(tmp_path, mem0_applications).fill(NOTES)
+    blocks, _ = proposed("chroma", keyed(server.address["url"], "its-key"))
+    [block] = (each for each in blocks if each["collection"] == server.name)
+    assert (block["api_key"], owners_in(block)) == ("its-key", {"alice", "bob"})

@@ -13,9 +13,11 @@ from stores import json_api
 from stores.cognee import vectors
 from stores.cognee.settings import CogneeSettings
 from stores.contract import StoreError
+from stores.identifiers import name_of
 from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import layers
+from tests.support.inspecting import owners_in, proposed, unchanged
 from tests.support.rehearsal import hits, retaining
 from tests.support.stores import word
 from tests.support.world import TENANT, by_store, open_world
@@ -110,6 +112,23 @@ def cognee(tmp_path_factory):
 @pytest.fixture(scope="module")
 def key(cognee):
     return cognee.register("application@example.org")
+
+
+def test_its_folders_are_recognised_and_datasets_need_its_server(cognee, key, tmp_path):
+    cognee.add(cognee.register("carol@example.org"), "notes", "A secret is nothing")
+    for name in ("system", "data"):  # which the server does not write to meanwhile
+        shutil.copytree(cognee.folder / name, tmp_path / name)
+    with closing(sqlite3.connect(tmp_path / "system/databases/cognee_db")) as db, db:
+        db.execute("UPDATE datasets SET name = 'notes'")
+        db.execute("UPDATE data SET external_metadata = NULL")
+    with unchanged(tmp_path):
+        [block], _ = proposed("cognee", "system", tmp_path)
+        assert name_of("email", "carol@example.org") in owners_in(block, tmp_path)
+    with closing(sqlite3.connect(tmp_path / "system/databases/cognee_db")) as db, db:
+        db.execute("UPDATE datasets SET name = 'user-' || id")
+    blocks, skipped = proposed("cognee", "system", tmp_path)
+    assert (blocks, 'dataset = "user-{subject}", the url' in skipped["Cognee"]) == ([], True)
+    assert "SYSTEM_ROOT_DIRECTORY" in proposed("cognee", cognee.url)[1]["Cognee"]
 
 
 def test_her_account_goes_and_his_session_stays(cognee, rehearse, measure):

@@ -14,6 +14,7 @@ from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.connectors.conformance_snapshots import Snapshotted, swaps_between
 from tests.support import layers
+from tests.support.inspecting import owners_in, proposed, unchanged
 from tests.support.rehearsal import hits, retaining
 from tests.support.world import TENANT, by_store, open_world, read_tree
 
@@ -288,3 +289,9 @@ def test_a_store_of_the_folder_above_leaves_the_workspace_to_it(headroom, tmp_pa
     stores = {"store": headroom.config(clear_caches=True), "above": {**above, "tenants": [TENANT]}}
     with open_world(tmp_path, stores) as world:
         assert [each["hits"] for each in world.erase(ALICE, dry_run=True)["stores"]] == [[]] * 3
+
+
+def test_a_workspace_is_recognised(headroom):
+    with unchanged(headroom.folder):
+        [block], _ = proposed("headroom", "workspace", headroom.folder)
+        assert owners_in(block, headroom.folder) == {ALICE, BOB}

@@ -12,6 +12,7 @@ from stores.naming import Naming
 from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import hindsight, pgbouncer
+from tests.support.inspecting import owners_in, proposed
 from tests.support.processes import eventually
 from tests.support.rehearsal import hits, retaining
 from tests.support.stores import word
@@ -341,3 +342,13 @@ def test_an_export_made_while_her_model_is_left_goes_too(server, erase):
 def test_a_slash_in_her_name_leads_to_nobodys_exports(server, shared, erase):
     erase(server.config(bank="{subject}"), f"{shared.bank}/exports")
     assert "file_storage" in server.tables_with(shared.his)
+
+
+def test_its_database_is_recognised_with_a_shared_bank_or_personal_ones(server, shared):
+    [block], _ = proposed("hindsight", server.url)
+    assert (block["bank"], block["tag"]) == (shared.bank, TAG)
+    assert owners_in(block) == {ALICE, f"{ALICE}2"}
+    server.retain("user-carol", (word(),))
+    [block], skipped = proposed("hindsight", server.url)
+    assert (block["bank"], owners_in(block)) == ("user-{subject}", {"carol"})
+    assert f'tag = "{TAG}"' in skipped[f"bank {shared.bank}"]

@@ -15,6 +15,7 @@ from tests.connectors.conformance import (
     texts,
 )
 from tests.connectors.mapped_cross_check import Mapped
+from tests.support.inspecting import owners_in, recognising, unchanged
 from tests.support.ladybug import (
     GRAPH,
     HERS,
@@ -324,8 +325,10 @@ def test_a_proposal_names_the_owners_entities_and_edges(store):
     draw(store, (HERS, "diary"))
     store.run("ALTER TABLE Entity DROP user_id; ALTER TABLE RELATES RENAME user_id TO owner")
     owners = {"RELATES": {"subject": "owner", "tenant": "tenant_id", "text": "text"}}
-    assert LadybugSettings.propose("graph.lbug", store.folder) == [
-        {"path": "graph.lbug", "table": "notes", "fields": FIELDS, **GRAPH, "owners": owners}
-    ]
+    block = {"path": "graph.lbug", "table": "notes", "fields": FIELDS, **GRAPH, "owners": owners}
+    with unchanged(store.folder):
+        assert recognising(store.path) == ["ladybug"]
+        assert LadybugSettings.propose("graph.lbug", store.folder) == [block]
+        assert "alice" in owners_in(store.config(**block), store.folder)
     with pytest.raises(StoreError, match="no Ladybug database"):
         LadybugSettings.propose("missing", store.folder)

@@ -15,6 +15,7 @@ from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, UnderTest, answer, scanned, summary, texts
 from tests.connectors.conformance_snapshots import Snapshotted, swaps_between
 from tests.support import attached_postgresql
+from tests.support.inspecting import owners_in, proposed, unchanged
 from tests.support.killed_connector import killed_at
 from tests.support.mem0 import Mem0
 from tests.support.postgresql import new_database
@@ -322,3 +323,25 @@ def test_a_kill_at_any_step_loses_no_bystander_and_none_of_her_history(on, tmp_p
         shutil.rmtree(mem0.folder)
         shutil.copytree(pristine, mem0.folder)
     assert nth > 10
+
+
+@pytest.mark.parametrize("name", ["qdrant", "chroma"])
+def test_it_is_found_by_its_configuration_or_else_by_its_history(on, erase, tmp_path, name):
+    mem0 = fill(on(name))
+    with unchanged(tmp_path):
+        [block], _ = proposed("mem0", "mem0.json", tmp_path)
+        assert owners_in(block, tmp_path) == {ALICE, "alice"}
+        # By itself, the vector store would be called purged while the history kept every text.
+        blocks, skipped = proposed(name, mem0.folder / name)
+        assert (blocks, ["is mem0's" in why for why in skipped.values()]) == ([], [True] * 2)
+        [block], _ = proposed("mem0", mem0.history)
+    assert in_files(mem0) == HERS
+    assert summary(erase(block | {"purge": True}, ALICE)) == ("purged", HER_RECORDS, 0)
+    assert in_files(mem0) == []
+    assert_only_the_bystander_is_left(mem0)
+
+    beside = mem0.file.rename(mem0.folder / "mem0.json")
+    assert proposed("mem0", mem0.history)[0][0]["config"] == str(beside)
+    beside.unlink()
+    mem0.sql("DELETE FROM history")  # as if it were another mem0's
+    assert "Memory.from_config" in proposed("mem0", mem0.history)[1]["history"]

@@ -1,5 +1,6 @@
 import json
 import socket
+from pathlib import Path
 
 import milvus_lite
 import pytest
@@ -9,6 +10,7 @@ from stores.contract import Person
 from stores.milvus import filters
 from stores.milvus.settings import MilvusSettings
 from tests.connectors.mapped_cross_check import Mapped
+from tests.support.inspecting import owners_in, proposed, unchanged
 from tests.support.stores import MilvusJson, MilvusLite, Note, as_contents, notes_of
 from tests.support.world import by_store, open_world
 
@@ -175,9 +177,16 @@ def test_a_collection_with_owners_is_proposed(tmp_path):
     store = MilvusJson(tmp_path).fill(NOTES)
     with store.open() as client:
         client.create_collection("products", dimension=8)
-    proposed = {"uri": store.uri, "collection": "notes", "fields": store.fields}
-    skipped = ("products", "no field looks like an owner")
-    assert MilvusSettings.propose(store.uri, tmp_path) == [proposed, skipped]
+    (Path(store.uri) / "LOCK").unlink()
+    with unchanged(tmp_path):
+        [block], skipped = proposed("milvus", store.uri)
+        assert (block["fields"], owners_in(block)) == (store.fields, {"alice", "bob"})
+    assert skipped == {"products": "no field looks like an owner"}
+    with store.open() as client:  # the application runs, and has a row in its log alone
+        [note] = notes_of("carol", each=1, start=99)
+        client.insert("notes", [{"id": "new", "vector": note.vector, **store.entity(note)}])
+        with unchanged(tmp_path):
+            assert "carol" in owners_in(block)
 
 
 def test_each_tenants_own_database_in_a_folder_is_purged(tmp_path):

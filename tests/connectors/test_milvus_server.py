@@ -10,11 +10,11 @@ from pymilvus import DataType
 from stores.contract import Person, PurgePending, StoreError, Swap
 from stores.milvus import compaction
 from stores.milvus.reading import Reader
-from stores.milvus.settings import MilvusSettings
 from tests.connectors.conformance import AWKWARD, StoreOfRows, summary
 from tests.connectors.conformance_snapshots import Snapshots, swaps_between
 from tests.connectors.mapped_cross_check import Mapped
 from tests.connectors.milvus_snapshots import WholeRows, capture, put_back
+from tests.support.inspecting import owners_in, proposed
 from tests.support.milvus_collections import Real, Served
 from tests.support.milvus_proxy import DENIED, with_snapshots
 from tests.support.milvus_server import ROOT_TOKEN, real_milvus
@@ -462,7 +462,9 @@ def test_an_account_needs_only_the_documented_privileges(real, erase):
     assert real.contents() == as_contents(NOTES[1::2])
 
 
-def test_a_proposal_leaves_out_the_login(real, tmp_path):
+def test_a_server_is_recognised_and_its_block_has_the_login(real):
     real.fill(NOTES)
-    proposed = MilvusSettings.propose(real.uri.replace("//", f"//{ROOT_TOKEN}@"), tmp_path)
-    assert {"uri": real.uri, "collection": "notes", "fields": real.fields} in proposed
+    blocks, _ = proposed("milvus", real.uri.replace("//", f"//{ROOT_TOKEN}@"))
+    [block] = (e for e in blocks if (e.get("database"), e["collection"]) == (None, "notes"))
+    assert (block["uri"], block["token"], block["fields"]) == (real.uri, ROOT_TOKEN, real.fields)
+    assert owners_in(block) == {"alice", "bob"}

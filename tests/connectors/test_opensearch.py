@@ -9,6 +9,7 @@ from tests.connectors.conformance import Requests, StoreOfRows, answer, scanned,
 from tests.connectors.mapped_cross_check import ListsOfOwners, Mapped
 from tests.support import opensearch
 from tests.support.elasticsearch import failure_store_of
+from tests.support.inspecting import owners_in, proposed
 from tests.support.opensearch import QUICK, Index
 from tests.support.stores import Note, as_contents, notes_of
 from tests.support.world import open_world
@@ -310,11 +311,12 @@ def test_snapshots_and_kept_history_are_named(store, erase):
     store.server.call("DELETE", repository)
 
 
-def test_a_proposal_has_the_fields_and_no_password(store):
+def test_a_server_is_recognised_and_its_block_has_the_fields_and_the_login(store):
     store.fill(NOTES).call("POST", "/_refresh")
-    address = store.server.url.replace("//", "//ann:hunter2@")
-    block = {"url": store.server.url, "user": "ann", "index": store.name, "fields": store.fields}
-    assert block in OpenSearchSettings.propose(address, store.server.home)
+    blocks, _ = proposed("opensearch", store.server.url.replace("//", "//ann:hunter2@"))
+    [block] = (each for each in blocks if each["index"] == store.name)
+    assert (block["url"], block["user"], block["password"]) == (store.server.url, "ann", "hunter2")
+    assert (block["fields"], owners_in(block)) == (store.fields, {"alice", "bob"})
 
 
 def test_an_index_whose_text_cannot_be_read_is_not_covered_for_by_another(store, tmp_path):

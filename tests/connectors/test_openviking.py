@@ -1,6 +1,8 @@
 """The real OpenViking server. Its models are a mock that repeats what it is shown."""
 
 import json
+import re
+import shutil
 import zipfile
 import zlib
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ from stores.openviking.settings import OpenVikingSettings
 from stores.preflight import preflight
 from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import layers
+from tests.support.inspecting import owners_in, proposed, unchanged
 from tests.support.processes import eventually
 from tests.support.rehearsal import hits, retaining
 from tests.support.stores import word
@@ -257,3 +260,13 @@ def test_an_export_a_scan_a_preflight_and_offboarding(account, tmp_path):
         world.local.run_jobs()
         assert by_store(world.admin.erasure(TENANT, erasure["id"]))["store"]["state"] == "deleted"
     assert account.places_with(account.his) == {"vectordb"}
+
+
+def test_its_workspace_and_its_server_each_say_what_a_block_lacks(account, tmp_path):
+    copy = shutil.copytree(account.folder / "viking", tmp_path / "viking").parent
+    with unchanged(copy):
+        blocks, skipped = proposed("openviking", copy)
+        given = dict(re.findall(r'(\w+) = "(.*?)"', skipped[f"account {account.name}"]))
+        assert (blocks, given) == ([], {"path": str(copy), "account": account.name})
+        assert owners_in(account.config(**given, shared=None)) >= {"alice", "alice2"}
+    assert f'url = "{account.url}"' in proposed("openviking", account.url)[1]["OpenViking"]

@@ -13,6 +13,7 @@ from tests.connectors.conformance import Requests, StoreOfRows, StoreWithReadabl
 from tests.connectors.conformance_snapshots import Snapshots
 from tests.connectors.mapped_cross_check import FolderOfCollections, ListsOfOwners, Mapped
 from tests.support.audits import audit, passes
+from tests.support.inspecting import owners_in, proposed, unchanged
 from tests.support.mem0 import QdrantFolder, QdrantServer
 from tests.support.stores import as_contents, notes_of
 from tests.support.world import TENANT, open_world
@@ -152,3 +153,17 @@ class TestServer(AnyQdrant, StoreOfRows):
         assert (verdict["state"], "deferred" in verdict["detail"]) == ("unchecked", True)
         self.catch_up(store)
         assert store.contents() == as_contents(NOTES)
+
+
+def test_a_folder_and_a_server_are_recognised_and_their_collections_proposed(
+    tmp_path, mem0_applications
+):
+    folder = QdrantFolder(tmp_path, mem0_applications).fill(NOTES)
+    (folder.folder / ".lock").unlink()
+    with unchanged(tmp_path):
+        [block], _ = proposed("qdrant", folder.folder.name, tmp_path)
+        assert (block["fields"], owners_in(block, tmp_path)) == (folder.fields, {"alice", "bob"})
+    server = QdrantServer(tmp_path, mem0_applications).fill(NOTES)
+    blocks, _ = proposed("qdrant", server.address["url"])
+    [block] = (each for each in blocks if each["collection"] == server.name)
+    assert owners_in(block) == {"alice", "bob"}

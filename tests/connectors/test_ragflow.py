@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from stores.ragflow.settings import RagflowSettings
 from tests.connectors.conformance import ORDER, answer, scanned, summary
-from tests.support.fake_services import serving
+from tests.support.fake_services import KEY, serving
+from tests.support.inspecting import keyed, owners_in, proposed
 from tests.support.ragflow import ACCOUNT, Ragflow, rows
 from tests.support.rehearsal import hits, retaining
 from tests.support.world import TENANT, by_store, open_world
@@ -270,3 +271,10 @@ def test_a_shared_datasets_graph_is_remaining_until_it_is_deleted(fake, rehearse
         assert open_hits(rehearse(fake.config(), "alice")) == {("summaries/uploads", "remaining")}
     fake.datasets[fake.shared]["graphrag_task_id"] = ""
     assert rehearse(fake.config(), "alice")["state"] == "deleted"
+
+
+def test_a_server_is_recognised_by_its_key_and_its_names_give_the_mapping(fake):
+    before = str(vars(fake))
+    [block], _ = proposed("ragflow", keyed(fake.url, KEY))
+    assert block == fake.config(common_datasets=None, retained=None)
+    assert (owners_in(block), str(vars(fake))) == ({"alice", "alice2"}, before)

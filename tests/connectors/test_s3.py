@@ -12,6 +12,7 @@ from stores.s3.settings import S3Settings
 from tests.connectors import conformance
 from tests.connectors.conformance import AttachedStore, Requests, answer, summary, texts
 from tests.connectors.conformance_snapshots import SnapshotsOfFiles
+from tests.support.inspecting import owners_in, proposed
 from tests.support.processes import eventually
 from tests.support.s3 import S3Bucket, seaweedfs
 from tests.support.stores import as_contents, notes_of
@@ -176,8 +177,9 @@ def test_a_user_who_may_not_delete_or_list(store, erase, monkeypatch, user, stat
 def test_a_bucket_is_inspected(store):
     store.fill(notes_of(("globex", "carol")))
     place = {"endpoint_url": store.endpoint, "bucket": store.name}
-    proposed = S3Settings.propose(f"{store.endpoint}/{store.name}", None)
-    assert proposed == [{**place, "layout": "{tenant}/{subject}/"}]
+    [block], _ = proposed("s3", f"{store.endpoint}/{store.name}")
+    assert block.items() > {**place, "layout": "{tenant}/{subject}/"}.items()
+    assert "carol" in owners_in(block)
 
 
 class TestObjectLock:

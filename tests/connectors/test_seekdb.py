@@ -13,6 +13,7 @@ from tests.connectors.conformance import AnyStore, Requests, UnderTest, summary
 from tests.connectors.conformance_snapshots import swaps_between
 from tests.connectors.mapped_cross_check import ListsOfOwners, Mapped
 from tests.support import layers
+from tests.support.inspecting import owners_in, proposed, recognising
 from tests.support.processes import eventually
 from tests.support.stores import FIELDS, Filled, as_contents, notes_of, word
 from tests.support.world import TENANT
@@ -202,3 +203,12 @@ def test_a_snapshot_puts_back_the_same_records(store, tmp_path):
     assert store.sql(rows) == before
     found = store.on("notes", "query", query_embeddings=notes[0].vector, n_results=1)
     assert found["documents"] == [[notes[0].text]]
+
+
+def test_a_server_is_recognised_and_its_collections_proposed(store):
+    store.fill(notes := notes_of("alice", "bob"))
+    assert recognising(f"mysql://root@127.0.0.1:{store.port}") == ["seekdb"]
+    blocks, _ = proposed("seekdb", f"seekdb://root@127.0.0.1:{store.port}")
+    [block] = (each for each in blocks if each["collections"] == [f"{store.database}.notes"])
+    assert (block["fields"], owners_in(block)) == (store.fields, {"alice", "bob"})
+    assert store.contents() == as_contents(notes)

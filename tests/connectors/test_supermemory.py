@@ -5,6 +5,7 @@ import pytest
 
 from tests.connectors.conformance import AWKWARD, ORDER, answer, scanned, summary, texts
 from tests.support import fake_services
+from tests.support.inspecting import keyed, owners_in, proposed
 from tests.support.rehearsal import hits, retaining
 from tests.support.world import TENANT, by_store, open_world
 
@@ -86,3 +87,13 @@ def test_another_tenants_namespaces_are_left_to_its_block(fake, tmp_path):
     with open_world(tmp_path, {"store": fake.config(), "theirs": theirs}) as world:
         assert world.erase("alice")["status"] == "complete"
     assert list(fake.spaces) == ["globex-alice"]
+
+
+def test_a_server_is_recognised_by_its_key_and_its_names_give_the_mapping(fake):
+    address = keyed(fake.url, fake_services.KEY)
+    fake.add("support", "A complaint")
+    assert "add a block" in proposed("supermemory", address)[1]["its namespaces"]
+    fake.add("u-alice", "A secret")
+    before = str(fake.spaces)
+    [block], _ = proposed("supermemory", address)
+    assert (block, owners_in(block), str(fake.spaces)) == (fake.config(), {"alice"}, before)
