@@ -1,10 +1,17 @@
+import json
+import re
+import tomllib
+from contextlib import nullcontext
+
 import pytest
 
 from stores.contract import Swap
+from stores.langgraph import proposal, threads
 from tests.connectors import conformance, conformance_snapshots
 from tests.connectors.conformance import ORDER, UnderTest, answer, scanned, summary
 from tests.connectors.conformance_snapshots import swaps_between
 from tests.support import attached_postgresql, langgraph
+from tests.support.inspecting import proposed, records_in, unchanged
 from tests.support.langgraph import Both, Items, Threads, vector_of
 from tests.support.postgresql import new_database
 from tests.support.stores import notes_of
@@ -413,3 +420,101 @@ def test_the_shallow_checkpointer_is_erased_from(tmp_path, application, url, era
     assert KNEE.encode() in graph.decoded()
     assert summary(erase(graph.config(namespaces=()), "alice")) == ("deleted", 1, 0)
     assert (KNEE.encode() in graph.decoded(), graph.threads()) == (False, ["b"])
+
+
+class TestDiscovery:
+    @pytest.fixture
+    def graph(self, tmp_path, application, url):
+        return Both(tmp_path, application, url)
+
+    @pytest.fixture
+    def init(self, graph, url, run, tmp_path):
+        def mappings():
+            line = f"init --tenant {TENANT} --from {url or graph.folder} --purge --yes"
+            with nullcontext() if url else unchanged(graph.folder):
+                status, *output = run(f"{line} --config found.toml")
+            assert status == 0, output
+            blocks = tomllib.loads((tmp_path / "found.toml").read_text())["stores"].values()
+            usual = graph.config().keys() - graph.mapping.keys()
+            return [{key: block[key] for key in block.keys() - usual} for block in blocks]
+
+        return mappings
+
+    @pytest.fixture
+    def erased(self, run):
+        def states():
+            line = f"erase --tenant {TENANT} --subject alice --yes --json --config found.toml"
+            found = by_store(json.loads(run(line)[1])).values()
+            return [
+                (each["state"], each["detail"]) for each in found if each["kind"] == "langgraph"
+            ]
+
+        return states
+
+    @pytest.mark.parametrize(
+        ("url", "namespace", "thread", "threads"),
+        [
+            ("sqlite", "memories.{subject}", "{n}", {"subject": "user_id"}),
+            ("sqlite", "{subject}.memories", "{subject}:{n}", {"layout": "{subject}:"}),
+            ("sqlite", "shop.users.{subject}", "{subject}", {"layout": "{subject}"}),
+            ("postgresql", "{subject}.memories", "{n}", {"subject": "user_id"}),
+        ],
+        indirect=["url"],
+    )
+    def test_init_leads_to_a_true_erasure(self, graph, init, erased, namespace, thread, threads):
+        def talk(subject, n, remembered, said):
+            graph.remember(
+                namespace.format(subject=subject) + ".deep" * (n % 2), remembered, str(n)
+            )
+            named = {"user_id": subject} if "subject" in threads else {}
+            graph.say(thread.format(subject=subject, n=n), said, **named)
+
+        talk("alice", 1, KNEE, ASTHMA)
+        talk("alice2", 2, TEA, TEA)
+        graph.remember("docs", "Opens at nine each day")
+        hers = [KNEE.encode(), vector_of(KNEE), ASTHMA.encode()]
+        assert [each for each in hers if each in graph.decoded()] == hers
+
+        shared = {"shared_namespaces": ["docs"]}
+        assert init() == [{"namespaces": [namespace], "threads": threads, **shared}]
+        [(state, detail)] = erased()
+
+        assert state == graph.best, detail
+        assert [each for each in hers if each in graph.decoded()] == []
+        assert graph.best != "purged" or not re.search(b"alice(?!2)", graph.decoded())
+        talk("alice2", 2, "Likes black tea too", "Still here")
+        texts = {value["text"] for _, _, value, _ in graph.call("search", query="tea")}
+        assert texts == {"Likes black tea too", "Opens at nine each day"}
+        [(_, messages)] = graph.call("threads").values()
+        assert messages == [TEA, "Noted", "Still here", "Noted"]
+
+    @on_sqlite
+    def test_another_organisations_alice_stays(self, graph, init, erased):
+        for org, text in ((TENANT, KNEE), ("globex", TEA)):
+            graph.remember(f"memories.{org}.alice", text)
+            graph.say(text, text, user_id="alice", org_id=org)
+        threads = {"subject": "user_id", "tenant": "org_id"}
+        assert init() == [{"namespaces": ["memories.{tenant}.{subject}"], "threads": threads}]
+        assert [state for state, _ in erased()] == ["purged"]
+        assert (graph.namespaces(), graph.threads()) == (["memories.globex.alice"], [TEA])
+
+    @on_sqlite
+    def test_threads_that_name_nobody_are_not_called_erased(self, graph, init, erased):
+        graph.remember("memories.alice", KNEE)
+        graph.say("3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c", ASTHMA)
+        assert init() == [
+            {"namespaces": ["memories.{subject}"], "threads": {"layout": "{subject}"}}
+        ]
+        [(state, detail)] = erased()
+        assert (state, "no thread is named after anyone" in detail) == ("unchecked", True)
+
+    def test_a_sample_meets_a_rare_namespace_and_a_count_each_thread_once(self, graph, monkeypatch):
+        monkeypatch.setattr(proposal, "NAMESPACES_AT_ONCE", 3)
+        monkeypatch.setattr(proposal, "MOST_READS", 2)
+        monkeypatch.setattr(threads, "FIRST_THREADS", (1, 2))
+        graph.call("put", [(["memories", f"o'{n}"], "1", {"text": TEA}) for n in range(9)])
+        graph.remember("profiles.bob", TEA)
+        graph.call("chat", [({"thread_id": each, "user_id": each}, TEA) for each in "abc"])
+        [block], _ = proposed("langgraph", graph.url)
+        assert block["namespaces"] == ["memories.{subject}", "profiles.{subject}"]
+        assert sorted(each.subject for each in records_in(block))[:4] == ["a", "b", "bob", "c"]

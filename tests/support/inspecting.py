@@ -38,10 +38,14 @@ def proposed(kind, address, base=Path()):
     return blocks, dict(each for each in found if isinstance(each, Skipped))
 
 
-def owners_in(block, base=Path()):
+def records_in(block, base=Path()):
     store = attach(settings_class(block["kind"]).model_validate(block), base)
     with looking.only(), store.session():
-        return {each.subject for each in store.inventory()} - {None}
+        return list(store.inventory())
+
+
+def owners_in(block, base=Path()):
+    return {each.subject for each in records_in(block, base)} - {None}
 
 
 def keyed(url, key):
