@@ -13,7 +13,7 @@ from stores.coverage import Coverage
 from stores.layout import Layout
 from stores.mapping_checks import MappingCheck
 from stores.pages import Entry, Page, Unread, pages_of
-from stores.rows import Fields, Row, Where, batches, both, texts_of
+from stores.rows import Fields, Row, Where, batches, both, likely_text, texts_of
 from stores.scopes import Scopes, stem
 from stores.section import Text
 from stores.settings import Reach, StoreSettings
@@ -229,8 +229,7 @@ class MappedStore(Store):
     def _record(self, row: Row) -> Record:
         id_, subject, text, tenant, source = map(row.text_of, self._roles)
         strings = row.strings
-        # With no text field mapped, the longest string with a space in it is taken for the text.
-        text = text or max((each for each in strings if " " in each), key=len, default=None)
+        text = text or likely_text(strings)
         return Record(
             id_ or "", subject, text, row.vectors, strings, None, tenant, source, fields=row.values
         )

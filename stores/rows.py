@@ -11,6 +11,7 @@ from stores.section import Section, Text
 
 BATCH_SIZE = 1000
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:[\d:.+-]+")
 
 _T = TypeVar("_T")
 
@@ -69,6 +70,12 @@ class Row:
     def text_of(self, field: str | None) -> str | None:
         value = self.values.get(field) if field else None
         return value if value is None or isinstance(value, str) else as_text(value)
+
+
+def likely_text(strings: Iterable[str]) -> str | None:
+    """The longest with a space in it. Not a time, which other rows may have by chance."""
+    spaced = (each for each in strings if " " in each and not _TIME.fullmatch(each))
+    return max(spaced, key=len, default=None)
 
 
 def matches(where: Where) -> Callable[[Row], bool]:

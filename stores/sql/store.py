@@ -24,7 +24,7 @@ from stores.contract import (
 from stores.coverage import Coverage
 from stores.mapped import MappedStore
 from stores.pages import Column, Entry, Page, Unread
-from stores.rows import Fields, Row, Where
+from stores.rows import Fields, Row, Where, likely_text
 from stores.sql.census import SqlCensus
 from stores.sql.database import Database, Wanted
 from stores.sql.family import Descent, Family, Owner
@@ -295,7 +295,7 @@ class SqlStore(MappedStore):
                 strings = row.strings
                 yield Record(
                     id=_CHILD + json.dumps(place),
-                    text=max((each for each in strings if " " in each), key=len, default=None),
+                    text=likely_text(strings),
                     vectors=row.vectors,
                     strings=strings,
                     fields=row.values,
