@@ -1,10 +1,9 @@
 """Chroma takes no lock on its folder, so the kernel is asked whether any of its files is open."""
 
-import fcntl
-import signal
 import time
 from pathlib import Path
 
+from stores import leases
 from stores.chroma import database
 from stores.contract import StoreError
 
@@ -20,7 +19,7 @@ def require_stopped(folder: Path, *, assume_stopped: bool) -> None:
         try:
             if not any(map(_is_open, files)):
                 return
-        except (OSError, AttributeError):  # leases are Linux's, and only for a file's owner
+        except (OSError, leases.NoLeasesError):
             if assume_stopped:
                 return
             raise StoreError(UNKNOWN) from None
@@ -30,10 +29,4 @@ def require_stopped(folder: Path, *, assume_stopped: bool) -> None:
 
 def _is_open(path: Path) -> bool:
     with path.open("rb") as file:
-        # Whoever opens it meanwhile signals this process, and the default signal would end it.
-        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
-        try:
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        except BlockingIOError:
-            return True
-    return False
+        return leases.is_open_elsewhere(file)

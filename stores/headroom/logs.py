@@ -1,6 +1,7 @@
 """The lines of Headroom's logs that say whose request they are about."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -9,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from stores.contract import Record
+from stores.rewriting.drafts import Draft, RewriteRefusedError, blocks_of, rewrite, tidy
 
 # Among the tags of the request log, and among the headers in the proxy's own.
 _QUOTED = re.compile(rb'"(?:x-headroom-)?user-id": ("(?:[^"\\]|\\.)*")')
@@ -52,8 +54,25 @@ def holds_messages(line: Record) -> bool:
     return '"request_messages": [' in line.strings[0]
 
 
-def blank(path: Path, is_doomed: Callable[[str], bool]) -> None:
-    """In place and to the same length, so that the proxy can go on appending."""
+def remove(path: Path, is_doomed: Callable[[str], bool]) -> None:
+    def is_kept(line: bytes) -> bool:
+        return (user := user_of(line)) is None or not is_doomed(user)
+
+    def edit(drafts: list[Draft]) -> None:
+        for block in blocks_of(drafts[0].read):
+            drafts[0].write(b"".join(filter(is_kept, io.BytesIO(block))))
+
+    with path.open("rb") as file:
+        if all(map(is_kept, file)):
+            return tidy([path])
+    try:
+        rewrite([path], edit)
+    except RewriteRefusedError:
+        _blank(path, is_doomed)
+
+
+def _blank(path: Path, is_doomed: Callable[[str], bool]) -> None:
+    """In place and to the same length, so that a proxy that keeps it open can go on appending."""
     with path.open("r+b") as file:
         for offset, line, user, end in _lines(file):
             if is_doomed(user):

@@ -145,7 +145,7 @@ class HeadroomStore(CompositeStore):
             else:
                 cache.evict(own)
         for path in self._logs:  # last, since they say which originals were the subject's
-            logs.blank(path, _named_in_logs(person).__contains__)
+            logs.remove(path, _named_in_logs(person).__contains__)
 
     def _remove(self, folders: Collection[Path]) -> None:
         """Unless one holds someone else's memories."""

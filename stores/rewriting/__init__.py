@@ -1,0 +1,1 @@
+"""Changes a file that an application may write to at any moment, and loses none of its writes."""
