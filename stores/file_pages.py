@@ -18,6 +18,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from stores import pickled
 from stores.pages import COMPRESSED, PAGE_BYTES, TOO_LARGE, Entry, Page, Unread, inflated, pages_of
 from stores.sql.sqlite_pages import database_pages
 
@@ -31,6 +32,7 @@ _STREAMS: dict[bytes, Callable[[Any], Any]] = {
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }
 _SEALED = (b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18", b"7z\xbc\xaf", b"Rar!\x1a", b"PACK\0")
+_PICKLED = tuple(b"\x80%c" % protocol for protocol in range(2, 6))
 _DRAWN = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff")
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
@@ -104,8 +106,19 @@ class _Reader:
             yield {"": file.read(MAX_DOCUMENT_BYTES)}
             if file.read(1):
                 raise _UnreadableError(TOO_LARGE)
+        elif head.startswith(_PICKLED) or name.endswith((".pkl", ".pickle")):
+            yield from self._pickle(file, name.lower(), head)
         else:
             yield from self._text(file, name.lower(), head)
+
+    def _pickle(self, file: Any, name: str, head: bytes) -> Iterator[Values]:
+        """It is never loaded. As mere bytes it would not show a short id, or a number."""
+        try:
+            while file.peek(1):
+                yield from ({key: value} for key, value in pickled.literals(file))
+        except (ValueError, OverflowError, MemoryError):  # a length may be any number
+            file.seek(0)
+            yield from self._text(file, name, head)
 
     def _text(self, file: Any, name: str, head: bytes) -> Iterator[Values]:
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

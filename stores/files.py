@@ -1,22 +1,44 @@
 """The kind `files`: a folder or a file for each person under one root. Links are never followed."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-from stores import blobs, file_images
-from stores.contract import Check, Image, Person, Reading, Record, StoreError, Swap
+from pydantic import model_validator
+
+from stores import addresses, blobs, file_guess, file_images
+from stores.contract import (
+    Check,
+    Image,
+    MisfitError,
+    Person,
+    Reading,
+    Record,
+    Store,
+    StoreError,
+    Swap,
+)
 from stores.coverage import Coverage
-from stores.file_pages import file_pages
+from stores.file_pages import Values, file_pages
 from stores.file_tree import FOLDER, DirEntry, NoFolder, Parts, folder_at, look_up, opened, walk
 from stores.layout_store import LayoutSettings, LayoutStore
-from stores.pages import PAGE_ROWS, Page, Unread, pages_of
-from stores.section import Text
+from stores.pages import PAGE_ROWS, Entry, Page, Unread, pages_of
+from stores.section import Section, Text
+from stores.settings import Reach
+
+if TYPE_CHECKING:
+    from stores.recipes.recipe import Recipe
+
+_NOWHERE = "memwarden-erases-nothing/{subject}"  # the layout of a folder that is only watched
+_FIRST_NAMES, _FIRST_PEOPLE, _START_BYTES = 1000, 20, 4096
+_EMPTY = (b"", b"[]", b"{}")
 
 
 class FilesStore(LayoutStore):
@@ -166,8 +188,24 @@ class FilesStore(LayoutStore):
             yield Unread("file", entry.path, "it may not be read")
             return
         with open(descriptor, "rb") as file:
-            owned = partial(self._layout.entry, entry.path)
+            owned = partial(self._entry, entry.path)
             yield from file_pages(file, root / entry.path, entry.path, owned)
+
+    def _entry(self, path: str, values: Values) -> Entry:
+        return self._layout.entry(path, values)
+
+    def _fits(self, fingerprint: "FilesFingerprint") -> bool:
+        """By the files of the first few people."""
+        ending = "" if self._layout.is_whole else "/"
+        with os.scandir(self._root) as entries:
+            names = [each.name for each in islice(entries, _FIRST_NAMES)]
+        is_whole = not fingerprint.files
+        owned = [self._root / e for e in names if self._layout.owner(e + ending)[1]][:_FIRST_PEOPLE]
+        files = owned if is_whole else [e for each in owned for e in each.glob(fingerprint.files)]
+        starts = [start for each in files if (start := _start_of(each)).strip() not in _EMPTY]
+        if not all(map(fingerprint.pattern.search, starts)):
+            raise MisfitError("a person's file is not as the framework writes it")
+        return bool(starts)
 
     def _below(self, parts: Parts) -> Iterator[DirEntry]:
         with folder_at(self._root_fd, parts) as folder:
@@ -211,17 +249,69 @@ def _names_in(folder: DirEntry) -> list[str] | None:
         return None if isinstance(error, PermissionError) else []
 
 
+def _start_of(path: Path) -> bytes:
+    """Nothing, if it is no regular file or has just been removed."""
+    with suppress(OSError), open(os.open(path, file_images.READ), "rb") as file:
+        return file.read(_START_BYTES) or b""
+    return b""
+
+
 def _leads_down(path: str) -> bool:
     return "\0" not in path and not {"", ".", ".."} & set(path.split("/"))
 
 
+class FilesFingerprint(Section):
+    """What a recipe's files look like."""
+
+    files: Text = ""  # a pattern in a person's folder. Nothing, if a person has one file
+    pattern: re.Pattern[bytes]  # is found in the start of each
+
+
 class FilesSettings(LayoutSettings):
-    factory = "stores.files:FilesStore"
     of_folders = True
 
     path: Text
+    layout: Text = _NOWHERE
+    watch_only: bool = False
+    fingerprint: FilesFingerprint | None = None
+
+    @model_validator(mode="after")
+    def _has_a_layout_unless_watched(self) -> Self:
+        if self.watch_only != (self.layout == _NOWHERE):
+            raise ValueError("give either a layout, or watch_only = true")
+        return self
+
+    def connector(self, base: Path) -> Store:
+        from stores.watched import WatchedStore  # it imports this module
+
+        return (WatchedStore if self.watch_only else FilesStore)(self, base)
+
+    def reaching(self, reach: Reach) -> dict[str, Any] | None:
+        block = super().reaching(reach)
+        return block and {key: each for key, each in block.items() if key != "watch_only"}
+
+    @classmethod
+    @addresses.quick
+    def recognises(cls, address: str, base: Path) -> bool:
+        return bool(cls._evident(address, base))
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[dict[str, Any]]:
-        layouts = cls._guess_layouts({"path": address}, base, "/")
-        return [{"path": address, "layout": layout} for layout in layouts]
+        with addresses.inspecting():
+            blocks = cls._evident(address, base) or [
+                {"layout": each} for each in cls._guess_layouts({"path": address}, base, "/")
+            ]
+        return [{"path": address, **each} for each in blocks]
+
+    @classmethod
+    def places_for(cls, recipe: "Recipe", address: str, base: Path) -> Iterable[dict[str, Any]]:
+        return [{"path": address}] * os.path.isdir(base / address)
+
+    @staticmethod
+    def _evident(address: str, base: Path) -> list[dict[str, Any]]:
+        if not (folder := (base / address).resolve()).is_dir():
+            return []
+        layouts = file_guess.layouts_in(folder, base.resolve())
+        if not layouts and file_guess.has_a_faiss_index(folder):
+            return [{"watch_only": True}]
+        return [{"layout": each} for each in layouts]

@@ -6,8 +6,9 @@ A class becomes its name, and an object a `Made`. An opcode that is not known he
 import io
 import pickletools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy
 
@@ -20,6 +21,8 @@ _LITERAL = re.compile(r"BININT[12]?|LONG[14]|(SHORT_)?BIN(UNICODE|BYTES)8?|BYTEA
 _LITERALS = {each.name for each in pickletools.opcodes if _LITERAL.fullmatch(each.name)}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _EMPTY = {"EMPTY_DICT": dict, "EMPTY_LIST": list, "EMPTY_SET": list}
+_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}")
+_LONGEST_ID = 256
 _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 
 
@@ -35,6 +38,26 @@ def read(content: bytes) -> Any:
         return _read(content)
     except (LookupError, ValueError, TypeError, AttributeError):
         raise StoreError("a stored value is in a format that is not known") from None
+
+
+def literals(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    """Each string and integer of any pickle, after the name that stands just before it, which in a
+    dict is its key. Raises ValueError if the pickle is damaged."""
+    memo, count = dict[int, Any](), 0
+    name = top = None
+    for opcode, argument, _ in pickletools.genops(file):
+        if opcode.name == "MEMOIZE" or opcode.name.endswith("PUT"):
+            # Only a short string is worth keeping, as a key or an id that comes again.
+            if isinstance(top, str) and len(top) <= _LONGEST_ID:
+                memo[count if argument is None else argument] = top
+            count += 1
+        elif opcode.name not in ("PROTO", "FRAME"):
+            top = memo.get(argument) if opcode.name.endswith("GET") else argument
+            if isinstance(top, str | bytes | bytearray | int):
+                yield name or "", bytes(top) if isinstance(top, bytearray) else top
+                name = top if isinstance(top, str) and _NAME.fullmatch(top) else None
+            elif opcode.name not in ("EMPTY_LIST", "EMPTY_SET", "MARK"):
+                name = None
 
 
 def _read(content: bytes) -> Any:

@@ -1,10 +1,12 @@
 import os
+import pickle
 
 import pytest
 
 from stores.contract import StoreError
 from stores.files import FilesSettings
 from tests.support.stores import Folder, as_contents, notes_of
+from tests.support.world import TENANT
 
 NOTES = notes_of("alice", "bob")
 
@@ -134,3 +136,67 @@ def test_a_tenants_files_that_have_no_subject_go_with_it(store, outside, tmp_pat
         connector.delete_tenant("acme")
     assert sorted(path.name for path in store.folder.rglob("*")) == ["acme", "readme"]
     assert (outside / "alice/file").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("folder", "paths", "layouts"),
+    [
+        ("users", "alice/notes.md README.md", ["{subject}/"]),
+        ("memories", "alice.md bob.md bob/a.txt", ["{subject}.md", "{subject}/"]),
+        ("notes", "alice@example.org.json", ["{subject}.json"]),
+        ("data", "user_1/a.txt user_2/a.txt", ["user_{subject}/"]),
+        ("notes", "monday.md shopping.md", []),
+        ("memories", "preferences.md coffee.md", []),
+        ("memories", "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c.json", []),
+        ("app/users", "billing/views.py signup/a.md", []),
+        ("docs/users", "sso.md", []),
+        ("node_modules/a/users", "alice.json", []),
+        ("store", "lodash@4.17.21/a.md logo@2x.dark/a.md", []),
+    ],
+)
+def test_only_a_folder_of_peoples_files_is_recognised(tmp_path, folder, paths, layouts):
+    for path in (tmp_path / folder / each for each in paths.split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("tea")
+    assert not FilesSettings.recognises(".", tmp_path)
+    assert FilesSettings.recognises(folder, tmp_path) == bool(layouts)
+    if layouts:
+        assert [each["layout"] for each in FilesSettings.propose(folder, tmp_path)] == layouts
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+@pytest.mark.parametrize(("protocol", "subject"), [(0, "u7"), (2, 42), (4, "u7")])
+def test_a_pickle_that_names_her_is_remaining_and_is_never_loaded(store, erase, protocol, subject):
+    rows = [{"user_id": "bob"}, Trap(str(store.folder / "loaded")), {"user_id": subject}]
+    (store.folder / "index.pkl").write_bytes(pickle.dumps(rows, protocol))
+    verdict = erase(store.config(), str(subject))
+    assert verdict["state"] == "remaining"
+    assert "index.pkl" in [each["place"] for each in verdict["hits"]]
+    assert not (store.folder / "loaded").exists()
+
+
+def test_a_damaged_pickle_is_searched_as_bytes(store, erase):
+    (store.folder / "index.pkl").write_bytes(b"\x80\x04\x8e" + b"\x7f" * 8 + b"\0alice\0")
+    assert erase(store.config(), "alice")["state"] == "remaining"
+
+
+def test_a_watched_folder_is_never_changed_and_an_id_that_fits_no_owner_proves_nothing(
+    tmp_path, erase
+):
+    (folder := tmp_path / "index").mkdir()
+    (folder / "index.faiss").write_bytes(b"IxF2")
+    (folder / "index.pkl").write_bytes(pickle.dumps([{"user_id": "u-1001"}]))
+    [block] = FilesSettings.propose("index", tmp_path)
+    config = {**block, "kind": "files", "tenants": [TENANT]}
+    assert erase(config, "alice@example.org")["state"] == "unchecked"
+    store = FilesSettings(**config).connector(tmp_path)
+    with store.session(), pytest.raises(StoreError, match="only watched"):
+        store.delete_tenant(TENANT)
+    assert len(list(folder.iterdir())) == 2

@@ -1,0 +1,47 @@
+"""Reads stored JSON as leniently as an application may have written it."""
+
+import json
+import re
+from typing import Any
+
+from stores.rows import flatten
+
+At = tuple[str | None, ...]  # keys, with None for a place in a list
+VALUE = "value"  # the field of a record that is not an object
+DECODER = json.JSONDecoder(strict=False)
+_NEEDLESS = re.compile(rb"\\(?:u00[2-7]|/)")
+_ESCAPE = re.compile(rb"\\(?:u00(?!22|5[cC])([2-7][0-9a-fA-F])|(/)|\\)")
+
+
+def decoded(raw: bytes) -> str:
+    """A byte that is not UTF-8 comes back as it was from `encoded`."""
+    return raw.decode(errors="surrogateescape")
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def values_of(value: Any) -> dict[str, Any]:
+    named = value if isinstance(value, dict) else {VALUE: value}
+    return {name: inner for key, each in named.items() for name, inner in flatten(key, each)}
+
+
+def object_in(line: bytes) -> dict[str, Any] | None:
+    """The values of a line, unless it is malformed or no object."""
+    try:
+        value = DECODER.decode(decoded(line))
+        return values_of(value) if isinstance(value, dict) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def plainly(content: bytes) -> bytes:
+    """For a search: without the escapes that JSON does not need, such as \\u0061 for a."""
+
+    def plain(found: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(found[1].decode()) if found[1] else found[2] or found[0]
+
+    return (
+        _ESCAPE.sub(plain, content) if b"\\" in content and _NEEDLESS.search(content) else content
+    )
