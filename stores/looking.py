@@ -28,9 +28,6 @@ def only() -> Iterator[None]:
         _is_on.set(before)
 
 
-only_looking = only
-
-
 def open_sqlite(path: Path, timeout: float) -> sqlite3.Connection:
     """A writer would merge a log that it finds into the file. A reader would leave an empty log
     behind where there was none, which a writer removes again."""
