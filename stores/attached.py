@@ -223,7 +223,7 @@ class Attached(Store):
                     entry = replace(entry, subject=self._layout.owner(entry.subject)[1])
                 yield entry
 
-        return replace(page, entries=entries)
+        return replace(page, columns=self._tenants.in_columns(page.columns), entries=entries)
 
 
 class _Scoped(Attached):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from stores.pages import Entry
+from stores.pages import Cells, Entry
 from stores.scopes import stem
 
 
@@ -22,6 +22,16 @@ class TenantValues:
 
     def named(self, stored: str | None) -> str | None:
         return stored and self._tenants.get(stored, stored)
+
+    def in_columns(self, columns: Mapping[str, Cells]) -> Mapping[str, Cells]:
+        """An offboarding searches them for the tenant's name."""
+        names = {stored.encode(): tenant.encode() for stored, tenant in self._tenants.items()}
+        return {
+            name: Cells.of([names.get(each, each) for each in cells])
+            if names and name and stem(name) == self._stem
+            else cells
+            for name, cells in columns.items()
+        }
 
     def in_entry(self, entry: Entry) -> Entry:
         """Also in a place that is not mapped, or the cross-check would pass over the tenant's own

@@ -13,6 +13,7 @@ from stores.contract import StoreError
 
 LOCK_WAIT_SECONDS = 5.0
 _HEADER = b"SQLite format 3\0"
+_SMALLEST_PAGE = 512
 AMONG = "IN (SELECT value FROM json_each(?))"  # its parameter is a list, as JSON
 # A comment, which gives no token, or a quoted name, a bare one or a sign.
 _TOKEN = re.compile(
@@ -33,12 +34,19 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def is_database(path: Path) -> bool:
-    """By its header. Closing a file drops the process's locks on it, so ask outside a session."""
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(len(_HEADER)) == _HEADER
-    return False
+    """By its header. SQLite itself reads that of a file that may be in use, since closing it by
+    any other means would release this process's locks on it."""
+    try:
+        if not path.is_file() or not (size := path.stat().st_size):
+            return False
+        if size % _SMALLEST_PAGE == 0:
+            uri = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
+                return bool(db.execute("PRAGMA schema_version").fetchall())
+        with path.open("rb") as file:
+            return file.read(len(_HEADER)) == _HEADER
+    except (OSError, ValueError):
+        return False
 
 
 @contextmanager

@@ -156,6 +156,16 @@ def agno_traces(db, run, said):
     ResultStore(db=db).offload(**ids, **call, output="filler\n" * 500 + said)
 
 
+def agno_join(address, host, user, said):
+    """Adds a run of `user` to a session of `host`."""
+    from agno.run.agent import RunOutput
+
+    with agno_db(address, {}) as db:
+        session = db.get_runs(user_id=host)[0].session_id
+        run = RunOutput(run_id="joined", agent_id="helper", user_id=user, content=said)
+        db.upsert_run(run, session, user)
+
+
 def agno_history(address, user, **options):
     with agno_db(address, options) as db:
         said = [run.input.input_content for run in db.get_runs(user_id=user)]

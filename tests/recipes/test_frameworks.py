@@ -128,14 +128,14 @@ class Application:
         self._options = dict(options)
         self._session = self._options.pop("session", "{user}:chat{number}")
 
-    def say(self, turns, app=APP):
+    def say(self, turns, app=APP, *, traced=False):
         shapes = {
             "adk": lambda user, number, said: (app, user, f"s{number}", said),
             "agno": lambda user, number, said: (user, said, f"Said: {said}"),
             "pgvector": lambda user, number, said: (user, said),
         }
         shape = shapes.get(self._framework, lambda u, n, said: (self._session_of(u, n), said))
-        more = {"traced": True} if self._framework == "agno" else {}
+        more = {"traced": traced} if self._framework == "agno" else {}
         shaped = [shape(*turn) for turn in turns]
         self._call(f"{self._framework}_chat", self._address, shaped, **self._options, **more)
 
@@ -211,7 +211,7 @@ def set_up(request, frameworks, run, tmp_path):
         recipe, framework, kind, driver, options = CASES[case]
         store = kind(request)
         app = Application(frameworks, framework, store.address(driver), options)
-        app.say(TURNS)
+        app.say(TURNS, traced=True)
         before = store.content() if kind is Sqlite else None
         line = f"init --tenant {TENANT} --from {store.source} --purge --yes --config found.toml"
         status, *output = run(line)
@@ -296,3 +296,22 @@ def test_applications_that_appear_later_keep_their_user_of_the_same_id(set_up, r
     assert app.heard("alice") == []
     for other in ("bank", TENANT):
         assert app.heard("alice", other) == [f"Wants a loan from {other}"]
+
+
+@pytest.mark.parametrize(
+    ("case", "user", "state", "is_kept"),
+    [
+        ("agno", "bob", "deleted", False),
+        ("agno", None, "remaining", False),
+        ("agno-postgresql", "bob", "remaining", True),
+    ],
+)
+def test_a_run_in_the_subjects_session_that_is_not_the_subjects_stays(
+    set_up, frameworks, tmp_path, case, user, state, is_kept
+):
+    store, app, block = set_up(case)
+    frameworks("agno_join", store.address(CASES[case][3]), "alice", user, "Joins the call")
+    with open_world(tmp_path, {"store": block}) as world:
+        assert by_store(world.erase("alice"))["store"]["state"] == state
+    assert naming(store.rows(), "Joins the call")
+    assert bool(app.heard("alice")) == is_kept

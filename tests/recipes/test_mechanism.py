@@ -20,18 +20,20 @@ owner = "user"
 
 [block]
 table = "chats"
-fields = { id = "app, id", tenant = "app", subject = "user_id" }
-more_tables = [{ table = "facts", fields = { id = "rowid", tenant = "app", subject = "about" } }]
+fields = { id = "tenant_id, id", tenant = "tenant_id", subject = "user_id" }
+more_tables = [
+  { table = "facts", fields = { id = "rowid", tenant = "tenant_id", subject = "about" } },
+]
 references = [{ table = "votes", column = "fact", to = "facts.name" }]
 
 [fingerprint]
 optional = ["facts", "votes"]
-tables = { chats = "app id user_id", facts = "app about name", votes = "fact" }
+tables = { chats = "tenant_id id user_id", facts = "tenant_id about name", votes = "fact" }
 """
 TABLES = """
-CREATE TABLE chats(app, id, user_id, PRIMARY KEY(app, id));
+CREATE TABLE chats(tenant_id, id, user_id, PRIMARY KEY(tenant_id, id));
 INSERT INTO chats VALUES ('bot', 'c1', 'alice'), ('bot', 'c2', 'bob'), ('bank', 'c1', 'alice');
-CREATE TABLE facts(app, about, name);
+CREATE TABLE facts(tenant_id, about, name);
 INSERT INTO facts VALUES ('bot', 'alice', 'f1'), ('bot', NULL, 'f2'), ('acme', 'alice', 'f3');
 CREATE TABLE votes(fact);
 INSERT INTO votes VALUES ('f1'), ('f2');
@@ -118,12 +120,28 @@ def test_a_wrong_scope_is_not_taken_for_a_clean_store(app):
 
 def test_the_tenants_rows_in_an_unmapped_table_are_not_taken_for_another_scopes(app):
     app.run(
-        "CREATE TABLE log(app, user_id); INSERT INTO log VALUES ('bot', 'alice'), ('bank', 'alice')"
+        "CREATE TABLE log(tenant_id, user_id);"
+        "INSERT INTO log VALUES ('bot', 'alice'), ('bank', 'alice')"
     )
     verdict, _ = app.erase()
     [hit] = verdict["hits"]
     assert (verdict["state"], hit["place"], hit["records"]) == ("remaining", "log", 1)
     assert 'tenant_values = { acme = "bot" }' in hit["ways_out"][0]["config"]
+
+
+def test_an_offboarding_takes_one_scope_and_finds_it_in_an_unmapped_table(app):
+    app.run(
+        "CREATE TABLE log(tenant_id, line); INSERT INTO log VALUES ('bot', 'up'), ('bank', 'up')"
+    )
+    with open_world(app.folder, {"store": BLOCK}) as world:
+        verdict = by_store(world.finished(world.admin.offboard(TENANT, confirm=TENANT)))["store"]
+    assert [(each["place"], each["records"]) for each in verdict["hits"]] == [("log", 1)]
+    assert app.rows() == {
+        """INSERT INTO "chats" VALUES('bank','c1','alice');""",
+        """INSERT INTO "facts" VALUES('acme','alice','f3');""",
+        """INSERT INTO "log" VALUES('bot','up');""",
+        """INSERT INTO "log" VALUES('bank','up');""",
+    }
 
 
 def test_a_hold_keeps_the_rows_that_a_tenants_value_and_a_layout_lead_to(app):
