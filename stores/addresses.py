@@ -19,7 +19,7 @@ from stores.guessing import OWNERS_SAMPLE_SIZE
 from stores.rows import Row
 from stores.sql import schema
 
-SECONDS = 3.0  # for each answer
+_SECONDS = 3.0  # for each answer
 _MOST_JSON_BYTES = 1 << 20
 _SMALLEST_PAGE = 512
 _VISIBLE_TABLES = """SELECT relname::text FROM pg_class
@@ -34,7 +34,7 @@ def quick(question: Callable[_P, object]) -> Callable[_P, bool]:
     @wraps(question)
     def answer(*arguments: _P.args, **options: _P.kwargs) -> bool:
         try:
-            with looking.only(), deadline.of(SECONDS):
+            with looking.only(), deadline.of(_SECONDS):
                 return bool(question(*arguments, **options))
         except Exception:
             return False

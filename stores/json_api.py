@@ -2,31 +2,22 @@
 
 import hashlib
 import ssl
-from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, Any
 from urllib.parse import quote, urlsplit
 
 import httpx
-from pydantic import AfterValidator, SecretStr, model_validator
+from pydantic import AfterValidator, SecretStr
 
 from stores import deadline
-from stores.addresses import inspecting, is_url, split_login
-from stores.contract import Record, Store, StoreError
-from stores.guessing import located
-from stores.mapped import MappedSettings
+from stores.addresses import split_login
+from stores.contract import Record, StoreError
 from stores.rows import Row, flatten
 from stores.section import Section, Text
-from stores.settings import Proposal, Skipped
-
-if TYPE_CHECKING:
-    from stores.points import PointStore
 
 BEARER = ("Authorization", "Bearer ")  # a key's header and scheme
-NEEDS_KEY = "the server refused the request; give its API key, as in https://:KEY@HOST"
 
 
 class NotFoundError(StoreError):
@@ -87,60 +78,6 @@ def site_of(server: Server) -> str:
     """Another key may reach another account, where the same names mean other things."""
     key = server.api_key.get_secret_value() if server.api_key else ""
     return f"{str(server.url).rstrip('/')} {hashlib.sha256(key.encode()).hexdigest()}"
-
-
-class FolderOrServerSettings(MappedSettings, Server):
-    # As `factory`, which builds the store of a server. This one is given the folder, resolved.
-    folder_factory: ClassVar[str]
-
-    path: Text | None = None
-    collection: Text
-
-    @model_validator(mode="after")
-    def _one_address(self) -> Self:
-        if (self.path is None) == (self.url is None):
-            raise ValueError("give either path or url")
-        return self
-
-    def connector(self, base: Path) -> Store:
-        if self.path is None:
-            return super().connector(base)
-        store: Store = resolve_name(self.folder_factory)(self, (base / self.path).resolve())
-        return store
-
-    @classmethod
-    @abstractmethod
-    def _places(cls, address: str, base: Path) -> list[dict[str, str]]:
-        """The keys that lead to each collection of a folder or a server."""
-
-    @classmethod
-    def collections_at(
-        cls, address: str, base: Path
-    ) -> Iterator[tuple[dict[str, str], "PointStore"]]:
-        """Each one's keys, and a store that reads its rows."""
-        from stores.points import PointStore
-        from stores.points_guess import UNMAPPED
-
-        common = {"kind": "", "tenants": ["any"], "fields": UNMAPPED, **_keys_of(address)}
-        for place in cls._places(address, base):
-            store = cls.model_validate(common | place).connector(base)
-            assert isinstance(store, PointStore)
-            yield place, store
-
-    @classmethod
-    def propose(cls, address: str, base: Path) -> list[Proposal]:
-        from stores.points_guess import guess_collection
-
-        try:
-            with inspecting():
-                found = cls.collections_at(address, base)
-                return located(_keys_of(address), (guess_collection(s, at) for at, s in found))
-        except RefusedKeyError:
-            return [Skipped("its collections", NEEDS_KEY)]
-
-
-def _keys_of(address: str) -> dict[str, str]:
-    return server_keys(address) if is_url(address) else {"path": address}
 
 
 class Api:

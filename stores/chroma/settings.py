@@ -6,7 +6,8 @@ from stores.addresses import (
     quick,
     sqlite_tables,
 )
-from stores.json_api import FolderOrServerSettings, api_at, greeting
+from stores.json_api import api_at, greeting
+from stores.points_settings import FolderOrServerSettings
 from stores.section import Text
 from stores.settings import Reach
 from stores.sql import schema

@@ -16,7 +16,7 @@ import ladybug
 from stores import leases
 from stores.contract import StoreError
 from stores.ladybug.graph import Graph, opened
-from stores.ladybug.settings import MAGIC
+from stores.ladybug.magic import MAGIC
 
 IN_USE = "another program has this Ladybug database open; stop it and erase again"
 M_PERTURB = -6  # glibc fills new memory with the complement of this option's value

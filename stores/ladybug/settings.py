@@ -5,12 +5,12 @@ from pydantic import Field, model_validator
 
 from stores.addresses import quick, sqlite_tables
 from stores.guessing import located
+from stores.ladybug.magic import MAGIC
 from stores.mapped import MappedSettings
 from stores.section import Section, Text
 from stores.settings import Proposal, Reach
 
 DEFAULT_MEMORY_MB = 256
-MAGIC = b"LBUG"  # how its file starts
 
 
 class OwnerFields(Section):

@@ -26,7 +26,11 @@ _ALONE = (
 )
 
 
-def is_config(path: Path) -> bool:
+def recognises(path: Path) -> bool:
+    return _is_config(path) or _is_history(path)
+
+
+def _is_config(path: Path) -> bool:
     config = json_in(path) if path.suffix == ".json" else {}
     store = config.get("vector_store")
     # Other programs have such a key too, but not in this shape.
@@ -35,20 +39,19 @@ def is_config(path: Path) -> bool:
     )
 
 
-def is_history(path: Path) -> bool:
+def _is_history(path: Path) -> bool:
     if "history" not in sqlite_tables(path):
         return False
     with schema.connect(path.resolve()) as db:
-        return {
-            name for (name,) in db.execute("SELECT name FROM pragma_table_info('history')")
-        } >= _COLUMNS
+        columns = db.execute("SELECT name FROM pragma_table_info('history')")
+        return _COLUMNS.issubset(name for (name,) in columns)
 
 
 def propose(address: str, base: Path) -> list[Proposal]:
     with inspecting():
-        if is_config(base / address):
+        if _is_config(base / address):
             return [{"config": address}]
-        if not is_history(base / address):
+        if not _is_history(base / address):
             raise StoreError(
                 "the address must be mem0's configuration as JSON, or its history file"
             )
@@ -58,7 +61,7 @@ def propose(address: str, base: Path) -> list[Proposal]:
 
 def _configured(history: Path, base: Path) -> Iterator[dict[str, Any]]:
     """A configuration says more than the folders do, such as that there is a graph too."""
-    for file in (each for each in _beside(history, base, "*.json") if is_config(base / each)):
+    for file in (each for each in _beside(history, base, "*.json") if _is_config(base / each)):
         with suppress(StoreError):
             settings = Mem0Settings(kind="mem0", config=str(file), tenants=["any"])
             if (base / history).resolve() in read_layout(settings, base).histories:
@@ -81,9 +84,9 @@ def _unconfigured(history: Path, base: Path) -> Iterator[dict[str, Any]]:
 def _memories_in(folder: str, base: Path) -> Iterator[tuple[dict[str, str], list[str]]]:
     """Each collection of a folder, with the ids of its first memories."""
     for provider, kind in (("qdrant", QdrantSettings), ("chroma", ChromaSettings)):
-        for place, store in (
-            kind.collections_at(folder, base) if kind.recognises(folder, base) else ()
-        ):
+        if not kind.recognises(folder, base):
+            continue
+        for place, store in kind.collections_at(folder, base):
             ids = [row.text_of(ID) or "" for row in first_rows(store) if is_a_memory(row)]
             if set(place) == {"collection"}:  # mem0 uses no other database of Chroma's
                 yield {"provider": provider, "path": folder, **place}, ids

@@ -1,4 +1,5 @@
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -8,6 +9,8 @@ from stores.addresses import (
 )
 from stores.section import Section, Text
 from stores.settings import Proposal, StoreSettings
+
+_PROPOSAL = "stores.mem0.proposal"  # it imports this module, as the `factory` does
 
 
 class Vectors(Section):
@@ -42,12 +45,8 @@ class Mem0Settings(StoreSettings):
     @classmethod
     @quick
     def recognises(cls, address: str, base: Path) -> bool:
-        from stores.mem0.proposal import is_config, is_history
-
-        return is_config(base / address) or is_history(base / address)
+        return bool(resolve_name(f"{_PROPOSAL}:recognises")(base / address))
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:
-        from stores.mem0.proposal import propose
-
-        return propose(address, base)
+        return list(resolve_name(f"{_PROPOSAL}:propose")(address, base))

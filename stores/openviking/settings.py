@@ -31,7 +31,7 @@ class OpenVikingSettings(OneTenantSettings, Server):
     @quick
     def recognises(cls, address: str, base: Path) -> bool:
         if is_url(address):
-            return {"healthy", "version", "auth_mode"} <= greeting(address, "health").json().keys()
+            return {"healthy", "version", "auth_mode"} <= set(greeting(address, "health").json())
         return bool(_accounts(base / address))
 
     @classmethod

@@ -2,7 +2,6 @@
 
 import base64
 import fcntl
-import json
 import re
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
@@ -17,6 +16,7 @@ from stores import pickled
 from stores.contract import Check, Chunk, MissingError, StoreError
 from stores.coverage import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
+from stores.qdrant.catalog import catalog
 from stores.qdrant.settings import QdrantSettings
 from stores.qdrant.vectors import dense, names
 from stores.rows import Where, as_integers, as_text
@@ -134,17 +134,6 @@ class QdrantFolder(PointStore):
             with numpy.errstate(all="ignore"):
                 singles = doubles["value"].astype("<f4").tobytes()
             yield Chunk(chunk.place, singles)
-
-
-def catalog(folder: Path) -> tuple[set[str], dict[str, str]]:
-    """The collections, and where each alias leads."""
-    try:
-        meta = json.loads((folder / "meta.json").read_bytes())
-        return set(meta["collections"]), dict(meta["aliases"])
-    except FileNotFoundError:
-        raise StoreError("there is no Qdrant folder at the configured path") from None
-    except (ValueError, LookupError, TypeError):
-        raise StoreError("the folder's meta.json is in a format that is not known") from None
 
 
 def _point(key: str, content: bytes, *, vectors: bool) -> Point:

@@ -11,6 +11,7 @@ from stores import json_api, looking
 from stores.contract import Check, MissingError, StoreError
 from stores.coverage import Coverage
 from stores.points import ID, Json, Point, PointStore, row_of
+from stores.qdrant.settings import QdrantSettings
 from stores.qdrant.vectors import dense, names
 from stores.rows import Where, as_integers
 
@@ -21,7 +22,7 @@ WAIT_SECONDS = 60
 class QdrantServer(PointStore):
     leftovers = "the server's segments, write-ahead log and snapshots"
 
-    def __init__(self, settings: json_api.FolderOrServerSettings, base: Path) -> None:
+    def __init__(self, settings: QdrantSettings, base: Path) -> None:
         super().__init__(settings.fields, purges=settings.purge)
         self._settings, self._base = settings, base
 

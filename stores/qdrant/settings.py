@@ -6,7 +6,9 @@ from stores.addresses import (
     json_in,
     quick,
 )
-from stores.json_api import FolderOrServerSettings, api_at, greeting
+from stores.json_api import api_at, greeting
+from stores.points_settings import FolderOrServerSettings
+from stores.qdrant.catalog import catalog
 from stores.settings import Reach
 
 
@@ -28,8 +30,6 @@ class QdrantSettings(FolderOrServerSettings):
 
     @classmethod
     def _places(cls, address: str, base: Path) -> list[dict[str, str]]:
-        from stores.qdrant.folder import catalog
-
         if not is_url(address):
             return [{"collection": name} for name in sorted(catalog(base / address)[0])]
         with api_at(address, "api-key") as api:

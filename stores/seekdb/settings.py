@@ -1,4 +1,5 @@
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from pydantic import Field, SecretStr
@@ -11,6 +12,7 @@ from stores.mapped import MappedSettings
 from stores.section import Text
 from stores.settings import Proposal, Reach
 
+_PROPOSAL = "stores.seekdb.proposal"  # it imports this module, as the `factory` does
 Pattern = Annotated[str, Field(pattern=r"^[^.]+\..+$")]  # database.collection, with wildcards
 
 
@@ -36,14 +38,10 @@ class SeekdbSettings(MappedSettings):
     def recognises(cls, address: str, base: Path) -> bool:
         if not address.startswith("mysql://"):
             return address.startswith("seekdb://")
-        from stores.seekdb.proposal import collections_at
-
-        collections_at(address, base)  # raises on any other server
+        resolve_name(f"{_PROPOSAL}:collections_at")(address, base)  # raises on any other server
         return True
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:
-        from stores.seekdb.proposal import propose
-
         with inspecting():
-            return list(propose(address, base))
+            return list(resolve_name(f"{_PROPOSAL}:propose")(address, base))

@@ -115,7 +115,7 @@ def key(cognee):
 
 
 def test_its_folders_are_recognised_and_datasets_need_its_server(cognee, key, tmp_path):
-    cognee.add(cognee.register("carol@example.org"), "notes", "A secret is nothing")
+    cognee.add(cognee.register(email := f"{word()}@example.org"), word(), "A secret is nothing")
     for name in ("system", "data"):  # which the server does not write to meanwhile
         shutil.copytree(cognee.folder / name, tmp_path / name)
     with closing(sqlite3.connect(tmp_path / "system/databases/cognee_db")) as db, db:
@@ -123,7 +123,7 @@ def test_its_folders_are_recognised_and_datasets_need_its_server(cognee, key, tm
         db.execute("UPDATE data SET external_metadata = NULL")
     with unchanged(tmp_path):
         [block], _ = proposed("cognee", "system", tmp_path)
-        assert name_of("email", "carol@example.org") in owners_in(block, tmp_path)
+        assert name_of("email", email) in owners_in(block, tmp_path)
     with closing(sqlite3.connect(tmp_path / "system/databases/cognee_db")) as db, db:
         db.execute("UPDATE datasets SET name = 'user-' || id")
     blocks, skipped = proposed("cognee", "system", tmp_path)

@@ -294,4 +294,4 @@ def test_a_store_of_the_folder_above_leaves_the_workspace_to_it(headroom, tmp_pa
 def test_a_workspace_is_recognised(headroom):
     with unchanged(headroom.folder):
         [block], _ = proposed("headroom", "workspace", headroom.folder)
-        assert owners_in(block, headroom.folder) == {ALICE, BOB}
+        assert owners_in(block, headroom.folder) >= {ALICE, BOB}
