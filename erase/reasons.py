@@ -84,6 +84,16 @@ class Why(Enum):
     KEY_IN_DOUBT = "rows of {place} hang on a key of the subject's that may be someone else's too"
     UNREADABLE = "{place} could not be searched, as {error}"
 
+    # A walk that stopped
+    WALK_STOPPED = "Stopped before any delete, as {causes}."
+    ID_SHARED = "an id of the type {type} is shared, and may belong to more than one subject"
+    ID_REUSED = "the link {link} may have given the subject's number to someone else"
+    LINK_DOWN = "the link {link} cannot be followed: {error}"
+    TOO_MANY_IDS = (
+        "the link {link} gives one person more than {most} ids. Check its columns, or raise "
+        "max_linked_ids in the config"
+    )
+
     # Holds and locks
     HELD = "Kept under {locks}: {count:records}."
     HELD_UNTIL = "Kept under {locks}, until {day}: {count:records}."

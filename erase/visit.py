@@ -28,12 +28,14 @@ class Holds:
 class Case(Protocol):
     """An open erasure, as its owner keeps it. The subject is already fenced."""
 
-    person: Person
     dry_run: bool
     whole_tenant: bool
     retry_after: timedelta | None  # how soon a store that failed is visited again
     stores: list[str]
     waiting: list[str]  # the stores that have no verdict yet
+
+    @property
+    def person(self) -> Person: ...
 
     def now(self) -> datetime: ...
     def holds(self) -> Holds: ...

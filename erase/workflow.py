@@ -34,10 +34,12 @@ def run(
     stores: Mapping[str, Store],
     cross_check: CrossCheck,
     report: Callable[[str, str], None],
+    guard: Callable[[], None],
 ) -> None:
-    """Give every waiting store of every case a verdict. `report` hears each store and step."""
+    """Give every waiting store of every case a verdict. `report` hears each store and step.
+    `guard` brings the holds up to date before a store's deletes, or raises `StoreError`."""
     rounds = [
-        _Round(name, stores, cross_check, [case for case in cases if name in case.waiting])
+        _Round(name, stores, cross_check, [case for case in cases if name in case.waiting], guard)
         for name in dict.fromkeys(name for case in cases for name in case.waiting)
     ]
     sites = defaultdict(list)
@@ -74,8 +76,14 @@ class _Round:
     """One store's work for all the cases that wait on it."""
 
     def __init__(
-        self, name: str, stores: Mapping[str, Store], check: CrossCheck, cases: Sequence[Case]
+        self,
+        name: str,
+        stores: Mapping[str, Store],
+        check: CrossCheck,
+        cases: Sequence[Case],
+        guard: Callable[[], None],
     ) -> None:
+        self._guard = guard
         self.name, self._store, self._stores, self._check = name, stores[name], stores, check
         self.visits = self._all = [Visit(case, case.load(name)) for case in cases]
         for visit in self.visits:
@@ -109,7 +117,7 @@ class _Round:
             visit.case.save(self.name, visit.findings)
 
     def delete(self) -> None:
-        for visit, failure in self._each(self._erasing, self._delete):
+        for visit, failure in self._delete_for(self._erasing):
             visit.seen.refusal = failure
 
     def delete_again(self, report: Callable[[], None]) -> None:
@@ -117,7 +125,7 @@ class _Round:
         if refused := [visit for visit in self._erasing if visit.seen.refusal]:
             with self._check.turn(self.name):
                 report()
-                failed = {id(visit) for visit, _ in self._each(refused, self._delete)}
+                failed = {id(visit) for visit, _ in self._delete_for(refused)}
             for visit in refused:
                 visit.seen.refusal = visit.seen.refusal if id(visit) in failed else None
 
@@ -151,14 +159,21 @@ class _Round:
             visit.seen.found = visit.findings.count
             visit.case.settle(self.name, _verdict(visit), visit.findings if visit.reached else None)
 
+    def _delete_for(self, visits: list[Visit]) -> list[tuple[Visit, str]]:
+        return self._each(visits, self._delete, first=self._guard)
+
     def _each(
-        self, visits: list[Visit], action: Callable[[Visit], None]
+        self,
+        visits: list[Visit],
+        action: Callable[[Visit], None],
+        first: Callable[[], None] = lambda: None,
     ) -> list[tuple[Visit, str]]:
         """Act for each case in one session. Returns those for which the store failed, and why."""
         if not visits:
             return []
         failures = []
         try:
+            first()
             with self._store.session():
                 for visit in visits:
                     try:

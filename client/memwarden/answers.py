@@ -666,6 +666,27 @@ class StoreProgress(TypedDict):
     identifiers: list[Count]
 
 
+class WalkId(TypedDict):
+    type: str
+    value: str
+
+
+class WalkStep(TypedDict):
+    link: str
+    source: WalkId
+    target: WalkId
+
+
+class Walk(TypedDict):
+    given: list[WalkId]
+    steps: list[WalkStep]
+    set_aside: list[WalkId]
+    excluded: list[str]
+    none_of: list[str]
+    stopped: str | None
+    hits: list[Hit]
+
+
 class Erasure(TypedDict):
     id: str
     scope: Literal["person", "tenant"]
@@ -677,6 +698,7 @@ class Erasure(TypedDict):
     finished_at: str | None
     stores: list[StoreProgress]
     summary: str | None
+    walk: Walk | None
 
 
 class Signature(TypedDict):
@@ -693,6 +715,7 @@ class Envelope(TypedDict):
 class PlacedHold(Hold):
     unbound_stores: list[str]
     deleting_stores: list[str]
+    unfollowed: str | None
 
 
 class Named(TypedDict):
@@ -1123,6 +1146,7 @@ class Person(TypedDict):
     subject: str
     aliases: list[Alias]
     scope: Cover | None
+    walk: Walk | None
     exclusions: Exclusions
     cross_check: list[CrossChecked]
     notes: dict[str, str]

@@ -131,7 +131,7 @@ class ErasureOperations(Base):
 
     @operation
     def stores(self, tenant: str, **page: Unpack[Paging]) -> Reply[Page[Attachment]]:
-        """The stores that the tenant has or has had: `attached`, `missing` or `detached`."""
+        """The tenant's stores and links, past ones too: `attached`, `missing` or `detached`."""
         return self._list(path(tenant, "stores"), page)
 
     @operation

@@ -19,6 +19,7 @@ from control.privacy.requests import hooks as request_hooks
 from control.recovery.snapshots import schedules as snapshot_schedules
 from control.recovery.snapshots.service import drop_expired
 from control.recovery.store_snapshots import upkeep
+from control.rules.holds import following
 from control.rules.holds import service as holds
 from control.rules.switches import service as switches
 
@@ -39,6 +40,7 @@ def run_sweep(caller: Privacy) -> Swept:
 
 
 def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
+    following.refresh(warden, tenant)
     with warden.write(tenant, actor) as tx:
         switches.lift_ended(tx)
         if released := holds.release_ended(tx):

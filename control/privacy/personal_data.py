@@ -196,6 +196,7 @@ EXEMPT = {
     "tokens": "The keyed hash of the one subject that a token is confined to.",
     "index_outbox": "Ids of vectors that are yet to be added to the index or removed from it.",
     "holds": _ITEM,
+    "held_ids": "Keyed hashes of the ids that a hold covers through links. They go at its release.",
     "switches": _ITEM,
     "incidents": _ITEM,
     "policy_versions": "The tenant's rules, which an erasure must not loosen.",

@@ -196,11 +196,15 @@ class Concluder:
 
     def _no_such_owner(self) -> Iterator[tuple[Hit, Lead]]:
         """An empty read says nothing if it asked for an email where every owner is a UUID."""
-        if self._sought.found or self._tally.own_entries or not self._subjects:
+        type_, trail = self._around.identifier, self._sought.trail
+        is_found = self._sought.found or self._tally.own_entries
+        if is_found or not self._subjects or type_ in trail.lacks:
             return
         theirs = {shape for each in self._subjects for shape in shapes_of(each)}
-        if not self._tally.own:
-            reason = f"no id of the type {self._around.identifier} was given"
+        if type_ in trail.misread or (type_ in trail.unsure and not self._tally.own):
+            reason = trail.unsure[type_]
+        elif not self._tally.own:
+            reason = f"no id of the type {type_} was given"
         elif theirs.isdisjoint(shape for each in self._tally.own for shape in shapes_of(each)):
             reason = f"no id given looks like its owners, which are {_plural(theirs)}"
         else:

@@ -103,6 +103,10 @@ def type_of_id(table: str, field: str) -> str | None:
     return None
 
 
+def is_address(field: str) -> bool:
+    return "." not in field and not {"email", "mail"}.isdisjoint(words(field))
+
+
 def _is_contact(field: str) -> bool:
     return "".join(words(field)).removesuffix("address").removesuffix("number") in _CONTACTS
 

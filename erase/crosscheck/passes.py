@@ -13,8 +13,9 @@ from erase.crosscheck.hits import Hit, Kept, Report
 from erase.crosscheck.matcher import Matcher
 from erase.crosscheck.saved import Saved
 from erase.crosscheck.sought import Key, Sought, Surroundings
-from erase.crosscheck.tally import Tally
+from erase.crosscheck.tally import Tally, bare_table
 from erase.crosscheck.ways_out import add_ways_out
+from erase.links.trail import trail_of
 from erase.reasons import Said, Why
 from erase.verdict import Traces
 from erase.visit import Case, Visit
@@ -22,11 +23,13 @@ from stores.attached import Attached
 from stores.contract import Record, StoreError
 from stores.coverage import Coverage
 from stores.identifiers import SUBJECT, canonical, name_of, value_of
+from stores.links.link import Link
 from stores.mapped import mapping_the_same
 from stores.pages import Page, Unread
 from stores.rows import as_text
 
 MAX_HITS = 200  # that are listed for one store
+_LINKS_OWN = "It links a person's ids, and memwarden only reads it"
 Visits = Mapping[str, Sequence[Visit]]  # by store
 
 
@@ -46,13 +49,14 @@ class CrossCheck:
         stores: Mapping[str, Attached],
         tenants: Collection[str],
         own: Sequence[Coverage] = (),
+        links: Mapping[str, Link] | None = None,
         *,
         auditing: bool = False,
         turn: Callable[[str], AbstractContextManager[None]] = lambda _: nullcontext(),
     ) -> None:
         """`own` is where memwarden keeps its data. An audit also checks the stores that leave the
         cross-check to it. A store's `turn` keeps other work out of its site."""
-        self.turn = turn
+        self.turn, self._links = turn, links or {}
         self._stores, self._tenants, self._own, self._auditing = stores, tenants, own, auditing
         self._coverage: dict[str, Coverage] = {}
         for name, store in stores.items():
@@ -124,11 +128,13 @@ class CrossCheck:
     def _read(self, name: str, visits: Sequence[Visit], saved: Saved) -> Iterator[_Pass]:
         store, groups = self._stores[name], defaultdict(list)
         for visit in visits:  # tenants share a pass, unless they share the site with other stores
-            groups[self._neighbours(name, visit.case.person.tenant)].append(visit)
+            tenant = visit.case.person.tenant
+            groups[self._neighbours(name, tenant), self._links_tables(name, tenant)].append(visit)
         settings = store.settings
-        for neighbours, group in groups.items():
+        for (neighbours, tables), group in groups.items():
             around = Surroundings(self.coverage(name), settings.identifier, self._tenants)
-            around.retained, around.served = self._retained(name, neighbours), settings.tenants
+            around.retained = dict.fromkeys(tables, _LINKS_OWN) | self._retained(name, neighbours)
+            around.served = settings.tenants
             with _failing(group):
                 matcher = Matcher([self._sought(name, each, saved) for each in group], around)
                 for page in store.read_pages([*self._own, *map(self.coverage, neighbours)]):
@@ -144,6 +150,14 @@ class CrossCheck:
             if other != name and ours.overlaps(self.coverage(other))
             if tenant in store.settings.tenants or not store.settings.tells_tenants_apart
         )
+
+    def _links_tables(self, name: str, tenant: str) -> tuple[str, ...]:
+        """Those of the tenant's links on this store's site, unless the store erases from them."""
+        ours = self.coverage(name)
+        erased = set(map(bare_table, ours.tables))
+        here = (each.settings for each in self._links.values() if each.site == ours.site)
+        tables = (each.table for each in here if tenant in each.tenants)
+        return tuple(each for each in tables if bare_table(each) not in erased)
 
     def _retained(self, name: str, neighbours: Collection[str]) -> dict[str, str]:
         """Stores on one site see the same unmapped places, so one reason serves them all."""
@@ -179,6 +193,7 @@ class CrossCheck:
                 if key.column == id_column and residue.encode(key.value) not in findings.shared_ids
             },
             found=bool(findings.count) or findings.was_found or case.whole_tenant,
+            trail=trail_of(case.person),
             dry_run=case.dry_run,
             excludes=case.person.excludes,
             excludes_place=partial(case.excludes_place, name),

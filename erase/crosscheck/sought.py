@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from erase.crosscheck.hits import Hit, Kind
+from erase.links.trail import Trail
 from stores.coverage import Coverage
 from stores.identifiers import SUBJECT
 from stores.pages import Column
@@ -32,6 +33,7 @@ class Sought:
     fresh_keys: Collection[Key] = ()  # no pass has yet found that nothing hangs on these
     unshared_ids: Collection[Key] = ()  # a live record with one of these has reused it
     found: bool = False  # the mapping has found records of the subject
+    trail: Trail = field(default_factory=Trail)  # what the links have shown
     dry_run: bool = False
     excludes: Callable[[str], bool] = lambda _: False  # an owner
     excludes_place: Callable[[Hit], bool] = lambda _: False

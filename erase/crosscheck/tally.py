@@ -374,9 +374,12 @@ def _holds(text: str, key: Key) -> bool:
 
 
 def _is_same(one: Column | None, other: Column) -> bool:
-    """A table may be spelt with its schema or without, in quotes or in another case."""
-
     def bare(column: Column) -> tuple[str, str]:
-        return column.table.rpartition(".")[2].strip('"').lower(), column.field.lower()
+        return bare_table(column.table), column.field.lower()
 
     return one is not None and bare(one) == bare(other)
+
+
+def bare_table(table: str) -> str:
+    """A table may be spelt with its schema or without, in quotes or in another case."""
+    return table.rpartition(".")[2].strip('"').lower()

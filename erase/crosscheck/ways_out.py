@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import tomli_w
+from pydantic import SecretStr
 
+from erase.crosscheck import naming
 from erase.crosscheck.hits import Hit, Lead, WayOut
 from erase.crosscheck.sought import PLACES
 from stores.identifiers import SUBJECT
 from stores.pages import Column
-from stores.settings import Reach, StoreSettings
+from stores.settings import Reach, StoreSettings, without_passwords
 
 _BY_HAND = "Remove by hand what is the subject's."
 _FOUND = {
@@ -60,6 +62,7 @@ def add_ways_out(
     following = settings.following(list(links)) if links else None
     names: dict[str, str] = {}
     for hit, lead in blocking:
+        hit.ways_out += _as_a_link(hit, lead, settings, tenant)
         if lead.obstacle and lead.is_reachable and not hit.value:
             text = f"No mapping is proposed, as {lead.obstacle}. {_BY_HAND}"
             hit.ways_out.append(WayOut(action="by_hand", text=text))
@@ -74,6 +77,23 @@ def add_ways_out(
             text = f"If it is the subject's, attach it too, with the login of {store}."
             hit.ways_out.append(_config("config", text, name, block))
         hit.ways_out += _decisions(hit, lead, store, settings)
+
+
+def _as_a_link(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> Iterator[WayOut]:
+    """For a table of people in which the subject's address was found."""
+    url, is_address = getattr(settings, "url", None), naming.is_address(hit.field or "")
+    address = url.get_secret_value() if isinstance(url, SecretStr) else ""
+    if not address.startswith(("sqlite", "postgresql")) or lead.is_mapped or lead.obstacle:
+        return
+    if hit.kind != "value" or not (is_address and naming.lists_people(hit.place, ["email"])):
+        return
+    if lead.id_field and lead.id_field != hit.field:
+        keys = {"url": without_passwords(address), "table": hit.place, "tenants": [tenant]}
+        columns = {"from": {"email": hit.field}, "to": {SUBJECT: lead.id_field}}
+        told_apart = {"tenant": lead.tenant_field} if lead.tenant_field else {}
+        text = "If it leads from an address to the id that the stores use, add it as a link."
+        name = re.findall(r"\w+", hit.place)[-1]
+        yield _config("config", text, name, {**keys, **told_apart, **columns}, "links")
 
 
 def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[str, Any] | None:
@@ -101,21 +121,19 @@ def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[s
 def _decisions(hit: Hit, lead: Lead, store: str, settings: StoreSettings) -> Iterator[WayOut]:
     id_type = settings.identifier
     if hit.kind == "shape":
-        option = _option("--id", f"{id_type}=VALUE")
-        yield WayOut(action="alias", text="Add the id that this store uses.", option=option)
+        flag = option("--id", f"{id_type}=VALUE")
+        yield WayOut(action="alias", text="Add the id that this store uses.", option=flag)
         text = f"If the subject has none, say so with `memwarden erasures attest --store {store}`."
         yield WayOut(action="attest", text=text)
     elif hit.value:
         is_typed = id_type != SUBJECT or hit.value.isdigit()
-        option = _option(
-            *("--id", f"{id_type}={hit.value}") if is_typed else ("--alias", hit.value)
-        )
+        flag = option(*("--id", f"{id_type}={hit.value}") if is_typed else ("--alias", hit.value))
         if hit.is_askable:
-            yield WayOut(action="alias", text="If it is the subject, add its id.", option=option)
+            yield WayOut(action="alias", text="If it is the subject, add its id.", option=flag)
         else:
             yield WayOut(action="by_hand", text="Take the subject out of these records by hand.")
-        option = _option("--exclude", hit.value)
-        yield WayOut(action="exclude", text="If it is someone else, say so.", option=option)
+        flag = option("--exclude", hit.value)
+        yield WayOut(action="exclude", text="If it is someone else, say so.", option=flag)
     else:
         if not hit.ways_out:
             text = "Let memwarden read it, or remove it." if hit.kind == "unreadable" else _BY_HAND
@@ -126,19 +144,17 @@ def _decisions(hit: Hit, lead: Lead, store: str, settings: StoreSettings) -> Ite
             text = "If it is kept on purpose, set this, with the reason between the quotes."
             yield _config("retain", text, store, {"retained": {**settings.retained, hit.place: ""}})
         if hit.kind != "unreadable":
-            option = _option("--exclude-place", f"{store}={hit.place}")
-            yield WayOut(
-                action="exclude_place", text="If it is someone else, say so.", option=option
-            )
+            flag = option("--exclude-place", f"{store}={hit.place}")
+            yield WayOut(action="exclude_place", text="If it is someone else, say so.", option=flag)
 
 
-def _option(flag: str, value: str) -> str:
+def option(flag: str, value: str) -> str:
     return f"{flag} {shlex.quote(value)}"
 
 
-def _config(action: Any, text: str, store: str, keys: dict[str, Any]) -> WayOut:
+def _config(action: Any, text: str, block: str, keys: dict[str, Any], of: str = "stores") -> WayOut:
     lines = [f"{_key(name)} = {_inline(value)}" for name, value in keys.items()]
-    return WayOut(action=action, text=text, config="\n".join([f"[stores.{_key(store)}]", *lines]))
+    return WayOut(action=action, text=text, config="\n".join([f"[{of}.{_key(block)}]", *lines]))
 
 
 def _inline(value: Any) -> str:

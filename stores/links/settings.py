@@ -21,6 +21,10 @@ class LinkSettings(Section):
     timeout_seconds: Timeout = 30  # for each look-up
     pause_seconds: float = Field(30, ge=0, le=3600)  # in which one that hung is not asked
 
+    @property
+    def is_sqlite(self) -> bool:
+        return self.url.get_secret_value().startswith("sqlite")
+
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         # Otherwise one tenant's address would lead to the other's user.

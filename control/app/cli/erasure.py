@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from control.app.cli import hits, output
+from control.app.cli import hits, output, walks
 from control.app.cli.commands import Commands
 from control.app.cli.session import (
     DryRun,
@@ -102,8 +102,10 @@ def show(erasure: Mapping[str, Any], *, as_json: bool) -> None:
     if as_json:
         output.print_json(erasure)
         return
+    walks.show(erasure.get("walk"))
     output.print_table(erasure["stores"], ["name", "mode", "state", "found", "remaining", "detail"])
     hits.show_counts(erasure["stores"])
+    walks.show_stops(erasure.get("walk"))
     hits.show(erasure["stores"])
     output.say(f"Erasure {erasure['id']} is {erasure['status']}.", "bold")
     if erasure.get("summary"):

@@ -10,6 +10,8 @@ from control.app.cli import output
 from control.app.cli.session import Json
 from control.app.cli.status import UsageError
 
+MOST_COUNTS = 40  # the links may give thousands of sessions
+
 
 @dataclass
 class Exclusions:
@@ -33,7 +35,11 @@ class Decisions:
     ] = None
     id_: Annotated[
         list[str] | None,
-        Option("--id", metavar="TYPE=VALUE", help="An id for the stores of its type. Repeatable."),
+        Option(
+            "--id",
+            metavar="TYPE=VALUE",
+            help="An id of a type that a store or a link takes. Repeatable.",
+        ),
     ] = None
     exclusions: Exclusions
 
@@ -51,9 +57,13 @@ def _pairs(given: list[str] | None, option: str, left: str, right: str) -> list[
 
 def show_counts(stores: Iterable[Mapping[str, Any]]) -> None:
     counts = [{"store": s["name"], **each} for s in stores for each in s.get("identifiers", [])]
+    if len(counts) > MOST_COUNTS:
+        counts.sort(key=lambda each: -each["found"])
     if counts:
         output.say("")
-        output.print_table(counts, ["store", "type", "value", "found"])
+        output.print_table(counts[:MOST_COUNTS], ["store", "type", "value", "found"])
+    if more := counts[MOST_COUNTS:]:
+        output.say(f"... and {len(more):,} more, with no more records each. --json lists them all.")
 
 
 def show(stores: Iterable[Mapping[str, Any]]) -> None:

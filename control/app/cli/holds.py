@@ -20,7 +20,7 @@ def place_hold(
     session: Session,
     tenant: Tenant,
     reason: Annotated[str, Option(help="Why, for whoever releases it.")],
-    subject: Annotated[str | None, Option()] = None,
+    subject: Annotated[str | None, Option(help="Any id of the person, or an address.")] = None,
     bank: Annotated[str | None, Option()] = None,
     source: Annotated[str | None, Option(help="A source's id.")] = None,
     ends_at: Annotated[str | None, times.future("When it is released by itself.")] = None,
@@ -32,6 +32,8 @@ def place_hold(
     session.report(hold, hold["id"])
     if hold["unbound_stores"]:
         output.note(f"It does not bind {', '.join(hold['unbound_stores'])}.")
+    if cause := hold.get("unfollowed"):
+        output.note(f"It is placed, but {cause}. Until that is mended, nothing is destroyed.")
     if deleting := hold.get("deleting_stores"):
         output.note(f"An erasure had begun to delete in {', '.join(deleting)}, and may finish.")
 

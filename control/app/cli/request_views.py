@@ -5,7 +5,7 @@ from collections.abc import Iterable, Set
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
-from control.app.cli import erasure, hits, output
+from control.app.cli import erasure, hits, output, walks
 from control.app.cli.session import Json
 from control.app.cli.status import Exit, of_erasure
 from control.privacy.requests.ways_out import id_in
@@ -33,6 +33,7 @@ def show(request: "Progress", tenant: str) -> None:
     if request["erasure"]:
         erasure.show(request["erasure"], as_json=False)
     elif preview := request["preview"]:
+        walks.show(person["walk"] if person else None)
         rows = [{**store, "detail": store["problem"]} for store in preview["stores"]]
         output.print_table(rows, ["name", "own", "derived", "mentions", "copies", "held", "detail"])
     _show_hits(request, tenant)
@@ -67,11 +68,12 @@ def _show_hits(request: "Progress", tenant: str) -> None:
     """Those of the preview. Once there is an erasure, its hits were printed with it."""
     whose = f"{request['id']} --tenant {shlex.quote(tenant)}"
     if request["erasure"]:
-        if _unsettled(request["erasure"]["stores"]):
+        walk = request["erasure"].get("walk")
+        if _unsettled(request["erasure"]["stores"]) or (walk and walk["hits"]):
             decide = f"erasures decide {request['erasure_id']} --tenant {shlex.quote(tenant)}"
             output.say(f"Give those options to `memwarden {decide}`.")
         return
-    stores = deepcopy(_cross_check(request))
+    stores = deepcopy([*_stops(request), *_cross_check(request)])
     for way in (way for store in stores for hit in store["hits"] for way in hit["ways_out"]):
         if way["action"] == "alias" and way["option"]:
             type_, value = id_in(way["option"])
@@ -90,6 +92,13 @@ def _show_hits(request: "Progress", tenant: str) -> None:
 
 def _cross_check(request: "Request") -> list["CrossChecked"]:
     return request["person"]["cross_check"] if request["person"] else []
+
+
+def _stops(request: "Progress") -> list["CrossChecked"]:
+    walk = request["person"] and request["person"]["walk"]
+    return (
+        [{"name": "links", "is_done": False, "hits": walk["hits"], "spellings": []}] if walk else []
+    )
 
 
 def _unsettled(stores: Iterable["StoreProgress | CrossChecked"]) -> Set[str]:
@@ -124,7 +133,7 @@ def _facts(request: "Progress") -> dict[str, Any]:
         "Due": request["due"] + (", extended" if request["extension"] else ""),
         "Identity": identity and f"{identity['method']}, recorded by {identity['by']}",
         "Aliases": person and ", ".join(_typed(person["aliases"])),
-        "Covers": scope and ", ".join(scope["owners"] + _typed(scope["typed_owners"])),
+        "Covers": scope and walks.some(scope["owners"] + _typed(scope["typed_owners"]), 100),
         "Spelt also": ", ".join(dict.fromkeys(spellings)),
         "Shared": scope and ", ".join(scope["shared"] + _typed(scope["typed_shared"])),
         "Excluded": ", ".join(each for kind in exclusions_of(request) for each in kind),
@@ -149,6 +158,9 @@ def _next_step(request: "Progress") -> str | None:
     if request["state"] == "unverified":
         return "identify --method METHOD"
     if request["state"] == "verified":
+        walk = request["person"] and request["person"]["walk"]
+        if walk and walk["stopped"]:
+            return "preview"
         if request["preview"]:
             second = " (as a second person)" if request["approvals"] else ""
             return f"approve --preview {request['preview']['id']}{second}"

@@ -18,6 +18,7 @@ from control.privacy.mentions.models import mentions
 from control.privacy.request_state.models import identifiers, requests
 from control.recovery.store_snapshots.models import moves
 from control.rules.approvals.models import request_settings
+from control.rules.holds.models import held_ids
 from control.rules.incidents import incidents
 from control.rules.operator_text.models import operator_texts
 from control.rules.policy.models import policy_versions
@@ -26,7 +27,7 @@ from control.rules.purposes.models import purposes
 # Each comes after those that it refers to.
 TABLES = (
     *(purposes, policy_versions, request_settings, incidents, operator_texts, quarantine, moves),
-    *(requests, identifiers, mentions),
+    *(requests, identifiers, mentions, held_ids),
 )
 _REPLAYING = {"journalled": True}
 

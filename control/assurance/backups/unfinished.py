@@ -31,6 +31,10 @@ class LostCases:
     def put_back(self, entry: JournalEntryRow, opening: dict[str, Any]) -> None:
         tx, erasure_id, attempt = self._tx, opening["id"], opening["attempt"]
         ending, known = self._last_ending.get(erasure_id), self._row(erasure_id)
+        sealed = bytes.fromhex(opening["sealed"])
+        if known and known.sealed_subjects and known.attempt <= attempt:
+            # The links have given it more ids since, perhaps from rows that are gone now.
+            tx.db.execute(update(erasures).filter_by(id=erasure_id).values(sealed_subjects=sealed))
         is_done = ending and ending["done"] and ending["attempt"] >= attempt
         # An offboarding is not done until it has destroyed the tenant's keys, its own among them.
         if (is_done and not opening["whole_tenant"]) or not self._has_key(erasure_id):
@@ -39,11 +43,7 @@ class LostCases:
             return
         self._put_back.add(erasure_id)
         running = {"status": Status.RUNNING, "finished_at": None, "forget_at": None}
-        values = {
-            **running,
-            "attempt": attempt,
-            "sealed_subjects": bytes.fromhex(opening["sealed"]),
-        }
+        values = {**running, "attempt": attempt, "sealed_subjects": sealed}
         if known:
             tx.db.execute(update(erasures).filter_by(id=erasure_id).values(values))
         else:

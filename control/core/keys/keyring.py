@@ -146,6 +146,14 @@ class Keyring:
                 found.update(connection.scalars(ours.where(data_keys.c.value_hash.in_(some))))
         return found
 
+    def ids_by_hash(self, subject_hashes: Iterable[str]) -> set[int]:
+        """Of the keys of exactly these names. It opens no key."""
+        ours = select(data_keys.c.id).filter_by(tenant_id=self._tenant)
+        batches = in_batches(map(self.hashed_subject_owner, subject_hashes))
+        with self.store.database.read() as connection:
+            queries = (ours.where(data_keys.c.owner.in_(some)) for some in batches)
+            return {each for query in queries for each in connection.scalars(query)}
+
     def values_of(self, subject_hashes: Iterable[str]) -> dict[str, str]:
         """The value's hash for each of those that has a key with a name. It opens no key."""
         hashes = {self.hashed_subject_owner(each): each for each in subject_hashes}

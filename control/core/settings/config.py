@@ -41,10 +41,12 @@ from stores.links.settings import LinkSettings
 from stores.records import SilentError, is_silence
 
 if TYPE_CHECKING:
-    from stores.attached import Attached
+    from stores.attached import Attached, Watch
+    from stores.links.link import Link
 
 DEFAULT_FILE = Path("memwarden.toml")
 LEDGER, INDEX = "ledger", "index"  # memwarden's own stores
+LINK = "link:"  # before a link's name, where links are listed with stores
 
 
 def _database_url(url: str) -> str:
@@ -92,7 +94,7 @@ class Settings(BaseModel):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         for name in self.stores:
-            if name in (LEDGER, INDEX) or name.startswith(("backup:", "manual:")):
+            if name in (LEDGER, INDEX) or name.startswith(("backup:", "manual:", LINK)):
                 raise ValueError(f"stores.{name}: this name belongs to memwarden's own stores")
         if unknown := set(self.audits.gated_stores) - self.stores.keys():
             raise ValueError(f"audits.gated_stores: there is no store {min(unknown)}")
@@ -131,10 +133,21 @@ class Config(BaseModel):
         from stores.attached import attach  # most commands open no store
 
         settings = self.settings.stores[name]
-        store = self._watched.setdefault(
-            name, Dependency(f"store:{name}", settings.pause_seconds, is_failure=is_silence)
-        )
-        return attach(settings, self.base, partial(_watching, store))
+        return attach(settings, self.base, self._watch(f"store:{name}", settings.pause_seconds))
+
+    def link(self, name: str, seconds: float | None = None) -> "Link":
+        """Likewise. It waits no longer than `seconds` for an answer."""
+        from stores.links.link import Link
+
+        settings = self.settings.links[name]
+        if seconds and seconds < settings.timeout_seconds:
+            settings = settings.model_copy(update={"timeout_seconds": seconds, "pause_seconds": 0})
+            name += ":briefly"  # that it was too slow for this keeps nobody else from asking it
+        return Link(settings, self.base, self._watch(LINK + name, settings.pause_seconds))
+
+    def _watch(self, name: str, pause_seconds: float) -> "Watch":
+        new = Dependency(name, pause_seconds, is_failure=is_silence)
+        return partial(_watching, self._watched.setdefault(name, new))
 
 
 @contextmanager

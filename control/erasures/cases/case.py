@@ -8,7 +8,7 @@ soon as that store is clean.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -30,10 +30,10 @@ from control.rules.holds import service as holds
 from control.rules.holds.coverage import coverage
 from erase.crosscheck.hits import Hit
 from erase.findings import Findings
+from erase.links.trail import Edge, Followed, Trail
 from erase.reasons import dump
 from erase.verdict import Status, Verdict
 from erase.visit import Holds
-from stores.contract import Person
 from stores.identifiers import canonical
 
 LONGEST_PAUSE = timedelta(hours=6)
@@ -53,30 +53,55 @@ def needles_owner(erasure_id: str, store: str) -> str:
     return f"needles:{erasure_id}:{store}"
 
 
-def seal_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> bytes:
+def seal_subjects(tx: Tx, erasure_id: str, subjects: list[str], trail: Trail | None) -> bytes:
     key = tx.keys.find_or_create(case_owner(erasure_id)).key
-    return key.seal(json.dumps(subjects).encode(), ("subjects", erasure_id))
+    whom = {"subjects": subjects, "trail": trail.model_dump()} if trail else subjects
+    return key.seal(json.dumps(whom).encode(), ("subjects", erasure_id))
 
 
 def unseal_subjects(tx: Tx, erasure: ErasureRow) -> tuple[str, ...]:
     """Empty once the re-check window is over."""
+    return tuple(_unseal(tx, erasure)["subjects"])
+
+
+def unseal_trail(tx: Tx, erasure: ErasureRow) -> Trail | None:
+    """None for a case that follows no links."""
+    trail = _unseal(tx, erasure).get("trail")
+    return Trail.model_validate(trail) if trail else None
+
+
+def _unseal(tx: Tx, erasure: ErasureRow) -> dict[str, Any]:
     owned = tx.keys.find(case_owner(erasure.id))
     if owned is None:
-        return ()
+        return {"subjects": []}
     assert erasure.sealed_subjects is not None  # they are forgotten only with the key
-    return tuple(json.loads(owned.key.unseal(erasure.sealed_subjects, ("subjects", erasure.id))))
+    whom = json.loads(owned.key.unseal(erasure.sealed_subjects, ("subjects", erasure.id)))
+    return whom if isinstance(whom, dict) else {"subjects": whom}
 
 
-def unfinished(tx: Tx, subjects: Sequence[str]) -> ErasureRow | None:
-    """A case that names nobody else. An alias that is now left out may have been a bystander's."""
+def recalled(tx: Tx, names: Collection[str]) -> list[Edge]:
+    """Where the links led the cases that fence these names, unless that was reopened since."""
+    fencing = erasures.c.id.in_({fence.erasure_id for fence in fences.around(tx, names)})
+    rows = fetch(tx.db, ErasureRow, select(erasures).where(fencing)).all()
+    trails = filter(None, (unseal_trail(tx, row) for row in rows))
+    edges = [edge for trail in trails for edge in trail.edges]
+    fenced = fences.by_subject(tx, {each.target for each in edges})
+    return [each for each in edges if each.target in fenced]
+
+
+def unfinished(tx: Tx, subjects: Sequence[str], given: Sequence[str]) -> ErasureRow | None:
+    """A case that names nobody else. An alias that is now left out may have been a bystander's.
+    `given` are those of the subjects that no link gave."""
     query = select(erasures).where(
-        erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)]),
+        erasures.c.id.in_({fence.erasure_id for fence in fences.around(tx, subjects)}),
         erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE, Status.HELD]),
     )
     for row in fetch(tx.db, ErasureRow, query.order_by(erasures.c.id)).all():
-        named = set(unseal_subjects(tx, row))
+        named, asked = set(unseal_subjects(tx, row)), set(subjects)
+        if trail := unseal_trail(tx, row):  # the rest of its names follow from these
+            named, asked = set(map(canonical, trail.given)), set(map(canonical, given))
         can_grow = row.status != Status.RUNNING
-        if named == set(subjects) or (can_grow and named and named < set(subjects)):
+        if named == asked or (can_grow and named and named < asked):
             return row
     return None
 
@@ -112,23 +137,25 @@ def save_findings(tx: Tx, key: Key, erasure_id: str, store: str, findings: Findi
     tx.db.execute(step.values(**values, found=findings.count))
 
 
-def earlier_cases(tx: Tx, subjects: Sequence[str]) -> list[ErasureRow]:
+def earlier_cases(tx: Tx, subjects: Sequence[str], but: str = "") -> list[ErasureRow]:
     """Those that still know the person: the latest, and any that was left incomplete."""
-    latest = erasures.c.id.in_([fence.erasure_id for fence in fences.around(tx, subjects)])
+    latest = erasures.c.id.in_({fence.erasure_id for fence in fences.around(tx, subjects)})
     fenced = select(fence_rows.c.erasure_id).filter_by(tenant_id=tx.tenant)
     left = (erasures.c.status == Status.INCOMPLETE) & erasures.c.id.not_in(fenced)
     query = select(erasures).filter_by(tenant_id=tx.tenant, dry_run=False, whole_tenant=False)
-    query = query.where(latest | left, erasures.c.sealed_subjects.is_not(None))
+    query = query.where(
+        latest | left, erasures.c.sealed_subjects.is_not(None), erasures.c.id != but
+    )
     names = set(map(canonical, subjects))
     rows = fetch(tx.db, ErasureRow, query.order_by(erasures.c.id)).all()
     return [row for row in rows if not names.isdisjoint(map(canonical, unseal_subjects(tx, row)))]
 
 
-def inherited(tx: Tx, subjects: Sequence[str]) -> dict[str, Findings]:
+def inherited(tx: Tx, subjects: Sequence[str], but: str = "") -> dict[str, Findings]:
     """By store, what earlier cases saved of the records that they deleted. Nothing else leads to
     the rows that hung on those."""
     found = defaultdict[str, Findings](Findings)
-    for erasure in earlier_cases(tx, subjects):
+    for erasure in earlier_cases(tx, subjects, but):
         has_all_its_names = set(unseal_subjects(tx, erasure)) <= set(subjects)
         for step in fetch_by(tx.db, ErasureStepRow, erasure_id=erasure.id).all():
             if step.sealed_findings and step.kind != LEDGER:
@@ -156,7 +183,8 @@ class StoredCase:
             self.started_at = tx.now
             self._key, subjects = self._open(tx, erasure)
             excluded = self._excluded = self._load_exclusions(tx, subjects)
-            self.person = Person(erasure.tenant_id, subjects, excludes=excluded.has)
+            trail = (None if self.whole_tenant else unseal_trail(tx, erasure)) or Trail()
+            self.person = Followed(erasure.tenant_id, subjects, excludes=excluded.has, trail=trail)
             its_steps = select(*steps.c["store", "step"]).filter_by(erasure_id=self.id)
             rows = tx.db.execute(its_steps.order_by(steps.c.store)).all()
             self.stores = [row.store for row in rows]

@@ -19,6 +19,7 @@ from erase import workflow
 from erase.crosscheck.hits import Hit
 from erase.crosscheck.passes import CrossCheck
 from erase.findings import Findings
+from erase.links.trail import Followed, Trail
 from erase.verdict import Verdict
 from erase.visit import Holds
 from stores.attached import Attached
@@ -39,7 +40,9 @@ def cross_check(
     with warden.data.read() as connection:
         known = set(connection.scalars(select(tenants.c.id)))
         own = own_places(warden.config, connection)
-    return CrossCheck(stores, known, own, auditing=auditing, turn=partial(store_lock, warden))
+    links = {name: warden.config.link(name) for name in warden.config.settings.links}
+    turn = partial(store_lock, warden)
+    return CrossCheck(stores, known, own, links, auditing=auditing, turn=turn)
 
 
 def own_places(config: Config, connection: Connection) -> list[Coverage]:
@@ -107,7 +110,7 @@ class _Preview:
 
 
 def preview(
-    warden: Warden, tenant: str, names: Sequence[str], asked: Exclusions
+    warden: Warden, tenant: str, names: Sequence[str], asked: Exclusions, trail: Trail
 ) -> dict[str, Findings]:
     """By attached store, the `hits` and further `spellings` that a dry run would give. Call it
     between erasures. A store that could not be read is not `cross_checked`."""
@@ -116,7 +119,7 @@ def preview(
     with warden.read(tenant) as tx:
         excluded, inherited = exclusions.load(tx, names), case.inherited(tx, names)
     excluded.add(asked)
-    person = Person(tenant, tuple(names), excludes=excluded.has)
+    person = Followed(tenant, tuple(names), excludes=excluded.has, trail=trail)
     seen = _Preview(person, excluded, ours, list(ours), inherited)
-    workflow.run([seen], stores, cross_check(warden, stores), lambda *_: None)
+    workflow.run([seen], stores, cross_check(warden, stores), lambda *_: None, lambda: None)
     return seen.results

@@ -32,10 +32,13 @@ def start_erasure(caller: Privacy, body: NewErasure, request: Request) -> Erasur
     """
     with caller.write() as tx:
         settings = caller.warden.config.settings
-        names = asking.names_of(tx, settings, body.subject, body.aliases, body.identifiers)
+        whom = asking.trail_of(tx, settings, body.subject, body)
         if not body.dry_run:
-            desk.refuse_if_approval_required(tx, names)
-        erasure = service.open_case(tx, settings, names, body, dry_run=body.dry_run)
+            desk.refuse_if_approval_required(tx, whom.given)
+        trail = asking.if_linked(tx, settings, whom)
+        erasure = service.open_case(
+            tx, settings, whom.given, body, dry_run=body.dry_run, trail=trail
+        )
     request.app.state.work_waits.set()
     return erasure
 
@@ -70,9 +73,9 @@ def decide_hits(caller: Privacy, erasure_id: Name, body: Decisions, request: Req
     """Add ids to an incomplete erasure, or say that hits are someone else, and run it again."""
     with caller.write() as tx:
         settings = caller.warden.config.settings
-        more = asking.names_of(tx, settings, None, body.aliases, body.identifiers)
+        more = asking.trail_of(tx, settings, None, body)
         service.get(tx, erasure_id)
-        desk.refuse_if_approval_required(tx, more)
+        desk.refuse_if_approval_required(tx, more.given)
         erasure = service.decide(tx, settings, erasure_id, more, body)
     request.app.state.work_waits.set()
     return erasure

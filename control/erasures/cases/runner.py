@@ -13,7 +13,7 @@ from control.core.jobs import tenant_lock
 from control.core.settings.config import INDEX, LEDGER
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
-from control.erasures.cases import checking, closing, offboarding, resuming, stalls
+from control.erasures.cases import checking, closing, following, offboarding, resuming, stalls
 from control.erasures.cases.absent_stores import settle_absent
 from control.erasures.cases.case import KeylessCase, StoredCase
 from control.erasures.governed.index import IndexStore
@@ -86,6 +86,7 @@ def run(
     cases = list(_waiting_cases(warden, tenant, only))
     for case in cases:
         settle_absent(warden, case)
+    following.settle_stopped(warden, tenant, cases)
 
     def report(store: str, step: str) -> None:
         with warden.data.write() as connection:
@@ -97,9 +98,10 @@ def run(
 
     stores = every_store(warden)
     check = checking.cross_check(warden, attached_among(stores), auditing=auditing)
-    workflow.run([case for case in cases if not case.whole_tenant], stores, check, report)
+    guard = following.guard(warden, tenant)
+    workflow.run([case for case in cases if not case.whole_tenant], stores, check, report, guard)
     tenants = [case for case in cases if case.whole_tenant]
-    workflow.run(tenants, offboarding.as_a_whole(warden, stores), check, report)
+    workflow.run(tenants, offboarding.as_a_whole(warden, stores), check, report, guard)
     taken_up_again = closing.close(warden, cases)
     offboarding.destroy_keys(warden, tenant)
     closing.forget_identifiers(warden, clock.now(), tenant)
@@ -114,7 +116,7 @@ def _waiting_cases(warden: Warden, tenant: str, only: str | None) -> Iterator[St
     for row in rows:
         try:
             if not warden.key_store.is_wiped(row.tenant_id):
-                yield StoredCase(warden, row)
+                yield StoredCase(warden, following.advance(warden, row))
             elif row.whole_tenant:
                 yield KeylessCase(warden, row)
             else:

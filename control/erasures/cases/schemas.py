@@ -5,12 +5,15 @@ from pydantic import BaseModel, Field, model_validator
 
 from control.base.inputs import Identifier, Input, Label, Name, Tag, Text
 from erase.crosscheck.hits import Count, Hit
+from erase.links.showing import Walk
 from erase.receipt import StoreResult
 from erase.verdict import Status
 
 
 class TypedId(Input):
-    type: Tag = Field(description="`subject`, or the `identifier` of one of the tenant's stores.")
+    type: Tag = Field(
+        description="`subject`, or a type that one of the tenant's stores or links takes."
+    )
     value: Identifier
 
 
@@ -75,6 +78,9 @@ class Erasure(BaseModel):
     finished_at: datetime | None
     stores: list[StoreProgress]
     summary: str | None = None
+    walk: Walk | None = Field(
+        None, description="If the tenant has links. Like the hits, only for a privacy officer."
+    )
 
 
 class Attestation(Input):

@@ -35,10 +35,12 @@ from control.rules.fences.models import (
     steps,
 )
 from erase.crosscheck.hits import Report
+from erase.links.showing import shown
+from erase.links.trail import Trail
 from erase.reasons import STORED, Why, dump, words
 from erase.receipt import summary_of
 from erase.verdict import State, Status
-from stores.identifiers import SUBJECT, name_of, type_of
+from stores.identifiers import SUBJECT, canonical, name_of, type_of
 
 
 def open_case(
@@ -48,25 +50,35 @@ def open_case(
     asked: Exclusions | None = None,
     *,
     dry_run: bool = False,
+    trail: Trail | None = None,
+    again: ErasureRow | None = None,
 ) -> Erasure:
     """Asking again for a person whose case is not complete takes that case up again, because it
-    alone remembers what was found."""
+    alone remembers what was found.
+
+    Only a case with a `trail` follows links. One that nobody asked for must not, as an address may
+    have gone to someone else.
+    """
     subjects, asked = spellings.widened(tx, names), asked or Exclusions()
     asking.require_no_conflict(subjects, asked)
-    earlier = None if dry_run else case.unfinished(tx, subjects)
+    given = trail.given if trail else subjects
+    earlier = again or (None if dry_run else case.unfinished(tx, subjects, given))
     if earlier:
         exclusions.note(tx, earlier.id, asked)
     if earlier and earlier.status == Status.RUNNING:
         return _present(tx, earlier)
+    if trail:  # while the earlier fences still lead to their cases
+        trail = trail.model_copy(update={"recalled": case.recalled(tx, subjects)})
     if earlier:
         resuming.take_up(tx, earlier)
+        subjects, trail = _joined(tx, earlier, subjects, trail, asked)
     erasure_id = earlier.id if earlier else create(tx, dry_run=dry_run)
-    name_subjects(tx, erasure_id, subjects)
+    name_subjects(tx, erasure_id, subjects, trail)
     exclusions.note(tx, erasure_id, asked)
 
     visited = freeze_stores(tx, settings, erasure_id)
     if not (dry_run or earlier):
-        _take_over(tx, settings, erasure_id, subjects, visited)
+        take_over(tx, settings, erasure_id, subjects)
     if not dry_run:
         journal_opening(tx, erasure_id)
         for subject in subjects:
@@ -81,14 +93,43 @@ def open_case(
     return get(tx, erasure_id)
 
 
-def _take_over(
-    tx: Tx, settings: Settings, erasure_id: str, subjects: Sequence[str], stores: list[str]
-) -> None:
-    for store, findings in case.inherited(tx, subjects).items():
+def _joined(
+    tx: Tx, earlier: ErasureRow, subjects: list[str], trail: Trail | None, asked: Exclusions
+) -> tuple[list[str], Trail | None]:
+    """What is asked now, with what the links gave the earlier attempts. That ends its review."""
+    if (saved := case.unseal_trail(tx, earlier)) is None:
+        return subjects, trail
+    trail = trail or Trail(given=subjects)
+    asking.require_no_conflict(
+        [e.target for e in saved.edges if type_of(e.target) == SUBJECT], asked
+    )
+    saved.given, saved.named = trail.given, list(dict.fromkeys([*saved.named, *trail.named]))
+    saved.is_settled |= trail.is_settled
+    saved.edges = list(dict.fromkeys([*saved.edges, *trail.edges]))
+    saved.recalled, saved.stops = list(dict.fromkeys([*saved.recalled, *trail.recalled])), []
+    ours = (each for each in subjects if canonical(each) not in saved.aside)
+    return list(dict.fromkeys([*case.unseal_subjects(tx, earlier), *ours])), saved
+
+
+def end_review(tx: Tx, erasure: ErasureRow) -> None:
+    """An officer has asked for it again, so a walk that stopped may be tried once more."""
+    if (trail := case.unseal_trail(tx, erasure)) and trail.stops:
+        subjects = list(case.unseal_subjects(tx, erasure))
+        name_subjects(tx, erasure.id, subjects, trail.model_copy(update={"stops": []}))
+
+
+def take_over(tx: Tx, settings: Settings, erasure_id: str, subjects: Sequence[str]) -> None:
+    """What earlier cases saved of these names. Call it before they are fenced."""
+    its_steps = {e.store: e for e in fetch_by(tx.db, ErasureStepRow, erasure_id=erasure_id).all()}
+    for store, earlier in case.inherited(tx, subjects, erasure_id).items():
         key = tx.keys.find_or_create(case.case_owner(erasure_id)).key
-        if store in stores:
+        if store in its_steps:
+            findings = case.load_findings(tx, its_steps[store])
+            findings.inherit(earlier)
+            findings.was_found |= earlier.was_found
             case.save_findings(tx, key, erasure_id, store, findings)
-    _start_forgetting(tx, settings, [each.id for each in case.earlier_cases(tx, subjects)])
+    overtaken = case.earlier_cases(tx, subjects, erasure_id)
+    _start_forgetting(tx, settings, [each.id for each in overtaken])
 
 
 def _start_forgetting(tx: Tx, settings: Settings, erasure_ids: Sequence[str]) -> None:
@@ -102,9 +143,9 @@ def _start_forgetting(tx: Tx, settings: Settings, erasure_ids: Sequence[str]) ->
 
 
 def decide(
-    tx: Tx, settings: Settings, erasure_id: str, more: Sequence[str], decisions: Exclusions
+    tx: Tx, settings: Settings, erasure_id: str, more: Trail, decisions: Exclusions
 ) -> Erasure:
-    """Settle hits of an incomplete erasure, and run it again."""
+    """Settle hits of an incomplete erasure, and run it again with `more` ids."""
     erasure = _row(tx, erasure_id)
     if erasure.dry_run or erasure.status not in (Status.INCOMPLETE, Status.HELD):
         raise Problem(409, "erasure_closed", "Only an incomplete or held erasure takes decisions.")
@@ -112,8 +153,16 @@ def decide(
         detail = "The subject was reopened, or the erasure is too old. Open a new one."
         raise Problem(409, "erasure_closed", detail)
     if not erasure.whole_tenant:
-        return open_case(tx, settings, [*case.unseal_subjects(tx, erasure), *more], decisions)
-    if more:
+        saved = case.unseal_trail(tx, erasure)
+        names = [*(saved.given if saved else case.unseal_subjects(tx, erasure)), *more.given]
+        # A case from before the tenant had links has not said which of its names are aliases.
+        named = saved.named if saved else [each for each in names[:1] if type_of(each) == SUBJECT]
+        whom = more.model_copy(update={"given": names, "named": [*named, *more.named]})
+        trail = whom if saved else asking.if_linked(tx, settings, whom)
+        return open_case(
+            tx, settings, names, decisions, trail=trail, again=erasure if saved else None
+        )
+    if more.given:
         raise invalid("An offboarding takes only exclusions.")
     exclusions.note(tx, erasure_id, decisions)
     freeze_stores(tx, settings, erasure_id)
@@ -138,8 +187,8 @@ def create(tx: Tx, *, dry_run: bool, whole_tenant: bool = False) -> str:
     return erasure_id
 
 
-def name_subjects(tx: Tx, erasure_id: str, subjects: list[str]) -> None:
-    sealed = case.seal_subjects(tx, erasure_id, subjects)
+def name_subjects(tx: Tx, erasure_id: str, subjects: list[str], trail: Trail | None = None) -> None:
+    sealed = case.seal_subjects(tx, erasure_id, subjects, trail)
     tx.db.execute(update(erasures).filter_by(id=erasure_id).values(sealed_subjects=sealed))
 
 
@@ -235,9 +284,12 @@ def note_attestation(tx: Tx, facts: dict[str, Any], at: datetime) -> bool:
 
 
 def get(tx: Tx, erasure_id: str, *, personal: bool = False) -> Erasure:
-    """With `personal`, an erasure that has ended has its hits."""
-    erasure = _present(tx, _row(tx, erasure_id))
+    """With `personal`, an erasure that has ended has its hits and its walk."""
+    row = _row(tx, erasure_id)
+    erasure = _present(tx, row)
     if personal and erasure.status != Status.RUNNING and _has_its_key(tx):
+        if row.sealed_subjects and (trail := case.unseal_trail(tx, row)):
+            erasure.walk = shown(trail)
         its_steps = fetch_by(tx.db, ErasureStepRow, erasure_id=erasure_id)
         found = {step.store: case.unseal_findings(tx, step) for step in its_steps}
         for store in erasure.stores:
@@ -290,11 +342,18 @@ def receipt(tx: Tx, erasure_id: str, attempt: int | None) -> Envelope:
 
 def reopen(tx: Tx, settings: Settings, name: str) -> Reopening:
     """An untyped alias was fenced under every type, and so is reopened under each."""
-    types = set(asking.types_of(settings, tx.tenant).values()) if type_of(name) == SUBJECT else ()
+    types = asking.id_types(settings, tx.tenant) if type_of(name) == SUBJECT else ()
     typed = [name_of(each, name) for each in types if each != SUBJECT]
     fenced = fences.by_subject(tx, [name, *typed])
     if name not in fenced:
         raise not_found("fenced subject")
+    # Or an audit would go on erasing what the person writes under ids that nobody typed.
+    if trail := case.unseal_trail(tx, _row(tx, fenced[name].erasure_id)):
+        linked = {each for edge in trail.edges for each in (edge.source, edge.target)}
+        if canonical(name) in map(
+            canonical, [*trail.given, *(n for n in linked if type_of(n) == SUBJECT)]
+        ):
+            fenced |= fences.by_subject(tx, linked)
     for each, fence in fenced.items():
         if fence.erasure_id == fenced[name].erasure_id:
             fences.lift(tx, each)

@@ -26,12 +26,15 @@ from control.recovery.store_snapshots.earlier import EarlierCopies, Rows
 from control.rules import spellings
 from control.rules.fences import fences
 from control.rules.holds import service as holds
+from erase.links.lookups import is_email
+from erase.links.trail import trail_of
 from stores.contract import LEGAL_HOLD, Person, Reading, Record, Store
-from stores.identifiers import SUBJECT, type_of
+from stores.identifiers import SUBJECT, type_of, value_of
 
 # Shows in the receipt, in case the command was pointed at the wrong data folder.
 _NEVER_USED = "This data folder has never held a governed memory of the tenant."
 _NO_SUBJECT = "governed memory is kept by subject, and none was given; add --subject"
+_UNDER_THE_ADDRESS = "the address given is itself a subject here; add it with --subject"
 _SPELT_OTHERWISE = "another spelling of the subject has a key, so ask for the erasure again"
 
 
@@ -118,6 +121,7 @@ class LedgerStore(Store):
             # As for a case that was opened before spellings were told.
             others = set(spellings.spelt_alike(tx, person.subjects)).difference(person.subjects)
             doubts = [_SPELT_OTHERWISE] if tx.keys.of_subjects(others) else []
+            doubts += [_UNDER_THE_ADDRESS] * _has_a_namesake(tx, person)
             if not owned and not saved_ids:
                 # Owners are found through the key store, so it must know a bystander's key.
                 ours = (e.filter_by(tenant_id=tx.tenant) for e in self._needed())
@@ -126,8 +130,7 @@ class LedgerStore(Store):
                     tx.keys.by_id(key_id)
                 if not tx.db.execute(select(banks).filter_by(tenant_id=tx.tenant).limit(1)).first():
                     return Reading([], [], doubts, remark=_NEVER_USED)
-                if all(type_of(each) != SUBJECT for each in person.subjects):
-                    doubts.append(_NO_SUBJECT)
+                doubts += _unnamed(person)
             # While the key lives, any copy of the rows can be read. Only a hold excuses that.
             has_a_key = bool(tx.keys.of_subjects(person.subjects) or joint_keys.spent(tx, key_ids))
             if has_a_key and not owned and holds.covers_person(tx, person.subjects):
@@ -159,6 +162,23 @@ class LedgerStore(Store):
 
     def _explain(self, error: Exception) -> str:
         return error.detail if isinstance(error, Problem) else super()._explain(error)
+
+
+def _unnamed(person: Person) -> list[str]:
+    """Why it shows nothing that no memory was found, where no subject was given."""
+    trail = trail_of(person)
+    subjects = [each for each in person.subjects if type_of(each) == SUBJECT]
+    if SUBJECT in trail.unsure and all(map(is_email, subjects)):
+        return [_NO_SUBJECT, trail.unsure[SUBJECT]]
+    return [] if subjects or SUBJECT in trail.lacks else [_NO_SUBJECT]
+
+
+def _has_a_namesake(tx: Tx, person: Person) -> bool:
+    """An agent may have written under the address, and not under the id that it leads to."""
+    addresses = {value_of(each) for each in trail_of(person).given if is_email(each)}
+    addresses &= set(map(value_of, person.subjects))
+    alike = set(spellings.spelt_alike(tx, addresses)) if addresses else set()
+    return bool(tx.keys.of_subjects(alike.difference(person.subjects)))
 
 
 def owners_keys(holders: Iterable[Holder]) -> list[Select[int]]:

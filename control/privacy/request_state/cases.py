@@ -114,7 +114,7 @@ def listing(
 
     def present(row: PrivacyRequestRow) -> Request:
         if person := person_of(tx, row) if personal else None:
-            person.cross_check = []
+            person.cross_check, person.walk = [], None
         return Request(**dict(record_of(tx, row)), person=person)
 
     if wanted.state == "open":

@@ -12,6 +12,7 @@ from control.erasures.cases.schemas import Erasure, Exclusions
 from control.privacy.request_state.deadlines import Regime
 from control.privacy.request_state.models import State
 from erase.crosscheck.hits import Hit
+from erase.links.showing import Walk
 from stores.identifiers import UUID_PATTERN, canonical, name_of
 
 Type = Literal["erase", "access", "restrict"]
@@ -59,7 +60,7 @@ class NewIdentityCheck(Input):
 
 
 class Asked(Input):
-    subject: Identifier
+    subject: Identifier = Field(description="Or an email address, if a link takes those.")
     type: Type
     regime: Regime
     received: Day | None = Field(None, description="By default today, in UTC.")
@@ -176,6 +177,7 @@ class Person(BaseModel):
     subject: str
     aliases: list[Alias] = []
     scope: Cover | None = Field(None, description="As it was previewed, or carried out.")
+    walk: Walk | None = Field(None, description="The last one. Lists of requests leave it out.")
     exclusions: Exclusions = Exclusions()
     cross_check: list[CrossChecked] = Field(
         [],

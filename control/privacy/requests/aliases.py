@@ -26,12 +26,8 @@ BUILT_IN = {
 _FOR_EVERY_STORE = ("id", "email", "phone")
 
 
-def id_types(settings: Settings, tenant: str) -> list[str]:
-    return list(dict.fromkeys([SUBJECT, *sorted(asking.types_of(settings, tenant).values())]))
-
-
 def spell(desk: Desk, given: list[NewAlias], types: Collection[str] = (SUBJECT,)) -> list[Alias]:
-    """`types` are those of the tenant's stores."""
+    """`types` are those of the tenant's stores and links."""
     rules, spelt = dict.fromkeys(types, AliasType()) | BUILT_IN | desk.alias_types, []
     for at, alias in enumerate(given):
         if (rule := rules.get(alias.type)) is None:
@@ -95,7 +91,7 @@ def require_one_meaning(
     tx: Tx, settings: Settings, person: Person, spared: Container[tuple[str, str]] = ()
 ) -> None:
     """Refuses what an erasure would, in a request's words. `spared` are types with values."""
-    types = id_types(settings, tx.tenant)
+    types = asking.id_types(settings, tx.tenant)
     for at, alias in enumerate(person.aliases):
         if not alias.owns or (alias.type, alias.value) in spared:
             continue
@@ -126,7 +122,7 @@ def _ambiguous(at: int, stores: Iterable[str]) -> Problem:
 
 def claim(tx: Tx, settings: Settings, request_id: str, person: Person) -> None:
     """Only for a verified request, so that an impostor cannot make another's alias seem shared."""
-    types = id_types(settings, tx.tenant)
+    types = asking.id_types(settings, tx.tenant)
     names = [person.subject, *(name for each in person.aliases for name in _names(each, types))]
     ours = {"tenant_id": tx.tenant, "request_id": request_id}
     journalled.execute(tx, delete(identifiers).filter_by(**ours))
@@ -140,7 +136,7 @@ def _hashes(tx: Tx, names: list[str]) -> set[str]:
 
 def cover_of(tx: Tx, settings: Settings, record: Record, person: Person) -> Cover:
     require_one_meaning(tx, settings, person)
-    types, subject = id_types(settings, tx.tenant), person.subject
+    types, subject = asking.id_types(settings, tx.tenant), person.subject
     named = [(each, _names(each, types)) for each in person.aliases if each.owns]
     shared = {n for each, names in named if _is_shared(tx, person, each, names) for n in names}
     shared = {each for each in shared if canonical(each) != canonical(subject)}
@@ -148,8 +144,8 @@ def cover_of(tx: Tx, settings: Settings, record: Record, person: Person) -> Cove
     theirs = set(map(canonical, shared))
     owners = [subject, *(n for _, names in named for n in names if canonical(n) not in theirs)]
     cover = Cover(owners=[], shared=[], terms=[])
-    cover.owners, cover.typed_owners = _by_type(dict.fromkeys(owners))
-    cover.shared, cover.typed_shared = _by_type(sorted(shared))
+    cover.owners, cover.typed_owners = by_type(dict.fromkeys(owners))
+    cover.shared, cover.typed_shared = by_type(sorted(shared))
     if record.regime != "ccpa" or desk.current(tx).ccpa_mentions:
         terms = [(_only_type(a, types), each) for a in person.aliases for each in a.spellings]
         cover.terms = sorted({subject, *(each for only, each in terms if not only)})
@@ -157,7 +153,7 @@ def cover_of(tx: Tx, settings: Settings, record: Record, person: Person) -> Cove
     return cover
 
 
-def _by_type(names: Collection[str]) -> tuple[list[str], list[Typed]]:
+def by_type(names: Collection[str]) -> tuple[list[str], list[Typed]]:
     typed = (Typed(type=type_of(each), value=value_of(each)) for each in names)
     return [n for n in names if type_of(n) == SUBJECT], [t for t in typed if t.type != SUBJECT]
 

@@ -31,7 +31,7 @@ from control.privacy.request_state.schemas import (
     Preview,
     Task,
 )
-from control.privacy.requests import aliases, export_contents, survey
+from control.privacy.requests import aliases, export_contents, following, steps, survey
 from control.privacy.requests.survey import Found
 from control.rules.approvals import approvals
 from control.rules.approvals import settings as desk
@@ -39,6 +39,9 @@ from control.rules.external_locations import service as register
 from control.rules.fences import fences
 from control.rules.fences.models import ErasureRow
 from control.rules.restrictions import service as restrictions
+from erase.links.lookups import is_email
+from erase.links.showing import reason_for, shown
+from erase.links.trail import Trail
 from erase.verdict import Status
 
 # The subject's records may grow by this much after the preview. More needs a new preview.
@@ -51,6 +54,7 @@ class _Seen:
     names: list[str]  # the cover's, in every spelling that memwarden's own data has
     checked: list[CrossChecked]
     found: list[Found]
+    trail: Trail | None
 
 
 def preview(caller: Caller, request_id: str) -> None:
@@ -79,7 +83,7 @@ def approve(caller: Caller, request_id: str, preview_id: str | None) -> None:
         record, settings, found = case.record, desk.current(tx), seen.found
         _require_approvable(tx, caller.principal, case, preview_id)
         if preview_id and record.preview:
-            if seen.cover != case.person.scope:
+            if not following.is_as_previewed(seen.cover, seen.trail, case):
                 raise _outdated("The subject's identifiers have changed")
             _require_no_jump(record.preview.stores, [each.holding for each in found])
         record.approvals.append(Approval(**cases.act(tx), identity=caller.principal.id))
@@ -95,7 +99,7 @@ def approve(caller: Caller, request_id: str, preview_id: str | None) -> None:
             restrictions.place(tx, request_id, seen.names)
         record.tasks = [Task(recipient=each) for each in dict.fromkeys(recipients)]
         if record.type == "erase":
-            _erase(tx, caller.warden.config.settings, case, seen.names)
+            _erase(tx, caller.warden.config.settings, case, seen)
         _take_in(tx, case, seen)
         tx.record("request.started", id=request_id, erasure=record.erasure_id)
 
@@ -111,15 +115,32 @@ def retry(caller: Caller, request_id: str) -> None:
                 raise Problem(
                     409, "erasure_closed", "The subject was reopened. Open a new request."
                 )
-            _erase(tx, caller.warden.config.settings, case, seen.names)
+            _erase(tx, caller.warden.config.settings, case, seen)
         if erasure and erasure.status == Status.INCOMPLETE:
             if not resuming.may_delete_again(tx, erasure):
                 detail = "The subject was reopened, or the erasure is too old. Open a new request."
                 raise Problem(409, "erasure_closed", detail)
+            erasures.end_review(tx, erasure)
             erasures.freeze_stores(tx, caller.warden.config.settings, erasure.id)
             resuming.resume(tx, erasure, "request")
         _take_in(tx, case, seen)
         tx.record("request.retried", id=request_id)
+
+
+def restrict(caller: Caller, request_id: str) -> None:
+    """A link that fails keeps nobody whose own id was given from being restricted."""
+    settings = caller.warden.config.settings
+    with caller.read() as tx:
+        case = cases.load(tx, request_id, "verified", "started")
+        cover = _cover(tx, settings, case)
+    _, trail = following.follow(caller, case, cover)
+    if trail and all(map(is_email, trail.named)) and not trail.edges:
+        following.require_ended(trail)
+    with caller.write() as tx:
+        if trail:
+            with cases.changing(tx, request_id, "verified", "started") as case:
+                case.person.walk = shown(trail)
+        steps.restrict(tx, settings, request_id)
 
 
 @contextmanager
@@ -130,23 +151,32 @@ def _surveyed(
     state: State = "started" if step == "retry" else "verified"
     with caller.read() as tx:
         case = cases.load(tx, request_id, state)
-        cover, excluded = _cover(tx, settings, case), case.person.exclusions
+        given, excluded = _cover(tx, settings, case), case.person.exclusions
+    cover, trail = following.follow(caller, case, given)
+    # An erasure that has started reports a stop by itself.
+    if step != "preview" and not case.record.erasure_id:
+        following.require_ended(trail)
+    with caller.read() as tx:
         names, is_access = spellings.widened(tx, cover.names), case.record.type == "access"
     with between_erasures(warden, tenant):
         # An erasure cross-checks by itself, and a restriction binds every spelling as it is.
         checked = case.person.cross_check
         if checks_anew := is_access or step == "preview":
-            checked = survey.cross_check(warden, tenant, names, excluded)
+            checked = survey.cross_check(warden, tenant, names, excluded, trail or Trail())
         exporting = is_access and step != "preview"
         found = survey.of(warden, tenant, cover, names, checked, with_records=exporting)
+        if step == "preview" and trail and trail.stops:
+            for each in found:
+                each.holding.problem = str(reason_for(trail.stops))
         if checks_anew:
             survey.note_failures(found, checked)
         if is_access:
             survey.note_gaps(found, checked, names)
         with caller.write() as tx, cases.changing(tx, request_id, state) as case:
-            if (_cover(tx, settings, case), case.person.exclusions) != (cover, excluded):
+            if (_cover(tx, settings, case), case.person.exclusions) != (given, excluded):
                 raise _outdated("The identifiers or exclusions have changed")
-            yield tx, case, _Seen(cover, names, checked, found)
+            case.person.walk = shown(trail) if trail else None
+            yield tx, case, _Seen(cover, names, checked, found, trail)
 
 
 def _cover(tx: Tx, settings: Settings, case: Case) -> Cover:
@@ -186,8 +216,10 @@ def _outdated(cause: str) -> Problem:
     return Problem(409, "preview_outdated", f"{cause} since the preview. Make a new one.")
 
 
-def _erase(tx: Tx, settings: Settings, case: Case, names: list[str]) -> None:
-    case.record.erasure_id = erasures.open_case(tx, settings, names, case.person.exclusions).id
+def _erase(tx: Tx, settings: Settings, case: Case, seen: _Seen) -> None:
+    trail = seen.trail and seen.trail.model_copy(update={"is_settled": True})
+    opened = erasures.open_case(tx, settings, seen.names, case.person.exclusions, trail=trail)
+    case.record.erasure_id = opened.id
     for each in case.person.cross_check:  # the erasure's own hits take their place
         each.hits = []
     if restrictions.stands(tx, case.record.id):

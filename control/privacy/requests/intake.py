@@ -13,6 +13,7 @@ from control.base.rows import fetch
 from control.core import journalled
 from control.core.settings.config import Settings
 from control.core.transaction import Tx
+from control.erasures.cases import asking
 from control.privacy.request_state import cases, deadlines
 from control.privacy.request_state.cases import Case
 from control.privacy.request_state.models import PrivacyRequestRow, requests
@@ -60,7 +61,7 @@ def take(
 
 class _Intake:
     def __init__(self, tx: Tx, settings: Settings, coming: list[NewRequest], dry_run: bool) -> None:
-        self._settings, self._types = settings, aliases.id_types(settings, tx.tenant)
+        self._settings, self._types = settings, asking.id_types(settings, tx.tenant)
         self._tx, self._dry_run, self._desk = tx, dry_run, desk.current(tx)
         self._unsaved: list[dict[str, Any]] = []
         earlier = select(requests).filter_by(tenant_id=tx.tenant)

@@ -32,6 +32,7 @@ from control.recovery.scans import records
 from control.rules.approvals import approvals
 from control.rules.approvals import settings as desk
 from control.rules.fences import fences
+from control.rules.holds import following
 from stores.identifiers import SUBJECT
 
 router = APIRouter(prefix=TENANT + "/requests/{request_id}", tags=["Requests"])
@@ -97,6 +98,8 @@ def _show(tx: Tx, item: Mention, terms: Terms, name: str, subject: str | None, t
 @router.post("/mention-decisions")
 def decide_mentions(caller: Privacy, request_id: Name, decision: Decision) -> Decisions:
     """Redact mentions, delete their records, or keep them with a reason."""
+    if decision.action in ("redact", "delete"):
+        following.require_followed(caller.warden, caller.tenant)
     settings = caller.warden.config.settings
     removes = decision.action in ("redact", "delete")
     with caller.write() as tx:

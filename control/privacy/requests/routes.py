@@ -34,6 +34,8 @@ from control.privacy.requests import carrying_out, closing, hooks, intake, steps
 from control.rules.approvals import approvals
 from control.rules.approvals import settings as desk
 from control.rules.approvals.settings import Desk
+from control.rules.attachments import service as attachments
+from control.rules.restrictions import service as restrictions
 
 router = APIRouter(tags=["Requests"])
 ALL = f"{TENANT}/requests"
@@ -121,6 +123,10 @@ def set_aliases(caller: Privacy, request_id: Name, body: Aliases) -> Progress:
     """Replace the subject's aliases. That voids the preview and its approvals."""
     with caller.write() as tx:
         steps.set_aliases(tx, caller.warden.config.settings, request_id, body.aliases)
+        is_followed = attachments.has_links(tx, caller.warden.config.settings)
+        is_followed &= restrictions.stands(tx, request_id)
+    if is_followed:
+        carrying_out.restrict(caller, request_id)
     return _progress(caller, request_id)
 
 
@@ -144,8 +150,7 @@ def extend_request(caller: Privacy, request_id: Name, body: NewExtension) -> Pro
 @router.post(f"{ONE}/restriction")
 def restrict_subject(caller: Privacy, request_id: Name) -> Progress:
     """Keep the subject's memories from agents while the request is decided."""
-    with caller.write() as tx:
-        steps.restrict(tx, caller.warden.config.settings, request_id)
+    carrying_out.restrict(caller, request_id)
     return _progress(caller, request_id)
 
 

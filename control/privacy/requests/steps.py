@@ -25,6 +25,7 @@ from control.privacy.request_state.schemas import (
 from control.privacy.requests import aliases
 from control.rules.approvals import settings as desk
 from control.rules.restrictions import service as restrictions
+from stores.identifiers import canonical
 
 MAX_TASKS = 1000
 
@@ -65,7 +66,7 @@ def check_identity(tx: Tx, settings: Settings, request_id: str, check: NewIdenti
 
 def set_aliases(tx: Tx, settings: Settings, request_id: str, given: list[NewAlias]) -> None:
     with cases.changing(tx, request_id, "unverified", "verified") as case:
-        person, types = case.person, aliases.id_types(settings, tx.tenant)
+        person, types = case.person, asking.id_types(settings, tx.tenant)
         earlier = {(each.type, each.value) for each in person.aliases}
         person.aliases = aliases.spell(desk.current(tx), given, types)
         # Earlier aliases are checked at the preview, so that they can be fixed one at a time.
@@ -104,6 +105,8 @@ def _void_preview(case: Case) -> None:
     """A preview and its approvals hold only for the aliases and exclusions that they had."""
     case.record.preview, case.record.approvals = None, []
     case.person.scope, case.person.cross_check = None, []
+    if walk := case.person.walk:  # its steps stay, as the link's rows may be gone by now
+        walk.stopped, walk.hits = None, []
 
 
 def extend(tx: Tx, request_id: str, extension: NewExtension) -> None:
@@ -123,10 +126,13 @@ def extend(tx: Tx, request_id: str, extension: NewExtension) -> None:
 
 
 def restrict(tx: Tx, settings: Settings, request_id: str) -> None:
-    """Stop the use of the subject's memories while the request is being decided."""
+    """Stop the use of the subject's memories, under the ids known, while the request is decided."""
     case = cases.load(tx, request_id, "verified", "started")
-    cover = aliases.cover_of(tx, settings, case.record, case.person)
-    restrictions.place(tx, request_id, spellings.widened(tx, cover.names))
+    cover, walk = aliases.cover_of(tx, settings, case.record, case.person), case.person.walk
+    linked = [edge.target for edge in walk.edges] if walk else []
+    aside = {each.name for each in walk.set_aside} if walk else set()
+    names = [each for each in (*cover.names, *linked) if canonical(each) not in aside]
+    restrictions.place(tx, request_id, spellings.widened(tx, names))
 
 
 def note_task(tx: Tx, request_id: str, recipient: str, news: NewTask) -> None:

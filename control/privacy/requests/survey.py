@@ -20,6 +20,7 @@ from control.recovery.store_snapshots import quarantined
 from control.rules.attachments import service as attachments
 from control.rules.holds import service as holds
 from erase.crosscheck.hits import Hit
+from erase.links.trail import Trail
 from erase.reasons import MOST_LISTED
 from stores.contract import Person, Reading, Record, StoreError
 from stores.identifiers import SUBJECT, canonical, name_of, value_of
@@ -62,14 +63,14 @@ def _in_store(
 
 
 def cross_check(
-    warden: Warden, tenant: str, names: Sequence[str], exclusions: Exclusions
+    warden: Warden, tenant: str, names: Sequence[str], exclusions: Exclusions, trail: Trail
 ) -> list[CrossChecked]:
     """Call it `between_erasures`."""
     ours = warden.config.settings.stores_of(tenant).values()
     if warden.serves and any(each.heavy for each in ours):
-        found = subprocess_runner.run(warden, checking.preview, tenant, names, exclusions)
+        found = subprocess_runner.run(warden, checking.preview, tenant, names, exclusions, trail)
     else:
-        found = checking.preview(warden, tenant, names, exclusions) if ours else {}
+        found = checking.preview(warden, tenant, names, exclusions, trail) if ours else {}
     return [
         CrossChecked(
             name=name,

@@ -30,6 +30,7 @@ from control.recovery.store_snapshots.schemas import (
 )
 from control.recovery.store_snapshots.visit import visiting
 from control.recovery.tenant_store import TenantStore, settings_of
+from control.rules.holds import following
 from control.rules.switches import service as switches
 from control.rules.switches.schemas import StoreMove, Stores
 
@@ -78,6 +79,7 @@ def list_store_snapshots(
 @router.delete("/stores/{store}/snapshots/{snapshot_id}", status_code=204)
 def delete_store_snapshot(caller: Responder, store: Name, snapshot_id: Name) -> None:
     """Delete a snapshot, and free what no other needs."""
+    following.require_followed(caller.warden, caller.tenant)
     snapshots.remove(store_of(caller, store, even_if_detached=True), snapshot_id)
 
 
@@ -136,6 +138,7 @@ def list_store_quarantine(
 @router.delete("/stores/{store}/quarantine/{entry}", status_code=204)
 def discard_store_record(caller: Responder, store: Name, entry: Name) -> None:
     """Delete a quarantined record, so that it never goes back."""
+    following.require_followed(caller.warden, caller.tenant)
     with caller.write() as tx:
         quarantined.discard(tx, store, entry)
 

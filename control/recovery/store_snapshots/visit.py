@@ -15,6 +15,7 @@ from control.recovery.store_snapshots import earlier
 from control.recovery.tenant_store import TenantStore
 from control.rules.fences import fences
 from control.rules.fences.models import erasures
+from control.rules.holds import following
 from control.rules.holds import service as holds
 from stores.contract import Image, Swap
 
@@ -88,6 +89,7 @@ def _visit(
     if not store.connector.has_snapshots:
         raise Problem(422, UNSUPPORTED, "This kind of store has no snapshots.")
     with between_erasures(store.warden, store.tenant), in_store(store.warden, store.name):
+        following.refresh(store.warden, store.tenant)
         with store.read() as tx:
             opened = Visit(store.warden, store.tenant, store.actor, store.name, tx.now)
         with opened.connector.session():

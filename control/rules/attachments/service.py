@@ -1,5 +1,7 @@
 """A store that the config gives a tenant is *attached*. One that an earlier config gave it is
-*missing*, until an admin declares it *detached*. A config that names it again attaches it again."""
+*missing*, until an admin declares it *detached*. A config that names it again attaches it again.
+
+A link is remembered in the same way, as `link:NAME`. No erasure visits it."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,7 +14,7 @@ from sqlalchemy import delete, insert, select
 from control.base.errors import Problem, not_found
 from control.base.paging import Cursor, Page, page_of
 from control.base.rows import fetch, fetch_by
-from control.core.settings.config import INDEX, LEDGER, Settings
+from control.core.settings.config import INDEX, LEDGER, LINK, Settings
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
@@ -23,6 +25,11 @@ MISSING = (
     "the store is no longer in the config for this tenant. Pass the right --config, or, if it is "
     "gone for good, have an admin run `memwarden stores detach`"
 )
+MISSING_LINK = (
+    "it is no longer in the config for this tenant. Pass the right --config, or, if it is gone for "
+    "good, have an admin run `memwarden stores detach link:{}`"
+)
+_A_LINK = "link"  # in place of a store's kind
 
 
 class Attachment(BaseModel):
@@ -43,8 +50,26 @@ def configured(settings: Settings, tenant: str) -> dict[str, str]:
 
 
 def missing(tx: Tx, settings: Settings) -> dict[str, str]:
-    present = configured(settings, tx.tenant)
+    return {name: kind for name, kind in _absent(tx, settings).items() if kind != _A_LINK}
+
+
+def missing_links(tx: Tx, settings: Settings) -> list[str]:
+    absent = _absent(tx, settings)
+    return [name.removeprefix(LINK) for name, kind in absent.items() if kind == _A_LINK]
+
+
+def has_links(tx: Tx, settings: Settings) -> bool:
+    return bool(settings.links_of(tx.tenant) or missing_links(tx, settings))
+
+
+def _absent(tx: Tx, settings: Settings) -> dict[str, str]:
+    present = _with_links(settings, tx.tenant)
     return {r.name: r.kind for r in _rows(tx) if not (r.detached_at or r.name in present)}
+
+
+def _with_links(settings: Settings, tenant: str) -> dict[str, str]:
+    links = {LINK + name: _A_LINK for name in settings.links_of(tenant)}
+    return configured(settings, tenant) | links
 
 
 def missing_attached(tx: Tx, settings: Settings) -> list[str]:
@@ -64,13 +89,13 @@ def remember_everywhere(warden: Warden) -> None:
         for row in fetch(connection, AttachmentRow, select(attachments)):
             known[row.tenant_id].append(row)
     for tenant in everyone:
-        if _news(known[tenant], configured(settings, tenant)):
+        if _news(known[tenant], _with_links(settings, tenant)):
             with warden.write(tenant, SYSTEM) as tx:
                 remember(tx, settings)
 
 
 def remember(tx: Tx, settings: Settings) -> None:
-    for name, kind in _news(_rows(tx), configured(settings, tx.tenant)).items():
+    for name, kind in _news(_rows(tx), _with_links(settings, tx.tenant)).items():
         _decide(tx, "attached", {"name": name, "kind": kind})
 
 
@@ -81,7 +106,7 @@ def _news(known: Sequence[AttachmentRow], present: Mapping[str, str]) -> dict[st
 
 
 def detach(tx: Tx, settings: Settings, name: str) -> Attachment:
-    if name in configured(settings, tx.tenant):
+    if name in _with_links(settings, tx.tenant):
         detail = "The config still gives the tenant that store. Take it out of the config first."
         raise Problem(409, "store_configured", detail)
     if (row := find(tx, name)) is None:
@@ -119,7 +144,7 @@ def infer(tx: Tx, visited: Mapping[str, str]) -> None:
 def listing(tx: Tx, settings: Settings, cursor: Cursor) -> Page[Attachment]:
     query, present = (
         select(attachments).filter_by(tenant_id=tx.tenant),
-        configured(settings, tx.tenant),
+        _with_links(settings, tx.tenant),
     )
     return page_of(tx.db, query, attachments.c.name, cursor, lambda row: _present(row, present))
 

@@ -85,11 +85,21 @@ def lift(tx: Tx, subject: str) -> bool:
     found |= {row.subject_hash: row for row in fetch_by(tx.db, FenceRow, **alike)}
     if any(_is_unfinished(tx, fence) for fence in found.values()):
         raise Problem(409, "erasure_unfinished", "The subject's erasure has not finished yet.")
-    for subject_hash in found:
+    _take_down(tx, found)
+    return True
+
+
+def take_back(tx: Tx, subject: str, erasure_id: str) -> None:
+    """For an id that turned out to be someone else's too, and that the case leaves alone."""
+    found = _with_hashes(tx, tx.keys.usual_hashes(subject))
+    _take_down(tx, [each for each, fence in found.items() if fence.erasure_id == erasure_id])
+
+
+def _take_down(tx: Tx, subject_hashes: Iterable[str]) -> None:
+    for subject_hash in subject_hashes:
         tx.db.execute(delete(fences).filter_by(tenant_id=tx.tenant, subject_hash=subject_hash))
         tx.keys.journal("reopened", subject_hash=subject_hash)
         tx.record("subject.reopened", subject_hash=subject_hash)
-    return True
 
 
 def _is_unfinished(tx: Tx, fence: FenceRow) -> bool:

@@ -4,12 +4,14 @@ from functools import cache
 
 from control.base.errors import Problem
 from control.core.warden import Warden
+from control.rules.holds import following
 from control.rules.holds import service as holds
 from stores.contract import ANYONES, IsHeld, Record, nothing_is_held
 
 
 def coverage(warden: Warden, usual_tenant: str) -> IsHeld:
-    """A tenant's holds are read once, so that a delete and the check after it agree."""
+    """A tenant's holds are read once, so that a delete and the check after it agree. The caller
+    has followed those of the usual tenant."""
     with warden.data.read() as connection:
         if not holds.any_tenant_has_one(connection):
             return nothing_is_held
@@ -17,6 +19,8 @@ def coverage(warden: Warden, usual_tenant: str) -> IsHeld:
     @cache
     def of(tenant: str) -> IsHeld:
         try:
+            if tenant != usual_tenant and following.refresh(warden, tenant):
+                return lambda _: True
             with warden.read(tenant) as tx:
                 subjects, sources = holds.held_subject_hashes(tx), holds.held_sources(tx)
         except Problem as problem:

@@ -1,6 +1,10 @@
 from datetime import datetime
 
+from sqlalchemy import Index
+
 from control.base.rows import Field, Stored
+
+EVERYTHING = "*"  # in place of a hash, while a link cannot say what the hold covers
 
 
 class HoldRow(Stored, table=True):
@@ -27,5 +31,20 @@ class HeldMemoryRow(Stored, table=True):
     memory_id: str = Field(primary_key=True)
 
 
+class HeldIdRow(Stored, table=True):
+    """An id that a link has led a hold to. A restore brings it back before the hold itself."""
+
+    __tablename__ = "held_ids"
+    __table_args__ = (
+        Index("ix_held_ids_hash", "tenant_id", "id_hash"),
+        {"info": {"journalled": True}},
+    )
+
+    hold_id: str = Field(primary_key=True)
+    id_hash: str = Field(primary_key=True)  # see `service.linked_hash`
+    tenant_id: str = Field(foreign_key="tenants.id")
+
+
+held_ids = Stored.metadata.tables["held_ids"]
 holds = Stored.metadata.tables["holds"]
 held_memories = Stored.metadata.tables["held_memories"]

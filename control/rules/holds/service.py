@@ -1,7 +1,7 @@
 """A hold hides nothing by itself. Every path that destroys data asks here first.
 
 A hold on a subject or a source covers all its spellings. One on a subject has no type, so it covers
-that value under any.
+that value under any, and the ids that `following` has saved for it.
 """
 
 import json
@@ -10,13 +10,26 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import ColumnElement, Connection, Select, Table, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 
+from control.base.db import in_batches
 from control.base.errors import Problem, invalid, not_found
 from control.base.ids import new_id
 from control.base.inputs import Identifier, Input, Name, Text, Time
 from control.base.paging import Cursor, Page, page_of
 from control.base.rows import fetch, fetch_by
+from control.core import journalled
 from control.core.audit_log import milestones
 from control.core.keys.guessing import usual_spellings
 from control.core.keys.keyring import Keyring
@@ -24,16 +37,17 @@ from control.core.revisions import banks
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.rules import spellings
-from control.rules.holds.models import HoldRow, held_memories, holds
+from control.rules.holds.models import EVERYTHING, HoldRow, held_ids, held_memories, holds
 from control.rules.incidents import incidents
 from control.rules.operator_text import service as texts
 from stores.identifiers import canonical, value_of
 
 _TYPED = ("subject", "source")  # the scopes whose `target` is kept as a hash
+LINKED = "linked:"  # starts the name of a text that is a subject whom a link has led the hold to
 
 
 class NewHold(Input):
-    subject: Identifier | None = None
+    subject: Identifier | None = Field(None, description="Any id of the person's, of any type.")
     bank: Name | None = None
     source: Identifier | None = Field(None, description="A `source.id`.")
     reason: Text
@@ -88,7 +102,8 @@ def release(tx: Tx, hold_id: str, action: str = "hold.released") -> None:
     _mark_released(tx, hold_id)
     move_texts(tx)
     if row.scope == "subject":
-        texts.end(tx, texts.rows(tx, item_id=hold_id, field="target"))
+        texts.end(tx, (each for each in texts.rows(tx, item_id=hold_id) if each.field != "reason"))
+        journalled.execute(tx, delete(held_ids).filter_by(hold_id=hold_id))
     milestones.record(tx, action, hold_id)
     tx.keys.journal("hold_released", id=hold_id)
 
@@ -178,11 +193,26 @@ def on_person(tx: Tx, subject: str) -> list[Hold]:
 
 def held_subject_hashes(tx: Tx) -> set[str]:
     """A subject is held if one of its `hashes_of` is among these."""
-    return {each for hashes in _on_subjects(tx).values() for each in hashes}
+    return _placed_hashes(tx).union(tx.db.scalars(_linked(tx))) - {EVERYTHING}
 
 
 def hashes_of(keys: Keyring, subject: str) -> list[str]:
-    return keys.usual_hashes(value_of(subject))
+    return [*keys.usual_hashes(value_of(subject)), linked_hash(keys, subject)]
+
+
+def linked_hash(keys: Keyring, name: str) -> str:
+    """A number keeps its type, or a held user's session 12 would put user 12 under the hold."""
+    is_a_number = value_of(canonical(name)).isdecimal()
+    return keys.canonical_hash(name) if is_a_number else keys.value_hash(name)
+
+
+def linked_subjects(tx: Tx, hold_id: str) -> list[str]:
+    kept = texts.of(tx, hold_id).items()
+    return [text for field, text in kept if field.startswith(LINKED) and text != texts.REMOVED]
+
+
+def is_unfollowed(tx: Tx) -> bool:
+    return bool(tx.db.scalar(select(_is_unfollowed(tx))))
 
 
 def held_sources(tx: Tx) -> Sources:
@@ -199,6 +229,7 @@ def covers_revision(tx: Tx) -> ColumnElement[bool]:
     evidence = _targets(tx, "incident").join(held_memories)
     return or_(
         revisions.c.key_id.in_(_keys_of(tx, held_subject_hashes(tx))),
+        _is_unfollowed(tx),
         revisions.c.bank.in_(_targets(tx, "bank")),
         _from_held_source(tx, revisions.c.source_hash),
         revisions.c.memory_id.in_(evidence.with_only_columns(held_memories.c.memory_id)),
@@ -207,10 +238,12 @@ def covers_revision(tx: Tx) -> ColumnElement[bool]:
 
 def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
     """For a record of an attached store, in a snapshot or in quarantine."""
-    hashes = held_subject_hashes(tx)
+    hashes, owner = held_subject_hashes(tx), func.coalesce(copies.c.owner_hash, "")
     covered = [
-        copies.c.key_id.in_(_keys_of(tx, hashes)),
-        func.coalesce(copies.c.owner_hash, "").in_(hashes),
+        copies.c.key_id.in_(_keys_of(tx, hashes) | tx.keys.ids_by_hash(hashes)),
+        owner.in_(_placed_hashes(tx)),
+        owner.in_(_linked(tx)),
+        _is_unfollowed(tx),
         _from_held_source(tx, func.coalesce(copies.c.source_hash, "")),
     ]
     if "switch_id" in copies.c:
@@ -221,8 +254,25 @@ def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
 
 def _naming(tx: Tx, subjects: Iterable[str]) -> list[str]:
     hashes = {each for subject in subjects for each in hashes_of(tx.keys, subject)}
-    near = or_(holds.c.value_hash.in_(hashes), holds.c.value_hash.is_(None))
-    return [hold_id for hold_id, its in _on_subjects(tx, near).items() if its & hashes]
+    found, linked = set[str](), _linked(tx).with_only_columns(held_ids.c.hold_id)
+    for some in in_batches(hashes):
+        near = or_(holds.c.value_hash.in_(some), holds.c.value_hash.is_(None))
+        found.update(hold_id for hold_id, its in _on_subjects(tx, near).items() if its & hashes)
+        found.update(tx.db.scalars(linked.where(held_ids.c.id_hash.in_(some))))
+    return list(found)
+
+
+def _placed_hashes(tx: Tx) -> set[str]:
+    return {each for hashes in _on_subjects(tx).values() for each in hashes}
+
+
+def _linked(tx: Tx) -> Select[Any]:
+    in_force = held_ids.c.hold_id.in_(_in_force(tx).with_only_columns(holds.c.id))
+    return select(held_ids.c.id_hash).filter_by(tenant_id=tx.tenant).where(in_force)
+
+
+def _is_unfollowed(tx: Tx) -> ColumnElement[bool]:
+    return _linked(tx).filter_by(id_hash=EVERYTHING).exists()
 
 
 def _on_subjects(tx: Tx, *among: ColumnElement[bool]) -> dict[str, set[str]]:

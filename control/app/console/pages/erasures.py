@@ -67,12 +67,16 @@ def _decision(v: Visit) -> Json:
 def _given_to(dry_run: Json) -> Json:
     stores = dry_run["stores"]
     ids = {(each["type"], each["value"]): None for s in stores for each in s["identifiers"]}
+    set_aside = list[str]()
+    if walk := dry_run["walk"]:  # what the links gave is found again, and judged again
+        ids = {(each["type"], each["value"]): None for each in walk["given"]}
+        set_aside = walk["excluded"]
     excluded = [
         (s["name"], hit) for s in stores for hit in s["hits"] if hit["outcome"] == "excluded"
     ]
     return {
         "identifiers": [{"type": type_, "value": value} for type_, value in ids],
-        "excluded": [hit["value"] for _, hit in excluded if hit["value"]],
+        "excluded": [*set_aside, *(hit["value"] for _, hit in excluded if hit["value"])],
         "excluded_places": [
             {"store": store, "place": hit["place"]} for store, hit in excluded if not hit["value"]
         ],

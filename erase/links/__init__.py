@@ -1,0 +1,1 @@
+"""Follows a person from the identifiers given to all the others. No I/O."""
