@@ -1,22 +1,27 @@
 """The kind `jsonl`: each line that is a JSON object is a record. Other lines are never changed."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import filterfalse
 
+from stores.contract import Chunk, Person, Reading
 from stores.coverage import Coverage
 from stores.json_files import picking
 from stores.json_files.ids import DIGEST
-from stores.json_files.picking import Picker, bare, lines_in
+from stores.json_files.picking import Picker, lines_in
 from stores.json_files.store import Change, SharedFileStore, Stored
-from stores.json_files.values import At, object_in, plainly
+from stores.json_files.values import At, bare, object_in, plainly
 from stores.mapped import mapping_the_same
 from stores.pages import Cells, Entry, Page
+from stores.rawfiles import read_present
 from stores.rewriting.drafts import Draft, blocks_of
 from stores.rows import Where
 
 
 class JsonlStore(SharedFileStore):
+    _sought = frozenset[str]()  # the owners who are being erased
+
     def _select(self, where: Where, *, vectors: bool = False) -> Iterator[Stored]:
         with self._choosing(where) as is_chosen:
             yield from filter(is_chosen, self._picked(self._picker(where)))
@@ -57,21 +62,43 @@ class JsonlStore(SharedFileStore):
         values = None if b"\n" in raw else object_in(raw)
         return None if values is None else Stored(values, raw=raw)
 
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        self._sought |= set(person.subjects)
+        return super()._survey(person, saved_ids, vectors=vectors)
+
+    def _read_files(self) -> Iterator[Chunk]:
+        """Without other people's records, which the cross-check searches. A text that one of them
+        has too proves nothing, and to show that would take a parse of the whole file."""
+        if not self._sought:
+            yield from super()._read_files()
+            return
+        picker = picking.by_value(self.fields.subject, self._sought)
+        for block in self._blocks():
+            picked = (bare(block[start:end]) for start, end in lines_in(block, picker))
+            lines = [*filterfalse(self._is_anothers, picked), *picking.misshapen(block)]
+            yield Chunk(self.leftovers, plainly(b"\n".join(lines)))
+        yield from read_present(self._left_aside(), self.leftovers)
+
+    def _is_anothers(self, line: bytes) -> bool:
+        row = self._stored(line, ())
+        return row is not None and row.text_of(self.fields.subject) not in self._sought
+
     def _pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page]:
         """The lines go to the search as they are, and only those that it picks are parsed."""
         others = mapping_the_same(self._coverage(), neighbours)
 
-        def entries(lines: Cells, positions: Sequence[int]) -> Iterator[Entry]:
+        def entries(lines: Sequence[bytes], positions: Sequence[int]) -> Iterator[Entry]:
             for line in (bare(lines[at]) for at in positions):
                 row = self._stored(line, ())
                 yield self._entry(row, others) if row else Entry({"": line})
 
         for block in self._blocks():
-            text = plainly(block).removesuffix(b"\n")
-            joined = text.replace(b"\n", Cells.separator)
-            count = (len(joined) - len(text)) // (len(Cells.separator) - 1) + 1
-            lines = Cells(joined, count)
-            yield Page("collection", self._name, {"": lines}, partial(entries, lines), True)
+            owned, rest = picking.parted(plainly(block), self.fields.subject)
+            # Copies of the subject's texts are sought only in the column that has no name.
+            for column, lines in (("@line", owned), ("", rest)):
+                if lines:
+                    cells = {column: Cells.of(lines)}
+                    yield Page("collection", self._name, cells, partial(entries, lines), True)
 
     def _picker(self, where: Where) -> Picker:
         """By the field that leaves the fewest lines."""

@@ -3,17 +3,23 @@
 It errs only by picking too many: any value that is spelt in an unusual way is picked.
 """
 
+import json
 import re
-from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import accumulate
 
-from stores.json_files.ids import digest_in, digest_of
+import numpy
+import re2
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-MAX_SPELT_OUT = 16  # values in one regular expression
+from stores.json_files.ids import digest_in, digest_of
+from stores.json_files.values import bare
+
+MAX_NUMBERS = 5000  # in one regular expression
+MAX_FAST_PATTERNS = 10_000  # the fastest automaton takes some 2 KB for each
+_ENDING = 12  # so many bytes of a value tell it from most others
 _PLAIN_KEY = re.compile(r"[\w @$#:-]+", re.ASCII)
-_BEFORE_A_VALUE = rb'"[ \t\r]*+:[ \t\r]*+(?:\[[ \t\r]*+)?'
-_UNUSUAL = rb'"[^"\\\n]*+\\|-?\d++[.eE]|-0'
+_INTEGER = re.compile("-?[0-9]+")
 
 # Gives an offset in each line that it picks of a block.
 Picker = Callable[[bytes], Iterable[int]]
@@ -24,28 +30,41 @@ def every_line(block: bytes) -> Iterator[int]:
 
 
 def by_value(field: str, values: Collection[str], *, as_prefixes: bool = False) -> Picker:
-    key = field.rpartition(".")[2]
-    if not (_PLAIN_KEY.fullmatch(key) and all(each.isprintable() for each in values)):
+    key, numbers = field.rpartition(".")[2], list(filter(_INTEGER.fullmatch, values))
+    is_plain = all(each.isprintable() and each for each in values)
+    if not values:
+        return lambda _: ()
+    if not is_plain or (numbers and (as_prefixes or not _PLAIN_KEY.fullmatch(key))):
         return every_line
-    wanted = {each.encode() for each in values}
-    is_spelt_out = as_prefixes or len(wanted) <= MAX_SPELT_OUT
-    either = b"(?:%s)" % b"|".join(map(re.escape, wanted))
-    text, number = (either, either) if is_spelt_out else (rb'[^"\\\n]*+', rb"-?\d++")
-    usual = b'"?' + either if as_prefixes else rb'"(%s)"|(%s)(?!\d)' % (text, number)
-    start = re.escape(key.encode()) + _BEFORE_A_VALUE
-    pattern = re.compile(b"%s(?:%s|%s)" % (start, _UNUSUAL, usual))
-    escaped_key = re.compile(rb"\\u00(?i:%s)" % key.encode().hex("|").encode())
+    pickers = [_by_text(values, as_prefixes=as_prefixes), _by_escape("".join(values))]
+    if numbers:
+        pickers += _by_number(key, numbers), _by_escape(key)
+    return lambda block: sorted(offset for each in pickers for offset in each(block))
 
-    def pick(block: bytes) -> list[int]:
-        picked = [
-            found.start()
-            for found in pattern.finditer(block)
-            if is_spelt_out or not found.lastindex or found[found.lastindex] in wanted
-        ]
-        escapes = escaped_key.finditer(block) if b"\\" in block else ()
-        return sorted([*picked, *(found.start() for found in escapes)])
 
-    return pick
+def _by_text(values: Collection[str], *, as_prefixes: bool) -> Picker:
+    quoted = (json.dumps(each, ensure_ascii=False).encode() for each in values)
+    patterns = {each[:-1] if as_prefixes else each[-_ENDING:] for each in quoted}
+    is_few = len(patterns) <= MAX_FAST_PATTERNS
+    search = BytesAhoCorasick(patterns, implementation=Implementation.DFA if is_few else None)
+    return lambda block: (start for _, start, _ in search.find_matches_as_indexes(block))
+
+
+def _by_escape(characters: str) -> Picker:
+    """The lines in which one of these is escaped, though it need not be."""
+    units = {each.encode("utf-16-be")[:2].hex() for each in characters}
+    pattern = re.compile(rf"\\(?:u(?i:{'|'.join(units)}){'|/' * ('/' in characters)})".encode())
+    return lambda block: (e.start() for e in pattern.finditer(block)) if b"\\" in block else ()
+
+
+def _by_number(key: str, numbers: Collection[str]) -> Picker:
+    """A short number is in most lines, so it counts only after its key. 4.2e1 is 42 too."""
+    either = "|".join(numbers) if len(numbers) <= MAX_NUMBERS else r"-?\d+"
+    options = re2.Options()
+    options.encoding, options.never_capture = options.Encoding.LATIN1, True
+    source = rf'{re.escape(key)}"[ \t\r]*:[ \t\r]*(({either})\D|-?\d+[.eE]|-0)'
+    pattern = re2.compile(source.encode(), options)
+    return lambda block: (each.start() for each in pattern.finditer(block))
 
 
 def by_digest(ids: Collection[str]) -> Picker:
@@ -71,6 +90,20 @@ def lines_in(block: bytes, picker: Picker) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def bare(line: bytes) -> bytes:
-    """Files that were joined have a BOM at the start of each."""
-    return line.removeprefix(BOM_UTF8).rstrip(b"\r\n")
+def misshapen(block: bytes) -> list[bytes]:
+    """The lines that do not run from one brace to another, as a record's mostly do."""
+    data = numpy.frombuffer(block if block.endswith(b"\n") else block + b"\n", "u1")
+    ends = numpy.flatnonzero(data == ord("\n"))
+    starts = numpy.concatenate([[0], ends[:-1] + 1])
+    lasts = ends - 1 - (data[ends - 1] == ord("\r"))
+    is_odd = (data[starts] != ord("{")) | (data[lasts] != ord("}"))
+    return [block[start:end] for start, end in zip(starts[is_odd], ends[is_odd], strict=True)]
+
+
+def parted(block: bytes, field: str) -> tuple[list[bytes], list[bytes]]:
+    """The lines that seem to be objects with this field, and the others."""
+    key, odd = b'%s"' % field.rpartition(".")[2].encode(), {*misshapen(block)}
+    lines = block.removesuffix(b"\n").split(b"\n")
+    if not (odd := odd.union([each for each in lines if each.find(key) < 0])):
+        return lines, []
+    return [each for each in lines if each not in odd], [each for each in lines if each in odd]

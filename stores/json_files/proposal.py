@@ -16,8 +16,7 @@ from stores.contract import StoreError
 from stores.guessing import NO_OWNER, SAMPLE_SIZE, guess_block, likeliest
 from stores.json_files import spans
 from stores.json_files.ids import DIGEST
-from stores.json_files.picking import bare
-from stores.json_files.values import object_in, values_of
+from stores.json_files.values import bare, object_in, values_of
 from stores.named_after import are_people
 from stores.rows import Row
 from stores.settings import Proposal, Skipped

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from typing import Any
 
 from stores.rows import flatten
@@ -25,6 +26,11 @@ def encoded(text: str) -> bytes:
 def values_of(value: Any) -> dict[str, Any]:
     named = value if isinstance(value, dict) else {VALUE: value}
     return {name: inner for key, each in named.items() for name, inner in flatten(key, each)}
+
+
+def bare(line: bytes) -> bytes:
+    """Files that were joined have a BOM at the start of each."""
+    return line.removeprefix(BOM_UTF8).rstrip(b"\r\n")
 
 
 def object_in(line: bytes) -> dict[str, Any] | None:
