@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 _NOWHERE = "memwarden-erases-nothing/{subject}"  # the layout of a folder that is only watched
 _FIRST_NAMES, _FIRST_PEOPLE, _START_BYTES = 1000, 20, 4096
-_EMPTY = (b"", b"[]", b"{}")
+_EMPTY = ("", "[]", "{}")
 
 
 class FilesStore(LayoutStore):
@@ -249,11 +249,11 @@ def _names_in(folder: DirEntry) -> list[str] | None:
         return None if isinstance(error, PermissionError) else []
 
 
-def _start_of(path: Path) -> bytes:
+def _start_of(path: Path) -> str:
     """Nothing, if it is no regular file or has just been removed."""
     with suppress(OSError), open(os.open(path, file_images.READ), "rb") as file:
-        return file.read(_START_BYTES) or b""
-    return b""
+        return (file.read(_START_BYTES) or b"").decode(errors="replace")
+    return ""
 
 
 def _leads_down(path: str) -> bool:
@@ -264,7 +264,7 @@ class FilesFingerprint(Section):
     """What a recipe's files look like."""
 
     files: Text = ""  # a pattern in a person's folder. Nothing, if a person has one file
-    pattern: re.Pattern[bytes]  # is found in the start of each
+    pattern: re.Pattern[str]  # is found in the start of each
 
 
 class FilesSettings(LayoutSettings):
