@@ -21,6 +21,11 @@ from stores.sql.database import Wanted
 from stores.swaps import refusals
 
 _FIRST_SCHEMA = re.compile(r"search_path=([^,\s$\\]+)(?:[,\s]|\Z)")
+_CONVERSATION = re.compile(r"(chat|conv|conversation|session|thread)[-_:\d]", re.IGNORECASE)
+_NOT_PEOPLE = (
+    "the threads' ids do not seem to be people's, so the subject's threads cannot be told; give"
+    " their ids as aliases, or name the user in each run's `configurable`"
+)
 
 
 class LangGraphStore(Store):
@@ -79,17 +84,14 @@ class LangGraphStore(Store):
         """Taken for people's, random ids would make the subject's threads seem someone else's."""
         is_by_id = self._thread_owner and self._thread_owner.layout == "{subject}"
         ids = [*saved_ids, *(record.id for each in readings for record in each.by_owner)]
-        if not (is_by_id and self._items in self._mapped) or any(
-            each.startswith(Threads.mark) for each in ids
-        ):
+        if not is_by_id or any(each.startswith(Threads.mark) for each in ids):
             return []
-        people = {each.subject for each in self._items.census().values() if each.subject}
         threads = self._threads.keys()
-        doubt = (
-            "no thread is named after anyone who has items, so the subject's threads cannot be"
-            " told; give their ids as aliases, or name the user in each run's `configurable`"
-        )
-        return [doubt] if threads and (people or ids) and people.isdisjoint(threads) else []
+        is_blind = any(map(_CONVERSATION.match, threads))
+        if threads and self._items in self._mapped:
+            people = {each.subject for each in self._items.census().values() if each.subject}
+            is_blind |= bool(people or ids) and people.isdisjoint(threads)
+        return [_NOT_PEOPLE] if is_blind else []
 
     def _delete(self, person: Person) -> None:
         self._change_each(lambda part: part.delete(person))

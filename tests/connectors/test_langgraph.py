@@ -442,9 +442,9 @@ class TestDiscovery:
 
     @pytest.fixture
     def erased(self, run):
-        def states():
+        def states(more=""):
             line = f"erase --tenant {TENANT} --subject alice --yes --json --config found.toml"
-            found = by_store(json.loads(run(line)[1])).values()
+            found = by_store(json.loads(run(f"{line} {more}")[1])).values()
             return [
                 (each["state"], each["detail"]) for each in found if each["kind"] == "langgraph"
             ]
@@ -499,14 +499,18 @@ class TestDiscovery:
         assert (graph.namespaces(), graph.threads()) == (["memories.globex.alice"], [TEA])
 
     @on_sqlite
-    def test_threads_that_name_nobody_are_not_called_erased(self, graph, init, erased):
-        graph.remember("memories.alice", KNEE)
-        graph.say("3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c", ASTHMA)
-        assert init() == [
-            {"namespaces": ["memories.{subject}"], "threads": {"layout": "{subject}"}}
-        ]
+    @pytest.mark.parametrize(("thread", "has_items"), [("f81d4fae", True), ("thread-1", False)])
+    def test_threads_that_name_nobody_are_not_called_erased(
+        self, graph, init, erased, thread, has_items
+    ):
+        if has_items:
+            graph.remember("memories.alice", KNEE)
+        graph.say(thread, ASTHMA)
+        assert [each["threads"] for each in init()] == [{"layout": "{subject}"}]
         [(state, detail)] = erased()
-        assert (state, "no thread is named after anyone" in detail) == ("unchecked", True)
+        assert (state, "do not seem to be people's" in detail) == ("unchecked", True)
+        assert erased(f"--alias {thread}")[0][0] == "purged"
+        assert ASTHMA.encode() not in graph.decoded()
 
     def test_a_sample_meets_a_rare_namespace_and_a_count_each_thread_once(self, graph, monkeypatch):
         monkeypatch.setattr(proposal, "NAMESPACES_AT_ONCE", 3)
