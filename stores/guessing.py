@@ -38,7 +38,7 @@ def guess_block(
     varying, has_rows = scopes.among(known), any(census.sample(1))
     if varying and has_rows:
         varying = census.varying(scopes, None)
-    tenant = next(iter(varying), roles["tenant"])
+    tenant = next(filter(None, [*varying, roles["tenant"], *scopes.among(known)]), None)
     if varying[1:] and has_rows and (further := census.varying(scopes, tenant)):
         reason = f"both {tenant} and {further[0]} set users apart, and a mapping has one tenant"
         return Skipped(place, f"{reason}; if users are the same across one, see same_users_across")

@@ -77,6 +77,8 @@ def _named(section: str, name: str, block: Block, settings: BaseModel) -> Named:
         for key, each in block.items()
     }
     shown = _without_secrets(marked)
+    if "password" in block:  # some kinds take no user without one
+        shown.pop("user", None)
     variables = [
         f"MEMWARDEN_{section}__{name}__{'__'.join(path)}".upper().replace("-", "_")
         for path in _differences(block, shown)

@@ -6,6 +6,7 @@ that the stores hold decide.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,6 +49,9 @@ class Linker:
             if found and self._link_sessions(found):
                 self._report.stores.append(found)
                 self._report.settle(place.address, [place.table.name])
+        for found in list(self._report.stores):
+            if found.by_session and "namespaces" in found.block:
+                self._link_threads(found)
         for found in self._report.stores:
             if "identifier" not in found.block and not self._link_sessions(found):
                 self._link_other_ids(found)
@@ -122,9 +126,18 @@ class Linker:
             table = people.place.table.name
             found.notes.append(f"none of its owners is in {table}, so no address leads to them")
 
+    def _link_threads(self, found: Found) -> None:
+        """LangGraph's items are a user's, so threads that a link leads to need their own block."""
+        threads = replace(found, notes=[])
+        threads.change(namespaces=None, shared_namespaces=None)
+        if self._link_sessions(threads):
+            self._report.stores.append(threads)
+            found.change(threads=None)
+            found.by_session = False
+
     def _link_sessions(self, found: Found) -> bool:
         try:
-            if not (found.by_session and found.owners):
+            if "namespaces" in found.block or not (found.by_session and found.owners):
                 return False
         except StoreError:
             return False

@@ -8,7 +8,7 @@ from stores.addresses import database_url
 from stores.contract import StoreError
 from stores.discovery import schema
 from stores.discovery.covered import Configured, covers, site_of
-from stores.discovery.found import Found, Report
+from stores.discovery.found import Block, Found, Report
 from stores.discovery.links import Linker
 from stores.discovery.tables import Tables
 from stores.guessing import NO_OWNER, is_a_session
@@ -39,7 +39,7 @@ def settle_owners(
         for found in list(report.stores):
             _settle_scope(report, found, tables, configured, tenants)
         for found in report.stores:
-            if not found.title and is_a_session(found.block.get("fields", {}).get("subject", "")):
+            if not found.title and _is_by_session(found.block):
                 found.by_session = True
                 found.change(layout=None)  # it is guessed again, with more to go by
         linker = Linker(report, tables, configured)
@@ -55,30 +55,43 @@ def _settle_scope(
     report: Report, found: Found, tables: Tables, configured: Configured, tenants: Sequence[str]
 ) -> None:
     """One scope is the tenant. Of several, only one that has the tenant's name is."""
-    scopes = found.scopes or tables.scopes(found)
-    scopes = scopes or sorted({each.tenant for each in found.sample if each.tenant})
-    field = found.block.get("fields", {}).get("tenant") or "its scope"
-    theirs = {e for old, taken in configured.shared if covers(old, found) for e in taken}
     if not found.settings.tells_tenants_apart:
         return
-    if not (tenants and scopes) or set(tenants) & (set(scopes) - theirs):
+    scopes = found.scopes or tables.scopes(found)
+    scopes = scopes or sorted({each.tenant for each in found.sample if each.tenant})
+    fields = found.block.get("fields", {})
+    field, listed = fields.get("tenant", "its scope"), ", ".join(scopes[:10])
+    theirs = {e for old, taken in configured.shared if covers(old, found) for e in taken}
+    free = [each for each in scopes if each not in theirs]
+    if "tenant" in fields and found.sample and not scopes and len(tenants) == 1:
+        found.change(fields={role: name for role, name in fields.items() if role != "tenant"})
+    elif not (tenants and scopes) or set(tenants) & set(free):
         if not tenants or set(scopes) != set(tenants):
             note = f"each value of {field} is a tenant, so `tenants` must name those values"
-            found.notes.append(note + (f" ({', '.join(scopes[:10])})" if scopes else ""))
-    elif len(scopes) == len(tenants) == 1 and scopes[0] not in theirs:
+            found.notes.append(f"{note} ({listed})" if scopes else note)
+    elif not free:
+        report.drop(found, "the config gives it to another tenant")
+    elif len(scopes) == len(tenants) == 1 and hasattr(found.settings, "tenant_values"):
         found.change(tenant_values={tenants[0]: scopes[0]})
-        found.notes.append(f"{field} has one value, {scopes[0]}, which is taken for {tenants[0]}")
-    elif free := [each for each in scopes if each not in theirs]:
+        found.notes.append(f"{field} has one value, {listed}, which is taken for {tenants[0]}")
+    else:
         reason = f"{field} sets users apart, and its values are never merged"
         report.drop(found, f"{reason}: run this for each of {', '.join(free[:10])} as --tenant")
-    else:
-        report.drop(found, "the config gives it to another tenant")
+
+
+def _is_by_session(block: Block) -> bool:
+    if threads := block.get("threads"):  # LangGraph's
+        return bool(threads.get("layout") == "{subject}")
+    return is_a_session(block.get("fields", {}).get("subject", ""))
 
 
 def _read_as_subjects(found: Found, subjects: set[str]) -> None:
     note = "its owners are sessions' ids, and no link says whose they are, so "
-    if layout := owner_layout(found.owners, by_session=True, subjects=subjects):
+    layout = owner_layout(found.owners, by_session=True, subjects=subjects)
+    if layout and "threads" not in found.block:  # which has guessed its own
         found.change(layout=layout)
         found.notes.append(f"{note}each is read as {layout}. Confirm the subject's part")
     else:
         found.notes.append(f"{note}the whole id is taken for the subject")
+        if subjects and found.owners and subjects.isdisjoint(map(canonical, found.owners)):
+            found.notes.append("none of those ids is a known subject's, so it needs a link")

@@ -1,5 +1,6 @@
 """The columns and keys of a SQLite or PostgreSQL database, and two questions about its values."""
 
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, SAWarning
 
 from stores import deadline
 from stores.contract import StoreError
@@ -35,12 +36,14 @@ class Database:
         self.is_sqlite = connection.dialect.name == "sqlite"
         inspector = sa.inspect(connection)
         others = set(inspector.get_schema_names()) - {"information_schema"}
-        self.tables = {
-            table.name: table
-            for each in [None, *sorted(others - {inspector.default_schema_name})]
-            for name in inspector.get_table_names(each)
-            if (table := self._table(inspector, each, name))
-        }
+        # It warns of types and indexes that it does not know, none of which matter here.
+        with warnings.catch_warnings(action="ignore", category=SAWarning):
+            self.tables = {
+                table.name: table
+                for each in [None, *sorted(others - {inspector.default_schema_name})]
+                for name in inspector.get_table_names(each)
+                if (table := self._table(inspector, each, name))
+            }
 
     def holding(self, table: Table, column: str, values: Collection[str]) -> set[str]:
         """Those of these values that the column has, in any spelling."""

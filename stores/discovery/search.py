@@ -32,7 +32,6 @@ class Search:
     base: Path  # where the config's relative paths start
     tenants: Sequence[str]  # none, if the operator is to fill them in
     configured: Configured = field(default_factory=Configured)
-    only: Sequence[str] = ()  # the kinds to ask, if not all
     recipes: Sequence[str] = ()  # the paths of the operator's own
     purge: bool = False
     # Leave the config's stores unopened, for a caller that does not hold their locks.
@@ -40,7 +39,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self._report, self._found = Report(), list[Found]()
-        self._taken = [*self.configured.own]
+        self._taken, self._reserved = [*self.configured.own], list[Coverage]()
         self._databases = list[str]()  # the addresses that may have links
 
     @looking.only()
@@ -61,14 +60,17 @@ class Search:
             inner = walk.address_of(path, self.base)
             if self._is_attached(path):
                 continue
-            is_known = self._ask(inner, strict=path == root, inside=root if root.is_dir() else None)
+            is_known = (
+                self._ask(inner, inside=root) if root.is_dir() else self._ask(inner, strict=True)
+            )
             if path.is_file() and not (is_known or _CODE.search(path.name) or path.name[0] == "."):
                 self._report.skip(inner, "", UNKNOWN)
 
     @looking.only()
     def insist_on(self, kind: str, address: str) -> None:
         """For an operator who says what is there."""
-        self._propose(kind, settings_class(kind), address, is_recognised=True, inside=None)
+        proposals = self._proposals(kind, settings_class(kind), address, is_recognised=True)
+        self._keep(kind, address, list(proposals), None)
 
     @looking.only()
     def finish(self) -> Report:
@@ -77,7 +79,8 @@ class Search:
             try:
                 met = [n for n, each in self.configured.stores.items() if covers(each, found)]
                 report.attached += (each for each in met if each not in report.attached)
-                if met or self.configured.retains(found) or any(covers(e, found) for e in covered):
+                others = covered if found.block["kind"] in _LAYERS else covered + self._reserved
+                if met or self.configured.retains(found) or any(covers(e, found) for e in others):
                     continue
                 found.sample  # noqa: B018 - a block that cannot be read is not proposed
             except StoreError as error:
@@ -102,52 +105,58 @@ class Search:
     @cached_property
     def _kinds(self) -> dict[str, type[StoreSettings]]:
         loaded = {}
-        for kind in self.only or kinds():
+        for kind in sorted(kinds(), key=lambda each: each not in _LAYERS):
             with suppress(ValueError):  # another package's connector that does not load
                 loaded[kind] = settings_class(kind)
         return loaded
 
-    def _ask(self, address: str, *, strict: bool, inside: Path | None = None) -> bool:
+    def _ask(self, address: str, *, strict: bool = False, inside: Path | None = None) -> bool:
         """Whether any kind knew the address."""
         is_known = False
         for kind, settings in self._kinds.items():
             is_recognised = settings.recognises(address, self.base)
             try:
-                is_known |= self._propose(kind, settings, address, is_recognised, inside)
+                proposals = list(self._proposals(kind, settings, address, is_recognised))
             except StoreError as error:
-                if strict and not inside:
+                if strict:
                     raise
-                self._report.skip(address, "", str(error))
-                is_known = True
+                proposals = [Skipped("", str(error))]
+            self._keep(kind, address, proposals, inside)
+            is_known |= is_recognised or bool(proposals)
         return is_known
 
-    def _propose(
-        self,
-        kind: str,
-        settings: type[StoreSettings],
-        address: str,
-        is_recognised: bool,
-        inside: Path | None,
-    ) -> bool:
-        before = len(self._found)
-        for each in self._proposals(kind, settings, address, is_recognised):
+    def _keep(
+        self, kind: str, address: str, proposals: list[Found | Skipped], inside: Path | None
+    ) -> None:
+        for each in proposals:
             if isinstance(each, Skipped):
                 self._report.skip(address, *each)
+                if kind in _LAYERS and "://" not in address:
+                    path = (self.base / address).resolve()
+                    is_table = path.is_file() and each.place
+                    self._reserve(
+                        Coverage(str(path), (each.place,)) if is_table else Coverage(paths=(path,))
+                    )
                 continue
             try:
-                paths = each.coverage.paths
+                coverage = each.coverage
             except StoreError as error:
                 self._report.skip(address, each.block.get("table", ""), str(error))
                 continue
-            if inside and not all(path.is_relative_to(inside) for path in paths):
+            if inside and _leaves(inside, coverage):
                 reason = "it leads out of the folder; give it with --from by itself"
                 self._report.skip(address, "", reason)
+                self._reserve(coverage)
             else:
                 self._found.append(each)
-                self._taken.append(each.coverage)
-        if kind == "sql" and is_recognised:
+                self._taken.append(coverage)
+        if kind == "sql" and proposals:
             self._databases.append(address)
-        return is_recognised or len(self._found) > before
+
+    def _reserve(self, coverage: Coverage) -> None:
+        """A part of a product that could not be mapped is not to be guessed at."""
+        self._reserved.append(coverage)
+        self._taken.append(coverage)
 
     def _proposals(
         self, kind: str, settings: type[StoreSettings], address: str, is_recognised: bool
@@ -181,6 +190,12 @@ class Search:
             elif path and takes_in(each, path):
                 return True
         return False
+
+
+def _leaves(folder: Path, coverage: Coverage) -> bool:
+    """A product's own config may name a server, or a folder elsewhere."""
+    places = [*coverage.paths, *map(Path, filter(None, [coverage.site]))]
+    return not all(each.is_relative_to(folder) for each in places)
 
 
 def _rank(found: Found) -> tuple[bool, bool]:

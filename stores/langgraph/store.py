@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from stores.contract import Check, Chunk, Image, Person, Reading, Record, Store, StoreError, Swap
 from stores.coverage import Coverage
+from stores.identifiers import SUBJECT
 from stores.langgraph.items import Items
 from stores.langgraph.owners import Namespaces
 from stores.langgraph.pages import GraphCoverage, item_pages, table_pages
@@ -39,6 +40,8 @@ class LangGraphStore(Store):
             self.leftovers = self._db.leftovers
             # Tables go by the schema that the URL names, as another block's URL may name another.
             named = _FIRST_SCHEMA.search(unquote(url.partition("?")[2]).replace("&", " "))
+        is_by_id = bool(settings.threads and settings.threads.layout == "{subject}")
+        self._ids_are_people = is_by_id and settings.identifier == SUBJECT
         self._qualifier = f"{named[1]}." if named else ""
         self.purges, self.files_id = settings.purge, self._db.files_id
         self.has_snapshots = bool(self._namespaces.patterns)
@@ -82,9 +85,8 @@ class LangGraphStore(Store):
 
     def _threads_of_nobody(self, readings: list[Reading], saved_ids: Collection[str]) -> list[str]:
         """Taken for people's, random ids would make the subject's threads seem someone else's."""
-        is_by_id = self._thread_owner and self._thread_owner.layout == "{subject}"
         ids = [*saved_ids, *(record.id for each in readings for record in each.by_owner)]
-        if not is_by_id or any(each.startswith(Threads.mark) for each in ids):
+        if not self._ids_are_people or any(each.startswith(Threads.mark) for each in ids):
             return []
         threads = self._threads.keys()
         is_blind = any(map(_CONVERSATION.match, threads))

@@ -1,7 +1,8 @@
 import json
 import re
+import sqlite3
 import tomllib
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -511,6 +512,20 @@ class TestDiscovery:
         assert (state, "do not seem to be people's" in detail) == ("unchecked", True)
         assert erased(f"--alias {thread}")[0][0] == "purged"
         assert ASTHMA.encode() not in graph.decoded()
+
+    @on_sqlite
+    def test_threads_that_the_application_gives_to_users_are_linked(self, graph, init, erased):
+        with closing(sqlite3.connect(graph.folder / "app.db")) as db:
+            db.executescript(
+                "CREATE TABLE threads(id text PRIMARY KEY, user_id text);"
+                "INSERT INTO threads VALUES ('thread-1', 'alice'), ('thread-2', 'bob')"
+            )
+        for subject, thread, text in (("alice", "thread-1", KNEE), ("bob", "thread-2", TEA)):
+            graph.remember(f"memories.{subject}", text)
+            graph.say(thread, text)
+        assert {"threads": {"layout": "{subject}"}, "identifier": "session"} in init()
+        assert [state for state, _ in erased()] == ["purged"] * 2
+        assert (graph.namespaces(), graph.threads()) == (["memories.bob"], ["thread-2"])
 
     def test_a_sample_meets_a_rare_namespace_and_a_count_each_thread_once(self, graph, monkeypatch):
         monkeypatch.setattr(proposal, "NAMESPACES_AT_ONCE", 3)

@@ -96,6 +96,8 @@ def proposed(report: Report, settings: Settings) -> Proposed:
 def _to_confirm(found: Found) -> Iterator[str]:
     yield from found.notes
     fields, layout = found.block.get("fields"), found.block.get("layout")
+    if threads := found.block.get("threads"):
+        fields, layout = {"subject": "thread_id"}, threads.get("layout")
     if fields and layout and not found.by_session:
         yield f"{fields['subject']} is read as {layout}. Confirm the subject's part"
 
