@@ -21,7 +21,6 @@ _LITERAL = re.compile(r"BININT[12]?|LONG[14]|(SHORT_)?BIN(UNICODE|BYTES)8?|BYTEA
 _LITERALS = {each.name for each in pickletools.opcodes if _LITERAL.fullmatch(each.name)}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _EMPTY = {"EMPTY_DICT": dict, "EMPTY_LIST": list, "EMPTY_SET": list}
-_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}")
 _LONGEST_ID = 256
 _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 
@@ -41,10 +40,10 @@ def read(content: bytes) -> Any:
 
 
 def literals(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    """Each string and integer of any pickle, after the name that stands just before it, which in a
-    dict is its key. Raises ValueError if the pickle is damaged."""
-    memo, count = dict[int, Any](), 0
-    name = top = None
+    """Each string and integer of any pickle, after the key that it has in a dict, if any.
+    Raises ValueError if the pickle is damaged."""
+    memo, count = dict[Any, str](), 0
+    name, top, is_listing = "", None, False
     for opcode, argument, _ in pickletools.genops(file):
         if opcode.name == "MEMOIZE" or opcode.name.endswith("PUT"):
             # Only a short string is worth keeping, as a key or an id that comes again.
@@ -54,10 +53,13 @@ def literals(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
         elif opcode.name not in ("PROTO", "FRAME"):
             top = memo.get(argument) if opcode.name.endswith("GET") else argument
             if isinstance(top, str | bytes | bytearray | int):
-                yield name or "", bytes(top) if isinstance(top, bytearray) else top
-                name = top if isinstance(top, str) and _NAME.fullmatch(top) else None
-            elif opcode.name not in ("EMPTY_LIST", "EMPTY_SET", "MARK"):
-                name = None
+                yield name, bytes(top) if isinstance(top, bytearray) else top
+                if not is_listing:
+                    name = "" if name or not isinstance(top, str) else top[:_LONGEST_ID]
+            elif opcode.name in ("EMPTY_LIST", "EMPTY_SET"):
+                is_listing = True
+            elif opcode.name != "MARK":
+                name, is_listing = "", False
 
 
 def _read(content: bytes) -> Any:

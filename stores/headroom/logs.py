@@ -60,14 +60,14 @@ def remove(path: Path, is_doomed: Callable[[str], bool]) -> None:
 
     def edit(drafts: list[Draft]) -> None:
         for block in blocks_of(drafts[0].read):
-            drafts[0].write(b"".join(filter(is_kept, io.BytesIO(block))))
+            drafts[0].write(b"".join(each for each in io.BytesIO(block) if is_kept(each)))
 
     with path.open("rb") as file:
         if all(map(is_kept, file)):
             return tidy([path])
     try:
         rewrite([path], edit)
-    except RewriteRefusedError:
+    except (RewriteRefusedError, PermissionError):
         _blank(path, is_doomed)
 
 

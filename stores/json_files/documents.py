@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from stores.contract import MisfitError, Person, Reading, StoreError
+from stores.contract import MisfitError, Person, Reading, Record, StoreError
 from stores.coverage import Coverage
 from stores.json_files import spans
 from stores.json_files.settings import DocumentFingerprint, JsonDocumentSettings, Reference
@@ -21,6 +21,9 @@ from stores.mapped import mapping_the_same
 from stores.pages import Entry, Page, Unread, pages_of
 from stores.rewriting.drafts import Draft
 from stores.rows import Row, Where
+
+SAMPLE_SIZE = 200
+_RESTART = "Restart any application that has this document in memory, or it may save it again."
 
 Texts = Mapping[Path, str]
 Key = tuple[str, str]  # a field of the records, and its value
@@ -67,11 +70,20 @@ class JsonDocumentStore(SharedFileStore):
         return ["the document has nothing where `records` says"] * is_astray
 
     def _fits(self, fingerprint: DocumentFingerprint) -> bool:
-        rows = [row for _, row in self._records(self._text())]
+        text = self._text()
+        rows = [row for _, row in islice(self._each_record(text), SAMPLE_SIZE)]
         for name in fingerprint.fields:
             if any(name not in row.values for row in rows if len(row.at) == len(self._steps)):
                 raise MisfitError(f"a record has no field {name}")
-        return any(row.text_of(self.fields.subject) for row in rows)
+        return any(row.text_of(self.fields.subject) for _, row in self._each_record(text))
+
+    def _inventory(self) -> Iterator[Record]:
+        with self._choosing({}) as is_chosen:
+            rows = (row for _, row in self._each_record(self._text()))
+            yield from map(self._record, filter(is_chosen, rows))
+
+    def _survey(self, person: Person, saved_ids: Collection[str], *, vectors: bool) -> Reading:
+        return replace(super()._survey(person, saved_ids, vectors=vectors), remark=_RESTART)
 
     def _verify(self, person: Person, saved_ids: Collection[str]) -> Reading:
         reading = super()._verify(person, saved_ids)
@@ -168,9 +180,12 @@ class JsonDocumentStore(SharedFileStore):
 
     def _records(self, text: str) -> list[tuple[Part, Stored]]:
         if text != self._parsed[0]:
-            parts = (Part(self._path, each, self._steps) for each in spans.find(text, self._steps))
-            self._parsed = text, [(e, _row(e.found.raw, e.found.at, e.steps)) for e in parts]
+            self._parsed = text, list(self._each_record(text))
         return self._parsed[1]
+
+    def _each_record(self, text: str) -> Iterator[tuple[Part, Stored]]:
+        for found in spans.find(text, self._steps):
+            yield Part(self._path, found, self._steps), _row(found.raw, found.at, self._steps)
 
     def _keys_of(self, rows: Iterable[Row]) -> set[Key]:
         return {(name, key) for row in rows for name in self._keys if (key := row.text_of(name))}

@@ -11,7 +11,7 @@ from stores.json_files import picking
 from stores.json_files.ids import DIGEST
 from stores.json_files.picking import Picker, lines_in
 from stores.json_files.store import Change, SharedFileStore, Stored
-from stores.json_files.values import At, bare, object_in, plainly
+from stores.json_files.values import NO_OBJECT, At, bare, object_in, plainly
 from stores.mapped import mapping_the_same
 from stores.pages import Cells, Entry, Page
 from stores.rawfiles import read_present
@@ -35,7 +35,7 @@ class JsonlStore(SharedFileStore):
         if any(self._picked(picking.every_line)):
             return []
         is_empty = not any(bare(block).strip() for block in self._blocks())
-        return [] if is_empty else ["no line of the file is a JSON object"]
+        return [] if is_empty else [NO_OBJECT]
 
     def _change(self, where: Where, change: Change, added: Sequence[Stored] = ()) -> None:
         picker = self._picker(where)
@@ -57,6 +57,18 @@ class JsonlStore(SharedFileStore):
             draft.write(b"".join(row.raw + newline for row in added))
 
         self._rewrite(edit)
+
+    def _delete_tenant(self, tenant: str) -> None:
+        """Where the whole file is one tenant's, so are its malformed lines."""
+
+        def empty(drafts: list[Draft]) -> None:
+            if sum(map(len, blocks_of(drafts[0].read))):
+                drafts[0].write(b"")
+
+        if self.fields.tenant or self._unreadable():
+            super()._delete_tenant(tenant)
+        else:
+            self._rewrite(empty)
 
     def _stored(self, raw: bytes, at: At) -> Stored | None:
         values = None if b"\n" in raw else object_in(raw)

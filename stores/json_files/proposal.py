@@ -16,13 +16,14 @@ from stores.contract import StoreError
 from stores.guessing import NO_OWNER, SAMPLE_SIZE, guess_block, likeliest
 from stores.json_files import spans
 from stores.json_files.ids import DIGEST
-from stores.json_files.values import bare, object_in, values_of
+from stores.json_files.values import NO_OBJECT, bare, object_in, values_of
 from stores.named_after import are_people
 from stores.rows import Row
 from stores.settings import Proposal, Skipped
 
 HEAD_BYTES, SAMPLE_BYTES, SAMPLE_ROWS = 64 << 10, 4 << 20, 5000
 MAX_DEPTH = 3
+_OF_LINES = (".jsonl", ".ndjson")
 _IDS = ("id", "uuid", "_id")
 _TWO_OBJECTS = re.compile(rb"\s*\{[^\n]*}[ \t\r]*\n\s*\{")
 _OF_TOOLS = re.compile(r"(package(-lock)?|composer|[jt]sconfig.*|.*\.schema|\..*)\.json")
@@ -32,18 +33,18 @@ _STAND_IN = "user_id"
 
 
 def is_lines(path: Path) -> bool:
-    if path.suffix in (".jsonl", ".ndjson"):
-        return bool(re.search(rb"^\s*\{", _start_of(path, HEAD_BYTES), re.MULTILINE))
-    return path.suffix in (".json", ".log") and bool(
-        _TWO_OBJECTS.match(_start_of(path, HEAD_BYTES))
-    )
+    if (ending := path.suffix.lower()) not in (*_OF_LINES, ".json", ".log"):
+        return False
+    head = _start_of(path, HEAD_BYTES)
+    if ending in _OF_LINES and not head.lstrip().startswith(b"["):
+        return bool(re.search(rb"^\s*\{", head, re.MULTILINE))
+    return bool(_TWO_OBJECTS.match(head))
 
 
 def is_document(path: Path) -> bool:
-    if path.suffix != ".json":
+    if path.suffix.lower() not in (*_OF_LINES, ".json") or is_lines(path):
         return False
-    head = _start_of(path, HEAD_BYTES)
-    return head.lstrip().startswith((b"{", b"[", b'"{')) and not _TWO_OBJECTS.match(head)
+    return _start_of(path, HEAD_BYTES).lstrip().startswith((b"{", b"[", b'"{'))
 
 
 def has_mark(path: Path, mark: str) -> bool:
@@ -55,7 +56,8 @@ def has_mark(path: Path, mark: str) -> bool:
 
 def for_lines(address: str, base: Path) -> Proposal:
     lines = islice(io.BytesIO(_start_of(base / address, SAMPLE_BYTES)), SAMPLE_ROWS)
-    return _guess({"path": address}, list(filter(None, map(object_in, map(bare, lines)))))
+    records = list(filter(None, map(object_in, map(bare, lines))))
+    return _guess({"path": address}, records) if records else Skipped("", NO_OBJECT)
 
 
 def for_document(address: str, base: Path) -> list[Proposal]:

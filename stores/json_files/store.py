@@ -182,7 +182,7 @@ class SharedFileStore(MappedStore):
 
         def plan(swap: Swap) -> None:
             if blobs.is_due(swap, now.get(swap.id)):
-                due[swap.id] = swap, swap.wanted and self._row_in(swap.wanted, tenant)
+                due[swap.id] = swap, self._row_in(swap.wanted, tenant) if swap.wanted else None
 
         def change(row: Stored) -> bytes | None:
             swap, wanted = due[row.text_of(self.fields.id) or ""]

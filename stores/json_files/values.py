@@ -9,6 +9,7 @@ from stores.rows import flatten
 
 At = tuple[str | None, ...]  # keys, with None for a place in a list
 VALUE = "value"  # the field of a record that is not an object
+NO_OBJECT = "no line of the file is a JSON object"
 DECODER = json.JSONDecoder(strict=False)
 _NEEDLESS = re.compile(rb"\\(?:u00[2-7]|/)")
 _ESCAPE = re.compile(rb"\\(?:u00(?!22|5[cC])([2-7][0-9a-fA-F])|(/)|\\)")

@@ -7,12 +7,13 @@ import os
 import stat
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from stores import durable, leases
+from stores import deadline, durable, leases
 from stores.contract import StoreError
 from stores.file_tree import FOLDER, adopt, opened
 from stores.rewriting import exchange
@@ -156,14 +157,25 @@ def _turn(paths: Sequence[Path]) -> Iterator[list[int]]:
             stack.enter_context(opened(e, FOLDER)) for e in sorted({p.parent for p in paths})
         ]
         for folder in folders:
-            with suppress(OSError):  # a file system without locks has no leases either
-                fcntl.flock(folder, fcntl.LOCK_EX)
+            _lock(folder)
         for path in paths:
             _draft_of(path).unlink(missing_ok=True)
             for aside in left_aside(path):
                 with opened(aside, os.O_RDONLY | os.O_NOFOLLOW) as file:
                     exchange.retire(str(aside), file, str(path), WAITS)
         yield folders
+
+
+def _lock(folder: int) -> None:
+    end = time.monotonic() + deadline.seconds()
+    while time.monotonic() < end:
+        try:
+            return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.05)
+        except OSError:  # a file system without locks has no leases either
+            return None
+    raise RewriteRefusedError("another program holds a lock on the file's folder")
 
 
 def _exchange(due: Sequence[Exchange], folders: Sequence[int]) -> str:

@@ -158,5 +158,5 @@ def _make_all(exchanges: list[Exchange], waits: Waits) -> Outcome:
 
 if __name__ == "__main__":
     given, seconds = json.loads(sys.argv[1])
-    due = [Exchange(*each[:3], Content(*each[3]), Content(*each[4])) for each in given]
+    due = [Exchange(path, old, new, Content(*a), Content(*b)) for path, old, new, a, b in given]
     print(_make_all(due, Waits(*seconds)))

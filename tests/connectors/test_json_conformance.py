@@ -5,6 +5,7 @@ import pytest
 from stores.rewriting import drafts
 from tests.connectors.conformance import Requests, StoreWithReadableFiles, summary
 from tests.connectors.conformance_snapshots import Snapshots
+from tests.connectors.test_rewriting import in_this_process
 from tests.support.json_files import JsonByOwner, JsonLines, JsonList, LinesWithoutIds
 from tests.support.stores import notes_of
 
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def _no_application_is_running(monkeypatch):
     monkeypatch.setattr(drafts, "WAITS", drafts.WAITS._replace(for_late_opens=0))
+    monkeypatch.setattr(drafts, "_exchange", in_this_process)
 
 
 class TestSharedFiles(StoreWithReadableFiles, Requests):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stores.contract import Person, StoreError, Swap
 from stores.json_files import spans
 from stores.json_files.settings import JsonDocumentSettings, JsonlSettings
-from stores.rewriting import drafts
+from stores.rewriting import drafts, exchange
 from stores.settings import Skipped
 from tests.connectors.conformance import summary
 from tests.connectors.test_rewriting import in_this_process
@@ -90,6 +90,23 @@ def test_a_line_from_a_held_source_stays_though_it_shares_an_id(tmp_path):
     fields = {"id": "id", "subject": "user_id", "source": "source"}
     person = Person(TENANT, ("alice",), frozenset({"mail"}))
     assert after_a_delete(tmp_path, LINES, free + held, person, fields=fields) == held
+
+
+def test_a_file_that_is_one_tenants_is_emptied_with_it(tmp_path, chat):
+    chat.write_bytes(BOB + HERS[:30])
+    with (store := store_of(tmp_path, LINES)).session():
+        store.delete_tenant(TENANT)
+    assert chat.read_bytes() == b""
+
+
+def test_a_copy_that_a_crash_left_is_removed_by_the_next_delete(tmp_path, chat, monkeypatch):
+    with monkeypatch.context() as crash:
+        crash.setattr(exchange, "retire", lambda *_: None)
+        after_a_delete(tmp_path, LINES, HERS + BOB)
+    with (store := store_of(tmp_path, LINES)).session():
+        assert store.verify(ALICE, []).orphans
+        store.delete(ALICE)
+    assert list(tmp_path.iterdir()) == [chat]
 
 
 def test_equal_lines_without_ids_are_put_back_as_often_as_they_were_there(tmp_path, chat):
