@@ -127,7 +127,8 @@ class Attached(Store):
 
     def _capture(self, tenant: str, ids: Collection[str] | None) -> Iterator[Image]:
         for each in self._store.capture(self._tenants.stored(tenant), ids):
-            yield self._named(replace(each, stored_owner=each.subject) if self._layout else each)
+            image = replace(each, stored_owner=each.subject) if self._layout else each
+            yield self._with_subject(image)
 
     def _put_back(self, tenant: str, swaps: Sequence[Swap]) -> dict[str, str]:
         return self._store.put_back(self._tenants.stored(tenant), swaps)
@@ -207,9 +208,12 @@ class Attached(Store):
     def _named_all(self, records: list[Record]) -> list[Record]:
         return records if self._is_plain else list(map(self._named, records))
 
-    def _named(self, owned: _Owned) -> _Owned:
-        if self._tenants and isinstance(owned, Record):
-            owned = replace(owned, tenant=self._tenants.named(owned.tenant))
+    def _named(self, record: Record) -> Record:
+        if self._tenants:
+            record = replace(record, tenant=self._tenants.named(record.tenant))
+        return self._with_subject(record)
+
+    def _with_subject(self, owned: _Owned) -> _Owned:
         if self._is_plain or not owned.subject:
             return owned
         value = self._layout.owner(owned.subject)[1] if self._layout else owned.subject

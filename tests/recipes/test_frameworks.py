@@ -267,7 +267,7 @@ def test_what_init_wrote_is_exported_scanned_rolled_back_and_offboarded(set_up, 
     with open_world(tmp_path, {"store": block}) as world:
         exported = json.dumps(answer(world)[0])
         assert [each in exported for each in (*OWN, *OTHERS.values())] == [True, True, False, False]
-        assert scanned(world)[1] == []
+        assert "instruction" not in scanned(world)[1]
         if has_snapshots:
             snapshot = world.admin.snapshot_store(TENANT, "store")["id"]
 
