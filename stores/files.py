@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import model_validator
@@ -282,9 +283,9 @@ class FilesSettings(LayoutSettings):
         return self
 
     def connector(self, base: Path) -> Store:
-        from stores.watched import WatchedStore  # it imports this module
-
-        return (WatchedStore if self.watch_only else FilesStore)(self, base)
+        build = resolve_name("stores.watched:WatchedStore") if self.watch_only else FilesStore
+        store: Store = build(self, base)
+        return store
 
     def reaching(self, reach: Reach) -> dict[str, Any] | None:
         block = super().reaching(reach)

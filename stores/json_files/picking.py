@@ -6,7 +6,7 @@ It errs only by picking too many: any value that is spelt in an unusual way is p
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, repeat
 
 import numpy
 import re2
@@ -36,7 +36,9 @@ def by_value(field: str, values: Collection[str], *, as_prefixes: bool = False) 
         return lambda _: ()
     if not is_plain or (numbers and (as_prefixes or not _PLAIN_KEY.fullmatch(key))):
         return every_line
-    pickers = [_by_text(values, as_prefixes=as_prefixes), _by_escape("".join(values))]
+    pickers = [_by_escape("".join(values))]
+    if texts := {*values} - {*numbers}:
+        pickers.append(_by_text(texts, as_prefixes=as_prefixes))
     if numbers:
         pickers += _by_number(key, numbers), _by_escape(key)
     return lambda block: sorted(offset for each in pickers for offset in each(block))
@@ -62,7 +64,7 @@ def _by_number(key: str, numbers: Collection[str]) -> Picker:
     either = "|".join(numbers) if len(numbers) <= MAX_NUMBERS else r"-?\d+"
     options = re2.Options()
     options.encoding, options.never_capture = options.Encoding.LATIN1, True
-    source = rf'{re.escape(key)}"[ \t\r]*:[ \t\r]*(({either})\D|-?\d+[.eE]|-0)'
+    source = rf'{re.escape(key)}"[ \t\r]*:[ \t\r[]*("?({either})\D|-?\d+[.eE]|-0)'
     pattern = re2.compile(source.encode(), options)
     return lambda block: (each.start() for each in pattern.finditer(block))
 
@@ -104,6 +106,8 @@ def parted(block: bytes, field: str) -> tuple[list[bytes], list[bytes]]:
     """The lines that seem to be objects with this field, and the others."""
     key, odd = b'%s"' % field.rpartition(".")[2].encode(), {*misshapen(block)}
     lines = block.removesuffix(b"\n").split(b"\n")
-    if not (odd := odd.union([each for each in lines if each.find(key) < 0])):
+    places = list(map(bytes.find, lines, repeat(key)))
+    if not odd and -1 not in places:
         return lines, []
+    odd |= {each for each, place in zip(lines, places, strict=True) if place < 0}
     return [each for each in lines if each not in odd], [each for each in lines if each in odd]

@@ -60,7 +60,7 @@ def test_her_lines_go_however_spelt_and_all_other_bytes_stay(tmp_path, others):
         rb'{"user_id": "zo\u00EB\/1"}',
         '{"user_id": "zo\u00eb/1"}'.encode(),
         b'{"user_id": "alice", "text": "caf\xe9\t"}',
-        *(b'{"user_id": %s}' % each for each in (b"42", b"42.0", b"4.2e1", b'"42"')),
+        *(b'{"user_id": %s}' % each for each in (b"42", b"42.0", b"4.2e1", b'["42"]')),
     ]
     kept = [
         b'{"user_id":   "alice2", "n": 1.10, "t": "\\u00e9\xff"}',
