@@ -37,7 +37,6 @@ from stores.pages import Entry, Page, Unread
 from stores.records import SilentError, is_silence
 from stores.rows import Row
 from stores.settings import StoreSettings
-from stores.tenant_values import TenantValues
 
 Watch = Callable[[], AbstractContextManager[None]]  # is around each call, and may refuse it
 _Owned = TypeVar("_Owned", Record, Image)
@@ -47,7 +46,7 @@ class Attached(Store):
     def __init__(self, store: Store, settings: StoreSettings, watch: Watch = nullcontext) -> None:
         self._store, self.settings, self._watch = store, settings, watch
         self._layout = settings.owner_layout
-        self._tenants = _tenant_values(settings)
+        self._tenants = settings.stored_tenants
         self._is_plain = not (self._layout or self._tenants) and settings.identifier == SUBJECT
         self.leftovers, self.files_id = store.leftovers, store.files_id
         # Without a purge there is nothing to allow, so no verdict may advise `purge = true`.
@@ -264,15 +263,9 @@ class _Scoped(Attached):
         return records
 
 
-def _tenant_values(settings: StoreSettings) -> TenantValues:
-    if isinstance(settings, MappedSettings):
-        return TenantValues(settings.tenant_values, settings.fields.tenant)
-    return TenantValues({}, None)
-
-
 def connector_of(settings: StoreSettings, base: Path) -> Store:
     """The connector knows tenants only by the values that the store holds."""
-    if values := _tenant_values(settings):
+    if values := settings.stored_tenants:
         settings = settings.model_copy(update={"tenants": [*map(values.stored, settings.tenants)]})
     return settings.connector(base)
 

@@ -17,6 +17,7 @@ from stores.rows import Fields, Row, Where, batches, both, likely_text, texts_of
 from stores.scopes import Scopes, stem
 from stores.section import Text
 from stores.settings import Reach, StoreSettings
+from stores.tenant_values import TenantValues
 
 
 class MappedSettings(StoreSettings):
@@ -38,6 +39,10 @@ class MappedSettings(StoreSettings):
     @property
     def owner_layout(self) -> Layout | None:
         return Layout(self.layout) if self.layout else None
+
+    @property
+    def stored_tenants(self) -> TenantValues:
+        return TenantValues(self.tenant_values, self.fields.tenant)
 
     @property
     def tells_tenants_apart(self) -> bool:

@@ -16,6 +16,7 @@ from stores.identifiers import SUBJECT
 from stores.layout import Layout
 from stores.pages import Column
 from stores.section import Section, Text
+from stores.tenant_values import TenantValues
 
 if TYPE_CHECKING:
     from stores.recipes.recipe import Recipe
@@ -98,6 +99,11 @@ class StoreSettings(Section):
     def owner_layout(self) -> Layout | None:
         """How the value of an owner's field holds the subject, if it holds more."""
         return None
+
+    @property
+    def stored_tenants(self) -> TenantValues:
+        """What the store holds for each tenant."""
+        return TenantValues({}, None)
 
     @property
     def tells_tenants_apart(self) -> bool:

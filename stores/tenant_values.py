@@ -9,7 +9,7 @@ from stores.scopes import stem
 
 class TenantValues:
     def __init__(self, values: Mapping[str, str], field: str | None) -> None:
-        self._values, self._stem = values, stem(field or "")
+        self._values, self.field, self._stem = values, field, stem(field or "")
         # A scope that happens to have a tenant's name is not that tenant's.
         self._tenants = {tenant: f"{tenant} (another scope)" for tenant in values}
         self._tenants |= {value: tenant for tenant, value in values.items()}

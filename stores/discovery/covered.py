@@ -45,7 +45,8 @@ class Configured:
                     known.stores[name] = coverage
                     known.retained += ((coverage.site, each) for each in settings.retained)
                 else:
-                    known.shared.append((coverage, set(scopes_of(settings))))
+                    scopes = set(map(settings.stored_tenants.stored, settings.tenants))
+                    known.shared.append((coverage, scopes))
         linked = [Coverage(site_of(e.url.get_secret_value(), base), (e.table,)) for e in links]
         known.own += linked
         return known
@@ -54,11 +55,6 @@ class Configured:
         coverage = found.coverage
         kept = [place for site, place in self.retained if site in (coverage.site, ANY_SITE)]
         return any(fnmatchcase(plain(t), plain(each)) for t in coverage.tables[:1] for each in kept)
-
-
-def scopes_of(settings: StoreSettings) -> list[str]:
-    values = getattr(settings, "tenant_values", {})
-    return [values.get(each, each) for each in settings.tenants]
 
 
 def site_of(url: str, base: Path) -> str:

@@ -60,7 +60,7 @@ def _settle_scope(
     scopes = found.scopes or tables.scopes(found)
     scopes = scopes or sorted({each.tenant for each in found.sample if each.tenant})
     fields = found.block.get("fields", {})
-    field, listed = fields.get("tenant", "its scope"), ", ".join(scopes[:10])
+    field, listed = found.settings.stored_tenants.field or "its scope", ", ".join(scopes[:10])
     theirs = {e for old, taken in configured.shared if covers(old, found) for e in taken}
     free = [each for each in scopes if each not in theirs]
     if "tenant" in fields and found.sample and not scopes and len(tenants) == 1:

@@ -14,8 +14,8 @@ from stores.discovery import walk
 from stores.discovery.covered import Configured, covers, plain, takes_in
 from stores.discovery.found import NO_TENANT, Block, Found, Report, shown
 from stores.discovery.owners import settle_owners
+from stores.discovery.recipes import recognise
 from stores.kinds import kinds, settings_class
-from stores.recipes import recognise
 from stores.settings import Skipped, StoreSettings
 
 # These keep their data in stores of other kinds, and know better whose it is.

@@ -10,6 +10,7 @@ from stores.langgraph.schema import CHECKPOINTS, ITEM_KEY, ITEMS, POSTGRESQL, SQ
 from stores.section import Text
 from stores.settings import Proposal, Reach, StoreSettings
 from stores.sql.settings import DatabaseUrl, table_block
+from stores.tenant_values import TenantValues
 
 
 class LangGraphSettings(StoreSettings):
@@ -33,6 +34,10 @@ class LangGraphSettings(StoreSettings):
         if self.tenant_values and (self.tenants[1:] or [*self.tenant_values] != self.tenants):
             raise ValueError("tenant_values: it is for a block with one tenant, and must name that")
         return self
+
+    @property
+    def stored_tenants(self) -> TenantValues:
+        return TenantValues(self.tenant_values, self.threads.tenant if self.threads else None)
 
     @property
     def tells_tenants_apart(self) -> bool:

@@ -197,7 +197,7 @@ def test_adks_other_application_keeps_its_user_of_the_same_id(
     assert tables_of(own) == {"sessions", "events", "user_states"}
 
     proposal = memwarden("stores", "inspect", "--kind", "sql", "--address", url, "--tenant", TENANT)
-    assert "is a tenant, so `tenants` must name" in proposal.stderr
+    assert "each value of app_name is a tenant, so `tenants` must name" in proposal.stderr
     operator = Operator(tmp_path, tomllib.loads(proposal.stdout)["stores"])
     assert operator.run("stores", "check").returncode == 0
     status, erasure = operator.erase()

@@ -490,6 +490,15 @@ class TestDiscovery:
         assert messages == [TEA, "Noted", "Still here", "Noted"]
 
     @on_sqlite
+    def test_a_single_organisation_is_the_tenant(self, graph, init, erased):
+        for subject, text in (("alice", KNEE), ("bob", TEA)):
+            graph.remember(f"memories.{subject}", text)
+            graph.say(text, text, user_id=subject, org_id="org_1")
+        assert init()[1]["tenant_values"] == {TENANT: "org_1"}
+        assert [state for state, _ in erased()] == ["purged"] * 2
+        assert (graph.namespaces(), graph.threads()) == (["memories.bob"], [TEA])
+
+    @on_sqlite
     def test_another_organisations_alice_stays(self, graph, init, erased):
         for org, text in ((TENANT, KNEE), ("globex", TEA)):
             graph.remember(f"memories.{org}.alice", text)

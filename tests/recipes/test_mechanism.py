@@ -8,7 +8,7 @@ import pytest
 
 from control.base.errors import SetupError
 from control.core.settings.config import load_config
-from stores.recipes import recognise
+from stores.discovery.recipes import recognise
 from stores.recipes.recipe import built_in, load
 from stores.sql.settings import SqlSettings
 from tests.support.world import TENANT, by_store, open_world, write_config
