@@ -11,10 +11,12 @@ from stores.contract import StoreError
 from stores.coverage import Coverage
 from stores.discovery.found import Found
 from stores.links.settings import LinkSettings
+from stores.scopes import stem
 from stores.settings import StoreSettings
 from stores.sql.settings import sqlite_path
 
 ANY_SITE = "*"
+ANOTHER_TENANTS = "the config gives it to another tenant"
 
 
 @dataclass
@@ -22,8 +24,10 @@ class Configured:
     """What the config has, as it bears on some tenants."""
 
     stores: dict[str, Coverage] = field(default_factory=dict)
+    theirs: list[Coverage] = field(default_factory=list)  # wholly another tenant's
     # Those of other tenants in which ours could have records too, with the scopes that they take.
     shared: list[tuple[Coverage, set[str]]] = field(default_factory=list)
+    scopes: dict[str, str] = field(default_factory=dict)  # the tenant's value, by kind of field
     retained: list[tuple[str, str]] = field(default_factory=list)  # each site with a place in it
     links: list[LinkSettings] = field(default_factory=list)
     own: list[Coverage] = field(default_factory=list)  # memwarden's own data
@@ -41,12 +45,16 @@ class Configured:
         for name, settings in stores.items():
             with suppress(StoreError):  # then it covers nothing
                 coverage = attach(settings, base).coverage()
-                if tenant in settings.tenants or not settings.tells_tenants_apart:
+                values = settings.stored_tenants
+                if tenant in settings.tenants:
                     known.stores[name] = coverage
+                    if values.field:
+                        known.scopes[stem(values.field)] = values.stored(tenant)
                     known.retained += ((coverage.site, each) for each in settings.retained)
+                elif settings.tells_tenants_apart:
+                    known.shared.append((coverage, set(map(values.stored, settings.tenants))))
                 else:
-                    scopes = set(map(settings.stored_tenants.stored, settings.tenants))
-                    known.shared.append((coverage, scopes))
+                    known.theirs.append(coverage)
         linked = [Coverage(site_of(e.url.get_secret_value(), base), (e.table,)) for e in links]
         known.own += linked
         return known

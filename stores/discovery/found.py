@@ -23,7 +23,7 @@ NO_TENANT = "TENANT"  # for the operator to replace
 Block = dict[str, Any]
 
 
-@dataclass
+@dataclass(eq=False)
 class Found:
     """A store that could be attached. Its block still has the login that it was reached with."""
 
@@ -86,6 +86,7 @@ class Found:
 class Report:
     stores: list[Found] = field(default_factory=list)
     links: list[Block] = field(default_factory=list)
+    known: list[Found] = field(default_factory=list)  # what the config covers already
     attached: list[str] = field(default_factory=list)  # the config's stores that were met
     skipped: list[tuple[str, Skipped]] = field(default_factory=list)  # each under its address
     notes: list[str] = field(default_factory=list)

@@ -7,9 +7,10 @@ from pathlib import Path
 from stores.addresses import database_url
 from stores.contract import StoreError
 from stores.discovery import schema
-from stores.discovery.covered import Configured, covers, site_of
+from stores.discovery.covered import Configured, site_of
 from stores.discovery.found import Block, Found, Report
 from stores.discovery.links import Linker
+from stores.discovery.scoping import settle_scopes
 from stores.discovery.tables import Tables
 from stores.guessing import NO_OWNER, is_a_session
 from stores.identifiers import canonical
@@ -36,8 +37,7 @@ def settle_owners(
                 except StoreError as error:
                     report.skip(address, "", str(error))
         tables = Tables(report, databases, tenants, base)
-        for found in list(report.stores):
-            _settle_scope(report, found, tables, configured, tenants)
+        settle_scopes(report, tables, configured, tenants)
         for found in report.stores:
             if not found.title and _is_by_session(found.block):
                 found.by_session = True
@@ -49,34 +49,6 @@ def settle_owners(
         for found in report.stores:
             if found.by_session and "identifier" not in found.block:
                 _read_as_subjects(found, set(map(canonical, subjects | linker.subjects())))
-
-
-def _settle_scope(
-    report: Report, found: Found, tables: Tables, configured: Configured, tenants: Sequence[str]
-) -> None:
-    """One scope is the tenant. Of several, only one that has the tenant's name is."""
-    if not found.settings.tells_tenants_apart:
-        return
-    scopes = found.scopes or tables.scopes(found)
-    scopes = scopes or sorted({each.tenant for each in found.sample if each.tenant})
-    fields = found.block.get("fields", {})
-    field, listed = found.settings.stored_tenants.field or "its scope", ", ".join(scopes[:10])
-    theirs = {e for old, taken in configured.shared if covers(old, found) for e in taken}
-    free = [each for each in scopes if each not in theirs]
-    if "tenant" in fields and found.sample and not scopes and len(tenants) == 1:
-        found.change(fields={role: name for role, name in fields.items() if role != "tenant"})
-    elif not (tenants and scopes) or set(tenants) & set(free):
-        if not tenants or set(scopes) != set(tenants):
-            note = f"each value of {field} is a tenant, so `tenants` must name those values"
-            found.notes.append(f"{note} ({listed})" if scopes else note)
-    elif not free:
-        report.drop(found, "the config gives it to another tenant")
-    elif len(scopes) == len(tenants) == 1 and hasattr(found.settings, "tenant_values"):
-        found.change(tenant_values={tenants[0]: scopes[0]})
-        found.notes.append(f"{field} has one value, {listed}, which is taken for {tenants[0]}")
-    else:
-        reason = f"{field} sets users apart, and its values are never merged"
-        report.drop(found, f"{reason}: run this for each of {', '.join(free[:10])} as --tenant")
 
 
 def _is_by_session(block: Block) -> bool:

@@ -11,7 +11,7 @@ from stores import looking
 from stores.contract import StoreError
 from stores.coverage import Coverage
 from stores.discovery import walk
-from stores.discovery.covered import Configured, covers, plain, takes_in
+from stores.discovery.covered import ANOTHER_TENANTS, Configured, covers, plain, takes_in
 from stores.discovery.found import NO_TENANT, Block, Found, Report, shown
 from stores.discovery.owners import settle_owners
 from stores.discovery.recipes import recognise
@@ -74,33 +74,39 @@ class Search:
 
     @looking.only()
     def finish(self) -> Report:
-        report, covered = self._report, [*self.configured.own]
+        report, configured = self._report, self.configured
         for found in sorted(self._found, key=_rank):
             try:
-                met = [n for n, each in self.configured.stores.items() if covers(each, found)]
-                report.attached += (each for each in met if each not in report.attached)
-                others = covered if found.block["kind"] in _LAYERS else covered + self._reserved
-                if met or self.configured.retains(found) or any(covers(e, found) for e in others):
-                    continue
-                found.sample  # noqa: B018 - a block that cannot be read is not proposed
+                self._admit(found)
             except StoreError as error:
                 report.skip(found.address, found.block.get("table", ""), str(error))
-                continue
-            report.stores.append(found)
-            covered.append(found.coverage)
-        for name, each in self.configured.stores.items():
-            if name not in report.attached and any(
-                self._is_part([each], *e) for e in report.skipped
-            ):
-                report.attached.append(name)
-        covered += self.configured.stores.values()
-        covered += (Coverage(site, (place,)) for site, place in self.configured.retained)
+        report.attached = [
+            name
+            for name, each in configured.stores.items()
+            if any(covers(each, found) for found in report.known)
+            or any(self._is_part([each], *skipped) for skipped in report.skipped)
+        ]
+        covered = [*configured.own, *configured.stores.values()]
+        covered += (each.coverage for each in report.stores)
+        covered += (Coverage(site, (place,)) for site, place in configured.retained)
         report.skipped = [each for each in report.skipped if not self._is_part(covered, *each)]
         databases = [e for e in self._databases if not self._is_part(covered, e, Skipped("", ""))]
-        settle_owners(report, databases, self.configured, self.tenants, self.base)
+        settle_owners(report, databases, configured, self.tenants, self.base)
         for found in report.stores if self.purge else ():
             found.block["purge"] = True
         return report
+
+    def _admit(self, found: Found) -> None:
+        report, configured = self._report, self.configured
+        taken = [*configured.own, *(each.coverage for each in report.stores)]
+        taken += () if found.block["kind"] in _LAYERS else self._reserved
+        if any(covers(each, found) for each in configured.stores.values()):
+            report.known.append(found)
+        elif any(covers(each, found) for each in configured.theirs):
+            raise StoreError(ANOTHER_TENANTS)
+        elif not (configured.retains(found) or any(covers(each, found) for each in taken)):
+            found.sample  # noqa: B018 - a block that cannot be read is not proposed
+            report.stores.append(found)
 
     @cached_property
     def _kinds(self) -> dict[str, type[StoreSettings]]:
@@ -176,8 +182,9 @@ class Search:
         return any(takes_in(each, path) for each in self._taken)
 
     def _is_attached(self, path: Path) -> bool:
-        stores = self.configured.stores.values() if self.spares_attached else ()
-        return any(takes_in(each, path) for each in stores)
+        known = self.configured
+        stores = (*known.stores.values(), *known.theirs, *(each for each, _ in known.shared))
+        return self.spares_attached and any(takes_in(each, path) for each in stores)
 
     def _is_part(self, covered: list[Coverage], address: str, skipped: Skipped) -> bool:
         """Whether what was skipped belongs to a store after all."""

@@ -19,11 +19,13 @@ from stores.json_files.ids import DIGEST
 from stores.json_files.values import NO_OBJECT, bare, object_in, values_of
 from stores.named_after import are_people
 from stores.rows import Row
+from stores.scopes import stem
 from stores.settings import Proposal, Skipped
 
 HEAD_BYTES, SAMPLE_BYTES, SAMPLE_ROWS = 64 << 10, 4 << 20, 5000
 MAX_DEPTH = 3
 _OF_LINES = (".jsonl", ".ndjson")
+_VAGUE = ("uid", "user", "owner", "subject")
 _IDS = ("id", "uuid", "_id")
 _TWO_OBJECTS = re.compile(rb"\s*\{[^\n]*}[ \t\r]*\n\s*\{")
 _OF_TOOLS = re.compile(r"(package(-lock)?|composer|[jt]sconfig.*|.*\.schema|\..*)\.json")
@@ -110,6 +112,8 @@ def _places(address: str, value: Any, steps: list[str], name: str) -> Iterator[d
     if is_even and not isinstance(block := _guess(place, rows), Skipped):
         subject = block["fields"]["subject"]
         is_usual = 2 * sum(subject in each for each in rows) > len(rows)
+        # A program's settings may have one `uid` or `user`, which is no person's record.
+        is_usual &= stem(subject) not in _VAGUE or len({str(e.get(subject)) for e in rows}) > 1
         if is_usual and (likeliest("subject", [subject]) or not is_keyed):
             yield block
             return

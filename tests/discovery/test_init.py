@@ -144,6 +144,29 @@ def test_several_scopes_are_never_merged(sqlite, init, erase):
     assert sqlite.column("SELECT body FROM notes") == ["A loan", "Green tea"]
 
 
+def test_applications_with_a_database_each_are_not_merged_either(tmp_path, init):
+    for name in ("helpdesk", "bank"):
+        sqlite_database(tmp_path / f"{name}.db").run(SCOPED.replace("helpdesk", name))
+    assert init(".", status=1)["stores"] == {}
+    init("helpdesk.db")
+    assert init(".")["stores"] == {}
+
+
+def test_another_tenants_folder_is_left_out(tmp_path, init):
+    for name in ("acme", "globex"):
+        (tmp_path / name).mkdir()
+        sqlite_database(tmp_path / name / "app.db").run(NOTES)
+    assert [each["url"] for each in init(".")["stores"].values()] == ["sqlite:///acme/app.db"]
+    assert init(".")["stores"] == {}
+    assert init("acme", tenant="globex", status=1)["attached"] == []
+
+
+def test_a_programs_settings_are_nobodys_records(tmp_path, init):
+    panels = [{"id": number, "datasource": {"uid": "prometheus"}} for number in range(3)]
+    (tmp_path / "dashboard.json").write_text(json.dumps({"panels": panels}))
+    assert init(".", status=1)["stores"] == {}
+
+
 @pytest.mark.slow
 def test_a_server_is_walked_and_its_password_is_written_nowhere(postgres, run, monkeypatch):
     postgres.run(NOTES + "CREATE TABLE users(id text PRIMARY KEY, email text)")
