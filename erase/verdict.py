@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
-from erase.crosscheck.hits import Report
+from erase.crosscheck.hits import Kept, Report
 from erase.reasons import Reason, Said, Why, among
 from stores.contract import LEGAL_HOLD, TIED, Lock
 
@@ -201,13 +201,23 @@ def _with_report(verdict: Verdict, seen: Observations) -> Verdict:
     if report.deferred:
         reasons.append(Why.DEFERRED())
     if report.retained:
-        reasons.append(Why.RETAINED(places=(f"{e.place} ({e.reason})" for e in report.retained)))
+        reasons.append(_retained(report.retained))
     named = [each.values["place"] for each in among(reasons, Why.UNREADABLE)]
     if unread := [each for each in report.not_searched if each not in named]:
         reasons.append(Why.NOT_SEARCHED(places=unread))
     if report.excluded:
         reasons.append(Why.EXCLUDED(count=report.excluded))
     return replace(verdict, reasons=reasons, cross_check=report)
+
+
+def with_links(verdict: Verdict, left: list[Kept]) -> Verdict:
+    """What is left lies outside this store, so it is named without bearing on the state."""
+    report = Report(searched="Its own data, and the links by the ids known.", retained=left)
+    return replace(verdict, reasons=[*verdict.reasons, _retained(left)], cross_check=report)
+
+
+def _retained(places: list[Kept]) -> Reason:
+    return Why.RETAINED(places=(f"{each.place} ({each.reason})" for each in places))
 
 
 def overall(states: Iterable[State]) -> Status:

@@ -1,17 +1,19 @@
 """Ends what operators typed about a person who is erased, unless a hold keeps it."""
 
 from collections.abc import Callable, Collection
+from functools import cache
 
 from sqlalchemy import select, update
 
 from control.core.transaction import Tx
 from control.memory.ledger import disposal
 from control.memory.ledger.snapshot_models import snapshots
-from control.privacy.mentions.terms import Terms
+from control.privacy.mentions.terms import Terms, telling_piece
 from control.recovery import incident_cases
 from control.recovery.snapshots import names as snapshot_names
 from control.recovery.snapshots.models import schedules
 from control.recovery.store_snapshots.models import snapshots as store_snapshots
+from control.recovery.taint.scanning import fold
 from control.rules.holds import service as holds
 from control.rules.incidents import incidents
 from control.rules.operator_text import service as texts
@@ -91,8 +93,13 @@ class _Names:
     def __init__(self, names: Collection[str]) -> None:
         self._whole = {value_of(canonical(each)) for each in names}
         values = {*self._whole, *map(value_of, names)}
-        self._terms = Terms(v for v in values if not v.isdecimal() or len(v) >= SHORTEST_NUMBER)
+        sought = (v for v in values if not v.isdecimal() or len(v) >= SHORTEST_NUMBER)
+        # Links give thousands of names, whose patterns would take seconds under the write lock.
+        self._pieces = {each: telling_piece(each) for each in sought}
+        self._terms = cache(Terms)
 
     def are_in(self, text: str) -> bool:
         """A name that is too short to be searched for may still be all of a target."""
-        return self._terms.are_in(text) or canonical(text) in self._whole
+        folded = fold(text)
+        likely = tuple(name for name, piece in self._pieces.items() if piece in folded)
+        return self._terms(likely).are_in(text) or canonical(text) in self._whole

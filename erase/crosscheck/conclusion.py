@@ -35,6 +35,9 @@ class Concluder:
         self._tally, self._sought, self._around = tally, tally.sought, around
         self._live, self._copied = live, copied
         self._scheme = cache(self._scheme_uncached)
+        # A person may have thousands of ids, and a row for each in one place.
+        self._masked = cache(partial(masked, terms=tally.terms))
+        self._lies_in = cache(self._lies_in_uncached)
         self._has_a_namesake = cache(self._has_a_namesake_uncached)
 
     def conclude(self, unread: Collection[Unread]) -> Conclusion:
@@ -163,18 +166,18 @@ class Concluder:
 
     def _settle(self, hit: Hit, place: str, owners: Collection[str | None] = ()) -> None:
         """Apply what the operator has said of it."""
-        hit.summary = masked(hit.noun, hit.place, self._tally.terms)
+        hit.summary = self._masked(hit.noun, hit.place)
         kept = next((each for each in self._around.retained if self._lies_in(place, each)), None)
         if any(each and self._sought.excludes(each) for each in owners):
             hit.outcome = "excluded"
         elif kept:
             hit.outcome, hit.reason = "retained", self._around.retained[kept]
             if hit.noun not in PLACES:
-                hit.summary = masked(hit.noun, kept, self._tally.terms, is_config=True)
+                hit.summary = self._masked(hit.noun, kept, is_config=True)
         elif not hit.value and hit.kind != "unreadable" and self._sought.excludes_place(hit):
             hit.outcome = "excluded"
 
-    def _lies_in(self, place: str, pattern: str) -> bool:
+    def _lies_in_uncached(self, place: str, pattern: str) -> bool:
         """A table, with or without its schema. Or a path or key, or any folder or prefix of it."""
         pattern = pattern.rstrip(SEPARATORS + "*") or pattern
         values = [value_of(each) for each in self._sought.names]

@@ -20,9 +20,9 @@ from erase.reasons import Said, Why
 from erase.verdict import Traces
 from erase.visit import Case, Visit
 from stores.attached import Attached
-from stores.contract import Record, StoreError
+from stores.contract import Person, Record, StoreError
 from stores.coverage import Coverage
-from stores.identifiers import SUBJECT, canonical, name_of, value_of
+from stores.identifiers import SUBJECT, canonical, name_of, type_of, value_of
 from stores.links.link import Link
 from stores.mapped import mapping_the_same
 from stores.pages import Page, Unread
@@ -30,6 +30,7 @@ from stores.rows import as_text
 
 MAX_HITS = 200  # that are listed for one store
 _LINKS_OWN = "It links a person's ids, and memwarden only reads it"
+_SET_ASIDE = "An operator said that it is someone else's too"
 Visits = Mapping[str, Sequence[Visit]]  # by store
 
 
@@ -68,6 +69,27 @@ class CrossCheck:
 
     def coverage(self, store: str) -> Coverage:
         return self._coverage.get(store, Coverage())
+
+    def left_by_links(self, person: Person) -> list[Kept]:
+        """What stays and no store's search comes upon: the tables in other databases that gave the
+        person's ids, and the records under ids that were set aside."""
+        trail = trail_of(person)
+        ours = {
+            n: s.settings for n, s in self._stores.items() if person.tenant in s.settings.tenants
+        }
+        sites, used = {self.coverage(name).site for name in ours}, {e.link for e in trail.edges}
+        tables = {
+            f"table {link.settings.table} of the link {name}": _LINKS_OWN
+            for name, link in sorted(self._links.items())
+            if name in used and link.site not in sites
+        }
+        types = set(map(type_of, trail.aside)) - {SUBJECT}
+        aside = {
+            f"whatever the store {name} has under a shared {store.identifier}": _SET_ASIDE
+            for name, store in sorted(ours.items())
+            if store.identifier in types
+        }
+        return [Kept(place=place, reason=why, records=0) for place, why in (tables | aside).items()]
 
     def pages(self, store: str) -> Iterator[Page | Unread]:
         return self._stores[store].read_pages(self._own)

@@ -12,6 +12,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 
 from erase.crosscheck import naming
 from erase.crosscheck.hits import Kind
@@ -42,7 +43,8 @@ _ONE_IN_A_LIST = re.compile(r'\[\s*("[^"]*"|\d+)\s*]')
 class Tally:
     def __init__(self, sought: Sought, around: Surroundings) -> None:
         self.sought, self._around, self._fields = sought, around, around.coverage.fields
-        self._given = _terms(sought.names)
+        self._given = {term: at for at, term in enumerate(_terms(sought.names))}
+        self._is_named_in = lru_cache(maxsize=4096)(self._is_named_in_uncached)
         given = {each.value for each in self._given}
         self._linked = [each for each in _terms(sought.linked) if each.value not in given]
         self.terms = [*self._given, *self._linked]
@@ -72,7 +74,8 @@ class Tally:
             return
         if not tenant and self._is_a_spelling(seen):
             return
-        has_owner, terms = self._has_owner(seen), [e for e in self._given if e in needles]
+        picked = (each for each in needles if isinstance(each, Term) and each in self._given)
+        has_owner, terms = self._has_owner(seen), sorted(picked, key=self._given.__getitem__)
         keys = [each for each in keys if each not in self.sought.watched]
         traces = [*self._as_owner(seen, terms, keys), *self._in_name(seen, terms, has_owner)]
         if has_owner:
@@ -284,9 +287,10 @@ class Tally:
                 yield Trace("key", key=key)
 
     def _names_another(self, seen: Seen) -> bool:
-        return not all(
-            any(any(term.matches(owner)) for term in self.terms) for owner in seen.named_owners
-        )
+        return not all(map(self._is_named_in, seen.named_owners))
+
+    def _is_named_in_uncached(self, owner: str) -> bool:
+        return any(any(term.matches(owner)) for term in self.terms)
 
     def _is_its_own(self, seen: Seen, key: Key) -> bool:
         places = (Column(seen.page.place, leaf.field) for leaf in seen.having(key))

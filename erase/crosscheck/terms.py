@@ -125,6 +125,8 @@ class Term:
     def masked(self, text: str) -> str:
         apart = rf"(?<![^\W_])(?:{self._pattern.pattern})(?![^\W_])"
         plain = unquote(unicodedata.normalize("NFC", text))
+        if not self._pattern.search(plain):  # or thousands of patterns would be compiled anew
+            return text
         masked, count = re.subn(apart, "{subject}", plain, flags=re.IGNORECASE)
         return masked if count else text
 

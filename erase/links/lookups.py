@@ -92,12 +92,6 @@ class Lookups:
     def too_many(self, link: str) -> StoppedError:
         return StoppedError(Stop(kind="size", link=link, error=f"{self.most:,}"))
 
-    def as_emails(self, names: Collection[str]) -> list[str]:
-        """Someone who knows only an address gives it as the subject."""
-        subjects = (each for each in names if type_of(each) == SUBJECT and is_email(each))
-        is_taken = any(hop.by_type == EMAIL for hop in self.forward)
-        return [name_of(EMAIL, each) for each in subjects if is_taken]
-
 
 def is_email(name: str) -> bool:
     return bool(EMAIL_PATTERN.fullmatch(value_of(name)))

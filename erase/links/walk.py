@@ -22,7 +22,7 @@ from erase.links.lookups import (
     is_number,
 )
 from erase.links.trail import Edge, Stop, Trail
-from stores.identifiers import SUBJECT, canonical, type_of, value_of
+from stores.identifiers import SUBJECT, canonical, name_of, type_of, value_of
 
 Recall = Callable[[Collection[str]], Iterable[Edge]]  # what earlier cases saved of these names
 
@@ -53,7 +53,7 @@ class _Walker:
         self._excludes, self.excluded = excludes, dict.fromkeys(trail.excluded)
         self._saved, self._recalled = by_source(trail.edges), by_source(trail.recalled)
         self._aside = dict.fromkeys(trail.aside)
-        self._start = [*trail.given, *lookups.as_emails(trail.given)]
+        self._start = [*trail.given, *self._as_emails(trail.given)]
         self._mine: dict[str, str] = {}  # by canonical form
         self._subjects = {canonical(each): each for each in trail.named if not is_email(each)}
         self._owners = defaultdict[str, list[Edge]](list)  # to whom the links give each name
@@ -79,6 +79,12 @@ class _Walker:
         if stops := [stop for name in kept if (stop := self._contested(name, []))]:
             raise StoppedError(*stops)
         return self._result()
+
+    def _as_emails(self, names: list[str]) -> list[str]:
+        """Someone who knows only an address gives it as the subject."""
+        emails = (name_of(EMAIL, e) for e in names if type_of(e) == SUBJECT and is_email(e))
+        is_taken = any(hop.by_type == EMAIL for hop in self._lookups.forward)
+        return [each for each in emails if is_taken or canonical(each) in self._saved]
 
     def _admit(self, names: Iterable[str]) -> list[str]:
         """Returns the canonical form of each that is new."""

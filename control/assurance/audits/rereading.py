@@ -16,8 +16,10 @@ from control.base.rows import fetch
 from control.core.settings.config import INDEX, LEDGER
 from control.erasures.cases import checking, offboarding, replaying, resuming, runner
 from control.erasures.cases.case import StoredCase
+from control.rules import links
 from control.rules.external_locations.service import KINDS as OUTSIDE
 from control.rules.fences.models import ErasureRow, erasures, fences, steps
+from erase.links import news
 from erase.verdict import State, Status
 from erase.visit import Visit
 from stores.contract import Person, Store
@@ -66,6 +68,7 @@ class Past:
         if not (known or self._hashed or self._offboarding):
             raise Off("Nobody is erased.")
         self._cases = [StoredCase(audit.warden, row) for row in known]
+        self._complete = {row.id for row in known if row.status == Status.COMPLETE}
 
         stores = runner.every_store(audit.warden)
         attached = runner.attached_among(stores)
@@ -121,6 +124,14 @@ class Past:
                 if visit.seen.doubts:
                     doubts[name] = str(visit.seen.doubts[0])
         return traced, doubts
+
+    def with_new_ids(self) -> dict[str, set[str]]:
+        """By link, the complete erasures whose subject it has given more ids since, such as new
+        sessions. Raises `StoppedError`."""
+        people = {
+            e.id: e.person for e in self._cases if e.id in self._complete and e.person.trail.given
+        }
+        return news.since(links.lookups(self._audit.warden, self._audit.tenant), people)
 
     def _by_identifier(
         self, seen: Rereading, name: str, store: Store, cases: list[StoredCase]

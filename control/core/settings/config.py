@@ -74,7 +74,7 @@ class Settings(BaseModel):
     stores: dict[Name, AnyStoreSettings] = {}
     links: dict[Name, LinkSettings] = {}
     folders: dict[Name, FolderSettings] = {}
-    max_linked_ids: int = Field(10_000, ge=1, le=1_000_000)  # that links may give one person
+    max_linked_ids: int = Field(5000, ge=1, le=1_000_000)  # that links may give one person
     oidc: Issuers = {}
     proxy: ProxySettings | None = None
     rate_limit: RateLimitSettings = RateLimitSettings()

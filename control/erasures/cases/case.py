@@ -28,11 +28,11 @@ from control.rules.fences.models import ErasureRow, ErasureStepRow, erasures, st
 from control.rules.fences.models import fences as fence_rows
 from control.rules.holds import service as holds
 from control.rules.holds.coverage import coverage
-from erase.crosscheck.hits import Hit
+from erase.crosscheck.hits import Hit, Kept
 from erase.findings import Findings
 from erase.links.trail import Edge, Followed, Trail
 from erase.reasons import dump
-from erase.verdict import Status, Verdict
+from erase.verdict import Status, Verdict, with_links
 from erase.visit import Holds
 from stores.identifiers import canonical
 
@@ -89,17 +89,16 @@ def recalled(tx: Tx, names: Collection[str]) -> list[Edge]:
     return [each for each in edges if each.target in fenced]
 
 
-def unfinished(tx: Tx, subjects: Sequence[str], given: Sequence[str]) -> ErasureRow | None:
-    """A case that names nobody else. An alias that is now left out may have been a bystander's.
-    `given` are those of the subjects that no link gave."""
+def unfinished(tx: Tx, subjects: Sequence[str], trail: Trail | None) -> ErasureRow | None:
+    """A case that names nobody else. An alias that is now left out may have been a bystander's."""
     query = select(erasures).where(
         erasures.c.id.in_({fence.erasure_id for fence in fences.around(tx, subjects)}),
         erasures.c.status.in_([Status.RUNNING, Status.INCOMPLETE, Status.HELD]),
     )
     for row in fetch(tx.db, ErasureRow, query.order_by(erasures.c.id)).all():
         named, asked = set(unseal_subjects(tx, row)), set(subjects)
-        if trail := unseal_trail(tx, row):  # the rest of its names follow from these
-            named, asked = set(map(canonical, trail.given)), set(map(canonical, given))
+        if trail and (saved := unseal_trail(tx, row)):  # the rest of its names follow from these
+            named, asked = set(map(canonical, saved.given)), set(map(canonical, trail.given))
         can_grow = row.status != Status.RUNNING
         if named == asked or (can_grow and named and named < asked):
             return row
@@ -192,6 +191,7 @@ class StoredCase:
             # A real case has taken this over when it opened.
             self._inherited = inherited(tx, subjects) if self.dry_run else {}
         self._goes_on = False
+        self.left_by_links: list[Kept] = []  # the ledger's verdict names it
 
     def _load_exclusions(self, tx: Tx, subjects: Sequence[str]) -> exclusions.Excluded:
         return exclusions.load(tx, subjects, self.id)
@@ -244,6 +244,8 @@ class StoredCase:
                 copies.delete_unowned(tx, store, findings.ids)
 
     def settle(self, store: str, verdict: Verdict, findings: Findings | None = None) -> None:
+        if store == LEDGER and self.left_by_links:
+            verdict = with_links(verdict, self.left_by_links)
         values = as_columns(verdict)
         if findings and self.dry_run:
             findings = Findings(hits=findings.hits, counts=findings.counts)

@@ -98,6 +98,8 @@ def run(
 
     stores = every_store(warden)
     check = checking.cross_check(warden, attached_among(stores), auditing=auditing)
+    for case in cases:
+        case.left_by_links = check.left_by_links(case.person)
     guard = following.guard(warden, tenant)
     workflow.run([case for case in cases if not case.whole_tenant], stores, check, report, guard)
     tenants = [case for case in cases if case.whole_tenant]

@@ -61,8 +61,7 @@ def open_case(
     """
     subjects, asked = spellings.widened(tx, names), asked or Exclusions()
     asking.require_no_conflict(subjects, asked)
-    given = trail.given if trail else subjects
-    earlier = again or (None if dry_run else case.unfinished(tx, subjects, given))
+    earlier = again or (None if dry_run else case.unfinished(tx, subjects, trail))
     if earlier:
         exclusions.note(tx, earlier.id, asked)
     if earlier and earlier.status == Status.RUNNING:
@@ -99,12 +98,14 @@ def _joined(
     """What is asked now, with what the links gave the earlier attempts. That ends its review."""
     if (saved := case.unseal_trail(tx, earlier)) is None:
         return subjects, trail
-    trail = trail or Trail(given=subjects)
+    if trail is None:  # nobody asked, so it stays as settled, or as stopped, as it was
+        saved.given += sorted(set(subjects).difference(case.unseal_subjects(tx, earlier)))
+        return subjects, saved
     asking.require_no_conflict(
         [e.target for e in saved.edges if type_of(e.target) == SUBJECT], asked
     )
     saved.given, saved.named = trail.given, list(dict.fromkeys([*saved.named, *trail.named]))
-    saved.is_settled |= trail.is_settled
+    saved.is_settled = trail.is_settled
     saved.edges = list(dict.fromkeys([*saved.edges, *trail.edges]))
     saved.recalled, saved.stops = list(dict.fromkeys([*saved.recalled, *trail.recalled])), []
     ours = (each for each in subjects if canonical(each) not in saved.aside)

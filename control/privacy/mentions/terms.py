@@ -45,6 +45,12 @@ class Terms:
         ]
 
 
+def telling_piece(term: str) -> str:
+    """What every folded text that has the term must hold. A phone number has no such piece."""
+    folded = fold(term)
+    return "" if folded.startswith("+") else max(regex.split(r"[\s'\u2019]", folded), key=len)
+
+
 def is_among(owner: str | None, names: Iterable[str]) -> bool:
     return owner is not None and any(canonical(owner) == canonical(each) for each in names)
 

@@ -107,7 +107,7 @@ def _went(store: StoreProgress) -> str | None:
     if store.state not in (State.PURGED, State.DELETED):
         return None
     if not store.found:
-        but = ", apart from what stayed" * bool(_retained(store))
+        but = ", apart from what stayed" * bool(_retained(store) and store.mode == "attached")
         return f"{place(store)}: we found no record of yours{but}."
     traces = " Traces may remain in its files, where no search returns them."
     return (
@@ -134,7 +134,8 @@ def _stayed(store: StoreProgress) -> str | None:
 
 def _retained(store: StoreProgress) -> list[str]:
     kept = store.cross_check.retained if store.cross_check else []
-    return [f"{place(store)}: {not_erased(each)}" for each in kept]
+    where = "Our other records" if store.mode == "governed" else place(store)  # left by links
+    return [f"{where}: {not_erased(each)}" for each in kept]
 
 
 def _unsearched(store: StoreProgress) -> list[str]:

@@ -253,6 +253,8 @@ def covers_copy(tx: Tx, copies: Table) -> ColumnElement[bool]:
 
 
 def _naming(tx: Tx, subjects: Iterable[str]) -> list[str]:
+    if not has_one_on_a_subject(tx):
+        return []
     hashes = {each for subject in subjects for each in hashes_of(tx.keys, subject)}
     found, linked = set[str](), _linked(tx).with_only_columns(held_ids.c.hold_id)
     for some in in_batches(hashes):

@@ -9,10 +9,13 @@ from control.assurance.audits import findings
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.assurance.audits.rereading import Past, Sighting
 from control.base.rows import fetch, fetch_by
+from control.core.settings.config import LINK
 from control.core.transaction import Tx
 from control.erasures.cases import resuming, runner, service, spellings
 from control.rules.fences.models import ErasureRow, erasures, has_reason, steps
 from control.rules.fences.models import fences as fence_rows
+from erase.links.lookups import StoppedError
+from erase.links.showing import cause_of
 from erase.reasons import Why
 from erase.verdict import UNFINISHED, State, Status
 from stores.contract import StoreError
@@ -88,6 +91,10 @@ def _cross_check(
     """An erasure whose subject is now found beyond the mapping gets a receipt that says so."""
     traced, doubts = past.cross_check(stores, but)
     yield from (unchecked(doubt, name, "cross_check") for name, doubt in doubts.items())
+    try:
+        traced |= {LINK + name: ids for name, ids in past.with_new_ids().items()}
+    except StoppedError as stopped:
+        yield unchecked(str(cause_of(stopped.stops[0])), LINK + stopped.stops[0].link)
     if traced:
         _run_again(audit, {each for ids in traced.values() for each in ids})
     for name, ids in traced.items():
