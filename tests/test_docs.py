@@ -24,20 +24,6 @@ def shell(script, folder):
 
 
 @pytest.mark.slow
-def test_the_erasure_examples_run(tmp_path):
-    (tmp_path / "memwarden.toml").write_text(blocks("README.md", "toml")[0])
-    with closing(sqlite3.connect(tmp_path / "chat.db")) as db:
-        db.executescript(
-            "CREATE VIRTUAL TABLE messages USING fts5(user_id, body);"
-            "INSERT INTO messages VALUES ('alice', 'Has a knee operation'), ('bob', 'Likes tea')"
-        )
-    script = blocks("README.md", "sh")[1:] + blocks("docs/security.md", "sh")
-    printed = shell("".join(script), tmp_path)
-    assert re.search(r"transcripts +attached +purged +1 ", printed)
-    assert printed.count("Verified") == 2
-
-
-@pytest.mark.slow
 def test_the_examples_of_governed_memory_run(tmp_path):
     for name, page in (("shop", "gate"), ("retention", "retention")):
         (tmp_path / f"{name}.yaml").write_text(blocks(f"docs/{page}.md", "yaml")[0])

@@ -1,12 +1,14 @@
 """Each recipe on its real framework, from `init` to a verified erasure."""
 
 import json
+import re
 import sqlite3
 import tempfile
 import tomllib
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
+from uuid import NAMESPACE_URL, uuid5
 
 import pytest
 
@@ -14,6 +16,7 @@ from tests.connectors.conformance import ORDER, answer, scanned
 from tests.support import attached_postgresql, layers, valkey
 from tests.support.postgresql import new_database
 from tests.support.world import TENANT, by_store, open_world, read_tree
+from tests.test_docs import blocks, shell
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("frameworks")]
 
@@ -315,3 +318,30 @@ def test_a_run_in_the_subjects_session_that_is_not_the_subjects_stays(
         assert by_store(world.erase("alice"))["store"]["state"] == state
     assert naming(store.rows(), "Joins the call")
     assert bool(app.heard("alice")) == is_kept
+
+
+def test_the_readmes_first_example_erases_a_person_by_address(tmp_path, frameworks):
+    (folder := tmp_path / "my-agent").mkdir()
+    sessions = {f"{uuid5(NAMESPACE_URL, said)}": (user, said) for user, _, said in TURNS}
+    chats = str(folder / "chats.db")
+    frameworks("agents_chat", chats, [(each, said) for each, (_, said) in sessions.items()])
+    with closing(sqlite3.connect(folder / "app.db")) as db, db:
+        db.execute("CREATE TABLE users(id INTEGER PRIMARY KEY, email TEXT UNIQUE)")
+        db.execute("CREATE TABLE conversations(id TEXT PRIMARY KEY, user_id REFERENCES users)")
+        for number, user in enumerate(("alice", *OTHERS), 1):
+            db.execute("INSERT INTO users VALUES (?, ?)", (number, f"{user}@example.org"))
+            for session in (each for each, (owner, _) in sessions.items() if owner == user):
+                db.execute("INSERT INTO conversations VALUES (?, ?)", (session, number))
+    own = [*OWN, *(each for each, (user, _) in sessions.items() if user == "alice")]
+    assert all(each.encode() in read_tree(folder) for each in own)
+
+    printed = shell(
+        "".join(blocks("README.md", "sh")[:1] + blocks("docs/security.md", "sh")), tmp_path
+    )
+
+    assert "email alice@example.org -> subject 1" in printed
+    assert re.search(r"openai-agents +attached +purged ", printed)
+    assert printed.count("Verified") == 2
+    assert not any(each.encode() in read_tree(folder) for each in own)
+    for session, (user, said) in sessions.items():
+        assert frameworks("agents_history", chats, session)[:1] == [said] * (user != "alice")
