@@ -257,3 +257,16 @@ def test_a_replay_does_not_erase_a_linked_subject_who_has_come_back(app):
         world.admin.replay_erasures(TENANT, "chat")
         world.local.run_jobs()
     assert app.owners() == EVERYONES - {"s-a1", "s-a2"}
+
+
+@slow
+def test_no_replay_erases_a_session_that_was_stopped_as_shared(app, days_pass):
+    app.run("INSERT INTO sessions VALUES ('s-b', 'u-1', '')")
+    with app.open() as world:
+        erase(world, "session=s-b")
+        for days in (0, 100):
+            days_pass(days)
+            world.local.run_jobs()
+            world.admin.replay_erasures(TENANT, "chat")
+            world.local.run_jobs()
+    assert app.owners() == EVERYONES

@@ -15,8 +15,9 @@ from control.core.settings.config import Settings
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
 from control.erasures.cases import case, offboarding, resuming, service, spellings
-from control.rules.fences.models import ErasureRow, erasures
+from control.rules.fences.models import ErasureRow, erasures, has_reason, steps
 from control.rules.fences.models import fences as fence_rows
+from erase.reasons import Why
 from stores.contract import Store, StoreError
 from stores.whole_tenant import doubts_about
 
@@ -79,6 +80,9 @@ def _replay_known(tx: Tx, settings: Settings, name: str) -> ErasureReplay:
 def _recognise_by_hash(warden: Warden, tenant: str, name: str) -> set[str]:
     """After the re-check window only a keyed hash is left, so the store is read through."""
     forgotten = select(fence_rows.c.subject_hash).filter_by(tenant_id=tenant).join(erasures)
+    # An id that was found to be shared, and never erased, is not erased now either.
+    shared = select(steps.c.erasure_id).filter_by(tenant_id=tenant, store=name, found=0)
+    forgotten = forgotten.where(erasures.c.id.not_in(shared.where(has_reason(Why.ID_SHARED))))
     with warden.read(tenant) as tx:
         hashes = set(tx.db.scalars(forgotten.where(erasures.c.sealed_subjects.is_(None))))
     if not hashes:

@@ -161,13 +161,14 @@ def _surveyed(
     with between_erasures(warden, tenant):
         # An erasure cross-checks by itself, and a restriction binds every spelling as it is.
         checked = case.person.cross_check
+        stops = trail.stops if trail and step == "preview" else []
         if checks_anew := is_access or step == "preview":
-            checked = survey.cross_check(warden, tenant, names, excluded, trail or Trail())
+            known = trail or Trail()
+            checked = [] if stops else survey.cross_check(warden, tenant, names, excluded, known)
         exporting = is_access and step != "preview"
         found = survey.of(warden, tenant, cover, names, checked, with_records=exporting)
-        if step == "preview" and trail and trail.stops:
-            for each in found:
-                each.holding.problem = str(reason_for(trail.stops))
+        for each in found if stops else ():
+            each.holding.problem = str(reason_for(stops))
         if checks_anew:
             survey.note_failures(found, checked)
         if is_access:
