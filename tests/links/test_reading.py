@@ -10,7 +10,7 @@ from stores.contract import StoreError
 from stores.links.link import Link
 from stores.links.preflight import checks
 from stores.links.settings import LinkSettings
-from tests.links.conftest import ADDRESS
+from tests.links.conftest import ADDRESS, App
 from tests.support import postgresql
 from tests.support.silence import Relay
 from tests.support.world import TENANT
@@ -95,3 +95,19 @@ def test_a_silent_server_is_given_up(app, postgresql_server):
 def test_several_tenants_need_a_column(app):
     with pytest.raises(ValueError, match="exactly one tenant"):
         link(app, tenants=[TENANT, "other"])
+
+
+@pytest.mark.slow
+def test_a_role_needs_only_the_columns_and_row_security_hides_nobody(tmp_path, postgresql_server):
+    app = App(tmp_path, postgresql.new_database(postgresql_server))
+    app.run(
+        "CREATE TABLE users (id text, email varchar, secret text);"
+        f"INSERT INTO users VALUES ('u-1', '{ADDRESS}', 'x@example.org');"
+        f"GRANT SELECT (id, email) ON users TO {postgresql.ROLE}"
+    )
+    reader = link(app, url=app.url.replace("postgres@", f"{postgresql.ROLE}@"))
+    assert reader.pairs(TENANT, "email", "id", [ADDRESS], 9) == [(ADDRESS, "u-1")]
+    assert reader.doubt(TENANT, "email", "id", ["x@example.org"]) is None
+    app.run("ALTER TABLE users ENABLE ROW LEVEL SECURITY")
+    with pytest.raises(StoreError, match="row security"):
+        reader.pairs(TENANT, "email", "id", [ADDRESS], 9)
