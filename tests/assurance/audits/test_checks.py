@@ -124,7 +124,7 @@ def test_a_stores_preflight_gives_advice_findings_or_no_verdict(tmp_path, table)
         assert (found.status, found["store_limit"]["evidence"]) == ("clean", {"preflight": "purge"})
         with table.open() as db:
             db.executescript("ALTER TABLE notes RENAME TO t; CREATE VIEW notes AS SELECT * FROM t")
-        assert audit(world, "stores").kinds == ["store_unfit"]
+        assert audit(world, "stores").kinds == ["place_unmapped", "store_unfit"]
         shutil.rmtree(table.folder)
         assert audit(world, "stores").status == "unchecked"
 
