@@ -16,8 +16,10 @@ class Coverage:
     fields: Fields | None = None
     layout: Layout | None = None
     paths: tuple[Path, ...] = ()  # the files and folders that it keeps, resolved
+    searched: frozenset[Path] = frozenset()  # files that it searches unless another store maps them
 
     def overlaps(self, other: "Coverage") -> bool:
         """Whether a search of this store's site would meet what the other covers."""
         is_below = (theirs.is_relative_to(ours) for ours in self.paths for theirs in other.paths)
-        return (bool(self.site) and self.site == other.site) or any(is_below)
+        is_beside = not self.searched.isdisjoint(other.paths)
+        return (bool(self.site) and self.site == other.site) or is_beside or any(is_below)

@@ -16,7 +16,7 @@ from stores.json_files import spans
 from stores.json_files.settings import DocumentFingerprint, JsonDocumentSettings, Reference
 from stores.json_files.spans import Address, Found
 from stores.json_files.store import Change, SharedFileStore, Stored
-from stores.json_files.values import DECODER, At, decoded, encoded, plainly, values_of
+from stores.json_files.values import DECODER, At, decoded, encoded, mended, plainly, values_of
 from stores.mapped import mapping_the_same
 from stores.pages import Entry, Page, Unread, pages_of
 from stores.rewriting.drafts import Draft
@@ -204,7 +204,7 @@ class JsonDocumentStore(SharedFileStore):
 
 def _row(raw: str, at: At, steps: Sequence[str]) -> Stored:
     keys = {step: key for step, key in zip(steps, at, strict=False) if spans.is_named(step)}
-    return Stored(values_of(DECODER.decode(raw)) | keys, raw=encoded(raw), at=at)
+    return Stored(values_of(DECODER.decode(mended(raw))) | keys, raw=encoded(raw), at=at)
 
 
 def _changed(texts: Texts, changes: Iterable[tuple[Part, str | None]]) -> dict[Path, str]:

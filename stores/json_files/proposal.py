@@ -16,13 +16,14 @@ from stores.contract import StoreError
 from stores.guessing import NO_OWNER, SAMPLE_SIZE, guess_block, likeliest
 from stores.json_files import spans
 from stores.json_files.ids import DIGEST
-from stores.json_files.values import NO_OBJECT, bare, object_in, values_of
+from stores.json_files.values import NO_OBJECT, bare, mended, object_in, values_of
 from stores.named_after import are_people
 from stores.rows import Row
 from stores.scopes import stem
 from stores.settings import Proposal, Skipped
 
 HEAD_BYTES, SAMPLE_BYTES, SAMPLE_ROWS = 64 << 10, 4 << 20, 5000
+MAX_LINE_BYTES = 32 << 20
 MAX_DEPTH = 3
 _OF_LINES = (".jsonl", ".ndjson")
 _VAGUE = ("uid", "user", "owner", "subject")
@@ -31,7 +32,7 @@ _TWO_OBJECTS = re.compile(rb"\s*\{[^\n]*}[ \t\r]*\n\s*\{")
 _OF_TOOLS = re.compile(r"(package(-lock)?|composer|[jt]sconfig.*|.*\.schema|\..*)\.json")
 _PLAIN_KEY = re.compile(r"[A-Za-z_/ -]+")
 _SESSIONS = re.compile(r"(session|conversation|thread|chat)s", re.IGNORECASE)
-_STAND_IN = "user_id"
+_STAND_IN, _KEY = "user_id", "{id}"
 
 
 def is_lines(path: Path) -> bool:
@@ -57,7 +58,10 @@ def has_mark(path: Path, mark: str) -> bool:
 
 
 def for_lines(address: str, base: Path) -> Proposal:
-    lines = islice(io.BytesIO(_start_of(base / address, SAMPLE_BYTES)), SAMPLE_ROWS)
+    start = _start_of(base / address, SAMPLE_BYTES)
+    if b"\n" not in start:
+        start = _start_of(base / address, MAX_LINE_BYTES)
+    lines = islice(io.BytesIO(start), SAMPLE_ROWS)
     records = list(filter(None, map(object_in, map(bare, lines))))
     return _guess({"path": address}, records) if records else Skipped("", NO_OBJECT)
 
@@ -91,7 +95,7 @@ def _start_of(path: Path, size: int) -> bytes:
 def _sample(path: Path) -> Any:
     text = _start_of(path, SAMPLE_BYTES).decode(errors="replace")
     try:
-        return from_json(text, allow_partial=True)
+        return from_json(mended(text), allow_partial=True)
     except ValueError:
         raise StoreError("it is not one JSON document in UTF-8") from None
 
@@ -115,6 +119,10 @@ def _places(address: str, value: Any, steps: list[str], name: str) -> Iterator[d
         # A program's settings may have one `uid` or `user`, which is no person's record.
         is_usual &= stem(subject) not in _VAGUE or len({str(e.get(subject)) for e in rows}) > 1
         if is_usual and (likeliest("subject", [subject]) or not is_keyed):
+            if isinstance(value, dict) and not (is_keyed or all(map(str.isdigit, value))):
+                # Other parts of the document name a record by its key, so that is to be sought.
+                block["records"] = ".".join([*steps, _KEY])
+                block["fields"]["id"] = _KEY
             yield block
             return
     if isinstance(value, dict) and members and is_even and (is_keyed or _SESSIONS.fullmatch(name)):
@@ -122,14 +130,32 @@ def _places(address: str, value: Any, steps: list[str], name: str) -> Iterator[d
         records = ".".join([*steps, key, *[spans.ANY] * has_lists])
         yield {"path": address, "records": records, "fields": {"subject": key}}
     elif isinstance(value, dict) and len(steps) < MAX_DEPTH:
-        for key in filter(_PLAIN_KEY.fullmatch, value):
-            yield from _places(address, value[key], [*steps, key], key)
+        keys = filter(_PLAIN_KEY.fullmatch, value)
+        found = {key: [*_places(address, value[key], [*steps, key], key)] for key in keys}
+        loose = {".".join([*steps, e, _KEY]): value[e] for e in found if not found[e]}
+        for key, blocks in found.items():
+            is_by_key = [e["records"] for e in blocks] == [".".join([*steps, key, _KEY])]
+            if is_by_key and (references := _keyed_alike(value[key], loose)):
+                blocks[0]["references"] = references
+            yield from blocks
+
+
+def _keyed_alike(records: dict[str, Any], others: dict[str, Any]) -> list[dict[str, str]]:
+    """References to the objects that have only records' keys, as `titles` may beside `chats`."""
+    return [
+        {"entries": entries, "field": _KEY}
+        for entries, each in others.items()
+        if isinstance(each, dict) and each and each.keys() <= records.keys()
+    ]
 
 
 def _guess(place: dict[str, Any], records: list[dict[str, Any]]) -> Proposal:
     def guess(rows: list[dict[str, Any]]) -> Proposal:
         return guess_block(place, Census(lambda: map(Row, rows), DIGEST), [*_IDS, DIGEST])
 
+    # A log may begin with many lines that are nobody's, and only the first records are looked at.
+    owner = likeliest("subject", sorted({name for each in records for name in each}, key=len))
+    records = sorted(records, key=lambda each: each.get(owner or "") is None)
     # In {"user": "What is the time?", "assistant": ...}, the user's key holds no owner.
     names = {name for each in records[:SAMPLE_SIZE] for name in each}
     prose = {e for e in names if likeliest("subject", [e]) and _is_prose(e, records[:SAMPLE_SIZE])}

@@ -3,9 +3,10 @@
 import glob
 import json
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ from stores.swaps import RefusedError, is_same, refusals
 
 ASIDE = "a copy that a rewrite has set aside, named .memwarden-*"
 _WIDE = (b"\xff\xfe", b"\xfe\xff")
+# What rotation, a backup or compression adds to a name, beside numbers and dates.
+_OF_COPIES = re.compile(r"old|bak|backup|copy|orig|tmp|gz|bz|xz|zst|lz|zip|[tz]", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -79,7 +82,17 @@ class SharedFileStore(MappedStore):
 
     def _beside(self) -> list[Path]:
         """Files that are only searched: rotated logs, and copies such as chat.json.bak."""
-        return self._siblings(f"{glob.escape(self._path.name)}[.~-]*")
+        patterns = (f"{glob.escape(each.name)}[.~-]*" for each in self._rewritten())
+        return [path for each in patterns for path in self._siblings(each)]
+
+    def _series(self) -> frozenset[Path]:
+        """Such as chat-2026-01-31.jsonl.gz or chat.bak. Each may be a store of its own too."""
+        names = (name for path in self._rewritten() for name in (path.name, path.stem))
+        ours = list(filter(None, map(_words, names)))
+        with suppress(OSError), os.scandir(self._path.parent) as entries:
+            alike = (each for each in entries if _words(each.name) in ours and each.is_file())
+            return frozenset(Path(each.path).resolve() for each in alike)
+        return frozenset()
 
     def _siblings(self, pattern: str) -> list[Path]:
         return sorted(each.resolve() for each in self._path.parent.glob(pattern) if each.is_file())
@@ -149,13 +162,15 @@ class SharedFileStore(MappedStore):
 
     def _coverage(self) -> Coverage:
         paths = dict.fromkeys([self._path, *self._rewritten(), *self._beside()])
-        return Coverage(str(self._path), (self._name,), self.fields, paths=tuple(paths))
+        place = str(self._path), (self._name,)
+        return Coverage(*place, self.fields, paths=tuple(paths), searched=self._series())
 
     def _read_pages(self, neighbours: Sequence[Coverage]) -> Iterator[Page | Unread]:
         theirs = {path for each in neighbours for path in each.paths[:1]}
+        series = self._series() - {path for each in neighbours for path in each.paths}
         with self._session():
             yield from self._pages(neighbours)
-            for path in sorted({*self._beside()} - {*self._rewritten()} - theirs):
+            for path in sorted({*self._beside(), *series} - {*self._rewritten()} - theirs):
                 with path.open("rb") as file:
                     yield from file_pages(file, path, path.name, Entry)
 
@@ -215,3 +230,7 @@ class SharedFileStore(MappedStore):
                         Check("delete", "warning" if reason == drafts.IN_USE else "failed", detail)
                     ]
         return [Check("delete", "ok", "The file can be rewritten.")]
+
+
+def _words(name: str) -> list[str]:
+    return [each for each in re.findall(r"[^\W\d_]+", name) if not _OF_COPIES.fullmatch(each)]

@@ -13,6 +13,7 @@ NO_OBJECT = "no line of the file is a JSON object"
 DECODER = json.JSONDecoder(strict=False)
 _NEEDLESS = re.compile(rb"\\(?:u00[2-7]|/)")
 _ESCAPE = re.compile(rb"\\(?:u00(?!22|5[cC])([2-7][0-9a-fA-F])|(/)|\\)")
+_SURROGATE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 
 
 def decoded(raw: bytes) -> str:
@@ -22,6 +23,14 @@ def decoded(raw: bytes) -> str:
 
 def encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+def mended(text: str) -> str:
+    """For reading. A text that JavaScript has cut short may end in half an emoji, which has no
+    UTF-8."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _SURROGATE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
 
 
 def values_of(value: Any) -> dict[str, Any]:
@@ -37,7 +46,7 @@ def bare(line: bytes) -> bytes:
 def object_in(line: bytes) -> dict[str, Any] | None:
     """The values of a line, unless it is malformed or no object."""
     try:
-        value = DECODER.decode(decoded(line))
+        value = DECODER.decode(mended(decoded(line)))
         return values_of(value) if isinstance(value, dict) else None
     except (ValueError, RecursionError):
         return None

@@ -1,5 +1,6 @@
 """What the kinds `jsonl` and `json_document` do beyond the conformance suite."""
 
+import gzip
 import json
 import os
 
@@ -137,6 +138,48 @@ def test_a_torn_line_or_a_rotated_file_that_names_her_is_remaining(chat, erase, 
     chat.write_bytes(BOB)
     chat.with_name(name).write_bytes(content)
     assert erase(block(LINES), "alice")["state"] == "remaining"
+
+
+def test_each_day_of_a_log_is_searched_unless_a_store_maps_it(tmp_path):
+    (tmp_path / "chat.jsonl").write_bytes(BOB)
+    (tmp_path / "chat_2.jsonl").write_bytes(b'{"user_id": "bob", "to": "carol"}\n')
+    (tmp_path / "chat-2026-01-31.jsonl.gz").write_bytes(gzip.compress(HERS))
+    stores = {"chat": block(LINES), "more": block(LINES, path="chat_2.jsonl")}
+    with open_world(tmp_path, stores) as world:
+        assert by_store(world.erase("alice"))["chat"]["state"] == "remaining"
+        assert by_store(world.erase("carol"))["chat"]["state"] == "purged"
+
+
+def test_a_copy_of_a_file_that_a_reference_names_is_searched(tmp_path, erase):
+    (tmp_path / "chat.json").write_text(json.dumps(OWNED))
+    (tmp_path / "index.json").write_text("{}")
+    (tmp_path / "index.json.bak").write_bytes(HERS)
+    references = [{"file": "index.json", "entries": "*"}]
+    assert erase(block(DOCUMENT, references=references), "alice")["state"] == "remaining"
+
+
+def test_half_an_emoji_does_not_stop_an_erasure(tmp_path):
+    hers = HERS.replace(b"go", rb"go \ud83d")
+    (tmp_path / "chat.jsonl").write_bytes(hers + BOB)
+    (tmp_path / "chat.json").write_bytes(b"[%s,%s]" % (hers, BOB))
+    assert JsonDocumentSettings.propose("chat.json", tmp_path)[0]["fields"] == MAPPED
+    with open_world(tmp_path, {"a": block(LINES), "b": block(DOCUMENT)}) as world:
+        assert world.erase("alice")["status"] == "complete"
+
+
+def test_what_a_document_keeps_under_her_records_keys_goes_with_them(tmp_path):
+    chats = dict(zip(("c1", "c2"), OWNED, strict=True))
+    document = {"chats": chats, "titles": {"c1": "Knee", "c2": "Tea"}, "limits": {"c1": 1, "x": 2}}
+    (tmp_path / "chat.json").write_text(content := json.dumps(document))
+    [found] = JsonDocumentSettings.propose("chat.json", tmp_path)
+    left = json.loads(after_a_delete(tmp_path, DOCUMENT, content.encode(), **found))
+    assert left == {**document, "chats": {"c2": OWNED[1]}, "titles": {"c2": "Tea"}}
+
+
+def test_an_owner_is_found_after_a_huge_line_or_many_that_have_none(tmp_path):
+    boots = [{"session_id": f"s{n}"} for n in range(300)]
+    for rows in ([*boots, *OWNED], [{**OWNED[0], "text": "x" * (5 << 20)}]):
+        assert proposed(tmp_path, "a.jsonl", "\n".join(map(json.dumps, rows))) == [(None, MAPPED)]
 
 
 def test_a_file_of_another_format_is_not_taken_for_an_empty_one(tmp_path, chat):

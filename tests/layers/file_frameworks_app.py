@@ -108,6 +108,34 @@ def index_read(folder, user, key):
     return [each.text for each in nodes if each.metadata[key] == user]
 
 
+def other_indexes_store(folder, turns):
+    from llama_index.core import Document, DocumentSummaryIndex, MockEmbedding
+    from llama_index.core import SimpleKeywordTableIndex as Keywords
+    from llama_index.core.llms import MockLLM
+    from llama_index.core.node_parser import TokenTextSplitter
+    from llama_index.core.settings import Settings
+
+    class Words(Keywords):
+        def _extract_keywords(self, text):
+            return set(text.split())
+
+    Settings.llm, Settings.embed_model = MockLLM(max_tokens=3), MockEmbedding(8)
+    Settings.tokenizer = str.split
+    Settings.transformations = [TokenTextSplitter(tokenizer=str.split)]
+    documents = [Document(text=said, metadata={"user_id": user}) for user, said in turns]
+    context = Words.from_documents(documents).storage_context
+    DocumentSummaryIndex.from_documents(documents, storage_context=context)
+    context.persist(f"{folder}/storage")
+
+
+def other_indexes_read(folder):
+    from llama_index.core import StorageContext, load_indices_from_storage
+
+    context = StorageContext.from_defaults(persist_dir=f"{folder}/storage")
+    indexes = load_indices_from_storage(context)
+    return [sorted(e.metadata["user_id"] for e in each.ref_doc_info.values()) for each in indexes]
+
+
 def faiss_store(folder, turns):
     from langchain_community.vectorstores import FAISS
     from langchain_core.embeddings import FakeEmbeddings

@@ -96,6 +96,14 @@ def test_no_id_of_her_nodes_or_documents_stays_in_an_index(frameworks, run, app)
     assert content(app) == before
 
 
+def test_her_keywords_and_summaries_go_from_their_indexes(frameworks, run, app):
+    frameworks("other_indexes_store", str(app), TURNS)
+    attached(run, app)
+    assert erased(run, "alice")[0] == "complete"
+    assert not re.search(rb"alice(?!2)|knee|inhaler", content(app))
+    assert frameworks("other_indexes_read", str(app)) == [["alice2", "bob"]] * 2
+
+
 def test_a_faiss_index_is_remaining_until_the_application_has_deleted_her(frameworks, run, app):
     frameworks("faiss_store", str(app), TURNS)
     before = content(app)
