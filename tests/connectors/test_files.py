@@ -145,6 +145,13 @@ def test_a_tenants_files_that_have_no_subject_go_with_it(store, outside, tmp_pat
         ("memories", "alice.md bob.md bob/a.txt", ["{subject}.md", "{subject}/"]),
         ("notes", "alice@example.org.json", ["{subject}.json"]),
         ("data", "user_1/a.txt user_2/a.txt", ["user_{subject}/"]),
+        ("users", "alice.md bob.md jane_long.md default.md", ["{subject}.md"]),
+        ("users", "alice/a.md bob/upload.html carol/a.md", ["{subject}/"]),
+        ("data", "user_1.json user_2.json config.json", ["user_{subject}.json"]),
+        ("data", "alice@example.org_history.json", ["{subject}_history.json"]),
+        ("users", "a.md b.md a_notes.md b_notes.md", ["{subject}_notes.md", "{subject}.md"]),
+        ("memory", "architecture.md debugging.md", []),
+        ("profiles", "dev.yaml prod.yaml", []),
         ("notes", "monday.md shopping.md", []),
         ("memories", "preferences.md coffee.md", []),
         ("memories", "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c.json", []),
@@ -162,6 +169,14 @@ def test_only_a_folder_of_peoples_files_is_recognised(tmp_path, folder, paths, l
     assert FilesSettings.recognises(folder, tmp_path) == bool(layouts)
     if layouts:
         assert [each["layout"] for each in FilesSettings.propose(folder, tmp_path)] == layouts
+
+
+def test_files_are_peoples_if_each_is_named_after_the_one_user_in_it(tmp_path):
+    for name in ("alice", "bob"):
+        (tmp_path / f"{name}.json").write_text(f'{{"user_id": "{name}"}}')
+    assert FilesSettings.propose(".", tmp_path) == [{"path": ".", "layout": "{subject}.json"}]
+    (tmp_path / "bob.json").write_text('[{"user_id": "bob"}, {"user_id": "alice"}]')
+    assert not FilesSettings.recognises(".", tmp_path)
 
 
 class Trap:
