@@ -43,6 +43,7 @@ class Findings(BaseModel):
     cross_checked: bool = False
     hits: list[Hit] = []
     counts: list[Count] = []  # in a dry run
+    has_no_id: bool = False  # the links showed that. Owners that they lose later do not undo it
     attested_by: str | None = None  # who said that the subject has no id in this store
 
     @property

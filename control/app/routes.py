@@ -41,6 +41,7 @@ MODULES = {
     "assurance.clock_jumps.routes": "clock",
     "assurance.evidence.routes": "evidence-packs",
     "rules.purposes.routes": "purposes consents",
+    "erasures.cases.consent_routes": "consents",
     "memory.retention.routes": "retention",
     "app.sweep": "sweeps",
     "assurance.reconcile.routes": "apply",

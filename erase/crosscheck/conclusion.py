@@ -40,7 +40,8 @@ class Concluder:
         self._lies_in = cache(self._lies_in_uncached)
         self._has_a_namesake = cache(self._has_a_namesake_uncached)
 
-    def conclude(self, unread: Collection[Unread]) -> Conclusion:
+    def conclude(self, unread: Collection[Unread], orphans: str | None = None) -> Conclusion:
+        """`orphans` is why the links do not show here that the subject has no id."""
         done, grouped = Conclusion(), dict[object, tuple[Hit, Lead]]()
         unproven = set[Key]()
         for sighting, count in self._tally.sightings.items():
@@ -67,7 +68,7 @@ class Concluder:
             if hit.outcome in ("remaining", "unchecked"):
                 done.open_keys.update(each.key for each in standing if each.key)
         done.proven_keys -= unproven
-        done.hits = [*grouped.values(), *self._unread(unread), *self._no_such_owner()]
+        done.hits = [*grouped.values(), *self._unread(unread), *self._no_such_owner(orphans)]
         done.hits.sort(key=lambda each: (each[0].place, each[0].field or "", each[0].value or ""))
         return done
 
@@ -197,14 +198,16 @@ class Concluder:
                 self._settle(hit, each.place)
                 yield hit, Lead()
 
-    def _no_such_owner(self) -> Iterator[tuple[Hit, Lead]]:
+    def _no_such_owner(self, orphans: str | None) -> Iterator[tuple[Hit, Lead]]:
         """An empty read says nothing if it asked for an email where every owner is a UUID."""
         type_, trail = self._around.identifier, self._sought.trail
         is_found = self._sought.found or self._tally.own_entries
-        if is_found or not self._subjects or type_ in trail.lacks:
+        if is_found or not self._subjects or (type_ in trail.lacks and not orphans):
             return
         theirs = {shape for each in self._subjects for shape in shapes_of(each)}
-        if type_ in trail.misread or (type_ in trail.unsure and not self._tally.own):
+        if orphans:
+            reason = orphans
+        elif type_ in trail.misread or (type_ in trail.unsure and not self._tally.own):
             reason = trail.unsure[type_]
         elif not self._tally.own:
             reason = f"no id of the type {type_} was given"

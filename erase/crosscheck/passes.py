@@ -1,7 +1,7 @@
 """Reads each store once for all the cases that wait on it, and notes what came of it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,11 @@ from erase.crosscheck.matcher import Matcher
 from erase.crosscheck.saved import Saved
 from erase.crosscheck.sought import Key, Sought, Surroundings
 from erase.crosscheck.tally import Tally, bare_table
-from erase.crosscheck.ways_out import add_ways_out
+from erase.crosscheck.ways_out import add_ways_out, describe, without_an_id
+from erase.findings import Findings
+from erase.links import orphans
+from erase.links.lookups import Lookups, StoppedError
+from erase.links.showing import cause_of
 from erase.links.trail import trail_of
 from erase.reasons import Said, Why
 from erase.verdict import Traces
@@ -51,13 +55,17 @@ class CrossCheck:
         tenants: Collection[str],
         own: Sequence[Coverage] = (),
         links: Mapping[str, Link] | None = None,
+        lookups: Callable[[str], Lookups] | None = None,
         *,
         auditing: bool = False,
+        governed: Mapping[str, Callable[[str], Iterable[str]]] | None = None,
         turn: Callable[[str], AbstractContextManager[None]] = lambda _: nullcontext(),
     ) -> None:
         """`own` is where memwarden keeps its data. An audit also checks the stores that leave the
-        cross-check to it. A store's `turn` keeps other work out of its site."""
-        self.turn, self._links = turn, links or {}
+        cross-check to it. A store's `turn` keeps other work out of its site. `lookups` gives a
+        tenant's links, and `governed` some of its subjects in each of memwarden's own stores."""
+        self._governed = governed or {}
+        self.turn, self._links, self._lookups = turn, links or {}, lookups
         self._stores, self._tenants, self._own, self._auditing = stores, tenants, own, auditing
         self._coverage: dict[str, Coverage] = {}
         for name, store in stores.items():
@@ -91,6 +99,19 @@ class CrossCheck:
         }
         return [Kept(place=place, reason=why, records=0) for place, why in (tables | aside).items()]
 
+    def orphans(
+        self, person: Person, findings: Findings, type_: str, owners: Callable[[], Iterable[str]]
+    ) -> str | None:
+        """Why the links do not show, for a store with these owners, that the person has no id."""
+        if findings.has_no_id or not (self._lookups and type_ in trail_of(person).lacks):
+            return None
+        try:
+            doubt = orphans.doubt(self._lookups(person.tenant), person, type_, owners())
+        except StoppedError as stopped:
+            raise StoreError(str(cause_of(stopped.stops[0]))) from None
+        findings.has_no_id = doubt is None
+        return doubt
+
     def pages(self, store: str) -> Iterator[Page | Unread]:
         return self._stores[store].read_pages(self._own)
 
@@ -119,6 +140,10 @@ class CrossCheck:
         due = {name: list(self._due(name, each)) for name, each in visits.items()}
         saved = Saved({name: self.coverage(name) for name in self._stores}, due)
         passes = list[_Pass]()
+        for name in self._governed.keys() & visits.keys():
+            for visit in (each for each in visits[name] if each.reached):
+                with _failing([visit]):
+                    self._ask_about_orphans(name, visit)
         for name in filter(due.get, due):
             with self.turn(name):
                 report(name)
@@ -135,6 +160,21 @@ class CrossCheck:
                         is_more = self._conclude(each, visit, tally, saved, copied[id(visit)])
                         grown += [visit.case] * is_more
         return grown
+
+    def _ask_about_orphans(self, name: str, visit: Visit) -> None:
+        """In a store of memwarden's own, which is not searched."""
+        person, findings = visit.case.person, visit.findings
+        owners = partial(self._governed[name], person.tenant)
+        doubt = not findings.count and self.orphans(person, findings, SUBJECT, owners)
+        findings.hits = []
+        if not doubt:
+            return
+        report = Report(searched="Its own data, by the ids known.")
+        visit.seen.traces = Traces(report, attested_by=findings.attested_by)
+        if not findings.attested_by:
+            hit = Hit(kind="shape", outcome="unchecked", noun="", place="", reason=doubt)
+            hit.description, hit.ways_out = describe(hit), list(without_an_id(name, SUBJECT))
+            findings.hits, visit.seen.traces.questions = [hit], [doubt]
 
     def _due(self, name: str, visits: Sequence[Visit]) -> Iterator[Visit]:
         for visit in visits if self.covers(name) else ():
@@ -199,11 +239,13 @@ class CrossCheck:
         others = {Key(None, each) for each in saved.strong_keys(case) - values}
         id_column = keys.id_column(self.coverage(name))
         fresh = visit.live_keys | findings.open_keys if findings.cross_checked else own
+        id_type = self._stores[name].settings.identifier
+        placeholders = trail_of(case.person).placeholders
         tenant = [name_of("tenant", case.person.tenant)]
         return Sought(
             tenant=case.person.tenant,
             names=tenant if case.whole_tenant else visit.person(self._stores[name]).subjects,
-            linked=saved.linked(case),
+            linked={*saved.linked(case), *(e for e in placeholders if type_of(e) == id_type)},
             keys=own | others,
             watched=saved.weak_keys_beside(case, name) - own,
             texts=set().union(*findings.needles.values()),
@@ -243,7 +285,10 @@ class CrossCheck:
         store, findings = self._stores[done.store], visit.findings
         findings.live_keys = saved.live_among(visit.case, done.store, tally.sought.keys)
         concluder = Concluder(tally, done.matcher.around, findings.live_keys, copied)
-        conclusion = concluder.conclude(done.matcher.unread)
+        person, around = visit.case.person, done.matcher.around
+        owners = around.owners_in(person.tenant).values
+        doubt = not tally.sought.found and self.orphans(person, findings, around.identifier, owners)
+        conclusion = concluder.conclude(done.matcher.unread, doubt or None)
         if findings.attested_by:
             conclusion.hits = [each for each in conclusion.hits if each[0].kind != "shape"]
         listed = sorted(conclusion.hits, key=lambda each: each[0].outcome == "retained")[:MAX_HITS]

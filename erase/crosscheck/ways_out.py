@@ -118,13 +118,17 @@ def _block(hit: Hit, lead: Lead, settings: StoreSettings, tenant: str) -> dict[s
     )
 
 
+def without_an_id(store: str, id_type: str) -> Iterator[WayOut]:
+    flag = option("--id", f"{id_type}=VALUE")
+    yield WayOut(action="alias", text="Add the id that this store uses.", option=flag)
+    text = f"If the subject has none, say so with `memwarden erasures attest --store {store}`."
+    yield WayOut(action="attest", text=text)
+
+
 def _decisions(hit: Hit, lead: Lead, store: str, settings: StoreSettings) -> Iterator[WayOut]:
     id_type = settings.identifier
     if hit.kind == "shape":
-        flag = option("--id", f"{id_type}=VALUE")
-        yield WayOut(action="alias", text="Add the id that this store uses.", option=flag)
-        text = f"If the subject has none, say so with `memwarden erasures attest --store {store}`."
-        yield WayOut(action="attest", text=text)
+        yield from without_an_id(store, id_type)
     elif hit.value:
         is_typed = id_type != SUBJECT or hit.value.isdigit()
         flag = option(*("--id", f"{id_type}={hit.value}") if is_typed else ("--alias", hit.value))

@@ -85,6 +85,11 @@ class Lookups:
             Edge(hop.link, name_of(hop.by_type, by), name_of(hop.to_type, to)) for by, to in pairs
         )
 
+    def present(self, hop: Hop, names: Collection[str]) -> set[str]:
+        """The canonical form of each that the hop's `to` column has, whatever is beside it."""
+        alone = hop._replace(by_type=hop.to_type, by=hop.to)
+        return {edge.source for edge in self.edges(alone, names, len(names))}
+
     def doubt(self, hop: Hop, names: Collection[str] = ()) -> Doubt | None:
         with _asking(hop):
             return self._readers[hop.link].doubt(self._tenant, hop.by, hop.to, _values(hop, names))

@@ -83,7 +83,7 @@ def _hits(stop: Stop) -> Iterator[Hit]:
         )
 
     if stop.kind == "reused":
-        said = f"The link {stop.link} gave {_said(stop.name)}, which now has another address."
+        said = f"The link {stop.link} gave {_said(stop.name)}, which no longer has that address."
         text = "If it is someone else's now, reopen it with `memwarden erasures reopen`."
         yield hit(said, stop.name, _claim(stop.name), WayOut(action="by_hand", text=text))
     elif stop.kind == "shared" and not stop.others:

@@ -46,7 +46,14 @@ class Trail(BaseModel):
     lacks: list[str] = []  # the types of which the links show that the person has no id
     unsure: dict[str, str] = {}  # by type, why they do not show that
     misread: list[str] = []  # the types among those whose link may read the wrong column
+    placeholders: list[str] = []  # ids such as `default`, which a link gave and may be anyone's
     stops: list[Stop] = []
+
+    @property
+    def known(self) -> list[Edge]:
+        """What a later case may recall. Until a walk has ended, `recalled` may be others' too."""
+        ours = {each.target for each in self.edges} | set(self.named)
+        return [*self.edges, *(each for each in self.recalled if each.target in ours)]
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,7 @@ class _Walker:
         self._owners = defaultdict[str, list[Edge]](list)  # to whom the links give each name
         self._asked = defaultdict[Hop, list[str]](list)
         self._answered = set[Hop]()
+        self._placeholders = dict.fromkeys(trail.placeholders)
         # An address that was set aside has still led to its subject.
         self.edges = [e for name in self._aside for e in _subjects_in(self._saved[name])]
         self._subjects |= {canonical(each.target): each.target for each in self.edges}
@@ -101,6 +102,7 @@ class _Walker:
             if found := self._lookups.edges(hop, names):
                 self._answered.add(hop)
             fresh += (each for each in found if not is_nobody(value_of(each.target)))
+            self._placeholders |= {e.target: None for e in found if is_nobody(value_of(e.target))}
         for hop in self._lookups.to_owners:
             for edge in self._lookups.edges(hop, names):
                 if not is_nobody(value_of(edge.target)):
@@ -122,7 +124,8 @@ class _Walker:
             is_open = is_number(edge.target) and edge.target not in self._trail.named
             if is_its and is_open and self._lookups.may_reuse_numbers(hop.link):
                 now = [each.target for each in self._lookups.edges(hop.back, [edge.target])]
-                if now and self._mine.keys().isdisjoint(map(canonical, now)):
+                is_there = self._lookups.present(hop, [edge.target])  # a guest has no address
+                if is_there and self._mine.keys().isdisjoint(map(canonical, now)):
                     raise StoppedError(Stop(kind="reused", link=hop.link, name=edge.target))
 
     def _take(self, name: str, leads: list[Edge]) -> Stop | None:
@@ -183,7 +186,10 @@ class _Walker:
             raise StoppedError(Stop(kind="shared", link="", name=self._trail.given[0]))
         trail = Trail(given=self._trail.given, named=self._trail.named, is_settled=True)
         trail.edges, trail.aside = self.edges, list(self._aside)
-        trail.excluded = list(self.excluded)
+        trail.excluded, trail.placeholders = list(self.excluded), list(self._placeholders)
+        # So that a reopening finds the address by which an earlier case was asked.
+        earlier = (e for e in _subjects_in(self._trail.recalled) if e not in self.edges)
+        trail.recalled = [e for e in earlier if canonical(e.target) in self._mine]
         self._note_what_is_lacking(trail)
         return Walked(names, trail)
 

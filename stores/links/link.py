@@ -1,5 +1,6 @@
 """Looks values up in a link. It only reads, and its errors name nobody."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -27,7 +28,7 @@ class Doubt(NamedTuple):
 
     text: str
     is_broken: bool = False  # it could not find anyone
-    is_elsewhere: bool = False  # the value is in a column that the link does not read
+    is_elsewhere: bool = False  # the value is where the link does not read it
 
 
 class Link(Guarded):
@@ -73,6 +74,8 @@ class Link(Guarded):
                 return Doubt(text, not self._sample(table, self.settings.tenants, columns))
             if other := self._other_column(table, tenant, columns, values):
                 return Doubt(f"the id is in column {other}, not in {by}", is_elsewhere=True)
+            if self._has_inside(table, tenant, columns[0], values):
+                return Doubt(f"the address is inside a value of column {by}", is_elsewhere=True)
         forms = {form_of(_usual(row[0])) for row in sample}
         if self.settings.from_.get("email") == by and "email" not in forms:
             return Doubt(f"column {by} holds no email addresses", is_broken=True)
@@ -94,6 +97,17 @@ class Link(Guarded):
                         return column
         return None
 
+    def _has_inside(self, table: Table, tenant: str, column: str, values: Collection[str]) -> bool:
+        """As in `Ann <ann@example.org>`, or in a list of addresses."""
+        for address in Sought.of(values).emails:
+            alone = re.compile(rf"(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)")
+            with self._select(table, [tenant], [column], address) as rows:
+                if any(
+                    e != address and alone.search(e.lower()) for e in (_usual(r[0]) for r in rows)
+                ):
+                    return True
+        return False
+
     def _sample(
         self, table: Table, tenants: Sequence[str], columns: Sequence[str]
     ) -> list[tuple[Any, ...]]:
@@ -101,15 +115,22 @@ class Link(Guarded):
             return list(rows)
 
     def _select(
-        self, table: Table, tenants: Sequence[str], columns: Sequence[str], sought: Sought | None
+        self,
+        table: Table,
+        tenants: Sequence[str],
+        columns: Sequence[str],
+        sought: Sought | str | None,
     ) -> AbstractContextManager[Iterator[tuple[Any, ...]]]:
-        """The rows that have all these columns, and in the first what is sought. Or else a few."""
+        """The rows that have all these columns, and in the first what is sought, or a text as
+        a part. Or else a few."""
         read, parameters = list(map(table.read, columns)), list[Any]()
         conditions = [f"{each} <> ''" for each in read]
         if self.settings.tenant:
             column = table.column(self.settings.tenant)
             conditions.append(table.is_among(column, tenants, parameters))
-        if sought:
+        if isinstance(sought, str):
+            conditions.append(table.contains(columns[0], sought, parameters))
+        elif sought:
             conditions.append(table.has(columns[0], sought, parameters))
         query = f"SELECT {', '.join(read)} FROM {table.name} WHERE {' AND '.join(conditions)}"
         return closing(table.rows(query if sought else f"{query} LIMIT {SAMPLE_ROWS}", parameters))

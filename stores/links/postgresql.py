@@ -62,7 +62,7 @@ class PostgresTable(Table):
         text = f'{self.read(column)} COLLATE "C"'
         either = [self.is_among(column, sought.exact, parameters)] if sought.exact else []
         for folded, texts in (
-            (f"lower(btrim({text}))", sought.emails),
+            (f"lower(btrim({text}, E' \\t\\n\\r'))", sought.emails),
             (f"lower(replace({text}, '-', ''))", sought.uuids),
         ):
             if texts:
@@ -70,6 +70,12 @@ class PostgresTable(Table):
                 either.append(f"{folded} = ANY(${len(parameters)}::text[])")
         either += [f"{text} ~ '[^ -~]'"] * sought.needs_folding
         return f"({' OR '.join(either)})"
+
+    def contains(self, column: str, text: str, parameters: list[Any]) -> str:
+        parameters.append(text)
+        return (
+            f'strpos(lower({self.read(column)} COLLATE "default"), lower(${len(parameters)})) > 0'
+        )
 
     def is_among(self, column: str, texts: Sequence[str], parameters: list[Any]) -> str:
         condition = Condition(parameters)

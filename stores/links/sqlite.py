@@ -35,7 +35,7 @@ class SqliteTable(Table):
             either[f"{value} {AMONG}"] = [*sought.exact, *as_integers(sought.exact)]
             either[f"{value} IN (SELECT CAST(value AS BLOB) FROM json_each(?))"] = sought.exact
         if sought.emails:
-            either[f"lower(trim({text})) {AMONG}"] = sought.emails
+            either[f"lower(trim({text}, char(9, 10, 13, 32, 160))) {AMONG}"] = sought.emails
         if sought.uuids:
             is_binary = f"typeof({value}) = 'blob' AND length({value}) = 16"
             digits = f"iif({is_binary}, hex({value}), replace({text}, '-', ''))"
@@ -43,6 +43,10 @@ class SqliteTable(Table):
         parameters += map(json.dumps, either.values())
         unfolded = [f"{text} GLOB '*[^ -~]*'"] * sought.needs_folding
         return f"({' OR '.join([*either, *unfolded])})"
+
+    def contains(self, column: str, text: str, parameters: list[Any]) -> str:
+        parameters.append(text)
+        return f"instr(lower(CAST({quote(column)} AS TEXT)), lower(?)) > 0"
 
     def is_among(self, column: str, texts: Sequence[str], parameters: list[Any]) -> str:
         parameters.append(json.dumps(texts))

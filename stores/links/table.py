@@ -63,6 +63,10 @@ class Table(ABC):
     def has(self, column: str, sought: Sought, parameters: list[Any]) -> str: ...
 
     @abstractmethod
+    def contains(self, column: str, text: str, parameters: list[Any]) -> str:
+        """The condition that it has this text in it, in any letter case."""
+
+    @abstractmethod
     def is_among(self, column: str, texts: Sequence[str], parameters: list[Any]) -> str:
         """The condition that it is exactly one of these."""
 

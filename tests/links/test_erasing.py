@@ -256,7 +256,7 @@ def test_a_replay_does_not_erase_a_linked_subject_who_has_come_back(app):
         app.run("INSERT INTO notes VALUES (9, 'u-1', 'New')")
         world.admin.replay_erasures(TENANT, "chat")
         world.local.run_jobs()
-    assert app.owners() == EVERYONES - {"s-a1", "s-a2"}
+    assert app.owners() == EVERYONES
 
 
 @slow
@@ -270,3 +270,83 @@ def test_no_replay_erases_a_session_that_was_stopped_as_shared(app, days_pass):
             world.admin.replay_erasures(TENANT, "chat")
             world.local.run_jobs()
     assert app.owners() == EVERYONES
+
+
+@slow
+@pytest.mark.parametrize("since", ["nothing", "a second erasure", "the re-check window"])
+def test_a_new_consent_reopens_the_address_and_the_sessions(app, days_pass, since):
+    app.run("CREATE TABLE mails (id, email); INSERT INTO mails VALUES (1, 'bob@example.org')")
+    app.stores["mails"] = app.store("mails", "email", identifier="email")
+    with app.open() as world:
+        erase(world, HER)
+        if since == "a second erasure":
+            world.erase("u-1")
+        days_pass(100 * (since == "the re-check window"))
+        world.local.run_jobs()
+        world.consent(True, subject="u-1")
+        app.run(f"INSERT INTO mails VALUES (2, '{ADDRESS}')")
+        app.run("INSERT INTO messages VALUES (9, 's-a1', '')")
+        world.local.audit(TENANT, ["erasures"])
+    assert ADDRESS in app.column("SELECT email FROM mails")
+    assert "s-a1" in app.owners()
+
+
+@slow
+def test_a_link_does_not_show_that_there_is_nobody_beside_owners_that_it_lacks(any_app):
+    with any_app.open() as world:
+        world.write(subject="u-1")
+        any_app.run("UPDATE users SET email = NULL WHERE id = 'u-10'")
+        assert erase(world, "email=early@example.org")["status"] == "complete"
+        any_app.run("DELETE FROM users WHERE id = 'u-1'")
+        world.local.audit(TENANT, ["erasures"])
+        assert [each["status"] for each in world.admin.erasures(TENANT)["items"]] == ["complete"]
+        for erasure in (erase(world, HER), other := world.erase("other@example.org")):
+            assert {each["state"] for each in erasure["stores"]} == {"unchecked"}
+            assert details(erasure).count("owners that the link users does not have") == 3
+        for store in ("ledger", "notes", "chat"):
+            world.admin.attest(TENANT, other["id"], store=store, by="Dana")
+            world.local.run_jobs()
+        assert {e["state"] for e in world.admin.erasure(TENANT, other["id"])["stores"]} == {
+            "attested"
+        }
+        assert erase(world, HER, "subject=u-1")["status"] == "complete"
+    assert any_app.owners() == EVERYONES - HERS
+
+
+@slow
+def test_an_address_that_is_stored_untidily_is_not_taken_for_nobodys(any_app):
+    any_app.run(
+        f"UPDATE users SET email = 'Ann <{ADDRESS}>' WHERE id = 'u-1';"
+        "UPDATE users SET email = '\tbob@example.org\r\n' WHERE id = 'u-10'"
+    )
+    with any_app.open() as world:
+        assert "inside a value of column email" in details(erase(world, HER))
+        assert erase(world, "email=lice@example.org")["status"] == "complete"
+        assert erase(world, "email=bob@example.org")["status"] == "complete"
+    assert any_app.owners() == EVERYONES - {"u-10", "s-b"}
+
+
+@slow
+def test_a_session_with_a_placeholders_name_is_asked_about(app):
+    app.run(
+        "INSERT INTO sessions VALUES ('default', 'u-1', '');"
+        "INSERT INTO messages VALUES (9, 'default', '')"
+    )
+    with app.open() as world:
+        assert by_store(erase(world, HER))["chat"]["state"] == "unchecked"
+        assert "default" in app.owners()
+        assert erase(world, HER, "session=default")["status"] == "complete"
+    assert app.owners() == EVERYONES - HERS
+
+
+@slow
+def test_a_guest_who_is_given_an_erased_users_number_is_spared(app):
+    app.run(
+        "UPDATE users SET id = 7 WHERE id = 'u-1'; UPDATE notes SET user_id = 7 WHERE id = 1;"
+        "UPDATE sessions SET user_id = 7 WHERE user_id = 'u-1'"
+    )
+    with app.open() as world:
+        assert erase(world, HER)["status"] == "complete"
+        app.run("UPDATE users SET email = NULL WHERE id = 7; INSERT INTO notes VALUES (9, 7, '')")
+        world.local.audit(TENANT, ["erasures"])
+    assert "7" in app.owners()

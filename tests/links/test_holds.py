@@ -93,3 +93,16 @@ def test_what_a_hold_covers_outlives_a_restore(app, run):
         erase(world, "session=s-a1")
         assert world.erase("u-1")["status"] == "held"
     assert app.owners() == EVERYONES
+
+
+@slow
+def test_a_hold_by_one_session_keeps_the_persons_others_whatever_their_names(app):
+    app.run(
+        "INSERT INTO sessions VALUES ('default', 'u-1', '');"
+        "INSERT INTO messages VALUES (9, 'default', '')"
+    )
+    with app.open() as world:
+        world.hold(subject="s-a1")
+        for session in ("s-a2", "default", "s-b"):
+            erase(world, f"session={session}")
+    assert app.owners() == EVERYONES - {"s-b"} | {"default"}

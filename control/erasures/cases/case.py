@@ -84,7 +84,7 @@ def recalled(tx: Tx, names: Collection[str]) -> list[Edge]:
     fencing = erasures.c.id.in_({fence.erasure_id for fence in fences.around(tx, names)})
     rows = fetch(tx.db, ErasureRow, select(erasures).where(fencing)).all()
     trails = filter(None, (unseal_trail(tx, row) for row in rows))
-    edges = [edge for trail in trails for edge in trail.edges]
+    edges = [edge for trail in trails for edge in trail.known]
     fenced = fences.by_subject(tx, {each.target for each in edges})
     return [each for each in edges if each.target in fenced]
 

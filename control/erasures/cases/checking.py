@@ -10,11 +10,13 @@ from sqlalchemy import Connection, inspect, make_url, select
 
 from control.base import clock
 from control.core.jobs import store_lock
-from control.core.settings.config import Config
+from control.core.settings.config import LEDGER, Config
 from control.core.tenants import tenants
 from control.core.warden import Warden
 from control.erasures.cases import case, exclusions
 from control.erasures.cases.schemas import Exclusions
+from control.erasures.governed.ledger import LedgerStore
+from control.rules.links import lookups
 from erase import workflow
 from erase.crosscheck.hits import Hit
 from erase.crosscheck.passes import CrossCheck
@@ -42,7 +44,10 @@ def cross_check(
         own = own_places(warden.config, connection)
     links = {name: warden.config.link(name) for name in warden.config.settings.links}
     turn = partial(store_lock, warden)
-    return CrossCheck(stores, known, own, links, auditing=auditing, turn=turn)
+    asked, governed = partial(lookups, warden), {LEDGER: LedgerStore(warden).some_subjects}
+    return CrossCheck(
+        stores, known, own, links, asked, auditing=auditing, governed=governed, turn=turn
+    )
 
 
 def own_places(config: Config, connection: Connection) -> list[Coverage]:

@@ -35,8 +35,9 @@ from control.rules.fences.models import (
     steps,
 )
 from erase.crosscheck.hits import Report
+from erase.links.lookups import EMAIL
 from erase.links.showing import shown
-from erase.links.trail import Trail
+from erase.links.trail import Edge, Trail
 from erase.reasons import STORED, Why, dump, words
 from erase.receipt import summary_of
 from erase.verdict import State, Status
@@ -247,7 +248,7 @@ def attest(tx: Tx, erasure_id: str, attestation: Attestation) -> Erasure:
     if erasure.whole_tenant and resuming.is_called_off(tx, erasure_id):
         raise Problem(409, "erasure_closed", "That offboarding was called off. Ask for it again.")
     step = fetch_by(tx.db, ErasureStepRow, erasure_id=erasure_id, store=attestation.store).first()
-    if step and _mode(step) == "attached":
+    if step and _has_owners(step) and (step.store != LEDGER or step.cross_check):
         hits = case.unseal_findings(tx, step).hits
         is_asked = erasure.status != Status.RUNNING and any(hit.kind == "shape" for hit in hits)
         if not (is_asked and resuming.may_delete_again(tx, erasure)):
@@ -272,7 +273,7 @@ def note_attestation(tx: Tx, facts: dict[str, Any], at: datetime) -> bool:
     if step.kind == "manual":
         reasons = dump(Why.ATTESTED(by=facts["by"], day=f"{at:%Y-%m-%d}"))
         tx.db.execute(update(steps).filter_by(**this).values(state=State.ATTESTED, reasons=reasons))
-    elif (key := tx.keys.find(case.case_owner(erasure.id))) and _mode(step) == "attached":
+    elif (key := tx.keys.find(case.case_owner(erasure.id))) and _has_owners(step):
         findings, visits = case.unseal_findings(tx, step), [step.store]
         findings.attested_by = facts["by"]
         sealed = case.seal_findings(key.key, erasure.id, step.store, findings)
@@ -348,18 +349,43 @@ def reopen(tx: Tx, settings: Settings, name: str) -> Reopening:
     fenced = fences.by_subject(tx, [name, *typed])
     if name not in fenced:
         raise not_found("fenced subject")
+    erasure = _row(tx, fenced[name].erasure_id)
+    names = {each for each, fence in fenced.items() if fence.erasure_id == erasure.id}
     # Or an audit would go on erasing what the person writes under ids that nobody typed.
-    if trail := case.unseal_trail(tx, _row(tx, fenced[name].erasure_id)):
-        linked = {each for edge in trail.edges for each in (edge.source, edge.target)}
-        if canonical(name) in map(
-            canonical, [*trail.given, *(n for n in linked if type_of(n) == SUBJECT)]
-        ):
-            fenced |= fences.by_subject(tx, linked)
-    for each, fence in fenced.items():
-        if fence.erasure_id == fenced[name].erasure_id:
-            fences.lift(tx, each)
-    _start_forgetting(tx, settings, [fenced[name].erasure_id])
+    for each in sorted(names | _linked_to(tx, erasure, name)):
+        fences.lift(tx, each)
+    is_forgotten = not case.unseal_subjects(tx, erasure)
+    if is_forgotten and type_of(name) in (SUBJECT, EMAIL) and attachments.has_links(tx, settings):
+        fences.lift_those_of(tx, erasure.id)  # their hashes do not say which the links gave
+    _start_forgetting(tx, settings, [erasure.id])
     return Reopening(subject_hash=tx.keys.subject_hash(name))
+
+
+def _linked_to(tx: Tx, erasure: ErasureRow, name: str) -> set[str]:
+    """The ids that the links connect with a subject or a given id, and that are fenced as that
+    person's: by this case, or by an earlier one that was asked by another id."""
+    trail = case.unseal_trail(tx, erasure) or Trail()
+    linked = _ends(trail.edges)
+    subjects = {canonical(e) for e in (*trail.given, *linked) if type_of(e) == SUBJECT}
+    if canonical(name) not in subjects.union(map(canonical, trail.given)):
+        return set()
+    fenced = fences.by_subject(tx, linked | _ends(trail.recalled))
+    theirs = {erasure.id}
+    for other in {fence.erasure_id for fence in fenced.values()} - theirs:
+        # An address may have gone to someone else, who was erased too.
+        its = case.unseal_trail(tx, _row(tx, other)) or Trail()
+        if any(canonical(edge.target) in subjects for edge in its.edges):
+            theirs.add(other)
+    return {each for each, fence in fenced.items() if fence.erasure_id in theirs}
+
+
+def _ends(edges: Sequence[Edge]) -> set[str]:
+    return {each for edge in edges for each in (edge.source, edge.target)}
+
+
+def _has_owners(step: ErasureStepRow) -> bool:
+    """Whether someone may have to say that the subject is none of them."""
+    return _mode(step) == "attached" or step.store == LEDGER
 
 
 def _mode(step: StepOutline) -> Literal["governed", "attached", "outside"]:

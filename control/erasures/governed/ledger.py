@@ -16,7 +16,7 @@ from control.access.tenant_keys.status import shredding_remark
 from control.base.db import in_batches
 from control.base.errors import Problem
 from control.core.holder import Holder, Owners
-from control.core.revisions.models import banks, pending_scrubs
+from control.core.revisions.models import banks, pending_scrubs, revisions
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
 from control.memory.ledger import joint_keys
@@ -31,6 +31,7 @@ from erase.links.trail import trail_of
 from stores.contract import LEGAL_HOLD, Person, Reading, Record, Store
 from stores.identifiers import SUBJECT, type_of, value_of
 
+_SAMPLE = 2000
 # Shows in the receipt, in case the command was pointed at the wrong data folder.
 _NEVER_USED = "This data folder has never held a governed memory of the tenant."
 _NO_SUBJECT = "governed memory is kept by subject, and none was given; add --subject"
@@ -45,6 +46,12 @@ class LedgerStore(Store):
     def __init__(self, warden: Warden) -> None:
         self._warden, self._holders = warden, warden.holders
         self._earlier = EarlierCopies(warden.config.settings.stores)
+
+    def some_subjects(self, tenant: str) -> list[str]:
+        """Of those who have memories."""
+        keys = select(revisions.c.key_id).filter_by(tenant_id=tenant).distinct().limit(_SAMPLE)
+        with self._warden.read(tenant) as tx:
+            return list(tx.keys.names(tx.db.scalars(keys).all()).values())
 
     def _session(self) -> AbstractContextManager[None]:
         return nullcontext()

@@ -89,6 +89,12 @@ def lift(tx: Tx, subject: str) -> bool:
     return True
 
 
+def lift_those_of(tx: Tx, erasure_id: str) -> None:
+    """For a case that has forgotten its names."""
+    its = fetch_by(tx.db, FenceRow, tenant_id=tx.tenant, erasure_id=erasure_id).all()
+    _take_down(tx, [fence.subject_hash for fence in its if not _is_unfinished(tx, fence)])
+
+
 def take_back(tx: Tx, subject: str, erasure_id: str) -> None:
     """For an id that turned out to be someone else's too, and that the case leaves alone."""
     found = _with_hashes(tx, tx.keys.usual_hashes(subject))

@@ -53,10 +53,14 @@ class PastConsent(Consent):
     )
 
 
+def reopens(tx: Tx, request: NewConsent) -> bool:
+    """Whether it ends an erased subject's fence. Ask first, as it refuses an unknown purpose."""
+    require_declared(tx, request.purpose)
+    return request.granted and not (request.expires_at and request.expires_at <= tx.now)
+
+
 def record(tx: Tx, request: NewConsent) -> Consent:
     require_declared(tx, request.purpose)
-    if request.granted and not (request.expires_at and request.expires_at <= tx.now):
-        fences.lift(tx, request.subject)
     consent = Consent(id=new_id("con"), recorded_at=tx.now, **request.model_dump())
     facts = consent.model_dump(mode="json", exclude={"subject", "recorded_at"})
     facts["subject_hash"] = tx.keys.subject_hash(request.subject)

@@ -4,7 +4,7 @@ from control.access.caller import TENANT, AnyOperator, Paging, Privacy
 from control.base.inputs import Name
 from control.base.paging import Page
 from control.rules.purposes import consent, service
-from control.rules.purposes.consent import Consent, NewConsent, PastConsent, Whose
+from control.rules.purposes.consent import PastConsent, Whose
 from control.rules.purposes.service import Declaration, Purpose
 
 router = APIRouter(prefix=TENANT, tags=["Purposes and consent"])
@@ -29,13 +29,6 @@ def list_purposes(caller: AnyOperator, cursor: Paging) -> Page[Purpose]:
     """List the declared purposes."""
     with caller.read() as tx:
         return service.listing(tx, cursor)
-
-
-@router.post("/consents", status_code=201)
-def record_consent(caller: Privacy, body: NewConsent) -> Consent:
-    """Record a grant or a withdrawal. A grant also reopens an erased subject."""
-    with caller.write() as tx:
-        return consent.record(tx, body)
 
 
 @router.post("/consents/history")
