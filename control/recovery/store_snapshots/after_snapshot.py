@@ -11,7 +11,7 @@ from sqlalchemy import delete, func, insert, select, update
 from control.base.ids import new_id
 from control.core.copies.models import versions
 from control.core.transaction import Tx
-from control.recovery.store_snapshots import sealing
+from control.recovery.store_snapshots import mapping, sealing
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.models import OPEN, snapshots
 from stores.contract import Image
@@ -23,7 +23,8 @@ class AfterSnapshot:
         self.id, self._store, self._position = new_id("snap"), store, before.position
         self._here = {"tenant_id": tx.tenant, "store": store}
         self._require_latest(tx)
-        self._position = tx.record("store_snapshot.started", id=self.id, store=store)
+        facts = {"store": store, "mapping": mapping.of(tx, before)}
+        self._position = tx.record("store_snapshot.started", id=self.id, **facts)
         own = {"id": self.id, "name": name, "position": self._position, "created_at": tx.now}
         tx.db.execute(insert(snapshots), before._asdict() | own)
 

@@ -14,7 +14,7 @@ from control.base.rows import fetch
 from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.rollbacks.schemas import count_steps
-from control.recovery.store_snapshots import bars, diff, history, quarantined, sealing
+from control.recovery.store_snapshots import bars, diff, history, mapping, quarantined, sealing
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.decisions import Decision, Rules
 from control.recovery.store_snapshots.history import BEGINNING, History
@@ -51,6 +51,12 @@ class Planner:
             with self.store.read() as tx:
                 found, rules, cursor = self._read(tx, cursor, also)
             yield list(filter(None, map(rules.decide, found)))
+
+    def require_same_mapping(self) -> None:
+        with self.store.read() as tx:
+            now = saved.find(tx, self.store.name, self.now)
+            for each in filter(None, span_of(tx, self.store.name, self.request)):
+                mapping.require_same(tx, each, now)
 
     def page(self, after: bytes, limit: int) -> Page[StoreStep]:
         decisions = (each for batch in self.batches(after) for each in batch)

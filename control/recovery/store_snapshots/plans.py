@@ -32,6 +32,7 @@ class Plan:
 def make(visit: Visit, what: Undoing) -> StoreRollback:
     plan_id, now = new_id("plan"), taking.take(visit, "working", keep=LIFETIME).id
     planner, tally = Planner(visit, what, now), Tally()
+    planner.require_same_mapping()
     with visit.read() as tx:
         position = saved.find(tx, visit.name, now).position
     for batch in planner.batches():

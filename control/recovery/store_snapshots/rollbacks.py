@@ -84,6 +84,7 @@ def _carry_out(
 
     rollback_id = new_id("rb")
     before = taking.take(visit, "rollback", f"before {rollback_id}", keep).id
+    Planner(visit, what, before).require_same_mapping()
     if plan:
         plans.confirm(visit, plan, before)
     with visit.write() as tx:

@@ -15,7 +15,7 @@ from control.core.audit_log import milestones
 from control.core.copies.models import versions
 from control.core.transaction import Tx
 from control.recovery.snapshots import names
-from control.recovery.store_snapshots import quarantined, sealing
+from control.recovery.store_snapshots import mapping, quarantined, sealing
 from control.recovery.store_snapshots import snapshots as saved
 from control.recovery.store_snapshots.models import OPEN, snapshots
 from control.recovery.store_snapshots.schemas import Kind, StoreSnapshot
@@ -65,7 +65,8 @@ class _Taking:
         self._unchanged, self._counts = _Bits(), Counter(records=0, unowned=0, oversized=0)
         with visit.write() as tx:
             saved.abandon_unfinished(tx, visit.name)
-            self._position = tx.record("store_snapshot.started", id=self.id, store=visit.name)
+            facts = {"store": visit.name, "mapping": mapping.digest(visit)}
+            self._position = tx.record("store_snapshot.started", id=self.id, **facts)
             row = {"id": self.id, "name": name, "kind": kind, "position": self._position}
             times = {"created_at": tx.now, "expires_at": tx.now + LONGEST_RUN}
             tx.db.execute(
