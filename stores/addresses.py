@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, ParamSpec
 from urllib.parse import unquote, urlsplit
 
-from pydantic import SecretStr, TypeAdapter
-
 from stores import deadline, looking
 from stores.census import Census
 from stores.contract import StoreError
@@ -94,14 +92,9 @@ def sqlite_tables(path: Path) -> set[str]:
 
 def database_url(address: str) -> str:
     """Of a SQLite file or a PostgreSQL database, as a block spells it."""
-    from stores.sql.settings import DatabaseUrl
+    from stores.sql.settings import url_of
 
-    given = SecretStr(address if is_url(address) else f"sqlite:///{address}")
-    try:
-        url: SecretStr = TypeAdapter(DatabaseUrl).validate_python(given)
-    except ValueError:
-        raise StoreError("the address must name a SQLite file or a PostgreSQL database") from None
-    return url.get_secret_value()
+    return url_of(address)
 
 
 def tables_at(address: str, base: Path) -> set[str]:

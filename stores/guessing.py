@@ -75,12 +75,20 @@ def is_a_session(field: str) -> bool:
 
 
 def _owner(census: Census, known: list[str]) -> tuple[str, str | None] | None:
-    if subject := likeliest("subject", known):
+    owners = [each for each in known if not _is_a_heading(census, each)]
+    if subject := likeliest("subject", owners):
         return subject, _layout(census, subject, by_session=False)
     conversation = likeliest("conversation", known)
     if conversation and (layout := _layout(census, conversation, by_session=True)):
         return conversation, layout
     return None
+
+
+def _is_a_heading(census: Census, field: str) -> bool:
+    """As the subject of a mail or a ticket is."""
+    if stem(field) != "subject":
+        return False
+    return any(" " in (row.text_of(field) or "") for row in census.sample(SAMPLE_SIZE))
 
 
 def _layout(census: Census, field: str, *, by_session: bool) -> str | None:

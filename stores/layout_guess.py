@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from stores.identifiers import EMAIL_PATTERN
+
 SAMPLE_SIZE = 20_000
 _PEOPLE = re.compile("(user|subject|customer|member|owner|person|account)s?|people", re.IGNORECASE)
 _FRAME = re.compile(r"[A-Za-z_]+=|[A-Za-z]+[-_]")  # as in user_alice or user_id=alice
@@ -45,11 +47,17 @@ def _layouts(paths: Paths, separator: str) -> Iterator[list[str]]:
     fitting = [
         (len(stems), kind)
         for kind, stems in kinds.items()
-        if (stems & people if people else len(stems) > 1)
+        if (stems & people if people else len(stems) > 1 or _is_a_persons_key(kind))
     ]
     if fitting:
         *head, ending = kind = max(fitting)[1]
         yield [*head, (parts[-1] if people else _frame(kinds[kind]) + "{subject}") + ending]
+
+
+def _is_a_persons_key(kind: tuple[str, ...]) -> bool:
+    """Even where there is only one, as user:alice."""
+    *head, ending = kind
+    return not ending and bool(head and _PEOPLE.fullmatch(head[-1]))
 
 
 def _is_at(folders: list[str], head: list[str]) -> bool:
@@ -62,11 +70,12 @@ def _parts(paths: Paths) -> Iterator[str]:
     has_tenant = follows_people = False
     while names := {path[0] for path in paths if path}:
         people = [name for name in sorted(names) if _PEOPLE.fullmatch(name)]
-        if not follows_people and (people or len(names) == 1):
+        is_fixed = len(names) == 1 and not EMAIL_PATTERN.fullmatch(min(names))
+        if not follows_people and (people or is_fixed):
             fixed = (people or [*names])[0]
             paths, follows_people = [path for path in paths if path[:1] == [fixed]], bool(people)
             yield fixed
-        elif not (follows_people or has_tenant) and _holds_people(paths, len(names)):
+        elif len(names) > 1 and not (follows_people or has_tenant) and _holds_people(paths, names):
             has_tenant = True
             yield _frame(names) + "{tenant}"
         else:
@@ -75,10 +84,10 @@ def _parts(paths: Paths) -> Iterator[str]:
         paths = [path[1:] for path in paths if path]
 
 
-def _holds_people(paths: Paths, width: int) -> bool:
+def _holds_people(paths: Paths, names: set[str]) -> bool:
     below = {path[1] for path in paths if len(path) > 1 and not path[1].startswith(".")}
     mostly_deeper = 2 * sum(len(path) > 1 for path in paths) > len(paths)
-    return mostly_deeper and (len(below) > width or any(map(_PEOPLE.fullmatch, below)))
+    return mostly_deeper and (len(below) > len(names) or any(map(_PEOPLE.fullmatch, below)))
 
 
 def _frame(names: set[str]) -> str:

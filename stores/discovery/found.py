@@ -89,14 +89,17 @@ class Report:
     known: list[Found] = field(default_factory=list)  # what the config covers already
     attached: list[str] = field(default_factory=list)  # the config's stores that were met
     skipped: list[tuple[str, Skipped]] = field(default_factory=list)  # each under its address
-    notes: list[str] = field(default_factory=list)
+    # Not proposed, though their records may be the tenant's people's. Only an operator can say.
+    undecided: list[Found] = field(default_factory=list)
 
     def skip(self, address: str, place: str, reason: str) -> None:
         self.skipped.append((address, Skipped(place, reason)))
 
-    def drop(self, found: Found, reason: str) -> None:
+    def drop(self, found: Found, reason: str, *, is_open: bool = False) -> None:
         self.stores.remove(found)
-        self.skip(found.address, found.block.get("table") or found.title, reason)
+        self.undecided += [found] * is_open
+        place = found.block.get("table") or found.title or found.block.get("layout", "")
+        self.skip(found.address, place, reason)
 
     def settle(self, address: str, tables: Iterable[str]) -> None:
         """These tables turned out to have a use."""

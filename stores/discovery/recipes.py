@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from stores import looking
 from stores.contract import MisfitError, StoreError
-from stores.kinds import settings_class
+from stores.kinds import kinds, settings_class
 from stores.recipes.recipe import Recipe, built_in, load
 
 
@@ -29,6 +29,8 @@ def recognise(kind: str, address: str, base: Path, more: Iterable[str | Path] = 
     `StoreError` if the store cannot be read, and ValueError if a recipe cannot.
     """
     recipes = {name: load(name, base) for name in (*map(str, more), *built_in())}
+    if unknown := [name for name, recipe in recipes.items() if recipe.kind not in kinds()]:
+        raise ValueError(f"recipe: {unknown[0]}: kind: must be one of {', '.join(kinds())}")
     with looking.only():
         return [
             match
@@ -40,7 +42,11 @@ def recognise(kind: str, address: str, base: Path, more: Iterable[str | Path] = 
 
 def _matches(name: str, recipe: Recipe, address: str, base: Path) -> Iterator[Match]:
     cls = settings_class(recipe.kind)
-    for place in cls.places_for(recipe, address, base):
+    try:
+        places = list(cls.places_for(recipe, address, base))
+    except ValidationError as error:
+        raise _fault(f"{name}: fingerprint", error) from None
+    for place in places:
         block = {"recipe": name, **place}
         try:
             whole = {**block, "kind": recipe.kind, "tenants": ["any"]}
@@ -49,10 +55,15 @@ def _matches(name: str, recipe: Recipe, address: str, base: Path) -> Iterator[Ma
             first = error.errors()[0]
             if first["loc"] and first["loc"][0] in place:
                 raise StoreError(f"the address does not suit this kind: {first['msg']}") from None
-            where = "".join(f"{each}: " for each in first["loc"])
-            raise ValueError(f"recipe: {name}: {where}{first['msg']}") from None
+            raise _fault(name, error) from None
         store = settings.connector(base)
         with suppress(MisfitError), store.session():
             if store.fits(settings.fingerprint):
                 scopes = store.tenants_held() if settings.tells_tenants_apart else []
                 yield Match(recipe.title, block, recipe.owner == "session", scopes)
+
+
+def _fault(name: str, error: ValidationError) -> ValueError:
+    first = error.errors()[0]
+    where = "".join(f"{each}: " for each in first["loc"])
+    return ValueError(f"recipe: {name}: {where}{first['msg']}")

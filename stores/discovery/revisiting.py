@@ -9,6 +9,7 @@ from stores.discovery.covered import Configured
 from stores.discovery.found import Found
 from stores.discovery.search import Search
 from stores.settings import StoreSettings
+from stores.sql.settings import address_in
 
 
 def in_folder(path: str, tenant: str, base: Path, known: Configured) -> list[Found]:
@@ -29,12 +30,13 @@ def beside(settings: StoreSettings, tenant: str, base: Path, known: Configured) 
         search = Search(base, [tenant], known)
         is_sql = address.startswith(("sqlite:", "postgresql:"))
         for kind in {settings.kind, "sql" if is_sql else settings.kind}:
-            search.insist_on(kind, address.removeprefix("sqlite:///"))
+            search.insist_on(kind, address_in(address))
     return _with_owners(search)
 
 
 def _with_owners(search: Search) -> list[Found]:
-    return [each for each in search.finish().stores if each.owners]
+    report = search.finish()
+    return [each for each in (*report.stores, *report.undecided) if each.owners]
 
 
 def _address_of(settings: StoreSettings) -> str | None:

@@ -1,4 +1,4 @@
-"""The columns and keys of a SQLite or PostgreSQL database, and two questions about its values."""
+"""The columns and keys of a SQLite or PostgreSQL database, and a few questions about its values."""
 
 import warnings
 from collections.abc import Collection, Iterator
@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError, SAWarning
 
 from stores import deadline
 from stores.contract import StoreError
+from stores.guessing import OWNERS_SAMPLE_SIZE
 from stores.identifiers import canonical
 from stores.pages import Column
 from stores.sql import schema
@@ -28,6 +29,7 @@ class Table:
     unique: list[str]  # the columns that tell rows apart by themselves, the key first
     foreign_keys: dict[str, Column]  # those of one column
     source: sa.TableClause
+    loose: list[str]  # the foreign keys that are cleared when their row goes
 
 
 class Database:
@@ -56,11 +58,30 @@ class Database:
         text = sa.cast(sa.column(column), sa.Text)
         return sorted(self._values(table, text, text != ""))
 
+    def pairs(
+        self, table: Table, key: str, column: str, keys: Collection[str] | None = None
+    ) -> dict[str, str]:
+        """Some of a column's values by their rows' keys, in lower case."""
+        first, second = (sa.func.lower(sa.cast(sa.column(e), sa.Text)) for e in (key, column))
+        query = sa.select(first, second).select_from(table.source).where(second != "")
+        query = query if keys is None else query.where(first.in_(sorted(keys)))
+        return {row[0]: row[1] for row in self._rows(query.limit(MOST_VALUES)) if row[0]}
+
+    def is_optional(self, table: Table, column: str) -> bool:
+        """Whether rows can do without the row that this foreign key leads to."""
+        some = sa.select(sa.column(column)).select_from(table.source).limit(OWNERS_SAMPLE_SIZE)
+        value = some.subquery().c[0]
+        query = sa.select(value).where(value.is_(None)).limit(1)
+        return column in table.loose or bool(self._rows(query))
+
     def _values(self, table: Table, text: Any, condition: Any) -> list[str]:
         query = sa.select(text).select_from(table.source).where(condition).distinct()
+        return [each for (each,) in self._rows(query.limit(2 * MOST_VALUES))]
+
+    def _rows(self, query: sa.Executable) -> list[Any]:
         try:
             with self._connection.begin_nested():
-                return list(self._connection.scalars(query.limit(2 * MOST_VALUES)))
+                return list(self._connection.execute(query))
         except DBAPIError:  # a table that the login cannot read is no use as a link
             return []
 
@@ -83,7 +104,16 @@ class Database:
         }
         unique = list(dict.fromkeys(each[0] for each in keys if len(each) == 1 and each[0]))
         source = sa.table(name, schema=within)
-        return Table(self._spelt(within, name), columns, key, unique, foreign_keys, source)
+        if self.is_sqlite:  # SQLAlchemy misses the action of a key that is declared on its column
+            query = """SELECT "from" FROM pragma_foreign_key_list(?) WHERE on_delete LIKE 'SET %'"""
+            loose = list(self._connection.exec_driver_sql(query, (name,)).scalars())
+        else:
+            loose = [
+                each["constrained_columns"][0]
+                for each in inspector.get_foreign_keys(name, within)
+                if each["options"].get("ondelete", "").startswith("SET ")
+            ]
+        return Table(self._spelt(within, name), columns, key, unique, foreign_keys, source, loose)
 
     def _spelt(self, within: str | None, name: str) -> str:
         quote = self._connection.dialect.identifier_preparer.quote

@@ -1,19 +1,21 @@
 """Keeps applications' users apart: user 42 of one is not user 42 of another."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
-from stores.discovery.covered import ANOTHER_TENANTS, Configured, covers
-from stores.discovery.found import Found, Report
+from stores.discovery.covered import ANOTHER_TENANTS, Configured, covers, plain
+from stores.discovery.found import Found, Report, shown
 from stores.discovery.tables import Tables
 from stores.scopes import stem
+
+_ALIKE = "a place beside it is alike; confirm that they have the same users"
 
 
 def settle_scopes(
     report: Report, tables: Tables, configured: Configured, tenants: Sequence[str]
 ) -> None:
-    _settle_folders(report, tenants)
+    _settle_twins(report, tenants)
     scoped = [each for each in report.stores if each.settings.tells_tenants_apart]
     # Each application may have a database of its own, so a field's values count across stores.
     everywhere = defaultdict[str, set[str]](set)
@@ -23,7 +25,8 @@ def settle_scopes(
         everywhere[stem(_field(found))].update(found.scopes)
     for found in scoped:
         if reason := _settle(found, everywhere[stem(_field(found))], configured, tenants):
-            report.drop(found, reason)
+            is_open = reason != ANOTHER_TENANTS and stem(_field(found)) not in configured.scopes
+            report.drop(found, reason, is_open=is_open)
 
 
 def _settle(
@@ -57,19 +60,29 @@ def _field(found: Found) -> str:
     return found.settings.stored_tenants.field or "its scope"
 
 
-def _settle_folders(report: Report, tenants: Sequence[str]) -> None:
-    """Of acme/users and globex/users, the second is not acme's."""
+def _settle_twins(report: Report, tenants: Sequence[str]) -> None:
+    """Of acme/users and globex/users, the second is not acme's. Nor is globex.db, or a database
+    or a schema that is named so."""
     twins = defaultdict[object, dict[str, Found]](dict)
-    for found in (e for e in (*report.stores, *report.known) if "://" not in e.address):
-        parts, inner = Path(found.address).parts, map(found.block.get, ("kind", "table", "recipe"))
-        shape = (*inner, found.block.get("layout"))
-        for at, folder in enumerate(parts[:-1]):
-            twins[shape, parts[:at], parts[at + 1 :]][folder] = found
+    for found in (*report.stores, *report.known):
+        within, _, table = plain(found.block.get("table", "")).rpartition(".")
+        parts = (*shown(found.address).split("/"), found.block.get("db_schema", within))
+        shape = (table, *map(found.block.get, ("kind", "recipe", "collection", "layout")))
+        for at, name in enumerate(parts):
+            twins[shape, parts[:at], parts[at + 1 :]][name] = found
     for group in (each for each in twins.values() if len(each) > 1):
-        for folder, found in group.items():
-            if group.keys().isdisjoint(tenants):
-                found.notes.append(
-                    "a folder beside it is alike; confirm that they have the same users"
-                )
-            elif folder not in tenants and found in report.stores:
-                report.drop(found, f"it seems to be the tenant {folder}'s")
+        ours = {name: form for name in group if (form := _form(name, tenants))}
+        for name, found in group.items():
+            others = (match[1] for form in ours.values() if (match := re.fullmatch(form, name)))
+            if not ours and _ALIKE not in found.notes:
+                found.notes.append(_ALIKE)
+            elif name not in ours and found in report.stores and (other := next(others, None)):
+                report.drop(found, f"it seems to be the tenant {other}'s", is_open=True)
+
+
+def _form(name: str, tenants: Sequence[str]) -> str | None:
+    """For a name such as acme_prod.db, a pattern that any other tenant's would match."""
+    for tenant in tenants:
+        if found := re.search(rf"(?<![^\W_]){re.escape(tenant)}(?![^\W_])", name, re.IGNORECASE):
+            return f"{re.escape(name[: found.start()])}(.+){re.escape(name[found.end() :])}"
+    return None

@@ -17,12 +17,12 @@ from stores.discovery.owners import settle_owners
 from stores.discovery.recipes import recognise
 from stores.kinds import kinds, settings_class
 from stores.settings import Skipped, StoreSettings
+from stores.sql.settings import address_in
 
 # These keep their data in stores of other kinds, and know better whose it is.
 _LAYERS = ("mem0", "cognee", "headroom", "openviking", "hindsight", "langgraph")
 # These guess, so they get what is left.
 _PLAIN = ("sql", "redis", "jsonl", "json_document", "s3", "files")
-_SQLITE_URL = re.compile(r"\Asqlite(\+\w+)?:///")
 _CODE = re.compile(r"\.(pyi?|pyc|[cm]?[jt]sx?|go|rs|java|rb|sh|css|html|toml|ya?ml|lock|ini|cfg)\Z")
 UNKNOWN = "no kind of store recognises it"
 
@@ -46,7 +46,7 @@ class Search:
     def look_at(self, address: str) -> None:
         """A path, which starts at the current folder, or a URL. Raises `StoreError` if that
         itself cannot be read. What fails further in is in the report."""
-        address = _SQLITE_URL.sub("", address)
+        address = address_in(address)
         if "://" in address:
             first, *others = walk.urls(address)
             for url in [first, *others]:

@@ -11,6 +11,7 @@ from stores.discovery.found import Report
 
 # Programs and their caches, whose sample data is nobody's.
 _TOOLS = re.compile(r"\.(git|hg|svn|tox|\w+_cache)|node_modules|site-packages|__pycache__")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _SERVER = re.compile(r"postgres(?:ql)?(?:\+\w+)?(://[^/?]*)/?(\?.*)?")
 
 
@@ -38,7 +39,10 @@ def paths(
             continue
         for entry in reversed(entries):
             inner = Path(entry.path)
-            if entry.is_symlink():
+            if _NOT_UTF8.search(entry.name):
+                reason = "its name is not UTF-8, which a config cannot hold"
+                report.skip(_NOT_UTF8.sub("?", address_of(inner, base)), "", reason)
+            elif entry.is_symlink():
                 if not (Path(os.path.realpath(inner)).is_relative_to(root) or is_taken(inner)):
                     reason = "it is a link out of the folder; give its target with --from"
                     report.skip(address_of(inner, base), "", reason)

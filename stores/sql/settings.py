@@ -133,7 +133,7 @@ class SqlSettings(MappedSettings):
 
     @classmethod
     def propose(cls, address: str, base: Path) -> list[Proposal]:
-        url = _url_of(address)
+        url = url_of(address)
         if _POSTGRESQL.match(url):
             from stores.sql.postgresql.proposal import guess_tables
 
@@ -145,17 +145,26 @@ class SqlSettings(MappedSettings):
 
     @classmethod
     def places_for(cls, recipe: "Recipe", address: str, base: Path) -> Iterator[dict[str, Any]]:
-        url = _url_of(address)
+        url = url_of(address)
         db, _ = _database_at(url, base)
         return ({"url": url, **keys} for keys in places_in(db, recipe))
 
 
-def _url_of(address: str) -> str:
-    given = SecretStr(address if "://" in address else f"sqlite:///{address}")
+def url_of(address: str) -> str:
+    """Of a SQLite file or a PostgreSQL database, as a block spells it."""
+    path = address.replace("%", "%25").replace("?", "%3F")
+    given = SecretStr(address if "://" in address else f"sqlite:///{path}")
     try:
         return _database_url(given).get_secret_value()
     except ValueError as error:
         raise StoreError(f"the address {error}") from None
+
+
+def address_in(url: str) -> str:
+    """The path in a SQLite file's URL. Any other address stays as it is."""
+    with suppress(ArgumentError, ValueError):
+        return (_SQLITE.match(url) and make_url(url).database) or url
+    return url
 
 
 def _database_at(url: str, base: Path) -> tuple[Database, type[SqlStore]]:
