@@ -69,7 +69,8 @@ class Database:
 
     def is_optional(self, table: Table, column: str) -> bool:
         """Whether rows can do without the row that this foreign key leads to."""
-        some = sa.select(sa.column(column)).select_from(table.source).limit(OWNERS_SAMPLE_SIZE)
+        key = sa.column(column, sa.Text)
+        some = sa.select(key).select_from(table.source).limit(OWNERS_SAMPLE_SIZE)
         value = some.subquery().c[0]
         query = sa.select(value).where(value.is_(None)).limit(1)
         return column in table.loose or bool(self._rows(query))

@@ -18,7 +18,6 @@ from stores.ladybug.schema import named_types
 from stores.layout_guess import guess_layouts
 from stores.milvus import images
 from stores.milvus.filters import Schema
-from stores.redis.settings import _without_secrets
 from stores.rows import as_integers
 from stores.sql import schema
 from stores.sql.settings import SqlSettings, without_passwords
@@ -85,7 +84,7 @@ def test_an_address_is_proposed_without_its_password_and_refused_without_quoting
                         assert "canary" not in without_passwords(accepted), url
         encoded = quote(password, safe="")
         url = f"redis://u:{encoded}@h:1/2?ssl_password={encoded}&protocol=2"
-        assert _without_secrets(url) == "redis://h:1/2?protocol=2"
+        assert without_passwords(url) == "redis://u@h:1/2?protocol=2"
 
 
 def test_a_scan_reads_json_as_a_program_would(rng):
