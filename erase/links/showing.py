@@ -8,7 +8,7 @@ from erase.crosscheck.hits import Hit, WayOut
 from erase.crosscheck.ways_out import option
 from erase.links.trail import Edge, Stop, Trail
 from erase.reasons import Reason, Why
-from stores.identifiers import name_of, type_of, value_of
+from stores.identifiers import SUBJECT, name_of, type_of, value_of
 
 
 class WalkId(BaseModel):
@@ -82,7 +82,12 @@ def _hits(stop: Stop) -> Iterator[Hit]:
             ways_out=list(ways_out),
         )
 
-    if stop.kind == "reused":
+    if stop.kind == "reused" and type_of(stop.name) != SUBJECT:
+        said = f"The link {stop.link} gave {_said(stop.name)}, which now has no subject."
+        flag = option("--exclude", value_of(stop.name))
+        exclude = WayOut(action="exclude", text="If it is someone else's now, say so.", option=flag)
+        yield hit(said, value_of(stop.name), _claim(stop.name), exclude)
+    elif stop.kind == "reused":
         said = f"The link {stop.link} gave {_said(stop.name)}, which no longer has that address."
         text = "If it is someone else's now, reopen it with `memwarden erasures reopen`."
         yield hit(said, stop.name, _claim(stop.name), WayOut(action="by_hand", text=text))

@@ -108,7 +108,7 @@ class _Walker:
                 if not is_nobody(value_of(edge.target)):
                     self._owners[edge.source].append(edge)
         self._recalled = by_source([*self._trail.recalled, *self._recall(names)])
-        leads, there = by_source(fresh), set(fresh)
+        leads, there, lost = by_source(fresh), set(fresh), list[Edge]()
         for name in names:
             # An address that has a new account leads there, and not to the one erased earlier.
             is_taken = bool(_subjects_in(leads[name]))
@@ -116,6 +116,8 @@ class _Walker:
             gone = [e for e in dict.fromkeys([*self._saved[name], *recalled]) if e not in there]
             self._require_no_reuse(gone)
             leads[name] += gone
+            lost += gone
+        self._require_no_guest(lost)
         return leads
 
     def _require_no_reuse(self, gone: list[Edge]) -> None:
@@ -127,6 +129,17 @@ class _Walker:
                 is_there = self._lookups.present(hop, [edge.target])  # a guest has no address
                 if is_there and self._mine.keys().isdisjoint(map(canonical, now)):
                     raise StoppedError(Stop(kind="reused", link=hop.link, name=edge.target))
+
+    def _require_no_guest(self, gone: list[Edge]) -> None:
+        """A session's number that another user has now is shared. One without a user is not."""
+        for hop in (each for each in self._lookups.forward if each.to_type != SUBJECT):
+            its = {canonical(e.target) for e in gone if e.link == hop.link and is_number(e.target)}
+            its -= {*self._aside, *map(canonical, self._start)}
+            if hop.by_type == SUBJECT and self._lookups.may_reuse_numbers(hop.link):
+                owned = {edge.source for edge in self._lookups.edges(hop.back, its)}
+                guests = sorted(self._lookups.present(hop, its) - owned)
+                if names := [each for each in guests if not self._is_someone_else(each)]:
+                    raise StoppedError(*(Stop(kind="reused", link=hop.link, name=e) for e in names))
 
     def _take(self, name: str, leads: list[Edge]) -> Stop | None:
         """Adds what the name leads to, unless it is someone else's too."""

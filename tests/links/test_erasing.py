@@ -278,12 +278,13 @@ def test_a_new_consent_reopens_the_address_and_the_sessions(app, days_pass, sinc
     app.run("CREATE TABLE mails (id, email); INSERT INTO mails VALUES (1, 'bob@example.org')")
     app.stores["mails"] = app.store("mails", "email", identifier="email")
     with app.open() as world:
-        erase(world, HER)
+        world.erase(ADDRESS)
         if since == "a second erasure":
             world.erase("u-1")
         days_pass(100 * (since == "the re-check window"))
         world.local.run_jobs()
         world.consent(True, subject="u-1")
+        world.write(subject=ADDRESS)
         app.run(f"INSERT INTO mails VALUES (2, '{ADDRESS}')")
         app.run("INSERT INTO messages VALUES (9, 's-a1', '')")
         world.local.audit(TENANT, ["erasures"])
@@ -350,3 +351,19 @@ def test_a_guest_who_is_given_an_erased_users_number_is_spared(app):
         app.run("UPDATE users SET email = NULL WHERE id = 7; INSERT INTO notes VALUES (9, 7, '')")
         world.local.audit(TENANT, ["erasures"])
     assert "7" in app.owners()
+
+
+@slow
+def test_a_guest_who_is_given_an_erased_sessions_number_is_spared(app):
+    app.run(
+        "UPDATE sessions SET id = 7 WHERE id = 's-a1'; UPDATE messages SET session_id = 7 "
+        "WHERE id = 1"
+    )
+    with app.open() as world:
+        erase(world, HER)
+        app.run("UPDATE sessions SET user_id = NULL WHERE id = 7")
+        app.run("INSERT INTO messages VALUES (9, 7, '')")
+        world.local.audit(TENANT, ["erasures"])
+        assert "7" in app.owners()
+        assert erase(world, HER, excluded=["7"])["status"] == "complete"
+        assert "7" in app.owners()

@@ -35,13 +35,13 @@ from control.rules.fences.models import (
     steps,
 )
 from erase.crosscheck.hits import Report
-from erase.links.lookups import EMAIL
+from erase.links.lookups import EMAIL, is_email
 from erase.links.showing import shown
 from erase.links.trail import Edge, Trail
 from erase.reasons import STORED, Why, dump, words
 from erase.receipt import summary_of
 from erase.verdict import State, Status
-from stores.identifiers import SUBJECT, canonical, name_of, type_of
+from stores.identifiers import SUBJECT, canonical, name_of, type_of, value_of
 
 
 def open_case(
@@ -380,7 +380,9 @@ def _linked_to(tx: Tx, erasure: ErasureRow, name: str) -> set[str]:
 
 
 def _ends(edges: Sequence[Edge]) -> set[str]:
-    return {each for edge in edges for each in (edge.source, edge.target)}
+    """An address may have been given as the subject, and is then fenced as that too."""
+    ends = {each for edge in edges for each in (edge.source, edge.target)}
+    return ends | {value_of(each) for each in ends if type_of(each) == EMAIL and is_email(each)}
 
 
 def _has_owners(step: ErasureStepRow) -> bool:
