@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,7 +32,7 @@ from stores.contract import (
     nothing_is_held,
 )
 from stores.coverage import Coverage
-from stores.identifiers import SUBJECT, name_of, type_of, value_of
+from stores.identifiers import SUBJECT, are_random, name_of, type_of, value_of
 from stores.mapped import MappedSettings
 from stores.pages import Entry, Page, Unread
 from stores.records import SilentError, is_silence
@@ -40,6 +41,11 @@ from stores.settings import StoreSettings
 
 Watch = Callable[[], AbstractContextManager[None]]  # is around each call, and may refuse it
 _Owned = TypeVar("_Owned", Record, Image)
+_OWNERS_SAMPLED = 1000
+_NEEDS_A_LINK = (
+    "its owners are sessions with random ids, so the subject's cannot be told; add a link to them"
+    ' and set identifier = "session", or, if they are users\' ids, set owners_are_sessions = false'
+)
 
 
 class Attached(Store):
@@ -185,6 +191,8 @@ class Attached(Store):
         return by_either_name
 
     def _translated(self, person: Person, reading: Reading, saved_ids: Collection[str]) -> Reading:
+        if not (reading.by_owner or saved_ids) and self._has_sessions_of_nobody():
+            reading = replace(reading, doubts=[*reading.doubts, _NEEDS_A_LINK])
         if self._is_plain:
             return reading
 
@@ -203,6 +211,13 @@ class Attached(Store):
                 doubts += self._layout.blindness(own, self._store.owners([""]))
         by_owner, by_id = (list(map(named, each)) for each in (reading.by_owner, reading.by_id))
         return replace(reading, by_owner=by_owner, by_id=by_id, doubts=doubts)
+
+    def _has_sessions_of_nobody(self) -> bool:
+        """Taken for subjects, random ids would make the subject's sessions seem someone else's."""
+        settings = self.settings
+        if not settings.owners_are_sessions or settings.identifier != SUBJECT or self._layout:
+            return False
+        return are_random(set(islice(self._store.owners([""]), _OWNERS_SAMPLED)))
 
     def _named_all(self, records: list[Record]) -> list[Record]:
         return records if self._is_plain else list(map(self._named, records))

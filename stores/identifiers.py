@@ -7,6 +7,7 @@ a fence.
 
 import re
 import unicodedata
+from collections.abc import Collection
 from uuid import UUID
 
 SUBJECT = "subject"
@@ -26,6 +27,11 @@ def type_of(name: str) -> str:
 
 def value_of(name: str) -> str:
     return name.partition(_MARK)[2] if _MARK in name else name
+
+
+def are_random(ids: Collection[str]) -> bool:
+    """Whether most are UUIDs, which say nothing of whose they are."""
+    return 2 * sum(bool(UUID_PATTERN.search(each)) for each in ids) > len(ids)
 
 
 def canonical(name: str) -> str:

@@ -73,6 +73,8 @@ class StoreSettings(Section):
     cross_check: Literal["erasure", "audit"] = "erasure"
     timeout_seconds: Timeout = deadline.DEFAULT_SECONDS  # for each answer of a server
     pause_seconds: float = Field(30, ge=0, le=3600)  # in which one that hung is not asked
+    # With the identifier `subject`: the owners are sessions' ids that only stand in for subjects.
+    owners_are_sessions: bool = False
     recipe: Text | None = None
     fingerprint: Any = None  # a recipe's, for `Store.fits`. A kind gives it a type of its own
 
@@ -87,7 +89,8 @@ class StoreSettings(Section):
         recipe = load(block["recipe"], (info.context or {}).get("base", Path()))
         if recipe.kind != block.get("kind"):
             raise ValueError(f"recipe: {block['recipe']} is for the kind {recipe.kind}")
-        return cls._with_recipe({**recipe.block, "fingerprint": recipe.fingerprint}, block)
+        keys = {"fingerprint": recipe.fingerprint, "owners_are_sessions": recipe.owner == "session"}
+        return cls._with_recipe(recipe.block | keys, block)
 
     @classmethod
     def _with_recipe(cls, keys: dict[str, Any], block: dict[str, Any]) -> dict[str, Any]:
@@ -159,7 +162,12 @@ class StoreSettings(Section):
 
     def _block(self, **changes: Any) -> dict[str, Any]:
         """This store's block with some changes, and without its secrets."""
-        block = self.model_dump(exclude_defaults=True, exclude={"retained", "recipe"}) | changes
+        block = (
+            self.model_dump(
+                exclude_defaults=True, exclude={"retained", "recipe", "owners_are_sessions"}
+            )
+            | changes
+        )
         return dict(_without_secrets(block))
 
     def _require_one_tenant(self, missing: str) -> None:

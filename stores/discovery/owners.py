@@ -14,7 +14,7 @@ from stores.discovery.people import People, Vetting
 from stores.discovery.scoping import settle_scopes
 from stores.discovery.tables import Tables
 from stores.guessing import NO_OWNER, is_a_session
-from stores.identifiers import canonical
+from stores.identifiers import are_random, canonical
 from stores.owner_guess import owner_layout
 
 
@@ -91,5 +91,8 @@ def _read_as_subjects(found: Found, subjects: set[str]) -> None:
             found.notes.append(
                 "confirm that session 7 is user 7's, or that user's erasure takes it"
             )
-        if subjects and found.owners and subjects.isdisjoint(map(canonical, found.owners)):
+        are_known = not subjects.isdisjoint(map(canonical, found.owners))
+        if are_random(found.owners) and are_known == found.settings.owners_are_sessions:
+            found.change(owners_are_sessions=not are_known)
+        if found.owners and not are_known and (subjects or are_random(found.owners)):
             found.notes.append("none of those ids is a known subject's, so it needs a link")

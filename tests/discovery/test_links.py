@@ -1,5 +1,8 @@
 """The links and owners that discovery proposes. A wrong one would erase someone else."""
 
+import json
+from uuid import NAMESPACE_URL, uuid5
+
 import pytest
 
 from stores.owner_guess import owner_layout
@@ -126,3 +129,16 @@ def test_another_applications_address_leads_nowhere(sqlite, inspect):
 )
 def test_the_part_of_a_sessions_id_that_is_taken_for_the_subject(sessions, subjects, layout):
     assert owner_layout(sessions.split(), by_session=True, subjects=subjects.split()) == layout
+
+
+@pytest.mark.parametrize(("are_users", "status"), [(False, "incomplete"), (True, "complete")])
+def test_random_sessions_without_a_link_are_not_called_erased(
+    tmp_path, init, erase, are_users, status
+):
+    ids = [str(uuid5(NAMESPACE_URL, each)) for each in "abc"]
+    lines = [json.dumps({"session_id": each, "text": "Green tea"}) for each in ids[1:]]
+    (tmp_path / "chats.jsonl").write_text("\n".join(lines))
+    if are_users:
+        sqlite_database(tmp_path / "app.db").run(owned_by("notes", *ids))
+    init(".")
+    assert erase(f"--subject {ids[0]}") == status

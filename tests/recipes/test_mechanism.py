@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from uuid import UUID
 
 import pytest
 
@@ -194,3 +195,12 @@ def test_a_scope_past_the_start_of_a_large_table_is_not_merged_by_a_proposal(app
     )
     [notes] = (e for e in SqlSettings.propose("app.db", app.folder) if "notes" in str(e))
     assert notes["fields"] == {"id": "id", "subject": "user_id", "tenant": "app_name"}
+
+
+def test_a_recipes_random_sessions_are_unchecked_unless_they_are_said_to_be_users(app):
+    (app.folder / "own.toml").write_text(RECIPE.replace('"user"', '"session"'))
+    ids = [str(UUID(int=number)) for number in (1, 2)]
+    app.run(f"DELETE FROM facts; DELETE FROM votes; UPDATE chats SET user_id = '{ids[0]}'")
+    for more, state in (({}, "unchecked"), ({"owners_are_sessions": False}, "purged")):
+        with open_world(app.folder, {"store": BLOCK | more}) as world:
+            assert by_store(world.erase(ids[1]))["store"]["state"] == state
