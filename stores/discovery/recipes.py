@@ -22,21 +22,24 @@ class Match:
     scopes: list[str]  # the values of its tenant field, if it has one
 
 
-def recognise(kind: str, address: str, base: Path, more: Iterable[str | Path] = ()) -> list[Match]:
-    """`more` are the paths of users' recipes, whose matches come first.
+class Recipes:
+    """The built-in recipes, after the user's own at these paths. Raises ValueError if one is
+    faulty."""
 
-    It changes nothing; to read on in that way, use `stores.looking.only`. Raises
-    `StoreError` if the store cannot be read, and ValueError if a recipe cannot.
-    """
-    recipes = {name: load(name, base) for name in (*map(str, more), *built_in())}
-    if unknown := [name for name, recipe in recipes.items() if recipe.kind not in kinds()]:
-        raise ValueError(f"recipe: {unknown[0]}: kind: must be one of {', '.join(kinds())}")
-    with looking.only():
+    def __init__(self, base: Path, own: Iterable[str] = ()) -> None:
+        self._base, known = base, kinds()
+        self._recipes = {name: load(name, base) for name in (*own, *built_in())}
+        if unknown := [name for name, each in self._recipes.items() if each.kind not in known]:
+            raise ValueError(f"recipe: {unknown[0]}: kind: must be one of {', '.join(known)}")
+
+    @looking.only()
+    def matches(self, kind: str, address: str) -> list[Match]:
+        """Raises `StoreError` if the store cannot be read."""
         return [
             match
-            for name, recipe in recipes.items()
+            for name, recipe in self._recipes.items()
             if recipe.kind == kind
-            for match in _matches(name, recipe, address, base)
+            for match in _matches(name, recipe, address, self._base)
         ]
 
 

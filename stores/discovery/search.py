@@ -14,7 +14,7 @@ from stores.discovery import walk
 from stores.discovery.covered import ANOTHER_TENANTS, Configured, covers, plain, takes_in
 from stores.discovery.found import NO_TENANT, Block, Found, Report, shown
 from stores.discovery.owners import settle_owners
-from stores.discovery.recipes import recognise
+from stores.discovery.recipes import Recipes
 from stores.kinds import kinds, settings_class
 from stores.settings import Skipped, StoreSettings
 from stores.sql.settings import address_in
@@ -109,6 +109,10 @@ class Search:
             report.stores.append(found)
 
     @cached_property
+    def _recipes(self) -> Recipes:
+        return Recipes(self.base, self.recipes)
+
+    @cached_property
     def _kinds(self) -> dict[str, type[StoreSettings]]:
         loaded = {}
         for kind in sorted(kinds(), key=lambda each: each not in _LAYERS):
@@ -171,7 +175,7 @@ class Search:
             return {"kind": kind, **keys, "tenants": [*self.tenants] or [NO_TENANT]}
 
         if is_recognised or kind not in ("sql", "redis"):
-            for match in recognise(kind, address, self.base, self.recipes):
+            for match in self._recipes.matches(kind, address):
                 keys = block(match.block)
                 yield Found(keys, address, self.base, match.title, match.by_session, match.scopes)
         if is_recognised:

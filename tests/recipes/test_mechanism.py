@@ -9,7 +9,7 @@ import pytest
 
 from control.base.errors import SetupError
 from control.core.settings.config import load_config
-from stores.discovery.recipes import recognise
+from stores.discovery.recipes import Recipes
 from stores.recipes.recipe import built_in, load
 from stores.sql.settings import SqlSettings
 from tests.support.world import TENANT, by_store, open_world, write_config
@@ -74,7 +74,7 @@ def test_every_built_in_recipe_loads(tmp_path):
 
 
 def test_a_users_recipe_is_recognised_and_erases_from_all_its_tables_in_one_scope(app):
-    [match] = recognise("sql", "app.db", app.folder, ["own.toml"])
+    [match] = Recipes(app.folder, ["own.toml"]).matches("sql", "app.db")
     assert (match.title, match.by_session, match.scopes) == (
         "Helpdesk",
         False,
@@ -104,7 +104,7 @@ def test_nothing_is_deleted_from_a_store_that_no_longer_fits(app, change, reason
     verdict, gone = app.erase()
     assert (verdict["state"], gone) == ("unchecked", 0)
     assert f"does not fit its recipe: {reason}" in verdict["detail"]
-    assert recognise("sql", "app.db", app.folder, ["own.toml"]) == []
+    assert Recipes(app.folder, ["own.toml"]).matches("sql", "app.db") == []
 
 
 def test_a_table_that_keeps_its_rows_keeps_those_of_all_the_others(app):
@@ -181,7 +181,7 @@ def test_a_look_leaves_a_database_and_its_log_as_they_were(app, left):
     before = {each: each.read_bytes() for each in copy.iterdir()}
     assert SqlSettings.recognises("app.db", copy)
     assert not SqlSettings.recognises("own.toml", app.folder)
-    [match] = recognise("sql", "app.db", copy, ["../own.toml"])
+    [match] = Recipes(copy, ["../own.toml"]).matches("sql", "app.db")
     assert ("new" in match.scopes) == bool(left)
     assert SqlSettings.propose("app.db", copy)[0]["table"] == "chats"
     assert {each: each.read_bytes() for each in copy.iterdir()} == before
