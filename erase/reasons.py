@@ -47,9 +47,7 @@ class Why(Enum):
         "The files were rewritten, and a search of them finds no text or vector of the "
         "{count:records} looked for."
     )
-    REWRITTEN = (
-        "The files were rewritten from the live records. No text was known to search them for."
-    )
+    REWRITTEN = "The files hold live records only. No text was known to search them for."
 
     # Where bytes may remain
     ITS_FILES = "the store's files"
