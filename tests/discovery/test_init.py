@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.erase.crosscheck.conftest import sqlite_database
+from tests.support import postgresql
 
 NOTES = """
     CREATE TABLE notes(id int PRIMARY KEY, user_id text, body text);
@@ -165,6 +166,13 @@ def test_a_programs_settings_are_nobodys_records(tmp_path, init):
     panels = [{"id": number, "datasource": {"uid": "prometheus"}} for number in range(3)]
     (tmp_path / "dashboard.json").write_text(json.dumps({"panels": panels}))
     assert init(".", status=1)["stores"] == {}
+
+
+@pytest.fixture
+def postgresql_server():
+    """The shared one has a database for each earlier test, all of which would be walked."""
+    with postgresql.running() as server:
+        yield server
 
 
 @pytest.mark.slow
