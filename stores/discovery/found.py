@@ -63,7 +63,7 @@ class Found:
             finally:  # it may hold a cursor, which must not outlive the session
                 getattr(records, "close", lambda: None)()
 
-    @property
+    @cached_property
     def owners(self) -> set[str]:
         return {each.subject for each in self.sample if each.subject}
 
@@ -78,7 +78,7 @@ class Found:
     def change(self, **keys: Any) -> None:
         """A key that is given None leaves the block."""
         self.block = {key: each for key, each in (self.block | keys).items() if each is not None}
-        for cached in ("coverage", "sample"):
+        for cached in ("coverage", "sample", "owners"):
             vars(self).pop(cached, None)
 
 
@@ -116,12 +116,9 @@ def masked(path: str, owners: Collection[str]) -> str:
     """A file may be named after the person in it, as alice.db is."""
     if "://" in path:
         return path
-    parts = [(part, Path(part).stem) for part in path.split("/")]
-    return "/".join(
-        "{subject}"
-        if part in owners
-        else part.replace(stem, "{subject}")
-        if stem in owners
-        else part
-        for part, stem in parts
-    )
+
+    def hidden(part: str) -> str:
+        name = part if part in owners else Path(part).stem
+        return part.replace(name, "{subject}") if name in owners else part
+
+    return "/".join(map(hidden, path.split("/")))
