@@ -47,6 +47,8 @@ class AuditLog:
             raise LookupError("no such log")
         self._tenant = tenant
         self.origin: str = head.origin
+        self.bars: int = head.bars
+        self._saved_bars = self.bars
         self._frontier = Frontier(
             head.size,
             (head.peaks[at : at + HASH_SIZE] for at in range(0, len(head.peaks), HASH_SIZE)),
@@ -70,9 +72,10 @@ class AuditLog:
     def flush(self) -> None:
         if self._unsaved:
             self._run(_ADD, *self._unsaved)
-            peaks = b"".join(self._frontier.peaks)
-            self._run(_MOVE_HEAD, {"tenant": self._tenant, "size": self.size, "peaks": peaks})
-            self._unsaved = []
+        if self._unsaved or self.bars != self._saved_bars:
+            head = {"size": self.size, "peaks": b"".join(self._frontier.peaks), "bars": self.bars}
+            self._run(_MOVE_HEAD, {"tenant": self._tenant, **head})
+            self._unsaved, self._saved_bars = [], self.bars
 
     def read(self, start: int, limit: int) -> list[dict[str, Any]]:
         return [json.loads(entry) for entry in self.entries(start, limit)]

@@ -11,6 +11,9 @@ class AuditHead(SQLModel, table=True):
     origin: str
     size: int = Field(sa_type=BigInteger)
     peaks: bytes
+    # Counts the transactions that may have barred something. It is kept here because every
+    # transaction reads this row, and every change locks it.
+    bars: int = Field(sa_type=BigInteger, sa_column_kwargs={"server_default": "0"})
 
 
 class AuditEvent(SQLModel, table=True):

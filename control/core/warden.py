@@ -114,6 +114,7 @@ class Warden:
     def _writing(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:
         tx = self._begin(connection, tenant, actor, lock=True)
         yield tx
+        tx.log.bars += 1
         tx.log.flush()
         tx.keys.flush()  # before the data commits: a spare key is harmless, a missing one is not
         marks.follow(tx)
