@@ -52,13 +52,17 @@ class IndexTerms:
 def terms_of(body: Content, *, searchable: bool) -> IndexTerms:
     if body.blame:
         return IndexTerms({}, 0, [])
-    alike = [f"like:{signature}" for signature in likeness.signatures(body.text)]
+    return terms_in(body.text, body.labels, searchable=searchable)
+
+
+def terms_in(text: str, labels: Mapping[str, float], *, searchable: bool) -> IndexTerms:
+    alike = [f"like:{signature}" for signature in likeness.signatures(text)]
     found = dict.fromkeys(alike, 1)
     if not searchable:
         return IndexTerms(found, 0, alike)
-    words = count_terms(body.text)
-    found |= dict.fromkeys(map(entity_term, entities(body.text)), 1)
-    found |= {label_term(name): round(c * FULL_CONFIDENCE) for name, c in body.labels.items()}
+    words = count_terms(text)
+    found |= dict.fromkeys(map(entity_term, entities(text)), 1)
+    found |= {label_term(name): round(c * FULL_CONFIDENCE) for name, c in labels.items()}
     return IndexTerms({**found, **words}, words.total(), alike)
 
 

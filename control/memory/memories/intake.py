@@ -11,13 +11,11 @@ from control.base.errors import Problem, describe, invalid
 from control.base.parts import in_parts
 from control.core.transaction import Tx
 from control.memory.indexes import dense
-from control.memory.memories import gate
 from control.memory.memories.retries import Attempts, Retry
-from control.memory.memories.writing import Submission, Writer
+from control.memory.memories.writing import Draft, Submission, Writer
 from control.memory.schemas.memories import Write, Written
 from control.rules.policy import rulings
 from control.rules.policy.rulings import Policy
-from policies.screening import Screened
 
 Part = dict[int, Submission]
 
@@ -50,13 +48,13 @@ def _take_part(caller: Caller, part: Part, retry: Retry | None) -> dict[int, Wri
     agent, engines = caller.principal, caller.warden.engines
     with caller.read() as tx:
         expected = Policy.in_force(tx, engines)
-    early = _screen(expected, part)
+    early = _drafts(expected, part)
 
     def store(tx: Tx, policy: Policy) -> tuple[dict[int, Written | Problem], list[int]]:
-        screened = early if policy.version == expected.version else _screen(policy, part)
+        drafts = early if policy.version == expected.version else _drafts(policy, part)
         writer = Writer(tx, policy, agent, Attempts(tx, agent, retry) if retry else None)
-        policy.foresee(part, lambda at: writer.rehearse(at, part[at], screened[at]))
-        results = {at: writer.write(at, each, screened[at]) for at, each in part.items()}
+        policy.foresee(part, lambda at: writer.rehearse(at, part[at], drafts[at]))
+        results = {at: writer.write(at, each, drafts[at]) for at, each in part.items()}
         writer.finish()
         return results, writer.appended
 
@@ -65,8 +63,8 @@ def _take_part(caller: Caller, part: Part, retry: Retry | None) -> dict[int, Wri
     return results
 
 
-def _screen(policy: Policy, part: Part) -> dict[int, Screened]:
-    return {at: gate.screen(policy, each.write) for at, each in part.items()}
+def _drafts(policy: Policy, part: Part) -> dict[int, Draft]:
+    return {at: Draft.of(policy, each) for at, each in part.items()}
 
 
 def _cost(write: Write) -> int:

@@ -1,7 +1,7 @@
 """Takes writes through the gate and into the ledger, within one transaction."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from sqlalchemy import String, and_, bindparam, or_, select
 
@@ -77,6 +77,23 @@ class Submission:
     if_match: str | None = None
 
 
+@dataclass(frozen=True)
+class Draft:
+    """What follows from a write's own words. It needs no transaction, and may be used again."""
+
+    screened: Screened
+    labels: dict[str, float]
+    indexed: term_index.IndexTerms
+
+    @classmethod
+    def of(cls, policy: Policy, submission: Submission) -> Self:
+        screened = gate.screen(policy, submission.write)
+        confidences = (label.confidence for label in submission.write.labels or [])
+        labels = dict(zip(screened.labels, confidences, strict=True))
+        indexed = term_index.terms_in(screened.text, labels, searchable=not submission.external)
+        return cls(screened, labels, indexed)
+
+
 class Writer:
     def __init__(self, tx: Tx, policy: Policy, agent: Principal, attempts: Attempts | None) -> None:
         self._tx, self._policy, self._agent, self._attempts = tx, policy, agent, attempts
@@ -85,13 +102,13 @@ class Writer:
         self._allowed: set[tuple[str | None, ...]] = set()
         self.appended: list[int] = []
 
-    def write(self, item: int, submission: Submission, screened: Screened) -> Written | Problem:
+    def write(self, item: int, submission: Submission, draft: Draft) -> Written | Problem:
         """Store a write, or return its refusal. A failure of the service is raised."""
         try:
             self._require_access(submission.write)
             if self._attempts and (earlier := self._attempts.earlier(item)):
                 return self._answer_again(earlier.id, earlier.status)
-            return self._admit(item, submission, screened)
+            return self._admit(item, submission, draft)
         except Problem as problem:
             if problem.status >= 500:
                 raise
@@ -101,11 +118,11 @@ class Writer:
             alerts.refused(self._tx, self._agent, problem)
             return problem
 
-    def rehearse(self, item: int, submission: Submission, screened: Screened) -> None:
+    def rehearse(self, item: int, submission: Submission, draft: Draft) -> None:
         """Ask the policy what `write` will ask, and change nothing."""
         self._require_access(submission.write)
         if not (self._attempts and self._attempts.earlier(item)):
-            gate.judge(self._tx, self._policy, self._agent, submission.write, screened)
+            gate.judge(self._tx, self._policy, self._agent, submission.write, draft.screened)
 
     def finish(self) -> None:
         for key_id, bank in self._places:
@@ -117,22 +134,23 @@ class Writer:
             gate.require_access(self._tx, self._agent, write)
             self._allowed.add(asked)
 
-    def _admit(self, item: int, submission: Submission, screened: Screened) -> Written:
+    def _admit(self, item: int, submission: Submission, draft: Draft) -> Written:
         tx, write = self._tx, submission.write
-        admission = gate.judge(tx, self._policy, self._agent, write, screened)
+        admission = gate.judge(tx, self._policy, self._agent, write, draft.screened)
         if admission.decision.action == "deny":
             raise admission.refusal()
         owner = tx.keys.memory_key(write.bank, write.subject)
-        written = self._store(owner, submission, admission, _content(write, screened, admission))
+        written = self._store(owner, submission, admission, draft)
         if self._attempts:
             self._attempts.note(item, owner.key, written.id, written.revision, written.status)
         written.observed = admission.observed
         return written
 
     def _store(
-        self, owner: OwnedKey, submission: Submission, admission: Admission, body: Content
+        self, owner: OwnedKey, submission: Submission, admission: Admission, draft: Draft
     ) -> Written:
-        tx, write = self._tx, submission.write
+        tx, write, indexed = self._tx, submission.write, draft.indexed
+        body = _content(write, draft, admission)
         labels = self._labels(owner, submission, admission, body)
         memory_id, key_hash = submission.memory_id, None
         if memory_id is None and write.key is not None:
@@ -155,7 +173,6 @@ class Writer:
             slot = appending.next_slot(tx, memory_id, labels.state)
         else:
             slot = appending.first_slot(tx, owner, write.bank, key_hash)
-        indexed = term_index.terms_of(body, searchable=not labels.external)
         body.flags = flags.for_write(tx, owner, write, body.text, indexed, slot.memory_id)
         parents, facts = admission.parents, admission.facts
         revision_id = appending.append(
@@ -248,8 +265,8 @@ def labels_for(
     )
 
 
-def _content(write: Write, screened: Screened, admission: Admission) -> Content:
-    confidences = (label.confidence for label in write.labels or [])
+def _content(write: Write, draft: Draft, admission: Admission) -> Content:
+    screened = draft.screened
     return Content(
         text=screened.text,
         source_id=write.source.id,
@@ -258,7 +275,7 @@ def _content(write: Write, screened: Screened, admission: Admission) -> Content:
         explicit=bool(write.explicit),
         metadata=screened.metadata,
         reasons=admission.reasons,
-        labels=dict(zip(screened.labels, confidences, strict=True)),
+        labels=draft.labels,
         shown=screened.identifiers,
         disarmed=None if admission.decision.trust == "trusted" else screened.disarmed,
     )
