@@ -1,11 +1,9 @@
 """The blocking and the asyncio client. They have the same methods."""
 
 import asyncio
-import json
-import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, closing, contextmanager
 from typing import IO, Any, Self
 
 import httpx
@@ -14,6 +12,7 @@ from memwarden.answers import Erasure, Item, Page
 from memwarden.base import Json
 from memwarden.errors import ApiError, Unreachable
 from memwarden.operations import Operations
+from memwarden.wire import Requests, default_async_transport, default_transport
 
 DEFAULT_URL = "http://127.0.0.1:8750"
 POLL_SECONDS = 0.1
@@ -29,9 +28,8 @@ class Client(Operations):
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         """Without `token`, the variable MEMWARDEN_TOKEN is used."""
-        self._http = httpx.Client(
-            base_url=url, headers=_headers(token), timeout=timeout, transport=transport
-        )
+        self._requests = Requests(url, token, timeout)
+        self._transport = transport or default_transport()
 
     def __enter__(self) -> Self:
         return self
@@ -40,12 +38,11 @@ class Client(Operations):
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._transport.close()
 
     def signing_key(self) -> str:
         """The public key that verifies receipts and checkpoints, as PEM."""
-        with _reaching():
-            return _accepted(self._http.get("/v1/signing-key")).text
+        return _accepted(self._fetch(self._requests.build("GET", "/v1/signing-key"))).text
 
     def erase(
         self,
@@ -81,14 +78,16 @@ class Client(Operations):
         query: Json | None = None,
         headers: Json | None = None,
     ) -> Any:
-        with _reaching():
-            content = _encode(body)
-            return _answer(
-                self._http.request(method, route, content=content, params=query, headers=headers)
-            )
+        return _answer(self._fetch(self._requests.build(method, route, body, query, headers)))
+
+    def _fetch(self, request: httpx.Request) -> httpx.Response:
+        with _reaching(), closing(self._transport.handle_request(request)) as response:
+            response.read()
+            return response
 
     def _download(self, route: str, body: Json, file: IO[bytes]) -> Any:
-        with _reaching(), self._http.stream("POST", route, content=_encode(body)) as response:
+        request = self._requests.build("POST", route, body)
+        with _reaching(), closing(self._transport.handle_request(request)) as response:
             if not response.is_success:
                 response.read()
             return {"size": sum(map(file.write, _accepted(response).iter_bytes()))}
@@ -103,9 +102,8 @@ class AsyncClient(Operations):
         timeout: float | None = 30,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        self._http = httpx.AsyncClient(
-            base_url=url, headers=_headers(token), timeout=timeout, transport=transport
-        )
+        self._requests = Requests(url, token, timeout)
+        self._transport = transport or default_async_transport()
 
     async def __aenter__(self) -> Self:
         return self
@@ -114,11 +112,10 @@ class AsyncClient(Operations):
         await self.close()
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._transport.aclose()
 
     async def signing_key(self) -> str:
-        with _reaching():
-            return _accepted(await self._http.get("/v1/signing-key")).text
+        return _accepted(await self._fetch(self._requests.build("GET", "/v1/signing-key"))).text
 
     async def erase(
         self,
@@ -153,29 +150,22 @@ class AsyncClient(Operations):
         query: Json | None = None,
         headers: Json | None = None,
     ) -> Any:
+        return _answer(await self._fetch(self._requests.build(method, route, body, query, headers)))
+
+    async def _fetch(self, request: httpx.Request) -> httpx.Response:
         with _reaching():
-            content = _encode(body)
-            sent = self._http.request(method, route, content=content, params=query, headers=headers)
-            return _answer(await sent)
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
+                await response.aread()
+                return response
 
     async def _download(self, route: str, body: Json, file: IO[bytes]) -> Any:
+        request = self._requests.build("POST", route, body)
         with _reaching():
-            async with self._http.stream("POST", route, content=_encode(body)) as response:
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
                 if not response.is_success:
                     await response.aread()
                 blocks = _accepted(response).aiter_bytes()
                 return {"size": sum([file.write(block) async for block in blocks])}
-
-
-def _headers(token: str | None) -> dict[str, str]:
-    token = (token or os.environ.get("MEMWARDEN_TOKEN", "")).strip()
-    credentials = {"Authorization": f"Bearer {token}"} if token else {}
-    return {"Content-Type": "application/json", **credentials}
-
-
-def _encode(body: Json | None) -> bytes | None:
-    # ASCII escapes carry even a lone surrogate to the server, which names the field at fault.
-    return None if body is None else json.dumps(body).encode()
 
 
 @contextmanager
@@ -194,7 +184,7 @@ def _accepted(response: httpx.Response) -> httpx.Response:
 
 
 def _answer(response: httpx.Response) -> Json:
-    # httpx ties a response and its stream in a cycle, so pages would pile up until a collection.
+    # Behind a proxy, httpx ties a response and its stream in a cycle, so pages would pile up.
     response.stream = httpx.ByteStream(b"")
     media_type = _accepted(response).headers.get("content-type", "").partition(";")[0]
     if "content-disposition" in response.headers and media_type != "application/json":
