@@ -64,7 +64,8 @@ def fill(local: Local, agent: Client, size: int, texts: list[str]) -> None:
             )
             tx.db.execute(insert(revisions), rows)
             tx.db.execute(insert(changes), rows)
-            read = [{**row, "id": new_id("rc"), "reader": "bench"} for row in rows[:100]]
+            said = {"reader": "bench", "context_hash": "", "memories": "", "positions": ""}
+            read = [{**row, **said, "id": new_id("rc")} for row in rows[:100]]
             tx.db.execute(insert(recalls), read)
             served = {"tenant_id": TENANT, "revision_position": model.position}
             tx.db.execute(insert(servings), [{**served, "recall_id": row["id"]} for row in read])

@@ -138,7 +138,7 @@ def test_an_applications_own_store_gets_the_same_provenance_and_switches(world):
     assert verdicts(world, items)[:3] == ["tea <AWS_ACCESS_KEY>", "unavailable", "unavailable"]
     with refused(403, "kill_switch"):
         admitted(world, source="bad")
-    assert world.events()[-2]["facts"]["memories"] == [f"{good['id']}@1"]
+    assert world.events()[-2]["facts"]["served"] == 1
 
 
 def test_the_filter_is_not_fooled_by_a_borrowed_id(world):

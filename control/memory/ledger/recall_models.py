@@ -1,4 +1,4 @@
-"""The recall log. It indexes the audit log's recalls by memory, trace and person."""
+"""The recall log. It says what each recall served, by memory, trace and person."""
 
 from datetime import datetime
 
@@ -12,12 +12,19 @@ class LoggedRecallRow(Stored, table=True):
     __table_args__ = (
         Index("ix_recalls_trace", "tenant_id", "trace_hash"),
         Index("ix_recalls_person", "tenant_id", "person"),
+        Index("ix_recalls_age", "tenant_id", "created_at"),
     )
 
     id: str = Field(primary_key=True)
     tenant_id: str
-    position: int = Field(sa_type=BigInteger)  # of its audit event, which lists the memories
+    position: int = Field(sa_type=BigInteger)  # of its audit event, which has a digest of this row
     reader: str
+    token_id: str | None
+    bank: str
+    purpose: str
+    memories: str  # each `id@number` as it was served, with spaces between
+    positions: str  # of the same revisions, in any order: they lead to its servings
+    context_hash: str
     person: str | None  # the subject's keyed hash, and after an erasure a random stand-in
     trace_hash: str | None
     final_context_hash: str | None

@@ -3,10 +3,21 @@
 import hashlib
 import secrets
 from collections.abc import Iterable, Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import String, bindparam, case, exists, insert, select, update
+from sqlalchemy import (
+    String,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    insert,
+    literal_column,
+    select,
+    update,
+)
 
 from control.access.principal import Principal
 from control.base.errors import Problem, not_found
@@ -27,8 +38,15 @@ _HASH = bindparam("subject_hash", type_=String)
 _IS_ERASED = exists().where(
     fences.c.tenant_id == bindparam("tenant"), one_of(fences.c.subject_hash, "spellings")
 )
+_SPACE: Any = literal_column("' '")  # a prepared statement cannot take it as a string
+_SPACED = func.aggregate_strings(cast(revisions.c.position, String), _SPACE)
+_POSITIONS = select(_SPACED).where(one_of(revisions.c.id, "ids"))
 _LOG = Prepared(
-    insert(recalls).values(tenant_id=bindparam("tenant"), person=case((~_IS_ERASED, _HASH)))
+    insert(recalls).values(
+        tenant_id=bindparam("tenant"),
+        person=case((~_IS_ERASED, _HASH)),
+        positions=func.coalesce(_POSITIONS.scalar_subquery(), ""),
+    )
 )
 _SERVE = Prepared(
     insert(servings).from_select(
@@ -52,6 +70,11 @@ def context_hash(tx: Tx, sha256: str) -> str:
     return tx.keys.index_key.digest("context", bytes.fromhex(sha256)).hex()
 
 
+def digest(trace_hash: str | None, context_hash: str, memories: str) -> str:
+    """What a recall's event, which stays for good, keeps of its row, which does not."""
+    return hashlib.sha256(f"{trace_hash or ''} {context_hash} {memories}".encode()).hexdigest()[:32]
+
+
 def record(
     tx: Tx,
     reading: ReadRequest,
@@ -63,20 +86,30 @@ def record(
 ) -> Logged:
     """`served` gives each revision's `id@number` by its row's id."""
     hashed = context_hash(tx, hashlib.sha256(context.encode()).hexdigest())
-    entry = {"id": new_id("rc"), "trace_hash": trace_hash(tx, reading.trace_id)}
+    trace, memories = trace_hash(tx, reading.trace_id), " ".join(served.values())
+    entry = {"id": new_id("rc"), "bank": reading.bank, "purpose": reading.purpose}
     position = tx.record(
         "memory.recalled",
         **entry,
-        bank=reading.bank,
-        purpose=reading.purpose,
-        memories=list(served.values()),
-        context_hash=hashed,
+        served=len(served),
+        digest=digest(trace, hashed, memories),
         **facts,
     )
-    person = reading.subject and tx.keys.canonical_hash(reading.subject)
-    who = {"tenant": tx.tenant, "reader": tx.actor.name, "subject_hash": person}
-    spelt = {"spellings": tx.keys.usual_hashes(reading.subject) if reading.subject else []}
-    _LOG.run(tx.db, {**entry, **who, **spelt, "position": position, "created_at": tx.now})
+    row = {
+        **entry,
+        "tenant": tx.tenant,
+        "position": position,
+        "created_at": tx.now,
+        "reader": tx.actor.name,
+        "token_id": tx.actor.token_id,
+        "subject_hash": reading.subject and tx.keys.canonical_hash(reading.subject),
+        "spellings": tx.keys.usual_hashes(reading.subject) if reading.subject else [],
+        "trace_hash": trace,
+        "context_hash": hashed,
+        "memories": memories,
+        "ids": list(served),
+    }
+    _LOG.run(tx.db, row)
     if served:
         _SERVE.run(tx.db, {"recall": entry["id"], "ids": list(served)})
     if is_use:
@@ -86,7 +119,7 @@ def record(
 
 def add_final_context(tx: Tx, agent: Principal, recall_id: str, final: FinalContext) -> Logged:
     row = fetch_by(tx.db, LoggedRecallRow, id=recall_id, tenant_id=tx.tenant).first()
-    if row is None or not _is_own(tx, agent, row):
+    if row is None or not _is_own(agent, row):
         raise not_found("recall")
     hashed = context_hash(tx, final.sha256)
     if row.final_context_hash is None:
@@ -97,13 +130,12 @@ def add_final_context(tx: Tx, agent: Principal, recall_id: str, final: FinalCont
     return Logged(recall_id=recall_id, context_hash=hashed)
 
 
-def _is_own(tx: Tx, agent: Principal, recall: LoggedRecallRow) -> bool:
+def _is_own(agent: Principal, recall: LoggedRecallRow) -> bool:
     """Tokens may share a name, and one outside identity may come with several scopes."""
-    [event] = tx.log.read(recall.position, 1)
     return (
-        event["token"] == agent.id
-        and agent.may_use_bank(event["facts"]["bank"])
-        and event["facts"]["purpose"] in agent.purposes
+        recall.token_id == agent.id
+        and agent.may_use_bank(recall.bank)
+        and recall.purpose in agent.purposes
         and (agent.claimed_person is None or recall.person in (None, agent.claimed_person))
     )
 

@@ -64,15 +64,17 @@ def look_up(tx: Tx, trace: Trace) -> Turn:
 
 
 def _past(tx: Tx, row: LoggedRecallRow, sought: str | None) -> PastRecall:
-    facts = tx.log.read(row.position, 1)[0]["facts"]
-    named = [(name, int(n)) for name, n in (each.split("@") for each in facts["memories"])]
+    named = [(name, int(n)) for name, n in (each.split("@") for each in row.memories.split())]
     chains = select(*revisions.c["memory_id", "number", "id"])
     chains = chains.where(revisions.c.memory_id.in_({name for name, _ in named}))
     ids = {(name, number): row_id for name, number, row_id in tx.db.execute(chains)}
     shown = showing.show(tx, (ids[each] for each in named if each in ids))
-    hashes = (facts["context_hash"], row.final_context_hash)
+    hashes = (row.context_hash, row.final_context_hash)
     return PastRecall(
-        **{name: facts[name] for name in ("id", "bank", "purpose", "context_hash")},
+        id=row.id,
+        bank=row.bank,
+        purpose=row.purpose,
+        context_hash=row.context_hash,
         agent=row.reader,
         created_at=row.created_at,
         final_context_hash=row.final_context_hash,
