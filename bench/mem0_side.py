@@ -1,14 +1,23 @@
-"""mem0's side of `bench.peer`. It runs in an environment of its own, and imports nothing of ours.
+"""mem0's side of the benchmarks. It runs in an environment of its own, and imports nothing of ours.
+
+mem0_side.py FOLDER [LISTENER]
 
 Each line of input names a method of mem0's `Memory`, with its arguments. Each line of output says
-how long that took, so the pipe is not timed.
+how long that took, so the pipe is not timed. Given the descriptor of a listening socket, it serves
+those methods over HTTP instead, until its input is closed.
 """
 
 import json
+import socket
 import sys
+import threading
 import time
 from pathlib import Path
+from typing import Any
 
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
 from mem0 import Memory  # type: ignore[import-not-found]
 
 
@@ -20,7 +29,7 @@ class KnownVectors:
         return self._vectors[text]
 
 
-def main(folder: Path) -> None:
+def open_memory(folder: Path) -> Any:
     vectors = json.loads((folder / "vectors.json").read_text())
     size = len(next(iter(vectors.values())))
     store = {"path": str(folder / "qdrant"), "embedding_model_dims": size}
@@ -31,6 +40,10 @@ def main(folder: Path) -> None:
         }
     )
     memory.embedding_model = KnownVectors(vectors)
+    return memory
+
+
+def answer_lines(memory: Any) -> None:
     for line in sys.stdin:
         method, arguments = json.loads(line)
         started = time.perf_counter()
@@ -40,5 +53,27 @@ def main(folder: Path) -> None:
         print(json.dumps([seconds, texts]), flush=True)
 
 
+def serve(memory: Any, listener: socket.socket) -> None:
+    app = FastAPI()
+
+    # On the loop: local Qdrant is not safe among threads, and this spares mem0 the hop to one.
+    @app.post("/{method}")
+    async def call(method: str, request: Request) -> JSONResponse:
+        return JSONResponse(getattr(memory, method)(**await request.json()))
+
+    server = uvicorn.Server(uvicorn.Config(app, loop="uvloop", http="httptools", log_level="error"))
+
+    def stop_with_input() -> None:
+        sys.stdin.read()
+        server.should_exit = True
+
+    threading.Thread(target=stop_with_input, daemon=True).start()
+    server.run([listener])
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    opened = open_memory(Path(sys.argv[1]))
+    if sys.argv[2:]:
+        serve(opened, socket.socket(fileno=int(sys.argv[2])))
+    else:
+        answer_lines(opened)

@@ -34,10 +34,10 @@ BATCH_ROUNDS = 3
 # What is compared with what of mem0's, and the most that the ratio of their times may be.
 TARGETS = {
     "One write": ("add", 1.5),
-    "One keyword recall": ("search", 0.2),
+    "One keyword recall": ("search", 0.15),
     "Erasing a subject, with receipt": ("delete_all", 0.1),
     "A write in a batch": ("add", 0.1),
-    "One recall with the dense arm": ("search", None),
+    "One recall with the dense arm": ("search", 0.5),
     "An authenticated call that does nothing": ("add", None),
     "A durable commit of one row": ("add", None),
 }
@@ -78,14 +78,27 @@ def embedder(vectors: dict[str, list[float]]) -> Iterator[dict[str, Any]]:
             server.shutdown()
 
 
-@contextmanager
-def mem0(folder: Path, vectors: dict[str, list[float]]) -> Iterator[Peer]:
+def start_mem0(
+    folder: Path, vectors: dict[str, list[float]], *listeners: int
+) -> "subprocess.Popen[str]":
+    """It ends when its input is closed."""
     folder.mkdir()
     (folder / "vectors.json").write_text(json.dumps(vectors))
     script, pipe = Path(__file__).with_name("mem0_side.py"), subprocess.PIPE
-    command = [*layers.ISOLATED, layers.python_of("mem0"), "-I", script, folder]
-    variables = layers.environment("mem0", folder)
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=variables, text=True) as process:
+    python = [*layers.ISOLATED, layers.python_of("mem0"), "-I"]
+    return subprocess.Popen(
+        [*python, script, folder, *map(str, listeners)],
+        stdin=pipe,
+        stdout=pipe,
+        env=layers.environment("mem0", folder),
+        pass_fds=listeners,
+        text=True,
+    )
+
+
+@contextmanager
+def mem0(folder: Path, vectors: dict[str, list[float]]) -> Iterator[Peer]:
+    with start_mem0(folder, vectors) as process:
 
         def call(method: str, **arguments: object) -> tuple[float, list[str]]:
             assert process.stdout

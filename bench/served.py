@@ -36,17 +36,21 @@ class Served:
         self.admin.declare_purpose(name, "bench", basis="consent")
         for subject in subjects:
             self.admin.record_consent(name, subject=subject, purpose="bench", granted=True)
-        scope: Any = {"banks": ["*"], "purposes": ["bench"], "subject": "*"}
-        issued = self.admin.create_token(name, name="bench", role="agent", **scope)
+        return self.token(name, "bench", "*")
+
+    def token(self, tenant: str, name: str, subject: str) -> str:
+        scope: Any = {"banks": ["*"], "purposes": ["bench"], "subject": subject}
+        issued = self.admin.create_token(tenant, name=name, role="agent", **scope)
         return str(issued["token"])
 
 
 @contextmanager
-def served(folder: Path, **settings: Any) -> Iterator[Served]:
+def served(folder: Path, *options: str, **settings: Any) -> Iterator[Served]:
     folder.mkdir(exist_ok=True)
     config = folder / "memwarden.toml"
     config.write_text(tomli_w.dumps({"data_dir": ".", **settings}))
-    with server(sys.executable, "-c", _MEMWARDEN, "serve", "--config", str(config)) as (pid, url):
+    command = (sys.executable, "-c", _MEMWARDEN, "serve", "--config", str(config), *options)
+    with server(*command) as (pid, url):
         token = (folder / "admin.token").read_text().strip()
         with httpx.HTTPTransport() as connections:
             admin = Client(url, token, timeout=600, transport=connections)
