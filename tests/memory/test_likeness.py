@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from control.memory.words.likeness import relation, signatures
+from control.memory.words import likeness
 from tests.support.world import public_data
 
 PARCEL = "The customer asked for a refund because the parcel arrived late and badly damaged"
@@ -66,6 +66,14 @@ UNRELATED = [
     (f"{PARCEL}, says my sister", f"{PARCEL}, says my brother"),
     ("...", "!!!"),
 ]
+
+
+def relation(new, old):
+    return likeness.relation(likeness.Reading(new), likeness.Reading(old))
+
+
+def signatures(text):
+    return likeness.signatures(likeness.Reading(text))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -131,6 +132,30 @@ def test_a_batch_answers_each_item_in_order(world):
     assert [answer["status"] for answer in answers] == [201, 422, 403, 200, 422, 201]
     assert answers[1]["detail"] == "subject: must not be blank"
     assert world.texts("one two tea") == {"one", "two"}
+
+
+def test_a_batch_merges_revises_and_flags_as_its_writes_would_one_by_one(world):
+    pick = random.Random(1).choice
+    towns = [f"I live in {town}" for town in ("Paris", "paris!", "Rome", "Oslo", "Bern", "Riga")]
+    texts = [*towns, *(f"My code is {n}" for n in range(12)), "Likes tea", "?"]
+    kinds, keys = ["user", "user", "user", "web"], [None, None, None, "a", "b"]
+    items = [
+        body(pick(texts), kind=pick(kinds), source=pick("xy"), key=pick(keys)) for _ in range(60)
+    ]
+
+    def outcomes(subject, size):
+        writes = [{**item, "subject": subject} for item in items]
+        batches = (writes[at : at + size] for at in range(0, len(writes), size))
+        answers = [a for each in batches for a in world.agent.client.remember_many(each)["items"]]
+        order = [answer["id"] for answer in answers].index
+        flagged = [[(flag["kind"], order(flag["id"])) for flag in a["flags"]] for a in answers]
+        placed = [(order(a["id"]), a["revision"], a["status"]) for a in answers]
+        return placed, flagged, world.texts("live code tea", subject=subject)
+
+    placed, flagged, _ = alone = outcomes("alice", 1)
+    assert outcomes("bob", 30) == alone
+    assert {status for *_, status in placed} == {200, 201}
+    assert {kind for flags in flagged for kind, _ in flags} == {"conflict", "near_duplicate"}
 
 
 def test_a_batch_holds_a_thousand_writes_and_no_more(embedded):

@@ -1,7 +1,6 @@
 """The part of a revision that is encrypted, bound to its tenant, memory and number."""
 
-import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, Field
@@ -67,16 +66,6 @@ def bound_to(tenant: str, memory_id: str, number: int) -> Context:
 
 def seal(content: Content, key: Key, tenant: str, memory_id: str, number: int) -> bytes:
     return key.seal(content.model_dump_json().encode(), bound_to(tenant, memory_id, number))
-
-
-def hashes(
-    key: Key, content: Content, kind: Sequence[object], origin: Sequence[object]
-) -> tuple[bytes, bytes]:
-    """Its `fingerprint` and its `content_hash`. `kind` is the bank, the purpose, the category, the
-    type and whether it is external."""
-    said = [content.model_dump(include={"text", "key", "metadata", "labels"}), *kind]
-    write, words = (json.dumps(each, sort_keys=True).encode() for each in ([said, origin], [said]))
-    return key.digest("write", write), key.digest("content", words)
 
 
 def sealing_key_id(revision: Keyed) -> int:

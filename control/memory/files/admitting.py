@@ -15,7 +15,8 @@ from control.memory.files.document import Document
 from control.memory.files.schemas import Change, FileWritten
 from control.memory.files.tree import File
 from control.memory.memories import gate
-from control.memory.memories.writing import Submission, labels_for
+from control.memory.memories.drafts import Submission
+from control.memory.memories.writing import labels_for
 from control.memory.schemas.memories import MemoryLabel, Write
 from control.rules.policy.rulings import Policy
 from control.rules.switches import service as switches

@@ -9,9 +9,9 @@ from control.memory.gate.actions import Action, Verdict
 from control.memory.gate.checking import Checked
 from control.memory.gate.filtering import Filter, Filtered, filter_items
 from control.memory.memories import intake
+from control.memory.memories.drafts import Submission
 from control.memory.memories.retries import Retry
 from control.memory.memories.routes import DUPLICATE, answer
-from control.memory.memories.writing import Submission
 from control.memory.schemas.memories import Write, Written
 from control.rules.policy import rulings
 

@@ -12,8 +12,8 @@ from control.base.inputs import Identifier, Input, Name, Tag
 from control.memory.imports.entry import ImportEntry
 from control.memory.imports.parsing import Format, parse
 from control.memory.memories import intake
+from control.memory.memories.drafts import Submission
 from control.memory.memories.retries import Retry
-from control.memory.memories.writing import Submission
 from control.memory.schemas.memories import Source, Written
 
 router = APIRouter(tags=["Memories"])

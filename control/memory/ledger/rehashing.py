@@ -9,7 +9,7 @@ from control.core.revisions import content
 from control.core.revisions.models import RevisionRow, revisions, terms
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
-from control.memory.ledger import history, term_index
+from control.memory.ledger import fingerprints, history, term_index
 
 _JOINT = select(revisions).where(revisions.c.joint_key_id.is_not(None), ~revisions.c.emptied)
 _AT_ONCE = 200
@@ -41,7 +41,9 @@ def rehash(tx: Tx, memory_ids: list[str]) -> None:
         # A turn's id is kept only as a hash, so the first fingerprint is lost. A repeat of the
         # write then becomes a merged copy, and a release still matches the write that waited.
         origin = [row.source_kind, row.source_hash, row.writer, row.trace_hash]
-        fingerprint, content_hash = content.hashes(owner.key, body, kind, origin)
+        said = fingerprints.said(body.text, body.key, body.metadata, body.labels, kind)
+        fingerprint = fingerprints.fingerprint(owner.key, said, origin)
+        content_hash = fingerprints.content_hash(owner.key, said)
         history.change(tx, [row.id], fingerprint=fingerprint, content_hash=content_hash)
         indexed = term_index.terms_of(body, searchable=not row.external)
         term_index.add(tx, owner, row.bank, row.id, indexed.terms)

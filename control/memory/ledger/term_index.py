@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import regex
-from sqlalchemy import bindparam, insert, select
+from pydantic_core import to_json
+from sqlalchemy import BigInteger, Integer, bindparam, func, insert, select
 
 from control.base.prepared import Prepared, one_of
 from control.core.keys.keyring import OwnedKey
@@ -36,7 +37,21 @@ _POSTINGS = Prepared(
     .where(terms.c.key_id == bindparam("owner"), one_of(terms.c.term_hash, "hashes"))
     .group_by(terms.c.term_hash)
 )
-_ADD = Prepared(insert(terms))
+_ADD = {
+    dialect: Prepared(
+        insert(terms).from_select(
+            ["key_id", "term_hash", "revision_id", "occurrences"],
+            select(
+                bindparam("owner", type_=BigInteger),
+                pairs.c.key.cast(BigInteger),
+                bindparam("revision", type_=BigInteger),
+                pairs.c.value.cast(Integer),
+            ),
+        )
+    )
+    for dialect, each in {"sqlite": func.json_each, "postgresql": func.json_each_text}.items()
+    for pairs in [each(bindparam("terms")).table_valued("key", "value")]
+}
 
 # A label's confidence is kept in place of its occurrences, in millionths.
 FULL_CONFIDENCE = 1_000_000
@@ -52,16 +67,18 @@ class IndexTerms:
 def terms_of(body: Content, *, searchable: bool) -> IndexTerms:
     if body.blame:
         return IndexTerms({}, 0, [])
-    return terms_in(body.text, body.labels, searchable=searchable)
+    return terms_in(likeness.Reading(body.text), body.labels, searchable=searchable)
 
 
-def terms_in(text: str, labels: Mapping[str, float], *, searchable: bool) -> IndexTerms:
-    alike = [f"like:{signature}" for signature in likeness.signatures(text)]
+def terms_in(
+    reading: likeness.Reading, labels: Mapping[str, float], *, searchable: bool
+) -> IndexTerms:
+    alike = [f"like:{signature}" for signature in likeness.signatures(reading)]
     found = dict.fromkeys(alike, 1)
     if not searchable:
         return IndexTerms(found, 0, alike)
-    words = count_terms(text)
-    found |= dict.fromkeys(map(entity_term, entities(text)), 1)
+    words = count_terms(reading.text)
+    found |= dict.fromkeys(map(entity_term, entities(reading.text)), 1)
     found |= {label_term(name): round(c * FULL_CONFIDENCE) for name, c in labels.items()}
     return IndexTerms({**found, **words}, words.total(), alike)
 
@@ -90,6 +107,20 @@ def term_hash(owner: OwnedKey, bank: str, term: str) -> int:
     return int.from_bytes(digest[:8], signed=True)
 
 
+class TermHashes(dict[str, int]):
+    """By term. Each is worked out when it is first asked for."""
+
+    def __init__(self, owner: OwnedKey, bank: str) -> None:
+        self._owner, self._bank = owner, bank
+
+    def __missing__(self, term: str) -> int:
+        hashed = self[term] = term_hash(self._owner, self._bank, term)
+        return hashed
+
+    def of(self, words: Mapping[str, int]) -> dict[int, int]:
+        return {self[term]: count for term, count in words.items()}
+
+
 def key_hashes(owner: OwnedKey, key: str, purpose: str) -> tuple[bytes, bytes]:
     """The second is for a memory whose key was in use for a purpose beyond its writer's scope."""
     within = f"{purpose}\0{key}".encode()
@@ -97,12 +128,13 @@ def key_hashes(owner: OwnedKey, key: str, purpose: str) -> tuple[bytes, bytes]:
 
 
 def add(tx: Tx, owner: OwnedKey, bank: str, revision_id: int, words: Mapping[str, int]) -> None:
-    posting = {"key_id": owner.id, "revision_id": revision_id}
-    postings = [
-        {**posting, "term_hash": term_hash(owner, bank, term), "occurrences": count}
-        for term, count in words.items()
-    ]
-    _ADD.run(tx.db, *postings)
+    add_hashed(tx, [(owner.id, revision_id, TermHashes(owner, bank).of(words))])
+
+
+def add_hashed(tx: Tx, indexed: Iterable[tuple[int, int, Mapping[int, int]]]) -> None:
+    """Each is an owner's id, a revision's id, and occurrences by hash."""
+    rows = ({"owner": o, "revision": r, "terms": to_json(t).decode()} for o, r, t in indexed)
+    _ADD[tx.db.dialect.name].run(tx.db, *rows)
 
 
 def look_up(

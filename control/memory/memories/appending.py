@@ -1,27 +1,24 @@
 """Adds a revision to the ledger, with its lineage, its index entries and its audit event."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Self
 
-from sqlalchemy import insert, update
+from sqlalchemy import update
 
 from control.base.ids import new_id
-from control.base.prepared import Prepared
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import banks, content
 from control.core.revisions.content import Content
-from control.core.revisions.models import RevisionRow, changes, lineage, memories, revisions
+from control.core.revisions.models import RevisionRow, memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import joint_keys, term_index
+from control.memory.ledger.inserting import NewRevision, insert_all
 from control.memory.ledger.references import Citable
 from control.memory.retention.rules import Facts, Retention
 from control.rules.switches import source_index
 
-_NEW_MEMORY = Prepared(insert(memories))
-_NEW_REVISION = Prepared(insert(revisions).returning(revisions.c.id))
-_NEW_CHANGE = Prepared(insert(changes))
 _AUDITED = (
     *("bank", "state", "trust", "purpose", "policy_revision"),
     *("source_kind", "source_hash", "trace_hash"),
@@ -65,6 +62,7 @@ class Slot:
     number: int
     edition: int
     uses: int = 0
+    memory: Mapping[str, Any] | None = None  # the row to insert with a first revision
 
 
 def first_slot(
@@ -73,8 +71,9 @@ def first_slot(
     banks.create_if_new(tx, bank)
     memory_id = memory_id or new_id("mem")
     row = {"id": memory_id, "tenant_id": tx.tenant, "bank": bank, "key_id": owner.id}
-    _NEW_MEMORY.run(tx.db, {**row, "key_hash": key_hash, "last_revision": 1, "uses": 0})
-    return Slot(memory_id, 1, 1)
+    return Slot(
+        memory_id, 1, 1, memory={**row, "key_hash": key_hash, "last_revision": 1, "uses": 0}
+    )
 
 
 def next_slot(tx: Tx, memory_id: str, state: str, copy_of: int | None = None) -> Slot:
@@ -97,11 +96,31 @@ def append(
     labels: Labels,
     body: Content,
     parents: Collection[Citable],
-    indexed: term_index.IndexTerms | None = None,
     /,
     **facts: object,
 ) -> int:
     """Returns the revision's id. `facts` go into its audit event."""
+    indexed = term_index.terms_of(body, searchable=not labels.external)
+    terms = term_index.TermHashes(owner, labels.bank).of(indexed.terms)
+    new = begin(tx, retention, owner, slot, labels, body, parents, terms, indexed.length, **facts)
+    insert_all(tx, [new])
+    return new.id
+
+
+def begin(
+    tx: Tx,
+    retention: Retention,
+    owner: OwnedKey,
+    slot: Slot,
+    labels: Labels,
+    body: Content,
+    parents: Collection[Citable],
+    terms: Mapping[int, int],
+    term_count: int,
+    /,
+    **facts: object,
+) -> NewRevision:
+    """As `append`, but the caller inserts it, together with others."""
     row = dict(vars(labels))
     position = tx.record(
         "memory.written",
@@ -111,33 +130,22 @@ def append(
         **{name: row[name] for name in _AUDITED},
         **facts,
     )
-    change = {
+    joint = joint_keys.for_revision(tx, owner, parents)
+    row |= {
         "tenant_id": tx.tenant,
-        "bank": labels.bank,
         "memory_id": slot.memory_id,
         "number": slot.number,
         "edition": slot.edition,
         "position": position,
-        "state": labels.state,
         "standing": True,
-    }
-    indexed = indexed or term_index.terms_of(body, searchable=not labels.external)
-    joint = joint_keys.for_revision(tx, owner, parents)
-    row |= change | {
         "joint_key_id": joint.id if joint else None,
         "key_id": owner.id,
         "live": True,
         "emptied": False,
-        "term_count": indexed.length,
+        "term_count": term_count,
         "created_at": tx.now,
         "sealed": content.seal(body, (joint or owner).key, tx.tenant, slot.memory_id, slot.number),
     }
-    end = retention.end_of(labels.facts(tx.now, slot.uses))
-    revision_id: int = _NEW_REVISION.scalar(tx.db, row | end)
-    _NEW_CHANGE.run(tx.db, change)
+    row |= retention.end_of(labels.facts(tx.now, slot.uses))
     source_index.note(tx, body.source_id, labels.source_hash)
-    if parents:
-        edges = [{"revision_id": revision_id, "parent_id": parent.id} for parent in parents]
-        tx.db.execute(insert(lineage), edges)
-    term_index.add(tx, owner, labels.bank, revision_id, indexed.terms)
-    return revision_id
+    return NewRevision(row, slot.memory, terms, [parent.id for parent in parents])

@@ -10,8 +10,8 @@ from control.core.revisions.models import RevisionRow
 from control.core.transaction import Tx
 from control.memory.ledger import references
 from control.memory.memories import forgetting, gate
+from control.memory.memories.drafts import Submission
 from control.memory.memories.retries import Attempts, Retry, key_reused
-from control.memory.memories.writing import Submission
 from control.memory.schemas.memories import Statement, Write
 from control.memory.schemas.preconditions import require_match
 from control.rules.switches import service as switches
@@ -57,6 +57,7 @@ def forget(
     forgetting.forget(tx, memory_id, chain)
     if attempts:
         attempts.note(0, tx.keys.by_id(heads[0].key_id), memory_id, heads[0].number, 204)
+        attempts.save()
 
 
 def _heads(tx: Tx, agent: Principal, memory_id: str) -> list[references.Citable]:

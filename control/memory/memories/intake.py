@@ -11,8 +11,9 @@ from control.base.errors import Problem, describe, invalid
 from control.base.parts import in_parts
 from control.core.transaction import Tx
 from control.memory.indexes import dense
+from control.memory.memories.drafts import Draft, Submission
 from control.memory.memories.retries import Attempts, Retry
-from control.memory.memories.writing import Draft, Submission, Writer
+from control.memory.memories.writing import Writer
 from control.memory.schemas.memories import Write, Written
 from control.rules.policy import rulings
 from control.rules.policy.rulings import Policy
@@ -53,6 +54,7 @@ def _take_part(caller: Caller, part: Part, retry: Retry | None) -> dict[int, Wri
     def store(tx: Tx, policy: Policy) -> tuple[dict[int, Written | Problem], list[int]]:
         drafts = early if policy.version == expected.version else _drafts(policy, part)
         writer = Writer(tx, policy, agent, Attempts(tx, agent, retry) if retry else None)
+        writer.expect((each, drafts[at]) for at, each in part.items())
         policy.foresee(part, lambda at: writer.rehearse(at, part[at], drafts[at]))
         results = {at: writer.write(at, each, drafts[at]) for at, each in part.items()}
         writer.finish()

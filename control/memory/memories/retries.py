@@ -9,19 +9,18 @@ from datetime import timedelta
 from typing import Protocol, Self
 
 from pydantic import BaseModel
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from control.access.principal import Principal
 from control.base.errors import Problem
 from control.base.prepared import Prepared
-from control.base.rows import columns_of, fetch
+from control.base.rows import columns_of
 from control.core.keys.cipher import Key
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.memory.ledger.retry_models import WRITTEN, retries
 
 KEPT_FOR = timedelta(hours=24)
-_NOTE = Prepared(insert(retries))
 
 
 class Done(Protocol):
@@ -31,6 +30,15 @@ class Done(Protocol):
     memory_id: str
     id: int | None  # of its revision. Both are None once that is gone
     key_id: int | None
+
+
+_NOTE = Prepared(insert(retries))
+_DONE = Prepared(
+    select(*columns_of(retries, Done), *revisions.c["id", "key_id"])
+    .outerjoin_from(retries, revisions, WRITTEN)
+    .where(*(retries.c[name] == bindparam(name) for name in ("tenant_id", "key_hash"))),
+    Done,
+)
 
 
 @dataclass(frozen=True)
@@ -55,10 +63,8 @@ class Attempts:
         self._tx, self._request = tx, retry.request
         whose = json.dumps([agent.id, retry.key]).encode()
         self._note = {"tenant_id": tx.tenant, "key_hash": tx.keys.index_key.digest("retry", whose)}
-        query = select(*columns_of(retries, Done), *revisions.c["id", "key_id"])
-        query = query.outerjoin_from(retries, revisions, WRITTEN)
-        query = query.where(*(retries.c[name] == value for name, value in self._note.items()))
-        self._done = {row.item: row for row in fetch(tx.db, Done, query)}
+        self._done = {row.item: row for row in _DONE.all(tx.db, self._note)}
+        self._unsaved: list[dict[str, object]] = []
         keyed = ((row, row.key_id) for row in self._done.values() if row.key_id is not None)
         witness, key_id = next(keyed, (None, 0))
         if witness and not witness.digest:  # so another request could pass for that one
@@ -73,7 +79,11 @@ class Attempts:
     def note(self, item: int, key: Key, memory_id: str, number: int, status: int) -> None:
         done = {"item": item, "memory_id": memory_id, "number": number, "status": status}
         entry = {"digest": self._digest(key), "created_at": self._tx.now}
-        _NOTE.run(self._tx.db, {**self._note, **done, **entry})
+        self._unsaved.append({**self._note, **done, **entry})
+
+    def save(self) -> None:
+        _NOTE.run(self._tx.db, *self._unsaved)
+        self._unsaved = []
 
     def _digest(self, key: Key) -> bytes:
         return key.digest("request", self._request)

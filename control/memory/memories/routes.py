@@ -11,8 +11,8 @@ from control.base.inputs import Input, Name
 from control.base.paging import Page
 from control.core.revisions import banks
 from control.memory.memories import editing, inspection, intake
+from control.memory.memories.drafts import Submission
 from control.memory.memories.retries import Retry
-from control.memory.memories.writing import Submission
 from control.memory.schemas.memories import Revision, Statement, Write, Written
 from control.memory.schemas.preconditions import entity_tag
 

@@ -1,7 +1,7 @@
 """Takes writes through the gate and into the ledger, within one transaction."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 from sqlalchemy import String, and_, bindparam, or_, select
 
@@ -9,25 +9,27 @@ from control.access.alerts import hooks as alerts
 from control.access.principal import Principal, out_of_scope
 from control.base.errors import Problem, not_found
 from control.base.prepared import Prepared
-from control.base.rows import fetch_by
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
-from control.core.revisions.content import Content
+from control.core.revisions.content import Content, Flag
 from control.core.revisions.models import Named, RevisionRow, memories, revisions
 from control.core.transaction import Tx
-from control.memory.ledger import term_index, visibility
+from control.memory.ledger import fingerprints, term_index, visibility
 from control.memory.ledger.history import is_over
+from control.memory.ledger.inserting import NewRevision, insert_all
 from control.memory.memories import appending, flags, gate
 from control.memory.memories.appending import Labels
+from control.memory.memories.drafts import Draft, Submission
 from control.memory.memories.gate import Admission
+from control.memory.memories.precedents import Precedents
 from control.memory.memories.retries import Attempts
 from control.memory.recall import log as recall_log
 from control.memory.retention import schedule
 from control.memory.schemas.memories import Write, Written
 from control.memory.schemas.preconditions import require_match
+from control.memory.words.likeness import relation
 from control.rules.policy.rulings import Policy
 from control.rules.switches import service as switches
-from policies.screening import Screened
 
 
 class _Head(Named, visibility.Purposed, Protocol):
@@ -53,6 +55,7 @@ _KEYED = Prepared(
 _CURRENT = select(*revisions.c["id", "memory_id", "number", "edition", "state", "purpose"]).where(
     visibility.is_current(revisions)
 )
+_REVISION = Prepared(select(revisions).filter_by(id=bindparam("id")), RevisionRow)
 _HEADS = Prepared(_CURRENT.filter_by(memory_id=bindparam("memory")), _Head)
 # A write that names no memory merges only with a first edition. If it merged with a later one,
 # undoing that edition would leave the copy standing, and not bring back what it replaced.
@@ -69,38 +72,25 @@ _ORIGINAL = Prepared(
 )
 
 
-@dataclass(frozen=True)
-class Submission:
-    write: Write
-    external: bool = False  # the application keeps the memory in a store of its own
-    memory_id: str | None = None  # the memory to revise, if it is not found by its key
-    if_match: str | None = None
-
-
-@dataclass(frozen=True)
-class Draft:
-    """What follows from a write's own words. It needs no transaction, and may be used again."""
-
-    screened: Screened
-    labels: dict[str, float]
-    indexed: term_index.IndexTerms
-
-    @classmethod
-    def of(cls, policy: Policy, submission: Submission) -> Self:
-        screened = gate.screen(policy, submission.write)
-        confidences = (label.confidence for label in submission.write.labels or [])
-        labels = dict(zip(screened.labels, confidences, strict=True))
-        indexed = term_index.terms_in(screened.text, labels, searchable=not submission.external)
-        return cls(screened, labels, indexed)
-
-
 class Writer:
+    """The first revisions of new memories wait, to be inserted together: by `finish`, or before a
+    query whose answer could depend on them."""
+
     def __init__(self, tx: Tx, policy: Policy, agent: Principal, attempts: Attempts | None) -> None:
         self._tx, self._policy, self._agent, self._attempts = tx, policy, agent, attempts
         self._retention = schedule.current(tx)
         self._places: set[tuple[int, str]] = set()
         self._allowed: set[tuple[str | None, ...]] = set()
-        self.appended: list[int] = []
+        self._expected: dict[tuple[str, str | None], list[Draft]] = {}  # by bank and subject
+        self._precedents: dict[tuple[str, str | None], Precedents] = {}
+        self._waiting: list[NewRevision] = []
+        self._waiting_keys: set[bytes | None] = set()
+        self.appended: list[int] = []  # whole once it has finished
+
+    def expect(self, writes: Iterable[tuple[Submission, Draft]]) -> None:
+        """So that one query serves many writes. It changes no result."""
+        for each, draft in writes:
+            self._expected.setdefault((each.write.bank, each.write.subject), []).append(draft)
 
     def write(self, item: int, submission: Submission, draft: Draft) -> Written | Problem:
         """Store a write, or return its refusal. A failure of the service is raised."""
@@ -125,8 +115,16 @@ class Writer:
             gate.judge(self._tx, self._policy, self._agent, submission.write, draft.screened)
 
     def finish(self) -> None:
+        self._insert()
+        if self._attempts:
+            self._attempts.save()
         for key_id, bank in self._places:
             schedule.evict(self._tx, self._retention, key_id, bank)
+
+    def _insert(self) -> None:
+        insert_all(self._tx, self._waiting)
+        self.appended += (each.id for each in self._waiting)
+        self._waiting, self._waiting_keys = [], set()
 
     def _require_access(self, write: Write) -> None:
         """The tenant's lock is held and no write changes these answers, so each is asked once."""
@@ -139,46 +137,57 @@ class Writer:
         admission = gate.judge(tx, self._policy, self._agent, write, draft.screened)
         if admission.decision.action == "deny":
             raise admission.refusal()
-        owner = tx.keys.memory_key(write.bank, write.subject)
-        written = self._store(owner, submission, admission, draft)
+        place = write.bank, write.subject
+        if (known := self._precedents.get(place)) is None:
+            owner, expected = tx.keys.memory_key(*place), self._expected.get(place, [])
+            known = self._precedents[place] = Precedents(tx, owner, write.bank, expected)
+        written = self._store(known, submission, admission, draft)
         if self._attempts:
-            self._attempts.note(item, owner.key, written.id, written.revision, written.status)
+            self._attempts.note(item, known.owner.key, written.id, written.revision, written.status)
         written.observed = admission.observed
         return written
 
     def _store(
-        self, owner: OwnedKey, submission: Submission, admission: Admission, draft: Draft
+        self, known: Precedents, submission: Submission, admission: Admission, draft: Draft
     ) -> Written:
-        tx, write, indexed = self._tx, submission.write, draft.indexed
-        body = _content(write, draft, admission)
-        labels = self._labels(owner, submission, admission, body)
+        tx, write, owner = self._tx, submission.write, known.owner
+        labels = self._labels(known, submission, admission, draft)
         memory_id, key_hash = submission.memory_id, None
         if memory_id is None and write.key is not None:
             memory_id, key_hash = self._keyed(owner, write, write.key)
         self._require_revisable(memory_id, submission)
 
-        asked = {"owner": owner.id, "memory": memory_id, "now": tx.now}
-        same_write = {**asked, "bank": labels.bank, "fingerprint": labels.fingerprint}
-        if twin := _TWIN.first(tx.db, same_write):
-            tx.record("memory.repeated", id=twin.memory_id, revision=twin.number)
-            return self._answer_again(twin.id, status=200)
+        original = None
+        if known.may_repeat(labels.content_hash):
+            self._insert()
+            asked = {"owner": owner.id, "memory": memory_id, "now": tx.now}
+            same_write = {**asked, "bank": labels.bank, "fingerprint": labels.fingerprint}
+            if twin := _TWIN.first(tx.db, same_write):
+                tx.record("memory.repeated", id=twin.memory_id, revision=twin.number)
+                return self._answer_again(twin.id, status=200)
+            same_words = {**asked, "content_hash": labels.content_hash, "state": labels.state}
+            original = _ORIGINAL.first(tx.db, same_words)
 
         # The same words from another origin join the memory as a copy with its own provenance. So
         # undoing one source loses no other's write. Trusted and untrusted words never merge.
-        same_words = {**asked, "content_hash": labels.content_hash, "state": labels.state}
-        if original := _ORIGINAL.first(tx.db, same_words):
+        if original:
             switches.require_off(tx, memory=original.memory_id)
             slot = appending.next_slot(tx, original.memory_id, labels.state, original.edition)
         elif memory_id:
             slot = appending.next_slot(tx, memory_id, labels.state)
         else:
             slot = appending.first_slot(tx, owner, write.bank, key_hash)
-        body.flags = flags.for_write(tx, owner, write, body.text, indexed, slot.memory_id)
+        body = _content(write, draft, admission, self._flags(known, write, draft, slot.memory_id))
         parents, facts = admission.parents, admission.facts
-        revision_id = appending.append(
-            tx, self._retention, owner, slot, labels, body, parents, indexed, **facts
+        indexed = known.term_hashes.of(draft.indexed.terms), draft.indexed.length
+        new = appending.begin(
+            tx, self._retention, owner, slot, labels, body, parents, *indexed, **facts
         )
-        self.appended.append(revision_id)
+        known.add(draft, new)
+        self._waiting.append(new)
+        self._waiting_keys.add(key_hash)
+        if parents or not slot.memory:
+            self._insert()
         if labels.state == "quarantined":
             alerts.quarantined(tx, self._agent, labels.source_hash, slot.memory_id, slot.number)
         else:
@@ -188,10 +197,21 @@ class Writer:
                 schedule.count_use(tx, [parent.id for parent in parents])
         return _answer(slot.memory_id, slot.number, labels, body, 200 if original else 201)
 
+    def _flags(self, known: Precedents, write: Write, draft: Draft, own_id: str) -> list[Flag]:
+        """Only the same subject's memories are compared."""
+        ids, recent = known.alike(draft)
+        related = [each.revision for each in recent if relation(draft.reading, each.reading)]
+        if not all(each.id for each in related):
+            self._insert()
+        ids += (each.id for each in related)
+        return flags.among(self._tx, ids, write.purpose, draft.reading, own_id)
+
     def _keyed(self, owner: OwnedKey, write: Write, key: str) -> tuple[str | None, bytes]:
         """The memory that has the key, and the key's hash. To the agent, a key that is in use
         outside its scope is unused, so its write becomes a memory beside that one."""
         common, own = term_index.key_hashes(owner, key, write.purpose)
+        if not self._waiting_keys.isdisjoint([common, own]):
+            self._insert()
         asked = {"owner": owner.id, "bank": write.bank}
         if kept := _KEYED.first(self._tx.db, {**asked, "hash": own}):
             return kept.memory_id, own
@@ -213,22 +233,22 @@ class Writer:
         require_match(submission.if_match, [head for head in heads if head.purpose in purposes])
 
     def _labels(
-        self, owner: OwnedKey, submission: Submission, admission: Admission, body: Content
+        self, known: Precedents, submission: Submission, admission: Admission, draft: Draft
     ) -> Labels:
         write, writer = submission.write, self._agent.actor.name
-        kind = [write.bank, write.purpose, write.category, write.type, submission.external]
         parents = sorted(parent.id for parent in admission.parents)
-        origin = [write.source.kind, write.source.id, body.explicit, writer, parents]
+        origin = [write.source.kind, write.source.id, bool(write.explicit), writer, parents]
         # One turn may have been swayed by poison and another not, so each is an origin of its own.
         origin += filter(None, [write.trace_id])
-        fingerprint, content_hash = content.hashes(owner.key, body, kind, origin)
+        fingerprint = fingerprints.fingerprint(known.owner.key, draft.said, origin)
+        content_hash = known.content_hash(draft)
         return labels_for(
             self._tx, self._policy, self._agent, submission, admission, fingerprint, content_hash
         )
 
     def _answer_again(self, revision_id: int | None, status: int) -> Written:
         tx = self._tx
-        row = fetch_by(tx.db, RevisionRow, id=revision_id).first()
+        row = _REVISION.first(tx.db, {"id": revision_id})
         if row is None or row.forgotten_at or is_over(row, tx.now):
             raise Problem(410, "gone", "That request was carried out, and its memory has ended.")
         switches.require_off(tx, memory=row.memory_id)
@@ -265,7 +285,7 @@ def labels_for(
     )
 
 
-def _content(write: Write, draft: Draft, admission: Admission) -> Content:
+def _content(write: Write, draft: Draft, admission: Admission, flagged: list[Flag]) -> Content:
     screened = draft.screened
     return Content(
         text=screened.text,
@@ -276,6 +296,7 @@ def _content(write: Write, draft: Draft, admission: Admission) -> Content:
         metadata=screened.metadata,
         reasons=admission.reasons,
         labels=draft.labels,
+        flags=flagged,
         shown=screened.identifiers,
         disarmed=None if admission.decision.trust == "trusted" else screened.disarmed,
     )

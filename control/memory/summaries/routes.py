@@ -5,9 +5,9 @@ from control.access.caller import Agent
 from control.access.http.headers import IdempotencyKey, IfMatch
 from control.base.inputs import Identifier, Label, Tag, Text
 from control.memory.memories import intake
+from control.memory.memories.drafts import Submission
 from control.memory.memories.retries import Retry
 from control.memory.memories.routes import DUPLICATE, answer
-from control.memory.memories.writing import Submission
 from control.memory.recall import serving
 from control.memory.schemas.memories import MemoryLabel, Scoped, Source, Write, Written
 from control.memory.schemas.recall import Recall

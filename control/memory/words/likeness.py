@@ -14,7 +14,6 @@ from control.memory.words.wording import claim_of, first_difference, is_typo, ne
 
 Relation = Literal["near_duplicate", "conflict"]
 
-MAX_SIGNATURES = 6
 PASSAGE = 4  # words
 LONG = 2 * PASSAGE  # from here on one word may differ, and the first or last passage survives it
 LONGER = 3 * PASSAGE  # and from here on two
@@ -34,12 +33,20 @@ _NUMBERS_AND_DAYS = frozenset(
 )
 
 
-def signatures(text: str) -> set[str]:
+class Reading:
+    """A text, read once for all its comparisons."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.words = text, words_of(text)
+        self.claim = claim_of(self.words)
+        self.fact = fact_of(self.words, self.claim)
+
+
+def signatures(text: Reading) -> set[str]:
     """Texts that have a relation very likely share one."""
-    words = words_of(text)
+    words, claim = text.words, text.claim
     if not words:
         return set()
-    claim = claim_of(words)
     # A typo spoils the start of a word or its end, but not both.
     parts = {"letters": "".join(words), "starts": _starts(claim or words)}
     if len(words) <= LONG:
@@ -50,36 +57,34 @@ def signatures(text: str) -> set[str]:
     if len(words) >= LONGER:
         at = max(range(PASSAGE, len(words) - PASSAGE), key=lambda at: len(words[at]))
         parts["around the longest"] = " ".join(words[at - 1 : at + 2])
-    if fact := fact_of(words, claim):
-        parts["fact"] = fact.topic
+    if text.fact:
+        parts["fact"] = text.fact.topic
     return {
         blake2b(f"{kind}:{part}".encode(), digest_size=8).hexdigest()
         for kind, part in parts.items()
     }
 
 
-def relation(new: str, old: str) -> Relation | None:
-    ours, theirs = words_of(new), words_of(old)
+def relation(new: Reading, old: Reading) -> Relation | None:
+    ours, theirs = new.words, old.words
     if not ours or not theirs:
         return None
     if "".join(ours) == "".join(theirs) and _numbers(ours) == _numbers(theirs):
         return "near_duplicate"
-    our_claim, their_claim = claim_of(ours), claim_of(theirs)
     our_denials, their_denials = negations(ours), negations(theirs)
-    are_statements = not (new.rstrip().endswith("?") or old.rstrip().endswith("?"))
+    are_statements = not (new.text.rstrip().endswith("?") or old.text.rstrip().endswith("?"))
     if our_denials != their_denials:
-        is_denial = our_claim == their_claim and abs(our_denials - their_denials) == 1
-        return "conflict" if is_denial and our_claim and are_statements else None
+        is_denial = new.claim == old.claim and abs(our_denials - their_denials) == 1
+        return "conflict" if is_denial and new.claim and are_statements else None
     changes = _changes(ours, theirs, 2)
-    names = set() if changes is None else _name_words(new) | _name_words(old)
+    names = set() if changes is None else _name_words(new.text) | _name_words(old.text)
     if changes is not None:
         changes = _beyond_a_typo(changes, names)
         if not changes:
             return "near_duplicate"
-    if are_statements and not our_denials:
-        our_fact, their_fact = fact_of(ours, our_claim), fact_of(theirs, their_claim)
-        if our_fact and their_fact and our_fact.contradicts(their_fact):
-            return "conflict"
+    both_affirm = are_statements and not our_denials
+    if both_affirm and new.fact and old.fact and new.fact.contradicts(old.fact):
+        return "conflict"
     shorter = min(len(ours), len(theirs))
     if changes is None or len(changes) > (shorter >= LONG) + (shorter >= LONGER):
         return None
@@ -112,6 +117,8 @@ def _changes(ours: list[str], theirs: list[str], most: int) -> list[tuple[str, s
     if ours == theirs:
         return []
     if most == 0 or abs(len(ours) - len(theirs)) > most:
+        return None
+    if len(set(ours).difference(theirs)) > most:  # as for most texts, and much sooner
         return None
     at = first_difference(ours, theirs)
     ways = []

@@ -64,7 +64,7 @@ def claim_of(words: list[str]) -> list[str]:
 def negations(words: list[str]) -> int:
     # An opening "No, ..." answers a question and denies nothing that follows.
     answers = words[:1] == ["no"] and words[1:2] in (["i"], ["we"], ["it"], ["my"])
-    return sum(word in _NEGATIONS for word in words) - answers
+    return sum(map(_NEGATIONS.__contains__, words)) - answers
 
 
 def first_difference(one: Sequence[str], other: Sequence[str]) -> int:
