@@ -23,24 +23,30 @@ _LONGEST_EVENT = 1 << 26
 class Verified:
     checkpoint: Checkpoint
     last_event: dict[str, Any]
+    start: int = 0  # the first event that was read
 
 
-def lines(checkpoint: str, entries: Iterable[bytes]) -> Iterator[bytes]:
-    yield json.dumps({"format": FORMAT, "checkpoint": checkpoint}).encode() + b"\n"
+def lines(checkpoint: str, entries: Iterable[bytes], **heading: object) -> Iterator[bytes]:
+    yield json.dumps({"format": FORMAT, "checkpoint": checkpoint, **heading}).encode() + b"\n"
     for entry in entries:
         yield entry + b"\n"
 
 
 def read(file: IO[bytes]) -> tuple[str, Iterator[bytes]]:
     """The checkpoint and the entries, none of which is verified yet."""
+    heading, entries = read_as(FORMAT, file)
+    return heading["checkpoint"], entries
+
+
+def read_as(wanted: str, file: IO[bytes]) -> tuple[dict[str, Any], Iterator[bytes]]:
     try:
         heading = json.loads(next(_read_lines(file, _LONGEST_HEADING), b"").removeprefix(BOM_UTF8))
         version, checkpoint = heading["format"], heading["checkpoint"]
     except (KeyError, ProofError, RecursionError, TypeError, ValueError):
         raise ProofError("the file does not start as `audit export` writes it, in UTF-8") from None
-    if version != FORMAT or not isinstance(checkpoint, str):
+    if version != wanted or not isinstance(checkpoint, str):
         raise ProofError("the export's format is not one that this memwarden knows")
-    return checkpoint, _read_lines(file, _LONGEST_EVENT)
+    return heading, _read_lines(file, _LONGEST_EVENT)
 
 
 def verify(

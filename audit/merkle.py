@@ -62,6 +62,11 @@ def root_at(read: SubtreeReader, size: int) -> bytes:
     return _range_hash(read, 0, size)
 
 
+def frontier_at(read: SubtreeReader, size: int) -> Frontier:
+    levels = (level for level in reversed(range(size.bit_length())) if size >> level & 1)
+    return Frontier(size, (read(level, (size >> level << level) - 1) for level in levels))
+
+
 def _descend(leaf: int, size: int) -> Iterable[tuple[range, range]]:
     """Walk from the root to a leaf, giving each subtree entered and its sibling."""
     start, end = 0, size

@@ -25,5 +25,18 @@ class AuditEvent(SQLModel, table=True):
     subtrees: bytes  # the hashes of the full subtrees that end here, from the leaf upwards
 
 
+class AuditPiece(SQLModel, table=True):
+    """Events that are in the archive. See `pieces.Piece`."""
+
+    __tablename__ = "audit_pieces"
+
+    tenant_id: str = Field(primary_key=True)
+    stop: int = Field(sa_type=BigInteger, primary_key=True)
+    start: int = Field(sa_type=BigInteger)
+    root: bytes
+    edges: bytes
+
+
 heads = SQLModel.metadata.tables["audit_heads"]
 events = SQLModel.metadata.tables["audit_events"]
+pieces = SQLModel.metadata.tables["audit_pieces"]

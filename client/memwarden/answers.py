@@ -422,6 +422,13 @@ class Reconciled(TypedDict):
     ending: int
 
 
+class Archived(TypedDict):
+    events: int
+    files: list[str]
+    total: int
+    more: bool
+
+
 class SignedHead(TypedDict):
     size: int
     checkpoint: str

@@ -2,7 +2,7 @@
 
 from typing import IO, Unpack
 
-from memwarden.answers import Downloaded, Event, Feed, Page, Proof, SignedHead
+from memwarden.answers import Archived, Downloaded, Event, Feed, Page, Proof, SignedHead
 from memwarden.base import Base, Paging, Reply, given, operation, path
 
 
@@ -37,6 +37,11 @@ class EvidenceOperations(Base):
     ) -> Reply[Proof]:
         query = {"from": old_size, **given(size=size)}
         return self._send("GET", path(tenant, "audit", "consistency"), query=query)
+
+    @operation
+    def archive_events(self, tenant: str, *, before: str) -> Reply[Archived]:
+        """Move older events to the server's archive. Call again while the answer has `more`."""
+        return self._send("POST", path(tenant, "audit", "archive"), {"before": before})
 
     @operation
     def evidence_pack(

@@ -91,6 +91,7 @@ PrivacyOrResponder = Annotated[Caller, _admin_or("privacy", "responder")]
 Responder = Annotated[Caller, _admin_or("responder")]
 ResponderOrAuditor = Annotated[Caller, _admin_or("responder", "auditor")]
 AnyOperator = Annotated[Caller, _admin_or("privacy", "responder", "auditor")]
+LogAdmin = Annotated[Caller, Security(_log_reader, scopes=["admin"])]
 LogReader = Annotated[
     Caller, Security(_log_reader, scopes=["admin", "privacy", "responder", "auditor"])
 ]

@@ -17,6 +17,7 @@ from control.base.db import EVERY_TENANT, Database, confine, unusable
 from control.base.errors import not_found
 from control.core import clock_notes, presence, replicas
 from control.core.audit_log import marks
+from control.core.audit_log.archive import Archive
 from control.core.audit_log.prepared_log import PreparedLog
 from control.core.engines import Engines
 from control.core.holder import Holder
@@ -52,6 +53,7 @@ class Warden:
         self.key_store = key_store
         self.holders = holders  # of personal data
         self.engines = Engines(config)
+        self.archive = Archive(config)  # of old audit events
         self._signer = signer
 
     @property
@@ -121,7 +123,7 @@ class Warden:
 
     def _begin(self, connection: Connection, tenant: str, actor: Actor, *, lock: bool) -> Tx:
         try:
-            log = PreparedLog(connection, tenant, lock=lock)
+            log = PreparedLog(connection, tenant, self.archive.read, lock=lock)
         except LookupError:
             raise not_found("tenant") from None
         key_store = copy(self.key_store)

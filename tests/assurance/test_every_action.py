@@ -80,6 +80,7 @@ EXEMPT = {
         finding.resolved scan.started scan.ended webhook.abandoned webhook.delivered""",
     "It follows the config, or the index, which is rebuilt.": """roles.mapped index.cut_over
         index.dropped index.hits_dropped index.pinned index.rebuild_started""",
+    "The backup has those events itself, and the archive's files are only added.": "audit.archived",
     "It is a restore's own.": """backup.restored backup.held_data_kept journal.replayed
         rollback.replayed erasure.lost""",
 }

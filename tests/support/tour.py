@@ -37,7 +37,7 @@ HOOK_SECRET = f"whsec_{b64encode(b'only for tests, and for no other').decode()}"
 
 @contextmanager
 def settings(folder, postgresql_server):
-    """For an installation with two attached stores, an index, an issuer and a hook."""
+    """For an installation with two attached stores, an index, an archive, an issuer and a hook."""
     table = Table(folder).fill(
         [
             (f"{SUBJECT}-1", TENANT, SUBJECT, SOURCE["id"], f"{WORD}: 4111 1111 1111 1111"),
@@ -47,6 +47,7 @@ def settings(folder, postgresql_server):
     )
     texts = {SUBJECT: f"Has {WORD}", "bob": "Likes tea", "carol": f"Met {NAME}"}
     files = Folder(folder).fill([Note(3, TENANT, *each) for each in texts.items()])
+    (folder / "archive").mkdir()
     with ExitStack() as servers:
         model, idp = servers.enter_context(model_server()), servers.enter_context(issuer())
         embedder = {"kind": "openai", "url": model.url, "model": "old", "timeout_seconds": 60}
@@ -63,6 +64,7 @@ def settings(folder, postgresql_server):
                 "next_embedder": {**embedder, "model": "new"},
             },
             "oidc": {"idp": idp.section()},
+            "audits": {"archive": {"path": "archive"}},
             "alerts": {"quarantined": 1},
             "request_hooks": {"tool": {"tenant": TENANT, "secret": HOOK_SECRET}},
         }
@@ -332,6 +334,7 @@ def audit(do):
     do("accept_finding", {"reason": "It is known"})
     do.world.local.run_jobs()
     do("reopen_subject", {"subject": SUBJECT})
+    do("archive_events", {"before": datetime.now(UTC).isoformat()})
     do("prove_inclusion", seq=1)
     do("prove_consistency", from_=1)
     do("make_evidence_pack", {"from": "2020-01-01T00:00:00Z", "to": datetime.now(UTC).isoformat()})

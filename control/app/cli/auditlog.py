@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from control.app.cli import files, output
+from control.app.cli import files, output, times
 from control.app.cli.commands import Commands
 from control.app.cli.files import read_file, read_text
 from control.app.cli.proofs import Checkpoints, exit_unless_proven, public_key
@@ -18,6 +18,8 @@ from control.app.cli.session import Session, Tenant
 from control.app.cli.status import UsageError
 
 if TYPE_CHECKING:
+    from audit.export import Verified
+    from audit.keys import Trusted
     from memwarden.answers import SignedHead
 
 audit = Commands(help="Run audits, and read and verify the audit log.")
@@ -56,6 +58,26 @@ def export_log(
     session.report(head, f"Wrote {head['size']:,} events to {file}.")
 
 
+@audit.command("archive")
+def archive_events(
+    session: Session,
+    tenant: Tenant,
+    before: Annotated[str, times.past("Move the events that are older than this.")],
+) -> None:
+    """Move old events to the folder or bucket in the config. They can still be read and proved."""
+    with output.progress() as doing:
+        doing("Moving the events")
+        done = session.api.archive_events(tenant, before=before)
+        while done["more"]:
+            doing(f"{done['events']:,} are moved")
+            earlier, done = done, session.api.archive_events(tenant, before=before)
+            done["events"] += earlier["events"]
+            done["files"][:0] = earlier["files"]
+    moved = f"Moved {done['events']:,} events to {len(done['files']):,} file(s)."
+    said = moved if done["events"] else "No event in the database is that old."
+    session.report(done, f"{said} The archive holds the log's first {done['total']:,}.")
+
+
 @audit.command("ocsf")
 def print_ocsf(
     session: Session,
@@ -81,14 +103,14 @@ def print_ocsf(
 def verify_log(
     session: Session,
     file: Annotated[
-        Path | None, Argument(help="An export, which needs only --key. Else the live log is read.")
+        Path | None,
+        Argument(help="An export or a file of the archive, with --key. Else the live log is read."),
     ] = None,
     tenant: Annotated[str | None, Option(help="The tenant's id.")] = None,
     checkpoint: Checkpoints = None,
     key: Annotated[Path | None, Option(help="The public key. By default, the server's.")] = None,
 ) -> None:
     """Rebuild the tree from every event, and compare it with the signed checkpoints."""
-    from audit import export
     from audit.merkle import ProofError
 
     if not (key if file else tenant):
@@ -98,18 +120,43 @@ def verify_log(
     with exit_unless_proven(as_json=session.as_json), output.progress() as doing:
         doing("Reading the events")
         if file:
-            with files.reading(file) as lines:
-                log = export.verify(*export.read(lines), trusted, kept)
+            log = _verify_file(file, trusted, kept)
         else:
-            head, entries = _fetch(session, str(tenant))
-            log = export.verify(head["checkpoint"], entries, trusted, kept)
+            log = _verify_live(session, str(tenant), trusted, kept)
         whose, size, end = log.last_event["tenant"], log.checkpoint.size, log.last_event["time"]
         if tenant not in (None, whose):
             raise ProofError("this is another tenant's log")
+    since = f" from number {log.start:,}" if log.start else ""
     session.report(
-        {"valid": True, "tenant": whose, "size": size, "last_event_at": end},
-        f"Verified {size:,} events of {whose}, up to {end[:19]}Z.",
+        {"valid": True, "tenant": whose, "size": size, "last_event_at": end}
+        | ({"start": log.start} if log.start else {}),
+        f"Verified {size - log.start:,} events of {whose}{since}, up to {end[:19]}Z.",
     )
+
+
+def _verify_file(file: Path, trusted: "Trusted", kept: list[str]) -> "Verified":
+    from audit import export, pieces
+
+    with files.reading(file) as lines:
+        if not file.name.endswith(pieces.SUFFIX):
+            return export.verify(*export.read(lines), trusted, kept)
+        if kept:
+            raise UsageError("--checkpoint needs the whole log: an export, or --tenant alone.")
+        return pieces.verify(lines, trusted)
+
+
+def _verify_live(session: Session, tenant: str, trusted: "Trusted", kept: list[str]) -> "Verified":
+    from audit import export
+    from audit.merkle import ProofError
+    from memwarden import ApiError
+
+    head, entries = _fetch(session, tenant)
+    try:
+        return export.verify(head["checkpoint"], entries, trusted, kept)
+    except ApiError as error:
+        if error.code != "archive_damaged":
+            raise
+        raise ProofError(error.detail.removesuffix(".")) from None
 
 
 def _fetch(session: Session, tenant: str) -> tuple["SignedHead", Iterator[bytes]]:

@@ -3,11 +3,13 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import structlog
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
@@ -18,16 +20,20 @@ from control.access.tenant_keys import lifecycle
 from control.access.webhooks import sending
 from control.app.sweep import sweep
 from control.app.workers.runner import FAILED, SHUTDOWN_SECONDS
+from control.assurance.audit_log import archiving
 from control.assurance.audits import ticks
 from control.assurance.clock_jumps import watching
+from control.base.errors import Problem
 from control.base.locks import Busy
 from control.base.logs import log_failure
+from control.core.audit_log.installation import INSTALLATION
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
 
 CLOCK_SECONDS, WEBHOOK_SECONDS, DENIALS_SECONDS, CATCH_UP_SECONDS = 1, 1, 60, 300
 REST_SECONDS = 15  # after a failure of a frequent task, which would otherwise fill the log
+NOT_ARCHIVED = "archiving failed and will be retried"
 
 
 @contextmanager
@@ -48,6 +54,8 @@ def ticking(warden: Warden, denials: Denials) -> Iterator[None]:
 
     every(settings.sweep_seconds, _Task(partial(sweep_all, warden, stopping)))
     every(DENIALS_SECONDS, _Task(denials.flush))
+    if days := settings.audits.archive and settings.audits.archive.after_days:
+        every(settings.sweep_seconds, _Task(partial(archive_all, warden, days, stopping)))
     if settings.alerts.webhook:
         every(WEBHOOK_SECONDS, _Task(partial(sending.send_due, warden), REST_SECONDS))
     if trigger := settings.audits.trigger():
@@ -128,6 +136,21 @@ def sweep_all(warden: Warden, stopping: threading.Event) -> None:
             with _logging_failure():
                 if warden.key_store.row(tenant).state == "enabled":
                     sweep(warden, tenant, SYSTEM)
+
+
+def archive_all(warden: Warden, days: int, stopping: threading.Event) -> None:
+    """In turns, so that one long log holds up no other."""
+    with warden.data.read() as connection:
+        waiting = deque([INSTALLATION, *connection.scalars(select(tenants.c.id))])
+    while waiting and not stopping.is_set():
+        tenant = waiting.popleft()
+        try:
+            if archiving.archive_due(warden, tenant, days, stopping.is_set):
+                waiting.append(tenant)
+        except Problem as problem:  # which says what to mend, and quotes nothing
+            structlog.get_logger().error(NOT_ARCHIVED, tenant=tenant, detail=problem.detail)
+        except Exception as error:
+            log_failure(NOT_ARCHIVED, error)
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import json
 from base64 import b64encode
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -9,9 +10,10 @@ from pydantic import BaseModel, Field
 from audit.checkpoint import verifier_key
 from audit.log import AuditLog
 from audit.merkle import ProofError
-from control.access.caller import TENANT, Caller, LogReader, Paging
-from control.assurance.audit_log import feed
+from control.access.caller import TENANT, Caller, LogAdmin, LogReader, Paging
+from control.assurance.audit_log import archiving, feed
 from control.base.errors import invalid
+from control.base.inputs import Input, Time
 from control.base.paging import Cursor, Page
 
 router = APIRouter(prefix=f"{TENANT}/audit", tags=["Audit log"])
@@ -46,12 +48,17 @@ class Proof(SignedHead):
     proof: list[str] = Field(description="RFC 9162 hashes in base64, up to the checkpoint's root.")
 
 
+class Archiving(Input):
+    before: Time = Field(description="The log is moved up to its first event that is no older.")
+
+
 @router.get("/events")
 def list_events(caller: LogReader, cursor: Paging) -> Page[Event]:
     """List the audit events in order."""
     with caller.read() as tx:
-        events = [Event(**each) for each in tx.log.read(cursor.after_number() + 1, cursor.limit)]
-        more = bool(events) and events[-1].seq + 1 < tx.log.size
+        entries, size = tx.log.entries(cursor.after_number() + 1, cursor.limit), tx.log.size
+    events = [Event(**json.loads(each)) for each in entries]
+    more = bool(events) and events[-1].seq + 1 < size
     return Page(items=events, next=str(events[-1].seq) if more else None)
 
 
@@ -59,18 +66,17 @@ def list_events(caller: LogReader, cursor: Paging) -> Page[Event]:
 def list_entries(caller: LogReader, cursor: Annotated[LongPages, Query()]) -> Page[str]:
     """List the same events as the exact text of their leaves, for an export."""
     with caller.read() as tx:
-        entries = tx.log.entries(cursor.after_number() + 1, cursor.limit)
-        last = cursor.after_number() + len(entries)
-        more = bool(entries) and last + 1 < tx.log.size
+        entries, size = tx.log.entries(cursor.after_number() + 1, cursor.limit), tx.log.size
     items = [entry.decode(errors="replace") for entry in entries]
+    last = cursor.after_number() + len(items)
+    more = bool(items) and last + 1 < size
     return Page(items=items, next=str(last) if more else None)
 
 
 @router.get("/ocsf")
 def list_ocsf_events(caller: LogReader, cursor: Paging) -> feed.Feed:
     """List the same events in OCSF, with a cursor to resume from."""
-    with caller.read() as tx:
-        return feed.read(tx.log, cursor)
+    return feed.read(caller, cursor)
 
 
 @router.get("/checkpoint")
@@ -92,6 +98,12 @@ def prove_consistency(
 ) -> Proof:
     """Prove that the log extends the one of an earlier size."""
     return _prove(caller, size, lambda log: log.prove_consistency(old_size, size))
+
+
+@router.post("/archive")
+def archive_events(caller: LogAdmin, body: Archiving) -> archiving.Archived:
+    """Move old events to the folder or bucket in the config. They can still be read and proved."""
+    return archiving.archive(caller.warden, caller.tenant, caller.principal.actor, body.before)
 
 
 def _prove(caller: Caller, size: int | None, prove: Callable[[AuditLog], list[bytes]]) -> Proof:

@@ -1,13 +1,12 @@
 """Which keys are known to have been destroyed, so that an older key store brings none back."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import Connection, select
 
-from audit.models import events
+from control.core.audit_log import staying
 from control.core.keys.models import journal
 from control.core.settings.config import LEDGER
 from control.erasures.cases.case import case_owner, needles_owner
@@ -30,7 +29,7 @@ class Destroyed:
         # The audit log also remembers those whose fence has been lifted since.
         self._subject_owners: dict[str, datetime] = {}
         self.whole_tenant = False
-        for event in _logged(data, tenant):
+        for event in staying.every(data, tenant, _OF_SUBJECT, _OF_TENANT):
             self.whole_tenant |= event["action"] == _OF_TENANT
             if event["action"] == _OF_SUBJECT:
                 time = datetime.fromisoformat(event["time"])
@@ -57,10 +56,3 @@ def _ended_case_owners(data: Connection, tenant: str) -> set[str]:
     clean = clean.where(steps.c.state.not_in(UNFINISHED) | steps.c.erasure_id.in_(ended))
     needles = {needles_owner(*step) for step in data.execute(clean)}
     return needles | set(map(case_owner, data.scalars(ended)))
-
-
-def _logged(data: Connection, tenant: str) -> Iterator[dict[str, Any]]:
-    log = select(events.c.entry).filter_by(tenant_id=tenant).order_by(events.c.seq)
-    for entry in data.scalars(log.execution_options(yield_per=1000)):
-        if _OF_SUBJECT.encode() in entry or _OF_TENANT.encode() in entry:  # few need parsing
-            yield json.loads(entry)

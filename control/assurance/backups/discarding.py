@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, select
 
-from audit.models import events
+from audit.models import heads
 from control.access.alerts.models import alerts
 from control.access.tokens.models import tokens
 from control.assurance.audits.models import runs
@@ -51,15 +51,15 @@ class Contents:
                 cells = dict(zip(columns, line, strict=True))
                 row = tables.decoded(table, {each: cells[each] for each in _KINDS[table][1:]})
                 self._rows[table].add(tuple(row.values()))
-            elif name == events.name:
-                self._events += 1
+            elif name == heads.name:  # it counts archived events too
+                self._events += line[columns.index("size")]
 
     def has(self, table: Table, row: Mapping[Any, Any]) -> bool:
         return tuple(row[each] for each in _KINDS[table][1:]) in self._rows[table]
 
     def lacks(self, data: Connection) -> Counter[str]:
         """Counts, by kind."""
-        logged = data.execute(select(func.count()).select_from(events)).scalar_one()
+        logged = sum(data.scalars(select(heads.c.size)))
         lacking = Counter(audit_events=logged - self._events)
         for table, (kind, *columns) in _KINDS.items():
             query = select(*table.c[tuple(columns)]).execution_options(yield_per=5000)

@@ -11,7 +11,6 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, insert, select, update
 
-from audit.models import events
 from control.assurance.backups.discarding import Contents, kind_of
 from control.assurance.backups.tables import Row
 from control.base.db import in_batches
@@ -54,7 +53,7 @@ class Held:
         }
         self._sources = _rows(tx, source_parts.c.source_hash, {row["source_hash"] for row in new})
         positions = [row["position"] for row in new]
-        self._events = {row["seq"]: row["entry"] for row in _rows(tx, events.c.seq, positions)}
+        self._events = {e.seq: e.entry for some in in_batches(positions) for e in tx.log.at(some)}
         named = _rows(tx, switches.c.target, list(map(str, positions)))
         self._switches = [row for row in named if row["scope"] == "revision"]
         held = select(*versions.c["id", "key_id", "store", "digest"]).filter_by(tenant_id=tx.tenant)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 OFF = "off"
 
 
-class CheckpointSettings(AwsSettings):
+class PlaceSettings(AwsSettings):
     path: Text | None = None
     bucket: Text | None = None
     prefix: str = ""
@@ -25,14 +25,21 @@ class CheckpointSettings(AwsSettings):
     def _is_one_place(self) -> Self:
         if (self.path is None) == (self.bucket is None):
             raise ValueError("give path or bucket, and not both")
-        if self.path and ("://" in self.path or self.model_fields_set != {"path"}):
-            raise ValueError("path is a folder, and takes no other key; for S3, give bucket")
+        of_s3 = self.model_fields_set & PlaceSettings.model_fields.keys() - {"path"}
+        if self.path and ("://" in self.path or of_s3):
+            raise ValueError("path is a folder, and takes none of S3's keys; for S3, give bucket")
         return self
+
+
+class ArchiveSettings(PlaceSettings):
+    after_days: int | None = Field(None, ge=1, le=36500)  # without it, only when asked
+    timeout_seconds: float = Field(60, gt=0, le=3600)
 
 
 class AuditSettings(Section):
     schedule: str = "0 3 * * *"
-    checkpoints: CheckpointSettings | None = None
+    checkpoints: PlaceSettings | None = None
+    archive: ArchiveSettings | None = None
     gated_stores: list[Name] = Field(default_factory=list)
     regulated: list[Name] = Field(default_factory=list)
     backlog_hours: float = Field(24, ge=0, le=8760)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -7,6 +8,7 @@ from control.access.caller import TENANT, Caller, Ordering, PrivacyOrResponder, 
 from control.base import clock
 from control.base.inputs import Input, Name
 from control.base.paging import Page
+from control.core.audit_log import archive
 from control.recovery import incident_cases
 from control.recovery.incidents import markdown, report, service, store_evidence
 from control.recovery.incidents.report import IncidentReport
@@ -105,6 +107,6 @@ def _report(incidents: list[tuple[Caller, str]]) -> IncidentReport:
     parts = []
     for caller, incident_id in incidents:
         key = caller.warden.signing_key
-        with caller.write() as tx:
-            parts.append(report.of_incident(tx, incident_id, caller.stores, key))
+        work = partial(report.of_incident, incident_id=incident_id, stores=caller.stores, key=key)
+        parts.append(archive.writing(caller.write, work))
     return IncidentReport(made_at=clock.now(), tenants=parts, markdown=markdown.render(parts))

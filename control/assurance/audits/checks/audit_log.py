@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from sqlalchemy import LargeBinary, cast, select
 
 from audit.checkpoint import open_checkpoint
 from audit.merkle import Frontier, ProofError, leaf_hash
-from audit.models import events
-from control.assurance.audits.checkpoints import Head, Shelf, shelf_of
+from audit.pieces import Leaf, Piece
+from control.assurance.audits.checkpoints import Head, Shelf
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
+from control.base.errors import Problem
+from control.core.audit_log import archive, staying
 from stores.contract import StoreError
 
 EVENTS_PER_READ = 5000  # a long transaction would keep SQLite from scrubbing its log
@@ -21,7 +24,7 @@ def check(audit: Audit) -> Iterator[Observation]:
     shelf, kept = None, set[Head]()
     if place := audit.settings.checkpoints:
         try:
-            shelf = shelf_of(place, audit.config.base, audit.tenant)
+            shelf = Shelf(place, audit.config.base, audit.tenant)
             kept = shelf.heads()  # before the log is read, so that none can be newer than it
         except StoreError as error:
             shelf = None
@@ -50,10 +53,42 @@ def check(audit: Audit) -> Iterator[Observation]:
             "Treat it as an incident. Keep a copy of the database, and compare it with a backup.",
             evidence={"size": head.size, "first_damaged_seq": tree.first_damaged},
         )
+    if tree.unreachable:
+        yield unchecked(tree.unreachable, key="archive")
+    if tree.spoilt:
+        yield Observation(
+            "archive_damaged",
+            "critical",
+            f"{len(tree.spoilt):,} file(s) of the archive are missing or were changed, so their "
+            "events cannot be read or proved.",
+            "Put them back from a copy of the archive. Otherwise treat it as an incident.",
+            amount=len(tree.spoilt),
+            evidence={"files": tree.spoilt[:MAX_EXAMPLES]},
+        )
     if shelf:
-        yield from _contradictions(shelf, sorted(kept - tree.heads), tree, audit.warden.public_keys)
+        unmet = [each for each in sorted(kept - tree.heads) if each.size not in tree.passed_over]
+        yield from _contradictions(shelf, unmet, tree, audit.warden.public_keys)
         if is_whole and head not in kept:
             shelf.add(head, note)
+    yield from _backlog(audit)
+
+
+def _backlog(audit: Audit) -> Iterator[Observation]:
+    if not (days := audit.settings.archive and audit.settings.archive.after_days):
+        return
+    with audit.read() as tx:
+        start = last.stop if (last := tx.log.last_piece()) else 0
+        oldest = tx.log.stored(start, start + 1)
+    overdue = audit.now - timedelta(days + 1, hours=audit.settings.backlog_hours)
+    with suppress(LookupError, TypeError, ValueError):  # a damaged event has its own finding
+        if oldest[0].is_before(overdue):
+            yield Observation(
+                "archive_backlog",
+                "warning",
+                "Events that are due for the archive are still in the database.",
+                "Run `memwarden audit archive`, which says what is in the way.",
+                evidence={"first_seq": start},
+            )
 
 
 class _Rebuilt:
@@ -61,29 +96,68 @@ class _Rebuilt:
         self.heads: set[Head] = set()
         self.first_damaged: int | None = None
         self.restored_at: str | None = None
-        frontier = Frontier()
-        for seq, entry, stored in _events(audit, size):
-            position = frontier.size
-            subtrees = b"".join(frontier.append(leaf_hash(entry)))
-            if self.first_damaged is None and (seq, stored) != (position, subtrees):
-                self.first_damaged = position
-            if frontier.size in wanted:
-                self.heads.add(Head(frontier.size, frontier.root()))
+        self.unreachable: str | None = None  # why the archive is
+        self.spoilt: list[str] = []  # its files that are missing or changed
+        self.passed_over: set[int] = set()  # wanted sizes inside a piece that was not read
+        self._audit, self._wanted, self._tree = audit, wanted, Frontier()
+        start = 0
+        while start < size:
+            with audit.read() as tx:
+                piece = tx.log.piece_at(start)
+                stop = min(piece.stop if piece else start + EVENTS_PER_READ, size)
+                stored = tx.log.stored(start, stop)
+            if piece:
+                self._add_piece(piece, range(start, stop), stored)
+            else:
+                self._add(stored)
+            start = stop
+        self.size = self._tree.size
+
+    def _add(self, leaves: list[Leaf]) -> None:
+        for seq, entry, stored in leaves:
+            position = self._tree.size
+            subtrees = b"".join(self._tree.append(leaf_hash(entry)))
+            if (seq, stored) != (position, subtrees):
+                self._damaged(position)
+            self._note_head()
             if self.first_damaged is None and entry.startswith(_RESTORED):
                 self.restored_at = json.loads(entry)["time"]
-        self.size = frontier.size
 
+    def _add_piece(self, piece: Piece, span: range, stored: list[Leaf]) -> None:
+        """The span is less than the piece if that was made during this check."""
+        if leaves := [each for each in self._read(piece) if each.seq in span]:
+            self._add(leaves)
+            lacking = {each for each in leaves if staying.stays(each.entry)}.difference(stored)
+            if odd := lacking | set(stored).difference(leaves):
+                self._damaged(min(odd).seq)
+            return
+        # The hashes that stayed stand in for it, so that the rest of the log is still checked.
+        self.passed_over |= {each for each in self._wanted if span.start < each < span.stop}
+        with self._audit.read() as tx:
+            self._tree = tx.log.frontier(span.stop)
+        self._note_head()
 
-def _events(audit: Audit, size: int) -> Iterator[tuple[int, bytes, bytes]]:
-    # An edit by hand can leave text in a SQLite column of bytes.
-    entry, subtrees = (cast(c, LargeBinary).label(c.name) for c in events.c["entry", "subtrees"])
-    query = select(events.c.seq, entry, subtrees)
-    query = query.filter_by(tenant_id=audit.tenant).order_by(events.c.seq)
-    for start in range(0, size, EVENTS_PER_READ):
-        last = min(start + EVENTS_PER_READ, size) - 1
-        with audit.read() as tx:
-            page = tx.db.execute(query.where(events.c.seq.between(start, last))).all()
-        yield from page
+    def _read(self, piece: Piece) -> list[Leaf]:
+        try:
+            return (
+                []
+                if self.unreachable
+                else self._audit.warden.archive.read(self._audit.tenant, piece)
+            )
+        except Problem as problem:
+            if problem.code == archive.DAMAGED:
+                self.spoilt.append(archive.file_of(self._audit.tenant, piece))
+            else:
+                self.unreachable = problem.detail
+            return []
+
+    def _note_head(self) -> None:
+        if self._tree.size in self._wanted:
+            self.heads.add(Head(self._tree.size, self._tree.root()))
+
+    def _damaged(self, seq: int) -> None:
+        if self.first_damaged is None:
+            self.first_damaged = seq
 
 
 def _contradictions(

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any, Protocol, TypeVar
 
-from sqlalchemy import Select, and_, select
+from sqlalchemy import Select, select
 
-from audit.models import events
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation, unchecked
 from control.base.db import in_batches
 from control.base.rows import Shape, fetch
@@ -31,7 +30,7 @@ _OPAQUE = re.compile(r"[0-9]{1,6}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 class _Decided(Named, Protocol):
     tenant_id: str
-    entry: bytes | None  # of its audit event, if it has one
+    position: int
 
 
 Paged = TypeVar("Paged", _Decided, RevisionRow)
@@ -60,11 +59,15 @@ def check(audit: Audit) -> Iterator[Observation]:
 
 def _in_the_ledger(audit: Audit) -> Iterator[Observation]:
     """The gate's decision on each revision is in the audit event at that revision's position."""
-    its_event = and_(events.c.tenant_id == audit.tenant, events.c.seq == revisions.c.position)
-    query = select(*revisions.c["tenant_id", "memory_id", "number", *_DECIDED], events.c.entry)
-    query = query.select_from(revisions.outerjoin(events, its_event))
-    pages = _pages(audit, _Decided, query)
-    if odd := [entry_id(row) for _, rows in pages for row in rows if not _is_as_decided(row)]:
+    query = select(*revisions.c["tenant_id", "memory_id", "number", "position", *_DECIDED])
+    odd = []
+    for ids in _batches(audit):
+        with audit.read() as tx:
+            rows = _page(tx, _Decided, query, ids)
+            events = tx.log.at([row.position for row in rows])
+        entries = {each.seq: each.entry for each in events}
+        odd += [entry_id(row) for row in rows if not _is_as_decided(row, entries.get(row.position))]
+    if odd:
         yield Observation(
             "ledger_altered",
             "critical",
@@ -76,9 +79,9 @@ def _in_the_ledger(audit: Audit) -> Iterator[Observation]:
         )
 
 
-def _is_as_decided(row: _Decided) -> bool:
+def _is_as_decided(row: _Decided, entry: bytes | None) -> bool:
     try:
-        facts = json.loads(row.entry or b"")["facts"]
+        facts = json.loads(entry or b"")["facts"]
         recorded = [facts[name] for name in ("id", "revision", *_DECIDED)]
     except (KeyError, TypeError, ValueError):
         return False
@@ -106,10 +109,12 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
                     textless += 1
                 else:
                     unknown[digest(record.subject, record.text)].append(_shown_id(record))
-    for tx, rows in _pages(audit, RevisionRow, select(revisions)) if unknown else ():
-        for _, body in content.unseal_each(rows, tx.keys):
-            for text in (body.text, body.recalled_text):
-                unknown.pop(digest(body.subject, text), None)
+    for batch in _batches(audit) if unknown else ():
+        with audit.read() as tx:
+            rows = _page(tx, RevisionRow, select(revisions), batch)
+            for _, body in content.unseal_each(rows, tx.keys):
+                for text in (body.text, body.recalled_text):
+                    unknown.pop(digest(body.subject, text), None)
 
     if ids := [each for same in unknown.values() for each in same]:
         yield Observation(
@@ -126,18 +131,18 @@ def _in_a_store(audit: Audit, name: str) -> Iterator[Observation]:
         yield unchecked(f"{textless:,} of its records have no text to compare", name)
 
 
-def _pages(
-    audit: Audit, shape: Shape[Paged], query: Select[Any]
-) -> Iterator[tuple[Tx, list[Paged]]]:
-    """The revisions that have content, in short transactions."""
+def _batches(audit: Audit) -> Iterator[list[int]]:
+    """The ids of the revisions that have content, for short transactions."""
     of_tenant = select(revisions.c.id).filter_by(tenant_id=audit.tenant, emptied=False)
     with audit.read() as tx:
         ids = array("q", tx.db.scalars(of_tenant.order_by(revisions.c.id)))
-    for batch in in_batches(ids, REVISIONS_PER_READ):
-        with audit.read() as tx:
-            page = query.where(revisions.c.id.in_(batch), ~revisions.c.emptied)
-            # SQLite gives a deleted row's id out again, perhaps to another tenant.
-            yield tx, [row for row in fetch(tx.db, shape, page) if row.tenant_id == audit.tenant]
+    return in_batches(ids, REVISIONS_PER_READ)
+
+
+def _page(tx: Tx, shape: Shape[Paged], query: Select[Any], ids: list[int]) -> list[Paged]:
+    page = query.where(revisions.c.id.in_(ids), ~revisions.c.emptied)
+    # SQLite gives a deleted row's id out again, perhaps to another tenant.
+    return [row for row in fetch(tx.db, shape, page) if row.tenant_id == tx.tenant]
 
 
 def _shown_id(record: Record) -> str | None:
