@@ -123,6 +123,8 @@ def test_the_tests_and_files_that_the_docs_name_exist():
 
 
 def test_the_evidence_examples_run(embedded, run, tmp_path):
+    with (tmp_path / "memwarden.toml").open("a") as config:
+        config.write(blocks("docs/evidence.md", "toml")[0])
     printed = ""
     for line in "".join(blocks("docs/evidence.md", "sh")).splitlines():
         command, *file = re.split(" >+ ", line.removeprefix("memwarden "))

@@ -26,7 +26,7 @@ ALLOWED = {
     "check_stores accept_clock",
     "admin": "create_token revoke_token revoke_identity lift_revocation save_policy apply_settings "
     "offboard_tenant rotate_key disable_key enable_key destroy_key rebuild_index start_migration "
-    "set_request_settings detach_store "
+    "set_request_settings detach_store archive_events "
     "end_migration backfill_migration compare_models cut_over accept_finding",
     "privacy admin": "open_request open_requests search_requests acknowledge_request "
     "check_identity set_aliases extend_request restrict_subject lift_restriction preview_request "
