@@ -168,10 +168,22 @@ class RadiusCounts(TypedDict):
     people: int
 
 
+class LostRecalls(TypedDict):
+    since: str
+    until: str
+
+
+class RecallWindow(TypedDict):
+    since: str | None
+    until: str
+    lost: list[LostRecalls]
+
+
 class Unknown(TypedDict):
     recalls_without_trace: int
     recalls_without_subject: int
     writes_without_lineage: int
+    writes_outside_window: int
     unbound_stores: list[str]
 
 
@@ -260,6 +272,7 @@ class TimelineEntry(TypedDict):
 
 class TenantReport(TypedDict):
     counts: RadiusCounts
+    window: RecallWindow
     unknown: Unknown
     agents: list[Reader]
     still_recallable: int
@@ -420,6 +433,7 @@ class Reconciled(TypedDict):
     plan: str
     changes: list[Change]
     ending: int
+    recalls_ending: int
 
 
 class Archived(TypedDict):
@@ -576,6 +590,7 @@ class Tainted(Shown):
     cause: Literal["direct", "derived", "suspected"]
     parents: list[str]
     served_to: list[str]
+    in_window: bool
 
 
 class NearCopy(Shown):
@@ -587,6 +602,7 @@ class BlastRadius(TypedDict):
     first_write: Tainted | None
     last_write: Tainted | None
     counts: RadiusCounts
+    window: RecallWindow
     unknown: Unknown
     agents: list[Reader]
     writes: Page[Tainted]
@@ -731,6 +747,8 @@ class Named(TypedDict):
 
 class OpenedIncident(Incident):
     counts: RadiusCounts
+    window: RecallWindow
+    writes_outside_window: int
     snapshots: list[Snapshot]
     unbound_stores: list[str]
     stores: list[IncidentStore]
@@ -1304,6 +1322,7 @@ class Retention(TypedDict):
     forgotten_days: float
     on_withdrawal: Literal["soft_delete", "hard_delete", "stop_writes"]
     soft_delete_days: float
+    recall_days: float
 
 
 class SavedRetention(Retention):
@@ -1477,6 +1496,7 @@ class Swept(TypedDict):
     restored: int
     deleted: dict[str, int]
     embedded: int
+    recalls: int
 
 
 class Token(TypedDict):
@@ -1512,3 +1532,4 @@ class Turn(TypedDict):
     recalls: list[PastRecall]
     writes: list[Shown]
     complete: bool
+    window: RecallWindow

@@ -12,6 +12,7 @@ from control.erasures.cases import resuming
 from control.memory.indexes import hooks as index
 from control.memory.ledger import rehashing
 from control.memory.memories import retries
+from control.memory.retention.pruning import prune
 from control.memory.retention.sweep import dispose
 from control.privacy import operator_text
 from control.privacy.requests import forgetting as requests
@@ -31,6 +32,7 @@ class Swept(BaseModel):
     restored: int = Field(description="Soft-deleted revisions whose consent stands again.")
     deleted: dict[str, int] = Field(description="Revisions whose content is gone, by cause.")
     embedded: int = Field(description="Revisions that lacked a vector.")
+    recalls: int = Field(description="Recalls that were deleted from the recall log.")
 
 
 @router.post("/sweeps")
@@ -62,4 +64,5 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
         restored=marks["restored"],
         deleted=deleted,
         embedded=index.tend(warden, tenant),
+        recalls=prune(warden, tenant, actor),
     )

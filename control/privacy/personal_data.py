@@ -55,7 +55,7 @@ class RecallLog(Exporting):
         recall_log.forget_person(tx, map(tx.keys.subject_hash, owners.names))
 
     def delete_tenant(self, tx: Tx) -> None:
-        """Its hashes end with the tenant's key."""
+        """Its hashes end with the tenant's key, and its rows with their retention."""
 
     def export(self, tx: Tx, draft: Draft) -> None:
         """It only says which agent was served which of the exported memories."""

@@ -106,6 +106,6 @@ def test_a_slip_is_named_and_never_passes_for_an_empty_answer(incidents):
         f"size {incident} --compare {10**30}": "compare",
     }.items():
         assert said in incidents(line, status=2)
-    assert "No recall or write" in incidents("find --trace-id mistyped")
+    assert "No logged recall or write" in incidents("find --trace-id mistyped")
     assert "1 restored" in incidents(f"rollback {incident} --yes")
     assert "undone already" in incidents(f"rollback {incident} --yes")

@@ -70,6 +70,7 @@ def test_a_restore_gives_back_every_row_and_leaves_the_key_store_alone(site, los
     assert site.do("restore b.bak --yes")["replayed"] == {}
     after = contents(site)
     assert {name for name in before if before[name] != after[name]} <= {
+        "recall_gaps",
         "audit_events",
         "audit_heads",
         "journal_marks",

@@ -70,7 +70,7 @@ EXEMPT = {
         export.ended erasure.identifiers_forgotten journal.gap_accepted clock.noted""",
     "It is done again, by a rule or a decision that is journalled.": """memory.swept
         memory.soft_deleted snapshot.expired erasure.ended erasure.resumed erasure.stopped
-        erasure.verdict erasures.replayed""",
+        erasure.verdict erasures.replayed recall_log.expired""",
     "It changes an attached store, which no restore touches.": """store_rollback.started
         store_rollback.applied mentions.removal_ordered""",
     "A snapshot shows nothing to an agent, and erasures reach it.": """snapshot.deleted

@@ -114,6 +114,7 @@ def test_the_blast_radius_shows_spread_between_agents_and_counts_what_it_cannot_
         "recalls_without_trace": 1,
         "recalls_without_subject": 1,
         "writes_without_lineage": 1,
+        "writes_outside_window": 0,
         "unbound_stores": [],
     }
     assert [each["subject"] for each in radius["near_copies"]] == ["carol"]

@@ -65,6 +65,9 @@ def _show_changes(plan: "Reconciled") -> None:
                 output.say(f"{sign} {change['path']}: {value}", style)
     if plan["ending"]:
         output.say(f"{plan['ending']} stored revision(s) would end at once, for good.", "bold")
+    if old := plan["recalls_ending"]:
+        unless = "unless a hold or an open incident keeps them"
+        output.say(f"The next sweep would delete {old:,} logged recall(s), {unless}.", "bold")
 
 
 @policy.command("show")
@@ -122,7 +125,9 @@ def sweep(session: Session, tenant: Tenant) -> None:
     swept = session.api.sweep(tenant)
     causes = "".join(f", {count} {cause}" for cause, count in sorted(swept["deleted"].items()))
     rest = "{soft_deleted} soft-deleted, {restored} restored, {embedded} embedded".format(**swept)
-    session.report(swept, f"Deleted {sum(swept['deleted'].values())} revision(s){causes}. {rest}.")
+    said = f"Deleted {sum(swept['deleted'].values())} revision(s){causes}. {rest}."
+    pruned = f" Deleted {swept['recalls']:,} logged recall(s)." if swept["recalls"] else ""
+    session.report(swept, said + pruned)
 
 
 @quarantine.command("list")

@@ -71,7 +71,9 @@ def find(
         answer = turn = session.api.trace(tenant, trace_id)
         rows, columns = list(_in_turn(turn)), ["was", "agent", *_FOUND]
         if not (turn["recalls"] or turn["writes"]):
-            output.note("No recall or write has that trace id. It is compared exactly.")
+            output.note("No logged recall or write has that trace id. It is compared exactly.")
+        if turn["window"]["since"] or turn["window"]["lost"]:
+            output.note(radius.seen(turn["window"]))
     if session.as_json:
         output.print_json(answer)
     else:
@@ -245,6 +247,8 @@ def close(session: Session, incident_id: IncidentId, tenant: Tenant) -> None:
 def _show_opened(opened: "OpenedIncident") -> None:
     origin, suspects, hold = opened["switch"], opened["suspects_switch"], opened["hold"]
     output.say(f"{'Hidden' if origin else 'Not hidden'}: {radius.tainted(opened['counts'])}.")
+    if outside := opened["writes_outside_window"]:
+        output.say(f"{radius.seen(opened['window'])} {radius.unseen(outside)}", "bold")
     if origin:
         output.say(f"Switch {origin['id']} is on the origin{switches.until(origin)}.")
     if suspects:

@@ -7,7 +7,7 @@ from control.app.cli import output
 from control.app.cli.session import Json
 
 if TYPE_CHECKING:
-    from memwarden.answers import BlastRadius, RadiusCounts, Shown
+    from memwarden.answers import BlastRadius, RadiusCounts, RecallWindow, Shown
 
 WRITES_SHOWN = 50
 _UNKNOWN = (
@@ -31,8 +31,13 @@ def show(radius: "BlastRadius") -> None:
     if writes["next"]:
         output.say(f"These are the first {len(writes['items'])}. --json lists all.")
 
-    served = "Served in {recalls:,} recall(s) by {agents:,} agent(s), for {people:,} person(s)."
-    _heading(served.format(**counts))
+    served = "in {recalls:,} recall(s) by {agents:,} agent(s), for {people:,} person(s)."
+    outside = unknown["writes_outside_window"]
+    if outside and not counts["recalls"]:
+        _heading("Who was served is not known.")
+    else:
+        _heading(f"Served {'at least ' if outside else ''}{served.format(**counts)}")
+    output.say(seen(radius["window"]))
     if radius["agents"]:
         output.print_table(radius["agents"], ["name", "recalls", "people", "first_at", "last_at"])
         output.say(f"{counts['turns']:,} traced conversation(s) may still hold the text.")
@@ -47,10 +52,30 @@ def show(radius: "BlastRadius") -> None:
         output.say("They are not hidden. To undo one, add --also MEMORY to the rollback.")
 
     _heading("Unknown:")
+    if outside:
+        output.say(unseen(outside))
+    if radius["window"]["since"]:
+        output.say("A bad write that is older than the log, and was deleted since, is not found.")
     for line in _UNKNOWN:
         output.say(line.format(**unknown))
     if stores := unknown["unbound_stores"]:
         output.say(f"Reads of the attached stores are not logged: {', '.join(stores)}.")
+
+
+def seen(window: "RecallWindow") -> str:
+    start = f"after {output.time(window['since'])}" if window["since"] else "from the first"
+    lost = "".join(
+        f" A restore undid those from {output.time(each['since'])} to {output.time(each['until'])}."
+        for each in window["lost"]
+    )
+    return f"The recall log has the recalls {start} until {output.time(window['until'])}.{lost}"
+
+
+def unseen(writes: int) -> str:
+    return (
+        f"{writes:,} tainted write(s) may have been served in recalls that the log no longer has. "
+        "What was written in those turns is not found."
+    )
 
 
 def tainted(counts: "RadiusCounts") -> str:

@@ -30,6 +30,7 @@ from control.core.audit_log.installation import INSTALLATION
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM
 from control.core.warden import Warden
+from control.memory.retention.pruning import prune
 
 CLOCK_SECONDS, WEBHOOK_SECONDS, DENIALS_SECONDS, CATCH_UP_SECONDS = 1, 1, 60, 300
 REST_SECONDS = 15  # after a failure of a frequent task, which would otherwise fill the log
@@ -134,8 +135,10 @@ def sweep_all(warden: Warden, stopping: threading.Event) -> None:
             with _logging_failure():  # one tenant's missing key must not hold up the others
                 lifecycle.finish(warden, tenant)
             with _logging_failure():
-                if warden.key_store.row(tenant).state == "enabled":
+                if (state := warden.key_store.row(tenant).state) == "enabled":
                     sweep(warden, tenant, SYSTEM)
+                elif state == "wiped":  # an offboarding leaves the recall log to its retention
+                    prune(warden, tenant, SYSTEM)
 
 
 def archive_all(warden: Warden, days: int, stopping: threading.Event) -> None:

@@ -20,6 +20,7 @@ CheckName = Literal[
     "keys",
     "stores",
     "recall",
+    "recall_log",
     "milvus_capacity",
     "schedule",
     "clock",

@@ -16,7 +16,7 @@ from control.core.keys.models import data_keys, tenant_keys
 from control.core.tenants import tenants
 from control.core.transaction import SYSTEM, Tx
 from control.core.warden import Warden
-from control.memory.ledger import joint_keys, rehashing
+from control.memory.ledger import joint_keys, recall_window, rehashing
 from control.rules import spellings
 from control.rules.fences.models import fences
 
@@ -75,6 +75,7 @@ def replay(
         facts = {"entries": entries, "lost_keys": len(lost), "keys_destroyed": len(doomed)}
         if backed_up_at:
             tx.record("backup.restored", backed_up_at=backed_up_at.isoformat())
+            recall_window.note_restored(tx, backed_up_at)
         tx.record("journal.replayed", **facts, keys_were_older=keys_are_older)
     if doomed:
         key_store.scrub()

@@ -57,7 +57,7 @@ CONTROLS = (
         "GDPR Art. 5(1)(e)",
         "Storage limitation",
         "policies.csv, deletions.csv",
-        ("retention.", "memory.swept", "memory.soft_deleted"),
+        ("retention.", "memory.swept", "memory.soft_deleted", "recall_log.expired"),
         "That the periods are justified, or kept to in attached stores",
     ),
     Control(

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from control.base.errors import Problem
 from control.base.inputs import Input, Label, Name
 from control.core.transaction import Tx
-from control.memory.retention import changing, schedule
+from control.memory.retention import changing, pruning, schedule
 from control.memory.retention.rules import Retention
 from control.rules.policy import versions
 from control.rules.purposes import service as purposes
@@ -36,6 +36,9 @@ class Reconciled(BaseModel):
     plan: str
     changes: list[Change]
     ending: int = Field(description="Revisions that the new retention rules end at once.")
+    recalls_ending: int = Field(
+        description="In a dry run, the logged recalls that are older than the new `recall_days`."
+    )
 
 
 def reconcile(tx: Tx, desired: Desired) -> Reconciled:
@@ -54,9 +57,9 @@ def reconcile(tx: Tx, desired: Desired) -> Reconciled:
     if desired.plan not in (None, plan):
         raise Problem(409, "plan_changed", "The tenant's settings have changed since that plan.")
 
-    ending = 0
+    ending = old = 0
     if new_retention != retention and desired.dry_run:
-        ending = schedule.would_end(tx, new_retention)
+        ending, old = schedule.would_end(tx, new_retention), pruning.older_than(tx, new_retention)
     elif new_retention != retention:
         changing.begin(tx, new_retention)
     if not desired.dry_run:
@@ -65,7 +68,9 @@ def reconcile(tx: Tx, desired: Desired) -> Reconciled:
         for name in sorted(name for name in wanted if wanted[name] != declared.get(name)):
             purposes.declare(tx, wanted[name])
         versions.save(tx, new_gate)
-    return Reconciled(dry_run=desired.dry_run, plan=plan, changes=changes, ending=ending)
+    return Reconciled(
+        dry_run=desired.dry_run, plan=plan, changes=changes, ending=ending, recalls_ending=old
+    )
 
 
 def _document(

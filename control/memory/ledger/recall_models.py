@@ -40,5 +40,16 @@ class ServingRow(Stored, table=True):
     recall_id: str = Field(primary_key=True)
 
 
+class RecallGapRow(Stored, table=True):
+    """A time of which the log may lack recalls."""
+
+    __tablename__ = "recall_gaps"
+
+    tenant_id: str = Field(primary_key=True)
+    until: datetime = Field(primary_key=True)
+    since: datetime | None  # of the backup that was restored. None for what the retention deleted
+
+
+recall_gaps = Stored.metadata.tables["recall_gaps"]
 recalls = Stored.metadata.tables["recalls"]
 servings = Stored.metadata.tables["servings"]

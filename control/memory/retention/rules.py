@@ -91,6 +91,7 @@ class Retention(Input):
     forgotten_days: GraceDays = Field(7, description="How long a rollback can undo a forget.")
     on_withdrawal: Literal["soft_delete", "hard_delete", "stop_writes"] = "soft_delete"
     soft_delete_days: Days = Field(30, description="How long a new grant brings memories back.")
+    recall_days: float = Field(365, ge=1, le=36500, description="How long a recall stays logged.")
 
     @model_validator(mode="after")
     def _rules_differ(self) -> Self:

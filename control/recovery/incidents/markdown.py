@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from control.base.inert import in_markdown as code
+from control.memory.ledger.recall_window import RecallWindow
 from control.recovery.incidents.report import TenantReport
 from control.recovery.store_snapshots.schemas import IncidentStore
 
@@ -16,6 +17,10 @@ _COUNTS = {
     "agents": "Agents",
     "people": "People",
 }
+_AT_LEAST = (
+    "The recall log of {} does not cover the whole incident. There may have been more suspected "
+    "writes, tainted recalls, agents and people than are counted."
+)
 _STORE_HEADINGS = ["Attached store", "Snapshot", "Moved out", "In quarantine", "Rollbacks", "Note"]
 
 
@@ -45,6 +50,7 @@ def render(parts: Sequence[TenantReport]) -> str:
         "# Incident report",
         "## Counts",
         _table(["Tenant", *_COUNTS.values(), "Still recallable"], counts),
+        *(_AT_LEAST.format(code(e.tenant)) for e in parts if e.unknown.writes_outside_window),
         "## Timeline",
         _table(["Time (UTC)", "Tenant", "What", "By", "Audit event"], timeline),
         *(section for part in parts for section in _of_tenant(part)),
@@ -68,6 +74,8 @@ def _of_tenant(part: TenantReport) -> list[str]:
         "Switch on the origin": state,
         "Evidence held until": _time(incident.hold.released_at or incident.hold.ends_at),
         "Conversations that may still hold the text": part.counts.turns,
+        "The recall log has every recall": _span(part.window),
+        "Unknown: tainted writes whose recalls it may lack": unknown.writes_outside_window,
         "Unknown: tainted recalls with no trace id": unknown.recalls_without_trace,
         "Unknown: tainted recalls with no subject": unknown.recalls_without_subject,
         "Unknown: later writes with no lineage": unknown.writes_without_lineage,
@@ -83,9 +91,17 @@ def _of_tenant(part: TenantReport) -> list[str]:
         "\n".join(f"- {name}: {value}" for name, value in facts.items()),
         _table(["Agent served", "Recalls", "People", "First", "Last"], served)
         if part.agents
+        else "Who was served is not known: no recall that the log still has served taint."
+        if unknown.writes_outside_window
         else "No logged recall served a tainted memory.",
         *([_table(_STORE_HEADINGS, map(_of_store, part.stores))] if part.stores else []),
     ]
+
+
+def _span(window: RecallWindow) -> str:
+    start = f"after {_time(window.since)}" if window.since else "from the first"
+    lost = (f", but for {_time(e.since)} to {_time(e.until)} (a restore)" for e in window.lost)
+    return f"{start} until {_time(window.until)}{''.join(lost)}"
 
 
 def _where(facts: dict[str, object]) -> str:

@@ -14,7 +14,8 @@ from control.base.db import in_batches
 from control.core.audit_log import milestones
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
-from control.memory.ledger import visibility
+from control.memory.ledger import recall_window, visibility
+from control.memory.ledger.recall_window import RecallWindow
 from control.memory.ledger.snapshot_models import snapshots
 from control.recovery import incident_cases
 from control.recovery.incidents import service, store_evidence
@@ -27,6 +28,7 @@ from control.recovery.taint.spread import Taint
 
 class Figures(BaseModel):
     counts: radius.RadiusCounts
+    window: RecallWindow
     unknown: radius.Unknown
     agents: list[radius.Reader]
     still_recallable: int = Field(description="Tainted revisions that an agent could recall now.")
@@ -58,9 +60,11 @@ def of_incident(
 ) -> TenantReport:
     case = incident_cases.load(tx, incident_id)
     incident, taint = service.present(tx, case), spread.follow(tx, case.bad_writes(tx))
+    window = recall_window.current(tx)
     figures = Figures(
         counts=radius.counts(taint),
-        unknown=radius.unknown(tx, taint, stores),
+        window=window,
+        unknown=radius.unknown(tx, taint, window, stores),
         agents=radius.readers(taint),
         still_recallable=_still_recallable(tx, taint),
         stores=store_evidence.summary(tx, incident),

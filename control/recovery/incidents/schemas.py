@@ -4,6 +4,7 @@ from typing import Self
 from pydantic import BaseModel, Field, model_validator
 
 from control.base.inputs import Label, Text, Time
+from control.memory.ledger.recall_window import RecallWindow
 from control.recovery.rollbacks.schemas import Judgement, Planning
 from control.recovery.snapshots.service import Snapshot
 from control.recovery.store_snapshots.schemas import IncidentStore
@@ -48,6 +49,8 @@ class Incident(BaseModel):
 
 class OpenedIncident(Incident):
     counts: RadiusCounts
+    window: RecallWindow
+    writes_outside_window: int = Field(description="Unless it is 0, suspects may be left unhidden.")
     snapshots: list[Snapshot] = Field(description="Of the tainted banks, or of all if none is.")
     unbound_stores: list[str] = Field(
         description="Attached stores, which agents can still read and write directly."

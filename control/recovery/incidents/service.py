@@ -12,6 +12,7 @@ from control.base.paging import Cursor, Page, page_of
 from control.core import journalled
 from control.core.audit_log import milestones
 from control.core.transaction import Tx
+from control.memory.ledger import recall_window
 from control.recovery.incident_cases import Case, Given, case_of, load, seal
 from control.recovery.incidents.schemas import (
     Incident,
@@ -65,8 +66,15 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
             opened_at=tx.now,
         ),
     )
-    opened = present(tx, load(tx, incident_id))
-    return OpenedIncident(**dict(opened), counts=counts, snapshots=taken, unbound_stores=stores)
+    window = recall_window.current(tx)
+    return OpenedIncident(
+        **dict(present(tx, load(tx, incident_id))),
+        counts=counts,
+        window=window,
+        writes_outside_window=radius.outside(window, taint),
+        snapshots=taken,
+        unbound_stores=stores,
+    )
 
 
 def rollback(tx: Tx, incident_id: str, request: IncidentRollback) -> Order:

@@ -9,7 +9,9 @@ from sqlalchemy import exists, select
 from control.base.paging import Cursor, Page
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Tx
+from control.memory.ledger import recall_window
 from control.memory.ledger.recall_models import LoggedRecallRow, recalls, servings
+from control.memory.ledger.recall_window import RecallWindow
 from control.recovery.taint import copies, showing
 from control.recovery.taint.showing import Shown
 from control.recovery.taint.spread import Cause, Taint, Write
@@ -27,6 +29,7 @@ class Tainted(Shown):
     cause: Cause
     parents: list[str] = Field([], description="Its tainted parents, as `id@revision`.")
     served_to: list[str] = Field([], description="The agents that recalled it.")
+    in_window: bool = Field(description="If false, `served_to` may lack some.")
 
 
 class NearCopy(Shown):
@@ -62,6 +65,10 @@ class Unknown(BaseModel):
         description="Later writes by agents that were served taint, with no parents and no trace "
         f"to clear them. The count stops at {MAX_COUNTED:,} for each agent."
     )
+    writes_outside_window: int = Field(
+        description="Tainted writes that may have been served in recalls that the log has lost. "
+        "Unless it is 0, those who were served, and the suspects, may be more than are counted."
+    )
     unbound_stores: list[str] = Field(description="Attached stores, whose reads are not logged.")
 
 
@@ -69,6 +76,7 @@ class BlastRadius(BaseModel):
     first_write: Tainted | None
     last_write: Tainted | None
     counts: RadiusCounts
+    window: RecallWindow = Field(description="For which the recall log has every recall.")
     unknown: Unknown
     agents: list[Reader]
     writes: Page[Tainted]
@@ -88,6 +96,7 @@ def measure(tx: Tx, taint: Taint, sizing: Sizing, stores: list[str]) -> BlastRad
     ids = (write.row_id for write in listed if write.row_id is not None)
     shown = showing.show(tx, {*ids, *alike.found})
     parents, served_to = _tainted_parents(tx, stored, listed), _served_to(tx, listed)
+    window = recall_window.current(tx)
 
     def tainted(write: Write) -> Tainted:
         gone = {**write._asdict(), "id": write.memory_id, "revision": write.number}
@@ -97,13 +106,15 @@ def measure(tx: Tx, taint: Taint, sizing: Sizing, stores: list[str]) -> BlastRad
             cause=taint.causes[write],
             parents=sorted(parents[write.row_id]),
             served_to=sorted(served_to[write.position]),
+            in_window=window.covers(write.created_at),
         )
 
     return BlastRadius(
         first_write=tainted(bad[0]) if bad else None,
         last_write=tainted(bad[-1]) if bad else None,
         counts=counts(taint),
-        unknown=unknown(tx, taint, stores),
+        window=window,
+        unknown=unknown(tx, taint, window, stores),
         agents=readers(taint),
         writes=Page(
             items=list(map(tainted, page)), next=str(page[-1].position) if rest != page else None
@@ -148,7 +159,11 @@ def readers(taint: Taint) -> list[Reader]:
     ]
 
 
-def unknown(tx: Tx, taint: Taint, stores: list[str]) -> Unknown:
+def outside(window: RecallWindow, taint: Taint) -> int:
+    return sum(not window.covers(write.created_at) for write in taint.causes)
+
+
+def unknown(tx: Tx, taint: Taint, window: RecallWindow, stores: list[str]) -> Unknown:
     served = taint.recalls.values()
     return Unknown(
         recalls_without_trace=sum(row.trace_hash is None for row in served),
@@ -156,6 +171,7 @@ def unknown(tx: Tx, taint: Taint, stores: list[str]) -> Unknown:
         writes_without_lineage=sum(
             _unclear(tx, taint, rows) for rows in _by_reader(taint).values()
         ),
+        writes_outside_window=outside(window, taint),
         unbound_stores=stores,
     )
 

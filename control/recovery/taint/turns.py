@@ -9,7 +9,9 @@ from control.base.inputs import Identifier, Input
 from control.base.rows import fetch
 from control.core.revisions.models import revisions
 from control.core.transaction import Tx
+from control.memory.ledger import recall_window
 from control.memory.ledger.recall_models import LoggedRecallRow, recalls
+from control.memory.ledger.recall_window import RecallWindow
 from control.memory.recall import log
 from control.recovery.taint import showing
 from control.recovery.taint.showing import Shown
@@ -43,6 +45,7 @@ class Turn(BaseModel):
     recalls: list[PastRecall]
     writes: list[Shown]
     complete: bool = Field(description="False if only the latest recalls or writes are given.")
+    window: RecallWindow = Field(description="Recalls outside it may be missing.")
 
 
 def look_up(tx: Tx, trace: Trace) -> Turn:
@@ -60,6 +63,7 @@ def look_up(tx: Tx, trace: Trace) -> Turn:
         recalls=past,
         writes=[shown for _, shown in sorted(showing.show(tx, ids[:MAX_WRITES]).items())],
         complete=len(rows) == len(past) and len(ids) <= MAX_WRITES,
+        window=recall_window.current(tx),
     )
 
 

@@ -226,13 +226,29 @@ def covers_incident(tx: Tx, incident_id: str) -> bool:
 
 
 def covers_revision(tx: Tx) -> ColumnElement[bool]:
+    of_a_held_subject = revisions.c.key_id.in_(_keys_of(tx, held_subject_hashes(tx)))
+    return or_(of_a_held_subject, covers_write(tx, revisions))
+
+
+def covers_write(tx: Tx, writes: Table) -> ColumnElement[bool]:
+    """Whoever it is about, which the trace of a deleted revision no longer says."""
     evidence = _targets(tx, "incident").join(held_memories)
     return or_(
-        revisions.c.key_id.in_(_keys_of(tx, held_subject_hashes(tx))),
         _is_unfollowed(tx),
-        revisions.c.bank.in_(_targets(tx, "bank")),
-        _from_held_source(tx, revisions.c.source_hash),
-        revisions.c.memory_id.in_(evidence.with_only_columns(held_memories.c.memory_id)),
+        writes.c.bank.in_(_targets(tx, "bank")),
+        _from_held_source(tx, writes.c.source_hash),
+        writes.c.memory_id.in_(evidence.with_only_columns(held_memories.c.memory_id)),
+    )
+
+
+def covers_recall(tx: Tx, recalls: Table) -> ColumnElement[bool]:
+    """Whatever it served."""
+    return or_(
+        recalls.c.person.in_(_placed_hashes(tx)),
+        recalls.c.person.in_(_linked(tx)),
+        _is_unfollowed(tx),
+        recalls.c.bank.in_(_targets(tx, "bank")),
+        (recalls.c.bank == "") & _in_force(tx).exists(),  # an upgrade found its event damaged
     )
 
 

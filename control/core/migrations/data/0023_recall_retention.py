@@ -2,12 +2,17 @@
 
 import json
 from contextlib import suppress
+from datetime import timedelta
 
 import sqlalchemy as sa
 from alembic import op
 
+from control.base import clock
+
 revision = "data_0023"
 down_revision = "data_0022"
+
+TIME = sa.DateTime(timezone=True)
 
 _ADDED = ("bank", "purpose", "context_hash", "memories", "positions")
 _recalls = sa.table(
@@ -27,6 +32,27 @@ def upgrade() -> None:
     _copy_events(db)
     _copy_servings(db)
     op.create_index("ix_recalls_age", "recalls", ["tenant_id", "created_at"])
+    op.create_table(
+        "recall_gaps",
+        sa.Column("tenant_id", sa.String(), primary_key=True),
+        sa.Column("until", TIME, primary_key=True),
+        sa.Column("since", TIME),
+    )
+    for name in ("recalls_spared_until", "recalls_passed", "recalls_passed_at"):
+        op.add_column("retentions", sa.Column(name, TIME))
+    _spare(db)
+
+
+def _spare(db: sa.Connection) -> None:
+    """These recalls were logged for good, so their tenants get time to choose a retention."""
+    tenants, until = sa.table("tenants", sa.column("id")), sa.column("recalls_spared_until", TIME)
+    retentions = sa.table("retentions", sa.column("tenant_id"), sa.column("document"), until)
+    logged = sa.select(tenants.c.id).where(sa.exists().where(_recalls.c.tenant_id == tenants.c.id))
+    lacking = logged.where(tenants.c.id.not_in(sa.select(retentions.c.tenant_id)))
+    defaults = lacking.add_columns(sa.literal("{}"))
+    db.execute(sa.insert(retentions).from_select(["tenant_id", "document"], defaults))
+    theirs = sa.update(retentions).where(retentions.c.tenant_id.in_(logged))
+    db.execute(theirs.values({until: clock.now() + timedelta(30)}))
 
 
 def _copy_events(db: sa.Connection) -> None:
