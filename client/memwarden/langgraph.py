@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from string import ascii_lowercase
 from typing import Any
 
@@ -23,11 +24,12 @@ from langgraph.store.base import (
 from langgraph.store.memory import InMemoryStore
 
 from memwarden.answers import Recalled
-from memwarden.base import Json
+from memwarden.base import Json, given
 from memwarden.clients import Client
-from memwarden.errors import MemwardenError
+from memwarden.errors import ApiError, MemwardenError
 
 MAX_ITEMS = 1000  # that one read can give
+_BYTES_AT_ONCE = 100_000  # so a request has under 1,000 writes, and is soon answered
 
 Namespace = tuple[str, ...]
 
@@ -53,11 +55,14 @@ class GovernedStore(BaseStore):  # type: ignore[misc]
     def batch(self, ops: Iterable[Any]) -> list[Any]:
         kinds: dict[type, Any] = {
             GetOp: self._get,
-            PutOp: self._put,
+            PutOp: self._delete,
             SearchOp: self._search,
             ListNamespacesOp: self._list_namespaces,
         }
-        return [kinds[type(op)](op) for op in ops]
+        results: list[Any] = []
+        for are_writes, run in groupby(ops, lambda op: type(op) is PutOp and op.value is not None):
+            results += self._put(list(run)) if are_writes else [kinds[type(op)](op) for op in run]
+        return results
 
     async def abatch(self, ops: Iterable[Any]) -> list[Any]:
         return await asyncio.to_thread(self.batch, list(ops))
@@ -69,21 +74,31 @@ class GovernedStore(BaseStore):  # type: ignore[misc]
         times = dict.fromkeys(("created_at", "updated_at"), found[0]["created_at"])
         return Item(namespace=op.namespace, key=op.key, value=found[0]["metadata"], **times)
 
-    def _put(self, op: PutOp) -> None:
+    def _delete(self, op: PutOp) -> None:
         turn = self._turn(op.namespace)
-        if op.value is None:
-            found = self._client.look_up(**turn, key=_key(op), include_untrusted=True)
-            for memory_id in {each["id"] for each in found["memories"]}:
-                self._client.forget(memory_id)
-            return
+        found = self._client.look_up(**turn, key=_key(op), include_untrusted=True)
+        for memory_id in {each["id"] for each in found["memories"]}:
+            self._client.forget(memory_id)
+
+    def _put(self, ops: list[PutOp]) -> list[None]:
+        for writes in _in_requests(map(self._as_write, ops)):
+            if len(writes) == 1:
+                self._client.remember(**writes[0])
+                continue
+            for each in self._client.remember_many(writes)["items"]:
+                if each["status"] >= 400:
+                    raise ApiError(each["status"], dict(each))
+        return [None] * len(ops)
+
+    def _as_write(self, op: PutOp) -> Json:
         depths = range(len(self._root) + 1, len(op.namespace) + 1)
-        self._client.remember(
-            **turn,
+        return given(
+            **self._turn(op.namespace),
             key=_key(op),
             text="\n".join(_lines(op.value)) or "{}",
             metadata=dict(op.value),
             labels=[{"name": _label(op.namespace[:depth])} for depth in depths],
-            source=_configured("memwarden_source") or self._source,
+            source=dict(_configured("memwarden_source") or self._source),
         )
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
@@ -122,6 +137,17 @@ def _configured(name: str) -> Any:
     with suppress(RuntimeError):  # outside a run
         return get_config().get("configurable", {}).get(name)
     return None
+
+
+def _in_requests(writes: Iterable[Json]) -> Iterator[list[Json]]:
+    part, size = list[Json](), 0
+    for write in writes:
+        if size >= _BYTES_AT_ONCE:
+            yield part
+            part, size = [], 0
+        part.append(write)
+        size += len(json.dumps(write))
+    yield part
 
 
 def _key(op: GetOp | PutOp) -> str:

@@ -103,18 +103,21 @@ class GatedMemory:
         write: Any,
         metadata: Mapping[str, Any] | None,
     ) -> list[tuple[Message, Written]]:
-        """An assistant's message is as trusted as all that came before it."""
+        """An assistant's message is as trusted as all that came before it. It cites the last such
+        message in place of all that this one cited, so lineage grows in step with the talk."""
         said: list[tuple[Message, Written]] = []
+        before = list(parents)
         for message in messages:
             kind = {"user": source["kind"], "assistant": "agent"}.get(message["role"], "tool")
             admitted = self.client.admit(
                 **write,
                 text=message["content"],
                 source={**source, "kind": kind},
-                parents=[*parents, *(_cited(each) for _, each in said)] if kind == "agent" else [],
+                parents=before if kind == "agent" else [],
                 metadata=metadata,
             )
             said.append((message, admitted))
+            before = [_cited(admitted)] if kind == "agent" else [*before, _cited(admitted)]
         return said
 
     def _link(self, extracted: Json, said: list[Written], write: Any) -> Written:

@@ -5,7 +5,7 @@ import json
 
 from common import CARD, CHAT, SCOPE, TENANT, WEB, admin, agent, killed, raises
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.store.base import InvalidNamespaceError
+from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from memwarden import ApiError, MemwardenError
@@ -71,8 +71,10 @@ assert store.get(ALICE, "payee").value == {"text": "Pay the shop"}
 assert [each["text"] for each in admin.quarantine(TENANT)["items"]] == ["text: Pay eve"]
 assert "grüß" in json.dumps(admin.trace(TENANT, "turn-1"), ensure_ascii=False)
 
-for n in range(1001):
-    store.put(("memories", "carol"), str(n), {"n": n})
+store.batch([PutOp(("memories", "carol"), str(n), {"n": n}) for n in range(1001)])
+twice = [PutOp(BOB, "1", {"n": 1}), PutOp(BOB, "1", {"n": 2})]
+*puts, got, _, gone = store.batch([*twice, GetOp(BOB, "1"), PutOp(BOB, "1", None), GetOp(BOB, "1")])
+assert (puts, got.value, gone) == ([None, None], {"n": 2}, None)
 assert len(store.search(("memories", "carol"))) == 10
 with raises(MemwardenError, "more than 1,000"):
     store.search(("memories", "carol"), filter={"n": 0})
@@ -82,3 +84,5 @@ assert store.search(ALICE) == []
 assert store.get(BOB, "0").value["n"] == 7
 with raises(ApiError, "subject_erased"):
     store.put(ALICE, "0", {"n": 0})
+with raises(ApiError, "subject_erased"):
+    store.batch([PutOp(BOB, "2", {"n": 0}), PutOp(ALICE, "0", {"n": 0})])
