@@ -1,7 +1,9 @@
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from control.privacy.requests import export_contents
 from tests.support.backups import every_key, opened, site, tables_in  # noqa: F401
 from tests.support.requests import Desk
 from tests.support.stores import Folder, MilvusLite, Note, SqliteTable, notes_of
@@ -141,3 +143,19 @@ def test_an_export_ends_with_her_and_with_its_time_in_backups_too(site, days_pas
                 world.admin.access_export(TENANT, request)
         world.sweep()
         assert (readable(), world.count("access_exports")) == (set(), 0)
+
+
+def test_an_export_is_compiled_without_the_lock_and_again_if_something_was_barred(world, monkeypatch):
+    world.write("Has asthma")
+    compile_copy = export_contents.compile_copy
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(export_contents, "compile_copy", compile_copy)
+        compiled = compile_copy(*arguments)
+        with ThreadPoolExecutor(1) as other:
+            other.submit(world.kill, "source", "chat-1").result(10)
+        return compiled
+
+    monkeypatch.setattr(export_contents, "compile_copy", overtaken)
+    copy = world.admin.access_export(TENANT, Desk(world).carry_out("access"))
+    assert [each["status"] for each in copy["memories"]] == ["hidden"]

@@ -34,7 +34,7 @@ def keep(tx: Tx, copy: Copy, owners: list[str], sealed_under: set[int]) -> Expor
     tx.db.execute(insert(exports), {**row, "expires_at": copy.expires_at, "sealed": sealed})
     count = len(copy.memories) + sum(len(store.records + store.copies) for store in copy.stores)
     tx.record("export.made", id=export_id, request=copy.request, records=count)
-    return Export(made_at=tx.now, expires_at=copy.expires_at, records=count)
+    return Export(made_at=copy.made_at, expires_at=copy.expires_at, records=count)
 
 
 def fetch(tx: Tx, request_id: str) -> Copy:

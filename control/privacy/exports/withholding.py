@@ -1,6 +1,7 @@
 """Masks what California forbids a business to disclose, even to the subject: 11 CCR 7024(d)."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from control.privacy.exports.schemas import Copy
@@ -31,6 +32,7 @@ def masked(copy: Copy) -> Copy:
 class _Mask:
     def __init__(self) -> None:
         self._detector, self.count = PiiDetector(), 0
+        self._found = lru_cache(1024)(self._find)  # most fields repeat from record to record
 
     def within(self, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
@@ -42,7 +44,7 @@ class _Mask:
         # A field's name may be all that says what its value is.
         label = f"{name}: " if name else ""
         text, pieces, at = f"{label}{value}", [], len(label)
-        for start, end, kind in sorted(self._find(text)):
+        for start, end, kind in sorted(self._found(text)):
             if end > at:
                 pieces += [text[at:start], f"<{kind}>"]
                 at = end

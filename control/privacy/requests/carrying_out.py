@@ -32,6 +32,7 @@ from control.privacy.request_state.schemas import (
     Task,
 )
 from control.privacy.requests import aliases, export_contents, following, steps, survey
+from control.privacy.requests.export_contents import Compiled
 from control.privacy.requests.survey import Found
 from control.rules.approvals import approvals
 from control.rules.approvals import settings as desk
@@ -55,6 +56,7 @@ class _Seen:
     checked: list[CrossChecked]
     found: list[Found]
     trail: Trail | None
+    export: Compiled | None
 
 
 def preview(caller: Caller, request_id: str) -> None:
@@ -173,11 +175,15 @@ def _surveyed(
             survey.note_failures(found, checked)
         if is_access:
             survey.note_gaps(found, checked, names)
+        export = None
+        if exporting:  # slow, so outside the write lock
+            with caller.read() as tx:
+                export = export_contents.compile_copy(tx, case.record, names, found)
         with caller.write() as tx, cases.changing(tx, request_id, state) as case:
             if (_cover(tx, settings, case), case.person.exclusions) != (given, excluded):
                 raise _outdated("The identifiers or exclusions have changed")
             case.person.walk = shown(trail) if trail else None
-            yield tx, case, _Seen(cover, names, checked, found, trail)
+            yield tx, case, _Seen(cover, names, checked, found, trail, export)
 
 
 def _cover(tx: Tx, settings: Settings, case: Case) -> Cover:
@@ -232,14 +238,15 @@ def _take_in(tx: Tx, case: Case, seen: _Seen) -> None:
     if record.type != "restrict":
         record.unsearched = [each.holding.name for each in found if each.holding.problem]
     _queue_mentions(tx, case, found)
-    if record.type == "access":
+    if export := seen.export:
         case.person.cross_check = seen.checked
         hits = [(store.name, hit) for store in seen.checked for hit in store.hits]
         record.excluded = sum(hit.outcome == "excluded" for _, hit in hits)
-        copy, sealed_under = export_contents.compile_copy(tx, record, seen.names, found)
+        if export.bars != tx.log.bars:  # it may quote what has since been removed
+            export = export_contents.compile_copy(tx, record, seen.names, found)
         retained = (f"{h.summary} of {store}" for store, h in hits if h.outcome == "retained")
-        copy.not_searched += dict.fromkeys(retained)
-        record.export = keeping.keep(tx, copy, seen.names, sealed_under)
+        export.copy.not_searched += dict.fromkeys(retained)
+        record.export = keeping.keep(tx, export.copy, seen.names, export.sealed_under)
 
 
 def _queue_mentions(tx: Tx, case: Case, found: list[Found]) -> None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 
 from control.base.inert import sendable
@@ -21,10 +22,14 @@ from stores.contract import Record
 from stores.identifiers import value_of
 
 
-def compile_copy(
-    tx: Tx, request: Request, owners: list[str], found: list[Found]
-) -> tuple[Copy, set[int]]:
-    """Also gives the ids of the keys that its memories are sealed under."""
+@dataclass(frozen=True)
+class Compiled:
+    copy: Copy
+    sealed_under: set[int]  # the ids of its memories' keys
+    bars: int  # the tenant's counter, from before anything was read
+
+
+def compile_copy(tx: Tx, request: Request, owners: list[str], found: list[Found]) -> Compiled:
     settings, draft = desk.current(tx), Draft(set(tx.keys.of_subjects(owners)))
     for holder in HOLDERS:
         holder.export(tx, draft)
@@ -46,7 +51,8 @@ def compile_copy(
         withheld_records=sum(each.holding.derived + each.holding.mentions for each in found),
         withheld_numbers=0,
     )
-    return withholding.masked(copy) if request.regime == "ccpa" else copy, draft.sealed_under
+    masked = withholding.masked(copy) if request.regime == "ccpa" else copy
+    return Compiled(masked, draft.sealed_under, tx.log.bars)
 
 
 def _store(found: Found, draft: Draft) -> CopiedStore:
