@@ -5,6 +5,8 @@ import random
 import pytest
 
 from control.core.revisions.content import unseal
+from control.memory.files import changing
+from control.memory.files.tree import File
 from memwarden import MemoryToolError
 from tests.support.files import NOTES, Files
 from tests.support.requests import Desk
@@ -248,3 +250,29 @@ def test_seeded_edits_lose_no_good_line_and_keep_no_bad_one(embedded):
     for done in (second, first):
         embedded.admin.undo_rollback(TENANT, done["id"])
     assert everything() == before
+
+
+def test_a_new_file_opens_no_others_and_yet_takes_no_folders_name(world, monkeypatch):
+    files, web = Files(world.agent), Files(world.agent, "https://a.example", "web")
+    files.create("Likes tea", path="/memories/food/hot/tea.md")
+    with pytest.raises(MemoryToolError, match="quarantined"):
+        web.create("Plays chess", path="/memories/games/chess.md")
+    world.admin.release(TENANT, world.admin.quarantine(TENANT)["items"][0]["id"])  # not indexed
+    for path in ("food", "food/hot", "food/hot/tea.md/x", "games"):
+        with pytest.raises(MemoryToolError, match="already exists"):
+            files.create("x", path=f"/memories/{path}")
+
+    opened, open_file = [], File.__init__
+
+    def noting(file, *arguments):
+        open_file(file, *arguments)
+        opened.append(file.path)
+
+    monkeypatch.setattr(File, "__init__", noting)
+    monkeypatch.setattr(changing, "MAX_FILES", 3)
+    files.create("x", path="/memories/foo")
+    assert opened == ["/memories/games/chess.md"]
+    with pytest.raises(MemoryToolError, match="at most 3 files"):
+        files.create("x")
+    world.kill("source_domain", "a.example")  # a hidden file does not count
+    files.create("x")

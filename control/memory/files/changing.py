@@ -105,7 +105,7 @@ def _target(tx: Tx, agent: Principal, request: FileWrite, if_match: str | None) 
         return file
     if tree.is_taken(request.path):
         raise _taken()
-    if len(tree) >= MAX_FILES:
+    if tree.holds(MAX_FILES):
         raise invalid(f"path: there may be at most {MAX_FILES:,} files. Delete some")
     file = tree.vacated(request.path)
     return file if file and request.category in (None, file.head.category) else None

@@ -8,9 +8,10 @@ from control.core.revisions.blame import FILE_PREFIX
 from control.core.revisions.content import Content
 from control.core.revisions.models import RevisionRow
 from control.core.transaction import Tx
+from control.memory.files import paths
 from control.memory.files.document import Document
-from control.memory.files.tree import KEY_PREFIX, path_hash
-from control.memory.ledger import history
+from control.memory.files.tree import KEY_PREFIX, folder_term, path_hash
+from control.memory.ledger import history, term_index
 from control.memory.memories import appending
 from control.memory.memories.appending import Labels, Slot
 from control.memory.retention import schedule
@@ -47,6 +48,8 @@ def append(
         slot = appending.first_slot(tx, owner, labels.bank, KEY_PREFIX + new.encode(), new)
     retention = schedule.current(tx)
     revision_id = appending.append(tx, retention, owner, slot, labels, body, [], **facts)
+    folders = map(folder_term, paths.folders_above(document.path))
+    term_index.add(tx, owner, labels.bank, revision_id, dict.fromkeys(folders, 1))
     if document.deleted:
         # A deletion is a revision, so a rollback of its source undoes it. It ends as if forgotten.
         end = retention.end_of(replace(labels.facts(tx.now), forgotten_at=tx.now))

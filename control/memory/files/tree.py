@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import bindparam, select
 
 from control.base.db import in_batches
-from control.base.rows import fetch, fetch_by
+from control.base.prepared import Prepared, one_of
+from control.base.rows import fetch_by
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import content
 from control.core.revisions.blame import is_file
@@ -18,7 +18,7 @@ from control.core.revisions.models import RevisionRow, memories, revisions
 from control.core.transaction import Tx
 from control.memory.files import paths
 from control.memory.files.document import Document, text_of
-from control.memory.ledger import history, visibility
+from control.memory.ledger import history, term_index, visibility
 from control.memory.schemas.memories import Scoped
 
 # A file's `key_hash` is its id after this, so that one range of an index holds an owner's files.
@@ -27,21 +27,37 @@ _CONFLICT = ".conflict-"
 
 _HEADS = select(revisions).filter_by(purpose=bindparam("purpose"))
 _HEADS = _HEADS.where(visibility.is_current(revisions))
-_AT = _HEADS.filter_by(key_id=bindparam("owner"), bank=bindparam("bank"))
-_AT = _AT.filter_by(fingerprint=bindparam("path"))
+_AT = Prepared(
+    _HEADS.filter_by(
+        key_id=bindparam("owner"), bank=bindparam("bank"), fingerprint=bindparam("path")
+    ),
+    RevisionRow,
+)
 _FILES = select(memories.c.id).filter_by(key_id=bindparam("owner"), bank=bindparam("bank"))
 _FILES = _FILES.where(memories.c.key_hash.between(KEY_PREFIX, _PAST_THE_KEYS))
-_ALL = _HEADS.filter_by(state="active", forgotten_at=None).where(revisions.c.memory_id.in_(_FILES))
-_ALLOWED = select(*revisions.c["memory_id", "number", "id"]).where(
-    revisions.c.memory_id.in_(bindparam("files")),
-    revisions.c.number.in_(bindparam("numbers")),
-    ~visibility.is_stopped(revisions),
+_ALL = Prepared(
+    _HEADS.filter_by(state="active", forgotten_at=None)
+    .where(revisions.c.memory_id.in_(_FILES))
+    .with_only_columns(revisions.c.id)
+)
+_WITH_IDS = Prepared(select(revisions).where(one_of(revisions.c.id, "ids")), RevisionRow)
+_ALLOWED = Prepared(
+    select(*revisions.c["memory_id", "number", "id"]).where(
+        one_of(revisions.c.memory_id, "files"),
+        one_of(revisions.c.number, "numbers"),
+        ~visibility.is_stopped(revisions),
+    )
 )
 
 
 def path_hash(owner: OwnedKey, path: str) -> bytes:
     """The `fingerprint` of a file's revision."""
     return owner.key.digest("path", path.encode())
+
+
+def folder_term(folder: str) -> str:
+    """A file's revision is indexed under every folder above it."""
+    return f"folder:{folder}"
 
 
 class File:
@@ -94,25 +110,38 @@ def revision(tx: Tx, memory_id: str, number: int | None) -> File | None:
 
 
 class Tree:
-    def __init__(self, tx: Tx, scope: Scoped) -> None:
-        self._tx, self._asked = tx, {**visibility.parameters(tx, scope.purpose), "bank": scope.bank}
-        self._owner = tx.keys.find(tx.keys.memory_owner(scope.bank, scope.subject))
+    """It remembers what it has read, so it does not show a change that is made after that."""
 
-    def __len__(self) -> int:
-        return len(self._all)
+    def __init__(self, tx: Tx, scope: Scoped) -> None:
+        self._tx, self._bank = tx, scope.bank
+        self._owner = tx.keys.find(tx.keys.memory_owner(scope.bank, scope.subject))
+        place = {"owner": self._owner and self._owner.id, "bank": scope.bank}
+        self._asked = {**visibility.parameters(tx, scope.purpose), **place}
+        self._claims: dict[str, list[File]] = {}
+        self._below: dict[str, dict[str, File]] = {}
+
+    def holds(self, number: int) -> bool:
+        """At least that many files."""
+        return len(self._ids) >= number and len(self.below(paths.ROOT)) >= number
 
     def file(self, path: str) -> File | None:
-        """Unlike `below`, this decrypts only the files that claim the path."""
         claimed = dict.fromkeys([path, path.rpartition(_CONFLICT)[0] or path])
         return next(filter(None, (_named(self._at(each)).get(path) for each in claimed)), None)
 
     def below(self, folder: str) -> dict[str, File]:
-        inside = sorted(path for path in self._all if path.startswith(f"{folder}/"))
-        return {path: self._all[path] for path in inside}
+        if folder not in self._below:
+            ids = self._perhaps_below(folder)
+            files = self._heads(_WITH_IDS, ids=list(ids)) if ids else []
+            inside = [file for file in files if file.path.startswith(f"{folder}/")]
+            allowed = _allowed(self._tx, inside)
+            for file in inside:
+                file.allowed = allowed[file.head.memory_id]
+            self._below[folder] = dict(sorted(_named(inside).items()))
+        return self._below[folder]
 
     def is_taken(self, path: str) -> bool:
-        blocking = self._all.keys() & {path, *paths.folders_above(path)}
-        return path == paths.ROOT or bool(blocking or self.below(path))
+        blocking = (each for each in (path, *paths.folders_above(path)) if each != paths.ROOT)
+        return path == paths.ROOT or any(map(self.file, blocking)) or bool(self.below(path))
 
     def vacated(self, path: str) -> File | None:
         """The file that a new one at this path continues: hidden, deleted or not yet released."""
@@ -122,22 +151,28 @@ class Tree:
         return None
 
     @cached_property
-    def _all(self) -> dict[str, File]:
-        files = self._heads(_ALL)
-        allowed = _allowed(self._tx, files)
-        for file in files:
-            file.allowed = allowed[file.head.memory_id]
-        return _named(files)
+    def _ids(self) -> set[int]:
+        """Of the active heads."""
+        return set(_ALL.scalars(self._tx.db, self._asked)) if self._owner else set()
+
+    def _perhaps_below(self, folder: str) -> set[int]:
+        """The index rules out the heads that it has under other folders, so those are never
+        decrypted. It says nothing of one that it lacks, as after a release or a redaction."""
+        if self._owner is None or folder == paths.ROOT:
+            return self._ids
+        root, wanted = folder_term(paths.ROOT), folder_term(folder)
+        postings = term_index.look_up(self._tx, self._owner, self._bank, [root, wanted])
+        under = defaultdict(set, {term: set(ids.tolist()) for term, ids, _ in postings})
+        return self._ids - (under[root] - under[wanted])
 
     def _at(self, path: str) -> list[File]:
-        return self._heads(_AT, path=self._owner and path_hash(self._owner, path))
+        if self._owner and path not in self._claims:
+            self._claims[path] = self._heads(_AT, path=path_hash(self._owner, path))
+        return self._claims.get(path, [])
 
-    def _heads(self, query: Select[Any], **more: object) -> list[File]:
+    def _heads(self, query: Prepared[RevisionRow], **more: object) -> list[File]:
         """The last written first."""
-        if self._owner is None:
-            return []
-        asked = {**self._asked, "owner": self._owner.id, **more}
-        found = fetch(self._tx.db, RevisionRow, query, asked)
+        found = query.all(self._tx.db, {**self._asked, **more})
         rows = sorted((row for row in found if is_file(row.memory_id)), key=lambda row: -row.id)
         return [File(self._tx, *each) for each in content.unseal_each(rows, self._tx.keys)]
 
@@ -147,9 +182,9 @@ def _allowed(tx: Tx, files: list[File]) -> dict[str, dict[int, int]]:
     for batch in in_batches(files, 100):
         asked = visibility.parameters(tx, batch[0].head.purpose)
         asked["files"] = [file.head.memory_id for file in batch]
-        for numbers in in_batches(set[int]().union(*(file.origins for file in batch))):
-            for row in tx.db.execute(_ALLOWED, {**asked, "numbers": numbers}):
-                found[row.memory_id][row.number] = row.id
+        asked["numbers"] = set[int]().union(*(file.origins for file in batch))
+        for memory_id, number, revision_id in _ALLOWED.tuples(tx.db, asked):
+            found[memory_id][number] = revision_id
     return found
 
 
