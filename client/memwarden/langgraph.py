@@ -61,7 +61,8 @@ class GovernedStore(BaseStore):  # type: ignore[misc]
         }
         results: list[Any] = []
         for are_writes, run in groupby(ops, lambda op: type(op) is PutOp and op.value is not None):
-            results += self._put(list(run)) if are_writes else [kinds[type(op)](op) for op in run]
+            alike = list(run)
+            results += self._put(alike) if are_writes else [kinds[type(op)](op) for op in alike]
         return results
 
     async def abatch(self, ops: Iterable[Any]) -> list[Any]:

@@ -145,7 +145,7 @@ def test_an_export_ends_with_her_and_with_its_time_in_backups_too(site, days_pas
         assert (readable(), world.count("access_exports")) == (set(), 0)
 
 
-def test_an_export_is_compiled_without_the_lock_and_again_if_something_was_barred(world, monkeypatch):
+def test_an_export_is_compiled_without_the_lock_and_again_after_a_bar(world, monkeypatch):
     world.write("Has asthma")
     compile_copy = export_contents.compile_copy
 
