@@ -1,8 +1,9 @@
 """Which roles may call a route. A route names one of the callers defined at the end."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request, Security
 from fastapi.security import HTTPBearer, SecurityScopes
@@ -14,9 +15,11 @@ from control.base.paging import Cursor, Ordered
 from control.base.roles import Role
 from control.core.audit_log.installation import INSTALLATION
 from control.core.transaction import Tx
-from control.core.warden import Warden
+from control.core.warden import USUAL_COST, Warden
 
 TENANT = "/v1/tenants/{tenant}"
+
+Result = TypeVar("Result")
 
 # Declares the scheme in the OpenAPI document. The guard has checked the token by now.
 _bearer = HTTPBearer(scheme_name="token", auto_error=False)
@@ -37,11 +40,25 @@ class Caller(Session):
         """The names of the tenant's attached stores."""
         return list(self.warden.config.settings.stores_of(self.tenant))
 
-    def read(self) -> AbstractContextManager[Tx]:
-        return self.warden.read(self.tenant)
+    @contextmanager
+    def read(self) -> Iterator[Tx]:
+        with self.warden.read(self.tenant, cached=self.principal.role == "agent") as tx:
+            yield self._confirmed(tx)
 
-    def write(self) -> AbstractContextManager[Tx]:
-        return self.warden.write(self.tenant, self.principal.actor)
+    @contextmanager
+    def write(self) -> Iterator[Tx]:
+        with self.warden.write(self.tenant, self.principal.actor) as tx:
+            yield self._confirmed(tx)
+
+    def commit(self, work: Callable[[Tx], Result], cost: int = USUAL_COST) -> Result:
+        """For routine work, which bars nothing: see `Warden.commit`."""
+        actor = self.principal.actor
+        return self.warden.commit(self.tenant, actor, lambda tx: work(self._confirmed(tx)), cost)
+
+    def _confirmed(self, tx: Tx) -> Tx:
+        if self.principal.confirm:
+            self.principal.confirm(tx)
+        return tx
 
 
 async def _session(

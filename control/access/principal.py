@@ -1,6 +1,7 @@
 """Who is calling. Scope comes from here, and nothing in a request can widen it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import get_args
 
@@ -8,7 +9,7 @@ from control.access.watch import Watch
 from control.base.errors import Problem, unauthenticated
 from control.base.roles import ANY, Role
 from control.core.keys.keyring import Keyring
-from control.core.transaction import Actor
+from control.core.transaction import Actor, Tx
 from policies.rules import SourceKind
 
 DEFAULT_SOURCE_KINDS = [kind for kind in get_args(SourceKind) if kind != "curated"]
@@ -27,6 +28,8 @@ class Principal:
     source_kinds: frozenset[str] = frozenset()
     subject_hash: str | None = None
     claimed_person: str | None = None  # the canonical hash of an outside identity's one subject
+    # Set if the guard may let it in from memory. Each of its transactions then calls this first.
+    confirm: Callable[[Tx], None] | None = None
 
     @property
     def id(self) -> str:

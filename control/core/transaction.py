@@ -7,6 +7,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from audit.log import AuditLog
+from control.base.cache import Cache
+from control.base.prepared import Prepared, Values
 from control.core.keys.keyring import Keyring
 
 
@@ -27,7 +29,13 @@ class Tx:
     now: datetime
     keys: Keyring
     log: AuditLog
+    cache: Cache
     recorded: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # for the metrics
+    deferred: dict[Prepared[Any], list[Values]] = field(default_factory=dict)
+
+    def defer(self, insert: Prepared[Any], values: Values) -> None:
+        """For a row that this transaction will not read. A whole group's are sent together."""
+        self.deferred.setdefault(insert, []).append(values)
 
     def record(self, action: str, **facts: Any) -> int:
         """Add an audit event of opaque ids, labels and counts. Returns its sequence number,

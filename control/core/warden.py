@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from copy import copy
+from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from filelock import FileLock
@@ -13,8 +14,10 @@ from sqlalchemy.exc import DBAPIError
 
 from audit.models import heads
 from control.base import clock, locks
-from control.base.db import EVERY_TENANT, Database, confine, unusable
+from control.base.cache import Caches, unused
+from control.base.db import EVERY_TENANT, Database, confine, in_batches, unusable
 from control.base.errors import not_found
+from control.base.groups import Groups
 from control.core import clock_notes, presence, replicas
 from control.core.audit_log import marks
 from control.core.audit_log.archive import Archive
@@ -31,6 +34,10 @@ from control.core.transaction import SYSTEM, Actor, Tx
 
 if TYPE_CHECKING:
     from control.core.meters import Meters
+
+Result = TypeVar("Result")
+
+USUAL_COST = 60  # of a small request, in the unit of `parts`
 
 
 class Warden:
@@ -54,6 +61,8 @@ class Warden:
         self.holders = holders  # of personal data
         self.engines = Engines(config)
         self.archive = Archive(config)  # of old audit events
+        self.caches = Caches(config.settings.kms.cache_seconds)
+        self._groups = Groups(partial(self._write, actor=SYSTEM, cached=True))
         self._signer = signer
 
     @property
@@ -78,21 +87,57 @@ class Warden:
         return locks.held(self.data, self.config.data_dir, name, wait, sharing)
 
     @contextmanager
-    def read(self, tenant: str) -> Iterator[Tx]:
+    def read(self, tenant: str, *, cached: bool = False) -> Iterator[Tx]:
+        """What checks or proves something reads afresh, and so is not `cached`."""
         with self.data.of(tenant).read() as connection:
-            yield self._begin(connection, tenant, SYSTEM, lock=False)
+            yield self._begin(connection, tenant, SYSTEM, lock=False, cached=cached)
+
+    def write(self, tenant: str, actor: Actor) -> AbstractContextManager[Tx]:
+        """A tenant's writes run one at a time, so a check made in one holds until it commits.
+
+        It reads everything afresh, and has every replica drop what it has cached of the tenant.
+        """
+        return self._write(tenant, actor, cached=False)
+
+    def commit(
+        self, tenant: str, actor: Actor, work: Callable[[Tx], Result], cost: int = USUAL_COST
+    ) -> Result:
+        """As `write`, for routine work: it adds memories, vectors, recalls or events, and bars
+        nothing unless it says so with `tx.cache.bar`. It uses the caches and shares a commit with
+        other requests. So it may run in another thread, and again after a rollback."""
+        return self._groups.run(tenant, lambda tx: work(replace(tx, actor=actor)), cost)
+
+    def drop_outdated_caches(self) -> None:
+        """So that a destroyed key also leaves a replica that its tenant sends no request to."""
+        for tenants in in_batches(self.caches.tenants):
+            counts: dict[str, int] = {}
+            try:
+                with self.data.read() as connection:
+                    query = select(*heads.c["tenant_id", "bars"])
+                    counts.update(
+                        connection.execute(query.where(heads.c.tenant_id.in_(tenants)))
+                        .tuples()
+                        .all()
+                    )
+            finally:
+                for tenant in tenants:
+                    self.caches.outdate(tenant, counts.get(tenant))
 
     @contextmanager
-    def write(self, tenant: str, actor: Actor) -> Iterator[Tx]:
-        """A tenant's writes run one at a time, so a check made in one holds until it commits."""
+    def _write(self, tenant: str, actor: Actor, *, cached: bool) -> Iterator[Tx]:
         with ExitStack() as kept:
             kept.enter_context(self.key_store.keeping())
             while True:
-                with self.data.of(tenant).write() as db, self._writing(db, tenant, actor) as tx:
+                with (
+                    self.data.of(tenant).write() as db,
+                    self._writing(db, tenant, actor, cached=cached) as tx,
+                ):
                     if not tx.keys.needs_the_kms():
                         yield tx
                         break
                 kept.enter_context(self.key_store.keeping(tenant))  # with the lock given up
+        self.caches.outdate(tenant, tx.log.bars)
+        tx.cache.committed()
         if self.meters:
             self.meters.committed(tx.recorded)
 
@@ -113,23 +158,32 @@ class Warden:
                 tx.record(action, **facts)
 
     @contextmanager
-    def _writing(self, connection: Connection, tenant: str, actor: Actor) -> Iterator[Tx]:
-        tx = self._begin(connection, tenant, actor, lock=True)
+    def _writing(
+        self, connection: Connection, tenant: str, actor: Actor, *, cached: bool = False
+    ) -> Iterator[Tx]:
+        tx = self._begin(connection, tenant, actor, lock=True, cached=cached)
         yield tx
-        tx.log.bars += 1
+        for insert, rows in tx.deferred.items():
+            insert.run(connection, *rows)
+        if tx.cache.bars or not cached:
+            # It goes by the clock, so that no count comes round again after a restore.
+            tx.log.bars = max(tx.log.bars + 1, round(tx.now.timestamp() * 1e6))
+            self.caches.outdate(tenant, None)  # its keys may change though its commit fails
         tx.log.flush()
         tx.keys.flush()  # before the data commits: a spare key is harmless, a missing one is not
         marks.follow(tx)
 
-    def _begin(self, connection: Connection, tenant: str, actor: Actor, *, lock: bool) -> Tx:
+    def _begin(
+        self, connection: Connection, tenant: str, actor: Actor, *, lock: bool, cached: bool
+    ) -> Tx:
         try:
             log = PreparedLog(connection, tenant, self.archive.read, lock=lock)
         except LookupError:
             raise not_found("tenant") from None
-        key_store = copy(self.key_store)
-        key_store.database = key_store.database.of(tenant)
-        keys = Keyring(key_store, tenant)
-        return Tx(connection, tenant, actor, clock.now(), keys, log)
+        now = clock.now()
+        cache = self.caches.at(tenant, log.bars, now, writing=lock) if cached else unused()
+        keys = Keyring(self.key_store.of(tenant, cache), tenant)
+        return Tx(connection, tenant, actor, now, keys, log, cache)
 
 
 @contextmanager

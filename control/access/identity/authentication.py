@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 
+from cachetools import LRUCache
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
@@ -19,6 +20,17 @@ from control.core.settings.identity import IssuerSettings
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
 
+MAX_AGENTS = 20_000
+# These do nothing without a transaction, which confirms the token. So the guard need not read it.
+_CONFIRMING = frozenset(
+    {"/v1/memories", "/v1/recall", "/v1/lookup"}
+    | {f"/v1/gate/{each}" for each in ("admit", "filter", "check", "action")}
+)
+
+
+def _weight(agent: Principal) -> int:
+    return 1 + (len(agent.banks) + len(agent.purposes)) // 10
+
 
 class Authenticator:
     def __init__(self, warden: Warden, owner_token: str | None, clock: Callable[[], float]) -> None:
@@ -28,6 +40,7 @@ class Authenticator:
         self._watch = Watch(settings.alerts, clock)
         self._limiter = RateLimiter(settings.rate_limit, clock)
         self._proxy = settings.proxy
+        self._agents = LRUCache[bytes, Principal](MAX_AGENTS, _weight)  # by the secret's hash
         self._issuers = {
             each.issuer: oidc.Issuer(each, warden.config.base, clock)
             for each in settings.oidc.values()
@@ -49,9 +62,16 @@ class Authenticator:
         return secrets.compare_digest(secret.encode(), (self._owner_token or "").encode())
 
     async def _by_token(self, request: Request, secret: str) -> Principal | None:
+        hashed = tokens.hash_of(secret)
+        known = self._agents.get(hashed) if request.scope["path"] in _CONFIRMING else None
+        if known and tokens.was_live(self._warden.caches, known):
+            return known
         if (token := oidc.parse(secret)) and (issuer := self._issuers.get(token.issuer)):
             return await run_in_threadpool(self._by_assertion, request, await issuer.verify(token))
-        return await run_in_threadpool(tokens.authenticate, self._warden.data, self._watch, secret)
+        found = await run_in_threadpool(tokens.authenticate, self._warden.data, self._watch, secret)
+        if found and found.confirm:
+            self._agents[hashed] = found
+        return found
 
     async def _by_proxy(self, request: Request) -> Principal | None:
         said = proxy.asserted(self._proxy, request) if self._proxy else None

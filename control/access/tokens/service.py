@@ -1,5 +1,6 @@
 import hashlib
 import secrets
+from functools import partial
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -8,6 +9,7 @@ from control.access.tokens.models import TokenRow, tokens
 from control.access.tokens.schemas import IssuedToken, NewToken, Token
 from control.access.watch import Watch
 from control.base import clock
+from control.base.cache import Caches
 from control.base.db import Database
 from control.base.errors import not_found
 from control.base.ids import new_id
@@ -20,13 +22,14 @@ from control.core.warden import Warden
 ADMIN_TOKEN_FILE = "admin.token"
 
 _BY_SECRET = Prepared(select(tokens).where(tokens.c.secret_hash == bindparam("hash")), TokenRow)
+_LIVE = Prepared(select(tokens.c.id).filter_by(id=bindparam("id"), revoked_at=None))
 
 
 def new_secret() -> str:
     return f"mw_{secrets.token_urlsafe(32)}"
 
 
-def _hash(secret: str) -> bytes:
+def hash_of(secret: str) -> bytes:
     # 256 random bits cannot be guessed, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode()).digest()
 
@@ -34,13 +37,14 @@ def _hash(secret: str) -> bytes:
 def authenticate(data: Database, watch: Watch, secret: str) -> Principal | None:
     """Reads the database on every call, so a revocation holds from the next request."""
     with data.read() as connection:
-        row = _BY_SECRET.first(connection, {"hash": _hash(secret)})
+        row = _BY_SECRET.first(connection, {"hash": hash_of(secret)})
     if row is None:
         return None
+    actor = Actor(row.name, row.id)
     if row.revoked_at is not None:
-        raise Revoked(row.tenant_id, Actor(row.name, row.id))
+        raise Revoked(row.tenant_id, actor)
     return Principal(
-        Actor(row.name, row.id),
+        actor,
         row.role,
         row.tenant_id,
         watch,
@@ -48,7 +52,19 @@ def authenticate(data: Database, watch: Watch, secret: str) -> Principal | None:
         frozenset(row.purposes),
         frozenset(row.source_kinds),
         row.subject_hash,
+        confirm=partial(_require_live, actor) if row.role == "agent" else None,
     )
+
+
+def _require_live(token: Actor, tx: Tx) -> None:
+    asked = {"id": token.token_id}
+    if not tx.cache.fetch(("token", token.token_id), lambda: _LIVE.scalar(tx.db, asked)):
+        raise Revoked(tx.tenant, token)
+
+
+def was_live(caches: Caches, who: Principal) -> bool:
+    """After the last bar that this process knows of."""
+    return bool(caches.guess(str(who.tenant), ("token", who.id)))
 
 
 def issue(tx: Tx, request: NewToken) -> IssuedToken:
@@ -66,7 +82,7 @@ def issue(tx: Tx, request: NewToken) -> IssuedToken:
         revoked_at=None,
     )
     row = token.model_dump()
-    tx.db.execute(insert(tokens).values(**row, tenant_id=tx.tenant, secret_hash=_hash(secret)))
+    tx.db.execute(insert(tokens).values(**row, tenant_id=tx.tenant, secret_hash=hash_of(secret)))
     tx.record("token.issued", **token.model_dump(exclude={"created_at", "revoked_at"}))
     return IssuedToken(**row, token=secret)
 
@@ -95,7 +111,7 @@ def install_admin_token(warden: Warden, given: str | None) -> None:
     file = warden.config.data_dir / ADMIN_TOKEN_FILE
     with warden.data.write() as connection:
         current = connection.scalar(select(tokens.c.secret_hash).filter_by(tenant_id=None))
-        if current and (not given or current == _hash(given)):
+        if current and (not given or current == hash_of(given)):
             return
         secret = given or new_secret()
         file.unlink(missing_ok=True)
@@ -107,7 +123,7 @@ def install_admin_token(warden: Warden, given: str | None) -> None:
         connection.execute(
             insert(tokens).values(
                 id=token_id,
-                secret_hash=_hash(secret),
+                secret_hash=hash_of(secret),
                 name="admin",
                 role="admin",
                 banks=[],

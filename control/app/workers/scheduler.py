@@ -33,6 +33,7 @@ from control.core.warden import Warden
 from control.memory.retention.pruning import prune
 
 CLOCK_SECONDS, WEBHOOK_SECONDS, DENIALS_SECONDS, CATCH_UP_SECONDS = 1, 1, 60, 300
+CACHE_SECONDS = 1
 REST_SECONDS = 15  # after a failure of a frequent task, which would otherwise fill the log
 NOT_ARCHIVED = "archiving failed and will be retried"
 
@@ -54,6 +55,7 @@ def ticking(warden: Warden, denials: Denials) -> Iterator[None]:
         return task
 
     every(settings.sweep_seconds, _Task(partial(sweep_all, warden, stopping)))
+    every(CACHE_SECONDS, _Task(warden.drop_outdated_caches))
     every(DENIALS_SECONDS, _Task(denials.flush))
     if days := settings.audits.archive and settings.audits.archive.after_days:
         every(settings.sweep_seconds, _Task(partial(archive_all, warden, days, stopping)))

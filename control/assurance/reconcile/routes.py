@@ -2,7 +2,7 @@ from fastapi import APIRouter
 
 from control.access.caller import TENANT, Admin
 from control.assurance.reconcile.service import Desired, Reconciled, reconcile
-from control.memory.retention import changing
+from control.memory.retention import changing, uses
 from control.rules.policy import versions
 
 router = APIRouter(prefix=TENANT, tags=["Tenants"])
@@ -14,6 +14,7 @@ def apply_settings(caller: Admin, body: Desired) -> Reconciled:
     if body.gate:
         versions.require_runnable(caller.warden.engines, body.gate)
     if body.dry_run:
+        uses.settle(caller.warden, caller.tenant)
         with caller.read() as tx:
             return reconcile(tx, body)
     with changing.alone(caller.warden, caller.tenant):

@@ -1,4 +1,5 @@
-"""One tenant's keys, for the length of one transaction. No subject's key is cached beyond it."""
+"""One tenant's keys, for the length of one transaction. Those that agents' requests use are also
+cached, until the tenant's next bar. Destroying a key is one."""
 
 import json
 import secrets
@@ -19,6 +20,8 @@ from control.core.keys.store import KeyStore, TenantKeys
 from stores.identifiers import canonical, value_of
 
 MAX_OPEN_KEYS = 50_000
+KEY_BYTES = 2500  # with its cipher and its hasher
+_BANK, _SUBJECT = "bank:", "subject:"
 
 
 def _by(wanted: ColumnElement[bool], tenant: ColumnElement[str]) -> Prepared[Any]:
@@ -52,7 +55,7 @@ class OwnedKey:
 class Keyring:
     def __init__(self, store: KeyStore, tenant: str) -> None:
         self.store = store
-        self._tenant = tenant
+        self._tenant, self._cache = tenant, store.remembered
         self._known: dict[str, OwnedKey | None] = {}
         self._opened: dict[int, Key] = {}
         self._new_links: list[dict[str, Any]] = []
@@ -97,20 +100,24 @@ class Keyring:
         return self.hashed_subject_owner(self.subject_hash(subject))
 
     def hashed_subject_owner(self, subject_hash: str) -> str:
-        return f"subject:{subject_hash}"
+        return _SUBJECT + subject_hash
 
     def memory_owner(self, bank: str, subject: str | None) -> str:
         """A memory about nobody is sealed under its bank's key."""
-        return f"bank:{bank}" if subject is None else self.subject_owner(subject)
+        return _BANK + bank if subject is None else self.subject_owner(subject)
 
     def find(self, owner: str) -> OwnedKey | None:
         if owner not in self._known:
-            self._known[owner] = self._load(_BY_OWNERS, [owner]).get(owner)
+            self.look_up([owner])
         return self._known[owner]
 
     def look_up(self, owners: Iterable[str]) -> None:
         """Read these ahead of `find`, with one query for thousands."""
-        for some in in_batches({each for each in owners if each not in self._known}):
+        unknown = {each for each in owners if each not in self._known}
+        for owner in unknown:
+            if owned := self._cached(owner):
+                self._known[owner], self._opened[owned.id] = owned, owned.key
+        for some in in_batches(each for each in unknown if each not in self._known):
             self._known |= dict.fromkeys(some) | self._load(_BY_OWNERS, some)
 
     def of_subjects(self, subjects: Iterable[str]) -> dict[int, OwnedKey]:
@@ -118,7 +125,16 @@ class Keyring:
 
     def in_scope(self, bank: str, subject: str | None) -> dict[int, OwnedKey]:
         """The keys of a subject's memories and of the bank's shared ones."""
-        return self._existing(self.memory_owner(bank, each) for each in {subject, None})
+        shared, owners = self.memory_owner(bank, None), []
+        if subject is not None:
+            owners.append(self.subject_owner(subject))
+        # Most banks have none. The first shared memory of a bank raises the tenant's counter.
+        if not self._cache.get(("no key", shared)):
+            owners.append(shared)
+        found = self._existing(owners)
+        if shared in owners and not self._known[shared]:
+            self._cache.put(("no key", shared), True)
+        return found
 
     def _existing(self, owners: Iterable[str]) -> dict[int, OwnedKey]:
         wanted = list(owners)
@@ -133,6 +149,8 @@ class Keyring:
     def by_ids(self, key_ids: Iterable[int]) -> dict[int, Key]:
         """Those of them that exist, with one query for thousands."""
         wanted = set(key_ids)
+        cached = filter(None, map(self._cached, wanted.difference(self._opened)))
+        self._opened.update((each.id, each.key) for each in cached)
         for ids in in_batches([each for each in wanted if each not in self._opened]):
             self._load(_BY_IDS, ids)
         return {each: self._opened[each] for each in wanted if each in self._opened}
@@ -212,6 +230,7 @@ class Keyring:
             del self._opened[known.id]
         self._known[owner] = None
         self._doomed.append(owner)
+        self._cache.bar()
 
     def shred(self, owner: str, key_id: int) -> None:
         """Destroy a key, and have a restore delete whatever it sealed."""
@@ -223,6 +242,7 @@ class Keyring:
 
     def journal_latest(self, about: str | None, kind: str, facts: Mapping[str, object]) -> None:
         """It supersedes the earlier entry that is about the same."""
+        self._cache.bar()  # whatever must outlive a restore may forbid something
         entry = {"kind": kind, "facts": json.dumps(facts), "at": clock.now(), "about": about}
         self._new_entries[about or len(self._new_entries)] = {"tenant_id": self._tenant, **entry}
 
@@ -240,6 +260,7 @@ class Keyring:
                 held = {"tenant_id": self._tenant, "kms_key_id": self._keys.kms_key_id}
                 same = select(tenant_keys.c.state).filter_by(**held).with_for_update(read=True)
                 if connection.scalar(same) != "enabled":
+                    self._cache.distrust()
                     raise key_unavailable("The tenant's key has just changed. Try again.")
             for owner in self._doomed:
                 connection.execute(delete(data_keys).filter_by(tenant_id=self._tenant, owner=owner))
@@ -274,6 +295,7 @@ class Keyring:
             rows = query.all(connection, {"tenant": self._tenant, "value": value})
         if (rows[0].kms_key_id, rows[0].state) != (keys.kms_key_id, "enabled"):
             del self._keys  # it was rotated or stopped while this transaction was reading
+            self._cache.distrust()
             return self._load(query, value)
         found = {}
         for row in rows:
@@ -281,4 +303,14 @@ class Keyring:
                 key = Key(keys.wrapping.unseal(row.wrapped, wrapped_as(row.id, row.owner)))
                 found[row.owner] = OwnedKey(row.id, key, row.sealed_name)
         self._opened.update((each.id, each.key) for each in found.values())
+        for owner, owned in found.items() if self._cache.is_on else ():
+            self._cache.put(("key", owned.id), owned, KEY_BYTES)
+            # What is found by its name may be written under. Any other key can be destroyed with
+            # no fence before it, and a crash just then would leave the counter as it was.
+            if owner.startswith(_BANK) or owned.sealed_name:
+                self._cache.put(("key", owner), owned, KEY_BYTES)
         return found
+
+    def _cached(self, name_or_id: str | int) -> OwnedKey | None:
+        owned: OwnedKey | None = self._cache.get(("key", name_or_id))
+        return owned if owned and self._keys else None  # only while the KMS's answer lasts

@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 from cachetools import TTLCache, cached
 from sqlalchemy import bindparam, select
 
 from control.base import outside
+from control.base.cache import Cache, unused
 from control.base.db import Database
 from control.base.errors import Problem
 from control.base.prepared import Prepared
@@ -55,6 +58,13 @@ class KeyStore:
             self._cache, key=_version, lock=self._guard, condition=self._guard
         )(self.open_row)
         self._kept = _Kept()
+        self.remembered = unused()
+
+    def of(self, tenant: str, remembered: Cache) -> Self:
+        """For one of the tenant's transactions, with its cache."""
+        confined = copy(self)
+        confined.database, confined.remembered = self.database.of(tenant), remembered
+        return confined
 
     def row(self, tenant: str) -> TenantKeyRow:
         if (row := self._find_row(tenant)) is None:
@@ -62,6 +72,9 @@ class KeyStore:
         return row
 
     def _find_row(self, tenant: str) -> TenantKeyRow | None:
+        return self.remembered.fetch(("tenant key", tenant), partial(self._read_row, tenant))
+
+    def _read_row(self, tenant: str) -> TenantKeyRow | None:
         with self.database.read() as connection:
             return _OF_TENANT.first(connection, {"tenant": tenant})
 
@@ -96,8 +109,8 @@ class KeyStore:
         return bool(self.row(tenant).state == "wiped")
 
     def tenant_keys(self, tenant: str) -> TenantKeys:
-        """Only the KMS's answer is cached. The row is read each time, so that a disable or a
-        rotation by any process holds at once."""
+        """The KMS's answer is cached by the row that it opens. So a disable or a rotation by any
+        process holds at once, and what is done at the KMS after `cache_seconds`."""
         row = self.row(tenant)
         if row.state != "enabled":
             raise key_unavailable(STOPPED[row.state])
@@ -109,8 +122,9 @@ class KeyStore:
         try:
             return self._open_cached(row)
         except Problem:
-            if self.row(tenant) == row:
+            if self._read_row(tenant) == row:
                 raise
+        self.remembered.distrust()
         return self.tenant_keys(tenant)  # a rotation destroyed the KMS key in between
 
     def open_row(self, row: Any) -> TenantKeys:

@@ -22,7 +22,8 @@ class Bank(BaseModel):
 
 
 def _exists(tx: Tx, name: str) -> bool:
-    return _BANK.scalar(tx.db, {"tenant": tx.tenant, "name": name}) is not None
+    asked = {"tenant": tx.tenant, "name": name}
+    return tx.cache.fetch(("bank", name), lambda: _BANK.scalar(tx.db, asked)) is not None
 
 
 def require(tx: Tx, name: str) -> None:

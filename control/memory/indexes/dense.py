@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import structlog
-from sqlalchemy import bindparam, delete, exists, insert, select
+from sqlalchemy import delete, exists, insert, select
 
 from control.base.db import in_batches
 from control.base.errors import Problem
-from control.base.prepared import Prepared, one_of
 from control.base.rows import fetch
 from control.core.embedding.embedders import Embedder, ModelUnavailable, Vectors
 from control.core.revisions import content
@@ -20,60 +19,56 @@ from control.core.revisions.models import RevisionRow, revisions, vectors
 from control.core.transaction import SYSTEM, Tx
 from control.core.vector_databases.backend import IndexUnavailable
 from control.core.warden import Warden
-from control.memory.indexes import feeding, pinning, proposals, sealed
+from control.memory.indexes import comparing, feeding, pinning, proposals, sealed
 from control.memory.ledger import outbox, visibility
 from control.memory.ledger.index_models import PinRow
 from control.memory.ledger.view import View
+from control.memory.words.scores import NONE, Scores
 
 TEXTS_PER_TRANSACTION = 128
+VECTOR_COST = 30
 
-_VECTORS = Prepared(
-    sealed.ROWS.where(one_of(vectors.c.revision_id, "ids"), vectors.c.model == bindparam("model")),
-    sealed.SealedVector,
-)
 _IDENTITY = revisions.c["id", "tenant_id", "memory_id", "number", "key_id", "joint_key_id"]
 _identity = attrgetter(*(column.name for column in _IDENTITY))
 
 
-def similar(
-    view: View, warden: Warden, query: str, limit: int
-) -> tuple[dict[int, float], dict[str, str]]:
+def similar(view: View, warden: Warden, query: str, limit: int) -> tuple[Scores, dict[str, str]]:
     """The scores, and why the dense arm or its index did not run."""
-    engines, off = warden.engines, dict[str, str]()
-    pin = pinning.find(view.tx, role="serving") if engines.index else None
+    tx, engines, off = view.tx, warden.engines, dict[str, str]()
+    pin = pinning.find(tx, role="serving") if engines.index else None
     embedder = engines.embedders.get(pin.model) if pin else engines.embedder
     if embedder is None:
-        return {}, {"dense": "model_mismatch" if pin else "not_configured"}
-    asked, scores = cache(lambda: embedder.embed_query(query)), dict[int, float]()
-    compared: Collection[int] = view.revisions
+        return NONE, {"dense": "model_mismatch" if pin else "not_configured"}
+    asked, model = cache(lambda: embedder.embed_query(query)), embedder.name
+    blocks = (block for shelf in view.shelves for block in comparing.of_shelf(tx, model, shelf))
+    found = [NONE]
     try:
-        if engines.index and compared:
+        if engines.index and view.size:
             if pin and pin.dimensions not in (None, asked().size):
-                return {}, {"dense": "model_mismatch"}
-            compared, off = _narrowed(view, warden, pin, asked(), limit)
-        for ids in in_batches(compared):
-            rows = _VECTORS.all(view.tx.db, {"ids": ids, "model": embedder.name})
-            keyed = content.with_keys(rows, view.tx.keys)
-            if found := {row.revision_id: sealed.unseal(view.tx, key, row) for row, key in keyed}:
-                if {vector.size for vector in found.values()} != {asked().size}:
-                    raise ModelUnavailable("The embedder's dimensions have changed.")
-                # Not a matrix product, in which equal vectors may get unequal scores.
-                products = np.vecdot(np.array(list(found.values())), asked())
-                scores.update(zip(found, products.tolist(), strict=True))
+                return NONE, {"dense": "model_mismatch"}
+            proposed, off = _narrowed(view, warden, pin, asked(), limit)
+            if not off:
+                blocks = (block for block in comparing.of_ids(tx, model, proposed))
+        for ids, rows in blocks:
+            comparing.require_alike({rows.shape[1], asked().size})
+            # Not a matrix product, in which equal vectors may get unequal scores.
+            products = np.vecdot(rows, asked()).astype(np.float64)
+            near = products >= embedder.min_similarity
+            found.append(Scores(ids[near], products[near]))
     except ModelUnavailable:
-        return {}, {"dense": "unavailable"}
-    return {each: score for each, score in scores.items() if score >= embedder.min_similarity}, off
+        return NONE, {"dense": "unavailable"}
+    return Scores.joined(found), off
 
 
 def _narrowed(
     view: View, warden: Warden, pin: PinRow | None, asked: Vectors, limit: int
 ) -> tuple[Collection[int], dict[str, str]]:
     if not (pin and pin.built):
-        return view.revisions, {"index": "not_built"}
+        return (), {"index": "not_built"}
     try:
-        return sorted(proposals.propose(view, warden, pin, asked, limit)), {}
+        return proposals.propose(view, warden, pin, asked, limit), {}
     except IndexUnavailable:
-        return view.revisions, {"index": "unavailable"}
+        return (), {"index": "unavailable"}
 
 
 def embed(warden: Warden, tenant: str, revision_ids: Collection[int]) -> None:
@@ -114,7 +109,7 @@ def in_use(tx: Tx, ids: list[int]) -> list[RevisionRow]:
 
 def embed_batch(warden: Warden, tenant: str, embedder: Embedder, ids: list[int]) -> int:
     """Returns how many got a vector. Raises ModelUnavailable, or a Problem for a mismatch."""
-    with warden.read(tenant) as tx:
+    with warden.read(tenant, cached=True) as tx:
         rows = list(content.with_keys(in_use(tx, ids), tx.keys))
         texts = [content.unseal(row, tx.keys).recalled_text for row, _ in rows]
     answers = zip(rows, embedder.embed_each(texts), strict=True)
@@ -123,7 +118,8 @@ def embed_batch(warden: Warden, tenant: str, embedder: Embedder, ids: list[int])
         structlog.get_logger().warning("embedding postponed", texts=len(rows) - len(made))
     if not made:
         return 0
-    with warden.write(tenant, SYSTEM) as tx:
+
+    def store(tx: Tx) -> int:
         if pin := pinning.find(tx, model=embedder.name):
             for _, vector in made:
                 pinning.require_dimensions(pin, vector.size)
@@ -136,6 +132,8 @@ def embed_batch(warden: Warden, tenant: str, embedder: Embedder, ids: list[int])
             for (row, key), vector in made
         }
         return _store(tx, embedder.name, entries)
+
+    return warden.commit(tenant, SYSTEM, store, VECTOR_COST * len(made))
 
 
 def _embedders(

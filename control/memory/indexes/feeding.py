@@ -162,6 +162,6 @@ def _send(warden: Warden, pin: PinRow, only_deletions: bool) -> int:
         remove(warden, space, gone)
     if kept:
         index.put(space, kept)
-    with warden.write(pin.tenant_id, SYSTEM) as tx:
-        outbox.forget(tx, pin, [entry.id for entry in entries])
+    sent = [entry.id for entry in entries]
+    warden.commit(pin.tenant_id, SYSTEM, lambda tx: outbox.forget(tx, pin, sent), len(sent))
     return len(entries)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import CTE, select
 
 from control.base.db import in_batches
 from control.base.prepared import Prepared, one_of
@@ -16,6 +16,13 @@ def _walk(start: str, end: str) -> Prepared[Any]:
     tree = step.where(one_of(lineage.c[start], "ids")).cte(recursive=True)
     tree = tree.union(step.join(tree, lineage.c[start] == tree.c[end]))
     return Prepared(select(tree.c[end]))
+
+
+def edges_above() -> CTE:
+    """Each edge on the way from the revisions `ids` to their first ancestors, once."""
+    edges = select(lineage).where(one_of(lineage.c.revision_id, "ids"))
+    tree = edges.cte("ancestry", recursive=True)
+    return tree.union(select(lineage).join(tree, lineage.c.revision_id == tree.c.parent_id))
 
 
 _DESCENDANTS = _walk("parent_id", "revision_id")

@@ -9,12 +9,16 @@ neither it nor anything that it derives from is barred. It is barred if it is
 - rolled back or forgotten, or
 - past its end: expired, lapsed in quarantine or rejected.
 
-The rule reads the current state, so each of those holds from the next request.
+The rule reads a revision's own state afresh. What it has found of an ancestry is cached, until the
+tenant's next bar or the first end among the ancestors. So each bar holds from the next request.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Protocol
+from datetime import datetime
+from graphlib import TopologicalSorter
+from typing import Any, Generic, NamedTuple, Protocol
 
 from sqlalchemy import (
     Boolean,
@@ -32,18 +36,18 @@ from sqlalchemy import (
 
 from control.base.db import in_batches
 from control.base.errors import Problem
+from control.base.prepared import Prepared, one_of
+from control.base.rows import R, Shape, columns_of
 from control.core.revisions.models import lineage, revisions
 from control.core.transaction import Tx
-from control.memory.ledger.descent import with_ancestors, with_descendants
-from control.rules import subject_status
+from control.memory.ledger.descent import edges_above, with_ancestors, with_descendants
+from control.rules import endings, subject_status
 from control.rules.purposes.service import needs_consent
 from control.rules.switches.models import IN_FORCE, SWITCHED_COLUMN, switches
 
-RevisionFilter = Callable[[FromClause], ColumnElement[bool]]
-
 
 def parameters(tx: Tx, purpose: str) -> dict[str, Any]:
-    """What a statement built on `visible` must be run with. Raises for an undeclared purpose."""
+    """What a statement built on the rule must be run with. Raises for an undeclared purpose."""
     consent_based = needs_consent(tx, purpose)
     return {"tenant": tx.tenant, "now": tx.now, "purpose": purpose, "needs_consent": consent_based}
 
@@ -53,14 +57,12 @@ def has_ended(revision: FromClause) -> ColumnElement[bool]:
 
 
 def is_current(revision: FromClause) -> ColumnElement[bool]:
-    """A head that has content and has not ended. `visible` decides whether it may be seen."""
+    """A head that has content and has not ended. The rule decides whether it may be seen."""
     return and_(revision.c.live, ~revision.c.emptied, ~has_ended(revision))
 
 
 def among(tx: Tx, purpose: str, revision_ids: Iterable[int]) -> set[int]:
-    given = parameters(tx, purpose)
-    batches = (tx.db.scalars(_AMONG, {**given, "ids": ids}) for ids in in_batches(revision_ids))
-    return {each for batch in batches for each in batch}
+    return set(_IDS.among(tx, purpose, revision_ids))
 
 
 class Purposed(Protocol):
@@ -92,37 +94,99 @@ def as_heads(tx: Tx, rows: Collection[Purposed], standing: Mapping[int, bool]) -
     return found
 
 
-def visible(scope: RevisionFilter) -> Select[Any]:
-    """The visible revisions among those that `scope` picks."""
-    return _visible_but_for_their_owners(scope).where(~_is_withheld(revisions))
+class Visible(Generic[R]):
+    """Reads the visible ones of some revisions, with the columns of a shape."""
+
+    def __init__(self, shape: Shape[R]) -> None:
+        columns = dict.fromkeys([revisions.c.id, *columns_of(revisions, shape)])
+        query = _unbarred(one_of(revisions.c.id, "ids")).where(~_is_withheld(revisions))
+        self._rows = Prepared(
+            query.with_only_columns(*columns, derives(revisions).label("derives"))
+        )
+
+    def among(self, tx: Tx, purpose: str, revision_ids: Iterable[int]) -> dict[int, R]:
+        given = parameters(tx, purpose)
+        batches = (self._rows.all(tx.db, {**given, "ids": ids}) for ids in in_batches(revision_ids))
+        rows = [row for batch in batches for row in batch]
+        lines = ancestries(tx, purpose, [row.id for row in rows if row.derives])
+        return {row.id: row for row in rows if not row.derives or lines[row.id].is_clear}
 
 
-def visible_in_groups(scope: RevisionFilter) -> Select[Any]:
-    """The same, for aggregates over many. What concerns their owner is asked once for a group."""
+def unbarred_in_groups(scope: ColumnElement[bool]) -> Select[Any]:
+    """For aggregates over many. What concerns their owner is asked once for a group. Of those that
+    derive from others, `ancestries` has the last word."""
     alike = revisions.c["key_id", "personal", "purpose", "category"]
-    return _visible_but_for_their_owners(scope).group_by(*alike).having(~_is_withheld(revisions))
+    return _unbarred(scope).group_by(*alike).having(~_is_withheld(revisions))
 
 
-def _visible_but_for_their_owners(scope: RevisionFilter) -> Select[Any]:
-    child, parent = revisions.alias("child"), revisions.alias("parent")
-    edges = select(lineage).join(child, child.c.id == lineage.c.revision_id).where(scope(child))
-    ancestry = edges.cte("ancestry", recursive=True)
-    ancestry = ancestry.union(
-        select(lineage).join(ancestry, lineage.c.revision_id == ancestry.c.parent_id)
-    )
-    barred = or_(is_stopped(parent), has_ended(parent))
+def derives(revision: FromClause) -> ColumnElement[bool]:
+    edge = lineage.alias()
+    return exists().where(edge.c.revision_id == revision.c.id)
+
+
+class Ancestry(NamedTuple):
+    is_clear: bool  # none of the ancestors is barred
+    until: datetime | None  # the first end among them
+
+
+def ancestries(tx: Tx, purpose: str, revision_ids: Collection[int]) -> dict[int, Ancestry]:
+    """Of revisions that have parents. A chain that grows is walked once, not for each link."""
+    if not revision_ids:
+        return {}
+    given, known = parameters(tx, purpose), dict[int, Ancestry]()
+    parents: dict[int, list[_Parent]] = defaultdict(list)
+    wanted = set(revision_ids)
+    for edges in (_NEAREST, _ALL_ABOVE):
+        cached = ((each, tx.cache.get(("ancestry", purpose, each))) for each in wanted)
+        known.update((each, line) for each, line in cached if line)
+        for ids in in_batches(wanted - known.keys()):
+            for edge in edges.all(tx.db, {**given, "ids": ids}):
+                parents[edge.child].append(edge)
+        wanted = {edge.id for its in parents.values() for edge in its if edge.derives} - {*parents}
+    graph = {child: [edge.id for edge in its] for child, its in parents.items()}
+    for child in filter(parents.__contains__, TopologicalSorter(graph).static_order()):
+        above = [known[edge.id] for edge in parents[child] if edge.derives]
+        above += (Ancestry(not edge.bars, edge.ends_at) for edge in parents[child])
+        is_clear = all(each.is_clear for each in above)
+        ends = (each.until for each in above if each.until and is_clear)
+        line = known[child] = Ancestry(is_clear, min(ends, default=None))
+        tx.cache.put(("ancestry", purpose, child), line, until=endings.earliest(tx, line.until))
+    return known
+
+
+class _Parent(Protocol):
+    child: int
+    id: int
+    bars: bool
+    ends_at: datetime | None
+    derives: bool
+
+
+def _parents_in(edges: FromClause) -> Prepared[_Parent]:
+    parent = revisions.alias("parent")
+
     # As a join, SQLite would go through every revision once there are some dozens of ids.
-    under_barred = exists().where(parent.c.id == ancestry.c.parent_id, barred)
-    tainted = select(ancestry.c.revision_id).where(under_barred).cte("tainted", recursive=True)
-    tainted = tainted.union(
-        select(lineage.c.revision_id).join(tainted, lineage.c.parent_id == tainted.c.revision_id)
+    def its(value: ColumnElement[Any]) -> ColumnElement[Any]:
+        return select(value).where(parent.c.id == edges.c.parent_id).scalar_subquery()
+
+    further = lineage.alias()
+    query = select(
+        edges.c.revision_id.label("child"),
+        edges.c.parent_id.label("id"),
+        its(or_(is_stopped(parent), has_ended(parent))).label("bars"),
+        its(parent.c.ends_at).label("ends_at"),
+        exists().where(further.c.revision_id == edges.c.parent_id).label("derives"),
     )
+    return Prepared(query, _Parent)
+
+
+def _unbarred(scope: ColumnElement[bool]) -> Select[Any]:
+    """But for their owners and their ancestors."""
     return select(revisions.c.id).where(
-        scope(revisions),  # no filter on the tenant: the keys and ids in it are the tenant's
+        scope,  # no filter on the tenant: the keys and ids in it are the tenant's
         is_current(revisions),
         revisions.c.purpose == bindparam("purpose"),
         ~_is_killed_or_undone(revisions),
-        revisions.c.id.not_in(select(tainted.c.revision_id)),
     )
 
 
@@ -136,16 +200,23 @@ def _is_killed_or_undone(revision: FromClause) -> ColumnElement[bool]:
 
 
 def _is_killed(revision: FromClause) -> ColumnElement[bool]:
-    targets = select(switches.c.target).where(IN_FORCE)
-    named = (
-        cast(revision.c[column], String).in_(targets.filter_by(scope=scope))
-        for scope, column in SWITCHED_COLUMN.items()
-    )
-    return and_(targets.exists(), or_(*named))  # most of the time no switch is on
+    """It looks each revision up in the index of switches, so their number does not matter."""
+    named = []
+    for scope, column in SWITCHED_COLUMN.items():
+        on = select(switches.c.target).where(IN_FORCE).filter_by(scope=scope)
+        its = on.filter_by(target=cast(revision.c[column], String)).correlate_except(switches)
+        named.append(and_(on.exists(), its.exists()))  # the first is asked once for all rows
+    return or_(*named)
 
 
 def _is_withheld(revision: FromClause) -> ColumnElement[bool]:
     return subject_status.bars(revision, bindparam("needs_consent", type_=Boolean))
 
 
-_AMONG = visible(lambda revision: revision.c.id.in_(bindparam("ids")))
+class _Id(Protocol):
+    id: int
+
+
+_IDS = Visible(_Id)
+_NEAREST = _parents_in(select(lineage).where(one_of(lineage.c.revision_id, "ids")).subquery())
+_ALL_ABOVE = _parents_in(edges_above())

@@ -13,7 +13,7 @@ from control.core.revisions import banks, content
 from control.core.revisions.content import Content
 from control.core.revisions.models import RevisionRow, memories, revisions
 from control.core.transaction import Tx
-from control.memory.ledger import joint_keys, term_index
+from control.memory.ledger import joint_keys, shelves, term_index
 from control.memory.ledger.inserting import NewRevision, insert_all
 from control.memory.ledger.references import Citable
 from control.memory.retention.rules import Facts, Retention
@@ -147,5 +147,7 @@ def begin(
         "sealed": content.seal(body, (joint or owner).key, tx.tenant, slot.memory_id, slot.number),
     }
     row |= retention.end_of(labels.facts(tx.now, slot.uses))
+    if not labels.personal:
+        shelves.note_shared(tx, owner, labels.bank)
     source_index.note(tx, body.source_id, labels.source_hash)
     return NewRevision(row, slot.memory, terms, [parent.id for parent in parents])

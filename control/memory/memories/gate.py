@@ -10,11 +10,9 @@ from control.memory.ledger import references
 from control.memory.ledger.references import Citable
 from control.memory.recall.log import trace_hash
 from control.memory.schemas.memories import Observed, Write
-from control.rules.fences import fences
+from control.rules import subject_status
 from control.rules.policy.rulings import Policy
-from control.rules.purposes import consent
 from control.rules.purposes.service import needs_consent
-from control.rules.restrictions import service as restrictions
 from control.rules.switches import service as switches
 from policies.gate import Decision, Parent, Provenance
 from policies.screening import Screened
@@ -54,15 +52,11 @@ def screen(policy: Policy, write: Write) -> Screened:
 
 def require_access(tx: Tx, agent: Principal, write: Write) -> None:
     agent.require_scope(tx.keys, write.bank, write.subject, write.purpose)
-    consent_based = needs_consent(tx, write.purpose)
     if write.subject is None:
+        needs_consent(tx, write.purpose)  # for its refusal of a purpose that nobody may use
         require_any_subject(agent)
-    elif fences.is_fenced(tx, write.subject):
-        raise Problem(403, "subject_erased", "The subject was erased and has not been reopened.")
-    elif restrictions.is_restricted(tx, write.subject):
-        raise Problem(403, "subject_restricted", "The use of the subject's data is restricted.")
-    elif consent_based:
-        consent.require(tx, write.subject, write.purpose, write.category)
+    elif refusal := subject_status.refusal(tx, write.subject, write.purpose, write.category):
+        raise refusal
     targets = {"bank": write.bank, "writer": agent.actor.name, "source": write.source.id}
     if turn := trace_hash(tx, write.trace_id):
         targets["turn"] = turn

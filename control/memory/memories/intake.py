@@ -46,21 +46,24 @@ def take(
 
 
 def _take_part(caller: Caller, part: Part, retry: Retry | None) -> dict[int, Written | Problem]:
-    agent, engines = caller.principal, caller.warden.engines
-    with caller.read() as tx:
-        expected = Policy.in_force(tx, engines)
+    agent, expected = caller.principal, Policy.expected(caller)
     early = _drafts(expected, part)
 
-    def store(tx: Tx, policy: Policy) -> tuple[dict[int, Written | Problem], list[int]]:
+    def begin(tx: Tx, policy: Policy) -> tuple[Writer, dict[int, Draft]]:
         drafts = early if policy.version == expected.version else _drafts(policy, part)
         writer = Writer(tx, policy, agent, Attempts(tx, agent, retry) if retry else None)
         writer.expect((each, drafts[at]) for at, each in part.items())
         policy.foresee(part, lambda at: writer.rehearse(at, part[at], drafts[at]))
+        return writer, drafts
+
+    def store(tx: Tx, policy: Policy) -> tuple[dict[int, Written | Problem], list[int]]:
+        writer, drafts = begin(tx, policy)
         results = {at: writer.write(at, each, drafts[at]) for at, each in part.items()}
         writer.finish()
         return results, writer.appended
 
-    results, appended = rulings.writing(caller, store)
+    cost = sum(_cost(each.write) for each in part.values())
+    results, appended = rulings.committing(caller, store, cost, rehearsal=begin)
     dense.embed(caller.warden, caller.tenant, appended)
     return results
 

@@ -1,9 +1,7 @@
 """The kinds of search that need no model. Each scores revisions of a view; higher is better."""
 
-import heapq
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -11,48 +9,44 @@ from control.memory.ledger import term_index
 from control.memory.ledger.view import View
 from control.memory.words import bm25
 from control.memory.words.entities import entities, query_entities
+from control.memory.words.scores import NONE, Scores
 
 # Bounds on a hop: how many memories it starts from, and how common an entity it follows.
 HOP_STARTS = 8
 MAX_HOLDERS = 25
 
-Scores = dict[int, float]
-
 
 def keyword(view: View, query: str) -> Scores:
-    postings = view.postings(term_index.count_terms(query))
-    if not postings.documents.size:
-        return {}
-    return bm25.score(postings, view.revisions)
+    return bm25.score(view.postings(term_index.count_terms(query)), view.size, view.words)
 
 
 def entity(view: View, query: str, hops: int) -> Scores:
     """Memories that name what the query names, and below them their neighbours."""
     followed = query_entities(query)
     scores = reached = _naming(view, followed, math.inf)
-    for _ in range(hops):
-        starts = heapq.nlargest(HOP_STARTS, reached, key=lambda each: (reached[each], each))
-        named = {name for _, body in view.open(starts) for name in entities(body.recalled_text)}
-        found = _naming(view, named - followed, MAX_HOLDERS)
+    for _ in range(hops if scores.ids.size else 0):
+        starts = view.open(reached.best(HOP_STARTS))
+        named = {name for _, body in starts for name in entities(body.recalled_text)}
+        ids, values = _naming(view, named - followed, MAX_HOLDERS)
         followed |= named
-        if not (found := {each: score for each, score in found.items() if each not in scores}):
+        if not (new := ~np.isin(ids, scores.ids)).any():
             break
-        scale = min(scores.values()) / max(found.values()) / 2
-        reached = {each: score * scale for each, score in found.items()}
-        scores = scores | reached
+        reached = Scores(ids[new], values[new] * (scores.values.min() / values[new].max() / 2))
+        scores = Scores.joined([scores, reached])
     return scores
 
 
-def _naming(view: View, names: Iterable[str], max_holders: float) -> Scores:
-    terms, documents, _ = view.postings([term_index.entity_term(name) for name in names])
-    scores: Scores = defaultdict(float)
+def _naming(view: View, names: Collection[str], max_holders: float) -> Scores:
+    if not names:
+        return NONE
+    terms, documents, *_ = view.postings([term_index.entity_term(name) for name in names])
     holders = np.bincount(terms)[terms]
-    for revision, count in zip(documents.tolist(), holders.tolist(), strict=True):
-        if count <= max_holders:
-            scores[revision] += math.log1p(len(view.revisions) / count)
-    return dict(scores)
+    rare = holders <= max_holders
+    return Scores.summed(documents[rare], np.log1p(view.size / holders[rare]))
 
 
-def recency(found: Iterable[int]) -> Scores:
+def recency(found: Iterable[Scores]) -> Scores:
     """It orders what other arms found, and finds nothing itself. Ids rise with time."""
-    return {revision: 1 / place for place, revision in enumerate(sorted(found, reverse=True), 1)}
+    ids = np.sort(np.concatenate([each.ids for each in found]))
+    ids = ids[np.diff(ids, prepend=ids[:1] - 1) > 0]
+    return Scores(ids, 1 / np.arange(ids.size, 0, -1))

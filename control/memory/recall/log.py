@@ -75,6 +75,11 @@ def digest(trace_hash: str | None, context_hash: str, memories: str) -> str:
     return hashlib.sha256(f"{trace_hash or ''} {context_hash} {memories}".encode()).hexdigest()[:32]
 
 
+def cost(served: int) -> int:
+    """Of a record, in the unit of `parts`."""
+    return 20 + 2 * served
+
+
 def record(
     tx: Tx,
     reading: ReadRequest,
@@ -109,9 +114,9 @@ def record(
         "memories": memories,
         "ids": list(served),
     }
-    _LOG.run(tx.db, row)
+    tx.defer(_LOG, row)
     if served:
-        _SERVE.run(tx.db, {"recall": entry["id"], "ids": list(served)})
+        tx.defer(_SERVE, {"recall": entry["id"], "ids": list(served)})
     if is_use:
         schedule.count_use(tx, served)
     return Logged(recall_id=entry["id"], context_hash=hashed)

@@ -12,7 +12,6 @@ from control.memory.indexes import dense
 from control.memory.ledger import term_index
 from control.memory.ledger.view import View
 from control.memory.recall import arms
-from control.memory.recall.arms import Scores
 from control.memory.recall.fusion import fuse
 from control.memory.schemas.recall import Lookup, Query
 from control.rules.policy.rulings import Policy
@@ -23,8 +22,8 @@ RERANKED = 50
 
 @dataclass
 class Ranking:
-    best: Scores = field(default_factory=dict)  # in order
-    arms: dict[str, Scores] = field(default_factory=dict)
+    best: dict[int, float] = field(default_factory=dict)  # in order
+    arms: dict[str, dict[int, float]] = field(default_factory=dict)  # at least of the best
     off: dict[str, str] = field(default_factory=dict)
 
 
@@ -37,16 +36,16 @@ def search(view: View, warden: Warden, query: Query) -> Ranking:
     if embedder or reranker:
         for_models = Policy.in_force(view.tx, engines).screen.redact(query.query)
 
-    found = Ranking()
-    found.arms["keyword"] = arms.keyword(view, query.query)
+    scored = {"keyword": arms.keyword(view, query.query)}
     scores, off = dense.similar(view, warden, for_models, query.limit)
-    found.off |= off
     if "dense" not in off:
-        found.arms["dense"] = scores
-    found.arms["entity"] = arms.entity(view, query.query, hops)
+        scored["dense"] = scores
+    scored["entity"] = arms.entity(view, query.query, hops)
     if query.recency:
-        found.arms["recency"] = arms.recency(set[int]().union(*found.arms.values()))
-    best = fuse(found.arms, {**WEIGHTS, "recency": query.recency}, max(RERANKED, query.limit))
+        scored["recency"] = arms.recency(scored.values())
+    fused = fuse(scored, {**WEIGHTS, "recency": query.recency})
+    best = fused.best(max(RERANKED, query.limit) if reranker else query.limit)
+    found = Ranking(arms={arm: each.among(best) for arm, each in scored.items()}, off=off)
 
     try:
         if reranker:
@@ -68,7 +67,7 @@ def look_up(view: View, lookup: Lookup) -> Ranking:
     if lookup.key is not None:
         found.arms["key"] = _keyed(view, lookup.key)
     if lookup.label is not None:
-        _, ids, counts = view.postings([term_index.label_term(lookup.label)])
+        _, ids, counts, _ = view.postings([term_index.label_term(lookup.label)])
         sureness = zip(ids.tolist(), (counts / term_index.FULL_CONFIDENCE).tolist(), strict=True)
         found.arms["label"] = {r: c for r, c in sureness if c >= lookup.min_confidence}
     *others, scores = found.arms.values()
@@ -78,7 +77,7 @@ def look_up(view: View, lookup: Lookup) -> Ranking:
     return found
 
 
-def _keyed(view: View, key: str) -> Scores:
+def _keyed(view: View, key: str) -> dict[int, float]:
     keyed = select(revisions.c.id).join(memories).where(memories.c.bank == view.reading.bank)
     queries = (
         keyed.where(
@@ -88,4 +87,4 @@ def _keyed(view: View, key: str) -> Scores:
         for owner in view.owners.values()
     )
     ids = (each for query in queries for each in view.tx.db.scalars(query).all())
-    return {each: 1.0 for each in ids if each in view.revisions}
+    return {each: 1.0 for each in ids if any(each in shelf.ids for shelf in view.shelves)}

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Header, Response
 from starlette.concurrency import run_in_threadpool
 
 from control.access.caller import Agent
+from control.base.errors import not_found
 from control.base.inputs import Identifier, Name
 from control.memory.recall import log, ranking, serving
 from control.memory.schemas.preconditions import entity_tag
@@ -37,8 +38,9 @@ def get_memory(
     x_trace_id: TraceId = None,
 ) -> Memory:
     """Read one memory. Its ETag is for If-Match."""
-    with caller.write() as tx:
-        memory = serving.one(tx, caller.principal, memory_id, include_untrusted, x_trace_id)
+    asked = caller.principal, memory_id, include_untrusted, x_trace_id
+    if (memory := caller.commit(lambda tx: serving.one(tx, *asked))) is None:
+        raise not_found("memory")
     response.headers["ETag"] = entity_tag(memory.revision)
     return memory
 
@@ -46,5 +48,4 @@ def get_memory(
 @router.put("/v1/recalls/{recall_id}/context")
 def add_context(caller: Agent, recall_id: Name, body: log.FinalContext) -> Logged:
     """Log the context as the model got it, after the application's own compression."""
-    with caller.write() as tx:
-        return log.add_final_context(tx, caller.principal, recall_id, body)
+    return caller.commit(lambda tx: log.add_final_context(tx, caller.principal, recall_id, body))

@@ -12,7 +12,7 @@ from control.core import long_work
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
 from control.memory.ledger.descent import with_descendants
-from control.memory.retention import schedule
+from control.memory.retention import schedule, uses
 from control.memory.retention.models import RetentionRow, retentions
 from control.memory.retention.rules import Retention
 
@@ -21,6 +21,7 @@ MOVE_COST = 8
 
 def alone(warden: Warden, tenant: str) -> AbstractContextManager[None]:
     """Hold it from `begin` to the end of `finish`."""
+    uses.settle(warden, tenant)  # or `begin` would have to, in one transaction
     return long_work.alone(warden, tenant, "retention")
 
 

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple, Protocol
 from sqlalchemy import Select, and_, bindparam, delete, insert, select, update
 
 from control.base.db import in_batches
-from control.base.prepared import Prepared, one_of
+from control.base.prepared import Prepared
 from control.base.rows import fetch
 from control.core.revisions.models import memories, revisions
 from control.core.transaction import Tx
 from control.memory.ledger import history, visibility
 from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.memory.ledger.visibility import has_ended
+from control.memory.retention import uses
 from control.memory.retention.models import retentions
 from control.memory.retention.rules import FORESEEN, Facts, Retention
 
@@ -37,12 +38,6 @@ _ENDED_MEANWHILE = and_(
 )
 _UNDECIDED = _ALL.where(~has_ended(revisions) | _ENDED_MEANWHILE)
 _SET_END = update(revisions).where(revisions.c.id == bindparam("revision"))
-_MEMORIES_OF = Prepared(select(revisions.c.memory_id).where(one_of(revisions.c.id, "ids")))
-_COUNT_USE = Prepared(
-    update(memories)
-    .where(one_of(memories.c.id, "ids"))
-    .values(uses=memories.c.uses + 1, used_at=bindparam("now"))
-)
 _parse = lru_cache(maxsize=1024)(Retention.model_validate_json)
 
 Ends = list[dict[str, Any]]
@@ -67,10 +62,19 @@ class Move(NamedTuple):
 
 
 def current(tx: Tx) -> Retention:
-    return _parse(_DOCUMENT.scalar(tx.db, {"tenant": tx.tenant}) or "{}")
+    def read() -> Retention:
+        return _parse(_DOCUMENT.scalar(tx.db, {"tenant": tx.tenant}) or "{}")
+
+    return tx.cache.fetch("retention", read)
+
+
+def evicts(tx: Tx) -> bool:
+    return any(rule.max_memories for rule in current(tx).rules)
 
 
 def store(tx: Tx, retention: Retention, applying_since: datetime | None = None) -> None:
+    while uses.settle_some(tx):  # the new rules may go by them
+        pass
     tx.db.execute(delete(retentions).filter_by(tenant_id=tx.tenant))
     row = {"tenant_id": tx.tenant, "document": retention.model_dump_json()}
     tx.db.execute(insert(retentions).values(**row, applying_since=applying_since))
@@ -107,19 +111,21 @@ def refresh(tx: Tx, memory_ids: Iterable[str]) -> None:
 
 
 def count_use(tx: Tx, revision_ids: Collection[int]) -> None:
-    """A use also counts for what a memory derives from, since it would end with that."""
-    batches = in_batches(with_ancestors(tx, revision_ids))
-    used = {each for ids in batches for each in _MEMORIES_OF.scalars(tx.db, {"ids": ids})}
-    for ids in in_batches(used):
-        _COUNT_USE.run(tx.db, {"ids": ids, "now": tx.now})
-    if used and any(rule.half_life_days for rule in current(tx).rules):
+    """At once if a rule goes by it. Otherwise no request waits for that."""
+    decays = any(rule.half_life_days for rule in current(tx).rules)
+    if not (decays or evicts(tx)):
+        uses.postpone(tx, revision_ids)
+    elif (used := uses.count(tx, [uses.Use(revision_ids, tx.now)])) and decays:
         refresh(tx, used)
 
 
 def evict(tx: Tx, retention: Retention, key_id: int, bank: str) -> None:
     """End the least recently used memories that a subject has beyond a rule's limit."""
     owned = _UNENDED.where(revisions.c.key_id == key_id, revisions.c.bank == bank)
-    history.change(tx, _surplus(tx, retention, _rows(tx, owned)), ends_at=tx.now, end_cause="lru")
+    surplus = _surplus(tx, retention, _rows(tx, owned))
+    history.change(tx, surplus, ends_at=tx.now, end_cause="lru")
+    if len(with_descendants(tx, surplus)) > len(surplus):  # their own shelf is read anew anyway
+        tx.cache.bar()
 
 
 def moves_under(tx: Tx, retention: Retention, since: datetime | None = None) -> Iterator[Move]:

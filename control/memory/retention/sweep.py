@@ -16,7 +16,7 @@ from control.core.warden import Warden
 from control.memory.ledger import disposal, history, lasting_names
 from control.memory.ledger.snapshot_models import snapshots
 from control.memory.ledger.visibility import has_ended
-from control.memory.retention import changing, schedule
+from control.memory.retention import changing, schedule, uses
 from control.rules.holds import service as holds
 from control.rules.purposes import consent
 from control.rules.purposes.models import consents, purposes
@@ -37,6 +37,7 @@ _NEEDS_DISPOSAL = or_(
 
 def dispose(warden: Warden, tenant: str, actor: Actor) -> tuple[Counter[str], Counter[str]]:
     """Counts the revisions that were soft-deleted or restored, and those deleted, by cause."""
+    uses.settle(warden, tenant)
     changing.resume(warden, tenant, actor)
     step = partial(_run_step, warden, tenant, actor)
     marks = step(_unmarked_withdrawals, _soft_delete) + step(_mistaken_marks, _restore)

@@ -16,13 +16,13 @@ Answer = TypeVar("Answer")
 
 
 class Unanswered(Exception):  # noqa: N818
-    """Ends the transaction. It is caught by `rulings.writing`."""
+    """Ends the transaction. It is caught in `rulings`."""
 
 
 class Answers:
     def __init__(self, engines: Engines, *, can_start_over: bool = False) -> None:
         self.are_remote = engines.opa is not None
-        self._engines, self._can_start_over = engines, can_start_over
+        self.engines, self._can_start_over = engines, can_start_over
         self._known: dict[object, object] = {}
         self._open: dict[object, Callable[[], Any]] = {}
 
@@ -43,4 +43,4 @@ class Answers:
     def fetch(self) -> None:
         while self._open:
             question, ask = self._open.popitem()
-            self._known[question] = self._engines.ask_policy(ask)
+            self._known[question] = self.engines.ask_policy(ask)

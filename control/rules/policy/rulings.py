@@ -11,8 +11,10 @@ from typing import Self, TypeVar
 
 from control.access.caller import Caller
 from control.base.errors import Problem
+from control.base.parts import PART_COST
 from control.core.engines import Engines
 from control.core.transaction import Tx
+from control.core.warden import USUAL_COST
 from control.rules.policy import versions
 from control.rules.policy.asking import Answers, Unanswered
 from policies.gate import (
@@ -30,6 +32,7 @@ from policies.wasm import shipped_policy
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Work = Callable[[Tx, "Policy"], Result]
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ class Policy:
     @classmethod
     def in_force(cls, tx: Tx, engines: Engines) -> Self:
         return cls(engines, *versions.latest_document(tx))
+
+    @classmethod
+    def expected(cls, caller: Caller) -> Self:
+        """For slow work ahead of a transaction, which must compare the version."""
+        engines = caller.warden.engines
+        if guess := caller.warden.caches.guess(caller.tenant, versions.DOCUMENT):
+            return cls(engines, *guess)
+        with caller.read() as tx:
+            return cls.in_force(tx, engines)
 
     @property
     def revision(self) -> str:
@@ -107,15 +119,48 @@ class Policy:
         )
 
 
-def writing(caller: Caller, work: Callable[[Tx, Policy], Result]) -> Result:
+def writing(caller: Caller, work: Work[Result]) -> Result:
     """Runs a write transaction that asks the policy. It must ask before it does anything that a
     rollback would not undo, since with OPA it is run again."""
-    engines = caller.warden.engines
-    answers = Answers(engines, can_start_over=True)
+
+    def write(judged: Callable[[Tx], Result]) -> Result:
+        with caller.write() as tx:
+            return judged(tx)
+
+    return _answering(Answers(caller.warden.engines, can_start_over=True), write, work)
+
+
+def committing(
+    caller: Caller,
+    work: Work[Result],
+    cost: int = USUAL_COST,
+    rehearsal: Work[object] | None = None,
+) -> Result:
+    """The same for routine work. A question that is new to OPA would undo the whole group, so
+    they are found by a `rehearsal` that changes nothing. Without one, the work commits alone."""
+    answers = Answers(caller.warden.engines, can_start_over=True)
+
+    def read(judged: Callable[[Tx], object]) -> None:
+        with caller.read() as tx:
+            judged(tx)
+
+    if answers.are_remote and rehearsal:
+        _answering(answers, read, rehearsal)
+    elif answers.are_remote:
+        cost = PART_COST
+    return _answering(answers, lambda judged: caller.commit(judged, cost), work)
+
+
+def _answering(
+    answers: Answers, run: Callable[[Callable[[Tx], Result]], Result], work: Work[Result]
+) -> Result:
+    def judged(tx: Tx) -> Result:
+        version, document = versions.latest_document(tx)
+        return work(tx, Policy(answers.engines, version, document, answers))
+
     while True:
-        with suppress(Unanswered), caller.write() as tx:
-            version, document = versions.latest_document(tx)
-            return work(tx, Policy(engines, version, document, answers))
+        with suppress(Unanswered):
+            return run(judged)
         with _failing_closed():
             answers.fetch()
 

@@ -12,6 +12,8 @@ from control.core.transaction import Tx
 from control.rules.policy.models import PolicyVersionRow, policy_versions
 from policies.rules import SAVED, TenantRules
 
+DOCUMENT = "policy"  # its key in the cache
+
 _OF_TENANT = select(policy_versions).filter_by(tenant_id=bindparam("tenant"))
 _LATEST = Prepared(_OF_TENANT.order_by(policy_versions.c.version.desc()).limit(1), PolicyVersionRow)
 
@@ -24,8 +26,12 @@ class PolicyVersion(BaseModel):
 
 
 def latest_document(tx: Tx) -> tuple[int, str]:
-    row = _latest(tx)
-    return (row.version, _unseal(tx, row)) if row else (0, "{}")
+    found: tuple[int, str] | None = tx.cache.get(DOCUMENT)
+    if found is None:
+        row = _latest(tx)
+        found = (row.version, _unseal(tx, row)) if row else (0, "{}")
+        tx.cache.put(DOCUMENT, found, len(found[1]))
+    return found
 
 
 def latest(tx: Tx) -> PolicyVersion:

@@ -4,7 +4,6 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import ColumnElement, FromClause, and_, bindparam, exists, insert, or_, select
 
-from control.base.errors import Problem
 from control.base.ids import new_id
 from control.base.inputs import Identifier, Input, Name, Tag, Time
 from control.base.paging import Cursor, Page, page_of
@@ -106,11 +105,6 @@ def is_given(tx: Tx, subject: str, purpose: str, category: str | None) -> bool:
     key = tx.keys.find(tx.keys.subject_owner(subject))
     asked = {"purpose": purpose, "category": category, "now": tx.now}
     return bool(key and _STANDS.scalar(tx.db, {**asked, "key": key.id}))
-
-
-def require(tx: Tx, subject: str, purpose: str, category: str | None) -> None:
-    if not is_given(tx, subject, purpose, category):
-        raise Problem(403, "consent_required", "The subject has not consented to that purpose.")
 
 
 def history(tx: Tx, whose: Whose, cursor: Cursor) -> Page[PastConsent]:

@@ -32,7 +32,10 @@ class ConsentRow(Stored, table=True):
     """A grant or a withdrawal. Rows are only added, so they are also the history."""
 
     __tablename__ = "consents"
-    __table_args__ = (Index("ix_consents_subject", "key_id", "purpose", "position"),)
+    __table_args__ = (
+        Index("ix_consents_subject", "key_id", "purpose", "position"),
+        Index("ix_consents_expiry", "tenant_id", "expires_at"),
+    )
 
     id: str = Field(primary_key=True)
     tenant_id: str = Field(foreign_key="tenants.id", index=True)

@@ -99,7 +99,8 @@ def listing(tx: Tx, cursor: Cursor) -> Page[Purpose]:
 
 
 def _row(tx: Tx, name: str) -> PurposeRow | None:
-    return _PURPOSE.first(tx.db, {"tenant": tx.tenant, "name": name})
+    asked = {"tenant": tx.tenant, "name": name}
+    return tx.cache.fetch(("purpose", name), lambda: _PURPOSE.first(tx.db, asked))
 
 
 def _present(row: PurposeRow) -> Purpose:

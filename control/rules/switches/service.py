@@ -3,10 +3,10 @@
 import json
 from collections.abc import Collection
 from datetime import datetime
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
-from sqlalchemy import func, insert, select, union_all, update
+from sqlalchemy import func, insert, select, update
 
 from control.base.db import in_batches
 from control.base.errors import Problem, invalid, not_found
@@ -35,12 +35,10 @@ class _Thrown(Protocol):
 
 
 _ON = select(*columns_of(switches, _Thrown)).where(IN_FORCE)
+_USUAL = (*SWITCHED_COLUMN, *sources.PATTERN_SCOPES, "tenant_writes", "turn")
+_ARE_ON = Prepared(select(*(_ON.filter_by(scope=each).exists().label(each) for each in _USUAL)))
 _NAMING = Prepared(
-    union_all(
-        _ON.where(one_of(switches.c.scope, "scopes"), one_of(switches.c.target, "targets")),
-        _ON.where(one_of(switches.c.scope, "patterns")),
-    ),
-    _Thrown,
+    _ON.where(one_of(switches.c.scope, "scopes"), one_of(switches.c.target, "targets")), _Thrown
 )
 
 
@@ -143,18 +141,23 @@ def require_off(tx: Tx, **targets: str) -> None:
 
 def first_on(tx: Tx, **targets: str) -> str | None:
     """A `source` is given as its id, which a switch on a domain or a prefix may name too."""
+    asked = {"tenant": tx.tenant, "now": tx.now}
+
+    def find_unused() -> frozenset[str]:
+        [are_on] = _ARE_ON.tuples(tx.db, asked)
+        return frozenset(scope for scope, is_on in zip(_USUAL, are_on, strict=True) if not is_on)
+
+    unused = tx.cache.fetch("unused scopes", find_unused)
+    named = {scope: {target} for scope, target in targets.items() if scope not in unused}
     if source_id := targets.get("source"):
-        targets["source"] = tx.keys.source_hash(source_id)
-    patterns = sources.PATTERN_SCOPES if source_id else ()
-    asked = {"scopes": list(targets), "targets": list(targets.values()), "patterns": patterns}
-    naming = cache(lambda scope: _hashes_naming(tx.keys, scope, str(source_id)))
-    for row in _NAMING.all(tx.db, {**asked, "tenant": tx.tenant, "now": tx.now}):
-        if row.scope in sources.PATTERN_SCOPES:
-            if row.target in naming(row.scope):
-                return row.scope
-        elif targets[row.scope] == row.target:
-            return row.scope
-    return None
+        by_source = (scope for scope in sources.SOURCE_SCOPES if scope not in unused)
+        named |= {scope: _hashes_naming(tx.keys, scope, source_id) for scope in by_source}
+    if not named:
+        return None
+    wanted = {"scopes": list(named), "targets": list(set[str]().union(*named.values()))}
+    rows = _NAMING.all(tx.db, asked | wanted)
+    on = (row.scope for row in rows if row.target in named[row.scope])
+    return min(on, key=lambda scope: (scope in sources.PATTERN_SCOPES, scope), default=None)
 
 
 class OnSources:

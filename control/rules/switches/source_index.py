@@ -26,6 +26,9 @@ _SAMPLES = select(revisions).where(revisions.c.id.in_(_ONE_OF_EACH))
 
 
 def note(tx: Tx, source_id: str, source_hash: str) -> None:
+    if tx.cache.get(("source", source_hash)):
+        return
+    tx.cache.put(("source", source_hash), True)
     asked = {"tenant": tx.tenant, "part": _part(tx, "source_prefix", ""), "source": source_hash}
     if _KNOWN.scalar(tx.db, asked):
         return
