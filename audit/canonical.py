@@ -6,6 +6,7 @@ from typing import Any
 import rfc8785
 
 _LARGEST = 2**53 - 1
+_TEXT, _ALWAYS_PLAIN = {str}, {str, bool, type(None)}
 _ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
@@ -18,7 +19,9 @@ def dumps(value: Any) -> bytes:
 def _is_plain(value: Any) -> bool:
     kind = type(value)
     if kind is dict:
-        return all(type(key) is str for key in value) and _is_plain(list(value.values()))
-    if kind is list:
-        return all(type(each) is str or _is_plain(each) for each in value)
-    return abs(value) <= _LARGEST if kind is int else value is None or kind in (str, bool)
+        if not _TEXT.issuperset(map(type, value)):
+            return False
+        value = value.values()
+    elif kind is not list:
+        return kind in _ALWAYS_PLAIN or (kind is int and abs(value) <= _LARGEST)
+    return all(map(_is_plain, [each for each in value if type(each) not in _ALWAYS_PLAIN]))

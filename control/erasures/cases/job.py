@@ -2,6 +2,9 @@
 
 from functools import partial
 
+# A server loads it as it starts, or its first receipt would hold the write lock while it did.
+import securesystemslib.dsse  # noqa: F401
+
 from control.core import subprocess_runner
 from control.core.jobs import Job, lane_of, lock_of, tenant_lock
 from control.core.warden import Warden

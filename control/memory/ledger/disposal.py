@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Protocol
 
-from sqlalchemy import delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, false, insert, or_, select, update
 
 from control.base.db import in_batches
 from control.base.ids import new_id
+from control.base.prepared import one_of
 from control.base.rows import columns_of, fetch
 from control.core.revisions.models import (
     lineage,
@@ -27,6 +28,24 @@ from control.memory.ledger import history, outbox, tombstones
 from control.memory.ledger.descent import with_ancestors, with_descendants
 from control.memory.ledger.retry_models import OF_JOINT_REVISIONS, retries
 from control.rules.holds import service as holds
+
+_THESE = one_of(revisions.c.id, "ids")
+_DROP_EDGES = delete(lineage).where(
+    or_(one_of(lineage.c.revision_id, "ids"), one_of(lineage.c.parent_id, "ids"))
+)
+_DROP_REVISIONS = delete(revisions).where(_THESE).returning(revisions.c.memory_id)
+_DROP_UNUSED = delete(memories).where(
+    one_of(memories.c.id, "ids"), ~exists().where(revisions.c.memory_id == memories.c.id)
+)
+_DROP_TERMS = delete(terms).where(one_of(terms.c.revision_id, "ids"))
+# Each item of a request has a hash of it all, under a key that may outlive a joint one.
+_EMPTY_DIGESTS = (
+    update(retries)
+    .filter_by(tenant_id=bindparam("tenant"))
+    .where(retries.c.key_hash.in_(OF_JOINT_REVISIONS.where(_THESE).correlate(None)))
+    .values(digest=b"")
+)
+_ANY_VECTOR = select(exists().where(one_of(vectors.c.revision_id, "ids")))
 
 
 class Disposable(history.Link, Protocol):
@@ -70,12 +89,9 @@ def drop(tx: Tx, revision_ids: Collection[int]) -> None:
     """Delete unindexed revisions with their lineage, and the memories that have no other."""
     tombstones.note(tx, revision_ids)
     for ids in in_batches(revision_ids):
-        ends = or_(lineage.c.revision_id.in_(ids), lineage.c.parent_id.in_(ids))
-        tx.db.execute(delete(lineage).where(ends))
-        gone = delete(revisions).where(revisions.c.id.in_(ids)).returning(revisions.c.memory_id)
-        touched = memories.c.id.in_(set(tx.db.scalars(gone)))
-        unused = ~exists().where(revisions.c.memory_id == memories.c.id)
-        tx.db.execute(delete(memories).where(touched, unused))
+        tx.db.execute(_DROP_EDGES, {"ids": ids})
+        touched = set(tx.db.scalars(_DROP_REVISIONS, {"ids": ids}).all())
+        tx.db.execute(_DROP_UNUSED, {"ids": touched})
 
 
 def request_scrub(tx: Tx) -> None:
@@ -84,22 +100,27 @@ def request_scrub(tx: Tx) -> None:
 
 
 def unindex(tx: Tx, revision_ids: list[int]) -> None:
-    tx.db.execute(delete(terms).where(terms.c.revision_id.in_(revision_ids)))
-    # Each item of a request has a hash of it all, under a key that may outlive a joint one.
-    requests = OF_JOINT_REVISIONS.where(revisions.c.id.in_(revision_ids)).correlate(None)
-    hashed = update(retries).filter_by(tenant_id=tx.tenant).where(retries.c.key_hash.in_(requests))
-    tx.db.execute(hashed.values(digest=b""))
-    theirs = vectors.c.revision_id.in_(revision_ids)
-    outbox.note(tx, theirs, deletion=True)
-    tx.db.execute(delete(vectors).where(theirs))
+    asked = {"tenant": tx.tenant, "ids": revision_ids}
+    tx.db.execute(_DROP_TERMS, asked)
+    tx.db.execute(_EMPTY_DIGESTS, asked)
+    if tx.db.scalar(_ANY_VECTOR, asked):
+        theirs = vectors.c.revision_id.in_(revision_ids)
+        outbox.note(tx, theirs, deletion=True)
+        tx.db.execute(delete(vectors).where(theirs))
+
+
+def is_held(tx: Tx) -> ColumnElement[bool]:
+    """Most tenants have no hold, and the condition is slow to build."""
+    return holds.covers_revision(tx) if holds.has_any(tx) else false()
 
 
 def with_holds(tx: Tx, revision_ids: Collection[int]) -> list[Disposable]:
     if not revision_ids:
         return []
-    query = select(*columns_of(revisions, Disposable), holds.covers_revision(tx).label("held"))
-    batches = (query.where(revisions.c.id.in_(ids)) for ids in in_batches(revision_ids))
-    return [row for batch in batches for row in fetch(tx.db, Disposable, batch)]
+    query = select(*columns_of(revisions, Disposable), is_held(tx).label("held"))
+    query = query.where(_THESE)
+    batches = (fetch(tx.db, Disposable, query, {"ids": ids}) for ids in in_batches(revision_ids))
+    return [row for batch in batches for row in batch.all()]
 
 
 def _dispose(tx: Tx, rows: list[Disposable], causes: Counter[str]) -> int:

@@ -25,7 +25,7 @@ _PLACES = "the snapshots and the quarantine of attached stores"
 def records(tx: Tx, key_ids: Collection[int], also: Rows | None = None) -> list[Record]:
     """One for each record of a store, however many versions of it there are."""
     held = defaultdict(list)
-    for table, among in _batches(key_ids, also):
+    for table, among in _batches(tx, key_ids, also):
         query = select(table.c.key_id, table.c.record, holds.covers_copy(tx, table))
         for key_id, record, is_held in tx.db.execute(query.where(among)):
             held[f"{_PREFIX}{key_id}:{record.hex()}"].append(is_held)
@@ -33,11 +33,17 @@ def records(tx: Tx, key_ids: Collection[int], also: Rows | None = None) -> list[
 
 
 def _batches(
-    key_ids: Collection[int], also: Rows | None
+    tx: Tx, key_ids: Collection[int], also: Rows | None
 ) -> Iterator[tuple[Table, ColumnElement[bool]]]:
+    """Only those that have rows. Most people have no copies, and asking about holds is slow."""
     for table in COPIES:
-        yield from ((table, table.c.key_id.in_(ids)) for ids in in_batches(key_ids))
-        yield from ((table, table.c.id.in_(ids)) for ids in in_batches((also or {}).get(table, ())))
+        for column, values in (
+            (table.c.key_id, key_ids),
+            (table.c.id, (also or {}).get(table, ())),
+        ):
+            for among in map(column.in_, in_batches(values)):
+                if tx.db.execute(select(table.c.id).where(among).limit(1)).first():
+                    yield table, among
 
 
 def are_held(tx: Tx, key_ids: Collection[int]) -> bool:
@@ -63,7 +69,7 @@ def remark(ids: Collection[str]) -> str:
 def parts(tx: Tx, key_ids: Collection[int]) -> list[Part]:
     """The last of each table is left to `delete_rows`."""
     found: list[Part] = []
-    for table, among in _batches(key_ids, None):
+    for table, among in _batches(tx, key_ids, None):
         rows = tx.db.execute(select(*table.c["id", "key_id", "size"]).where(among))
         for part in list(in_parts(rows, lambda row: 10 + int(row[2]) // 400))[:-1]:
             ids, keys, _ = zip(*part, strict=True)
@@ -77,7 +83,7 @@ def delete_rows(
 ) -> None:
     for ids in in_batches((also or {}).get(versions, ())):
         dropped.journal(tx, versions.c.id.in_(ids))
-    _delete(tx, _batches(key_ids, also), under_other_keys=bool(also), even_if_held=even_if_held)
+    _delete(tx, _batches(tx, key_ids, also), under_other_keys=bool(also), even_if_held=even_if_held)
 
 
 def _delete(
