@@ -29,6 +29,7 @@ from control.core.audit_log import places
 from control.core.transaction import Tx
 from tests.support import tour
 from tests.support.audits import audit, passes, tamper
+from tests.support.requests import Desk
 from tests.support.s3 import S3Bucket, seaweedfs
 from tests.support.world import TENANT, open_world, refused
 
@@ -244,6 +245,14 @@ def test_what_keeps_keys_destroyed_and_starts_a_server_needs_no_archive(tmp_path
         (tmp_path / "elsewhere").rename(old)
         tamper(world, f"DELETE FROM audit_events WHERE seq = {ended['seq']}")
         assert audit(world, "audit_log").kinds == ["log_damaged"]
+
+
+def test_a_second_person_agrees_to_a_proposal_that_is_archived(site):
+    first, second = Desk(site).two_people("admin")
+    with refused(409, "second_person_needed"):
+        first.set_request_settings(TENANT, {"two_person": False})
+    archive(site)
+    assert not second.set_request_settings(TENANT, {"two_person": False})["two_person"]
 
 
 @pytest.mark.slow

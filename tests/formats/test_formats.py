@@ -113,3 +113,8 @@ def test_backups_of_an_earlier_release_restore(sample, tmp_path, run):
 def test_a_signed_document_of_an_earlier_release_verifies(sample, run, command, name):
     status, printed, errors = run(f"{command} {sample(name)} --key {sample('public-{}.pem')}")
     assert (status, "Verified" in printed) == (0, True), errors
+
+
+def test_an_archived_piece_of_the_first_format_verifies(run):
+    line = f"audit verify {HERE / 'piece-1.jsonl.gz'} --key {HERE / 'piece-1.pem'}"
+    assert "Verified 3 events of acme from number 3" in run(line)[1]
