@@ -127,8 +127,9 @@ def test_old_events_leave_the_database_and_are_still_read_and_proved(tmp_path, o
         assert [e["metadata"]["uid"] for e in feed] == [event_hash(e).hex() for e in logged[2:6]]
         proof = list(map(b64decode, admin.inclusion_proof(TENANT, 4, size=early.size)["proof"]))
         merkle.verify_inclusion(event_hash(logged[4]), 4, early.size, proof, early.root)
-        assert audit(world, "audit_log", "gate").status == "clean"
-        tamper(world, "UPDATE revisions SET trust = 'untrusted'")
+        assert audit(world).status == "clean"
+        tamper(world, "UPDATE revisions SET trust = 'untrusted'", "UPDATE recalls SET reader = 'x'")
+        assert audit(world, "recall_log")["recall_log_altered"]["amount"] == 1
         assert audit(world, "gate")["ledger_altered"]["amount"] == 5
 
 

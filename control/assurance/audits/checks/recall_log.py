@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import LargeBinary, cast, func, select
+from sqlalchemy import select
 
-from audit.models import events
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation
 from control.base.rows import fetch
 from control.core.settings.config import LEDGER
@@ -23,11 +22,13 @@ _RECALLED = b'{"action":"memory.recalled",'
 def check(audit: Audit) -> Iterator[Observation]:
     with audit.read() as tx:
         size = tx.log.size
-        first = tx.db.scalar(select(func.min(events.c.seq)).filter_by(tenant_id=tx.tenant))
     count, examples = 0, list[int]()
-    for start in range(size if first is None else first, size, EVENTS_PER_READ):
+    for start in range(0, size, EVENTS_PER_READ):
         with audit.read() as tx:
-            found = list(_differing(tx, start))
+            page = tx.log.at(range(start, min(start + EVENTS_PER_READ, size)))
+        logged = {each.seq: event for each in page if (event := _recall_in(each.entry))}
+        with audit.read() as tx:
+            found = list(_differing(tx, logged))
         count, examples = count + len(found), (examples + found)[:MAX_EXAMPLES]
     if count:
         yield Observation(
@@ -41,10 +42,7 @@ def check(audit: Audit) -> Iterator[Observation]:
         )
 
 
-def _differing(tx: Tx, start: int) -> Iterator[int]:
-    query = select(events.c.seq, cast(events.c.entry, LargeBinary)).filter_by(tenant_id=tx.tenant)
-    page = tx.db.execute(query.where(events.c.seq.between(start, start + EVENTS_PER_READ - 1)))
-    logged = {seq: event for seq, entry in page if (event := _recall_in(entry))}
+def _differing(tx: Tx, logged: dict[int, dict[str, Any]]) -> Iterator[int]:
     theirs = select(recalls).filter_by(tenant_id=tx.tenant)
     theirs = theirs.where(recalls.c.id.in_([each["facts"]["id"] for each in logged.values()]))
     rows = {row.position: row for row in fetch(tx.db, LoggedRecallRow, theirs)}
