@@ -43,7 +43,7 @@ lint: .tools/.installed
 	$(TOOLS)/opa test policies/rego
 	$(TOOLS)/regal lint policies/rego
 
-BENCHMARKS ?= footprint gate instructions redaction recall recall_bytes growth peer load interfaces scale hybrid erasure crosscheck discovery jsonl servers mem0 requests auditlog incidents isolation store_snapshots console
+BENCHMARKS ?= footprint gate instructions redaction recall recall_bytes growth peer load interfaces scale caches hybrid erasure crosscheck discovery jsonl servers mem0 requests auditlog incidents isolation store_snapshots console
 bench: .venv/.installed-dev
 	missed=0; for name in $(BENCHMARKS); do $(BIN)/python -m bench.$$name || missed=1; done; \
 	exit $$missed

@@ -16,8 +16,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-import httpx
-
 from bench import traffic
 from bench.installation import sentences
 from bench.peer import start_mem0, vector
@@ -97,9 +95,7 @@ def memwarden(folder: Path, database: str) -> Iterator[Side]:
         ours = stack.enter_context(served(folder, "--workers", str(workers), **urls))
         ours.tenant("bench", SUBJECTS)
         tokens = {subject: ours.token("bench", subject, subject) for subject in SUBJECTS}
-        port = httpx.URL(ours.url).port
-        assert port
-        yield Side(port, request, lambda answer: answer.get("memories", [answer]))
+        yield Side(ours.port, request, lambda answer: answer.get("memories", [answer]))
 
 
 def script(turns: int) -> list[Turn]:

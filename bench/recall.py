@@ -40,6 +40,7 @@ def add_bystanders(database: Path, subjects: int) -> None:
                 scale,
             )
             db.execute("DROP TABLE hers")
+        db.execute("UPDATE audit_heads SET bars = bars + 1")  # so that no cache is believed
         assert db.execute("SELECT count(*) FROM revisions").fetchone() == (subjects * OWN,)
     with closing(sqlite3.connect(database)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

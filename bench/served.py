@@ -27,6 +27,10 @@ class Served:
     admin: Client
     connections: httpx.HTTPTransport
 
+    @property
+    def port(self) -> int:
+        return int(self.url.rpartition(":")[2])
+
     def agent(self, token: str) -> Client:
         return Client(self.url, token, timeout=600, transport=self.connections)
 
