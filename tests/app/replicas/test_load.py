@@ -1,68 +1,30 @@
 """Three replicas under load. One test, as they are costly to start and to keep busy."""
 
-import json
-from base64 import b64decode
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from functools import partial
-from hashlib import sha256
-from http.client import HTTPConnection
-from itertools import pairwise
+from itertools import count, cycle, pairwise, product
 from threading import Event
 
 import pytest
 
+from tests.app.replicas.bars import BARS, CLAIMS, GRANT, Victim
 from tests.app.replicas.fleet import Fleet
-from tests.support import postgresql
+from tests.support import oidc, postgresql
 from tests.support.attached_postgresql import PostgresTable
 from tests.support.processes import eventually
 from tests.support.replicas import sql
 from tests.support.stores import notes_of
-from tests.support.world import BANK, PURPOSE, body
+from tests.support.wire import events_without_a_gap, post, times_recorded
+from tests.support.world import BANK, PURPOSE, TENANT, body
 
 pytestmark = pytest.mark.slow
 
-TENANTS = ["acme", "globex", "initech"]
-ROUNDS, RECALLS = 3, 93  # of each victim, at each replica, once she is barred
+TENANTS = [TENANT, "globex", "initech"]
+CLIENTS, RECALLS_TO_A_WRITE = 16, 4
+TIMES = {"own": 13, "derived": 13, "citing": 1}  # that each client asks, once a bar is in force
 TICK_SECONDS = 15
-STATUS_ONCE_BARRED = {"switch": 200, "withdrawal": 200, "revocation": 401, "erasure": 200}
-
-
-@dataclass
-class Victim:
-    kind: str
-    tenant: str
-    subject: str
-    token: dict
-    barred: bool = False  # set once that has been acknowledged
-    served_by: set = field(default_factory=set)
-
-    @property
-    def secret(self):
-        return f"The locker code of {self.subject}"
-
-    def bar(self, admin):
-        tenant, subject = self.tenant, self.subject
-        match self.kind:
-            case "switch":
-                admin.kill(tenant, scope="source", target=subject, reason="A drill")
-            case "withdrawal":
-                admin.record_consent(tenant, subject=subject, purpose=PURPOSE, granted=False)
-            case "revocation":
-                admin.revoke_token(tenant, self.token["id"])
-            case "erasure":
-                admin.start_erasure(tenant, subject)
-        self.barred = True
-
-    def recall(self, http):
-        query = {"bank": BANK, "purpose": PURPOSE, "subject": self.subject, "query": "locker"}
-        bearer = f"Bearer {self.token['token']}"
-        headers = {"Authorization": bearer, "Content-Type": "application/json"}
-        http.request("POST", "/v1/recall", json.dumps(query).encode(), headers)
-        answer = http.getresponse()
-        return answer.status, "served" if self.secret.encode() in answer.read() else "withheld"
 
 
 def test_replicas_that_share_no_folder_act_as_one(tmp_path, postgresql_server, urls, vault):
@@ -71,118 +33,114 @@ def test_replicas_that_share_no_folder_act_as_one(tmp_path, postgresql_server, u
     stores = {"notes": table.config(purge=False, tenants=TENANTS)}
     settings = {"kms": vault.settings(), "audits": {"schedule": f"*/{TICK_SECONDS} * * * * *"}}
     data, keys = urls["database_url"], urls["key_store_url"]
-    with Fleet(tmp_path, stores, **settings, **urls) as fleet:
+    issuer = {"tenants": [TENANT], "claims": CLAIMS, "grants": [GRANT], "leeway_seconds": 0}
+    with (
+        oidc.issuer() as idp,
+        Fleet(tmp_path, stores, oidc={"corp": idp.section(**issuer)}, **settings, **urls) as fleet,
+    ):
         replicas = fleet.start(3)  # on empty databases
         assert sql(keys, "SELECT count(*) FROM signing_keys") == [(1,)]
         assert sql(data, "SELECT id FROM tenants ORDER BY id") == [(each,) for each in TENANTS]
 
-        with ThreadPoolExecutor(len(TENANTS)) as tenants:
-            answers, written = zip(*tenants.map(partial(load, replicas), TENANTS), strict=True)
-        answers = sum(answers, Counter())
-        each = len(TENANTS) * ROUNDS * RECALLS * len(replicas)
-        expected = {(kind, status, "withheld"): each for kind, status in STATUS_ONCE_BARRED.items()}
-        assert answers == expected
-        assert answers.total() >= 10_000
+        written = bar_each_under_load(replicas, idp)
 
+        for tenant, replica in product(TENANTS, replicas):
+            replica.admin.start_erasure(tenant, f"caller-{replica.port}")
         eventually(lambda: not sql(data, "SELECT id FROM erasures WHERE status = 'running'"))
-        assert sql(data, "SELECT status FROM erasures") == [("complete",)] * ROUNDS * len(TENANTS)
+        assert sql(data, "SELECT DISTINCT status FROM erasures") == [("complete",)]
         eventually(lambda: all(len(finished_runs(data, tenant)) >= 2 for tenant in TENANTS))
         checkpoints = [replicas[0].admin.audit_checkpoint(tenant) for tenant in TENANTS]
         # Before they stop, which might cut a run short.
         assert sql(data, "SELECT max(attempts) FROM audit_runs") == [(1,)]
         assert not [each for each in replicas if '"level": "error"' in each.log.read_text()]
     assert {path.suffix for each in replicas for path in each.folder.iterdir()} == {".lock"}
-    for tenant, checkpoint, ids in zip(TENANTS, checkpoints, written, strict=True):
-        events = events_without_a_gap(data, tenant, checkpoint["checkpoint"])
+    recorded = Counter()
+    for tenant, checkpoint in zip(TENANTS, checkpoints, strict=True):
+        events = events_without_a_gap(partial(sql, data), tenant, checkpoint["checkpoint"])
         assert_each_tick_ran_once(finished_runs(data, tenant), events)
-        recorded = times_recorded(events, "memory.written")
-        assert {recorded[each] for each in ids} == {1}
+        recorded += times_recorded(events, "memory.written")
+    assert {recorded[each] for each in written} == {1}
 
 
-def load(replicas, tenant):
-    admin, done, answers = replicas[0].admin, Event(), Counter()
-    admin.declare_purpose(tenant, PURPOSE, basis="consent")
-    with ThreadPoolExecutor(1) as background:
-        writing = background.submit(keep_writing, replicas, enrol(admin, tenant, "bob"), done)
-        try:
-            for number in range(ROUNDS):
-                answers += bar_and_recall(replicas, tenant, number)
-        finally:
-            done.set()
-    return answers, writing.result()
+def bar_each_under_load(replicas, idp):
+    """One bar at a time, since any change by an operator empties all of the tenant's caches, and
+    would cover up for a bar that did not. Returns the ids of the clients' own writes."""
+    replicas[0].admin.declare_purpose(TENANT, PURPOSE, basis="contract")
+    pairs = cycle(pairwise([*replicas, replicas[0]]))
+    clients = [Caller(f"client-{number}", *next(pairs)) for number in range(CLIENTS)]
+    wrong, recalls = {}, 0
+    for kind, replica in zip(BARS, cycle(replicas), strict=False):
+        victim, steps = warmed(kind, replica, replicas, idp)
+        barred, failed = Event(), Event()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            asking = [pool.submit(each.keep_asking, victim, barred, failed) for each in clients]
+            try:
+                time.sleep(0.1)  # so that the bar meets requests in every state
+                can_be_undone = next(steps, False) is None
+                barred.set()
+            except BaseException:
+                failed.set()
+                raise
+        for (question, answer), times in sum((each.result() for each in asking), Counter()).items():
+            if answer != victim.after[question]:
+                wrong[kind, question, answer] = times
+            recalls += times * (question != "citing")
+        if can_be_undone:
+            next(steps, None)
+            wrong |= {(kind, "undone", *each): 1 for each in unlike_before(victim, replicas)}
+    assert not wrong, wrong
+    assert recalls >= 10_000
+    return [each for client in clients for each in client.written]
 
 
-def enrol(admin, tenant, subject):
-    admin.record_consent(tenant, subject=subject, purpose=PURPOSE, granted=True)
-    scope = {"banks": [BANK], "purposes": [PURPOSE], "subject": subject}
-    return admin.create_token(tenant, name=subject, role="agent", **scope)
+def warmed(kind, replica, replicas, idp):
+    """Every replica has answered every question. A bar that fell due before that is set later."""
+    for seconds in (1.5, 6, 60):
+        victim = Victim(f"{kind}-{seconds:.0f}".replace("_", "-"), replica, idp, seconds)
+        next(steps := BARS[kind](victim))
+        # Twice, since the first write to a bank may empty the caches.
+        unlike = unlike_before(victim, replicas) + unlike_before(victim, replicas)
+        if victim.due is None or time.time() < victim.due:
+            break
+    assert not unlike, kind
+    return victim, steps
 
 
-def keep_writing(replicas, token, done):
-    written = []
-    with ExitStack() as stack:
-        agents = [stack.enter_context(each.client(token["token"])) for each in replicas]
-        while not done.wait(0.5):
-            agent = agents[len(written) % len(agents)]
-            written.append(agent.remember(**body(f"Note {len(written)}", "bob"))["id"])
-    return written
+def unlike_before(victim, replicas):
+    asked = product(victim.before, replicas)
+    answers = ((question, victim.ask(replica, question)) for question, replica in asked)
+    return [(question, answer) for question, answer in answers if answer != victim.before[question]]
 
 
-def bar_and_recall(replicas, tenant, number):
-    """Every replica is serving each victim, again and again, when one of them is told to stop."""
-    replica, victims, failed = replicas[number % len(replicas)], [], Event()
-    for kind in STATUS_ONCE_BARRED:
-        subject = f"{kind}-{number}"
-        token = enrol(replica.admin, tenant, subject)
-        victims.append(victim := Victim(kind, tenant, subject, token))
-        with replica.client(token["token"]) as agent:
-            agent.remember(**body(victim.secret, subject, source=subject))
-    with ThreadPoolExecutor(len(replicas)) as readers:
-        reading = [readers.submit(keep_recalling, each, victims, failed) for each in replicas]
-        try:
-            eventually(lambda: all(len(each.served_by) == len(replicas) for each in victims))
-            for victim in victims:
-                victim.bar(replica.admin)
-        except BaseException:
-            failed.set()
-            raise
-    return sum((each.result() for each in reading), Counter())
+class Caller:
+    def __init__(self, subject, replica, other):
+        self.subject, self.replica, self.other, self.written = subject, replica, other, []
+        scope = {"banks": [BANK], "purposes": [PURPOSE], "subject": subject}
+        self.token = other.admin.create_token(TENANT, name=subject, role="agent", **scope)["token"]
+        self._asked = count(1)
 
-
-def keep_recalling(replica, victims, failed):
-    """Counts the answers to the recalls that began after the acknowledgement."""
-    answers, left = Counter(), {victim.kind: RECALLS for victim in victims}
-    with closing(HTTPConnection("127.0.0.1", replica.port, timeout=120)) as http:
+    def keep_asking(self, victim, barred, failed):
+        """Counts the answers to the questions that began after the bar was acknowledged."""
+        answers, left = Counter(), {question: TIMES[question] for question in victim.after}
         while any(left.values()) and not failed.is_set():
-            for victim in (each for each in victims if left[each.kind]):
-                was_barred = victim.barred
-                status, outcome = victim.recall(http)
-                if outcome == "served":
-                    victim.served_by.add(replica)
+            for question in [each for each in left if left[each]]:
+                was_barred = barred.is_set()
+                answer = victim.ask(self.replica, question)
                 if was_barred:
-                    left[victim.kind] -= 1
-                    answers[victim.kind, status, outcome] += 1
-    return answers
+                    left[question] -= 1
+                    answers[question, answer] += 1
+                if next(self._asked) % RECALLS_TO_A_WRITE == 0 and not victim.stops_the_tenant:
+                    self.write_and_recall_elsewhere()
+        return answers
 
-
-def events_without_a_gap(url, tenant, checkpoint):
-    def root(leaves):  # RFC 9162
-        if len(leaves) == 1:
-            return sha256(b"\0" + leaves[0]).digest()
-        half = 2 ** ((len(leaves) - 1).bit_length() - 1)
-        return sha256(b"\1" + root(leaves[:half]) + root(leaves[half:])).digest()
-
-    rows = sql(url, "SELECT entry FROM audit_events WHERE tenant_id = %s ORDER BY seq", tenant)
-    leaves = [entry for (entry,) in rows]
-    events = list(map(json.loads, leaves))
-    assert [each["seq"] for each in events] == list(range(len(events)))
-    _, size, signed_root = checkpoint.splitlines()[:3]
-    assert b64decode(signed_root) == root(leaves[: int(size)])
-    return events
-
-
-def times_recorded(events, action):
-    return Counter(each["facts"]["id"] for each in events if each["action"] == action)
+    def write_and_recall_elsewhere(self):
+        word = f"w{len(self.written)}x"
+        _, written = post(self.replica.port, "/v1/memories", self.token, body(word, self.subject))
+        assert written["status"] == 201, written
+        self.written.append(written["id"])
+        query = {"bank": BANK, "purpose": PURPOSE, "subject": self.subject, "query": word}
+        _, recalled = post(self.other.port, "/v1/recall", self.token, query)
+        assert [each["id"] for each in recalled["memories"]] == [written["id"]]
 
 
 def finished_runs(url, tenant):
