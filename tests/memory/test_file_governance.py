@@ -252,6 +252,25 @@ def test_seeded_edits_lose_no_good_line_and_keep_no_bad_one(embedded):
     assert everything() == before
 
 
+def test_an_agents_frequent_calls_leave_the_caches_and_a_deletion_does_not(embedded):
+    def count():
+        with embedded.warden.read(TENANT) as tx:
+            return tx.log.bars
+
+    files, agent = Files(embedded.agent), embedded.agent.client
+    cited = embedded.write("Likes tea")["id"]
+    before = count()
+    files.create("Likes tea")
+    files.add("Plays chess")
+    with refused(404, "not_found"):
+        files.read("/memories/absent")
+    assert agent.filter([{"id": cited}], **files.place)["memories"]
+    assert agent.check_action(tool="refund", memories=[cited], **files.place)["allowed"]
+    assert count() == before
+    files.do("delete", path=NOTES)
+    assert count() > before
+
+
 def test_a_new_file_opens_no_others_and_yet_takes_no_folders_name(world, monkeypatch):
     files, web = Files(world.agent), Files(world.agent, "https://a.example", "web")
     files.create("Likes tea", path="/memories/food/hot/tea.md")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from control.access.alerts import hooks as alerts
@@ -39,10 +40,13 @@ def recording_refusals(caller: Caller, request: Change) -> Iterator[None]:
         yield
     except Problem as problem:
         if problem.status == 403:
-            with caller.write() as tx:
-                tx.record("memory.refused", code=problem.code, source_kind=request.source.kind)
-                alerts.refused(tx, caller.principal, problem)
+            caller.commit(partial(_record_refusal, caller.principal, request, problem))
         raise
+
+
+def _record_refusal(agent: Principal, request: Change, problem: Problem, tx: Tx) -> None:
+    tx.record("memory.refused", code=problem.code, source_kind=request.source.kind)
+    alerts.refused(tx, agent, problem)
 
 
 def admit(

@@ -8,6 +8,7 @@ from control.base.errors import Problem, invalid, not_found
 from control.base.inputs import MAX_IDENTIFIER_BYTES, MAX_TEXT_BYTES
 from control.core.revisions.blame import ITSELF
 from control.core.transaction import Tx
+from control.core.warden import USUAL_COST
 from control.memory.files import admitting, paths, screening
 from control.memory.files.document import Document
 from control.memory.files.schemas import Change, Changed, FileWrite, FileWritten, Move
@@ -41,7 +42,7 @@ def write(caller: Caller, request: FileWrite, if_match: str | None) -> FileWritt
         said = admitting.as_write(request, file)
         return admitting.admit(tx, policy, agent, said, screened, file, document, may_wait=True)
 
-    return rulings.writing(caller, store)
+    return rulings.committing(caller, store, 2 * USUAL_COST + len(request.text) // 50)
 
 
 def rename(caller: Caller, request: Move) -> Changed:

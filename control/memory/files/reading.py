@@ -2,7 +2,6 @@
 
 from control.access.alerts import hooks as alerts
 from control.access.principal import Principal
-from control.base.errors import not_found
 from control.core.transaction import Tx
 from control.memory.files import paths
 from control.memory.files.schemas import AtPath, Directory, FileEntry, FileRead
@@ -11,7 +10,7 @@ from control.memory.recall import log
 from control.memory.schemas.recall import ReadRequest
 
 
-def read(tx: Tx, agent: Principal, request: AtPath) -> FileRead | Directory:
+def read(tx: Tx, agent: Principal, request: AtPath) -> FileRead | Directory | None:
     agent.require_scope(tx.keys, request.bank, request.subject, request.purpose)
     alerts.asked_about(tx, agent, request.subject)
     path, reading = request.path, ReadRequest(**request.model_dump(exclude={"path"}))
@@ -26,7 +25,7 @@ def read(tx: Tx, agent: Principal, request: AtPath) -> FileRead | Directory:
         )
     files = tree.below(path)
     if not files and path != paths.ROOT:
-        raise not_found("file or directory")
+        return None
     names = (_served(each, {each.named_by}).items() for each in files.values())
     served = dict(pair for each in names for pair in each)
     log.record(tx, reading, served, "\n".join(files), is_use=False)

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 
 from control.access.caller import Agent
+from control.base.errors import not_found
 from control.memory.files import changing, reading
 from control.memory.files.admitting import recording_refusals
 from control.memory.files.schemas import (
@@ -24,8 +25,9 @@ Version = Annotated[str | None, Header(description="The `version` of the file th
 @router.post("/read")
 def read_file(caller: Agent, body: AtPath, response: Response) -> FileRead | Directory:
     """Read a file without its barred lines, or list a directory. It is logged as a recall."""
-    with caller.write() as tx:
-        found = reading.read(tx, caller.principal, body)
+    found = caller.commit(lambda tx: reading.read(tx, caller.principal, body))
+    if found is None:  # raised within the commit, it would undo the others in its group
+        raise not_found("file or directory")
     if isinstance(found, FileRead):
         response.headers["ETag"] = f'"{found.version}"'
     return found

@@ -11,6 +11,7 @@ from control.access.principal import Principal
 from control.base.inputs import MAX_TEXT_BYTES, Input, Label, Tag, storable_size
 from control.core.revisions.models import Trust
 from control.core.transaction import Tx
+from control.core.warden import USUAL_COST
 from control.memory.ledger import references
 from control.memory.ledger.view import View
 from control.memory.recall import context, log
@@ -19,6 +20,8 @@ from control.memory.schemas.recall import Logged, ReadRequest
 from control.rules import subject_status
 from control.rules.policy.rulings import Policy
 from control.rules.switches import service as switches
+
+COST_OF_AN_ITEM = 5  # that is resolved and judged, in the unit of `parts`
 
 Reason = Literal["unavailable", "quarantined", "altered", "origin_unknown", "over_budget"]
 
@@ -63,7 +66,8 @@ class Filtered(Logged):
 
 def filter_items(caller: Caller, request: Filter) -> Filtered:
     agent, disarmed = caller.principal, _disarm_unadmitted(caller, request)
-    with caller.write() as tx:
+
+    def serve(tx: Tx) -> Filtered:
         # Quarantined rows are opened too, so that they can be dropped for that reason.
         view = View(tx, agent, request.model_copy(update={"include_untrusted": True}))
         alerts.asked_about(tx, agent, request.subject)
@@ -75,12 +79,15 @@ def filter_items(caller: Caller, request: Filter) -> Filtered:
         unadmitted = sum(each.id is None for each in kept.values())
         rendered = context.render(list(kept.values()))
         logged = log.record(tx, request, served, rendered, unadmitted=unadmitted)
-    dropped = [
-        Dropped(index=at, reason="over_budget" if isinstance(verdict, Allowed) else verdict)
-        for at, verdict in sorted(verdicts.items())
-        if at not in kept
-    ]
-    return Filtered(**dict(logged), memories=list(kept.values()), dropped=dropped, context=rendered)
+        dropped = [
+            Dropped(index=at, reason="over_budget" if isinstance(verdict, Allowed) else verdict)
+            for at, verdict in sorted(verdicts.items())
+            if at not in kept
+        ]
+        memories = list(kept.values())
+        return Filtered(**vars(logged), memories=memories, dropped=dropped, context=rendered)
+
+    return caller.commit(serve, USUAL_COST + COST_OF_AN_ITEM * len(request.items))
 
 
 def _disarm_unadmitted(caller: Caller, request: Filter) -> dict[int, str]:

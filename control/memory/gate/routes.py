@@ -4,10 +4,11 @@ from fastapi import APIRouter, Response
 
 from control.access.caller import Agent
 from control.access.http.headers import IdempotencyKey, IfMatch
+from control.core.warden import USUAL_COST
 from control.memory.gate import actions, checking
 from control.memory.gate.actions import Action, Verdict
 from control.memory.gate.checking import Checked
-from control.memory.gate.filtering import Filter, Filtered, filter_items
+from control.memory.gate.filtering import COST_OF_AN_ITEM, Filter, Filtered, filter_items
 from control.memory.memories import intake
 from control.memory.memories.drafts import Submission
 from control.memory.memories.retries import Retry
@@ -42,4 +43,5 @@ def filter_memories(caller: Agent, body: Filter) -> Filtered:
 @router.post("/action")
 def check_action(caller: Agent, body: Action) -> Verdict:
     """Say whether these memories may justify a tool call by this identity."""
-    return rulings.writing(caller, partial(actions.check, agent=caller.principal, action=body))
+    work = partial(actions.check, agent=caller.principal, action=body)
+    return rulings.committing(caller, work, USUAL_COST + COST_OF_AN_ITEM * len(body.memories))
