@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import column, insert, text
+from sqlalchemy import column, func, insert, select, text
 
 from control.base.prepared import Prepared
 from control.core.revisions.models import changes, lineage, memories, revisions
@@ -15,7 +15,8 @@ from control.memory.ledger import term_index
 _OF_A_REVISION = ", ".join(each.name for each in revisions.c if each.name != "id")
 _OF_A_CHANGE = changes.c.keys()
 _NEW_MEMORY = Prepared(insert(memories))
-_NEW_REVISION = Prepared(insert(revisions).returning(revisions.c.id))
+_NEW_REVISION = Prepared(insert(revisions))
+_LAST_ID = Prepared(select(func.max(revisions.c.id)))
 _NEW_CHANGE = Prepared(insert(changes))
 _NEW_EDGE = Prepared(insert(lineage))
 # To PostgreSQL each statement is a round trip, and its driver is slow to bind many values.
@@ -62,8 +63,11 @@ def insert_all(tx: Tx, new: Sequence[NewRevision]) -> None:
 
 
 def _insert_by_table(tx: Tx, new: Sequence[NewRevision]) -> list[int]:
+    """On SQLite, which has one writer at a time."""
+    first = (_LAST_ID.scalar(tx.db, {}) or 0) + 1
+    ids = list(range(first, first + len(new)))
     _NEW_MEMORY.run(tx.db, *(each.memory for each in new if each.memory))
-    ids = [_NEW_REVISION.scalar(tx.db, each.row) for each in new]
+    _NEW_REVISION.run(tx.db, *({**each.row, "id": first + at} for at, each in enumerate(new)))
     _NEW_CHANGE.run(tx.db, *({name: each.row[name] for name in _OF_A_CHANGE} for each in new))
     indexed = zip(new, ids, strict=True)
     term_index.add_hashed(tx, ((each.row["key_id"], at, each.terms) for each, at in indexed))

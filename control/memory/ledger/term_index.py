@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import regex
 from pydantic_core import to_json
@@ -37,21 +38,19 @@ _POSTINGS = Prepared(
     .where(terms.c.key_id == bindparam("owner"), one_of(terms.c.term_hash, "hashes"))
     .group_by(terms.c.term_hash)
 )
-_ADD = {
-    dialect: Prepared(
-        insert(terms).from_select(
-            ["key_id", "term_hash", "revision_id", "occurrences"],
-            select(
-                bindparam("owner", type_=BigInteger),
-                pairs.c.key.cast(BigInteger),
-                bindparam("revision", type_=BigInteger),
-                pairs.c.value.cast(Integer),
-            ),
-        )
-    )
-    for dialect, each in {"sqlite": func.json_each, "postgresql": func.json_each_text}.items()
-    for pairs in [each(bindparam("terms")).table_valued("key", "value")]
-}
+
+
+def _adding(each: Any) -> Prepared[Any]:
+    pairs = each(bindparam("terms")).table_valued("key", "value")
+    owner, revision = (bindparam(name, type_=BigInteger) for name in ("owner", "revision"))
+    rows = select(owner, pairs.c.key.cast(BigInteger), revision, pairs.c.value.cast(Integer))
+    # A failure ends the transaction anyway. To undo only the statement, SQLite would first copy
+    # every page that it touches, which takes twice as long as the rest.
+    adding = insert(terms).prefix_with("OR FAIL", dialect="sqlite")
+    return Prepared(adding.from_select(["key_id", "term_hash", "revision_id", "occurrences"], rows))
+
+
+_ADD = {"sqlite": _adding(func.json_each), "postgresql": _adding(func.json_each_text)}
 
 # A label's confidence is kept in place of its occurrences, in millionths.
 FULL_CONFIDENCE = 1_000_000
