@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from control.core.keys.cipher import Key
+from control.memory.ledger import fingerprints
 from tests.support.world import PURPOSE, TENANT, body, refused
 
 
@@ -101,6 +103,14 @@ def test_a_merged_duplicate_outlives_either_of_its_sources(world, bad):
     assert world.texts("tea") == set()
 
 
+def test_a_write_that_an_earlier_release_stored_is_still_known_by_its_hashes():
+    key, kind = Key(bytes(32)), ["bank", "purpose", None, "type", False]
+    said = fingerprints.said("Café", "k", {"b": 1.5, "a": [None]}, {"l": 1.0}, kind)
+    origin = ["user", "s", False, "bot", [7]]
+    assert fingerprints.fingerprint(key, said, origin).hex().startswith("c904e1b21e03fe7e")
+    assert fingerprints.content_hash(key, said).hex().startswith("6d62300715202f7b")
+
+
 def test_a_duplicate_neither_raises_nor_lowers_trust(world):
     planted = world.write(kind="email")
     echo = world.write(kind="web", source="elsewhere")
@@ -126,6 +136,14 @@ def test_near_duplicates_and_conflicts_are_flagged_within_what_the_writer_may_se
     assert world.write("I like hiking")["flags"] == []
 
 
+def test_a_batch_is_compared_with_earlier_memories_of_any_size(embedded):
+    earlier = [
+        embedded.write(text)["id"] for text in ("Works at Acme", "Age is 3 and" + " so" * 999)
+    ]
+    batch = embedded.agent.client.remember_many([body("Works at Globex"), body("Age is 4")])
+    assert [[flag["id"] for flag in a["flags"]] for a in batch["items"]] == [[e] for e in earlier]
+
+
 def test_a_batch_answers_each_item_in_order(world):
     items = [body("one"), body(subject=" "), body(kind="curated"), body("one"), 7, body("two")]
     answers = world.agent.client.remember_many(items)["items"]
@@ -137,7 +155,12 @@ def test_a_batch_answers_each_item_in_order(world):
 def test_a_batch_merges_revises_and_flags_as_its_writes_would_one_by_one(world):
     pick = random.Random(1).choice
     towns = [f"I live in {town}" for town in ("Paris", "paris!", "Rome", "Oslo", "Bern", "Riga")]
-    texts = [*towns, *(f"My code is {n}" for n in range(12)), "Likes tea", "?"]
+    texts = [
+        *towns,
+        *(f"My code is {n}" for n in range(12)),
+        "I live in Kyiv and" + " so on" * 400,
+        "?",
+    ]
     kinds, keys = ["user", "user", "user", "web"], [None, None, None, "a", "b"]
     items = [
         body(pick(texts), kind=pick(kinds), source=pick("xy"), key=pick(keys)) for _ in range(60)
@@ -150,7 +173,7 @@ def test_a_batch_merges_revises_and_flags_as_its_writes_would_one_by_one(world):
         order = [answer["id"] for answer in answers].index
         flagged = [[(flag["kind"], order(flag["id"])) for flag in a["flags"]] for a in answers]
         placed = [(order(a["id"]), a["revision"], a["status"]) for a in answers]
-        return placed, flagged, world.texts("live code tea", subject=subject)
+        return placed, flagged, world.texts("live code", subject=subject)
 
     placed, flagged, _ = alone = outcomes("alice", 1)
     assert outcomes("bob", 30) == alone

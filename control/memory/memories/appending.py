@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Self
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 
 from control.base.ids import new_id
+from control.base.prepared import Prepared
 from control.core.keys.keyring import OwnedKey
 from control.core.revisions import banks, content
 from control.core.revisions.content import Content
@@ -19,6 +20,15 @@ from control.memory.ledger.references import Citable
 from control.memory.retention.rules import Facts, Retention
 from control.rules.switches import source_index
 
+_HEADS = update(revisions).filter_by(memory_id=bindparam("memory"), live=True)
+_RETIRED = _HEADS.values(live=False, retired_at=bindparam("now"))
+_RETIRE, _RETIRE_QUARANTINED = Prepared(_RETIRED), Prepared(_RETIRED.filter_by(state="quarantined"))
+_NEXT_NUMBER = Prepared(
+    update(memories)
+    .filter_by(id=bindparam("memory"))
+    .values(last_revision=memories.c.last_revision + 1)
+    .returning(*memories.c["last_revision", "uses"])
+)
 _AUDITED = (
     *("bank", "state", "trust", "purpose", "policy_revision"),
     *("source_kind", "source_hash", "trace_hash"),
@@ -79,12 +89,9 @@ def first_slot(
 def next_slot(tx: Tx, memory_id: str, state: str, copy_of: int | None = None) -> Slot:
     """A new edition retires the heads that it replaces. A copy of an edition joins them."""
     if copy_of is None:
-        heads = update(revisions).filter_by(memory_id=memory_id, live=True)
-        replaced = heads if state == "active" else heads.filter_by(state=state)
-        tx.db.execute(replaced.values(live=False, retired_at=tx.now))
-    moved = update(memories).filter_by(id=memory_id)
-    moved = moved.values(last_revision=memories.c.last_revision + 1)
-    number, uses = tx.db.execute(moved.returning(*memories.c["last_revision", "uses"])).one()
+        retire = _RETIRE if state == "active" else _RETIRE_QUARANTINED
+        retire.run(tx.db, {"memory": memory_id, "now": tx.now})
+    [(number, uses)] = _NEXT_NUMBER.tuples(tx.db, {"memory": memory_id})
     return Slot(memory_id, number, copy_of or number, uses)
 
 

@@ -1,7 +1,6 @@
 """Finds what in one owner's part of a bank a write may repeat or resemble. It asks the database
 once for many writes, and keeps the answers true as those are made."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from pydantic_core import to_json
@@ -13,6 +12,7 @@ from control.core.transaction import Tx
 from control.memory.ledger import fingerprints, term_index
 from control.memory.ledger.inserting import NewRevision
 from control.memory.memories.drafts import Draft
+from control.memory.memories.flags import Comparer
 from control.memory.words.likeness import Reading
 
 MAX_COMPARED = 10
@@ -60,7 +60,7 @@ class Recent(NamedTuple):
 class Precedents:
     """It holds while nothing else writes to the owner's memories."""
 
-    def __init__(self, tx: Tx, owner: OwnedKey, bank: str, expected: Iterable[Draft]) -> None:
+    def __init__(self, tx: Tx, owner: OwnedKey, bank: str, expected: list[Draft]) -> None:
         self._tx, self.owner = tx, owner
         self.term_hashes = term_index.TermHashes(owner, bank)
         self._content_hashes: dict[bytes, bytes] = {}  # by what is said, for all that was asked
@@ -68,7 +68,9 @@ class Precedents:
         self._stored: dict[int, list[int]] = {}  # the latest revisions' ids, by signature
         self._recent: list[Recent] = []
         self._recent_with: dict[str, list[int]] = {}  # their places in that list, by signature
-        self._ask(list(expected))
+        self._ask(expected)
+        likely = {at for draft in expected for at in self.alike(draft)[0]}
+        self.comparer = Comparer(tx, likely if len(expected) > 1 else ())
 
     def content_hash(self, draft: Draft) -> bytes:
         """Comes first for each write."""

@@ -17,7 +17,7 @@ from control.core.transaction import Tx
 from control.memory.ledger import fingerprints, term_index, visibility
 from control.memory.ledger.history import is_over
 from control.memory.ledger.inserting import NewRevision, insert_all
-from control.memory.memories import appending, flags, gate
+from control.memory.memories import appending, gate
 from control.memory.memories.appending import Labels
 from control.memory.memories.drafts import Draft, Submission
 from control.memory.memories.gate import Admission
@@ -38,16 +38,18 @@ class _Head(Named, visibility.Purposed, Protocol):
 
 
 class _Kept(Protocol):
+    key_hash: bytes
     memory_id: str
     purpose: str
 
 
 # A memory is kept for the purpose of its active head, or else of what was last written to it.
 _KEYED = Prepared(
-    select(*revisions.c["memory_id", "purpose"])
-    .join(memories)
+    select(memories.c.key_hash, *revisions.c["memory_id", "purpose"])
+    .join_from(revisions, memories)
     .where(memories.c.key_id == bindparam("owner"), memories.c.bank == bindparam("bank"))
-    .where(memories.c.key_hash == bindparam("hash"))
+    .where(memories.c.key_hash.in_([bindparam("own"), bindparam("common")]))
+    .order_by(memories.c.key_hash != bindparam("own"))
     .order_by(revisions.c.live.desc(), revisions.c.state, revisions.c.number.desc())
     .limit(1),
     _Kept,
@@ -204,7 +206,7 @@ class Writer:
         if not all(each.id for each in related):
             self._insert()
         ids += (each.id for each in related)
-        return flags.among(self._tx, ids, write.purpose, draft.reading, own_id)
+        return known.comparer.flags(ids, write.purpose, draft.reading, own_id) if ids else []
 
     def _keyed(self, owner: OwnedKey, write: Write, key: str) -> tuple[str | None, bytes]:
         """The memory that has the key, and the key's hash. To the agent, a key that is in use
@@ -212,10 +214,10 @@ class Writer:
         common, own = term_index.key_hashes(owner, key, write.purpose)
         if not self._waiting_keys.isdisjoint([common, own]):
             self._insert()
-        asked = {"owner": owner.id, "bank": write.bank}
-        if kept := _KEYED.first(self._tx.db, {**asked, "hash": own}):
+        asked = {"owner": owner.id, "bank": write.bank, "own": own, "common": common}
+        kept = _KEYED.first(self._tx.db, asked)
+        if kept and kept.key_hash == own:
             return kept.memory_id, own
-        kept = _KEYED.first(self._tx.db, {**asked, "hash": common})
         if kept and kept.purpose not in self._agent.purposes:
             return None, own
         return kept.memory_id if kept else None, common
