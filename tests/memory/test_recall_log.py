@@ -19,6 +19,7 @@ from control.memory.ledger.recall_models import recalls, servings
 from control.memory.recall import log
 from control.memory.retention import pruning
 from control.recovery.incidents.verifying import verify_report
+from tests.app.console.test_steps import admin_of
 from tests.recovery.test_incidents import POISON, contain
 from tests.support.audits import audit, passes, tamper
 from tests.support.backups import site, tables_in  # noqa: F401
@@ -62,7 +63,10 @@ def test_old_recalls_go_with_their_trail_and_a_radius_says_what_it_cannot_see(wo
     report = world.admin.report_incident(TENANT, opened["id"])
     assert opened["writes_outside_window"] == 1
     assert "Who was served is not known" in report["markdown"]
-    assert verify_report(json.dumps(report), world.warden.public_keys)
+    [proven] = verify_report(json.dumps(report), world.warden.public_keys)
+    assert proven["writes_outside_window"] == 1
+    page = admin_of(world).open(f"/incidents/{opened['id']}").text
+    assert ("does not cover the whole" in page, "No logged recall" in page) == (True, False)
 
 
 @pytest.mark.slow

@@ -37,4 +37,5 @@ def _verify(part: dict[str, Any], key: Trusted) -> dict[str, Any]:
     if any(part[name] != logged for name, logged in facts.items()):
         raise ProofError("the counts are not those that were logged")
     which = {"tenant": part["tenant"], "incident": part["incident"]["id"]}
-    return {**which, **facts["counts"], "still_recallable": facts["still_recallable"]}
+    unseen = {"writes_outside_window": facts["unknown"].get("writes_outside_window", 0)}
+    return {**which, **facts["counts"], "still_recallable": facts["still_recallable"], **unseen}
