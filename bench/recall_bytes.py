@@ -14,7 +14,6 @@ from control.base.db import Database
 from tests.support import postgresql
 
 TENANT, SERVED, MOST_BYTES = "bench", 10, 500
-LOG = ("recalls", "servings", "departed", "recall_gaps")
 
 
 def used(database: Database) -> int:
@@ -27,8 +26,9 @@ def used(database: Database) -> int:
             )
         return int((pages - free) * size)
     with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
-        # Only the tables whose rows are deleted or replaced, so the audit log stays as it grew.
-        db.exec_driver_sql(f"VACUUM FULL {', '.join(LOG)}, memories, audit_heads")
+        # As free pages on SQLite, dead rows do not count. The audit log has none, and stays as is.
+        others = "SELECT relid::regclass FROM pg_stat_user_tables WHERE relname <> 'audit_events'"
+        db.exec_driver_sql(f"VACUUM FULL {', '.join(db.exec_driver_sql(others).scalars())}")
         ours = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
         return int(db.exec_driver_sql(ours).scalar_one())
 
