@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from copy import copy
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -27,18 +26,22 @@ from sqlalchemy.exc import DBAPIError
 from control.base import outside, scrubbing
 from control.base.claims import Claims
 from control.base.errors import SetupError
+from control.base.prepared import as_sqlalchemy
 from control.base.turns import Turns
 
 LOCK_WAIT_SECONDS = 30
 SILENCE_SECONDS = 10.0
+POOL_SIZE, MOST_CONNECTIONS = 10, 45  # those beyond the pool are closed after each use
 SMALL_PAGES = 1000  # a database that is rewritten sooner than a process is started
 # SQLite numbers rows by itself only in a column whose type is spelt INTEGER.
 SERIAL = BigInteger().with_variant(Integer(), "sqlite")
 TENANT_SETTING, EVERY_TENANT = "memwarden.tenant", "*"  # no tenant's id can be that
+_CONFINE = select(func.set_config(TENANT_SETTING, bindparam("tenant"), True))
 # Row security inflates a plan's estimated cost, and compiling it would take longer than running it.
-_CONFINE = select(
-    func.set_config(TENANT_SETTING, bindparam("tenant"), True), func.set_config("jit", "off", True)
-)
+_ALWAYS = "SET LOCAL jit = off"
+# An agent's request only looks rows up by their indexes, and planning that anew would take longer
+# than doing it. A plan that is kept must not rest on a table's having been small.
+_FOR_LOOK_UPS = "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off"
 
 Value = TypeVar("Value")
 
@@ -48,6 +51,7 @@ class Database:
     jobs, migrations and backups. All else goes through `of`."""
 
     _tenant = EVERY_TENANT
+    _looks_up = False
 
     def __init__(
         self, url: str | None, base: Path, default_file: Path, silence: float = SILENCE_SECONDS
@@ -59,8 +63,14 @@ class Database:
             file.touch(mode=0o600)
         # Parameters are hidden so that no exception or log line can carry a stored value.
         # The connection that was used last is used next, as its cache of pages is the warmest.
+        # Transactions are begun explicitly.
         self.engine = create_engine(
-            address, hide_parameters=True, max_overflow=40, pool_use_lifo=True
+            address,
+            hide_parameters=True,
+            pool_size=POOL_SIZE,
+            max_overflow=MOST_CONNECTIONS - POOL_SIZE,
+            pool_use_lifo=True,
+            isolation_level="AUTOCOMMIT",
         )
         self._turns = Turns(file) if file else None  # PostgreSQL queues those who wait for a lock
         if self.is_sqlite:
@@ -69,27 +79,31 @@ class Database:
             event.listen(self.engine, "do_connect", partial(_connect_to_postgresql, silence))
         self.claims = Claims()
 
-    def of(self, tenant: str) -> Self:
+    def of(self, tenant: str, *, looks_up: bool = False) -> Self:
         """The same database, in which PostgreSQL shows and accepts only this tenant's rows."""
-        confined = copy(self)
-        confined._tenant = tenant
+        confined = object.__new__(type(self))  # as `copy` would, in a fifth of the time
+        confined.__dict__ = {**self.__dict__, "_tenant": tenant, "_looks_up": looks_up}
         return confined
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
+        """Every statement sees the same state."""
         with self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.connection.cursor().execute("BEGIN")  # it takes no lock, so cannot fail
-            else:  # as on SQLite, every statement sees the same state
-                connection.execution_options(isolation_level="REPEATABLE READ")
-            confine(connection, self._tenant)
+                yield connection
+                return
+            self._begin_on_postgresql(connection, "ISOLATION LEVEL REPEATABLE READ READ ONLY")
             self.claims.confirm(connection, writing=False)
             yield connection
+            # After a rollback psycopg would prepare every statement anew.
+            if not connection.invalidated:
+                with as_sqlalchemy(connection, "COMMIT"):
+                    connection.connection.commit()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         with self._begun() as connection, outside.write_lock():
-            confine(connection, self._tenant)
             self.claims.confirm(connection, writing=True)
             yield connection
 
@@ -97,12 +111,23 @@ class Database:
     def _begun(self) -> Iterator[Connection]:
         if not self._turns:
             with self.engine.begin() as connection:
+                self._begin_on_postgresql(connection, "ISOLATION LEVEL READ COMMITTED")
                 yield connection
             return
         with self._turns.among_threads(), self.engine.begin() as connection:
-            with self._turns.among_processes():
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            with self._turns.among_processes(), as_sqlalchemy(connection, "BEGIN IMMEDIATE"):
+                connection.connection.cursor().execute("BEGIN IMMEDIATE")
             yield connection
+
+    def _begin_on_postgresql(self, connection: Connection, mode: str) -> None:
+        """In one round trip."""
+        from psycopg.sql import quote
+
+        confined = f"SET LOCAL {TENANT_SETTING} = {quote(self._tenant)}"
+        steps = f"BEGIN {mode}; {confined}; {_ALWAYS}; {_FOR_LOOK_UPS if self._looks_up else ''}"
+        cursor: Any = connection.connection.cursor()
+        with as_sqlalchemy(connection, "BEGIN"):
+            cursor.execute(steps, prepare=False)
 
     def scrub(self) -> bool:
         """Rid the files of the bytes of deleted rows. False if some may remain."""
@@ -149,7 +174,6 @@ def confine(connection: Connection, tenant: str) -> None:
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # transactions are begun explicitly
     for setting in (
         f"busy_timeout = {LOCK_WAIT_SECONDS * 1000}",
         "journal_mode = WAL",

@@ -95,7 +95,7 @@ def _until(deadline: float, take: Callable[[], object], pause: float) -> None:
 @contextmanager
 def session(data: Database) -> Iterator[Connection]:
     """A connection for locks, all of which end with the block."""
-    with data.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+    with data.engine.connect() as connection:
         try:
             yield connection
         finally:

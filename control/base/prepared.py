@@ -3,7 +3,8 @@ run on the driver's own cursor, because its work on each execution takes longer 
 
 import json
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, overload
 
@@ -96,7 +97,7 @@ class _Form:
             cursor.execute(self._sql, self._bound(values))
             rows = cursor.fetchall()
         except db.dialect.loaded_dbapi.Error as error:
-            raise self._failure(db, error) from error
+            raise _failure(db, self._sql, error) from error
         return list(map(self._decoded, rows) if self._decoders else rows)
 
     def run(self, db: Connection, each: Sequence[Values]) -> None:
@@ -107,7 +108,7 @@ class _Form:
             else:
                 db.connection.cursor().executemany(self._sql, bound)
         except db.dialect.loaded_dbapi.Error as error:
-            raise self._failure(db, error) from error
+            raise _failure(db, self._sql, error) from error
 
     def _bound(self, values: Values) -> dict[str, Any]:
         bound = {**self._constants, **values}
@@ -121,14 +122,24 @@ class _Form:
             values[at] = decode(values[at])
         return values
 
-    def _failure(self, db: Connection, error: Any) -> Exception:
-        """What SQLAlchemy would have raised, and like that without the values."""
-        dialect = db.dialect
-        if lost := dialect.is_disconnect(error, db.connection, None):
-            db.invalidate(error)
-        kind = dialect.loaded_dbapi.Error
-        wrapped: Exception = DBAPIError.instance(self._sql, None, error, kind, True, lost, dialect)
-        return wrapped
+
+@contextmanager
+def as_sqlalchemy(db: Connection, sql: str) -> Iterator[None]:
+    """For other work on the driver's own connection."""
+    try:
+        yield
+    except db.dialect.loaded_dbapi.Error as error:
+        raise _failure(db, sql, error) from error
+
+
+def _failure(db: Connection, sql: str, error: Any) -> Exception:
+    """What SQLAlchemy would have raised, and like that without the values."""
+    dialect = db.dialect
+    if lost := dialect.is_disconnect(error, db.connection, None):
+        db.invalidate(error)
+    kind = dialect.loaded_dbapi.Error
+    wrapped: Exception = DBAPIError.instance(sql, None, error, kind, True, lost, dialect)
+    return wrapped
 
 
 def one_of(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:

@@ -89,7 +89,7 @@ class Warden:
     @contextmanager
     def read(self, tenant: str, *, cached: bool = False) -> Iterator[Tx]:
         """What checks or proves something reads afresh, and so is not `cached`."""
-        with self.data.of(tenant).read() as connection:
+        with self.data.of(tenant, looks_up=cached).read() as connection:
             yield self._begin(connection, tenant, SYSTEM, lock=False, cached=cached)
 
     def write(self, tenant: str, actor: Actor) -> AbstractContextManager[Tx]:
@@ -129,7 +129,7 @@ class Warden:
             kept.enter_context(self.key_store.keeping())
             while True:
                 with (
-                    self.data.of(tenant).write() as db,
+                    self.data.of(tenant, looks_up=cached).write() as db,
                     self._writing(db, tenant, actor, cached=cached) as tx,
                 ):
                     if not tx.keys.needs_the_kms():
