@@ -1,6 +1,6 @@
 """Which roles may call a route. A route names one of the callers defined at the end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -20,9 +20,6 @@ from control.core.warden import USUAL_COST, Warden
 TENANT = "/v1/tenants/{tenant}"
 
 Result = TypeVar("Result")
-
-# Declares the scheme in the OpenAPI document. The guard has checked the token by now.
-_bearer = HTTPBearer(scheme_name="token", auto_error=False)
 
 
 @dataclass(frozen=True)
@@ -61,24 +58,36 @@ class Caller(Session):
         return tx
 
 
-async def _session(
-    request: Request, roles: SecurityScopes, _: Annotated[object, Depends(_bearer)]
-) -> Session:
+def _in_role(request: Request, roles: Sequence[str]) -> Principal:
     principal: Principal = request.state.principal
-    if principal.role not in roles.scopes:
-        raise Problem(403, "role_forbidden", f"This needs the role {' or '.join(roles.scopes)}.")
-    return Session(request.app.state.warden, principal)
+    if principal.role not in roles:
+        raise Problem(403, "role_forbidden", f"This needs the role {' or '.join(roles)}.")
+    return principal
+
+
+class _Session(HTTPBearer):
+    """It declares the scheme in the OpenAPI document. The guard has checked the token by now."""
+
+    async def __call__(self, request: Request, roles: SecurityScopes) -> Session:  # type: ignore[override]
+        return Session(request.app.state.warden, _in_role(request, roles.scopes))
+
+
+class _Agent(HTTPBearer):
+    """Not built on the other, as FastAPI spends 50 µs on each dependency."""
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        agent = _in_role(request, ["agent"])
+        assert agent.tenant is not None
+        return Caller(request.app.state.warden, agent, agent.tenant)
+
+
+_session, _agent = _Session(scheme_name="token"), _Agent(scheme_name="token")
 
 
 async def _root(session: Annotated[Session, Depends(_session)]) -> Session:
     if session.principal.tenant is not None:
         raise Problem(403, "role_forbidden", "This needs the installation's admin token.")
     return session
-
-
-async def _agent(session: Annotated[Session, Depends(_session)]) -> Caller:
-    assert session.principal.tenant is not None
-    return Caller(session.warden, session.principal, session.principal.tenant)
 
 
 async def _log_reader(session: Annotated[Session, Depends(_session)], tenant: Name) -> Caller:

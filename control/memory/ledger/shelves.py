@@ -19,9 +19,11 @@ from control.core.revisions.models import revisions
 from control.core.transaction import Tx
 from control.memory.ledger import term_index, visibility
 from control.memory.words.packing import Integers, packed
+from control.memory.words.scores import NONE
 from control.rules import endings
 
 MOST_NEWS = 1000  # with more, the whole shelf is read again
+COMMON = 8  # holders of a term
 
 
 def _summary(scope: ColumnElement[bool]) -> Prepared[Any]:
@@ -57,7 +59,6 @@ _EDITIONS = Prepared(
     .where(revisions.c.memory_id.in_(_COPIED))
     .group_by(*revisions.c["memory_id", "edition"])
 )
-_NONE = np.empty((3, 0), np.int64)
 
 
 class Place(NamedTuple):
@@ -77,23 +78,29 @@ class Shelf:
     until: datetime | None  # when the first of them ends
 
     def postings(self, tx: Tx, owner: OwnedKey, terms: Collection[str]) -> dict[str, Integers]:
-        """For each term, three rows: the ids that hold it, how often, and their lengths."""
-        cached = ((term, tx.cache.get(("postings", self.place, term))) for term in terms)
-        # Both a write and the passing of time make a new shelf.
-        found = {term: kept[1] for term, kept in cached if kept and kept[0] == self._version}
-        if not self.ids.size or not (unknown := [term for term in terms if term not in found]):
-            return found
-        found |= dict.fromkeys(unknown, _NONE)
+        """For each term that it has, three rows: the ids that hold it, how often, and their
+        lengths. Only common terms are cached, as a rare one is read as fast."""
+        if not self.ids.size:
+            return {}
+        version, common = tx.cache.get(("postings", self.place)) or (None, {})
+        if version != self._version:
+            common = {}
+        found = {term: common[term] for term in terms if term in common}
+        unknown = [term for term in terms if term not in common]
         for term, ids, counts in term_index.look_up(tx, owner, self.place.bank, unknown):
-            at = self.ids.searchsorted(ids).clip(max=self.ids.size - 1)
-            found[term] = np.array([ids, counts, self.lengths[at]])[:, self.ids[at] == ids]
-        for term in unknown:
-            kept = self._version, found[term]
-            tx.cache.put(("postings", self.place, term), kept, found[term].nbytes + len(term))
+            at = self.ids.searchsorted(ids)
+            rows = np.array([ids, counts, self.lengths.take(at, mode="clip")])
+            found[term] = rows[:, self.ids.take(at, mode="clip") == ids]
+        least = max(COMMON, self.ids.size // 200)
+        if new := {t: found[t] for t in unknown if t in found and found[t].shape[1] >= least}:
+            common = common | new
+            size = sum(each.nbytes + 400 for each in common.values())
+            tx.cache.put(("postings", self.place), (self._version, common), size)
         return found
 
     @property
     def _version(self) -> tuple[int, datetime | None]:
+        """Both a write and the passing of time make a new shelf."""
         return self.position, self.until
 
 
@@ -140,7 +147,7 @@ def _read(
     rule = visibility.parameters(tx, place.purpose)
     groups = query.tuples(tx.db, {**rule, **asked, "include_untrusted": place.include_untrusted})
     ids, lengths, copies, derived = (
-        np.concatenate([_NONE[0], *(group[at] for group in groups)]) for at in range(4)
+        np.concatenate([NONE.ids, *(group[at] for group in groups)]) for at in range(4)
     )
     lines = visibility.ancestries(tx, place.purpose, derived.tolist())
     hidden = {each for each in derived.tolist() if not lines[each].is_clear}

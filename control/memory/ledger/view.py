@@ -17,6 +17,7 @@ from control.memory.ledger import shelves, visibility
 from control.memory.ledger.shelves import Place, Shelf
 from control.memory.schemas.recall import ReadRequest
 from control.memory.words.bm25 import Postings
+from control.memory.words.packing import Integers
 from policies.rules import SourceKind
 
 
@@ -42,6 +43,7 @@ class View:
         self.tx, self.reading, self._writes_evict = tx, reading, writes_evict
         visibility.parameters(tx, reading.purpose)  # refuses a purpose that nobody may use
         self.owners = tx.keys.in_scope(reading.bank, reading.subject)
+        self._postings: dict[str, list[Integers]] = {}
 
     @cached_property
     def shelves(self) -> list[Shelf]:
@@ -62,10 +64,18 @@ class View:
     def words(self) -> int:
         return sum(shelf.words for shelf in self.shelves)
 
+    def read_ahead(self, terms: Collection[str]) -> None:
+        """So that several arms share one query."""
+        if unread := [term for term in terms if term not in self._postings]:
+            self._postings |= {term: [] for term in unread}
+            for shelf in self.shelves:
+                owner = self.owners[shelf.place.owner]
+                for term, rows in shelf.postings(self.tx, owner, unread).items():
+                    self._postings[term].append(rows)
+
     def postings(self, terms: Collection[str]) -> Postings:
-        ordered = sorted(terms)
-        of_each = [s.postings(self.tx, self.owners[s.place.owner], ordered) for s in self.shelves]
-        found = [(n, its[t]) for n, t in enumerate(ordered) for its in of_each if t in its]
+        self.read_ahead(terms)
+        found = [(n, rows) for n, term in enumerate(sorted(terms)) for rows in self._postings[term]]
         if not found:
             return Postings(*np.empty((4, 0), np.int64))
         numbers, columns = zip(*found, strict=True)

@@ -1,7 +1,7 @@
 """The kinds of search that need no model. Each scores revisions of a view; higher is better."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import numpy as np
 
@@ -16,13 +16,15 @@ HOP_STARTS = 8
 MAX_HOLDERS = 25
 
 
-def keyword(view: View, query: str) -> Scores:
-    return bm25.score(view.postings(term_index.count_terms(query)), view.size, view.words)
+def by_text(view: View, query: str, hops: int) -> tuple[Scores, Scores]:
+    """Those of the keyword arm and of the entity arm."""
+    words, names = term_index.count_terms(query), query_entities(query)
+    view.read_ahead([*words, *map(term_index.entity_term, names)])
+    return bm25.score(view.postings(words), view.size, view.words), _entity(view, names, hops)
 
 
-def entity(view: View, query: str, hops: int) -> Scores:
+def _entity(view: View, followed: set[str], hops: int) -> Scores:
     """Memories that name what the query names, and below them their neighbours."""
-    followed = query_entities(query)
     scores = reached = _naming(view, followed, math.inf)
     for _ in range(hops if scores.ids.size else 0):
         starts = view.open(reached.best(HOP_STARTS))
@@ -37,16 +39,15 @@ def entity(view: View, query: str, hops: int) -> Scores:
 
 
 def _naming(view: View, names: Collection[str], max_holders: float) -> Scores:
-    if not names:
-        return NONE
     terms, documents, *_ = view.postings([term_index.entity_term(name) for name in names])
+    if not documents.size:
+        return NONE
     holders = np.bincount(terms)[terms]
     rare = holders <= max_holders
     return Scores.summed(documents[rare], np.log1p(view.size / holders[rare]))
 
 
-def recency(found: Iterable[Scores]) -> Scores:
+def recency(found: Collection[Scores]) -> Scores:
     """It orders what other arms found, and finds nothing itself. Ids rise with time."""
-    ids = np.sort(np.concatenate([each.ids for each in found]))
-    ids = ids[np.diff(ids, prepend=ids[:1] - 1) > 0]
+    ids = Scores.joined(found).ids
     return Scores(ids, 1 / np.arange(ids.size, 0, -1))

@@ -15,7 +15,8 @@ def fuse(arms: Mapping[str, Scores], weights: Mapping[str, float]) -> Scores:
     """Equal scores share a rank, so that another arm settles their order."""
     gains = []
     for arm, scores in arms.items():
-        lowered = -scores.values
-        ranks = 1 + np.sort(lowered).searchsorted(lowered)
-        gains.append(Scores(scores.ids, weights[arm] / (DAMPING + ranks)))
+        if scores.ids.size:
+            lowered = -scores.values
+            ahead = np.sort(lowered).searchsorted(lowered)
+            gains.append(Scores(scores.ids, weights[arm] / (ahead + (DAMPING + 1))))
     return Scores.joined(gains)

@@ -36,11 +36,12 @@ def search(view: View, warden: Warden, query: Query) -> Ranking:
     if embedder or reranker:
         for_models = Policy.in_force(view.tx, engines).screen.redact(query.query)
 
-    scored = {"keyword": arms.keyword(view, query.query)}
+    by_words, by_names = arms.by_text(view, query.query, hops)
+    scored = {"keyword": by_words}
     scores, off = dense.similar(view, warden, for_models, query.limit)
     if "dense" not in off:
         scored["dense"] = scores
-    scored["entity"] = arms.entity(view, query.query, hops)
+    scored["entity"] = by_names
     if query.recency:
         scored["recency"] = arms.recency(scored.values())
     fused = fuse(scored, {**WEIGHTS, "recency": query.recency})
