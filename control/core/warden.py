@@ -110,18 +110,13 @@ class Warden:
     def drop_outdated_caches(self) -> None:
         """So that a destroyed key also leaves a replica that its tenant sends no request to."""
         for tenants in in_batches(self.caches.tenants):
-            counts: dict[str, int] = {}
-            try:
-                with self.data.read() as connection:
-                    query = select(*heads.c["tenant_id", "bars"])
-                    counts.update(
-                        connection.execute(query.where(heads.c.tenant_id.in_(tenants)))
-                        .tuples()
-                        .all()
-                    )
-            finally:
-                for tenant in tenants:
-                    self.caches.outdate(tenant, counts.get(tenant))
+            query = select(*heads.c["tenant_id", "bars"]).where(heads.c.tenant_id.in_(tenants))
+            with self.data.read() as connection:
+                counts = {tenant: bars for tenant, bars in connection.execute(query)}
+            # The key store commits first, so a crash can keep its change from the counter.
+            changed = self.key_store.changed_since_cached(self.caches, tenants)
+            for tenant in tenants:
+                self.caches.outdate(tenant, None if tenant in changed else counts.get(tenant))
 
     @contextmanager
     def _write(self, tenant: str, actor: Actor, *, cached: bool) -> Iterator[Tx]:

@@ -55,7 +55,7 @@ def ticking(warden: Warden, denials: Denials) -> Iterator[None]:
         return task
 
     every(settings.sweep_seconds, _Task(partial(sweep_all, warden, stopping)))
-    every(CACHE_SECONDS, _Task(warden.drop_outdated_caches))
+    every(CACHE_SECONDS, _Task(warden.drop_outdated_caches, REST_SECONDS))
     every(DENIALS_SECONDS, _Task(denials.flush))
     if days := settings.audits.archive and settings.audits.archive.after_days:
         every(settings.sweep_seconds, _Task(partial(archive_all, warden, days, stopping)))

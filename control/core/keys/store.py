@@ -1,7 +1,7 @@
 """The key store, and the tenant keys in it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from cachetools import TTLCache, cached
 from sqlalchemy import bindparam, select
 
 from control.base import outside
-from control.base.cache import Cache, unused
+from control.base.cache import Cache, Caches, unused
 from control.base.db import Database
 from control.base.errors import Problem
 from control.base.prepared import Prepared
@@ -21,6 +21,7 @@ from control.core.keys.models import TenantKeyRow, tenant_keys
 from control.core.keys.providers import Providers
 
 _CACHED_TENANTS = 100_000
+_ROW = "tenant key"  # in the cache
 _OF_TENANT = Prepared(
     select(tenant_keys).where(tenant_keys.c.tenant_id == bindparam("tenant")), TenantKeyRow
 )
@@ -72,11 +73,18 @@ class KeyStore:
         return row
 
     def _find_row(self, tenant: str) -> TenantKeyRow | None:
-        return self.remembered.fetch(("tenant key", tenant), partial(self._read_row, tenant))
+        return self.remembered.fetch((_ROW, tenant), partial(self._read_row, tenant))
 
     def _read_row(self, tenant: str) -> TenantKeyRow | None:
         with self.database.read() as connection:
             return _OF_TENANT.first(connection, {"tenant": tenant})
+
+    def changed_since_cached(self, caches: Caches, tenants: Collection[str]) -> set[str]:
+        cached = {tenant: caches.guess(tenant, (_ROW, tenant)) for tenant in tenants}
+        query = select(tenant_keys).where(tenant_keys.c.tenant_id.in_(tenants))
+        with self.database.read() as connection:
+            rows = connection.execute(query).all()
+        return {row.tenant_id for row in rows if cached[row.tenant_id] not in (None, tuple(row))}
 
     @contextmanager
     def keeping(self, *tenants: str) -> Iterator[None]:
