@@ -112,7 +112,7 @@ class Warden:
         for tenants in in_batches(self.caches.tenants):
             query = select(*heads.c["tenant_id", "bars"]).where(heads.c.tenant_id.in_(tenants))
             with self.data.read() as connection:
-                counts = {tenant: bars for tenant, bars in connection.execute(query)}
+                counts = {row.tenant_id: row.bars for row in connection.execute(query)}
             # The key store commits first, so a crash can keep its change from the counter.
             changed = self.key_store.changed_since_cached(self.caches, tenants)
             for tenant in tenants:

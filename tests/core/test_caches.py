@@ -32,7 +32,7 @@ MAY_UPDATE = {
 NEVER_CACHED = {
     *("audit_events", "audit_heads", "audit_pieces", "audit_runs", "journal_marks", "milestones"),
     *("recalls", "servings", "recall_gaps", "departed", "pending_uses", "retries"),
-    *("alerts", "webhook_deliveries", "pending_scrubs"),
+    *("alerts", "webhook_deliveries", "pending_scrubs", "erasure_steps"),
     *("index_outbox", "index_pins", "index_purges"),
     "vectors",  # cached, but those of a revision and a model are always the same
 }
@@ -79,7 +79,7 @@ def test_whatever_may_bar_something_raises_the_counter(tmp_path, postgresql_serv
         watching(world.warden.data) as unannounced,
     ):
         tour.Tour(world).take()
-    assert unannounced == set()
+    assert not unannounced
 
 
 def test_a_bar_that_does_not_raise_the_counter_is_noticed(embedded):
@@ -109,7 +109,7 @@ def test_an_agents_usual_requests_leave_the_caches_warm(embedded):
     embedded.write("note again", key="k")
     embedded.write("note of a newcomer", subject="bob", kind="agent", parents=[first])
     embedded.write("note shared too", subject=None)
-    embedded.agent.client.get_memory(embedded.recall("note")["memories"][0]["id"])
+    embedded.agent.client.memory(embedded.recall("note")["memories"][0]["id"])
     assert bars(embedded) == before
 
 

@@ -167,6 +167,7 @@ def test_only_another_owners_parent_costs_a_key_and_a_recall_fetches_them_togeth
             derive(world, f"note again of {name}", None, theirs)
             derive(world, f"note shorter of {name}", None, first)
         assert len(joint_keys(site)) == 3
+        world.warden.caches.outdate(TENANT, None)
         with mock.patch.object(keyring._BY_IDS, "all", wraps=keyring._BY_IDS.all) as asked:
             assert len(world.texts("note")) == 11
         assert 1 <= asked.call_count <= 2

@@ -109,17 +109,19 @@ def test_a_switch_lifts_itself_at_its_end_without_a_sweep(embedded, days_pass):
 
 @pytest.mark.parametrize("count", [1, 100, 1000])
 def test_the_visibility_rule_never_reads_the_whole_ledger(embedded, count):
-    embedded.write()
+    last = embedded.write()["id"]
+    for number in range(2):
+        last = embedded.write(f"note {number}", kind="agent", parents=[last])["id"]
     with embedded.warden.read(TENANT) as tx:
         driver, statements = tx.db.connection.driver_connection, []
         driver.set_trace_callback(statements.append)
-        visibility.among(tx, PURPOSE, range(count))
+        assert visibility.among(tx, PURPOSE, range(3, 3 + count)) == {3}
         view = View(tx, mock.Mock(), ReadRequest(**PLACE))
         assert list(view.open([*view.revisions, *range(count)]))
         driver.set_trace_callback(None)
-        plans = [driver.execute(f"EXPLAIN QUERY PLAN {s}") for s in statements if "ancestry" in s]
-        scans = [{step.split()[1] for *_, step in plan if step[:4] == "SCAN"} for plan in plans]
-    assert [each - {"json_each"} for each in scans] == [{"ancestry", "tainted"}] * 3
+        plans = [driver.execute(f"EXPLAIN QUERY PLAN {s}") for s in statements]
+        scanned = {step.split()[1] for plan in plans for *_, step in plan if step[:4] == "SCAN"}
+    assert scanned == {"json_each", "ancestry"}
 
 
 def test_no_cache_on_the_way_may_keep_a_memory(embedded):

@@ -80,8 +80,8 @@ class Authenticator:
     def _by_assertion(self, request: Request, said: Assertion) -> Principal:
         access = access_of(said)
         try:
-            with self._warden.read(access.tenant) as tx:
-                enables = enabling.is_asked_for(request, access)
+            enables = enabling.is_asked_for(request, access)
+            with self._warden.read(access.tenant, cached=access.role == "agent") as tx:
                 index_key = enabling.index_key(tx) if enables else tx.keys.index_key
                 return self._principal(tx, index_key, said, access)
         except Problem as problem:

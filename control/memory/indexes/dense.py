@@ -47,7 +47,7 @@ def similar(view: View, warden: Warden, query: str, limit: int) -> tuple[Scores,
             if pin and pin.dimensions not in (None, asked().size):
                 return NONE, {"dense": "model_mismatch"}
             proposed, off = _narrowed(view, warden, pin, asked(), limit)
-            if not off:
+            if proposed is not None:
                 blocks = (block for block in comparing.of_ids(tx, model, proposed))
         for ids, rows in blocks:
             comparing.require_alike({rows.shape[1], asked().size})
@@ -62,13 +62,13 @@ def similar(view: View, warden: Warden, query: str, limit: int) -> tuple[Scores,
 
 def _narrowed(
     view: View, warden: Warden, pin: PinRow | None, asked: Vectors, limit: int
-) -> tuple[Collection[int], dict[str, str]]:
+) -> tuple[set[int] | None, dict[str, str]]:
     if not (pin and pin.built):
-        return (), {"index": "not_built"}
+        return None, {"index": "not_built"}
     try:
         return proposals.propose(view, warden, pin, asked, limit), {}
     except IndexUnavailable:
-        return (), {"index": "unavailable"}
+        return None, {"index": "unavailable"}
 
 
 def embed(warden: Warden, tenant: str, revision_ids: Collection[int]) -> None:

@@ -20,25 +20,27 @@ from control.memory.ledger.view import View
 WIDENING = 8
 
 _NAMES = Prepared(
-    select(*revisions.c["id", "memory_id", "number"]).where(one_of(revisions.c.id, "ids"))
+    select(*revisions.c["id", "memory_id", "number"]).where(
+        one_of(revisions.c.memory_id, "memories")
+    )
 )
 
 
-def propose(view: View, warden: Warden, pin: PinRow, asked: Vectors, limit: int) -> set[int]:
-    """The nearest visible revisions, and those still in the outbox. If the index cannot give
-    enough visible ones, all are proposed. Raises IndexUnavailable."""
+def propose(view: View, warden: Warden, pin: PinRow, asked: Vectors, limit: int) -> set[int] | None:
+    """The nearest visible revisions, and those still in the outbox. None if the index cannot give
+    enough visible ones, so that all must be compared. Raises IndexUnavailable."""
     index = index_of(warden.engines)
     if index.resting:
         raise IndexUnavailable("the index failed a moment ago")
-    visible = {entry_id(row): row.id for row in _NAMES.all(view.tx.db, {"ids": view.revisions})}
     unsent = outbox.waiting(pin).where(outbox_table.c.key_id.in_(view.owners))
-    waiting = visible.keys() & set(map(entry_id, view.tx.db.execute(unsent)))
+    waiting = _visible(view, set(map(entry_id, view.tx.db.execute(unsent))))
     space, breadth = index.space(pin), max(limit, index.settings.candidates)
-    wanted = min(breadth, len(visible) - len(waiting))
+    wanted = min(breadth, view.size - len(waiting))
     while True:
         hits = index.nearest(space, asked, breadth, view.owners)
+        visible = _visible(view, {hit.id for hit in hits})
         foreign = _foreign(warden.data, space, view.owners, hits, visible)
-        found = ({hit.id for hit in hits} - foreign) & visible.keys()
+        found = {visible[each] for each in visible.keys() - foreign}
         if len(found) >= wanted or len(hits) < breadth or breadth == MAX_HITS:
             break
         breadth = min(breadth * WIDENING, MAX_HITS)
@@ -47,7 +49,14 @@ def propose(view: View, warden: Warden, pin: PinRow, asked: Vectors, limit: int)
             counted = update(pins).filter_by(tenant_id=tx.tenant, model=pin.model)
             tx.db.execute(counted.values(foreign_hits=pins.c.foreign_hits + len(foreign)))
             tx.record("index.hits_dropped", model=pin.model, count=len(foreign))
-    return {visible[each] for each in (found | waiting if len(found) >= wanted else visible)}
+    return found.union(waiting.values()) if len(found) >= wanted else None
+
+
+def _visible(view: View, entry_ids: set[str]) -> dict[str, int]:
+    """The revisions' ids, by the names that they have in the index."""
+    rows = _NAMES.all(view.tx.db, {"memories": {each.partition("@")[0] for each in entry_ids}})
+    named = {entry_id(row): row.id for row in rows}
+    return {each: named[each] for each in entry_ids & named.keys() if view.has(named[each])}
 
 
 def _foreign(

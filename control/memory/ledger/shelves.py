@@ -77,14 +77,17 @@ class Shelf:
     words: int  # their sum
     until: datetime | None  # when the first of them ends
 
+    def has(self, revision_id: int) -> bool:
+        at = self.ids.searchsorted(revision_id)
+        return bool(at < self.ids.size and self.ids[at] == revision_id)
+
     def postings(self, tx: Tx, owner: OwnedKey, terms: Collection[str]) -> dict[str, Integers]:
         """For each term that it has, three rows: the ids that hold it, how often, and their
         lengths. Only common terms are cached, as a rare one is read as fast."""
         if not self.ids.size:
             return {}
-        version, common = tx.cache.get(("postings", self.place)) or (None, {})
-        if version != self._version:
-            common = {}
+        kept = tx.cache.get(("postings", self.place))
+        common: dict[str, Integers] = kept[1] if kept and kept[0] == self._version else {}
         found = {term: common[term] for term in terms if term in common}
         unknown = [term for term in terms if term not in common]
         for term, ids, counts in term_index.look_up(tx, owner, self.place.bank, unknown):

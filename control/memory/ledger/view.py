@@ -51,10 +51,13 @@ class View:
         places = (Place(owner, *scope) for owner in self.owners)
         return [shelves.current(self.tx, each, writes_evict=self._writes_evict) for each in places]
 
-    @cached_property
-    def revisions(self) -> set[int]:
-        """All of them, which costs what `size` and `postings` do not."""
-        return {each for shelf in self.shelves for each in shelf.ids.tolist()}
+    @property
+    def revisions(self) -> list[int]:
+        """All of them. Nothing else here costs more in a larger scope."""
+        return [each for shelf in self.shelves for each in shelf.ids.tolist()]
+
+    def has(self, revision_id: int) -> bool:
+        return any(shelf.has(revision_id) for shelf in self.shelves)
 
     @property
     def size(self) -> int:

@@ -88,4 +88,4 @@ def _keyed(view: View, key: str) -> dict[int, float]:
         for owner in view.owners.values()
     )
     ids = (each for query in queries for each in view.tx.db.scalars(query).all())
-    return {each: 1.0 for each in ids if any(each in shelf.ids for shelf in view.shelves)}
+    return {each: 1.0 for each in ids if view.has(each)}
