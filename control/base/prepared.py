@@ -3,13 +3,12 @@ run on the driver's own cursor, because its work on each execution takes longer 
 
 import json
 from collections import namedtuple
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, overload
 
 from sqlalchemy import Boolean, ColumnElement, Connection, Dialect, Insert, Update, bindparam
-from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -69,12 +68,14 @@ class Prepared(Generic[R]):
 
 class _Form:
     def __init__(self, statement: Statement, dialect: Dialect, names: list[str]) -> None:
-        by_name = sqlite.dialect(paramstyle="named") if dialect.name == "sqlite" else dialect
-        compiled = statement.compile(dialect=by_name, column_keys=names)
+        # Given names for its parameters, psycopg would parse a long statement anew each time.
+        style = "qmark" if dialect.name == "sqlite" else "numeric_dollar"
+        numbered = type(dialect)(paramstyle=style, dbapi=dialect.dbapi)  # type: ignore[call-arg]
+        compiled = statement.compile(dialect=numbered, column_keys=names)
         assert isinstance(compiled, SQLCompiler)
         if compiled.post_compile_params or compiled.literal_execute_params or compiled.prefetch:
             raise TypeError("a prepared statement takes no IN list and no default of Python's")
-        self._sql = compiled.string
+        self._sql, self._order = compiled.string, compiled.positiontup or []
         self._constants: dict[str, Any] = {}
         self._encoders: dict[str, Callable[[Any], Any]] = {}
         for bound, name in compiled.bind_names.items():
@@ -93,7 +94,7 @@ class _Form:
 
     def fetch(self, db: Connection, values: Values) -> list[Any]:
         try:
-            cursor = db.connection.cursor()
+            cursor = _cursor(db)
             cursor.execute(self._sql, self._bound(values))
             rows = cursor.fetchall()
         except db.dialect.loaded_dbapi.Error as error:
@@ -101,26 +102,33 @@ class _Form:
         return list(map(self._decoded, rows) if self._decoders else rows)
 
     def run(self, db: Connection, each: Sequence[Values]) -> None:
-        bound = list(map(self._bound, each)) if self._constants or self._encoders else each
+        bound = list(map(self._bound, each))
         try:
             if len(bound) == 1:
-                db.connection.cursor().execute(self._sql, bound[0])
+                _cursor(db).execute(self._sql, bound[0])
             else:
-                db.connection.cursor().executemany(self._sql, bound)
+                _cursor(db).executemany(self._sql, bound)
         except db.dialect.loaded_dbapi.Error as error:
             raise _failure(db, self._sql, error) from error
 
-    def _bound(self, values: Values) -> dict[str, Any]:
+    def _bound(self, values: Values) -> list[Any]:
         bound = {**self._constants, **values}
         for name, encode in self._encoders.items():
             bound[name] = encode(bound[name])
-        return bound
+        return [bound[name] for name in self._order]
 
     def _decoded(self, row: Sequence[Any]) -> list[Any]:
         values = list(row)
         for at, decode in self._decoders:
             values[at] = decode(values[at])
         return values
+
+
+def _cursor(db: Connection) -> Any:
+    driver: Any = db.connection.dbapi_connection
+    if db.dialect.name == "sqlite":
+        return driver.cursor()
+    return db.dialect.loaded_dbapi.RawCursor(driver)
 
 
 @contextmanager
@@ -153,7 +161,15 @@ class _List(UserDefinedType[Any]):
     def bind_processor(self, dialect: Dialect) -> Callable[[Any], Any]:
         if dialect.name == "sqlite":
             return lambda values: json.dumps(list(values))
-        return list
+        return _as_array
+
+
+def _as_array(values: Iterable[int | str]) -> object:
+    """psycopg is slow to spell numbers. The server knows their type from the column."""
+    listed = list(values)
+    if all(type(each) is int for each in listed):
+        return "{" + ",".join(map(str, listed)) + "}"
+    return listed
 
 
 class _OneOf(FunctionElement[bool]):

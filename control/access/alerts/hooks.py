@@ -49,7 +49,10 @@ def raise_for_misses(warden: Warden, who: Principal) -> None:
     """In a transaction of its own, as the request's has ended. A failure changes no answer."""
     assert who.tenant is not None
     try:
-        with warden.write(who.tenant, who.actor) as tx:
-            service.raise_once(tx, who.watch, "id_enumeration", who.id)
+        warden.commit(
+            who.tenant,
+            who.actor,
+            lambda tx: service.raise_once(tx, who.watch, "id_enumeration", who.id),
+        )
     except Exception as error:
         log_failure("alert not stored", error)

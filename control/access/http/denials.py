@@ -54,8 +54,9 @@ class Denials:
         facts = {"status": denial.status, "code": denial.code, "operation": operation}
         try:
             log = aimed_at if aimed_at and self._is_tenant(aimed_at) else denial.log
-            with self._warden.write(log, denial.actor) as tx:
-                tx.record(action, **facts, count=count)
+            self._warden.commit(
+                log, denial.actor, lambda tx: tx.record(action, **facts, count=count)
+            )
         except Exception as error:
             log_failure("denial not recorded yet", error)
             with self._lock:

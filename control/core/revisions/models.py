@@ -60,7 +60,7 @@ class RevisionRow(Stored, table=True):
     __tablename__ = "revisions"
     __table_args__ = (
         UniqueConstraint("memory_id", "number", name="uq_revisions_number"),
-        Index("ix_revisions_owner", "key_id", "bank", "fingerprint"),
+        Index("ix_revisions_owner", "key_id", "bank", "fingerprint", "live"),
         Index("ix_revisions_news", "key_id", "bank", "position"),
         Index("ix_revisions_source", "tenant_id", "source_hash", "position"),
         Index("ix_revisions_writer", "tenant_id", "writer", "position"),

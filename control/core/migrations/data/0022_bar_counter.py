@@ -14,6 +14,8 @@ def upgrade() -> None:
     op.add_column(
         "audit_heads", sa.Column("bars", sa.BigInteger(), nullable=False, server_default="0")
     )
+    op.drop_index("ix_revisions_owner", "revisions")
+    op.create_index("ix_revisions_owner", "revisions", ["key_id", "bank", "fingerprint", "live"])
     op.create_index("ix_revisions_news", "revisions", ["key_id", "bank", "position"])
     op.create_index("ix_consents_expiry", "consents", ["tenant_id", "expires_at"])
     op.create_table(
