@@ -274,6 +274,7 @@ def jwt_expiry(victim):
     victim.sign_in(exp=victim.soon().timestamp())
     victim.is_refused(401, "unauthenticated")
     yield
+    victim.due += 1  # a JWT is judged by the whole second
     victim.wait()
 
 
