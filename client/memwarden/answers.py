@@ -552,6 +552,7 @@ class Rollback(TypedDict):
     restored: int
     conflicts: int
     kept: int
+    writes_outside_window: int
     items: list[Step]
     next: str | None
     undo: str | None

@@ -62,6 +62,9 @@ def test_old_recalls_go_with_their_trail_and_a_radius_says_what_it_cannot_see(wo
     opened = contain(world)
     report = world.admin.report_incident(TENANT, opened["id"])
     assert opened["writes_outside_window"] == 1
+    for asked in ({"dry_run": True}, {}):
+        undone = world.admin.roll_back_incident(TENANT, opened["id"], **asked)
+        assert (undone["removed"], undone["writes_outside_window"]) == (1, 1)
     assert "Who was served is not known" in report["markdown"]
     [proven] = verify_report(json.dumps(report), world.warden.public_keys)
     assert proven["writes_outside_window"] == 1

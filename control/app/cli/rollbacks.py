@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from control.app.cli import origins, output
+from control.app.cli import origins, output, radius
 from control.app.cli.commands import Commands
 from control.app.cli.session import DryRun, Session, Tenant
 from control.app.cli.snapshots import BankOrStore, Store
@@ -129,6 +129,7 @@ def run(session: Session, tenant: str, store: str | None, send: Send, planning: 
         output.print_json(done)
     elif not (steps or store):
         output.say("No current memory changes: nothing matches, or it is undone already.")
+        _note_limits(done)
     elif planning.dry_run:
         show_plan(done)
         output.say(f"To apply exactly this, give --plan {done['plan']} instead of --dry-run.")
@@ -138,7 +139,7 @@ def run(session: Session, tenant: str, store: str | None, send: Send, planning: 
         for step in steps:
             _show_lines_in_conflict(step)
         output.say(f"Rolled back: {_COUNTS.format(**done)}.")
-        _note_hidden(steps)
+        _note_limits(done)
         where = shlex.join(["--tenant", tenant, *(["--store", store] if store else [])])
         output.say(f"To undo this: memwarden rollbacks undo {done['id']} {where}")
     if store and done["conflicts"] and not planning.dry_run:
@@ -152,7 +153,7 @@ def show_plan(planned: "Rollback | StoreRollback") -> None:
         rest = "With --json, all are listed." if in_store else "A dry run with --json lists all."
         output.say(f"These are the first {len(steps)}. {rest}")
     output.say(f"Planned: {_COUNTS.format(**planned)}.")
-    _note_hidden(steps)
+    _note_limits(planned)
     if planned["conflicts"] and not in_store:
         output.say("In a conflict, what was written later or by others is kept.")
 
@@ -166,8 +167,10 @@ def _show_steps(steps: Steps, *, in_store: bool) -> None:
     output.print_table(steps, of_records if in_store else ["id", "bank", "outcome", "cause"])
 
 
-def _note_hidden(steps: Steps) -> None:
-    if hidden := ", ".join(step["id"] for step in steps if step.get("hidden")):
+def _note_limits(done: Mapping[str, Any]) -> None:
+    if outside := done.get("writes_outside_window"):
+        output.say(radius.unseen(outside), "yellow")
+    if hidden := ", ".join(step["id"] for step in done["items"] if step.get("hidden")):
         barred = "Restored, but still hidden by a switch or a privacy request"
         output.say(f"{barred}: {hidden}.", "yellow")
 

@@ -60,11 +60,10 @@ def of_incident(
 ) -> TenantReport:
     case = incident_cases.load(tx, incident_id)
     incident, taint = service.present(tx, case), spread.follow(tx, case.bad_writes(tx))
-    window = recall_window.current(tx)
     figures = Figures(
         counts=radius.counts(taint),
-        window=window,
-        unknown=radius.unknown(tx, taint, window, stores),
+        window=recall_window.current(tx),
+        unknown=radius.unknown(tx, taint, stores),
         agents=radius.readers(taint),
         still_recallable=_still_recallable(tx, taint),
         stores=store_evidence.summary(tx, incident),

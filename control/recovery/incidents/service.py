@@ -66,12 +66,11 @@ def open_incident(tx: Tx, request: NewIncident, stores: list[str]) -> OpenedInci
             opened_at=tx.now,
         ),
     )
-    window = recall_window.current(tx)
     return OpenedIncident(
         **dict(present(tx, load(tx, incident_id))),
         counts=counts,
-        window=window,
-        writes_outside_window=radius.outside(window, taint),
+        window=recall_window.current(tx),
+        writes_outside_window=taint.outside,
         snapshots=taken,
         unbound_stores=stores,
     )

@@ -24,6 +24,7 @@ class Choice:
     causes: dict[int, Cause] = field(default_factory=dict)  # of those that are undone for a taint
     since: int | None = None  # the position from which other writes are listed as kept
     forgotten: Collection[int] = ()  # those that a reversal leaves forgotten again
+    outside: int = 0  # tainted writes whose suspects may not have been found
 
 
 def as_it_was(tx: Tx, bank: str, position: int) -> Choice:
@@ -59,7 +60,9 @@ def without(
     ids = with_descendants(tx, (at for at, write in stored.items() if bank in (None, write.bank)))
     first = min((stored[each].position for each in ids), default=None)
     standing = _forgotten_by(tx, origin, bank, after) | dict.fromkeys(ids, False)
-    return Choice(standing, {at: taint.causes[stored[at]] for at in ids}, first)
+    return Choice(
+        standing, {at: taint.causes[stored[at]] for at in ids}, first, outside=taint.outside
+    )
 
 
 def _forgotten_by(tx: Tx, origin: Origin, bank: str | None, after: int) -> dict[int, bool]:

@@ -76,6 +76,10 @@ class Rollback(BaseModel):
     restored: int = Field(description="Memories in which another revision is current again.")
     conflicts: int = Field(description="Memories whose later, good revision is kept.")
     kept: int = Field(description="Others written since in the same banks, up to 10,000.")
+    writes_outside_window: int = Field(
+        description="Tainted writes that may have been served in recalls that the log has lost. "
+        "Unless it is 0, suspects may be left standing."
+    )
     items: list[Step] = Field(description="In the order removed, restored, conflict, kept.")
     next: str | None
     undo: str | None = Field(None, description="A snapshot of the bank just before the rollback.")

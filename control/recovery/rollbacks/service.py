@@ -70,7 +70,8 @@ def carry_out(caller: Caller, request: Planning, choose: Callable[[Tx], Order]) 
     else:
         with long_work.alone(caller.warden, caller.tenant, "history"):
             with caller.read() as tx:
-                work = applying.prepare(tx, *_plan(tx, request, choose(tx)))
+                order, plan = _plan(tx, request, choose(tx))
+                work = applying.prepare(tx, order, plan)
             plan, snapshot = applying.apply(caller, rollback_id, work, exactly=bool(request.plan))
         with caller.read() as tx:
             items, more = plans.page(tx, plan, request)
@@ -82,6 +83,7 @@ def carry_out(caller: Caller, request: Planning, choose: Callable[[Tx], Order]) 
         dry_run=request.dry_run,
         plan=plan.digest,
         **plan.counts,
+        writes_outside_window=order.choice.outside,
         items=items,
         next=more,
         undo=snapshot,

@@ -114,7 +114,7 @@ def measure(tx: Tx, taint: Taint, sizing: Sizing, stores: list[str]) -> BlastRad
         last_write=tainted(bad[-1]) if bad else None,
         counts=counts(taint),
         window=window,
-        unknown=unknown(tx, taint, window, stores),
+        unknown=unknown(tx, taint, stores),
         agents=readers(taint),
         writes=Page(
             items=list(map(tainted, page)), next=str(page[-1].position) if rest != page else None
@@ -159,11 +159,7 @@ def readers(taint: Taint) -> list[Reader]:
     ]
 
 
-def outside(window: RecallWindow, taint: Taint) -> int:
-    return sum(not window.covers(write.created_at) for write in taint.causes)
-
-
-def unknown(tx: Tx, taint: Taint, window: RecallWindow, stores: list[str]) -> Unknown:
+def unknown(tx: Tx, taint: Taint, stores: list[str]) -> Unknown:
     served = taint.recalls.values()
     return Unknown(
         recalls_without_trace=sum(row.trace_hash is None for row in served),
@@ -171,7 +167,7 @@ def unknown(tx: Tx, taint: Taint, window: RecallWindow, stores: list[str]) -> Un
         writes_without_lineage=sum(
             _unclear(tx, taint, rows) for rows in _by_reader(taint).values()
         ),
-        writes_outside_window=outside(window, taint),
+        writes_outside_window=taint.outside,
         unbound_stores=stores,
     )
 

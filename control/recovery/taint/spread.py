@@ -13,6 +13,7 @@ from control.base.errors import not_found
 from control.base.rows import fetch
 from control.core.revisions.models import memories, revisions
 from control.core.transaction import Tx
+from control.memory.ledger import recall_window
 from control.memory.ledger.descent import with_descendants
 from control.memory.ledger.recall_models import LoggedRecallRow, recalls, servings
 from control.memory.ledger.tombstone_models import departed
@@ -51,6 +52,7 @@ _RELEASES = _STORED.join(
 class Taint:
     causes: dict[Write, Cause] = field(default_factory=dict)
     recalls: dict[str, LoggedRecallRow] = field(default_factory=dict)  # that served them, by id
+    outside: int = 0  # how many were followed to recalls that the log may have lost
 
     def stored(self, *causes: Cause) -> dict[int, Write]:
         wanted = (each for each, cause in self.causes.items() if cause in causes or not causes)
@@ -108,6 +110,9 @@ def follow(
         new = {each for each in later if each.position not in cleared and each not in taint.causes}
         fresh = {each for each in _descendants(tx, new) if each not in taint.causes}
         taint.causes |= dict.fromkeys(fresh, "suspected")
+    if suspects:
+        window = recall_window.current(tx)
+        taint.outside = sum(not window.covers(write.created_at) for write in taint.causes)
     return taint
 
 
