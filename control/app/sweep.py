@@ -38,10 +38,12 @@ class Swept(BaseModel):
 @router.post("/sweeps")
 def run_sweep(caller: Privacy) -> Swept:
     """Dispose now of what has expired or lost its consent. A server also does so by itself."""
-    return sweep(caller.warden, caller.tenant, caller.principal.actor)
+    asked = caller.warden, caller.tenant, caller.principal.actor
+    return sweep(*asked).model_copy(update={"recalls": sum(prune(*asked))})
 
 
 def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
+    """But for the recall log, whose backlog may be long. Call `prune` next."""
     following.refresh(warden, tenant)
     with warden.write(tenant, actor) as tx:
         switches.lift_ended(tx)
@@ -64,5 +66,5 @@ def sweep(warden: Warden, tenant: str, actor: Actor) -> Swept:
         restored=marks["restored"],
         deleted=deleted,
         embedded=index.tend(warden, tenant),
-        recalls=prune(warden, tenant, actor),
+        recalls=0,
     )

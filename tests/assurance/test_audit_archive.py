@@ -119,6 +119,7 @@ def test_old_events_leave_the_database_and_are_still_read_and_proved(tmp_path, o
         assert (done["events"], done["total"], done["more"]) == (count, count, False)
         assert done["files"] == sorted(str(e.relative_to(old)) for e in old.glob("*/*"))
         assert min(stored(world)) == count
+        assert [each.stat().st_mode & 0o077 for each in old.iterdir()] == [0]  # as the database
         assert admin.archive_events(TENANT, before=edge.isoformat())["events"] == 0
         assert archive(world)["total"] > len(logged)
 

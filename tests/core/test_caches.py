@@ -31,7 +31,7 @@ MAY_UPDATE = {
 }
 NEVER_CACHED = {
     *("audit_events", "audit_heads", "audit_pieces", "audit_runs", "journal_marks", "milestones"),
-    *("recalls", "servings", "recall_gaps", "departed", "pending_uses", "retries"),
+    *("recalls", "servings", "recall_gaps", "prunings", "departed", "pending_uses", "retries"),
     *("alerts", "webhook_deliveries", "pending_scrubs", "erasure_steps"),
     *("index_outbox", "index_pins", "index_purges"),
     "vectors",  # cached, but those of a revision and a model are always the same

@@ -1,29 +1,36 @@
 """The recall log's retention, what outranks it, and what a blast radius says without the log."""
 
 import json
+import sqlite3
 import threading
+import time
 from contextlib import closing
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import insert, select
 
+from control.app.workers import scheduler
 from control.app.workers.scheduler import sweep_all
 from control.assurance.backups import archive, tables
 from control.base.db import Database
 from control.core.migrations.chains import migrate
 from control.core.revisions.models import revisions
-from control.core.transaction import Actor
+from control.core.transaction import SYSTEM, Actor
 from control.memory.ledger.recall_models import recalls, servings
 from control.memory.recall import log
 from control.memory.retention import pruning
 from control.recovery.incidents.verifying import verify_report
 from tests.app.console.test_steps import admin_of
+from tests.core.test_caches import bars
 from tests.recovery.test_incidents import POISON, contain
 from tests.support.audits import audit, passes, tamper
 from tests.support.backups import site, tables_in  # noqa: F401
-from tests.support.world import BANK, PURPOSE, TENANT
+from tests.support.world import BANK, PURPOSE, TENANT, open_world
 
 
 def logged(world, *traces):
@@ -126,6 +133,50 @@ def test_what_is_decided_during_a_sweep_keeps_the_recalls(embedded, days_pass, m
     assert (embedded.sweep()["recalls"], embedded.count("recalls")) == (0, 1)
 
 
+def test_a_backlog_waits_for_the_other_tenants_and_goes_on_past_what_is_held(
+    tmp_path, days_pass, monkeypatch
+):
+    monkeypatch.setattr(pruning, "RECALLS_PER_READ", 2)
+    with open_world(tmp_path) as world:
+        for subject in ("bob", "bob", "bob", "alice", "alice", "alice", "alice"):
+            world.recall("tea", subject)
+        world.hold(subject="bob")
+        world.add_tenant("other").recall("tea")
+        days_pass(400)
+        monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=count(0, 999).__next__))
+        left = []
+        for _ in range(3):  # each is out of time after a page
+            sweep_all(world.warden, threading.Event())
+            left.append(world.count("recalls"))
+        assert left == [7, 7, 6]
+        monkeypatch.setattr(scheduler, "time", time)
+        monkeypatch.setattr(pruning, "RECALLS_PER_READ", 1)
+        sweep_all(world.warden, threading.Event())
+        assert world.count("recalls") == 3
+
+
+def test_pruning_leaves_the_caches_alone(embedded, days_pass):
+    embedded.recall("tea")
+    days_pass(400)
+    before = bars(embedded)
+    assert sum(pruning.prune(embedded.warden, TENANT, SYSTEM)) == 1
+    assert bars(embedded) == before
+
+
+def test_no_recall_goes_while_a_holds_link_is_down(tmp_path, days_pass):
+    with closing(sqlite3.connect(tmp_path / "app.db")) as app:
+        link = {"url": "sqlite:///app.db", "table": "users", "tenants": [TENANT]}
+        link |= {"from": {"email": "email"}, "to": {"subject": "id"}}
+        with open_world(tmp_path, links={"users": link}) as world:
+            for subject in ("u-1", "u-2"):
+                world.recall("tea", subject, trace_id=subject)
+            world.hold(subject="ann@example.org")
+            days_pass(400)
+            assert world.sweep()["recalls"] == 0
+            app.executescript("CREATE TABLE users AS SELECT 'u-1' id, 'ann@example.org' email")
+            assert (world.sweep()["recalls"], logged(world, "u-1", "u-2")) == (1, {"u-1"})
+
+
 def test_an_offboarded_tenants_recalls_end_too(embedded, days_pass):
     embedded.write(source="bad")
     embedded.recall("tea")
@@ -140,11 +191,12 @@ def test_an_offboarded_tenants_recalls_end_too(embedded, days_pass):
 
 def test_an_edited_or_missing_recall_is_noticed(world):
     world.write()
-    edited, removed, _ = (world.recall("tea")["recall_id"] for _ in range(3))
+    edited, removed, unserved, _ = (world.recall("tea")["recall_id"] for _ in range(4))
     assert passes(world, "recall_log")
     tamper(world, f"UPDATE recalls SET memories = '' WHERE id = '{edited}'")
     tamper(world, f"DELETE FROM recalls WHERE id = '{removed}'")
-    assert audit(world, "recall_log")["recall_log_altered"]["amount"] == 2
+    tamper(world, f"DELETE FROM servings WHERE recall_id = '{unserved}'")
+    assert audit(world, "recall_log")["recall_log_altered"]["amount"] == 3
 
 
 def recall_as_the_release_did(world, memory):
@@ -179,6 +231,7 @@ def test_an_upgrade_keeps_old_recalls_whole_and_a_restore_is_a_gap(site, tmp_pat
     days_pass(400)
     site.do("restore old.bak --yes")
     with site.open() as world:
+        world.retain(forgotten_days=3)  # by a program that does not know `recall_days`
         assert world.sweep()["recalls"] == 0
         assert audit(world, "retention", "recall_log").advice == ["recalls_kept"]
         assert passes(world, "recall_log")
@@ -192,5 +245,8 @@ def test_an_upgrade_keeps_old_recalls_whole_and_a_restore_is_a_gap(site, tmp_pat
         assert final.status_code == 200
         radius = world.admin.blast_radius(TENANT, source="bad")
         assert (len(radius["window"]["lost"]), radius["unknown"]["writes_outside_window"]) == (1, 1)
-        days_pass(31)
+        with world.warden.read(TENANT) as tx:
+            assert pruning.spared_until(tx)
+            assert not pruning.spared_until(replace(tx, now=tx.now + timedelta(31)))
+        world.retain(recall_days=90)
         assert (world.sweep()["recalls"], world.count("servings")) == (1, 0)

@@ -127,6 +127,15 @@ class _Task:
 
 
 def sweep_all(warden: Warden, stopping: threading.Event) -> None:
+    """A backlog of recalls gets the time that is left until the next sweep, in turns."""
+    deadline = time.monotonic() + warden.config.settings.sweep_seconds
+    backlogs = deque[Iterator[int]]()
+
+    def take_turn(pruning: Iterator[int]) -> None:
+        with _logging_failure():
+            if next(pruning, None) is not None:
+                backlogs.append(pruning)
+
     # Two sweeps at once would be safe, but one of them would be wasted.
     with suppress(Busy), warden.lock("sweep", wait=0):
         with warden.data.read() as connection:
@@ -139,8 +148,11 @@ def sweep_all(warden: Warden, stopping: threading.Event) -> None:
             with _logging_failure():
                 if (state := warden.key_store.row(tenant).state) == "enabled":
                     sweep(warden, tenant, SYSTEM)
-                elif state == "wiped":  # an offboarding leaves the recall log to its retention
-                    prune(warden, tenant, SYSTEM)
+                # An offboarding leaves the recall log to its retention.
+                if state in ("enabled", "wiped"):
+                    take_turn(prune(warden, tenant, SYSTEM))
+        while backlogs and time.monotonic() < deadline and not stopping.is_set():
+            take_turn(backlogs.popleft())
 
 
 def archive_all(warden: Warden, days: int, stopping: threading.Event) -> None:

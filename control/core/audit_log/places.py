@@ -83,7 +83,8 @@ class _Folder(Place):
         return self._root / folder
 
     def _made(self, folder: str) -> Path:
-        (path := self._path(folder)).mkdir(exist_ok=True)
+        mode = 0o700 if self._holding == "archive" else 0o777  # checkpoints are for others to read
+        (path := self._path(folder)).mkdir(mode, exist_ok=True)
         return path
 
     def _names(self, folder: str) -> list[str]:

@@ -4,12 +4,13 @@ them. Their audit events stay."""
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Protocol
 
 from sqlalchemy import Select, bindparam, delete, func, insert, select, tuple_, update
 
 from control.base.db import in_batches
-from control.base.parts import in_parts
+from control.base.parts import PART_COST, in_parts
 from control.base.rows import columns_of, fetch, fetch_by
 from control.core.revisions.models import revisions
 from control.core.transaction import Actor, Tx
@@ -18,7 +19,7 @@ from control.memory.ledger import recall_window, tombstones
 from control.memory.ledger.recall_models import recalls, servings
 from control.memory.ledger.tombstone_models import departed
 from control.memory.retention import schedule
-from control.memory.retention.models import RetentionRow, retentions
+from control.memory.retention.models import PruningRow, prunings
 from control.memory.retention.rules import Retention
 from control.rules.holds import service as holds
 from control.rules.incidents import incidents
@@ -43,32 +44,29 @@ _UNSERVE = delete(servings).filter_by(
 )
 
 
-def prune(warden: Warden, tenant: str, actor: Actor) -> int:
-    """Looks without the lock, then checks each part again under it. Returns how many it deleted."""
+def prune(warden: Warden, tenant: str, actor: Actor) -> Iterator[int]:
+    """A page at a time, giving how many it deleted. It looks without the lock, then checks each
+    part again under it. What one run leaves, the next goes on with."""
     with warden.read(tenant) as tx:
         began, cutoff, start = tx.now, _cutoff(tx), _start(tx)
-        is_any_held = holds.has_any(tx)
-    if cutoff is None:
-        return 0
-    deleted, last = 0, None
-    while True:
+    last = None
+    while cutoff:
         with warden.read(tenant) as tx:
-            if not _stands(tx, cutoff):
-                return deleted
-            page = _page(tx, cutoff, start, last)
+            page = _page(tx, cutoff, start, last) if _stands(tx, cutoff) else []
             free = _unheld(tx, page)
         if not page:
-            break
+            return
+        deleted, last = 0, page[-1]
         for part in in_parts(free, lambda row: ROW_COST * (4 + row.positions.count(" "))):
-            with warden.write(tenant, actor) as tx:
-                if not _stands(tx, cutoff):
-                    return deleted
-                deleted += _delete(tx, _unheld(tx, part))
-        last = page[-1]
-    if last and is_any_held:
-        with warden.write(tenant, actor) as tx:
-            _note_passed(tx, cutoff, began)
-    return deleted
+            count = warden.commit(tenant, actor, partial(_delete, part, cutoff), PART_COST)
+            if count is None:
+                yield deleted
+                return
+            deleted += count
+        if len(free) < len(page):
+            passed = last.created_at if len(page) == RECALLS_PER_READ else cutoff
+            warden.commit(tenant, actor, partial(_note_passed, passed, began))
+        yield deleted
 
 
 def older_than(tx: Tx, retention: Retention) -> int:
@@ -96,9 +94,10 @@ def open_incidents(tx: Tx) -> list[str]:
 
 
 def spared_until(tx: Tx) -> datetime | None:
-    """An upgrade leaves time to choose a retention."""
-    until = (row := _state(tx)) and row.recalls_spared_until
-    return until if until and until > tx.now else None
+    """An upgrade leaves time to choose a `recall_days`."""
+    until = (row := _state(tx)) and row.spared_until
+    is_chosen = schedule.current(tx).recall_days != Retention().recall_days
+    return until if until and until > tx.now and not is_chosen else None
 
 
 def _cutoff(tx: Tx) -> datetime | None:
@@ -116,23 +115,22 @@ def _stands(tx: Tx, cutoff: datetime) -> bool:
     return latest is not None and cutoff <= latest
 
 
-def _state(tx: Tx) -> RetentionRow | None:
-    return fetch_by(tx.db, RetentionRow, tenant_id=tx.tenant).first()
+def _state(tx: Tx) -> PruningRow | None:
+    return fetch_by(tx.db, PruningRow, tenant_id=tx.tenant).first()
 
 
 def _start(tx: Tx) -> datetime | None:
     """What holds keep is not read again by every sweep, but only after a release."""
     row = _state(tx)
-    if row and row.recalls_passed_at and not holds.released_since(tx, row.recalls_passed_at):
-        return row.recalls_passed
+    if row and row.passed_at and not holds.released_since(tx, row.passed_at):
+        return row.passed
     return None
 
 
-def _note_passed(tx: Tx, cutoff: datetime, began: datetime) -> None:
-    if _state(tx) is None:
-        tx.db.execute(insert(retentions).values(tenant_id=tx.tenant, document="{}"))
-    ours = update(retentions).filter_by(tenant_id=tx.tenant)
-    tx.db.execute(ours.values(recalls_passed=cutoff, recalls_passed_at=began - RELEASE_MARGIN))
+def _note_passed(passed: datetime, began: datetime, tx: Tx) -> None:
+    noted = {"passed": passed, "passed_at": began - RELEASE_MARGIN}
+    if not tx.db.execute(update(prunings).filter_by(tenant_id=tx.tenant).values(noted)).rowcount:
+        tx.db.execute(insert(prunings).values(tenant_id=tx.tenant, **noted))
 
 
 def _before(tx: Tx, cutoff: datetime) -> Select[tuple[object, ...]]:
@@ -171,7 +169,11 @@ def _unheld(tx: Tx, rows: Sequence[_Old]) -> Sequence[_Old]:
     return [row for row in rows if row.id not in kept and served.isdisjoint(_positions(row))]
 
 
-def _delete(tx: Tx, rows: Sequence[_Old]) -> int:
+def _delete(part: Sequence[_Old], cutoff: datetime, tx: Tx) -> int | None:
+    """None if something now keeps the whole log, or more of it."""
+    if not _stands(tx, cutoff):
+        return None
+    rows = _unheld(tx, part)
     theirs = delete(recalls).where(recalls.c.id.in_([row.id for row in rows]))
     if not (count := tx.db.execute(theirs).rowcount):
         return 0

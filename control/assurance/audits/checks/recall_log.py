@@ -1,18 +1,20 @@
 """Compares the recall log, from which a blast radius is read, with the audit log."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import select
 
 from control.assurance.audits.observations import MAX_EXAMPLES, Audit, Observation
+from control.base.db import in_batches
 from control.base.rows import fetch
 from control.core.settings.config import LEDGER
 from control.core.transaction import Tx
 from control.memory.ledger import recall_window
-from control.memory.ledger.recall_models import LoggedRecallRow, recalls
+from control.memory.ledger.recall_models import LoggedRecallRow, recalls, servings
 from control.memory.recall import log
 
 EVENTS_PER_READ = 2000
@@ -46,13 +48,23 @@ def _differing(tx: Tx, logged: dict[int, dict[str, Any]]) -> Iterator[int]:
     theirs = select(recalls).filter_by(tenant_id=tx.tenant)
     theirs = theirs.where(recalls.c.id.in_([each["facts"]["id"] for each in logged.values()]))
     rows = {row.position: row for row in fetch(tx.db, LoggedRecallRow, theirs)}
-    deleted_until = recall_window.current(tx).since
+    deleted_until, served = recall_window.current(tx).since, _servings(tx, rows.values())
     for seq, event in logged.items():
-        if seq in rows:
-            if not _agrees(rows[seq], event):
+        if row := rows.get(seq):
+            if not _agrees(row, event) or served[row.id] != len(row.memories.split()):
                 yield seq
         elif deleted_until is None or deleted_until < event["time"]:
             yield seq
+
+
+def _servings(tx: Tx, rows: Collection[LoggedRecallRow]) -> Counter[str]:
+    """By recall. It is through these that a blast radius finds one."""
+    found, ids = Counter[str](), [row.id for row in rows]
+    query = select(servings.c.recall_id).filter_by(tenant_id=tx.tenant)
+    for some in in_batches({int(at) for row in rows for at in row.positions.split()}):
+        near = servings.c.recall_id.between(min(ids), max(ids))  # ids sort by time
+        found.update(tx.db.scalars(query.where(servings.c.revision_position.in_(some), near)))
+    return found
 
 
 def _agrees(row: LoggedRecallRow, event: dict[str, Any]) -> bool:

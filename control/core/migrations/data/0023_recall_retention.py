@@ -38,21 +38,15 @@ def upgrade() -> None:
         sa.Column("until", TIME, primary_key=True),
         sa.Column("since", TIME),
     )
-    for name in ("recalls_spared_until", "recalls_passed", "recalls_passed_at"):
-        op.add_column("retentions", sa.Column(name, TIME))
-    _spare(db)
-
-
-def _spare(db: sa.Connection) -> None:
-    """These recalls were logged for good, so their tenants get time to choose a retention."""
-    tenants, until = sa.table("tenants", sa.column("id")), sa.column("recalls_spared_until", TIME)
-    retentions = sa.table("retentions", sa.column("tenant_id"), sa.column("document"), until)
-    logged = sa.select(tenants.c.id).where(sa.exists().where(_recalls.c.tenant_id == tenants.c.id))
-    lacking = logged.where(tenants.c.id.not_in(sa.select(retentions.c.tenant_id)))
-    defaults = lacking.add_columns(sa.literal("{}"))
-    db.execute(sa.insert(retentions).from_select(["tenant_id", "document"], defaults))
-    theirs = sa.update(retentions).where(retentions.c.tenant_id.in_(logged))
-    db.execute(theirs.values({until: clock.now() + timedelta(30)}))
+    prunings = op.create_table(
+        "prunings",
+        sa.Column("tenant_id", sa.String(), primary_key=True),
+        *(sa.Column(name, TIME) for name in ("spared_until", "passed", "passed_at")),
+    )
+    # These recalls were logged for good, so their tenants get time to choose a retention.
+    logged = sa.select(_recalls.c.tenant_id).distinct()
+    db.execute(sa.insert(prunings).from_select(["tenant_id"], logged))
+    db.execute(sa.update(prunings).values(spared_until=clock.now() + timedelta(30)))
 
 
 def _copy_events(db: sa.Connection) -> None:
