@@ -101,6 +101,7 @@ class _Process:
                 await send({"type": "lifespan.startup.failed", "message": str(error)})
                 return
             gc.freeze()  # or a request now and then waits for a walk of all that was loaded
+            gc.set_threshold(20_000)  # a request's objects are freed without it
             # A request gives up the interpreter at each query. Beside a thread that only computes,
             # it waits this long for it each time, and the default is 5 ms.
             sys.setswitchinterval(0.0005)
