@@ -14,7 +14,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 MAX_BYTES = 128 * 2**20
-ENTRY_BYTES = 700  # an entry's own cost, with a small value
+ENTRY_BYTES = 700  # an entry's own cost, with a small value and without its key
 
 Value = TypeVar("Value")
 
@@ -134,7 +134,7 @@ class Cache:
         """`size` is in bytes. `until` is when time alone may make the value wrong."""
         if self._generation is None:
             return
-        entry = _Entry(value, ENTRY_BYTES + size, until)
+        entry = _Entry(value, ENTRY_BYTES + 2 * len(repr(key)) + size, until)
         if self._uncommitted is None:
             self._caches._put(self._tenant, self._generation, key, entry)
         else:

@@ -1,5 +1,6 @@
 """One tenant's unit of work. Its changes and their audit events commit together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -31,6 +32,7 @@ class Tx:
     log: AuditLog
     cache: Cache
     recorded: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # for the metrics
+    undo: list[Callable[[], None]] = field(default_factory=list)  # in memory, after a rollback
     deferred: dict[Prepared[Any], list[Values]] = field(default_factory=dict)
 
     def defer(self, insert: Prepared[Any], values: Values) -> None:

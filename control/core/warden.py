@@ -105,6 +105,9 @@ class Warden:
         """As `write`, for routine work: it adds memories, vectors, recalls or events, and bars
         nothing unless it says so with `tx.cache.bar`. It uses the caches and shares a commit with
         other requests. So it may run in another thread, and again after a rollback."""
+        if self.data.claims.held:  # a lock of this thread's, which only this thread can confirm
+            with self._write(tenant, actor, cached=True) as tx:
+                return work(tx)
         return self._groups.run(tenant, lambda tx: work(replace(tx, actor=actor)), cost)
 
     def drop_outdated_caches(self) -> None:
@@ -127,10 +130,13 @@ class Warden:
                     self.data.of(tenant, looks_up=cached).write() as db,
                     self._writing(db, tenant, actor, cached=cached) as tx,
                 ):
+                    kept.callback(_undo, tx)
                     if not tx.keys.needs_the_kms():
                         yield tx
                         break
+                    tx.cache.distrust()  # the KMS is asked about the key's row as it is now
                 kept.enter_context(self.key_store.keeping(tenant))  # with the lock given up
+            tx.undo.clear()
         self.caches.outdate(tenant, tx.log.bars)
         tx.cache.committed()
         if self.meters:
@@ -179,6 +185,11 @@ class Warden:
         cache = self.caches.at(tenant, log.bars, now, writing=lock) if cached else unused()
         keys = Keyring(self.key_store.of(tenant, cache), tenant)
         return Tx(connection, tenant, actor, now, keys, log, cache)
+
+
+def _undo(tx: Tx) -> None:
+    for step in reversed(tx.undo):
+        step()
 
 
 @contextmanager

@@ -20,7 +20,9 @@ def earliest(tx: Tx, *others: datetime | None) -> datetime | None:
     """Of these times, of the next expiry of a consent, and of the next end of a switch."""
     if not tx.cache.is_on:
         return None
-    if (ends := tx.cache.get("endings")) is None:
+    asked_at, end = tx.cache.get("endings") or (None, None)
+    if asked_at is None or asked_at > tx.now:  # a later request no longer lists what ended between
         [ends] = _NEXT.tuples(tx.db, {"tenant": tx.tenant, "now": tx.now})
-        tx.cache.put("endings", ends, until=min(filter(None, ends), default=None))
-    return min(filter(None, (*ends, *others)), default=None)
+        end = min(filter(None, ends), default=None)
+        tx.cache.put("endings", (tx.now, end), until=end)
+    return min(filter(None, (end, *others)), default=None)

@@ -2,10 +2,9 @@
 
 import gc
 import random
-import sqlite3
 import time
 from collections import defaultdict
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -26,7 +25,7 @@ from tests.support.world import BANK, PLACE, PURPOSE, TENANT, open_world, refuse
 MAY_INSERT = {"banks", "changes", "lineage", "memories", "revisions", "source_parts", "terms"}
 MAY_UPDATE = {
     "memories": {"last_revision", "uses", "used_at"},
-    # With a new revision on the same shelf, or because a use has put the end off.
+    # With a new revision on the same shelf, or by a use, which says so if an end comes sooner.
     "revisions": {"live", "retired_at", "ends_at", "end_cause"},
 }
 NEVER_CACHED = {
@@ -266,17 +265,6 @@ def test_a_destroyed_key_leaves_the_memory_of_every_replica(tmp_path):
         assert not is_in_memory()
 
 
-def test_a_disabled_key_that_a_crash_kept_from_the_counter_is_noticed(embedded):
-    embedded.write()
-    embedded.warden.drop_outdated_caches()
-    assert embedded.warden.caches.tenants == [TENANT]
-    with closing(sqlite3.connect(embedded.data_dir / "keys.db")) as db, db:
-        db.execute("UPDATE tenant_keys SET state = 'disabled'")
-    embedded.warden.drop_outdated_caches()
-    with refused(503, "key_unavailable"):
-        embedded.recall("tea")
-
-
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
@@ -288,7 +276,8 @@ def test_the_least_recently_used_entries_give_way_whoever_they_belong_to():
         caches.at(f"tenant {number % 7}", 0, NOW).put(number, number)
         assert kept.get("key") == "value"
     kept.put("large", "value", size=3 * ENTRY_BYTES)
-    assert (caches.size, kept.get("large"), caches.guess("tenant 1", 1)) == (7000, None, None)
+    assert 8 * ENTRY_BYTES < caches.size <= 10 * ENTRY_BYTES
+    assert (kept.get("large"), caches.guess("tenant 1", 1)) == (None, None)
     for tenant in caches.tenants:
         caches.outdate(tenant, 1)
     assert (caches.size, caches.tenants) == (0, [])

@@ -35,3 +35,13 @@ def test_a_new_rule_knows_of_the_uses_before_it(world, days_pass):
     world.recall("summary")
     assert world.retain(DECAY)["ending"] == 1
     assert world.texts("note") == {"note cited", "note summary"}
+
+
+def test_a_use_of_an_erased_memory_counts_for_no_other(embedded):
+    embedded.write("tea")
+    embedded.recall("tea")
+    embedded.erase("alice")
+    embedded.write("bike", subject="bob")
+    embedded.sweep()
+    with embedded.warden.read(TENANT) as tx:
+        assert tx.db.exec_driver_sql("SELECT uses FROM memories").all() == [(0,)]

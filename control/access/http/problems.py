@@ -51,7 +51,7 @@ def install(app: FastAPI) -> None:
     async def refused(request: Request, problem: Problem) -> JSONResponse:
         await denied.note(request, problem)
         await _count(request, problem)
-        return respond(problem)
+        return respond(problem, {"WWW-Authenticate": "Bearer"} if problem.status == 401 else None)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:

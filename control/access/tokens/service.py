@@ -35,7 +35,7 @@ def hash_of(secret: str) -> bytes:
 
 
 def authenticate(data: Database, watch: Watch, secret: str) -> Principal | None:
-    """Reads the database on every call, so a revocation holds from the next request."""
+    """Reads the database. An agent's answer may be kept, as its transactions `confirm` it."""
     with data.read() as connection:
         row = _BY_SECRET.first(connection, {"hash": hash_of(secret)})
     if row is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, select, update
 
 from control.base import clock
 from control.base.db import in_batches
@@ -21,7 +21,7 @@ from stores.identifiers import canonical, value_of
 
 MAX_OPEN_KEYS = 50_000
 KEY_BYTES = 2500  # with its cipher and its hasher
-_BANK, _SUBJECT = "bank:", "subject:"
+_BANK = "bank:"
 
 
 def _by(wanted: ColumnElement[bool], tenant: ColumnElement[str]) -> Prepared[Any]:
@@ -38,6 +38,7 @@ def _by(wanted: ColumnElement[bool], tenant: ColumnElement[str]) -> Prepared[Any
 _BY_OWNERS = _by(one_of(data_keys.c.owner, "value"), data_keys.c.tenant_id)
 # Given the bare column, SQLite would go through all of the tenant's keys by its index.
 _BY_IDS = _by(one_of(data_keys.c.id, "value"), data_keys.c.tenant_id + "")
+_COUNT = Prepared(select(func.count()).where(one_of(data_keys.c.id, "ids")))
 _NAME = update(data_keys).where(data_keys.c.id == bindparam("key_id"))
 
 
@@ -63,6 +64,8 @@ class Keyring:
         self._new_names: dict[int, dict[str, Any]] = {}
         self._new_entries: dict[str | int, dict[str, Any]] = {}  # by `about`, or in order
         self._doomed: list[str] = []
+        self._from_cache: set[int] = set()
+        self._written_under: set[int] = set()
 
     @property
     def index_key(self) -> Key:
@@ -100,7 +103,7 @@ class Keyring:
         return self.hashed_subject_owner(self.subject_hash(subject))
 
     def hashed_subject_owner(self, subject_hash: str) -> str:
-        return _SUBJECT + subject_hash
+        return f"subject:{subject_hash}"
 
     def memory_owner(self, bank: str, subject: str | None) -> str:
         """A memory about nobody is sealed under its bank's key."""
@@ -208,9 +211,13 @@ class Keyring:
         return owned
 
     def memory_key(self, bank: str, subject: str | None) -> OwnedKey:
+        """To write under."""
         if subject is None:
-            return self.find_or_create(self.memory_owner(bank, None))
-        return self.subject_key(subject)
+            owned = self.find_or_create(self.memory_owner(bank, None))
+        else:
+            owned = self.subject_key(subject)
+        self._written_under.add(owned.id)
+        return owned
 
     def find_or_create(self, owner: str, joins: Iterable[int] = ()) -> OwnedKey:
         return self.find(owner) or self.create(owner, joins)
@@ -251,6 +258,7 @@ class Keyring:
         return bool(self._new_entries)
 
     def flush(self) -> None:
+        self._confirm_cached()
         if not (self._new_keys or self._new_names or self._new_entries or self._doomed):
             return
         rows = [self._row(owner, owned) for owner, owned in self._new_keys]
@@ -305,12 +313,22 @@ class Keyring:
         self._opened.update((each.id, each.key) for each in found.values())
         for owner, owned in found.items() if self._cache.is_on else ():
             self._cache.put(("key", owned.id), owned, KEY_BYTES)
-            # What is found by its name may be written under. Any other key can be destroyed with
-            # no fence before it, and a crash just then would leave the counter as it was.
-            if owner.startswith(_BANK) or owned.sealed_name:
+            if owner.startswith(_BANK) or owned.sealed_name:  # those that `memory_key` gives
                 self._cache.put(("key", owner), owned, KEY_BYTES)
         return found
 
     def _cached(self, name_or_id: str | int) -> OwnedKey | None:
         owned: OwnedKey | None = self._cache.get(("key", name_or_id))
-        return owned if owned and self._keys else None  # only while the KMS's answer lasts
+        if owned and self._keys:  # only while the KMS's answer lasts
+            self._from_cache.add(owned.id)
+            return owned
+        return None
+
+    def _confirm_cached(self) -> None:
+        """A crash between the two commits can destroy a key and leave the counter as it was.
+        Whatever was then sealed under it would be lost."""
+        if ids := self._from_cache & self._written_under:
+            with self.store.database.read() as connection:
+                if _COUNT.scalar(connection, {"ids": ids}) != len(ids):
+                    self._cache.distrust()
+                    raise key_unavailable("A key has just been destroyed. Try again.")

@@ -64,7 +64,8 @@ class KeyStore:
     def of(self, tenant: str, remembered: Cache) -> Self:
         """For one of the tenant's transactions, with its cache."""
         confined = copy(self)
-        confined.database, confined.remembered = self.database.of(tenant), remembered
+        confined.database = self.database.of(tenant, looks_up=remembered.is_on)
+        confined.remembered = remembered
         return confined
 
     def row(self, tenant: str) -> TenantKeyRow:

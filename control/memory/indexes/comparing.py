@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import bindparam
 
+from control.base.cache import MAX_BYTES
 from control.base.db import in_batches
 from control.base.prepared import Prepared, one_of
 from control.core.embedding.embedders import ModelUnavailable, Vectors
@@ -44,7 +45,9 @@ def of_shelf(tx: Tx, model: str, shelf: Shelf) -> Iterator[Block]:
             block = _mended(tx, model, block, ids)
             if block is None:
                 continue
-            tx.cache.put(key, block, block.ids.nbytes + block.rows.nbytes)
+            # The rest of a huge shelf would only push out its own start, and everyone else's.
+            if start * block.rows[0].nbytes < MAX_BYTES // 2:
+                tx.cache.put(key, block, block.ids.nbytes + block.rows.nbytes)
         yield block
 
 

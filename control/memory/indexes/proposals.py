@@ -8,7 +8,7 @@ from control.base.db import Database, in_batches
 from control.base.prepared import Prepared, one_of
 from control.core.embedding.embedders import Vectors
 from control.core.revisions.models import memories, revisions
-from control.core.transaction import SYSTEM
+from control.core.transaction import SYSTEM, Tx
 from control.core.vector_databases.backend import MAX_HITS, Entry, IndexUnavailable, Space, entry_id
 from control.core.warden import Warden
 from control.memory.indexes.pinning import index_of
@@ -45,11 +45,14 @@ def propose(view: View, warden: Warden, pin: PinRow, asked: Vectors, limit: int)
             break
         breadth = min(breadth * WIDENING, MAX_HITS)
     if foreign:
-        with warden.write(pin.tenant_id, SYSTEM) as tx:
-            counted = update(pins).filter_by(tenant_id=tx.tenant, model=pin.model)
-            tx.db.execute(counted.values(foreign_hits=pins.c.foreign_hits + len(foreign)))
-            tx.record("index.hits_dropped", model=pin.model, count=len(foreign))
+        warden.commit(pin.tenant_id, SYSTEM, lambda tx: _note_dropped(tx, pin, len(foreign)))
     return found.union(waiting.values()) if len(found) >= wanted else None
+
+
+def _note_dropped(tx: Tx, pin: PinRow, count: int) -> None:
+    counted = update(pins).filter_by(tenant_id=tx.tenant, model=pin.model)
+    tx.db.execute(counted.values(foreign_hits=pins.c.foreign_hits + count))
+    tx.record("index.hits_dropped", model=pin.model, count=count)
 
 
 def _visible(view: View, entry_ids: set[str]) -> dict[str, int]:

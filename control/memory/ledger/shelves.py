@@ -97,7 +97,7 @@ class Shelf:
         least = max(COMMON, self.ids.size // 200)
         if new := {t: found[t] for t in unknown if t in found and found[t].shape[1] >= least}:
             common = common | new
-            size = sum(each.nbytes + 400 for each in common.values())
+            size = sum(rows.nbytes + 4 * len(term) + 400 for term, rows in common.items())
             tx.cache.put(("postings", self.place), (self._version, common), size)
         return found
 
@@ -120,7 +120,7 @@ def current(tx: Tx, place: Place, *, writes_evict: bool) -> Shelf:
         shelf = _with_news(tx, old, news)
     else:
         shelf = _read(tx, place, _ALL, asked, tx.log.size - 1)
-    tx.cache.put(("shelf", place), shelf, 2 * shelf.ids.nbytes, shelf.until)
+    tx.cache.put(("shelf", place), shelf, 1000 + 2 * shelf.ids.nbytes, shelf.until)
     return shelf
 
 

@@ -107,7 +107,13 @@ def carry_out(tx: Tx, moves: list[Move], since: datetime) -> list[int]:
 def refresh(tx: Tx, memory_ids: Iterable[str]) -> None:
     retention = current(tx)
     for ids in in_batches(memory_ids):
-        _set(tx, _moved_ends(retention, _rows(tx, _UNENDED.where(memories.c.id.in_(ids)))))
+        rows = _rows(tx, _UNENDED.where(memories.c.id.in_(ids)))
+        ends, before = _moved_ends(retention, rows), {row.id: row.ends_at for row in rows}
+        _set(tx, ends)
+        # A use puts an end off, unless new rules have not reached the revision yet.
+        moves = ((before[end["revision"]], end["ends_at"]) for end in ends)
+        if any(new and not (old and old < new) for old, new in moves):
+            tx.cache.bar()
 
 
 def count_use(tx: Tx, revision_ids: Collection[int]) -> None:

@@ -39,7 +39,9 @@ pending = Stored.metadata.tables["pending_uses"]
 _NOTE = Prepared(insert(pending).inline())
 _EDGES = Prepared(select(edges_above()))
 _NAMES = Prepared(
-    select(*revisions.c["id", "tenant_id", "memory_id"]).where(one_of(revisions.c.id, "ids"))
+    select(*revisions.c["id", "tenant_id", "memory_id", "created_at"]).where(
+        one_of(revisions.c.id, "ids")
+    )
 )
 _ADD = Prepared(
     update(memories)
@@ -99,8 +101,9 @@ def count(tx: Tx, uses: Sequence[Use]) -> Collection[str]:
             bits[parent] |= bits[child]
     of_memory: dict[str, int] = defaultdict(int)
     for ids in in_batches(bits):
-        for each, tenant, memory_id in _NAMES.tuples(tx.db, {"ids": ids}):
-            if tenant == tx.tenant:  # SQLite may have given a deleted revision's id to another
+        for each, tenant, memory_id, created_at in _NAMES.tuples(tx.db, {"ids": ids}):
+            # SQLite may have given a deleted revision's id to another.
+            if tenant == tx.tenant and created_at <= uses[bits[each].bit_length() - 1].at:
                 of_memory[memory_id] |= bits[each]
     alike: dict[tuple[int, int], list[str]] = defaultdict(list)
     for memory_id, its in of_memory.items():
