@@ -37,7 +37,7 @@ def logged(world, *traces):
     return {each for each in traces if world.admin.trace(TENANT, each)["recalls"]}
 
 
-def test_old_recalls_go_with_their_trail_and_a_radius_says_what_it_cannot_see(world, days_pass):
+def test_old_recalls_go_and_a_radius_says_what_it_cannot_see(world, days_pass):
     other = world.add_tenant("other")
     world.admin.set_retention("other", {"recall_days": 999})
     other.recall("tea")
@@ -58,7 +58,7 @@ def test_old_recalls_go_with_their_trail_and_a_radius_says_what_it_cannot_see(wo
 
     days_pass(2)
     assert (world.sweep()["recalls"], world.admin.sweep("other")["recalls"]) == (3, 0)
-    assert [world.count(each) for each in ("recalls", "servings", "departed")] == [2, 1, 1]
+    assert [world.count(each) for each in ("recalls", "servings")] == [2, 1]
     assert logged(world, "old", "new") == {"new"}
     assert passes(world, "recall_log")
     radius = world.admin.blast_radius(TENANT, source="bad")
@@ -77,6 +77,18 @@ def test_old_recalls_go_with_their_trail_and_a_radius_says_what_it_cannot_see(wo
     assert proven["writes_outside_window"] == 1
     page = admin_of(world).open(f"/incidents/{opened['id']}").text
     assert ("does not cover the whole" in page, "No logged recall" in page) == (True, False)
+
+
+@pytest.mark.parametrize("steps", [("erase", "prune"), ("prune", "erase")])
+def test_poison_that_is_gone_with_its_recalls_still_counts_as_unknown(world, days_pass, steps):
+    world.write(POISON, "bob", source="bad")
+    world.recall("refunds", "bob", trace_id="turn")
+    world.write("A suspect", trace_id="turn")
+    days_pass(366)
+    for step in steps:
+        world.erase("bob") if step == "erase" else world.sweep()
+    plan = world.admin.rollback(TENANT, BANK, source="bad", suspected=True, dry_run=True)
+    assert (world.count("recalls"), plan["removed"], plan["writes_outside_window"]) == (0, 0, 1)
 
 
 @pytest.mark.slow
@@ -186,7 +198,7 @@ def test_an_offboarded_tenants_recalls_end_too(embedded, days_pass):
     assert embedded.warden.key_store.is_wiped(TENANT)
     days_pass(366)
     sweep_all(embedded.warden, threading.Event())
-    assert [embedded.count(each) for each in ("recalls", "servings", "departed")] == [0, 0, 0]
+    assert [embedded.count(each) for each in ("recalls", "servings")] == [0, 0]
 
 
 def test_an_edited_or_missing_recall_is_noticed(world):

@@ -54,8 +54,6 @@ def show(radius: "BlastRadius") -> None:
     _heading("Unknown:")
     if outside:
         output.say(unseen(outside))
-    if radius["window"]["since"]:
-        output.say("A bad write that is older than the log, and was deleted since, is not found.")
     for line in _UNKNOWN:
         output.say(line.format(**unknown))
     if stores := unknown["unbound_stores"]:

@@ -8,7 +8,7 @@ NO_PARENT = -1
 
 
 class DepartedRow(Stored, table=True):
-    """A deleted revision that an agent was served, or an ancestor of one, with one of its parents.
+    """A deleted revision that may have been served, or an ancestor of one, with one of its parents.
     It says no more than the audit log does, and names no subject."""
 
     __tablename__ = "departed"

@@ -15,7 +15,7 @@ from control.base.rows import columns_of, fetch, fetch_by
 from control.core.revisions.models import revisions
 from control.core.transaction import Actor, Tx
 from control.core.warden import Warden
-from control.memory.ledger import recall_window, tombstones
+from control.memory.ledger import recall_window
 from control.memory.ledger.recall_models import recalls, servings
 from control.memory.ledger.tombstone_models import departed
 from control.memory.retention import schedule
@@ -180,7 +180,6 @@ def _delete(part: Sequence[_Old], cutoff: datetime, tx: Tx) -> int | None:
     served = sorted((at, row.id) for row in rows for at in _positions(row))
     if served:
         tx.db.execute(_UNSERVE, [{"tenant": tx.tenant, "at": at, "recall": r} for at, r in served])
-    tombstones.drop_unneeded(tx, {at for at, _ in served})
     until = max(row.created_at for row in rows)
     recall_window.note_deleted(tx, until)
     tx.record("recall_log.expired", recalls=count, until=until.isoformat())
