@@ -25,4 +25,5 @@ def connect(seconds: float, *arguments: Any, **options: Any) -> Any:
         connection = _Own.connect(*arguments, **options)
     connection.pid = connection.execute(_SET_UP).set_result(-1).fetchone()[0]
     connection.commit()
+    connection.prepare_threshold = 1  # planning a look-up takes longer than running it
     return connection

@@ -47,6 +47,7 @@ _OF_MEMORIES = _summary(one_of(revisions.c.memory_id, "memories"))
 _NEWS = Prepared(
     select(*revisions.c["memory_id", "number", "position"])
     .where(_OWNED, revisions.c.position > bindparam("position"))
+    .order_by(revisions.c.position)  # or PostgreSQL may take another of the owner's indexes
     .limit(MOST_NEWS)
 )
 _ANY = Prepared(select(revisions.c.id).where(_OWNED).limit(1))
