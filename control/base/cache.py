@@ -69,6 +69,12 @@ class Caches:
         with self._lock:
             self._outdate(tenant, count)
 
+    def close(self) -> None:
+        """Keep nothing from now on."""
+        self._seconds = 0
+        for tenant in self.tenants:
+            self.outdate(tenant, None)
+
     def _outdate(self, tenant: str, count: int | None) -> None:
         if (old := self._tenants.get(tenant)) is None:
             return

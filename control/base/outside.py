@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import structlog
 
+from control.base import baton
 from stores.deadline import is_timeout
 
 Answer = TypeVar("Answer")
@@ -81,6 +82,7 @@ class Dependency:
     def watching(self, *, insist: bool = False) -> Iterator[None]:
         """For a client with deadlines of its own. Raises `Paused`, unless the caller insists."""
         expect_no_lock(self.name)
+        baton.pass_on()
         if self.is_paused and not insist:
             raise Paused
         try:

@@ -1,7 +1,7 @@
 """An open installation: its databases, its keys and its config."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from audit.models import heads
-from control.base import clock, locks
+from control.base import baton, clock, locks
 from control.base.cache import Caches, unused
 from control.base.db import EVERY_TENANT, Database, confine, in_batches, unusable
 from control.base.errors import not_found
@@ -89,7 +89,7 @@ class Warden:
     @contextmanager
     def read(self, tenant: str, *, cached: bool = False) -> Iterator[Tx]:
         """What checks or proves something reads afresh, and so is not `cached`."""
-        with self.data.of(tenant, looks_up=cached).read() as connection:
+        with self._turn(cached), self.data.of(tenant, looks_up=cached).read() as connection:
             yield self._begin(connection, tenant, SYSTEM, lock=False, cached=cached)
 
     def write(self, tenant: str, actor: Actor) -> AbstractContextManager[Tx]:
@@ -121,12 +121,17 @@ class Warden:
             for tenant in tenants:
                 self.caches.outdate(tenant, None if tenant in changed else counts.get(tenant))
 
+    def _turn(self, is_short: bool) -> AbstractContextManager[None]:
+        """With PostgreSQL a request mostly waits, and others should run meanwhile."""
+        return baton.held() if is_short and self.data.is_sqlite else nullcontext()
+
     @contextmanager
     def _write(self, tenant: str, actor: Actor, *, cached: bool) -> Iterator[Tx]:
         with ExitStack() as kept:
             kept.enter_context(self.key_store.keeping())
             while True:
                 with (
+                    self._turn(cached),
                     self.data.of(tenant, looks_up=cached).write() as db,
                     self._writing(db, tenant, actor, cached=cached) as tx,
                 ):

@@ -47,6 +47,7 @@ def _look(warden: Warden, runner: Runner, work_waits: threading.Event) -> None:
         work_waits.clear()
         try:
             if _is_outdated(warden.data, warden.key_store):
+                warden.caches.close()  # or a request might not need the key store
                 runner.stopping.set()
                 return
             taken = () if warden.data.is_sqlite else locks.taken(warden.data)

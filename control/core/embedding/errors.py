@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from control.base import outside
+from control.base import baton, outside
 from control.base.errors import SetupError
 
 
@@ -15,6 +15,7 @@ class ModelUnavailable(Exception):  # noqa: N818
 def failures_of(role: str) -> Iterator[None]:
     """Turn any failure into ModelUnavailable, dropping the original, which may quote a text."""
     outside.expect_no_lock(role)  # a local model is slow too
+    baton.pass_on()
     try:
         yield
     except ModelUnavailable:
