@@ -4,6 +4,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -16,8 +17,9 @@ from control.memory.memories import gate
 from control.memory.recall import arms
 from control.memory.retention import changing
 from control.memory.retention.rules import Retention
+from tests.support.files import NOTES
 from tests.support.processes import eventually
-from tests.support.world import PURPOSE, TENANT, open_world, refused
+from tests.support.world import PLACE, PURPOSE, TENANT, open_world, refused
 
 
 def once_before(monkeypatch, module, name, interruption):
@@ -121,6 +123,18 @@ def test_work_that_runs_again_counts_once_towards_an_alert(tmp_path, earlier, al
         )
         assert (written["status"], type(failure)) == (201, ZeroDivisionError)
         assert world.count("alerts") == alerts
+
+
+def test_a_refused_file_still_counts_towards_an_alert_if_its_group_is_rolled_back(tmp_path):
+    with open_world(tmp_path, alerts={"refusals": 2}) as world:
+        client = world.new_agent("curious", subject="bob").client
+        guess = partial(client.write_file, NOTES, "x", source={"kind": "user", "id": "a"}, **PLACE)
+        with refused(403, "out_of_scope"):
+            guess()
+        refusal, _ = in_one_group(
+            world, guess, lambda: world.warden.commit(TENANT, SYSTEM, lambda tx: 1 / 0)
+        )
+        assert (refusal.code, world.count("alerts")) == ("out_of_scope", 1)
 
 
 @pytest.mark.slow

@@ -46,6 +46,7 @@ def recording_refusals(caller: Caller, request: Change) -> Iterator[None]:
 
 def _record_refusal(agent: Principal, request: Change, problem: Problem, tx: Tx) -> None:
     tx.record("memory.refused", code=problem.code, source_kind=request.source.kind)
+    problem.counted = False  # a group that was rolled back has taken its count back
     alerts.refused(tx, agent, problem)
 
 
