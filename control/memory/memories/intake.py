@@ -51,8 +51,8 @@ def _take_part(caller: Caller, part: Part, retry: Retry | None) -> dict[int, Wri
 
     def begin(tx: Tx, policy: Policy) -> tuple[Writer, dict[int, Draft]]:
         drafts = early if policy.version == expected.version else _drafts(policy, part)
-        writer = Writer(tx, policy, agent, Attempts(tx, agent, retry) if retry else None)
-        writer.expect((each, drafts[at]) for at, each in part.items())
+        attempts = Attempts(tx, agent, retry) if retry else None
+        writer = Writer(tx, policy, agent, attempts, ((part[at], drafts[at]) for at in part))
         policy.foresee(part, lambda at: writer.rehearse(at, part[at], drafts[at]))
         return writer, drafts
 

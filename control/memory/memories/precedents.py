@@ -58,24 +58,23 @@ class Recent(NamedTuple):
 
 
 class Precedents:
-    """It holds while nothing else writes to the owner's memories."""
+    """For the `expected` writes. It holds while nothing else writes to the owner's memories."""
 
     def __init__(self, tx: Tx, owner: OwnedKey, bank: str, expected: list[Draft]) -> None:
-        self._tx, self.owner = tx, owner
+        self.owner = owner
         self.term_hashes = term_index.TermHashes(owner, bank)
-        self._content_hashes: dict[bytes, bytes] = {}  # by what is said, for all that was asked
+        self._content_hashes = {
+            draft.said: fingerprints.content_hash(owner.key, draft.said) for draft in expected
+        }
         self._taken: set[bytes] = set()  # those of them that some revision has
         self._stored: dict[int, list[int]] = {}  # the latest revisions' ids, by signature
         self._recent: list[Recent] = []
         self._recent_with: dict[str, list[int]] = {}  # their places in that list, by signature
-        self._ask(expected)
+        self._ask(tx, expected)
         likely = {at for draft in expected for at in self.alike(draft)[0]}
         self.comparer = Comparer(tx, likely if len(expected) > 1 else ())
 
     def content_hash(self, draft: Draft) -> bytes:
-        """Comes first for each write."""
-        if draft.said not in self._content_hashes:
-            self._ask([draft])
         return self._content_hashes[draft.said]
 
     def may_repeat(self, content_hash: bytes) -> bool:
@@ -95,22 +94,16 @@ class Precedents:
             self._recent_with.setdefault(signature, []).append(len(self._recent))
         self._recent.append(Recent(revision, draft.reading))
 
-    def _ask(self, drafts: list[Draft]) -> None:
-        """Nothing is asked twice, so no answer lacks a revision that waits to be inserted."""
-        if not drafts:
-            return
-        key, db = self.owner.key, self._tx.db
-        new = {draft.said: fingerprints.content_hash(key, draft.said) for draft in drafts}
-        self._content_hashes |= new
+    def _ask(self, tx: Tx, drafts: list[Draft]) -> None:
         signatures = {self.term_hashes[each] for d in drafts for each in d.indexed.likeness}
-        hashes = b"".join(new.values())
+        hashes = b"".join(self._content_hashes.values())
         asked = {
             "owner": self.owner.id,
-            "signatures": to_json(signatures.difference(self._stored)).decode(),
+            "signatures": to_json(signatures).decode(),
             "hashes": hashes,
             "starts": to_json([*range(0, len(hashes), _HASH_BYTES)]).decode(),
         }
-        for kind, value, ids in _KNOWN[db.dialect.name].tuples(db, asked):
+        for kind, value, ids in _KNOWN[tx.db.dialect.name].tuples(tx.db, asked):
             if kind == "hash":
                 self._taken.add(hashes[value : value + _HASH_BYTES])
             else:

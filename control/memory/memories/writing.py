@@ -78,7 +78,15 @@ class Writer:
     """The first revisions of new memories wait, to be inserted together: by `finish`, or before a
     query whose answer could depend on them."""
 
-    def __init__(self, tx: Tx, policy: Policy, agent: Principal, attempts: Attempts | None) -> None:
+    def __init__(
+        self,
+        tx: Tx,
+        policy: Policy,
+        agent: Principal,
+        attempts: Attempts | None,
+        expected: Iterable[tuple[Submission, Draft]],
+    ) -> None:
+        """`expected` is all that it may be given, so that one query serves many writes."""
         self._tx, self._policy, self._agent, self._attempts = tx, policy, agent, attempts
         self._retention = schedule.current(tx)
         self._places: set[tuple[int, str]] = set()
@@ -88,10 +96,7 @@ class Writer:
         self._waiting: list[NewRevision] = []
         self._waiting_keys: set[bytes | None] = set()
         self.appended: list[int] = []  # whole once it has finished
-
-    def expect(self, writes: Iterable[tuple[Submission, Draft]]) -> None:
-        """So that one query serves many writes. It changes no result."""
-        for each, draft in writes:
+        for each, draft in expected:
             self._expected.setdefault((each.write.bank, each.write.subject), []).append(draft)
 
     def write(self, item: int, submission: Submission, draft: Draft) -> Written | Problem:
@@ -141,7 +146,7 @@ class Writer:
             raise admission.refusal()
         place = write.bank, write.subject
         if (known := self._precedents.get(place)) is None:
-            owner, expected = tx.keys.memory_key(*place), self._expected.get(place, [])
+            owner, expected = tx.keys.memory_key(*place), self._expected[place]
             known = self._precedents[place] = Precedents(tx, owner, write.bank, expected)
         written = self._store(known, submission, admission, draft)
         if self._attempts:
