@@ -33,6 +33,7 @@ class Tx:
     cache: Cache
     recorded: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # for the metrics
     undo: list[Callable[[], None]] = field(default_factory=list)  # in memory, after a rollback
+    afterwards: list[Callable[[], object]] = field(default_factory=list)  # once it is durable
     deferred: dict[Prepared[Any], list[Values]] = field(default_factory=dict)
 
     def defer(self, insert: Prepared[Any], values: Values) -> None:

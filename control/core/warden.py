@@ -144,6 +144,8 @@ class Warden:
             tx.undo.clear()
         self.caches.outdate(tenant, tx.log.bars)
         tx.cache.committed()
+        for step in tx.afterwards:
+            step()
         if self.meters:
             self.meters.committed(tx.recorded)
 

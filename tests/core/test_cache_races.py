@@ -112,7 +112,7 @@ def test_a_use_that_ends_an_ancestor_under_new_rules_is_a_bar(embedded, days_pas
 
 
 @pytest.mark.parametrize(("earlier", "alerts"), [(1, 0), (2, 1)])
-def test_work_that_runs_again_counts_once_towards_an_alert(tmp_path, earlier, alerts):
+def test_work_that_runs_again_counts_once_towards_an_alert(tmp_path, capsys, earlier, alerts):
     with open_world(tmp_path, alerts={"quarantined": 3}) as world:
         for number in range(earlier):
             world.write(f"note {number}", kind="web")
@@ -122,7 +122,7 @@ def test_work_that_runs_again_counts_once_towards_an_alert(tmp_path, earlier, al
             lambda: world.warden.commit(TENANT, SYSTEM, lambda tx: 1 / 0),
         )
         assert (written["status"], type(failure)) == (201, ZeroDivisionError)
-        assert world.count("alerts") == alerts
+        assert world.count("alerts") == capsys.readouterr().err.count("alert raised") == alerts
 
 
 def test_a_refused_file_still_counts_towards_an_alert_if_its_group_is_rolled_back(tmp_path):

@@ -46,7 +46,8 @@ def raise_once(
     except SQLAlchemyError as error:
         log_failure("alert not stored", error)
     tx.record("alert.raised", **facts)
-    structlog.get_logger().warning("alert raised", tenant=tx.tenant, actor=tx.actor.name, **facts)
+    log = structlog.get_logger().bind(tenant=tx.tenant, actor=tx.actor.name, **facts)
+    tx.afterwards.append(lambda: log.warning("alert raised"))
 
 
 def acknowledge(tx: Tx, alert_id: str) -> Alert:
