@@ -144,6 +144,7 @@ def _failure(db: Connection, sql: str, error: Any) -> Exception:
     """What SQLAlchemy would have raised, and like that without the values."""
     dialect = db.dialect
     if lost := dialect.is_disconnect(error, db.connection, None):
+        db.engine.pool._invalidate(db.connection, error)  # the idle ones are as likely to be dead
         db.invalidate(error)
     kind = dialect.loaded_dbapi.Error
     wrapped: Exception = DBAPIError.instance(sql, None, error, kind, True, lost, dialect)
