@@ -36,7 +36,12 @@ def of_ids(tx: Tx, model: str, revision_ids: Collection[int]) -> Iterator[Block]
             yield _block(found)
 
 
-def of_shelf(tx: Tx, model: str, shelf: Shelf) -> Iterator[Block]:
+def of_shelves(tx: Tx, model: str, shelves: list[Shelf]) -> Iterator[Block]:
+    for shelf in shelves:
+        yield from _of_shelf(tx, model, shelf)
+
+
+def _of_shelf(tx: Tx, model: str, shelf: Shelf) -> Iterator[Block]:
     """A revision gets its vector after it is written, so one that lacks it is asked for again."""
     for start in range(0, shelf.ids.size, BLOCK):
         ids, key = shelf.ids[start : start + BLOCK], ("vectors", shelf.place, model, start)

@@ -40,7 +40,7 @@ def similar(view: View, warden: Warden, query: str, limit: int) -> tuple[Scores,
     if embedder is None:
         return NONE, {"dense": "model_mismatch" if pin else "not_configured"}
     asked, model = cache(lambda: embedder.embed_query(query)), embedder.name
-    blocks = (block for shelf in view.shelves for block in comparing.of_shelf(tx, model, shelf))
+    blocks = comparing.of_shelves(tx, model, view.shelves)
     found = [NONE]
     try:
         if engines.index and view.size:
@@ -48,7 +48,7 @@ def similar(view: View, warden: Warden, query: str, limit: int) -> tuple[Scores,
                 return NONE, {"dense": "model_mismatch"}
             proposed, off = _narrowed(view, warden, pin, asked(), limit)
             if proposed is not None:
-                blocks = (block for block in comparing.of_ids(tx, model, proposed))
+                blocks = comparing.of_ids(tx, model, proposed)
         for ids, rows in blocks:
             comparing.require_alike({rows.shape[1], asked().size})
             # Not a matrix product, in which equal vectors may get unequal scores.

@@ -35,7 +35,7 @@ def _summary(scope: ColumnElement[bool]) -> Prepared[Any]:
             packed(revisions.c.id),
             packed(revisions.c.term_count),
             packed(case((revisions.c.number != revisions.c.edition, revisions.c.id))),
-            packed(case((visibility.derives(revisions), revisions.c.id))),
+            packed(case((visibility.derives(revisions.c.id), revisions.c.id))),
             func.min(revisions.c.ends_at),
         )
     )

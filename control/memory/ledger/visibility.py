@@ -101,7 +101,7 @@ class Visible(Generic[R]):
         columns = dict.fromkeys([revisions.c.id, *columns_of(revisions, shape)])
         query = _unbarred(one_of(revisions.c.id, "ids")).where(~_is_withheld(revisions))
         self._rows = Prepared(
-            query.with_only_columns(*columns, derives(revisions).label("derives"))
+            query.with_only_columns(*columns, derives(revisions.c.id).label("derives"))
         )
 
     def among(self, tx: Tx, purpose: str, revision_ids: Iterable[int]) -> dict[int, R]:
@@ -119,9 +119,9 @@ def unbarred_in_groups(scope: ColumnElement[bool]) -> Select[Any]:
     return _unbarred(scope).group_by(*alike).having(~_is_withheld(revisions))
 
 
-def derives(revision: FromClause) -> ColumnElement[bool]:
+def derives(revision_id: ColumnElement[int]) -> ColumnElement[bool]:
     edge = lineage.alias()
-    return exists().where(edge.c.revision_id == revision.c.id)
+    return exists().where(edge.c.revision_id == revision_id)
 
 
 class Ancestry(NamedTuple):
@@ -169,13 +169,12 @@ def _parents_in(edges: FromClause) -> Prepared[_Parent]:
     def its(value: ColumnElement[Any]) -> ColumnElement[Any]:
         return select(value).where(parent.c.id == edges.c.parent_id).scalar_subquery()
 
-    further = lineage.alias()
     query = select(
         edges.c.revision_id.label("child"),
         edges.c.parent_id.label("id"),
         its(or_(is_stopped(parent), has_ended(parent))).label("bars"),
         its(parent.c.ends_at).label("ends_at"),
-        exists().where(further.c.revision_id == edges.c.parent_id).label("derives"),
+        derives(edges.c.parent_id).label("derives"),
     )
     return Prepared(query, _Parent)
 
